@@ -1,0 +1,32 @@
+"""PIPER: AutoML for tables. The names in `__all__` are the public interface; every submodule is internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from piper_automl.errors import PiperError, PiperWarning
+    from piper_automl.estimator import PiperClassifier, load
+    from piper_automl.grammar import Structure
+    from piper_automl.search.best_first import BestFirst
+
+__all__ = ["BestFirst", "PiperClassifier", "PiperError", "PiperWarning", "Structure", "load"]
+
+# Imported on first use, so that `piper --help` does not wait for scikit-learn.
+_HOMES = {
+    "BestFirst": "search.best_first",
+    "PiperClassifier": "estimator",
+    "PiperError": "errors",
+    "PiperWarning": "errors",
+    "Structure": "grammar",
+    "load": "estimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+"""What PIPER raises and warns with, and the checks that word those messages alike."""
+
+import math
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+class PiperError(ValueError):
+    """A problem that the user can mend. The message names the cause."""
+
+
+class PiperWarning(UserWarning):
+    """The work went on, but not quite as the user asked."""
+
+
+def require_one_of(name: str, value: object, allowed: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in allowed:
+        raise PiperError(f"{name} must be one of {quoted(allowed)}; got {value!r}")
+
+
+def require_integer(name: str, value: object, minimum: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise PiperError(f"{name} must be a whole number of at least {minimum}; got {value!r}")
+
+
+def require_positive(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise PiperError(f"{name} must be a number above 0; got {value!r}")
+
+
+def quoted(names: Iterable[object], most: int = 12) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, if any known name is near the wrong one."""
+    by_folded = {name.casefold(): name for name in known}
+    near = get_close_matches(wrong.casefold(), by_folded)
+    return f" Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""

@@ -1,0 +1,152 @@
+"""Running trials on one table."""
+
+import tempfile
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from piper_automl.errors import PiperError
+from piper_automl.evaluation.cache import NodeCache
+from piper_automl.evaluation.fitted import FittedPipeline
+from piper_automl.evaluation.graph import Node, build_graph
+from piper_automl.evaluation.journal import Journal, Trial
+from piper_automl.evaluation.scoring import Scorer
+from piper_automl.evaluation.store import FolderStore
+from piper_automl.evaluation.task import Task, unchecked_and_quiet
+from piper_automl.evaluation.workers import Outcome, Workers
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.tables.folds import Layout
+from piper_automl.tables.table import Table
+
+CACHE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to run trials, whatever the table."""
+
+    catalogue: Catalogue
+    scoring: Any
+    seed: int
+    worker_count: int
+    cache_bytes: int = CACHE_BYTES
+
+
+class Engine:
+    """Takes pipelines, runs them in workers and records each as a trial. Use it in a `with` block.
+
+    The nodes of running trials and of the best one are never evicted.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        layouts: tuple[Layout, ...],
+        setup: Setup,
+        journal: Journal | None = None,
+        started: float | None = None,
+    ) -> None:
+        self.journal = journal or Journal()
+        self._started = time.monotonic() if started is None else started
+        scorer = Scorer.for_table(setup.scoring, table)
+        self._folder = tempfile.TemporaryDirectory(prefix="piper-")
+        store = FolderStore(Path(self._folder.name))
+        data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
+        self.task = Task(store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed)
+        self._cache = NodeCache(store, setup.cache_bytes)
+        self._running: dict[Future[Outcome], tuple[int, Pipeline]] = {}
+        self._submitted = 0
+        try:
+            self._try_scorer()
+            store.put(data_key, table.encoder.features(table.codes))
+            self.workers = Workers(self.task.measure, setup.worker_count)
+        except BaseException:
+            self._folder.cleanup()
+            raise
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.workers.close()
+        self._folder.cleanup()
+
+    @property
+    def running(self) -> int:
+        return len(self._running)
+
+    def submit(self, pipeline: Pipeline, timeout: float | None = None) -> int:
+        """Start a trial, and return its number."""
+        self._submitted += 1
+        self.hold(pipeline)
+        self._running[self.workers.submit(pipeline, timeout=timeout)] = self._submitted, pipeline
+        return self._submitted
+
+    def collect(self, timeout: float | None = None, in_order: bool = False) -> Trial | None:
+        """The next trial to end, or the oldest if `in_order`. None if the timeout passes first."""
+        candidates = list(self._running)[:1] if in_order else list(self._running)
+        done, _ = wait(candidates, timeout, FIRST_COMPLETED)
+        return next((self._record(future) for future in candidates if future in done), None)
+
+    def stop_trials(self) -> None:
+        """Kill whatever is running, and record it. Trials that never began leave no record."""
+        self.workers.close()
+        for future in list(self._running):
+            if future.cancelled():
+                self.release(self._running.pop(future)[1])
+            else:
+                self._record(future)
+        self.workers = Workers(self.task.measure, self.workers.count)
+
+    def hold(self, pipeline: Pipeline) -> None:
+        self._cache.hold(self._nodes(pipeline))
+
+    def release(self, pipeline: Pipeline) -> None:
+        self._cache.release(self._nodes(pipeline))
+
+    @property
+    def largest_layout(self) -> Layout:
+        return max(self.task.layouts, key=lambda layout: len(layout.fitted))
+
+    def graph(self, pipeline: Pipeline, layout: Layout) -> list[Node]:
+        return build_graph(pipeline, layout, self.task.data_key)
+
+    def fitted(self, pipeline: Pipeline, layout: Layout) -> FittedPipeline:
+        """Read a pipeline's fitted nodes, which must be in the store."""
+        nodes = tuple(self.graph(pipeline, layout))
+        fitted = {node.key: self.task.store.get(node.fitted_key) for node in nodes}
+        return FittedPipeline(nodes, fitted, len(self.task.scorer.classes))
+
+    def _nodes(self, pipeline: Pipeline) -> list[Node]:
+        return [node for layout in self.task.layouts for node in self.graph(pipeline, layout)]
+
+    def _record(self, future: Future[Outcome]) -> Trial:
+        number, pipeline = self._running.pop(future)
+        outcome = future.result()
+        measured = asdict(outcome.value) if outcome.status == "ok" else {"reason": outcome.reason}
+        trial = Trial(number, pipeline, outcome.status, outcome.seconds, outcome.ended - self._started, **measured)
+        previous = self.journal.best
+        self.journal.record(trial)
+        if self.journal.best is not trial:
+            self.release(pipeline)
+        elif previous is not None:
+            self.release(previous.pipeline)
+        return trial
+
+    def _try_scorer(self) -> None:
+        """Score random guesses, so that a scorer that cannot work fails before any trial does."""
+        classes = len(self.task.scorer.classes)
+        for layout in self.task.layouts:
+            guesses = np.random.default_rng(0).dirichlet(np.ones(classes), len(layout.scored))
+            try:
+                with unchecked_and_quiet():
+                    self.task.score(layout, guesses)
+            except Exception as error:
+                problem = f"{type(error).__name__}: {error}"
+                raise PiperError(f"scoring fails on this table's validation rows. {problem}") from error

@@ -1,0 +1,65 @@
+"""A pipeline as a graph of nodes, each keyed by everything that decides its output."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal
+
+from piper_automl.grammar.structure import term_of
+from piper_automl.grammar.terms import CHAIN, UNION, Term
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.tables.folds import Layout
+
+SOURCE = "source"
+
+
+@dataclass(frozen=True)
+class Node:
+    """A step that reads the concatenated outputs of `inputs`, which are keys of other nodes or `SOURCE`."""
+
+    key: str
+    role: Literal["transformer", "inner", "final"]
+    step: Step
+    inputs: tuple[str, ...]
+
+    @property
+    def fitted_key(self) -> str:
+        return f"{self.key}-fitted"
+
+    @property
+    def cost_key(self) -> str:
+        return f"{self.key}-cost"
+
+    @property
+    def stored_keys(self) -> tuple[str, ...]:
+        return self.cost_key, output_key(self.key), self.fitted_key
+
+
+def output_key(node_key: str) -> str:
+    return f"{node_key}-output"
+
+
+def build_graph(pipeline: Pipeline, layout: Layout, data_key: str) -> list[Node]:
+    """The distinct nodes, each after its inputs, with the final estimator last."""
+    nodes: dict[str, Node] = {}
+    steps = iter(enumerate(pipeline.steps, start=1))
+    context = (data_key, layout.keys["rows"], layout.keys["fitted"])
+
+    def add(term: Term, inputs: tuple[str, ...]) -> tuple[str, ...]:
+        if term.kind == "N":
+            return inputs
+        if term.kind == UNION:
+            return tuple(key for branch in term.parts for key in add(branch, inputs))
+        if term.kind == CHAIN:
+            for part in term.parts:
+                inputs = add(part, inputs)
+            return inputs
+        number, step = next(steps)
+        role: Literal["transformer", "inner", "final"] = (
+            "transformer" if term.kind == "t" else "final" if number == len(pipeline.steps) else "inner"
+        )
+        key = hashlib.sha256(repr((context, layout.keys.get(role), step, inputs)).encode()).hexdigest()[:32]
+        nodes[key] = Node(key, role, step, inputs)
+        return (key,)
+
+    add(term_of(pipeline.structure), (SOURCE,))
+    return list(nodes.values())

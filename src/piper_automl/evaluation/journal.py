@@ -1,0 +1,60 @@
+"""The record of every trial."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+from piper_automl.evaluation.workers import Status
+from piper_automl.operators.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One pipeline that was tried. Only a trial that is `ok` has a score, and every other one has a reason.
+
+    `seconds` is the wall time that it took, `cost` the CPU seconds that it takes without a cache, and `elapsed` the
+    time from the start of the run to its end.
+    """
+
+    number: int
+    pipeline: Pipeline
+    status: Status
+    seconds: float
+    elapsed: float
+    score: float | None = None
+    log_loss: float | None = None
+    cost: float | None = None
+    reused_nodes: int = 0
+    reason: str | None = None
+
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        """Least for the best trial. Log loss breaks the ties that are common in accuracy."""
+        if self.score is None or self.log_loss is None:
+            return float("inf"), float("inf"), self.number
+        return -self.score, self.log_loss, self.number
+
+    def as_data(self) -> dict[str, Any]:
+        plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "pipeline"}
+        return plain | {"structure": str(self.pipeline.structure), "steps": self.pipeline.steps_as_data()}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Trial":
+        plain = dict(data)
+        return cls(pipeline=Pipeline.from_data(plain.pop("structure"), plain.pop("steps")), **plain)
+
+
+class Journal:
+    """The trials of one run, in the order in which they were recorded. A listener hears of each."""
+
+    def __init__(self, listener: Callable[[Trial, "Journal"], None] | None = None) -> None:
+        self.trials: list[Trial] = []
+        self.best: Trial | None = None
+        self._listener = listener
+
+    def record(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        if trial.status == "ok" and (self.best is None or trial.rank < self.best.rank):
+            self.best = trial
+        if self._listener:
+            self._listener(trial, self)

@@ -1,0 +1,87 @@
+"""The process that forks workers.
+
+Forking the user's process can hang on its threads, and multiprocessing's other ways to start import the user's main
+module again. So one clean interpreter imports the libraries once and forks a worker in milliseconds on request. When
+the user's process ends, however it ends, the launcher kills itself and all workers.
+
+A request is a pair of sockets. The worker serves calls on the first. On the second the launcher reports the worker's
+exit status, and kills the worker when the other side shuts down.
+"""
+
+import gc
+import importlib
+import os
+import pickle
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+_PRELOADED = ("piper_automl.evaluation.task", "piper_automl.operators.catalogues")
+
+
+def serve_requests(requests: socket.socket) -> None:
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
+    workers: dict[socket.socket, int] = {}
+    while True:
+        ready = wait([requests, *workers])
+        for lifeline in [lifeline for lifeline in workers if lifeline in ready]:
+            _end_worker(workers.pop(lifeline), lifeline)
+        if requests in ready:
+            _, descriptors, _, _ = socket.recv_fds(requests, 1, 2)
+            if not descriptors:
+                return
+            calls, lifeline = Connection(descriptors[0]), socket.socket(fileno=descriptors[1])
+            workers[lifeline] = os.fork() or _become_worker(calls, [requests, lifeline, *workers])
+            calls.close()
+
+
+def _end_worker(pid: int, lifeline: socket.socket) -> None:
+    os.kill(pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with lifeline:
+        try:
+            lifeline.sendall(str(status).encode())
+        except OSError:
+            return  # Nobody is waiting for the status.
+
+
+def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
+    try:
+        for other in inherited:
+            other.close()
+        _serve_calls(calls)
+    except (EOFError, OSError):
+        pass  # The caller has gone.
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _serve_calls(calls: Connection) -> None:
+    sys.path[:], folder = calls.recv()
+    os.chdir(folder)
+    calls.send("ready")
+    pickled_target = calls.recv_bytes()
+    target: Any = None
+    while True:
+        arguments = calls.recv_bytes()
+        try:
+            target = target or pickle.loads(pickled_target)
+            calls.send((target(*pickle.loads(arguments)), None))
+        except Exception as error:
+            calls.send((None, str(error) or type(error).__name__))
+
+
+if __name__ == "__main__":
+    try:
+        serve_requests(socket.socket(fileno=int(sys.argv[1])))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)

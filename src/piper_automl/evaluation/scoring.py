@@ -1,0 +1,62 @@
+"""Applying a scikit-learn scorer to class scores that are already computed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+from sklearn.metrics import log_loss as sklearn_log_loss
+
+from piper_automl.errors import PiperError, suggestion
+from piper_automl.tables.table import Table
+
+
+class _Replay(ClassifierMixin, BaseEstimator):
+    """A stand-in for a fitted classifier, which looks its answers up by row number."""
+
+    def __init__(self, classes: np.ndarray, scores: pd.DataFrame) -> None:
+        self.classes_ = classes
+        self._scores = scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.array(self._scores.loc[X.index] if isinstance(X, pd.DataFrame) else self._scores)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The user's scorer, which sees the user's own labels and, if it is their own function, their columns."""
+
+    function: Any
+    classes: np.ndarray
+    frame: pd.DataFrame
+
+    @classmethod
+    def for_table(cls, scoring: Any, table: Table) -> "Scorer":
+        if callable(scoring):
+            return cls(scoring, table.classes, table.frame)
+        if not isinstance(scoring, str) or scoring not in get_scorer_names():
+            hint = suggestion(str(scoring), get_scorer_names())
+            raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
+        function = get_scorer(scoring)
+        if scoring == "neg_log_loss":  # Told the classes, it also works on validation rows that lack one.
+            function = make_scorer(
+                sklearn_log_loss, greater_is_better=False, response_method="predict_proba", labels=table.classes
+            )
+        return cls(function, table.classes, table.frame.iloc[:, :0])
+
+    def __call__(self, rows: np.ndarray, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
+        """The score of some of the table's rows. Greater is better."""
+        replay = _Replay(self.classes, pd.DataFrame(scores, index=rows))
+        weighted = {} if weights is None else {"sample_weight": weights}
+        return float(self.function(replay, self.frame.iloc[rows], self.classes[labels], **weighted))
+
+
+def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """scikit-learn's log loss without its checks of the input, which cost more than a small fit."""
+    of_truth = scores[np.arange(len(labels)), labels].clip(np.finfo(float).eps)
+    return float(np.average(-np.log(of_truth), weights=weights))

@@ -1,0 +1,92 @@
+"""Deriving structures: expansion, random completion and sampling, all within bounds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from piper_automl.errors import PiperError, require_integer, require_one_of
+from piper_automl.grammar.parser import parse_term
+from piper_automl.grammar.structure import Structure, is_complete, term_of
+from piper_automl.grammar.terms import Term, combine
+
+# Every derivation starts with m -> d > e. These are the right sides for d.
+_PAPER = ("N", "t", "d>d", "d&e", "d&d")
+RULES = {"paper": _PAPER, "stacking": (*_PAPER, "d&(d>e)")}
+
+# Sampling gives up after this many rollouts in a row that find nothing new.
+_PATIENCE = 5000
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """A set of rules and the bounds on what they may derive."""
+
+    name: str = "paper"
+    max_length: int = 6
+    max_width: int = 4
+    max_operators: int = 8
+
+    def __post_init__(self) -> None:
+        require_one_of("grammar", self.name, RULES)
+        require_integer("max_length", self.max_length, 2)
+        require_integer("max_width", self.max_width, 1)
+        require_integer("max_operators", self.max_operators, 1)
+
+    @property
+    def start(self) -> Structure:
+        return Structure(parse_term("d>e", "de"))
+
+    def expand(self, structure: Structure) -> list[Structure]:
+        """The distinct structures that one rule makes of one `d`."""
+        term = term_of(structure)
+        children = (_rewrite(term, nth, rule) for nth in range(structure.count("d")) for rule in self._rules)
+        return list(dict.fromkeys(Structure(child) for child in children if self._admits(child)))
+
+    def complete(self, structure: Structure, random: Random) -> Structure:
+        """Apply random rules until no `d` is left, skipping each step that would leave the bounds."""
+        if is_complete(structure):
+            return structure
+        term = term_of(structure)
+        while open_places := term.text.count("d"):
+            nth, rule = divmod(random.randrange(open_places * len(self._rules)), len(self._rules))
+            step = (term.text, nth, rule)
+            if step not in self._steps:
+                child = _rewrite(term, nth, self._rules[rule])
+                self._steps[step] = child if self._admits(child) else term
+            term = self._steps[step]
+        return Structure(term)
+
+    def sample(self, count: int, random: Random, including: tuple[Structure, ...] = ()) -> list[Structure]:
+        """`count` distinct complete structures, starting with those of `including`."""
+        found = dict.fromkeys(including)
+        start, misses = self.start, 0
+        while len(found) < count:
+            structure = self.complete(start, random)
+            misses = misses + 1 if structure in found else 0
+            if misses > _PATIENCE:
+                raise PiperError(f"Asked for {count} distinct structures, but found only {len(found)} within {self}")
+            found[structure] = None
+        return list(found)
+
+    @cached_property
+    def _rules(self) -> list[Term]:
+        return [parse_term(rule, "Ndte") for rule in RULES[self.name]]
+
+    @cached_property
+    def _steps(self) -> dict[tuple[str, int, int], Term]:
+        """The rewrites made so far. The rollouts of one search pass through the same terms again and again."""
+        return {}
+
+    def _admits(self, term: Term) -> bool:
+        return term.length <= self.max_length and term.width <= self.max_width and term.size <= self.max_operators
+
+
+def _rewrite(term: Term, nth: int, replacement: Term) -> Term:
+    """Replace the nth `d`, counted from 0."""
+    for place, part in enumerate(term.parts):
+        inside = part.text.count("d")
+        if nth < inside:
+            rewritten = _rewrite(part, nth, replacement)
+            return combine(term.kind, (*term.parts[:place], rewritten, *term.parts[place + 1 :]))
+        nth -= inside
+    return replacement

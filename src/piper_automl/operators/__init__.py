@@ -1,0 +1,1 @@
+"""The operators that fill a structure, and the pipelines that they make."""

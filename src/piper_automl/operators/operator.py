@@ -1,0 +1,56 @@
+"""What an operator is, and a catalogue of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from piper_automl.operators.ranges import Range, Value
+
+
+class Shape(NamedTuple):
+    """The size of the data that an operator is about to be fitted on."""
+
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A transformer (`t`) or an estimator (`e`), with the ranges of its parameters.
+
+    `adapt` turns values from the ranges into arguments that suit the data, so that none of them must fail.
+    A transformer never sees the labels.
+    """
+
+    name: str
+    symbol: Literal["t", "e"]
+    constructor: Callable[..., Any]
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    adapt: Callable[[dict[str, Any], Shape], dict[str, Any]] | None = None
+    needs_non_negative: bool = False
+
+    @property
+    def defaults(self) -> dict[str, Value]:
+        return {name: values.default for name, values in self.ranges.items()}
+
+    def build(self, parameters: Mapping[str, Value], shape: Shape, seed: int) -> Any:
+        """An unfitted scikit-learn object."""
+        arguments = {**self.fixed, **parameters}
+        built = self.constructor(**(self.adapt(arguments, shape) if self.adapt else arguments))
+        if hasattr(built, "random_state"):
+            built.random_state = seed
+        return built
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The operators that a search may use. The first of each kind is the one to start with."""
+
+    operators: tuple[Operator, ...]
+
+    def for_symbol(self, symbol: str) -> list[Operator]:
+        return [operator for operator in self.operators if operator.symbol == symbol]
+
+    def __getitem__(self, name: str) -> Operator:
+        return {operator.name: operator for operator in self.operators}[name]

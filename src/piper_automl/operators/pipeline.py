@@ -1,0 +1,57 @@
+"""A pipeline: a structure with its operators and parameters chosen. Plain data, with nothing fitted."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from piper_automl.errors import PiperError
+from piper_automl.grammar.structure import Structure, slots, term_of
+from piper_automl.grammar.terms import CHAIN
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.ranges import Value
+
+
+@dataclass(frozen=True)
+class Step:
+    operator: str
+    parameters: tuple[tuple[str, Value], ...] = ()
+
+    @classmethod
+    def of(cls, operator: str, parameters: Mapping[str, Value]) -> "Step":
+        return cls(operator, tuple(sorted(parameters.items())))
+
+    def __str__(self) -> str:
+        return f"{self.operator}({', '.join(f'{name}={value!r}' for name, value in self.parameters)})"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """`steps` holds one step for each `t` and `e` of the structure, from left to right."""
+
+    structure: Structure
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def at_defaults(cls, structure: Structure, catalogue: Catalogue) -> "Pipeline":
+        """The catalogue's first transformer at each `t` and its first estimator at each `e`."""
+        operators = (catalogue.for_symbol(symbol)[0] for symbol in slots(structure))
+        return cls(structure, tuple(Step.of(operator.name, operator.defaults) for operator in operators))
+
+    @classmethod
+    def from_data(cls, structure: str, steps: Iterable[Any]) -> "Pipeline":
+        return cls(Structure.parse(structure), tuple(Step.of(*step) for step in steps))
+
+    def steps_as_data(self) -> list[Any]:
+        return [[step.operator, dict(step.parameters)] for step in self.steps]
+
+    def __str__(self) -> str:
+        steps = iter(self.steps)
+        spelt = {">": " > ", "&": " & "}
+        return "".join(str(next(steps)) if c in "te" else spelt.get(c, c) for c in str(self.structure))
+
+
+def require_final_estimator(structure: Structure) -> None:
+    term = term_of(structure)
+    last = term.parts[-1] if term.kind == CHAIN else term
+    if last.kind != "e":
+        raise PiperError(f"A structure to fit must end in one estimator, as '({structure})>e' does; got '{structure}'")

@@ -1,0 +1,100 @@
+"""hyperopt's TPE on a graph: one conditional space that chooses the operator and parameters of every node."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from hyperopt import Domain, hp, pyll, tpe
+
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.operators.ranges import Choice
+from piper_automl.optimizers.random import RandomSearch
+from piper_automl.optimizers.space import Point, Setting, Space
+
+# hyperopt's own defaults.
+_PRIOR_WEIGHT = 1.0
+_GAMMA = 0.25
+_CANDIDATES = 24
+
+
+class Hyperopt(RandomSearch):
+    """`tpe.suggest` rebuilds the posterior and samples all of it on every call, which costs more than a small fit.
+
+    This builds the same posterior once, samples the operators from it, and then only those operators' parameters.
+    """
+
+    def __init__(self, space: Space, seed: int, random_trials: int = 10) -> None:
+        super().__init__(space, seed)
+        self._random_trials = random_trials
+        self._generator = np.random.default_rng(seed)
+        nodes = [
+            hp.choice(str(node), [_parameters(node, operator) for operator in operators])
+            for node, operators in enumerate(space.choices)
+        ]
+        self._domain = Domain(None, nodes)
+        self._observed, self._observed_losses, (_, self._posterior) = tpe.build_posterior_wrapper(
+            self._domain, _PRIOR_WEIGHT, _GAMMA
+        )
+        self._losses: list[float] = []
+        self._trials_by_label: dict[str, list[int]] = {label: [] for label in self._domain.params}
+        self._values_by_label: dict[str, list[float]] = {label: [] for label in self._domain.params}
+
+    def ask(self) -> Pipeline | None:
+        if len(self._asked) < self._random_trials or not self._losses:
+            return super().ask()
+        return self._if_new(self._suggest()) or super().ask()
+
+    def tell(self, pipeline: Pipeline, loss: float | None) -> None:
+        for label, value in self._labelled(self._asked[pipeline]):
+            self._trials_by_label[label].append(len(self._losses))
+            self._values_by_label[label].append(value)
+        self._losses.append(math.inf if loss is None else loss)
+
+    def _labelled(self, point: Point) -> Iterator[tuple[str, float]]:
+        for node, setting in enumerate(point):
+            yield str(node), self._space.choices[node].index(setting.operator)
+            for name, position in setting.positions.items():
+                values = setting.operator.ranges[name]
+                value = values.index_at(position) if isinstance(values, Choice) else position
+                yield _label(node, setting.operator, name), value
+
+    def _suggest(self) -> Point:
+        told = len(self._losses)
+        known = {
+            self._domain.s_new_ids: list(range(told, told + _CANDIDATES)),
+            self._domain.s_rng: self._generator,
+            self._observed["idxs"]: self._trials_by_label,
+            self._observed["vals"]: self._values_by_label,
+            self._observed_losses["idxs"]: list(range(told)),
+            self._observed_losses["vals"]: self._losses,
+        }
+        point = []
+        for node, operators in enumerate(self._space.choices):
+            operator = operators[int(self._sample(str(node), known))]
+            positions = {}
+            for name, values in operator.ranges.items():
+                value = self._sample(_label(node, operator, name), known)
+                positions[name] = (value + 0.5) / len(values.options) if isinstance(values, Choice) else value
+            point.append(Setting(operator, positions))
+        return tuple(point)
+
+    def _sample(self, label: str, known: dict[Any, Any]) -> float:
+        """Draw one variable, and keep the draw for the variables that are conditional on it."""
+        variable = self._posterior[label]
+        known[variable] = pyll.rec_eval(variable, memo=known, memo_gc=False, print_node_on_error=False)
+        return float(known[variable][0])
+
+
+def _label(node: int, operator: Operator, name: str) -> str:
+    return f"{node} {operator.name} {name}"
+
+
+def _parameters(node: int, operator: Operator) -> list[Any]:
+    return [
+        hp.choice(_label(node, operator, name), list(values.options))
+        if isinstance(values, Choice)
+        else hp.uniform(_label(node, operator, name), 0, 1)
+        for name, values in operator.ranges.items()
+    ]

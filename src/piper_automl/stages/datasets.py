@@ -1,0 +1,104 @@
+"""The meta-training tables: the manifest that pins them, the cache that holds them, and the rows in use."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError
+from piper_automl.files import read_json, replacing
+from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
+from piper_automl.tables import cells
+from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.sources import read_source
+from piper_automl.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An entry of the manifest."""
+
+    name: str
+    source: str
+    target: str
+    version: int | None
+    rows: int
+    features: int
+    classes: int
+    sha256: str
+
+    @property
+    def cached(self) -> Path:
+        return TABLES / f"{self.sha256}.parquet"
+
+
+@dataclass(frozen=True)
+class Split:
+    """The rows to optimize on, and the test rows, encoded as those were."""
+
+    table: Table
+    test_features: np.ndarray
+    test_labels: np.ndarray
+
+
+def read_manifest() -> list[Dataset]:
+    return [Dataset(**entry) for entry in read_json(MANIFEST)["datasets"]]
+
+
+def fetch(source: str, target: str | None, params: Params) -> Dataset:
+    """Read a table from its source, check it and put it in the cache."""
+    read = read_source(source, **params["download"])
+    X, y = read.split(target)
+    if gaps := int(y.isna().sum()):
+        say(f"{read.name}: leaving out {gaps} rows without a label")
+    X, y = X[y.notna()], y.dropna()
+    try:
+        classes = len(Table.prepare(X, y).classes)
+    except PiperError as error:
+        raise PiperError(f"{source}: {error}") from error
+    frame = X.assign(**{str(y.name): y})
+    name = re.sub(r"[^\w.-]+", "_", read.name if read.target else Path(read.name).stem)
+    dataset = Dataset(name, source, str(y.name), read.version, len(X), X.shape[1], classes, _content_hash(frame))
+    # Parquet keeps a column categorical only if its categories are text.
+    categorical = {
+        column: frame[column].astype("string").astype("category") for column in frame.select_dtypes("category")
+    }
+    TABLES.mkdir(parents=True, exist_ok=True)
+    with replacing(dataset.cached) as partial:
+        frame.assign(**categorical).to_parquet(partial, index=False)
+    return dataset
+
+
+def load_split(dataset: Dataset, params: Params) -> Split:
+    """The same stratified rows on every call, so that all structures and the meta-features see one table."""
+    if not dataset.cached.exists() and fetch(dataset.source, dataset.target, params).sha256 != dataset.sha256:
+        raise PiperError(
+            f"{dataset.source} no longer has the content that {MANIFEST} records, so its results do not describe it. "
+            "`make relabel` downloads and recomputes everything"
+        )
+    frame = pd.read_parquet(dataset.cached)
+    labels = pd.factorize(frame.pop(dataset.target).astype(str), sort=True)[0]
+    seed, settings = params["seed"], params["split"]
+    rows = stratified_sample(labels, settings["max_rows"], seed)
+    train = rows[stratified_sample(labels[rows], round(len(rows) * (1 - settings["test_share"])), seed + 1)]
+    test = np.setdiff1d(rows, train)
+    table = Table.prepare(frame.iloc[train], labels[train], as_in_paper=True)
+    test_features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
+    return Split(table, test_features, np.searchsorted(table.classes, labels[test]))
+
+
+def split_fingerprint(dataset: Dataset, params: Params) -> str:
+    return fingerprint(dataset.sha256, params["seed"], params["split"])
+
+
+def _content_hash(frame: pd.DataFrame) -> str:
+    """A hash of the values, which does not depend on the dtypes that one reader or another gives them."""
+    digest = hashlib.sha256()
+    for _, column in frame.items():
+        numbers, unreadable = cells.as_numbers(column)
+        values = cells.as_text(column).fillna("") if unreadable.any() else map(repr, numbers.tolist())
+        digest.update("\0".join(values).encode() + b"\n")
+    return digest.hexdigest()

@@ -1,0 +1,73 @@
+"""Optimize every sampled structure that has no result yet."""
+
+import time
+from functools import partial
+
+from piper_automl.errors import PiperError, require_integer, require_positive
+from piper_automl.evaluation.workers import worker_count
+from piper_automl.files import read_json
+from piper_automl.stages.datasets import load_split, read_manifest
+from piper_automl.stages.labelling import Labelling, engine_for
+from piper_automl.stages.project import STRUCTURES, Params, run_stage, say
+from piper_automl.stages.results import Results
+
+# The pace of the default settings, per trial and per thousand rows, for the estimate before any trial has run.
+_CORE_SECONDS_PER_THOUSAND_ROWS = 0.25
+_SECONDS_BETWEEN_REPORTS = 60
+
+
+class _Progress:
+    """Work is counted in trials weighted by their rows, and the estimate follows the pace so far."""
+
+    def __init__(self, work: float, workers: int) -> None:
+        self._work, self._done = work, 0.0
+        self._started = self._reported = time.monotonic()
+        self.expected = _duration(work * _CORE_SECONDS_PER_THOUSAND_ROWS / 1000 / workers)
+
+    def advance(self, rows: int) -> None:
+        self._done += rows
+        if time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS:
+            self._reported = time.monotonic()
+            left = (self._reported - self._started) * max(self._work / self._done - 1, 0)
+            say(f"  {self._done / self._work:.0%} done, about {_duration(left)} left")
+
+
+def optimize(params: Params) -> None:
+    _check(params)
+    sampled, workers = read_json(STRUCTURES), worker_count(params["n_jobs"])
+    everything = [Results(dataset, params) for dataset in read_manifest()]
+    todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
+    trials = {r: max(len(todo[r]) * params["labels"]["trials"] - len(r.loose_trials), 0) for r in everything}
+    rows = {r: min(r.dataset.rows, params["split"]["max_rows"]) for r in everything}
+    progress = _Progress(sum(trials[r] * rows[r] for r in everything), workers)
+    if any(todo.values()):
+        say(f"{sum(trials.values())} trials to run on {workers} cores. Expect about {progress.expected}.")
+    else:
+        say("Every structure has its result already.")
+    for results in everything:
+        if todo[results]:
+            say(f"{results.dataset.name}: {len(todo[results])} structures")
+            split = load_split(results.dataset, params)
+            with engine_for(split, params) as engine:
+                on_trial = partial(progress.advance, rows[results])
+                Labelling(engine, split, results, params).run(todo[results], on_trial)
+        results.commit(sampled[results.dataset.name])
+
+
+def _check(params: Params) -> None:
+    for name, least in {"folds": 2, "trials": 1, "random_trials": 1}.items():
+        require_integer(f"labels.{name}", params["labels"][name], least)
+    require_positive("labels.trial_timeout", params["labels"]["trial_timeout"])
+    require_integer("split.max_rows", params["split"]["max_rows"], 20)
+    if not 0.05 <= params["split"]["test_share"] <= 0.5:
+        raise PiperError(f"split.test_share must lie between 0.05 and 0.5; got {params['split']['test_share']}")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(seconds, 2):.0f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+
+
+if __name__ == "__main__":
+    run_stage(optimize)

@@ -1,0 +1,45 @@
+"""Where the stages keep things, relative to the project's folder, and how one runs."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from piper_automl.errors import PiperError
+
+PARAMS = Path("params.yaml")
+MANIFEST = Path("data/manifest.json")
+STRUCTURES = Path("data/structures.json")
+RESULTS = Path("data/results")
+META_FEATURES = Path("data/meta_features.json")
+META_DATASET = Path("data/meta_dataset.csv")
+SURROGATE = Path("models/surrogate.npz")
+METRICS = Path("models/metrics.json")
+LEFT_OUT = Path("models/left_out.csv")
+BY_DATASET = Path("models/by_dataset.csv")
+PACKAGED = Path("src/piper_automl/surrogate/packaged")
+# Caches, which git ignores.
+TABLES = Path("data/raw")
+CHECKPOINTS = Path("data/checkpoints")
+
+Params = dict[str, Any]
+
+
+def run_stage(stage: Callable[[Params], None]) -> None:
+    try:
+        stage(yaml.safe_load(PARAMS.read_bytes()))
+    except PiperError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def fingerprint(*settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The one entrance for data: files and sources, column types, labels and folds."""

@@ -1,0 +1,141 @@
+"""Turning any scikit-learn splitter into the rows on which nodes are fitted and scored."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from piper_automl.errors import PiperError, require_integer
+from piper_automl.tables.table import Table
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+_INNER_FOLDS = 3
+# Above this many groups, balancing the classes takes seconds and chance balances them anyway.
+_MOST_GROUPS_TO_STRATIFY = 1000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One way to fit a pipeline and score it.
+
+    `rows` are the table's rows that take part, and every other array holds positions in `rows`. Transformers are
+    fitted on `fitted`, and inner estimators are cross-fitted on `inner`, which stays within `fitted`. The last
+    estimator is fitted and scored on `final`.
+    """
+
+    rows: np.ndarray
+    fitted: np.ndarray
+    inner: tuple[Fold, ...]
+    final: tuple[Fold, ...]
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        return np.concatenate([valid for _, valid in self.final])
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """The positions that no node is fitted on, which every node treats as new data."""
+        return np.setdiff1d(np.arange(len(self.rows)), self.fitted)
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Folds with equal keys are the same, which lets a last estimator serve as an inner one."""
+        return {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
+
+
+def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
+    """One layout if the splitter validates each row once on all the others, or else one for each split."""
+    everything = np.arange(len(table.labels))
+    splits = _splits(table, cv, seed)
+    validated = np.sort(np.concatenate([valid for _, valid in splits]))
+    if np.array_equal(validated, everything) and all(len(a) + len(b) == len(everything) for a, b in splits):
+        return (Layout(everything, everything, splits, splits),)
+    return tuple(holdout_layout(table, train, valid, seed) for train, valid in splits)
+
+
+def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int) -> Layout:
+    """A layout in which no node is fitted on `valid`."""
+    rows = np.concatenate([train, valid])
+    fitted, held = np.split(np.arange(len(rows)), [len(train)])
+    in_time = train.max() < valid.min()
+    return Layout(rows, fitted, _inner_folds(table, train, seed, in_time), ((fitted, held),))
+
+
+def refit_layout(table: Table, like: Layout, seed: int) -> Layout:
+    """A layout that fits on every row and scores none."""
+    everything = np.arange(len(table.labels))
+    in_time = like.rows[like.fitted].max() < like.rows[like.held].min()
+    return Layout(
+        everything, everything, _inner_folds(table, everything, seed, in_time), ((everything, like.held[:0]),)
+    )
+
+
+def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Sorted positions of at most `size` rows, with the classes in proportion and none dropped while there is room."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    sizes = np.bincount(labels)
+    rank_in_class = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(by_class[np.argsort(rank_in_class / np.repeat(sizes, sizes), kind="stable")[:size]])
+
+
+def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
+    everything = np.arange(len(table.labels))
+    if isinstance(cv, Integral):
+        require_integer("cv", cv, 2)
+        if table.groups is not None and not table.groups.any():
+            raise PiperError("All rows are in one group, so none can be held out for validation")
+        return _k_folds(table, everything, int(cv), seed)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
+    given = cv.split(table.frame, table.classes[table.labels], table.groups) if hasattr(cv, "split") else cv
+    try:
+        splits = tuple((everything[np.asarray(train)], everything[np.asarray(valid)]) for train, valid in given)
+    except (IndexError, TypeError, ValueError) as error:
+        raise PiperError(f"cv could not split the table: {error}") from error
+    if not splits or not all(len(train) and len(valid) for train, valid in splits):
+        raise PiperError("cv must give at least one split, and each needs training rows and validation rows")
+    if any(np.isin(valid, train).any() for train, valid in splits):
+        raise PiperError("cv puts a row on both sides of a split")
+    return splits
+
+
+def _inner_folds(table: Table, rows: np.ndarray, seed: int, in_time: bool) -> tuple[Fold, ...]:
+    if not in_time:
+        return _k_folds(table, rows, _INNER_FOLDS, seed)
+    blocks = np.array_split(np.argsort(rows), _INNER_FOLDS + 1)
+    folds = [(np.concatenate(blocks[:end]), blocks[end]) for end in range(1, len(blocks))]
+    if table.groups is not None:
+        groups = table.groups[rows]
+        folds = [(train, valid[~np.isin(groups[valid], groups[train])]) for train, valid in folds]
+    return tuple((train, valid) for train, valid in folds if len(valid))
+
+
+def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fold, ...]:
+    """Up to `count` shuffled folds of `rows`, which keep groups whole and classes in proportion where they can."""
+    labels = table.labels[rows]
+    groups = None if table.groups is None else table.groups[rows]
+    units = len(np.unique(rows if groups is None else groups))
+    count = min(count, units)
+    if count < 2:
+        return ()
+    can_stratify = np.bincount(labels).max() >= count
+    if groups is None:
+        splitter = StratifiedKFold if can_stratify else KFold
+    else:
+        splitter = StratifiedGroupKFold if can_stratify and units <= _MOST_GROUPS_TO_STRATIFY else GroupKFold
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        folds = splitter(count, shuffle=True, random_state=seed).split(rows, labels, groups)
+        return tuple((train, valid) for train, valid in folds if len(valid))
+
+
+def _digest(value: Any) -> str:
+    return str(joblib.hash(value))
