@@ -49,6 +49,8 @@ labels:
 n_jobs: -1  # every core; it does not change any result
 
 meta_features:
+  # Raise this, and VERSION in surrogate/meta_features.py, when a change to the code changes the values.
+  version: 1
   max_rows: 500
   max_columns: 30
   max_classes: 10

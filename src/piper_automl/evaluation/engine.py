@@ -9,6 +9,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError
 from piper_automl.evaluation.cache import NodeCache
@@ -93,6 +94,24 @@ class Engine:
         candidates = list(self._running)[:1] if in_order else list(self._running)
         done, _ = wait(candidates, timeout, FIRST_COMPLETED)
         return next((self._record(future) for future in candidates if future in done), None)
+
+    def run_here(self, pipeline: Pipeline, layout: Layout) -> Trial:
+        """Run a trial in this process, where nothing can stop it. It is for one that takes a moment."""
+        self._submitted += 1
+        started = time.monotonic()
+        with threadpool_limits(1):
+            measured = asdict(self.task.measure(pipeline, [layout]))
+        ended = time.monotonic()
+        trial = Trial(self._submitted, pipeline, "ok", ended - started, ended - self._started, **measured)
+        self.journal.record(trial)
+        return trial
+
+    def refit(self, pipeline: Pipeline, layout: Layout, timeout: float | None) -> str | None:
+        """Fit a pipeline in another layout, as the last work of a run. Returns the reason if that fails."""
+        try:
+            return self.workers.submit(pipeline, [layout]).result(timeout).reason
+        except TimeoutError:
+            return "time ran out"
 
     def stop_trials(self) -> None:
         """Kill whatever is running, and record it. Trials that never began leave no record."""

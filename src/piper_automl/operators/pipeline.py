@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 from piper_automl.errors import PiperError
@@ -33,8 +34,9 @@ class Pipeline:
 
     @classmethod
     def at_defaults(cls, structure: Structure, catalogue: Catalogue) -> "Pipeline":
-        """The catalogue's first transformer at each `t` and its first estimator at each `e`."""
-        operators = (catalogue.for_symbol(symbol)[0] for symbol in slots(structure))
+        """The catalogue's operators in order, from the last node backwards, each with its default parameters."""
+        upcoming = {symbol: cycle(catalogue.for_symbol(symbol)) for symbol in "te"}
+        operators = [next(upcoming[symbol]) for symbol in reversed(slots(structure))][::-1]
         return cls(structure, tuple(Step.of(operator.name, operator.defaults) for operator in operators))
 
     @classmethod

@@ -1,10 +1,9 @@
 """Fetch and check the tables, and pin them in the manifest.
 
 This runs every time, because DVC cannot watch files that params.yaml names. An OpenML dataset that the manifest
-already pins is not downloaded again, unless `--again` is given.
+already pins is not downloaded again.
 """
 
-import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -16,8 +15,8 @@ from piper_automl.stages.datasets import Dataset, fetch, read_manifest
 from piper_automl.stages.project import MANIFEST, Params, run_stage, say
 
 
-def download(params: Params) -> None:
-    pinned = read_manifest() if MANIFEST.exists() and "--again" not in sys.argv else []
+def download(params: Params, again: bool = False) -> None:
+    pinned = read_manifest() if MANIFEST.exists() and not again else []
     datasets = [_dataset(*_source_and_target(entry), pinned, params) for entry in params["datasets"]]
     names = Counter(dataset.name.casefold() for dataset in datasets)
     if repeated := [name for name, count in names.items() if count > 1]:

@@ -6,26 +6,24 @@ from functools import partial
 from piper_automl.errors import PiperError, require_integer, require_positive
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.files import read_json
-from piper_automl.stages.datasets import load_split, read_manifest
+from piper_automl.stages.datasets import Dataset, load_split, read_manifest
 from piper_automl.stages.labelling import Labelling, engine_for
 from piper_automl.stages.project import STRUCTURES, Params, run_stage, say
 from piper_automl.stages.results import Results
 
-# The pace of the default settings, per trial and per thousand rows, for the estimate before any trial has run.
-_CORE_SECONDS_PER_THOUSAND_ROWS = 0.25
 _SECONDS_BETWEEN_REPORTS = 60
 
 
 class _Progress:
-    """Work is counted in trials weighted by their rows, and the estimate follows the pace so far."""
+    """Work is counted in expected core seconds, and the estimate follows the pace so far."""
 
     def __init__(self, work: float, workers: int) -> None:
         self._work, self._done = work, 0.0
         self._started = self._reported = time.monotonic()
-        self.expected = _duration(work * _CORE_SECONDS_PER_THOUSAND_ROWS / 1000 / workers)
+        self.expected = _duration(work / workers)
 
-    def advance(self, rows: int) -> None:
-        self._done += rows
+    def advance(self, work: float) -> None:
+        self._done += work
         if time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS:
             self._reported = time.monotonic()
             left = (self._reported - self._started) * max(self._work / self._done - 1, 0)
@@ -38,8 +36,8 @@ def optimize(params: Params) -> None:
     everything = [Results(dataset, params) for dataset in read_manifest()]
     todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
     trials = {r: max(len(todo[r]) * params["labels"]["trials"] - len(r.loose_trials), 0) for r in everything}
-    rows = {r: min(r.dataset.rows, params["split"]["max_rows"]) for r in everything}
-    progress = _Progress(sum(trials[r] * rows[r] for r in everything), workers)
+    pace = {r: _core_seconds_per_trial(r.dataset, params) for r in everything}
+    progress = _Progress(sum(trials[r] * pace[r] for r in everything), workers)
     if any(todo.values()):
         say(f"{sum(trials.values())} trials to run on {workers} cores. Expect about {progress.expected}.")
     else:
@@ -49,9 +47,16 @@ def optimize(params: Params) -> None:
             say(f"{results.dataset.name}: {len(todo[results])} structures")
             split = load_split(results.dataset, params)
             with engine_for(split, params) as engine:
-                on_trial = partial(progress.advance, rows[results])
+                on_trial = partial(progress.advance, pace[results])
                 Labelling(engine, split, results, params).run(todo[results], on_trial)
         results.commit(sampled[results.dataset.name])
+
+
+def _core_seconds_per_trial(dataset: Dataset, params: Params) -> float:
+    """A rough fit to the default run on a 2.6 GHz core."""
+    rows = min(dataset.rows, params["split"]["max_rows"])
+    trees_per_round = dataset.classes if dataset.classes > 2 else 1
+    return (0.15 + 0.07 * rows / 1000) * trees_per_round**0.35 * params["labels"]["folds"] / 3
 
 
 def _check(params: Params) -> None:

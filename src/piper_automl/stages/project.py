@@ -7,9 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from piper_automl.errors import PiperError
+from piper_automl.files import write_text
 
 PARAMS = Path("params.yaml")
 MANIFEST = Path("data/manifest.json")
@@ -39,6 +41,10 @@ def run_stage(stage: Callable[[Params], None]) -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    write_text(path, frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
 
 
 def fingerprint(*settings: Any) -> str:

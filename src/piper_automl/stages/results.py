@@ -24,8 +24,9 @@ class Results:
     def __init__(self, dataset: Dataset, params: Params) -> None:
         self.dataset = dataset
         self._fingerprint = fingerprint(split_fingerprint(dataset, params), params["labels"])
-        self._path = RESULTS / f"{dataset.name}.jsonl"
+        self._path = _results_path(dataset.name)
         self._checkpoint = CHECKPOINTS / f"{dataset.name}-{self._fingerprint}.jsonl"
+        self._redo_mark = CHECKPOINTS / f"{dataset.name}.redo"
         saved = self._checkpointed()
         finished = [*self._committed(), *(line["result"] for line in saved if "result" in line)]
         self.by_structure: dict[str, Record] = {result["structure"]: result for result in finished}
@@ -45,14 +46,18 @@ class Results:
         header = {"format": FORMAT, "dataset": self.dataset.name, "fingerprint": self._fingerprint}
         ordered = {structure: self.by_structure[structure] for structure in [*structures, *self.by_structure]}
         write_text(self._path, "".join(_line(record) + "\n" for record in [header, *ordered.values()]))
+        self._redo_mark.unlink(missing_ok=True)
+        self._checkpoint.unlink(missing_ok=True)
+
+    def mark_for_redo(self) -> None:
+        """Have the next run compute everything again. The committed file stays until that run replaces it."""
+        write_text(self._redo_mark, "")
         self._checkpoint.unlink(missing_ok=True)
 
     def _committed(self) -> list[Record]:
-        if not self._path.exists():
+        if not self._path.exists() or self._redo_mark.exists():
             return []
-        header, *results = _read_whole(self._path)
-        if header.get("format") != FORMAT:
-            raise PiperError(f"{self._path} has format {header.get('format')}, and this PIPER reads format {FORMAT}")
+        header, results = read_results(self.dataset.name)
         return results if header["fingerprint"] == self._fingerprint else []
 
     def _checkpointed(self) -> list[Record]:
@@ -71,11 +76,20 @@ class Results:
             file.write("\n" + _line(record))
 
 
-def _read_whole(path: Path) -> list[Record]:
+def read_results(dataset: str) -> tuple[Record, list[Record]]:
+    """A committed file's header and results."""
+    path = _results_path(dataset)
     try:
-        return [json.loads(line) for line in path.read_bytes().splitlines() or [b""]]
+        header, *results = map(json.loads, path.read_bytes().splitlines())
     except ValueError as error:
         raise PiperError(f"{path} is damaged. Restore it with git, or delete it to compute it again") from error
+    if header.get("format") != FORMAT:
+        raise PiperError(f"{path} has format {header.get('format')}, and this PIPER reads format {FORMAT}")
+    return header, results
+
+
+def _results_path(dataset: str) -> Path:
+    return RESULTS / f"{dataset}.jsonl"
 
 
 def _line(record: Record) -> str:

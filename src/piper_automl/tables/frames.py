@@ -27,3 +27,7 @@ def require_distinct_names(frame: pd.DataFrame) -> None:
         raise PiperError(
             f"Two columns have the same name: {quoted(frame.columns[frame.columns.duplicated()].unique())}"
         )
+
+
+def has_names(X: Any) -> bool:
+    return hasattr(X, "columns")

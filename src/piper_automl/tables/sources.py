@@ -71,8 +71,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(rows.iloc[0])]
     if len(names) == 1 and (separators := [separator for separator in ";\t|" if separator in names[0]]):
         raise PiperError(f"{path} seems to be separated by {separators[0]!r}. Save it with commas between the columns")
-    body = rows.iloc[1:].set_axis(names, axis="columns")
-    return body[body.ne("").any(axis="columns")]
+    return rows.iloc[1:].set_axis(names, axis="columns")
 
 
 def _labels_from(column: pd.Series) -> pd.Series:

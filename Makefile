@@ -1,0 +1,39 @@
+# Needs only Python 3.11 or later, make and a package index. `make setup` puts everything in .tools and .venv.
+PYTHON ?= python3
+PORT ?= 5000
+UV := .tools/bin/uv
+RUN := $(UV) run --frozen --no-sync
+
+export DVC_NO_ANALYTICS := 1
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: setup demo test lint repro relabel mlflow
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet uv
+
+setup: $(UV)
+	$(UV) sync --frozen --quiet --python .tools/bin/python
+
+demo: setup
+	$(RUN) python scripts/demo.py
+
+test: setup
+	$(RUN) pytest --numprocesses 2 --dist loadfile
+
+lint: setup
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+repro: setup
+	$(RUN) dvc repro
+
+relabel: setup
+	$(RUN) python -m piper_automl.stages.relabel
+	$(RUN) dvc repro --force
+
+mlflow: setup
+	$(RUN) mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port $(PORT) --workers 1

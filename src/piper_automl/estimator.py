@@ -1,0 +1,171 @@
+"""The scikit-learn estimator."""
+
+import os
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from piper_automl.errors import require_integer, require_positive
+from piper_automl.evaluation.deadline import Deadline
+from piper_automl.evaluation.workers import LAUNCHER
+from piper_automl.grammar import Structure
+from piper_automl.model.file import read_model, write_model
+from piper_automl.model.model import Facts, Model
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.plan import Plan
+from piper_automl.search.progress import Progress
+from piper_automl.search.run import run
+from piper_automl.tables.frames import has_names
+from piper_automl.tables.table import Table
+
+
+class PiperClassifier(ClassifierMixin, BaseEstimator):
+    """Searches for the pipeline that best predicts a table's classes, within a time budget.
+
+    Parameters
+    ----------
+    time_budget : seconds for the whole of `fit`, or None for no limit.
+    max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats exactly.
+    scoring : a scikit-learn scorer or its name.
+    search : "auto", "piper" or a `BestFirst`.
+    structure : a shape such as "(t&e)>e", which skips the search.
+    optimizer : "auto", "hyperopt" or "random".
+    operators : "default" or "paper".
+    surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
+    cv : a number of folds, a scikit-learn splitter or a list of splits. None is 5 folds, or 3 above 5,000 rows.
+    n_jobs : the number of worker processes, or -1 for one on each core.
+    random_state : the seed.
+    verbose : 1 prints progress to standard error, and 2 every trial.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+    structure_ : the best pipeline's `Structure`, which prints in the paper's notation.
+    best_score_ : the validation score that it was chosen on. Greater is better.
+    leaderboard_ : a DataFrame with one row for each trial, the best first.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PiperClassifier(time_budget=None, max_trials=2, structure="t>e", random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 149]]).tolist()
+    [0, 2]
+    """
+
+    def __init__(
+        self,
+        time_budget: float | None = 60,
+        *,
+        max_trials: int | None = None,
+        scoring: Any = "accuracy",
+        search: str | BestFirst = "auto",
+        structure: str | Structure | None = None,
+        optimizer: str = "auto",
+        operators: str = "default",
+        surrogate: str | os.PathLike[str] | None = None,
+        cv: Any = None,
+        n_jobs: int | None = -1,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.time_budget = time_budget
+        self.max_trials = max_trials
+        self.scoring = scoring
+        self.search = search
+        self.structure = structure
+        self.optimizer = optimizer
+        self.operators = operators
+        self.surrogate = surrogate
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows are matched by position. No group is on both sides of a fold that PIPER makes."""
+        if self.time_budget is not None:
+            require_positive("time_budget", self.time_budget)
+        if not isinstance(self.verbose, bool):
+            require_integer("verbose", self.verbose, 0)
+        deadline = Deadline(self.time_budget)
+        LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+        parameters = self.get_params(deep=False)
+        plan = Plan.from_parameters(parameters)
+        table = Table.prepare(X, y, sample_weight, groups)
+        pipeline, history = run(table, plan, deadline, Progress(self.verbose, deadline))
+        target = getattr(y, "name", None)
+        facts = Facts(
+            parameters={name: _as_plain_data(name, value) for name, value in parameters.items()},
+            target=None if target is None else str(target),
+            class_names=[str(label) for label in table.classes],
+            columns=list(table.frame.columns),
+            columns_are_named=has_names(X),
+            encoder=table.encoder,
+            history=history,
+        )
+        return self._adopt(Model(facts, table.classes, pipeline))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """One column for each of `classes_`."""
+        check_is_fitted(self)
+        return self._model.class_scores(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        most_likely = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_likely]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
+        check_is_fitted(self)
+        write_model(self._model, Path(path))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.non_deterministic = self.time_budget is not None
+        return tags
+
+    def _adopt(self, model: Model) -> Self:
+        facts, best = model.facts, model.facts.history.best
+        self._model = model
+        self.classes_ = model.classes
+        self.structure_ = best.pipeline.structure
+        self.best_score_ = best.score
+        self.leaderboard_ = facts.history.leaderboard()
+        self.n_features_in_ = len(facts.columns)
+        vars(self).pop("feature_names_in_", None)
+        if facts.columns_are_named:
+            self.feature_names_in_ = np.array(facts.columns, dtype=object)
+        return self
+
+
+def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperClassifier:
+    """Read a saved model. One that needs foreign code is refused, unless `trusted` names each such class."""
+    model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
+    parameters = dict(model.facts.parameters)
+    if isinstance(parameters["search"], dict):
+        parameters["search"] = BestFirst(**parameters["search"])
+    return PiperClassifier(**parameters)._adopt(model)
+
+
+def _as_plain_data(name: str, value: Any) -> Any:
+    """A parameter as a model file records it. Of a path or an object, only the name is kept."""
+    if name == "surrogate" and value is not None and not str(value).startswith("models:"):
+        return Path(value).name
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case BestFirst():
+            return {key: _as_plain_data(key, setting) for key, setting in asdict(value).items()}
+        case Structure():
+            return str(value)
+    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"

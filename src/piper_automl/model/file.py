@@ -1,0 +1,140 @@
+"""The model file: a zip archive of plain JSON, and of the fitted objects in skops' format. Neither holds code."""
+
+import json
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import InconsistentVersionWarning
+
+from piper_automl.errors import PiperError, quoted
+from piper_automl.evaluation.fitted import FittedPipeline
+from piper_automl.evaluation.graph import Node
+from piper_automl.files import replacing
+from piper_automl.model.model import Facts, Model
+from piper_automl.operators.pipeline import Step
+from piper_automl.tables.columns import Encoder
+
+FORMAT = 1
+_KIND = "piper-model"
+_HEADER = "model.json"
+_FITTED = "fitted.skops"
+_LIBRARIES = ("scikit-learn", "lightgbm")
+_PROBE_ROWS = 8
+
+# What our own operators are made of, beyond the types that skops trusts itself.
+_OUR_TYPES = frozenset(
+    {
+        "collections.OrderedDict",
+        "collections.defaultdict",
+        "lightgbm.basic.Booster",
+        "lightgbm.sklearn.LGBMClassifier",
+        "sklearn.tree._tree.Tree",
+    }
+)
+
+
+def write_model(model: Model, path: Path) -> None:
+    import skops.io  # Slow to import, and fitting does not need it.
+
+    header = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "versions": {name: version(name) for name in ("piper-automl", *_LIBRARIES)},
+        "facts": model.facts.as_data(),
+        "nodes": [asdict(node) for node in model.pipeline.nodes],
+    }
+    probe = _made_up_rows(model.facts.encoder)
+    content = {
+        "classes": model.classes,
+        "fitted": model.pipeline.fitted,
+        "probe": probe,
+        "probe_scores": model.pipeline.class_scores(probe),
+    }
+    try:
+        with (
+            replacing(path) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
+        ):
+            archive.writestr(_HEADER, json.dumps(header, allow_nan=False))
+            archive.writestr(_FITTED, skops.io.dumps(content))
+    except OSError as error:
+        raise PiperError(f"Cannot write {path}: {error.strerror}") from error
+
+
+def read_facts(path: Path) -> Facts:
+    """The plain part alone, which needs no trust and no particular scikit-learn."""
+    with _opened(path) as (header, _):
+        return Facts.from_data(header["facts"])
+
+
+def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
+    import skops.io
+
+    with _opened(path) as (header, archive):
+        facts, payload = Facts.from_data(header["facts"]), archive.read(_FITTED)
+        nodes = tuple(map(_node_from, header["nodes"]))
+        foreign = skops.io.get_untrusted_types(data=payload)
+        changed = {
+            name: then for name, then in header["versions"].items() if name in _LIBRARIES and then != version(name)
+        }
+    if refused := sorted(set(foreign) - _OUR_TYPES - set(trusted)):
+        raise PiperError(
+            f"{path} uses code that PIPER does not know: {quoted(refused, most=len(refused))}. If you trust it, name "
+            "each one in load(..., trusted=[...]) or with --trust"
+        )
+    try:
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            content = skops.io.loads(payload, trusted=foreign)
+        pipeline = FittedPipeline(nodes, content["fitted"], len(content["classes"]))
+        if changed and not np.allclose(pipeline.class_scores(content["probe"]), content["probe_scores"], atol=1e-4):
+            raise ValueError("it predicts differently")
+    except Exception as error:  # An object of another version can fail in any way.
+        pins = " ".join(f"{name}=={then}" for name, then in changed.items())
+        advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else ""
+        raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
+    return Model(facts, content["classes"], pipeline)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read(_HEADER))
+            if header["kind"] != _KIND:
+                raise ValueError("another kind of archive")
+            if header["format"] > FORMAT:
+                raise PiperError(
+                    f"{path} has format {header['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER"
+                )
+            yield header, archive
+    except PiperError:
+        raise
+    except OSError as error:
+        raise PiperError(f"Cannot read {path}: {error.strerror}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, TypeError, ValueError) as error:
+        raise PiperError(f"{path} is not a PIPER model, or is damaged") from error
+
+
+def _node_from(data: dict[str, Any]) -> Node:
+    step = Step.of(data["step"]["operator"], dict(data["step"]["parameters"]))
+    return Node(data["key"], data["role"], step, tuple(data["inputs"]))
+
+
+def _made_up_rows(encoder: Encoder) -> np.ndarray:
+    """Rows whose scores show whether the model still predicts the same under other versions of its libraries."""
+    random = np.random.default_rng(0)
+    codes = [
+        random.integers(len(column.levels), size=_PROBE_ROWS)
+        if column.kind == "category"
+        else column.fill + random.normal(size=_PROBE_ROWS) * (abs(column.fill) or 1) / 2
+        for column in encoder.columns
+    ]
+    return encoder.features(np.column_stack(codes).astype(float))

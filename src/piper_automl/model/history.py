@@ -1,0 +1,73 @@
+"""How a model was found."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from piper_automl.evaluation.journal import Trial
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """A structure that the search estimated. A `d` in it is a place that was still open."""
+
+    structure: str
+    estimate: float
+    expanded: bool
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    surrogate: str
+    surrogate_digest: str
+    estimate_of: str
+    settings: dict[str, Any]
+    found: str
+    cut_short: bool
+    seconds: float
+    weighed: tuple[Weighed, ...]
+
+
+@dataclass(frozen=True)
+class History:
+    """`search` is None if the structure was given, or if there was no time to search."""
+
+    rows: int
+    seed: int
+    seconds: float
+    search: SearchRecord | None
+    trials: tuple[Trial, ...]
+    best_trial: int
+
+    @property
+    def best(self) -> Trial:
+        return next(trial for trial in self.trials if trial.number == self.best_trial)
+
+    def leaderboard(self) -> pd.DataFrame:
+        rows = [
+            {
+                "trial": trial.number,
+                "score": trial.score,
+                "log_loss": trial.log_loss,
+                "structure": str(trial.pipeline.structure),
+                "pipeline": str(trial.pipeline),
+                "status": trial.status,
+                "reason": trial.reason,
+                "seconds": trial.seconds,
+                "elapsed": trial.elapsed,
+            }
+            for trial in sorted(self.trials, key=lambda trial: trial.rank)
+        ]
+        return pd.DataFrame(rows)
+
+    def as_data(self) -> dict[str, Any]:
+        search = asdict(self.search) if self.search else None
+        return vars(self) | {"search": search, "trials": [trial.as_data() for trial in self.trials]}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "History":
+        search = data["search"]
+        if search:
+            search = SearchRecord(**search | {"weighed": tuple(Weighed(**each) for each in search["weighed"])})
+        return cls(**data | {"search": search, "trials": tuple(map(Trial.from_data, data["trials"]))})

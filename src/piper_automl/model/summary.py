@@ -1,0 +1,70 @@
+"""What `piper show` prints."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from piper_automl.errors import quoted
+from piper_automl.model.history import SearchRecord, Weighed
+from piper_automl.model.model import Facts
+
+_STRUCTURES_SHOWN = 10
+
+
+def summary_data(facts: Facts) -> dict[str, Any]:
+    """The keys are public: they may be added to, and never removed."""
+    history, best = facts.history, facts.history.best
+    return {
+        "target": facts.target,
+        "classes": facts.class_names,
+        "rows": history.rows,
+        "columns": {column.name: column.kind for column in facts.encoder.columns},
+        "left_out": facts.encoder.left_out,
+        "structure": str(best.pipeline.structure),
+        "pipeline": str(best.pipeline),
+        "scoring": facts.parameters["scoring"],
+        "best_score": best.score,
+        "trials": len(history.trials),
+        "seconds": history.seconds,
+        "seed": history.seed,
+        "search": asdict(history.search) if history.search else None,
+    }
+
+
+def result_lines(facts: Facts) -> list[str]:
+    history, best = facts.history, facts.history.best
+    statuses = ", ".join(f"{count} {status}" for status, count in Counter(t.status for t in history.trials).items())
+    lines = [
+        f"Target      {facts.target or '(unnamed)'}: {quoted(facts.class_names)}",
+        f"Table       {history.rows} rows, {len(facts.encoder.columns)} columns in use",
+        *(
+            f"Left out    {quoted(name for name, why in facts.encoder.left_out.items() if why == reason)}: {reason}"
+            for reason in dict.fromkeys(facts.encoder.left_out.values())
+        ),
+        f"Trials      {len(history.trials)} in {history.seconds:.1f} s ({statuses}), seed {history.seed}",
+        f"Score       {best.score:.4f} {facts.parameters['scoring']} in validation. It was selected on, so expect less",
+        f"Structure   {best.pipeline.structure}",
+    ]
+    symbols = (symbol for symbol in str(best.pipeline.structure) if symbol in "te")
+    return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
+
+
+def search_lines(facts: Facts) -> list[str]:
+    search = facts.history.search
+    if search is None:
+        why = "the structure was given" if facts.parameters["structure"] else "there was no time for one"
+        return [f"Search      none: {why}"]
+    ranked = sorted(search.weighed, key=lambda each: (each.structure != search.found, -each.estimate))
+    hidden = len(ranked) - _STRUCTURES_SHOWN
+    return [
+        f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
+        f"Search      {search.settings['variant']} weighed {len(ranked)} structures in {search.seconds:.2f} s"
+        + (", and was cut short" if search.cut_short else ""),
+        f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",
+        *(f"  {each.estimate:<10.4f}{each.structure}{_fate(each, search)}" for each in ranked[:_STRUCTURES_SHOWN]),
+        *([f"            and {hidden} more, which --json lists"] if hidden > 0 else []),
+    ]
+
+
+def _fate(weighed: Weighed, search: SearchRecord) -> str:
+    return "  (chosen)" if weighed.structure == search.found else "  (expanded)" if weighed.expanded else ""

@@ -1,0 +1,98 @@
+"""Turning the best trial into a fitted pipeline, and the time to set aside for that."""
+
+import warnings
+from collections import Counter
+
+import numpy as np
+
+from piper_automl.errors import PiperError, PiperWarning
+from piper_automl.evaluation.deadline import Deadline, as_timeout
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.fitted import FittedPipeline
+from piper_automl.evaluation.journal import Trial
+from piper_automl.grammar import Structure
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.tables.folds import holdout_layout, refit_layout, stratified_sample
+from piper_automl.tables.table import Table
+
+_BASELINE = Pipeline(
+    Structure.parse("N>e"),
+    (Step.of("ExtraTrees", {"n_estimators": 16, "columns_exponent": 0.5, "min_samples_leaf": 2}),),
+)
+_BASELINE_ROWS = 1000
+_BASELINE_SECONDS = 0.15
+# A slow machine's pace of reading fitted nodes back.
+_BYTES_PER_SECOND = 2e8
+
+
+def seconds_to_finish(engine: Engine, budget: float) -> float:
+    best = engine.journal.best
+    if best is None:
+        return _seconds_to_close(budget) + _BASELINE_SECONDS
+    refit = _seconds_to_refit(engine, best)
+    return _seconds_to_close(budget) + _seconds_to_read(engine, best) + (refit if refit < budget / 2 else 0)
+
+
+def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline]:
+    engine.stop_trials()
+    _report_failures(engine.journal.trials)
+    best, layout = engine.journal.best, engine.largest_layout
+    if best is None:
+        return _baseline(engine, table)
+    if len(layout.held):
+        whole = refit_layout(table, layout, engine.task.seed)
+        seconds = deadline.remaining - _seconds_to_close(deadline.budget) - _seconds_to_read(engine, best)
+        if failure := engine.refit(best.pipeline, whole, as_timeout(seconds)):
+            _warn(
+                f"The model is fitted on {len(layout.fitted)} of {len(table.labels)} rows. Its refit failed: {failure}"
+            )
+        else:
+            layout = whole
+    return best, engine.fitted(best.pipeline, layout)
+
+
+def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
+    layout, seed = engine.largest_layout, engine.task.seed
+    train, valid = (_few_of(layout.rows[positions], table, seed) for positions in layout.final[0])
+    small = holdout_layout(table, train, valid, seed)
+    _warn(
+        f"No trial succeeded, so the model is a baseline: a small forest on {len(train)} rows. "
+        "Unless the trials failed with an error, a longer time budget will help"
+    )
+    try:
+        return engine.run_here(_BASELINE, small), engine.fitted(_BASELINE, small)
+    except (RuntimeError, ValueError) as error:
+        raise PiperError(f"No trial succeeded, and neither did the baseline: {error}") from error
+
+
+def _few_of(rows: np.ndarray, table: Table, seed: int) -> np.ndarray:
+    return rows[stratified_sample(table.labels[rows], _BASELINE_ROWS, seed)]
+
+
+def _report_failures(trials: list[Trial]) -> None:
+    reasons = Counter(trial.reason for trial in trials if trial.status in ("failed", "crashed"))
+    if reasons:
+        _warn(
+            f"{reasons.total()} of {len(trials)} trials failed. The most common reason: {reasons.most_common(1)[0][0]}"
+        )
+
+
+def _seconds_to_close(budget: float) -> float:
+    """Killing the workers and deleting the cache, which grows with the time spent."""
+    return 0.1 + min(0.02 * budget, 2)
+
+
+def _seconds_to_read(engine: Engine, best: Trial) -> float:
+    nodes = engine.graph(best.pipeline, engine.largest_layout)
+    return sum(engine.task.store.size(node.fitted_key) for node in nodes) / _BYTES_PER_SECOND
+
+
+def _seconds_to_refit(engine: Engine, best: Trial) -> float:
+    if not len(engine.largest_layout.held):
+        return 0
+    growth = len(engine.task.labels) / sum(len(layout.fitted) for layout in engine.task.layouts)
+    return 0.1 + 2 * growth * max(best.cost or 0, best.seconds)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, PiperWarning, stacklevel=2)

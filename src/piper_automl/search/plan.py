@@ -1,0 +1,76 @@
+"""The estimator's parameters, checked and resolved."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from piper_automl.errors import PiperError, require_integer, require_one_of
+from piper_automl.evaluation.engine import Setup
+from piper_automl.evaluation.workers import worker_count
+from piper_automl.grammar import Structure
+from piper_automl.operators.catalogues import catalogue_named
+from piper_automl.operators.pipeline import require_final_estimator
+from piper_automl.optimizers.named import OptimizerFactory, optimizer_named
+from piper_automl.search.best_first import VARIANTS, BestFirst
+from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.surrogate import Surrogate
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What a search for a structure needs."""
+
+    settings: BestFirst
+    surrogate: Surrogate
+    origin: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`shape` is the structure to optimize, or the means to find one."""
+
+    shape: Structure | Guide
+    tries_plain_pipelines: bool
+    optimizer: OptimizerFactory
+    max_trials: int | None
+    cv: Any
+    setup: Setup
+
+    @classmethod
+    def from_parameters(cls, parameters: dict[str, Any]) -> "Plan":
+        search, structure, max_trials = parameters["search"], parameters["structure"], parameters["max_trials"]
+        if max_trials is not None:
+            require_integer("max_trials", max_trials, 1)
+        elif parameters["time_budget"] is None:
+            raise PiperError("With no time_budget, give max_trials, or the search would never end")
+        if not isinstance(search, BestFirst):
+            require_one_of("search", search, ("auto", *VARIANTS))
+        optimizer = optimizer_named(parameters["optimizer"])
+        catalogue = catalogue_named(parameters["operators"])
+        setup = Setup(
+            catalogue, parameters["scoring"], _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
+        )
+        shape = _guide(search, parameters["surrogate"]) if structure is None else _fixed(structure)
+        return cls(shape, search == "auto" and structure is None, optimizer, max_trials, parameters["cv"], setup)
+
+
+def _guide(search: BestFirst | str, surrogate: Any) -> Guide:
+    settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
+    return Guide(settings, *load_surrogate(surrogate))
+
+
+def _fixed(structure: Structure | str) -> Structure:
+    fixed = structure if isinstance(structure, Structure) else Structure.parse(structure)
+    require_final_estimator(fixed)
+    return fixed
+
+
+def _seed(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31))
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:
+        raise PiperError(f"random_state must be None, a RandomState or from 0 to 2**32 - 1; got {random_state!r}")
+    return int(random_state)

@@ -1,0 +1,18 @@
+"""The first half of `make relabel`: download and describe every table again, and mark all results for redoing."""
+
+from piper_automl.stages.datasets import read_manifest
+from piper_automl.stages.describe import describe
+from piper_automl.stages.download import download
+from piper_automl.stages.project import Params, run_stage
+from piper_automl.stages.results import Results
+
+
+def relabel(params: Params) -> None:
+    download(params, again=True)
+    describe(params, again=True)
+    for dataset in read_manifest():
+        Results(dataset, params).mark_for_redo()
+
+
+if __name__ == "__main__":
+    run_stage(relabel)

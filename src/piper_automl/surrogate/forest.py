@@ -1,0 +1,70 @@
+"""A regression forest as plain arrays, which predicts the same under any version of scikit-learn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_LEAF = -1
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The nodes of all trees, end to end. `roots` says where each tree starts."""
+
+    roots: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    gaps_go_left: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def from_sklearn(cls, regressor: Any) -> "Forest":
+        trees = [estimator.tree_ for estimator in regressor.estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+
+        def joined(attribute: str) -> np.ndarray:
+            return np.concatenate([getattr(tree, attribute).ravel() for tree in trees])
+
+        is_leaf, offsets = joined("children_left") == _LEAF, np.repeat(roots, sizes)
+        return cls(
+            roots=roots.astype("<i4"),
+            left=np.where(is_leaf, _LEAF, joined("children_left") + offsets).astype("<i4"),
+            right=np.where(is_leaf, _LEAF, joined("children_right") + offsets).astype("<i4"),
+            feature=np.where(is_leaf, 0, joined("feature")).astype("<i4"),
+            threshold=joined("threshold").astype("<f8"),
+            gaps_go_left=joined("missing_go_to_left").astype(bool),
+            value=np.where(is_leaf, joined("value"), 0).astype("<f4"),
+        )
+
+    def is_sound(self, feature_count: int) -> bool:
+        """Whether every path ends in a leaf and reads only features that exist."""
+        size = len(self.value)
+        per_node = (self.left, self.right, self.feature, self.threshold, self.gaps_go_left, self.value)
+        if any(array.shape != (size,) for array in per_node) or self.roots.ndim != 1 or not len(self.roots):
+            return False
+        if any(array.dtype.kind != "i" for array in (self.roots, self.left, self.right, self.feature)):
+            return False
+        inner = np.flatnonzero(self.left != _LEAF)
+        return bool(
+            all(((inner < child[inner]) & (child[inner] < size)).all() for child in (self.left, self.right))
+            and ((self.roots >= 0) & (self.roots < size)).all()
+            and ((self.feature >= 0) & (self.feature < feature_count)).all()
+            and np.isfinite(self.value).all()
+        )
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        features = features.astype(np.float32)  # As scikit-learn's trees do.
+        rows = np.repeat(np.arange(len(features)), len(self.roots))
+        nodes = np.tile(self.roots, len(features))
+        moving = np.flatnonzero(self.left[nodes] != _LEAF)
+        while len(moving):
+            here = nodes[moving]
+            values = features[rows[moving], self.feature[here]]
+            go_left = np.where(np.isnan(values), self.gaps_go_left[here], values <= self.threshold[here])
+            nodes[moving] = np.where(go_left, self.left[here], self.right[here])
+            moving = moving[self.left[nodes[moving]] != _LEAF]
+        return self.value[nodes].reshape(len(features), len(self.roots)).mean(axis=1, dtype=float)

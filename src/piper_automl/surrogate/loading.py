@@ -1,0 +1,35 @@
+"""Finding the surrogate that `surrogate=` names."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from piper_automl.errors import PiperError, quoted
+from piper_automl.surrogate.surrogate import Surrogate
+
+PACKAGED = ("champion", "paper")
+FILE_NAME = "surrogate.npz"
+
+
+def load_surrogate(name: str | os.PathLike[str] | None) -> tuple[Surrogate, str]:
+    """The surrogate, and words for where it came from. Those go into model files, so they hold no path or host."""
+    name = "champion" if name is None else name
+    if not isinstance(name, str | os.PathLike):
+        raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
+    if isinstance(name, str) and name in PACKAGED:
+        return Surrogate.read(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
+    if isinstance(name, str) and name.startswith("models:"):
+        if not find_spec("mlflow"):
+            raise PiperError("Loading from the registry needs the 'mlflow' extra: install piper-automl[mlflow]")
+        from piper_automl.surrogate.registry import load_registered
+
+        surrogate, version = load_registered(name)
+        return surrogate, f"{name} (version {version})"
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise PiperError(
+            f"There is no surrogate {str(name)!r}. Give one of {quoted(PACKAGED)}, the path of a surrogate file, "
+            "or an address such as models:/piper-surrogate@champion"
+        )
+    path = path / FILE_NAME if path.is_dir() else path
+    return Surrogate.read(path), f"{path.name} (file)"

@@ -1,0 +1,93 @@
+"""The features of a table. Sizes come from all of it, and pymfe's measures from a sample that bounds their cost."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from piper_automl.errors import PiperError, quoted, require_integer
+from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.table import Table
+
+# How the values are computed. A surrogate records it, so that it is never asked about values of another meaning.
+VERSION = 1
+
+_LANDMARK_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class MetaFeatures:
+    """A recipe for describing tables. `measures` names pymfe's measures, by group."""
+
+    version: int
+    max_rows: int
+    max_columns: int
+    max_classes: int
+    measures: dict[str, list[str]]
+
+    def __post_init__(self) -> None:
+        if self.version != VERSION:
+            raise PiperError(f"The meta-features are of version {self.version}, and this PIPER computes {VERSION}")
+        for name, least in {"max_rows": 20, "max_columns": 1, "max_classes": 2}.items():
+            require_integer(f"meta_features.{name}", getattr(self, name), least)
+
+    def check_measures(self) -> None:
+        from pymfe.mfe import MFE
+
+        for group, names in self.measures.items():
+            known = MFE.valid_metafeatures(group) if group in MFE.valid_groups() else ()
+            if unknown := [name for name in names if name not in known]:
+                raise PiperError(f"pymfe has no measures {quoted(unknown)} in the group {group!r}")
+
+    def describe(self, table: Table) -> dict[str, float]:
+        """A measure that the table does not define, such as the correlations of one column, is NaN."""
+        rows, columns = table.codes.shape
+        sizes = {
+            "rows": rows,
+            "columns": columns,
+            "classes": len(table.classes),
+            "columns_per_row": columns / rows,
+            "gap_share": np.isnan(table.codes).mean(),
+            "category_share": np.mean([column.kind == "category" for column in table.encoder.columns]),
+        }
+        values = sizes | self._measure(*self._sample(table))
+        # Six digits are the same on every machine.
+        return {name: float(f"{value:.6g}") if np.isfinite(value) else np.nan for name, value in values.items()}
+
+    def _sample(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Categories are numbered from most to least frequent, and a gap takes its column's most frequent value."""
+        largest = np.argsort(-np.bincount(table.labels), kind="stable")[: self.max_classes]
+        rows = np.flatnonzero(np.isin(table.labels, largest))
+        rows = rows[stratified_sample(table.labels[rows], self.max_rows, seed=0)]
+        columns = []
+        for place in np.random.default_rng(0).permutation(table.codes.shape[1]):
+            column = table.codes[rows, place]
+            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            if len(values) > 1:
+                columns.append(np.nan_to_num(column, nan=values[counts.argmax()]))
+            if len(columns) == self.max_columns:
+                break
+        return np.column_stack(columns or [np.zeros(len(rows))]), table.labels[rows]
+
+    def _measure(self, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        from pymfe.mfe import MFE  # Slow to import, and a fit with a fixed structure never needs it.
+
+        wanted = [name for names in self.measures.values() for name in names]
+        with _global_generator_kept(), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            extractor = MFE(list(self.measures), wanted, ("mean",), num_cv_folds=_LANDMARK_FOLDS, random_state=0)
+            extractor.fit(features, labels, cat_cols=[], precomp_groups=None, suppress_warnings=True)
+            names, values = extractor.extract(suppress_warnings=True)
+        return dict(zip(names, values, strict=True))
+
+
+@contextmanager
+def _global_generator_kept() -> Iterator[None]:
+    """pymfe reseeds numpy's global generator, which belongs to the user."""
+    state = np.random.get_state()
+    try:
+        yield
+    finally:
+        np.random.set_state(state)
