@@ -57,7 +57,7 @@ def main() -> None:
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
 def fit(data: str, target: str | None, output: Path, **parameters: Any) -> None:
     """Find a model for DATA and save it."""
-    from piper_automl.evaluation.workers import LAUNCHER
+    from piper_automl.evaluation.launcher_handle import LAUNCHER
 
     _check_output(output, data)
     LAUNCHER.start()  # It imports its libraries while this process does.

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.errors import require_integer, require_positive
 from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.workers import LAUNCHER
+from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.grammar import Structure
 from piper_automl.model.file import read_model, write_model
 from piper_automl.model.model import Facts, Model
@@ -46,7 +46,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
-    structure_ : the best pipeline's `Structure`, which prints in the paper's notation.
+    structure_ : the best pipeline's structure, as text in the paper's notation.
     best_score_ : the validation score that it was chosen on. Greater is better.
     leaderboard_ : a DataFrame with one row for each trial, the best first.
 
@@ -136,11 +136,11 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         facts, best = model.facts, model.facts.history.best
         self._model = model
         self.classes_ = model.classes
-        self.structure_ = best.pipeline.structure
+        self.structure_ = str(best.pipeline.structure)
         self.best_score_ = best.score
         self.leaderboard_ = facts.history.leaderboard()
         self.n_features_in_ = len(facts.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if facts.columns_are_named:
             self.feature_names_in_ = np.array(facts.columns, dtype=object)
         return self

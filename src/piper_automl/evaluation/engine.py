@@ -16,6 +16,7 @@ from piper_automl.evaluation.cache import NodeCache
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.graph import Node, build_graph
 from piper_automl.evaluation.journal import Journal, Trial
+from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.evaluation.scoring import Scorer
 from piper_automl.evaluation.store import FolderStore
 from piper_automl.evaluation.task import Task, unchecked_and_quiet
@@ -56,7 +57,7 @@ class Engine:
         self.journal = journal or Journal()
         self._started = time.monotonic() if started is None else started
         scorer = Scorer.for_table(setup.scoring, table)
-        self._folder = tempfile.TemporaryDirectory(prefix="piper-")
+        self._folder = tempfile.TemporaryDirectory(dir=LAUNCHER.scratch())
         store = FolderStore(Path(self._folder.name))
         data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
         self.task = Task(store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed)

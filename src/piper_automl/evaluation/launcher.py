@@ -2,7 +2,7 @@
 
 Forking the user's process can hang on its threads, and multiprocessing's other ways to start import the user's main
 module again. So one clean interpreter imports the libraries once and forks a worker in milliseconds on request. When
-the user's process ends, however it ends, the launcher kills itself and all workers.
+the user's process ends, however it ends, the launcher kills the workers, deletes their scratch folder and exits.
 
 A request is a pair of sockets. The worker serves calls on the first. On the second the launcher reports the worker's
 exit status, and kills the worker when the other side shuts down.
@@ -12,6 +12,7 @@ import gc
 import importlib
 import os
 import pickle
+import shutil
 import signal
 import socket
 import sys
@@ -22,7 +23,7 @@ from typing import Any
 _PRELOADED = ("piper_automl.evaluation.task", "piper_automl.operators.catalogues")
 
 
-def serve_requests(requests: socket.socket) -> None:
+def serve_requests(requests: socket.socket, scratch: str) -> None:
     for module in _PRELOADED:
         importlib.import_module(module)
     gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
@@ -34,10 +35,13 @@ def serve_requests(requests: socket.socket) -> None:
         if requests in ready:
             _, descriptors, _, _ = socket.recv_fds(requests, 1, 2)
             if not descriptors:
-                return
+                break
             calls, lifeline = Connection(descriptors[0]), socket.socket(fileno=descriptors[1])
             workers[lifeline] = os.fork() or _become_worker(calls, [requests, lifeline, *workers])
             calls.close()
+    for lifeline, pid in workers.items():
+        _end_worker(pid, lifeline)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _end_worker(pid: int, lifeline: socket.socket) -> None:
@@ -80,8 +84,8 @@ def _serve_calls(calls: Connection) -> None:
 
 if __name__ == "__main__":
     try:
-        serve_requests(socket.socket(fileno=int(sys.argv[1])))
+        serve_requests(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])
     except Exception:
         traceback.print_exc()
-    finally:
+    finally:  # Also ends any process that an operator started.
         os.killpg(os.getpid(), signal.SIGKILL)

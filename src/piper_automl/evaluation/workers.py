@@ -1,12 +1,8 @@
 """A pool of worker processes, any of which can be killed without harm to the others."""
 
-import atexit
-import os
 import signal
 import socket
-import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,12 +17,9 @@ import cloudpickle
 import joblib
 
 from piper_automl.errors import PiperError
+from piper_automl.evaluation.launcher_handle import LAUNCHER
 
 Status = Literal["ok", "failed", "crashed", "timeout", "stopped"]
-
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 
 
 @dataclass(frozen=True)
@@ -47,50 +40,6 @@ def worker_count(n_jobs: int | None) -> int:
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise PiperError(f"n_jobs must be a number of cores, or -1 for all; got {n_jobs!r}")
     return int(n_jobs) if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
-
-
-class _Launcher:
-    """This process's handle on its launcher, which starts on first use and is kept for later fits."""
-
-    def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        """A forked child must start its own launcher, and must not keep its parent's alive."""
-        if requests := getattr(self, "_requests", None):
-            requests.close()
-        self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._requests: socket.socket | None = None
-
-    def start(self) -> socket.socket:
-        if not hasattr(os, "fork"):
-            raise PiperError("Fitting needs Linux or macOS. On Windows, run PIPER under WSL")
-        with self._lock:
-            if self._requests is None or self._process is None or self._process.poll() is not None:
-                self._requests, theirs = socket.socketpair()
-                with theirs:
-                    self._process = subprocess.Popen(
-                        [sys.executable, "-P", "-m", "piper_automl.evaluation.launcher", str(theirs.fileno())],
-                        pass_fds=[theirs.fileno()],
-                        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                        stdin=subprocess.DEVNULL,
-                        stdout=subprocess.DEVNULL,
-                        start_new_session=True,  # Ctrl-C reaches only the user's process, which decides what to do.
-                    )
-            return self._requests
-
-    def stop(self) -> None:
-        if self._process is not None and self._process.poll() is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-        self.forget()
-
-
-LAUNCHER = _Launcher()
-atexit.register(LAUNCHER.stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=LAUNCHER.forget)
 
 
 class _Worker:
@@ -155,8 +104,9 @@ class Workers:
                 worker.calls.recv()
                 worker.calls.send_bytes(self._target)
                 worker.is_ready, started = True, time.monotonic()
-            worker.calls.send_bytes(arguments if worker.is_ready else b"")
-            if self._answers(worker, timeout):
+            if worker.is_ready:
+                worker.calls.send_bytes(arguments)
+            if worker.is_ready and self._answers(worker, timeout):
                 value, reason = worker.calls.recv()
                 self._idle.append(worker)
                 return ended("failed" if reason else "ok", reason, value)

@@ -38,9 +38,13 @@ class Grammar:
 
     def expand(self, structure: Structure) -> list[Structure]:
         """The distinct structures that one rule makes of one `d`."""
-        term = term_of(structure)
-        children = (_rewrite(term, nth, rule) for nth in range(structure.count("d")) for rule in self._rules)
-        return list(dict.fromkeys(Structure(child) for child in children if self._admits(child)))
+        places = range(structure.count("d"))
+        return list(dict.fromkeys(child for nth in places for child in self.rewrites(structure, nth)))
+
+    def rewrites(self, structure: Structure, nth: int) -> list[Structure]:
+        """What each rule makes of the nth `d`, counted from 0, as far as that stays within the bounds."""
+        children = (_rewrite(term_of(structure), nth, rule) for rule in self._rules)
+        return [Structure(child) for child in children if self._admits(child)]
 
     def complete(self, structure: Structure, random: Random) -> Structure:
         """Apply random rules until no `d` is left, skipping each step that would leave the bounds."""

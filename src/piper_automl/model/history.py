@@ -1,6 +1,6 @@
 """How a model was found."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -70,4 +70,5 @@ class History:
         search = data["search"]
         if search:
             search = SearchRecord(**search | {"weighed": tuple(Weighed(**each) for each in search["weighed"])})
-        return cls(**data | {"search": search, "trials": tuple(map(Trial.from_data, data["trials"]))})
+        trials = tuple(map(Trial.from_data, data["trials"]))
+        return replace(cls(**data), search=search, trials=trials)

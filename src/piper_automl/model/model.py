@@ -1,6 +1,6 @@
 """A fitted model, and the plain facts about it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Facts:
     def from_data(cls, data: dict[str, Any]) -> "Facts":
         columns = tuple(Column(**column | {"levels": tuple(column["levels"])}) for column in data["encoder"]["columns"])
         encoder = Encoder(columns, data["encoder"]["left_out"])
-        return cls(**data | {"encoder": encoder, "history": History.from_data(data["history"])})
+        return replace(cls(**data), encoder=encoder, history=History.from_data(data["history"]))
 
 
 @dataclass(frozen=True)

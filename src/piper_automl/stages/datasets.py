@@ -12,6 +12,7 @@ from piper_automl.errors import PiperError
 from piper_automl.files import read_json, replacing
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
+from piper_automl.tables.columns import Encoder
 from piper_automl.tables.folds import stratified_sample
 from piper_automl.tables.sources import read_source
 from piper_automl.tables.table import Table
@@ -81,6 +82,9 @@ def load_split(dataset: Dataset, params: Params) -> Split:
         )
     frame = pd.read_parquet(dataset.cached)
     labels = pd.factorize(frame.pop(dataset.target).astype(str), sort=True)[0]
+    # A row number can be told only while the rows are all there.
+    row_numbers = [name for name, reason in Encoder.learn(frame).left_out.items() if reason == "row number"]
+    frame = frame.drop(columns=row_numbers)
     seed, settings = params["seed"], params["split"]
     rows = stratified_sample(labels, settings["max_rows"], seed)
     train = rows[stratified_sample(labels[rows], round(len(rows) * (1 - settings["test_share"])), seed + 1)]

@@ -4,13 +4,14 @@ A surrogate that the store already has is not logged again. Only its aliases are
 """
 
 import hashlib
+import shutil
 from importlib.metadata import version
 
 import mlflow
 import pandas as pd
 
 from piper_automl.errors import PiperError
-from piper_automl.files import read_json
+from piper_automl.files import read_json, replacing
 from piper_automl.stages import project
 from piper_automl.stages.project import Params, run_stage, say
 from piper_automl.surrogate.loading import PACKAGED
@@ -31,7 +32,9 @@ def register(params: Params) -> None:
             client.set_registered_model_alias(name, alias, number)
             say(f"models:/{name}@{alias} is version {number} in {without_password(tracking_uri())}")
     for alias in set(PACKAGED) & set(settings["aliases"]):
-        surrogate.save(project.PACKAGED / f"{alias}.npz")
+        project.PACKAGED.mkdir(parents=True, exist_ok=True)
+        with replacing(project.PACKAGED / f"{alias}.npz") as partial:
+            shutil.copyfile(project.SURROGATE, partial)
 
 
 def _log_and_register(surrogate: Surrogate, params: Params) -> str:

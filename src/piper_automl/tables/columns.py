@@ -1,5 +1,6 @@
 """Deciding each column's kind at fit, and turning a table into numbers by those decisions."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,7 @@ from piper_automl.tables import cells
 MOST_LEVELS = 50
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
+_ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class Encoder:
     def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False) -> "Encoder":
         """The paper fills a gap with the most frequent value. We prefer a number's median, and mark the gap."""
         decisions = {name: _decide(name, column, as_in_paper) for name, column in frame.items()}
+        if not any(isinstance(decision, Column) for decision in decisions.values()):
+            # With nothing else to learn from, numbers that count the rows were meant as a feature.
+            for name in [name for name, reason in decisions.items() if reason == "row number"]:
+                decisions[name] = Column(name, "number", float(np.median(cells.as_numbers(frame[name])[0])))
         columns = tuple(decision for decision in decisions.values() if isinstance(decision, Column))
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
@@ -128,12 +134,20 @@ def _decide_number(
         return "empty"
     if present.min() == present.max() and not marks_gaps:
         return "constant"
-    if len(numbers) >= _ROWS_TO_TELL_A_ROW_NUMBER and (np.diff(numbers) == 1).all():
+    if kind == "number" and _is_row_number(name, numbers):
         return "row number"
     if not as_in_paper:
         return Column(name, kind, float(np.median(present)), marks_gaps=marks_gaps)
     values, counts = np.unique(present, return_counts=True)
     return Column(name, kind, float(values[counts.argmax()]))
+
+
+def _is_row_number(name: str, numbers: np.ndarray) -> bool:
+    """Distinct whole numbers that count the rows, or whose column is called an id."""
+    if len(numbers) < _ROWS_TO_TELL_A_ROW_NUMBER or (numbers != numbers.round()).any():
+        return False
+    counts_rows = (np.diff(numbers) == 1).all()
+    return bool(counts_rows or (_ID_NAME.search(name) and len(np.unique(numbers)) == len(numbers)))
 
 
 def _decide_category(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:

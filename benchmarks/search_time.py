@@ -1,0 +1,61 @@
+"""Time the search for a structure, meta-features included, on every benchmark dataset.
+
+Each time is also given as a ratio to one fit of scikit-learn's default forest on the same table, in the same run.
+"""
+
+import importlib
+import time
+from pathlib import Path
+
+import pandas as pd
+from datasets import BENCH, load
+from sklearn.ensemble import RandomForestClassifier
+
+from piper_automl import BestFirst
+from piper_automl.evaluation.deadline import Deadline
+from piper_automl.search.plan import Guide
+from piper_automl.search.run import find_structure
+from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.tables.table import Table
+
+RESULTS = Path(__file__).with_name("results") / "search_time.csv"
+SEEDS = range(5)
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
+
+
+def measure(dataset_id: int, guide: Guide) -> dict:
+    name, X, y = load(dataset_id)
+    table, preparing = timed(Table.prepare, X, y)
+    searches = [find_structure(table, guide, seed, Deadline(None)) for seed in SEEDS]
+    slowest = max(searches, key=lambda search: search.seconds)
+    _, describing = timed(guide.surrogate.meta_features.describe, table)
+    _, forest = timed(RandomForestClassifier(random_state=0).fit, table.encoder.features(table.codes), table.labels)
+    return {
+        "dataset": name,
+        "rows": len(X),
+        "columns": X.shape[1],
+        "prepare_s": preparing,
+        "meta_features_s": describing,
+        "slowest_search_s": slowest.seconds,
+        "to_one_forest": slowest.seconds / forest,
+        "weighed": len(slowest.weighed),
+        "found": slowest.found,
+    }
+
+
+def main() -> None:
+    surrogate, loading = timed(load_surrogate, None)
+    _, importing = timed(importlib.import_module, "pymfe.mfe")
+    results = pd.DataFrame(measure(dataset_id, Guide(BestFirst(), *surrogate)) for dataset_id in BENCH).round(3)
+    results.to_csv(RESULTS, index=False)
+    print(results.to_string(index=False))
+    print(f"Loading the surrogate: {loading:.3f} s. Importing pymfe, once in a process: {importing:.2f} s.")
+    print(f"Slowest search: {results['slowest_search_s'].max():.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Record a few trials and the meta-features of a bundled dataset, which a test recomputes to detect drift.
+
+Run it after raising `labels.version` or `meta_features.version` in params.yaml.
+"""
+
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import yaml
+
+from piper_automl.files import write_json
+from piper_automl.stages.datasets import fetch, load_split
+from piper_automl.stages.labelling import Labelling, engine_for
+from piper_automl.stages.results import Results
+from piper_automl.surrogate.meta_features import MetaFeatures
+
+ROOT = Path(__file__).resolve().parent.parent
+RECORD = ROOT / "tests/data/canary.json"
+STRUCTURE = "(t>(N&e))>e"
+
+# Fixed here, so that only a change of code moves the canary. The first eight trials try every operator.
+SETTINGS = {
+    "seed": 0,
+    "n_jobs": 1,
+    "download": {},
+    "split": {"max_rows": 150, "test_share": 0.3},
+    "labels": {"operators": "paper", "folds": 3, "trials": 10, "random_trials": 8, "trial_timeout": 60},
+}
+MEASURES = {
+    "general": ["freq_class"],
+    "statistical": ["cor", "skewness"],
+    "info-theory": ["mut_inf"],
+    "landmarking": ["one_nn", "random_node"],
+}
+
+
+def compute() -> dict:
+    params = yaml.safe_load((ROOT / "params.yaml").read_text())
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        dataset = fetch("sklearn:wine", None, SETTINGS)
+        split, results = load_split(dataset, SETTINGS), Results(dataset, SETTINGS)
+        with engine_for(split, SETTINGS) as engine:
+            Labelling(engine, split, results, SETTINGS).run([STRUCTURE], on_trial=lambda: None)
+    result, version = results.by_structure[STRUCTURE], params["meta_features"]["version"]
+    for trial in result["trials"]:
+        del trial["cost"]
+    return {
+        "labels": {"version": params["labels"]["version"], **result},
+        "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
+    }
+
+
+if __name__ == "__main__":
+    write_json(RECORD, compute())

@@ -1,0 +1,103 @@
+import os
+import signal
+import time
+
+import numpy as np
+import psutil
+import pytest
+from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import FunctionTransformer
+from support import credit_table, engine_on, pipeline, run_trial
+
+from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.operator import Operator
+
+PLAIN = pipeline("N>e", "GaussianNB")
+STACK = pipeline("(t>(N&e))>e", "StandardScaler", "GaussianNB", "LogisticRegression")
+
+
+def transformer(name, function):
+    return Operator(name, "t", lambda: FunctionTransformer(function))
+
+
+def test_a_trial_scores_what_scikit_learn_scores(credit):
+    with engine_on(*credit) as engine:
+        task = engine.task
+        expected = cross_val_predict(GaussianNB(), task.store.get(task.data_key), task.labels, cv=task.layouts[0].final)
+        assert run_trial(engine, PLAIN).score == (expected == task.labels).mean()
+
+
+def test_a_last_estimator_is_reused_as_an_inner_one_and_the_score_is_the_same(credit):
+    with engine_on(*credit) as engine:
+        cold = run_trial(engine, STACK)
+    with engine_on(*credit) as engine:
+        run_trial(engine, pipeline("t>e", "StandardScaler", "GaussianNB"))
+        warm = run_trial(engine, STACK)
+    assert (cold.reused_nodes, warm.reused_nodes) == (0, 2)
+    assert (cold.score, cold.log_loss) == (warm.score, warm.log_loss)
+
+
+def test_a_changed_node_refits_itself_and_what_follows(credit):
+    changed = pipeline("(t>(N&e))>e", "StandardScaler", ("GaussianNB", {"var_smoothing": 0.1}), "LogisticRegression")
+    with engine_on(*credit) as engine:
+        run_trial(engine, STACK)
+        assert run_trial(engine, changed).reused_nodes == 1
+
+
+def test_a_full_cache_evicts_all_but_the_best_trial(credit):
+    worse = pipeline("t>e", "Normalizer", "MultinomialNB")
+    with engine_on(*credit, cache_bytes=0) as engine:
+        assert [run_trial(engine, tried).reused_nodes for tried in (worse, STACK, worse, STACK)] == [0, 0, 0, 3]
+        assert engine.fitted(STACK, engine.largest_layout).class_scores(np.zeros((1, 7))).shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("function", "status", "reason"),
+    [
+        (lambda X: time.sleep(600), "timeout", "no result within"),
+        (lambda X: os.kill(os.getpid(), signal.SIGSEGV), "crashed", "SIGSEGV"),
+        (lambda X: os._exit(7), "crashed", "exited with 7"),
+        (lambda X: 1 / 0, "failed", "Faulty raised ZeroDivisionError"),
+        (lambda X: X * np.nan, "failed", "Faulty emitted NaN"),
+    ],
+)
+def test_a_faulty_operator_costs_only_its_own_trial(credit, function, status, reason):
+    with engine_on(*credit, transformer("Faulty", function)) as engine:
+        engine.submit(pipeline("t>e", "Faulty", "GaussianNB"), timeout=0.5 if status == "timeout" else None)
+        engine.submit(STACK)
+        faulty, beside = engine.collect(in_order=True), engine.collect()
+        assert (faulty.status, faulty.score) == (status, None) and reason in faulty.reason
+        assert beside.status == run_trial(engine, PLAIN).status == "ok"
+        assert len(engine.journal.trials) == 3
+
+
+def test_stopping_records_the_running_trial_and_leaves_no_worker(credit):
+    with engine_on(*credit, transformer("Hangs", lambda X: time.sleep(600))) as engine:
+        engine.submit(pipeline("t>e", "Hangs", "GaussianNB"))
+        run_trial(engine, PLAIN)
+        workers = [worker for launcher in psutil.Process().children() for worker in launcher.children()]
+        engine.stop_trials()
+        assert [trial.status for trial in engine.journal.trials] == ["ok", "stopped"]
+    assert workers and not psutil.wait_procs(workers, timeout=30)[1]
+
+
+@pytest.mark.parametrize("estimator", ["LogisticRegression", "KNeighbors", "MultinomialNB", "ExtraTrees"])
+def test_weights_stay_with_their_rows_in_fitting_and_scoring(estimator):
+    random = np.random.default_rng(0)
+    side, trusted = random.integers(2, size=400), random.random(400) < 0.3
+    X, y = np.eye(2)[side] + random.normal(0, 0.05, (400, 2)), np.where(trusted, side, 1 - side)
+    with engine_on(X, y, weights=trusted * 1000.0) as engine:
+        tried = pipeline("(N&e)>e", estimator, estimator)
+        assert run_trial(engine, tried).score == 1
+        assert engine.fitted(tried, engine.largest_layout).class_scores(np.eye(2)).argmax(axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_no_operator_fails_at_the_ends_of_its_ranges_on_few_signed_rows(position):
+    X, y = credit_table(rows=12)
+    with engine_on(X.assign(income=X["income"] - 50), y, DEFAULT["LightGBM"]) as engine:
+        for operator in engine.task.catalogue.operators:
+            step = operator.name, {name: values.at(position) for name, values in operator.ranges.items()}
+            tried = pipeline("t>e", step, "MultinomialNB") if operator.symbol == "t" else pipeline("t>e", "PCA", step)
+            assert run_trial(engine, tried).reason is None

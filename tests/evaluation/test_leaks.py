@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, TimeSeriesSplit
+from support import engine_on, pipeline, run_trial
+
+from piper_automl.evaluation.graph import output_key
+from piper_automl.operators.operator import Operator
+
+ONE_NEIGHBOUR = ("KNeighbors", {"n_neighbors": 1})
+THREE_LEVELS = pipeline("(N&e&e)>(N&e)>e", ONE_NEIGHBOUR, "ExtraTrees", "RandomForest", "LogisticRegression")
+INNER_NEIGHBOUR = pipeline("e>e", ONE_NEIGHBOUR, "LogisticRegression")
+ROWS = 900
+# Three standard errors of an accuracy over all rows, and over a third of them.
+CHANCE, CHANCE_ON_A_THIRD = pytest.approx(0.5, abs=0.05), pytest.approx(0.5, abs=0.087)
+
+
+@pytest.fixture(scope="module")
+def shuffled():
+    random = np.random.default_rng(0)
+    return random.normal(size=(ROWS, 5)), random.permutation(np.arange(ROWS) % 2)
+
+
+def inner_accuracy(engine, tried):
+    layout = engine.largest_layout
+    output = engine.task.store.get(output_key(engine.graph(tried, layout)[0].key))
+    return (output.argmax(axis=1) == engine.task.labels[layout.rows])[layout.fitted].mean()
+
+
+@pytest.mark.parametrize(
+    ("cv", "chance"), [(5, CHANCE), (ShuffleSplit(1, test_size=1 / 3, random_state=0), CHANCE_ON_A_THIRD)]
+)
+def test_with_shuffled_labels_a_stack_and_its_inner_neighbour_score_at_chance(shuffled, cv, chance):
+    with engine_on(*shuffled, cv=cv) as engine:
+        assert run_trial(engine, THREE_LEVELS).score == chance
+        assert inner_accuracy(engine, THREE_LEVELS) == chance
+
+
+def test_the_same_stack_learns_real_labels(shuffled):
+    X, _ = shuffled
+    with engine_on(X, X[:, 0] * X[:, 1] > 0) as engine:
+        assert run_trial(engine, THREE_LEVELS).score > 0.8
+
+
+@pytest.mark.parametrize("cv", [3, GroupShuffleSplit(2, test_size=0.3, random_state=0)])
+def test_groups_keep_copies_of_a_row_together_in_inner_folds_too(shuffled, cv):
+    X, y = (np.repeat(values, 4, axis=0) for values in shuffled)
+    with engine_on(X, y) as engine:
+        assert run_trial(engine, INNER_NEIGHBOUR).score > 0.9
+    with engine_on(X, y, cv=cv, groups=np.arange(len(y)) // 4) as engine:
+        assert run_trial(engine, INNER_NEIGHBOUR).score == CHANCE_ON_A_THIRD
+        assert inner_accuracy(engine, INNER_NEIGHBOUR) == CHANCE_ON_A_THIRD
+
+
+def test_in_time_no_row_is_predicted_from_later_ones(shuffled):
+    class OnlyForwards(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.classes_, self.latest_ = np.unique(y), X[:, 0].max()
+            return self
+
+        def predict_proba(self, X):
+            assert X[:, 0].min() > self.latest_, "predicted from later rows"
+            return np.full((len(X), 2), 0.5)
+
+    X, y = shuffled
+    X = np.column_stack([np.arange(ROWS) / 10, X])
+    forwards, tried = Operator("Forwards", "e", OnlyForwards), pipeline("(N&e)>e", "Forwards", "Forwards")
+    with engine_on(X, y, forwards, cv=TimeSeriesSplit(3)) as engine:
+        assert run_trial(engine, tried).status == "ok"
+    with engine_on(X, y, forwards, cv=3) as engine:
+        assert "predicted from later rows" in run_trial(engine, tried).reason

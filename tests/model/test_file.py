@@ -1,0 +1,119 @@
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from support import DATA, credit_table, engine_on, pipeline, quick, run_trial
+
+from piper_automl import BestFirst, PiperError, load
+from piper_automl.model.file import read_model, write_model
+from piper_automl.model.model import Model
+from piper_automl.operators.catalogues import DEFAULT
+
+CALLS = []
+
+
+class Foreign:
+    def __init__(self):
+        self.value = 1
+
+    def __setstate__(self, state):
+        CALLS.append(state)
+
+
+@pytest.fixture(scope="module")
+def saved(credit_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model.piper"
+    credit_model.save(path)
+    return path
+
+
+def rewrite(source, path, header=lambda header: None, content=lambda content: None):
+    with zipfile.ZipFile(source) as archive:
+        plain, payload = json.loads(archive.read("model.json")), archive.read("fitted.skops")
+    fitted = skops.io.loads(payload, trusted=skops.io.get_untrusted_types(data=payload))
+    header(plain)
+    content(fitted)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps(plain))
+        archive.writestr("fitted.skops", skops.io.dumps(fitted))
+    return path
+
+
+def test_a_loaded_model_is_the_saved_one(credit, credit_model, saved):
+    loaded = load(saved)
+    assert np.array_equal(loaded.predict_proba(credit[0]), credit_model.predict_proba(credit[0]))
+    assert loaded.get_params() == credit_model.get_params()
+    assert (loaded.structure_, loaded.best_score_) == (credit_model.structure_, credit_model.best_score_)
+    pd.testing.assert_frame_equal(loaded.leaderboard_, credit_model.leaderboard_)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_every_operator_loads_without_being_named(credit, saved, tmp_path, classes):
+    X, _ = credit
+    with engine_on(X, np.arange(240) % classes, DEFAULT["LightGBM"], cv=2) as engine:
+        operators = sorted(engine.task.catalogue.operators, key=lambda operator: operator.symbol, reverse=True)
+        steps = [(o.name, {"n_estimators": 2} if "n_estimators" in o.ranges else {}) for o in operators]
+        everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC")
+        assert run_trial(engine, everything).status == "ok"
+        model = Model(read_model(saved).facts, np.arange(classes), engine.fitted(everything, engine.largest_layout))
+    write_model(model, tmp_path / "all.piper")
+    assert np.array_equal(load(tmp_path / "all.piper").predict_proba(X), model.class_scores(X))
+
+
+def test_foreign_code_runs_only_when_it_is_trusted_by_name(saved, tmp_path):
+    path = rewrite(saved, tmp_path / "foreign.piper", content=lambda content: content.update(extra=Foreign()))
+    name = f"{Foreign.__module__}.Foreign"
+    with pytest.raises(PiperError, match=name):
+        load(path, trusted=["something.Else"])
+    assert not CALLS
+    load(path, trusted=[name])
+    assert CALLS == [{"value": 1}]
+
+
+def test_the_file_holds_no_path_and_no_scorer_code(credit, tmp_path):
+    search = BestFirst(max_length=2)
+    model = quick(structure=None, search=search, surrogate=DATA / "surrogate-v1.npz", scoring=lambda *_: 1.0)
+    model.fit(*credit).save(tmp_path / "model.piper")
+    with zipfile.ZipFile(tmp_path / "model.piper") as archive:
+        assert not any(str(DATA).encode() in archive.read(name) for name in archive.namelist())
+    loaded = load(tmp_path / "model.piper")
+    assert (loaded.search, loaded.scoring) == (search, "<lambda>")
+
+
+def test_unreadable_files_get_a_clear_error(saved, tmp_path):
+    (tmp_path / "cut.piper").write_bytes(saved.read_bytes()[:-100])
+    rewrite(saved, tmp_path / "newer.piper", header=lambda header: header.update(format=99))
+    for name, message in {"cut": "damaged", "newer": "format 99.*Upgrade", "absent": "No such file"}.items():
+        with pytest.raises(PiperError, match=message):
+            load(tmp_path / f"{name}.piper")
+
+
+def test_under_another_scikit_learn_it_opens_only_if_it_predicts_the_same(credit_model, saved, tmp_path):
+    def older(header):
+        header["versions"]["scikit-learn"] = "1.2.3"
+
+    assert load(rewrite(saved, tmp_path / "same.piper", older)).structure_ == credit_model.structure_
+    drifted = rewrite(saved, tmp_path / "drifted.piper", older, lambda content: content["probe_scores"].fill(0))
+    with pytest.raises(PiperError, match=r"Install scikit-learn==1\.2\.3"):
+        load(drifted)
+
+
+def test_a_failed_save_leaves_the_earlier_file(credit_model, tmp_path, monkeypatch):
+    def disk_full(content):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model.piper").write_text("earlier")
+    monkeypatch.setattr(skops.io, "dumps", disk_full)
+    with pytest.raises(PiperError, match="No space left"):
+        credit_model.save(tmp_path / "model.piper")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_model_of_format_1_still_predicts_the_same():
+    model = load(DATA / "model-v1.piper")
+    expected = json.loads((DATA / "model-v1.json").read_text())
+    assert (model.structure_, len(model.leaderboard_)) == (expected["structure"], expected["trials"])
+    assert model.predict_proba(credit_table(12, seed=1)[0]) == pytest.approx(np.array(expected["scores"]))

@@ -1,0 +1,179 @@
+"""The real dvc.yaml on a tiny profile, with a real MLflow store."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import mlflow
+import pandas as pd
+import pytest
+from demo import change_params, create_project
+from support import ROOT, credit_table, environment, quick, run, wait_until
+
+from piper_automl import PiperError, Structure
+from piper_automl.surrogate.loading import load_surrogate
+
+OWN = {"source": "credit.csv", "target": "class"}
+TINY = {
+    "datasets": ["sklearn:iris", OWN],
+    "sample": {"structures": 4, "shared": 2, "grammar": {"name": "paper", "max_operators": 3}},
+    "labels": {"trials": 4, "random_trials": 3, "folds": 2},
+    "forest": {"n_estimators": 5, "min_samples_leaf": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    create_project(folder, TINY)
+    X, y = credit_table()
+    X.assign(**{"class": y}).to_csv(folder / "credit.csv", index=False)
+    run("dvc", "repro", cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def clone(built, tmp_path):
+    """What git would hold: no cached table and no store."""
+    return shutil.copytree(
+        built, tmp_path / "clone", ignore=shutil.ignore_patterns("raw", "mlflow.db", "mlruns", "tmp")
+    )
+
+
+def stage(name, folder, **options):
+    return run(sys.executable, "-m", f"piper_automl.stages.{name}", cwd=folder, **options)
+
+
+def contents(folder, *patterns):
+    return {path.relative_to(folder): path.read_bytes() for pattern in patterns for path in folder.glob(pattern)}
+
+
+def results_without_cost(folder):
+    def without_cost(record):
+        return {name: value for name, value in record.items() if name != "cost"}
+
+    files = contents(folder, "data/results/*.jsonl").items()
+    return {path: [json.loads(line, object_hook=without_cost) for line in text.splitlines()] for path, text in files}
+
+
+def test_the_meta_dataset_describes_the_rows_that_were_optimized_on(built):
+    rows = pd.read_csv(built / "data/meta_dataset.csv")
+    assert rows.groupby("dataset")["structure"].nunique().to_dict() == {"credit": 4, "iris": 4}
+    assert rows.groupby("dataset")["rows"].first().to_dict() == {"credit": 168, "iris": 105}
+    assert rows["shared"].sum() >= 4 and rows["accuracy"].between(0.6, 1).all()
+    assert (rows[["log_loss", "cost"]] > 0).all(axis=None)
+    assert rows["length"].tolist() == [Structure.parse(text).length for text in rows["structure"]]
+
+
+def test_the_label_comes_from_the_trial_that_validation_chose(built):
+    for result in results_without_cost(built).popitem()[1][1:]:
+        chosen = result["trials"][result["chosen_by"]["accuracy"]["trial"]]
+        assert chosen["accuracy"] == max(trial["accuracy"] for trial in result["trials"])
+
+
+def test_a_left_out_dataset_is_predicted_from_the_other_alone(built):
+    left_out = pd.read_csv(built / "models/left_out.csv").set_index("dataset")
+    for own, other in (("iris", "credit"), ("credit", "iris")):
+        seen = left_out.loc[other, "measured"]
+        assert left_out.loc[own, "predicted"].between(seen.min() - 1e-5, seen.max() + 1e-5).all()
+
+
+def test_dvc_shows_the_metrics_and_plots(built):
+    assert "random_regret" in run("dvc", "metrics", "show", cwd=built).stdout
+    plots = json.loads(run("dvc", "plots", "show", "--json", cwd=built).stdout)
+    assert {"spearman", "regret", "predictions"} <= plots["data"].keys() and not plots.get("errors")
+
+
+def test_both_aliases_load_and_guide_a_search(built, credit, monkeypatch):
+    monkeypatch.chdir(built)
+    trained = load_surrogate("models/surrogate.npz")[0]
+    for alias in ("champion", "paper"):
+        registered, origin = load_surrogate(f"models:/piper-surrogate@{alias}")
+        packaged = load_surrogate(f"src/piper_automl/surrogate/packaged/{alias}.npz")[0]
+        assert registered.digest == packaged.digest == trained.digest and "version 1" in origin
+    model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate/1").fit(*credit)
+    assert model.score(*credit) > 0.8
+
+
+def test_mlflow_itself_loads_the_surrogate(built):
+    script = """
+import mlflow, pandas
+print(mlflow.pyfunc.load_model("models:/piper-surrogate@paper").predict(pandas.read_csv("data/meta_dataset.csv")).mean())
+"""
+    mean = pd.read_csv(built / "data/meta_dataset.csv")["accuracy"].mean()
+    assert float(run(sys.executable, "-c", script, cwd=built).stdout) == pytest.approx(mean, abs=0.03)
+
+
+def test_a_model_that_is_not_found_names_the_store(built, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{built}/mlflow.db")
+    with pytest.raises(PiperError, match=f"models:/piper-surrogate@absent from the MLflow store sqlite:///{built}"):
+        load_surrogate("models:/piper-surrogate@absent")
+
+
+def test_a_clone_registers_without_tables_and_retrains_after_a_forest_change(clone):
+    (clone / "credit.csv").unlink()
+    committed = ("dvc.lock", "data/*.*", "data/results/*", "models/*", "src/**/*.npz")
+    before, labels = contents(clone, *committed), contents(clone, "data/*.*", "data/results/*")
+    run("dvc", "repro", cwd=clone)
+    stage("register", clone)
+    client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
+    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 1
+
+    change_params(clone, {"forest": {"n_estimators": 7}})
+    run("dvc", "repro", cwd=clone)
+    champion = client.get_model_version_by_alias("piper-surrogate", "champion")
+    logged = client.get_run(champion.run_id).data
+    assert (int(champion.version), logged.params["forest.n_estimators"]) == (2, "7")
+    assert logged.metrics["regret"] == json.loads((clone / "models/metrics.json").read_text())["regret"]
+    assert contents(clone, "data/*.*", "data/results/*") == labels
+
+
+def test_adding_a_dataset_recomputes_no_other(clone):
+    before = contents(clone, "data/results/*")
+    change_params(clone, {"datasets": ["sklearn:wine", *TINY["datasets"]]})
+    output = run("dvc", "repro", "optimize", cwd=clone).stderr
+    assert "16 trials to run" in output and "Expect about" in output
+    after = contents(clone, "data/results/*")
+    assert len(after) == 3 and before.items() <= after.items()
+
+
+def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
+    def checkpointed():
+        return b"".join(contents(clone, "data/checkpoints/*.jsonl").values()).count(b'"trial":{')
+
+    stage("relabel", clone)
+    command = [sys.executable, "-m", "piper_automl.stages.optimize"]
+    process = subprocess.Popen(command, cwd=clone, env=environment())
+    try:
+        wait_until(lambda: checkpointed() >= 3)
+    finally:
+        os.kill(process.pid, signal.SIGKILL)
+        process.wait()
+    done = checkpointed()
+    assert contents(clone, "data/results/*") == contents(built, "data/results/*")
+    with next(clone.glob("data/checkpoints/*.jsonl")).open("a") as checkpoint:
+        checkpoint.write('\n{"structure":"t>e","tri')
+
+    assert f"{32 - done} trials to run" in stage("optimize", clone).stderr
+    assert results_without_cost(clone) == results_without_cost(built)
+    assert not any((clone / "data/checkpoints").iterdir())
+
+
+def test_a_table_that_changed_under_its_results_is_refused(clone):
+    (clone / "credit.csv").write_text((clone / "credit.csv").read_text().replace("pilot", "chef", 1))
+    change_params(clone, {"meta_features": {"max_rows": 100}})
+    ended = stage("describe", clone, check=False)
+    assert ended.returncode == 2 and "credit.csv no longer has the content" in ended.stderr
+
+
+def test_the_committed_outputs_are_up_to_date(tmp_path):
+    for name in ("dvc.yaml", "dvc.lock", "params.yaml"):
+        shutil.copy(ROOT / name, tmp_path)
+    for name in ("src", "data", "models"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("raw", "checkpoints"))
+    run("dvc", "init", "--no-scm", cwd=tmp_path)
+    status = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
+    assert status == {"download": ["always changed"], "register": ["always changed"]}, "run `make repro`"

@@ -1,0 +1,30 @@
+import json
+
+import canary
+import pandas as pd
+import pytest
+
+from piper_automl.stages.evaluate import judge
+
+
+@pytest.fixture(scope="module")
+def recomputed():
+    return canary.compute()
+
+
+@pytest.mark.parametrize("part", ["labels", "meta_features"])
+def test_the_code_still_computes_what_was_committed(recomputed, part):
+    def roughly(text):
+        return pytest.approx(float(text), rel=1e-3, abs=1e-4)
+
+    recorded = json.loads(canary.RECORD.read_text(), parse_float=roughly)
+    advice = f"raise {part}.version in params.yaml, then run scripts/canary.py and `dvc repro`"
+    assert recomputed[part] == recorded[part], advice
+
+
+@pytest.mark.parametrize(
+    ("predicted", "spearman", "regret"), [([1, 2, 3], 1, 0), ([3, 2, 1], -1, 0.3), ([5, 5, 5], 0, 0.5 / 3)]
+)
+def test_spearman_and_regret(predicted, spearman, regret):
+    judged = judge(pd.DataFrame({"predicted": predicted, "measured": [0.6, 0.7, 0.9]}))
+    assert judged == pytest.approx({"spearman": spearman, "regret": regret, "random_regret": 0.5 / 3})

@@ -1,0 +1,74 @@
+"""Tables and shortcuts that several test files use."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from piper_automl import PiperClassifier
+from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.grammar import Structure
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.paper import PAPER
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.tables.folds import plan_layouts
+from piper_automl.tables.table import Table
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests/data"
+
+
+def credit_table(rows=240, seed=0):
+    """Numbers, categories and gaps. The label needs both a number and a category."""
+    random = np.random.default_rng(seed)
+    income, job = random.normal(50, 15, rows).round(1), random.choice(["clerk", "chef", "pilot"], rows)
+    label = np.where(income + 25 * (job == "pilot") + random.normal(0, 2, rows) > 58, "good", "bad")
+    X = pd.DataFrame({"income": income, "job": job, "age": random.integers(18, 80, rows).astype(float)})
+    X.loc[::11, "age"] = np.nan
+    X.loc[5::37, "job"] = None
+    return X, pd.Series(label, name="class")
+
+
+def quick(**parameters):
+    settings = {"time_budget": None, "max_trials": 1, "structure": "N>e", "cv": 3, "random_state": 0}
+    return PiperClassifier(**settings | parameters)
+
+
+def engine_on(X, y, *extra_operators, cv=3, weights=None, groups=None, **setup):
+    table = Table.prepare(X, y, weights, groups)
+    catalogue = Catalogue((*PAPER.operators, *extra_operators))
+    return Engine(table, plan_layouts(table, cv, 0), Setup(catalogue, "accuracy", 0, 2, **setup))
+
+
+def pipeline(structure, *steps):
+    """A step is an operator's name, or a name and its parameters."""
+    defaults = {operator.name: operator.defaults for operator in PAPER.operators}
+    pairs = [(step, {}) if isinstance(step, str) else step for step in steps]
+    return Pipeline(Structure.parse(structure), tuple(Step.of(n, defaults.get(n, {}) | given) for n, given in pairs))
+
+
+def run_trial(engine, tried, timeout=None):
+    engine.submit(tried, timeout)
+    return engine.collect()
+
+
+def environment(**changes):
+    """Commands come from the environment that runs the tests, whether or not it is activated."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | changes
+
+
+def run(*command, cwd=None, check=True, **changes):
+    ended = subprocess.run(list(map(str, command)), cwd=cwd, env=environment(**changes), capture_output=True, text=True)
+    assert not (check and ended.returncode), ended.stdout + ended.stderr
+    return ended
+
+
+def wait_until(condition, seconds=120):
+    give_up = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < give_up, "the condition never held"
+        time.sleep(0.02)

@@ -1,0 +1,100 @@
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from support import DATA, quick, run
+
+from piper_automl import PiperError, Structure
+from piper_automl.surrogate.forest import Forest
+from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
+from piper_automl.tables.table import Table
+
+SAMPLE = DATA / "surrogate-v1.npz"
+
+
+@pytest.fixture(scope="module")
+def packaged():
+    return load_surrogate(None)[0]
+
+
+def test_the_arrays_predict_what_the_forest_predicts_gaps_included():
+    random = np.random.default_rng(0)
+    X = random.integers(6, size=(400, 4)) / 10
+    y = X @ [1, -2, 3, 0] + random.normal(size=400)
+    X[random.random(X.shape) < 0.1] = np.nan
+    regressor = RandomForestRegressor(10, random_state=0).fit(X[:300], y[:300])
+    assert Forest.from_sklearn(regressor).predict(X) == pytest.approx(regressor.predict(X), abs=1e-6)
+
+
+@pytest.mark.parametrize("favourite", ["t>e", "(N&e)>e"])
+def test_the_search_follows_the_surrogate_that_it_is_given(packaged, credit, tmp_path, favourite):
+    shapes = [Structure.parse(text) for text in ("N>e", "t>e", "t>t>e", "(N&e)>e", "(N&t)>e", "(t&e)>e", "(N&e&e)>e")]
+    likes = [str(shape) == favourite for shape in shapes]
+    regressor = RandomForestRegressor(1, bootstrap=False, random_state=0).fit(
+        list(map(structural_features, shapes)), likes
+    )
+    own = replace(packaged, forest=Forest.from_sklearn(regressor), features=list(STRUCTURAL_FEATURES))
+    own.save(tmp_path / "surrogate.npz")
+    assert quick(structure=None, search="piper", surrogate=tmp_path).fit(*credit).structure_ == favourite
+
+
+def test_searching_with_the_packaged_surrogates_imports_no_extra():
+    script = """
+import sys
+from sklearn.datasets import load_iris
+from piper_automl import PiperClassifier
+for surrogate in (None, "paper"):
+    PiperClassifier(None, max_trials=1, cv=2, surrogate=surrogate).fit(*load_iris(return_X_y=True))
+print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
+"""
+    assert run(sys.executable, "-c", script).stdout == "[]\n"
+
+
+def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
+    estimate = load_surrogate(SAMPLE)[0].for_table(Table.prepare(*credit))
+    expected = json.loads((DATA / "surrogate-v1.json").read_text())
+    assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
+
+
+@pytest.mark.parametrize("shape", [(5, 1), (4, 3), (400, 2000)])
+def test_odd_tables_are_described_without_touching_the_global_generator(packaged, shape):
+    table = Table.prepare(np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2)
+    np.random.seed(5)
+    expected = np.random.RandomState(5).random()
+    assert 0 < packaged.for_table(table)([Structure.parse("t>e")])[0] <= 1
+    assert np.random.random() == expected
+
+
+def changed_sample(path, header=None, **arrays):
+    with np.load(SAMPLE) as archive:
+        content = dict(archive)
+    new_header = json.dumps(json.loads(content["header"].tobytes()) | (header or {})).encode()
+    np.savez(path, **content | arrays | {"header": np.frombuffer(new_header, np.uint8)})
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: None, "There is no surrogate"),
+        (lambda path: path.write_bytes(SAMPLE.read_bytes()[:500]), "damaged"),
+        (lambda path: changed_sample(path, {"format": 99}), "format 99.*Upgrade"),
+        (lambda path: changed_sample(path, value=np.array([print], dtype=object)), "damaged"),
+        (lambda path: changed_sample(path, left=np.zeros_like(np.load(SAMPLE)["left"])), "damaged"),
+        (lambda path: changed_sample(path, {"features": ["mood"] * 99}), "lacks: 'mood'"),
+    ],
+)
+def test_an_unusable_surrogate_is_a_clear_error(credit, tmp_path, write, message):
+    write(tmp_path / "own.npz")
+    with pytest.raises(PiperError, match=message):
+        quick(structure=None, surrogate=tmp_path / "own.npz").fit(*credit)
+
+
+def test_a_missing_store_is_named_and_not_created(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(PiperError, match=f"{tmp_path.name}/mlflow.db"):
+        load_surrogate("models:/piper-surrogate@champion")
+    assert not any(tmp_path.iterdir())

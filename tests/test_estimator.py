@@ -1,0 +1,124 @@
+import os
+import pickle
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import LeaveOneGroupOut, PredefinedSplit, RepeatedKFold, TimeSeriesSplit
+from support import credit_table, quick
+
+from piper_automl import BestFirst, PiperClassifier, PiperError, PiperWarning, Structure
+
+
+def test_a_default_fit_predicts_new_rows(credit):
+    model = PiperClassifier(None, max_trials=4, random_state=0).fit(*credit)
+    assert model.score(*credit_table(seed=1)) > 0.88
+    board = model.leaderboard_
+    assert sorted(board["trial"]) == [1, 2, 3, 4] and board["score"].is_monotonic_decreasing
+    assert (model.best_score_, model.structure_) == (board["score"][0], board["structure"][0])
+
+
+def test_the_search_keeps_to_its_bounds(credit):
+    model = quick(structure=None, search=BestFirst("piper", grammar="stacking", max_length=2)).fit(*credit)
+    assert Structure.parse(model.structure_).length == 2
+
+
+@pytest.mark.parametrize("structure", ["((t>((t&e)&e))&(t>(t&e)))>e", "(((t>(t>t))>((t&t)>t))&e)>e", "e>e", "e"])
+def test_any_structure_becomes_a_working_pipeline(credit, structure):
+    model = quick(structure=structure, operators="paper", optimizer="random", max_trials=2).fit(*credit)
+    assert model.structure_ == str(Structure.parse(structure))
+    assert set(model.leaderboard_["status"]) == {"ok"} and model.best_score_ > 0.7
+
+
+def test_a_budget_too_short_for_any_trial_gives_a_baseline_and_a_warning(credit):
+    with pytest.warns(PiperWarning, match="baseline"):
+        model = PiperClassifier(1e-3, random_state=0).fit(*credit)
+    assert model.score(*credit_table(seed=1)) > 0.8
+
+
+def test_the_budget_ends_a_fit_whose_trials_hang(credit):
+    parent = os.getpid()
+
+    def hangs_in_workers(model, X, y):
+        time.sleep(0 if os.getpid() == parent else 3600)
+        return 0.5
+
+    with pytest.warns(PiperWarning, match="baseline"):
+        model = quick(time_budget=1, max_trials=None, scoring=hangs_in_workers).fit(*credit)
+    assert "stopped" in set(model.leaderboard_["status"]) and model.leaderboard_["score"].count() == 1
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        TimeSeriesSplit(3),
+        RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+        PredefinedSplit(np.arange(240) % 3 - 1),
+        LeaveOneGroupOut(),
+        [(np.arange(100, 240), np.arange(100))],
+    ],
+)
+def test_any_splitter_works(credit, cv):
+    model = quick(structure="(N&e)>e", cv=cv).fit(*credit, groups=np.arange(240) // 40)
+    assert model.score(*credit_table(seed=1)) > 0.85
+
+
+def test_after_a_holdout_the_model_is_refitted_on_all_rows():
+    x = np.r_[np.tile([0.0, 1.0], 60), np.full(60, 2.0)]
+    model = quick(cv=[(np.arange(120), np.arange(120, 180))], scoring="neg_log_loss").fit(x[:, None], x.astype(int))
+    assert model.best_score_ < -10
+    assert model.predict([[0], [1], [2]]).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "balanced_accuracy", make_scorer(f1_score, pos_label="bad")])
+def test_scorers_see_the_users_labels(credit, scoring):
+    assert 0.85 < quick(scoring=scoring).fit(*credit).best_score_ <= 1
+
+
+def test_a_scorer_of_ones_own_sees_the_users_rows(credit):
+    def income_of_errors(model, X, y):
+        return -X["income"][model.predict(X) != y].max()
+
+    assert -quick(scoring=income_of_errors).fit(*credit).best_score_ in set(credit[0]["income"])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"time_budget": 0}, "time_budget must be a number above 0; got 0"),
+        ({"max_trials": None}, "give max_trials"),
+        ({"max_trials": 0}, "max_trials must be"),
+        ({"search": "best"}, "search must be one of 'auto', 'piper'; got 'best'"),
+        ({"optimizer": "grid"}, "optimizer must be one of"),
+        ({"operators": "all"}, "operators must be one of"),
+        ({"structure": "t&e"}, "must end in one estimator"),
+        ({"scoring": "acuracy"}, "Did you mean 'accuracy'"),
+        ({"scoring": lambda model, X, y: 1 / 0}, "ZeroDivisionError"),
+        ({"cv": 1}, "cv must be"),
+        ({"cv": [([0, 1, 2], [2, 3])]}, "both sides"),
+        ({"cv": LeaveOneGroupOut()}, "groups"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"random_state": -1}, "random_state must be"),
+    ],
+)
+def test_a_bad_parameter_is_named(credit, parameters, message):
+    with pytest.raises(PiperError, match=message):
+        quick(**parameters).fit(*credit)
+
+
+def test_it_pickles_and_clones(credit, credit_model):
+    X, _ = credit
+    assert np.array_equal(pickle.loads(pickle.dumps(credit_model)).predict_proba(X), credit_model.predict_proba(X))
+    with pytest.raises(NotFittedError):
+        clone(credit_model).predict(X)
+
+
+def test_fitting_leaves_the_users_data_alone_and_says_nothing(credit, capfd, recwarn):
+    X, y = (part.copy() for part in credit)
+    quick(structure=None).fit(X, y).predict(X)
+    pd.testing.assert_frame_equal(X, credit[0])
+    assert capfd.readouterr() == ("", "") and not recwarn.list
