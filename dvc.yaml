@@ -58,6 +58,7 @@ stages:
     cmd: python -m piper_automl.stages.train
     deps:
       - data/meta_dataset.csv
+      - src/piper_automl/stages/features.py
       - src/piper_automl/stages/train.py
       - src/piper_automl/surrogate/forest.py
       - src/piper_automl/surrogate/surrogate.py
@@ -71,7 +72,9 @@ stages:
     deps:
       - data/meta_dataset.csv
       - src/piper_automl/stages/evaluate.py
+      - src/piper_automl/stages/features.py
       - src/piper_automl/stages/train.py
+      - src/piper_automl/surrogate/forest.py
     params: [seed, forest]
     outs:
       - models/by_dataset.csv: {cache: false, persist: true}
@@ -82,7 +85,7 @@ stages:
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
     desc: Log the run to MLflow, register the surrogate and write it into the package
-    cmd: python -m piper_automl.stages.register
+    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.register
     always_changed: true
     deps:
       - models/by_dataset.csv

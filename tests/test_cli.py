@@ -1,11 +1,13 @@
+import gzip
 import io
 import json
+import os
 import sys
 
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from support import DATA, credit_table, run
+from support import DATA, credit_table, quick, run
 
 from piper_automl import PiperClassifier, load
 from piper_automl.cli import fit, main
@@ -70,6 +72,38 @@ def test_labels_come_out_exactly_as_they_went_in(table, labels):
     assert set(predicted) == set(labels) and (predicted == table["class"]).mean() > 0.9
 
 
+@pytest.mark.parametrize("labels", [(0, 1), (0.0, 1.0), (False, True)])
+def test_labels_that_pandas_wrote_keep_their_type_so_that_f1_finds_its_class(table, labels):
+    table.assign(**{"class": [labels[label == "good"] for label in table["class"]]}).to_csv("typed.csv", index=False)
+    piper("fit", "typed.csv", "--target", "class", "--scoring", "f1", *FIXED)
+    assert set(piper("predict", "model.piper", "typed.csv").stdout.split()[1:]) == set(map(str, labels))
+
+
+@pytest.mark.parametrize(("odd", "doubt"), [("Good", "spellings of one class: 'Good', 'good'"), ("?", "a gap: '?'")])
+def test_doubtful_labels_get_a_warning(table, odd, doubt):
+    table.assign(**{"class": table["class"].mask(table.index < 5, odd)}).to_csv("odd.csv", index=False)
+    assert doubt in piper("fit", "odd.csv", "--target", "class", *FIXED).stderr
+
+
+def test_names_with_spaces_an_index_and_blank_lines_keep_their_rows(table, tmp_path):
+    quick().fit(table[["income"]].rename(columns={"income": " income"}), table["class"]).save("model.piper")
+    (tmp_path / "one.csv").write_text(" income\n10\n\n90\n")
+    pd.DataFrame({" income": [10, None, 90], "other": 1}).set_index(" income").to_parquet("one.parquet")
+    for name in ("one.csv", "one.parquet"):
+        predicted = piper("predict", "model.piper", name).stdout.split()
+        assert (len(predicted), predicted[1], predicted[3]) == (4, "bad", "good")
+
+
+def test_output_goes_through_a_link_and_into_a_pipe(tmp_path):
+    (tmp_path / "link.csv").symlink_to("real.csv")
+    os.mkfifo("pipe")
+    piper("fit", "credit.csv", "--target", "class", *FIXED)
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        for output in ("link.csv", "pipe"):
+            piper("predict", "model.piper", "credit.csv", "-o", output)
+        assert pipe.read() == (tmp_path / "real.csv").read_text() != ""
+
+
 def test_a_bundled_dataset_names_its_own_target():
     assert "'0', '1', '2'" in piper("fit", "sklearn:iris", *FIXED).stdout
 
@@ -105,6 +139,7 @@ def test_a_mistake_is_one_message_and_status_2(arguments, message):
         ("t.csv", b"a,y\n1,2\n1,2,3\n", "line 3"),
         ("t.csv", b"a;y\n1;2\n", "separated by ';'"),
         ("t.csv", b"a,y\n\xe9,1\n", "not UTF-8"),
+        ("t.csv.gz", gzip.compress(b"a,y\n1,2\n", mtime=0)[:-9], "Cannot read"),
         ("t.parquet", b"a,y\n1,2\n", "Cannot read"),
     ],
 )

@@ -1,5 +1,6 @@
 import os
 import pickle
+import threading
 import time
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import LeaveOneGroupOut, PredefinedSplit, RepeatedKFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneGroupOut, PredefinedSplit, RepeatedKFold, TimeSeriesSplit
 from support import credit_table, quick
 
 from piper_automl import BestFirst, PiperClassifier, PiperError, PiperWarning, Structure
@@ -62,9 +63,30 @@ def test_the_budget_ends_a_fit_whose_trials_hang(credit):
         [(np.arange(100, 240), np.arange(100))],
     ],
 )
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_any_splitter_works(credit, cv):
     model = quick(structure="(N&e)>e", cv=cv).fit(*credit, groups=np.arange(240) // 40)
     assert model.score(*credit_table(seed=1)) > 0.85
+
+
+def test_a_splitter_of_ones_own_sees_the_users_table_and_groups(credit):
+    X, y = credit
+    X, years, seen = X.set_index(pd.date_range("2020", periods=240)), 2019 + np.arange(240) % 2, []
+
+    class Spy:
+        def split(self, X, y, groups):
+            seen.append((X.index[0].year, groups[0]))
+            return KFold(2).split(X)
+
+    quick(cv=Spy()).fit(X, y, groups=years)
+    assert seen == [(2020, 2019)]
+
+
+def test_in_time_inner_estimators_learn_the_newest_rows_too():
+    x = np.r_[np.tile([0.0, 1.0], 90), np.full(60, 2.0)]
+    model = quick(structure="e>e", cv=TimeSeriesSplit(2)).fit(x[:, None], x.astype(int))
+    inner = model._model.pipeline.fitted[model._model.pipeline.nodes[0].key]
+    assert [each.predict([[2.0]])[0] for each in inner] == [2]
 
 
 def test_after_a_holdout_the_model_is_refitted_on_all_rows():
@@ -81,7 +103,7 @@ def test_scorers_see_the_users_labels(credit, scoring):
 
 def test_a_scorer_of_ones_own_sees_the_users_rows(credit):
     def income_of_errors(model, X, y):
-        return -X["income"][model.predict(X) != y].max()
+        return -X["income"][model.predict(X.reset_index(drop=True)) != y].max()
 
     assert -quick(scoring=income_of_errors).fit(*credit).best_score_ in set(credit[0]["income"])
 
@@ -98,6 +120,8 @@ def test_a_scorer_of_ones_own_sees_the_users_rows(credit):
         ({"structure": "t&e"}, "must end in one estimator"),
         ({"scoring": "acuracy"}, "Did you mean 'accuracy'"),
         ({"scoring": lambda model, X, y: 1 / 0}, "ZeroDivisionError"),
+        ({"scoring": lambda model, X, y: len(model.predict(X[::-1]))}, "only the X that it is given"),
+        ({"scoring": lambda model, X, y, lock=threading.Lock(): 1}, "scoring cannot be sent"),  # noqa: B008
         ({"cv": 1}, "cv must be"),
         ({"cv": [([0, 1, 2], [2, 3])]}, "both sides"),
         ({"cv": LeaveOneGroupOut()}, "groups"),

@@ -25,7 +25,9 @@ class _Commands(click.Group):
             warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
             try:
                 return super().invoke(ctx)
-            except PiperError as error:
+            except BrokenPipeError:
+                raise  # click ends quietly when a reader such as `head` has had enough.
+            except (PiperError, OSError) as error:
                 raise _Mistake(str(error)) from error
 
 
@@ -53,7 +55,7 @@ def main() -> None:
 @click.option("--surrogate", help="champion (the default), paper, a path, or models:/NAME@ALIAS.")
 @click.option("--cv", type=int, help="The number of folds: by default 5, or 3 above 5,000 rows.")
 @click.option("--n-jobs", default=-1, help="Worker processes; -1 is one on each core.")
-@click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, it repeats exactly.")
+@click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
 def fit(data: str, target: str | None, output: Path, **parameters: Any) -> None:
     """Find a model for DATA and save it."""
@@ -63,16 +65,16 @@ def fit(data: str, target: str | None, output: Path, **parameters: Any) -> None:
     LAUNCHER.start()  # It imports its libraries while this process does.
 
     from piper_automl.estimator import PiperClassifier
-    from piper_automl.model.file import read_facts
     from piper_automl.model.summary import result_lines
     from piper_automl.tables.sources import read_source
 
     X, y = read_source(data).split(target)
     if gaps := int(y.isna().sum()):
         _say(f"Warning: Leaving out {gaps} of {len(y)} rows, which have no label in {y.name!r}")
-    PiperClassifier(**parameters).fit(X[y.notna()], y.dropna()).save(output)
+    model = PiperClassifier(**parameters).fit(X[y.notna()], y.dropna())
+    model.save(output)
     if parameters["verbose"]:
-        click.echo("\n".join(result_lines(read_facts(output))))
+        click.echo("\n".join(result_lines(model._model.facts)))
         _say(f"Saved {output}. Next: piper predict {shlex.quote(str(output))} NEW_DATA")
 
 
@@ -120,7 +122,8 @@ def show(model: Path, as_json: bool) -> None:
 
 def _check_output(output: Path, *inputs: str | Path) -> None:
     """Fail before the work and not after it."""
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+    is_stream = output.exists() and not output.is_file()
+    if not is_stream and not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
         raise PiperError(f"Cannot write {output}: {output.parent} is not a folder that you can write to")
     if output.exists() and any(Path(given).exists() and output.samefile(given) for given in inputs):
         raise PiperError(f"{output} is an input of this command. Choose another file for the output")

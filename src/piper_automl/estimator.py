@@ -31,7 +31,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     time_budget : seconds for the whole of `fit`, or None for no limit.
-    max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats exactly.
+    max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
     scoring : a scikit-learn scorer or its name.
     search : "auto", "piper" or a `BestFirst`.
     structure : a shape such as "(t&e)>e", which skips the search.
@@ -105,7 +105,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
             parameters={name: _as_plain_data(name, value) for name, value in parameters.items()},
             target=None if target is None else str(target),
             class_names=[str(label) for label in table.classes],
-            columns=list(table.frame.columns),
+            columns=table.columns,
             columns_are_named=has_names(X),
             encoder=table.encoder,
             history=history,

@@ -11,6 +11,10 @@ from typing import Any
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` if the block succeeds."""
+    if path.exists() and not path.is_file():  # A pipe or a device is written to, not replaced.
+        yield path
+        return
+    path = path.resolve()
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, TimeSeriesSplit
+from sklearn.datasets import load_iris
+from sklearn.model_selection import (
+    GroupShuffleSplit,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from support import engine_on, pipeline, run_trial
 
 from piper_automl.evaluation.graph import output_key
@@ -34,6 +42,21 @@ def test_with_shuffled_labels_a_stack_and_its_inner_neighbour_score_at_chance(sh
     with engine_on(*shuffled, cv=cv) as engine:
         assert run_trial(engine, THREE_LEVELS).score == chance
         assert inner_accuracy(engine, THREE_LEVELS) == chance
+
+
+@pytest.mark.parametrize(("cv", "group_size"), [(LeaveOneOut(), 1), (LeaveOneGroupOut(), 3)])
+def test_small_folds_do_not_give_their_labels_away_through_the_prior(shuffled, cv, group_size):
+    X, y = shuffled[0][: 60 * group_size], np.repeat(np.arange(60) % 2, group_size)
+    groups = np.arange(len(y)) // group_size if group_size > 1 else None
+    with engine_on(X / 1000, y, cv=cv, groups=groups) as engine:
+        assert run_trial(engine, pipeline("e>e", "LogisticRegression", ONE_NEIGHBOUR)).score < 0.7
+
+
+def test_appended_validation_rows_are_not_taken_for_a_split_in_time():
+    X, y = load_iris(return_X_y=True)
+    order = np.argsort(np.arange(150) % 5 == 0, kind="stable")
+    with engine_on(X[order], y[order], cv=PredefinedSplit([-1] * 120 + [0] * 30)) as engine:
+        assert run_trial(engine, pipeline("e>e", "GaussianNB", "LogisticRegression")).score > 0.9
 
 
 def test_the_same_stack_learns_real_labels(shuffled):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from support import DATA, credit_table, engine_on, pipeline, quick, run_trial
+from support import DATA, engine_on, pipeline, quick, run_trial
 
 from piper_automl import BestFirst, PiperError, load
 from piper_automl.model.file import read_model, write_model
@@ -74,7 +74,7 @@ def test_foreign_code_runs_only_when_it_is_trusted_by_name(saved, tmp_path):
 
 
 def test_the_file_holds_no_path_and_no_scorer_code(credit, tmp_path):
-    search = BestFirst(max_length=2)
+    search = BestFirst(max_length=np.int64(2))
     model = quick(structure=None, search=search, surrogate=DATA / "surrogate-v1.npz", scoring=lambda *_: 1.0)
     model.fit(*credit).save(tmp_path / "model.piper")
     with zipfile.ZipFile(tmp_path / "model.piper") as archive:
@@ -116,4 +116,4 @@ def test_a_model_of_format_1_still_predicts_the_same():
     model = load(DATA / "model-v1.piper")
     expected = json.loads((DATA / "model-v1.json").read_text())
     assert (model.structure_, len(model.leaderboard_)) == (expected["structure"], expected["trials"])
-    assert model.predict_proba(credit_table(12, seed=1)[0]) == pytest.approx(np.array(expected["scores"]))
+    assert model.predict_proba(pd.DataFrame(expected["rows"])) == pytest.approx(np.array(expected["scores"]))

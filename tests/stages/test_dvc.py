@@ -157,6 +157,7 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     with next(clone.glob("data/checkpoints/*.jsonl")).open("a") as checkpoint:
         checkpoint.write('\n{"structure":"t>e","tri')
 
+    stage("relabel", clone)
     assert f"{32 - done} trials to run" in stage("optimize", clone).stderr
     assert results_without_cost(clone) == results_without_cost(built)
     assert not any((clone / "data/checkpoints").iterdir())

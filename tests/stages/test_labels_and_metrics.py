@@ -1,10 +1,14 @@
 import json
+import shutil
 
 import canary
 import pandas as pd
 import pytest
+from support import DATA
 
 from piper_automl.stages.evaluate import judge
+from piper_automl.stages.project import RESULTS
+from piper_automl.stages.results import read_results
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +32,12 @@ def test_the_code_still_computes_what_was_committed(recomputed, part):
 def test_spearman_and_regret(predicted, spearman, regret):
     judged = judge(pd.DataFrame({"predicted": predicted, "measured": [0.6, 0.7, 0.9]}))
     assert judged == pytest.approx({"spearman": spearman, "regret": regret, "random_regret": 0.5 / 3})
+
+
+def test_results_of_format_1_are_still_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    RESULTS.mkdir(parents=True)
+    shutil.copy(DATA / "results-v1.jsonl", RESULTS / "diabetes.jsonl")
+    _, (result,) = read_results("diabetes")
+    assert (result["structure"], len(result["trials"])) == ("N>e", 25)
+    assert result["chosen_by"]["accuracy"]["test_accuracy"] == 0.743478

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import quick
+from support import engine_on, pipeline, quick, run_trial
 
 from piper_automl import PiperError, PiperWarning
+from piper_automl.operators.catalogues import DEFAULT
 from piper_automl.tables.columns import MOST_LEVELS, Encoder
 
 
@@ -35,6 +36,42 @@ def test_infinity_is_a_gap_and_huge_numbers_are_clipped():
 )
 def test_a_cell_means_the_same_as_text(fitted_on, given):
     assert features(fitted_on, given) == features(fitted_on)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda days: days.dt.to_period("D"),
+        lambda days: days.astype("timestamp[ns][pyarrow]"),
+        lambda days: days.astype("datetime64[ns]").dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        lambda days: days.dt.date,
+        lambda days: days.astype(str),
+    ],
+)
+def test_dates_become_years_from_their_median(convert):
+    days = pd.Series(pd.to_datetime(["2016-01-01", "2020-01-01", "2024-01-01"]))
+    assert features(convert(days)) == [[-4], [0], [4]]
+
+
+@pytest.mark.parametrize("values", [[str(n / 2) for n in range(20)], [f"2020-01-{n:02}" for n in range(1, 21)]])
+def test_a_word_among_numbers_or_dates_is_a_gap_with_a_warning(values):
+    with pytest.warns(PiperWarning, match="'unknown'"):
+        assert features([*values, "unknown"]) == features([*values, None])
+
+
+def test_codes_that_look_like_dates_stay_categories():
+    assert features(["1234-56-78", "1234-56-78", "4321-87-65"]) == [[1, 0], [1, 0], [0, 1]]
+
+
+def test_an_unknown_category_does_not_blow_up_pca(credit):
+    X, y = credit
+    whitened = pipeline("t>e", ("PCA", {"whiten": True}), "LogisticRegression")
+    X = X.assign(shop=np.resize(["north", "south", "west"], 240))
+    with engine_on(X, y, DEFAULT["PCA"]) as engine:
+        run_trial(engine, whitened)
+        fitted, encoder = engine.fitted(whitened, engine.largest_layout), Encoder.learn(X)
+    scores = fitted.class_scores(encoder.features(encoder.codes(X.assign(shop="east"))))
+    assert (scores.argmax(axis=1) == (y == "good")).mean() > 0.9
 
 
 def test_many_levels_make_a_bounded_matrix():

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from piper_automl.operators.operator import Operator, Shape
+from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
 
 
@@ -34,7 +34,7 @@ def fit_estimator(operator: Operator, step: Step, examples: Examples, seed: int)
         raise ValueError("every training row of a fold has weight 0")
     if labels.min() == labels.max() or not np.ptp(features, axis=0).any():
         return DummyClassifier().fit(features, labels, sample_weight=examples.weights)
-    estimator = operator.build(dict(step.parameters), Shape(*features.shape), seed)
+    estimator = operator.build(dict(step.parameters), features, seed)
     weighted = examples.weights is not None and has_fit_parameter(estimator, "sample_weight")
     weights = {"sample_weight": examples.weights} if weighted else {}
     if not operator.needs_non_negative:

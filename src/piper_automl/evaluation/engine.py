@@ -1,5 +1,6 @@
 """Running trials on one table."""
 
+import pickle
 import tempfile
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -7,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -162,6 +164,10 @@ class Engine:
     def _try_scorer(self) -> None:
         """Score random guesses, so that a scorer that cannot work fails before any trial does."""
         classes = len(self.task.scorer.classes)
+        try:
+            cloudpickle.dumps(self.task.scorer.function)
+        except (TypeError, pickle.PicklingError) as error:
+            raise PiperError(f"scoring cannot be sent to the worker processes: {error}") from error
         for layout in self.task.layouts:
             guesses = np.random.default_rng(0).dirichlet(np.ones(classes), len(layout.scored))
             try:

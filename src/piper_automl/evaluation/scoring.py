@@ -4,41 +4,49 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.metrics import log_loss as sklearn_log_loss
+from sklearn.utils import _safe_indexing
 
 from piper_automl.errors import PiperError, suggestion
+from piper_automl.tables.frames import as_frame
 from piper_automl.tables.table import Table
 
 
 class _Replay(ClassifierMixin, BaseEstimator):
-    """A stand-in for a fitted classifier, which looks its answers up by row number."""
+    """A stand-in for a fitted classifier, which knows the answers for one table."""
 
-    def __init__(self, classes: np.ndarray, scores: pd.DataFrame) -> None:
+    def __init__(self, classes: np.ndarray, X: Any, scores: np.ndarray) -> None:
         self.classes_ = classes
+        self._X = X
         self._scores = scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.array(self._scores.loc[X.index] if isinstance(X, pd.DataFrame) else self._scores)
+        if X is not self._X and not np.array_equal(_cells(X), _cells(self._X)):
+            raise ValueError("a scorer can predict only the X that it is given. Select rows after predicting")
+        return self._scores.copy()
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
+def _cells(X: Any) -> np.ndarray:
+    return as_frame(X).to_numpy().astype(str)
+
+
 @dataclass(frozen=True)
 class Scorer:
-    """The user's scorer, which sees the user's own labels and, if it is their own function, their columns."""
+    """The user's scorer, which sees the user's own labels and, if it is their own function, their table."""
 
     function: Any
     classes: np.ndarray
-    frame: pd.DataFrame
+    X: Any = None
 
     @classmethod
     def for_table(cls, scoring: Any, table: Table) -> "Scorer":
         if callable(scoring):
-            return cls(scoring, table.classes, table.frame)
+            return cls(scoring, table.classes, table.given_X)
         if not isinstance(scoring, str) or scoring not in get_scorer_names():
             hint = suggestion(str(scoring), get_scorer_names())
             raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
@@ -47,13 +55,13 @@ class Scorer:
             function = make_scorer(
                 sklearn_log_loss, greater_is_better=False, response_method="predict_proba", labels=table.classes
             )
-        return cls(function, table.classes, table.frame.iloc[:, :0])
+        return cls(function, table.classes)
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
         """The score of some of the table's rows. Greater is better."""
-        replay = _Replay(self.classes, pd.DataFrame(scores, index=rows))
+        X = rows[:, None] if self.X is None else _safe_indexing(self.X, rows)
         weighted = {} if weights is None else {"sample_weight": weights}
-        return float(self.function(replay, self.frame.iloc[rows], self.classes[labels], **weighted))
+        return float(self.function(_Replay(self.classes, X, scores), X, self.classes[labels], **weighted))
 
 
 def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:

@@ -14,7 +14,7 @@ from piper_automl.evaluation.classification import Examples, class_scores, fit_e
 from piper_automl.evaluation.graph import SOURCE, Node, build_graph, output_key
 from piper_automl.evaluation.scoring import Scorer, log_loss
 from piper_automl.evaluation.store import FolderStore
-from piper_automl.operators.operator import Catalogue, Shape
+from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.cells import LARGEST
 from piper_automl.tables.folds import Layout
@@ -97,7 +97,7 @@ class Task:
     def _fit_transformer(self, node: Node, examples: Examples, layout: Layout) -> tuple[list[Any], np.ndarray]:
         training = examples.take(layout.fitted).features
         operator = self.catalogue[node.step.operator]
-        transformer = operator.build(dict(node.step.parameters), Shape(*training.shape), self.seed).fit(training)
+        transformer = operator.build(dict(node.step.parameters), training, self.seed).fit(training)
         return [transformer], transform(transformer, examples.features)
 
     def _cross_fit(self, node: Node, examples: Examples, layout: Layout) -> tuple[list[Any], np.ndarray]:
@@ -109,6 +109,8 @@ class Task:
             models.append(fit_estimator(operator, node.step, examples.take(train), self.seed))
             if len(valid):
                 output[valid] = class_scores(models[-1], examples.features[valid], class_count)
+            else:
+                models = models[-1:]
         if node.role == "inner" and len(layout.held):
             output[layout.held] = mean_class_scores(models, examples.features[layout.held], class_count)
         return models, output

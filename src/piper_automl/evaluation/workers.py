@@ -42,6 +42,13 @@ def worker_count(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
 
 
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return LAUNCHER.scratch()
+
+
 class _Worker:
     def __init__(self) -> None:
         calls, their_calls = socket.socketpair()
@@ -49,7 +56,7 @@ class _Worker:
         with their_calls, their_lifeline:
             socket.send_fds(LAUNCHER.start(), [b"w"], [their_calls.fileno(), their_lifeline.fileno()])
         self.calls = Connection(calls.detach())
-        self.calls.send((sys.path, Path.cwd()))
+        self.calls.send((sys.path, _current_folder()))
         self.is_ready = False
 
     def kill(self) -> str:
@@ -77,7 +84,7 @@ class Workers:
         self._is_closed = False
 
     def submit(self, *arguments: Any, timeout: float | None = None) -> Future[Outcome]:
-        """The timeout runs from when a worker takes the call up. The future never holds a call's exception."""
+        """The timeout runs from when a worker takes the call up. However the call ends, the result is an Outcome."""
         return self._threads.submit(self._call, cloudpickle.dumps(arguments), timeout)
 
     def close(self) -> None:

@@ -63,7 +63,7 @@ def write_model(model: Model, path: Path) -> None:
             replacing(path) as partial,
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         ):
-            archive.writestr(_HEADER, json.dumps(header, allow_nan=False))
+            archive.writestr(_HEADER, json.dumps(header, allow_nan=False, default=np.generic.item))
             archive.writestr(_FITTED, skops.io.dumps(content))
     except OSError as error:
         raise PiperError(f"Cannot write {path}: {error.strerror}") from error

@@ -49,7 +49,10 @@ class Model:
         """Columns are matched by name if both tables have names, and otherwise by position."""
         frame, columns = as_frame(X), self.facts.columns
         if self.facts.columns_are_named and has_names(X):
-            return frame
+            # Reading a CSV file strips the spaces around names.
+            return frame.rename(
+                columns={name.strip(): name for name in columns if name not in frame and name.strip() not in columns}
+            )
         if frame.shape[1] != len(columns):
             raise PiperError(
                 f"X has {frame.shape[1]} features, but PiperClassifier is expecting {len(columns)} features as input"

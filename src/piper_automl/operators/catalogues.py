@@ -1,7 +1,10 @@
 """The catalogues that `operators=` names."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 from lightgbm import LGBMClassifier
 
 from piper_automl.errors import require_one_of
@@ -26,13 +29,27 @@ _LIGHTGBM = Operator(
 )
 
 
+def _share_of_real_components(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    """One-hot columns and class scores sum to 1, so some directions have no variance.
+
+    Whitening or scaling such a direction divides by zero, which only a new row that leaves it, such as one with an
+    unknown category, would show.
+    """
+    centred = features - features.mean(axis=0)
+    variances = np.linalg.eigvalsh(centred.T @ centred if len(centred) > centred.shape[1] else centred @ centred.T)
+    rank = max(int((variances > variances[-1] * 1e-12).sum()), 1)
+    share = arguments.pop("share")
+    return arguments | {"n_components": math.ceil(share * rank)}
+
+
 def _with_more_trees(forest: Operator) -> Operator:
     return replace(forest, ranges={**forest.ranges, "n_estimators": Integer(30, 200, 60, log=True)})
 
 
 DEFAULT = Catalogue(
     (
-        *PAPER.for_symbol("t"),
+        *(transformer for transformer in PAPER.for_symbol("t") if transformer.name != "PCA"),
+        replace(PAPER["PCA"], adapt=_share_of_real_components),
         _LIGHTGBM,
         PAPER["LogisticRegression"],
         _with_more_trees(PAPER["ExtraTrees"]),

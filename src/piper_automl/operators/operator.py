@@ -2,16 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+import numpy as np
 
 from piper_automl.operators.ranges import Range, Value
-
-
-class Shape(NamedTuple):
-    """The size of the data that an operator is about to be fitted on."""
-
-    rows: int
-    columns: int
 
 
 @dataclass(frozen=True)
@@ -27,17 +22,17 @@ class Operator:
     constructor: Callable[..., Any]
     ranges: Mapping[str, Range] = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    adapt: Callable[[dict[str, Any], Shape], dict[str, Any]] | None = None
+    adapt: Callable[[dict[str, Any], np.ndarray], dict[str, Any]] | None = None
     needs_non_negative: bool = False
 
     @property
     def defaults(self) -> dict[str, Value]:
         return {name: values.default for name, values in self.ranges.items()}
 
-    def build(self, parameters: Mapping[str, Value], shape: Shape, seed: int) -> Any:
-        """An unfitted scikit-learn object."""
+    def build(self, parameters: Mapping[str, Value], features: np.ndarray, seed: int) -> Any:
+        """An unfitted scikit-learn object that suits the features which it is about to be fitted on."""
         arguments = {**self.fixed, **parameters}
-        built = self.constructor(**(self.adapt(arguments, shape) if self.adapt else arguments))
+        built = self.constructor(**(self.adapt(arguments, features) if self.adapt else arguments))
         if hasattr(built, "random_state"):
             built.random_state = seed
         return built

@@ -6,6 +6,7 @@ The committed labels were measured with them: a change here calls for a new `lab
 import math
 from typing import Any
 
+import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.kernel_approximation import Nystroem
@@ -15,28 +16,28 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.svm import LinearSVC
 
-from piper_automl.operators.operator import Catalogue, Operator, Shape
+from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 
 
-def _share_of_components(arguments: dict[str, Any], shape: Shape) -> dict[str, Any]:
+def _share_of_components(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
     share = arguments.pop("share")
-    return arguments | {"n_components": math.ceil(share * min(shape))}
+    return arguments | {"n_components": math.ceil(share * min(features.shape))}
 
 
-def _kernel_for_shape(arguments: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    gamma = arguments.pop("gamma_times_columns") / shape.columns
-    return arguments | {"gamma": gamma, "n_components": min(arguments["n_components"], shape.rows)}
+def _kernel_for_shape(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    gamma = arguments.pop("gamma_times_columns") / features.shape[1]
+    return arguments | {"gamma": gamma, "n_components": min(arguments["n_components"], len(features))}
 
 
-def _neighbours_within_rows(arguments: dict[str, Any], shape: Shape) -> dict[str, Any]:
-    return arguments | {"n_neighbors": min(arguments["n_neighbors"], shape.rows)}
+def _neighbours_within_rows(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    return arguments | {"n_neighbors": min(arguments["n_neighbors"], len(features))}
 
 
-def columns_per_split(arguments: dict[str, Any], shape: Shape) -> dict[str, Any]:
+def columns_per_split(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
     """A power of the column count, so that one range suits narrow and wide tables. 0.5 is the usual square root."""
     exponent = arguments.pop("columns_exponent")
-    return arguments | {"max_features": round(shape.columns**exponent)}
+    return arguments | {"max_features": round(features.shape[1] ** exponent)}
 
 
 _FOREST: dict[str, Range] = {

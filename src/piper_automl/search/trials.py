@@ -18,13 +18,15 @@ class Trials:
     def __init__(self, engine: Engine, deadline: Deadline, max_trials: int | None) -> None:
         self._engine = engine
         self._deadline = deadline
+        self._opened_with: set[Pipeline] = set()
         self._left = math.inf if max_trials is None else max_trials
         # One trial more than there are workers, so that none waits while the optimizer proposes.
         self._window = max(engine.workers.count + 1, 0 if deadline.is_set else _REPEATABLE_WINDOW)
 
     def open_with(self, pipeline: Pipeline) -> None:
         """Start a trial that no optimizer asked for. It may take all the time that there is."""
-        if self._left and self.seconds_left > 0:
+        if self._left and self.seconds_left > 0 and pipeline not in self._opened_with:
+            self._opened_with.add(pipeline)
             self._left -= 1
             self._engine.submit(pipeline)
 

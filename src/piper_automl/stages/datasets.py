@@ -25,6 +25,7 @@ class Dataset:
     name: str
     source: str
     target: str
+    target_was_named: bool
     version: int | None
     rows: int
     features: int
@@ -62,7 +63,9 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
         raise PiperError(f"{source}: {error}") from error
     frame = X.assign(**{str(y.name): y})
     name = re.sub(r"[^\w.-]+", "_", read.name if read.target else Path(read.name).stem)
-    dataset = Dataset(name, source, str(y.name), read.version, len(X), X.shape[1], classes, _content_hash(frame))
+    dataset = Dataset(
+        name, source, str(y.name), target is not None, read.version, len(X), X.shape[1], classes, _content_hash(frame)
+    )
     # Parquet keeps a column categorical only if its categories are text.
     categorical = {
         column: frame[column].astype("string").astype("category") for column in frame.select_dtypes("category")

@@ -40,7 +40,9 @@ def _source_and_target(entry: Any) -> tuple[str, str | None]:
 
 
 def _dataset(source: str, target: str | None, pinned: list[Dataset], params: Params) -> Dataset:
-    known = next((old for old in pinned if old.source == source and target in (None, old.target)), None)
+    known = next(
+        (old for old in pinned if (source, target) == (old.source, old.target if old.target_was_named else None)), None
+    )
     if known and source.startswith("openml:"):
         return known
     if known and not source.startswith("sklearn:") and not Path(source).exists():

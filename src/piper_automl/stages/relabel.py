@@ -3,11 +3,14 @@
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.describe import describe
 from piper_automl.stages.download import download
-from piper_automl.stages.project import Params, run_stage
-from piper_automl.stages.results import Results
+from piper_automl.stages.project import MANIFEST, Params, run_stage, say
+from piper_automl.stages.results import Results, redo_is_under_way
 
 
 def relabel(params: Params) -> None:
+    if redo_is_under_way(read_manifest() if MANIFEST.exists() else []):
+        say("Going on with the relabelling that was interrupted.")
+        return
     download(params, again=True)
     describe(params, again=True)
     for dataset in read_manifest():

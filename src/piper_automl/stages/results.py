@@ -26,7 +26,7 @@ class Results:
         self._fingerprint = fingerprint(split_fingerprint(dataset, params), params["labels"])
         self._path = _results_path(dataset.name)
         self._checkpoint = CHECKPOINTS / f"{dataset.name}-{self._fingerprint}.jsonl"
-        self._redo_mark = CHECKPOINTS / f"{dataset.name}.redo"
+        self._redo_mark = _redo_mark(dataset)
         saved = self._checkpointed()
         finished = [*self._committed(), *(line["result"] for line in saved if "result" in line)]
         self.by_structure: dict[str, Record] = {result["structure"]: result for result in finished}
@@ -74,6 +74,14 @@ class Results:
         with self._checkpoint.open("a", encoding="utf-8") as file:
             # Starting with the line break keeps a record apart from one that was cut short.
             file.write("\n" + _line(record))
+
+
+def redo_is_under_way(datasets: list[Dataset]) -> bool:
+    return any(_redo_mark(dataset).exists() for dataset in datasets)
+
+
+def _redo_mark(dataset: Dataset) -> Path:
+    return CHECKPOINTS / f"{dataset.name}.redo"
 
 
 def read_results(dataset: str) -> tuple[Record, list[Record]]:

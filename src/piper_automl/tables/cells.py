@@ -20,7 +20,7 @@ def is_quantity(column: pd.Series) -> bool:
 
 
 def is_moment(column: pd.Series) -> bool:
-    return column.dtype.kind == "M" or types.infer_dtype(column) in ("date", "datetime")
+    return column.dtype.kind == "M" or types.infer_dtype(column) in ("date", "datetime", "period")
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -50,10 +50,15 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan), unreadable
 
 
-def as_seconds(column: pd.Series) -> np.ndarray:
-    """Moments as seconds since 1970, with NaN for what is no moment. Text must follow ISO 8601."""
-    moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
-    return (moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
+def as_seconds(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Moments as seconds since 1970, and a mask of the cells that are neither moment nor gap. Text is ISO 8601."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind != "M" or isinstance(column.dtype, pd.ArrowDtype):
+        column = as_text(column)
+    moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601").dt.as_unit("us")
+    seconds = (moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(float, na_value=np.nan)
+    return seconds, np.isnan(seconds) & column.notna().to_numpy()
 
 
 def as_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:

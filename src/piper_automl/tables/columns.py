@@ -13,6 +13,7 @@ from piper_automl.tables import cells
 
 # Rarer levels share one indicator, which bounds the width of the matrix.
 MOST_LEVELS = 50
+_SECONDS_IN_A_YEAR = 365.25 * 86400
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
 _ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
@@ -35,15 +36,14 @@ class Column:
 
     def codes(self, column: pd.Series) -> np.ndarray:
         """One float a row: the number, or the level's position. A gap is NaN."""
-        if self.kind == "moment":
-            return cells.as_seconds(column)
         if self.kind == "category":
             return self._level_codes(column)
-        numbers, unreadable = cells.as_numbers(column)
+        numbers, unreadable = (cells.as_seconds if self.kind == "moment" else cells.as_numbers)(column)
         if unreadable.any():
+            kind = "ISO 8601 dates" if self.kind == "moment" else "numbers"
             warnings.warn(
-                f"Column {self.name!r} held numbers at fit. {unreadable.sum()} of its cells, such as "
-                f"{column[unreadable].iloc[0]!r}, are not numbers and count as gaps.",
+                f"Column {self.name!r} is read as {kind}. {unreadable.sum()} of its cells, such as "
+                f"{column[unreadable].iloc[0]!r}, are something else and count as gaps.",
                 PiperWarning,
                 stacklevel=2,
             )
@@ -59,6 +59,8 @@ class Column:
     def write_features(self, codes: np.ndarray, out: np.ndarray) -> None:
         gaps = np.isnan(codes)
         filled = np.where(gaps, self.fill, codes)[:, None]
+        if self.kind == "moment":  # As billions of seconds, a date would drown the other features of a linear model.
+            filled = (filled - self.fill) / _SECONDS_IN_A_YEAR
         out[:, : self.value_width] = filled == np.arange(self.value_width) if self.kind == "category" else filled
         if self.marks_gaps:
             out[:, -1] = gaps
@@ -108,21 +110,30 @@ def _decide(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _decide_category(name, column, as_in_paper)
     if cells.is_moment(column):
-        return _decide_number(name, "moment", cells.as_seconds(column), as_in_paper)
+        return _decide_number(name, "moment", cells.as_seconds(column)[0], as_in_paper)
+    if pd.api.types.infer_dtype(column) == "bytes":
+        return "binary data"
     numbers, unreadable = cells.as_numbers(column)
-    if not unreadable.any():
+    if _fits(column, numbers, unreadable):
         return _decide_number(name, "number", numbers, as_in_paper)
     text = cells.as_text(column).dropna()
-    if text.str.match(r"\d{4}-\d\d-\d\d").all():
-        return _decide_number(name, "moment", cells.as_seconds(column), as_in_paper)
+    if text.str.match(r"\d{4}-\d\d-\d\d").mean() > 0.5 and _fits(column, *(seconds := cells.as_seconds(column))):
+        return _decide_number(name, "moment", seconds[0], as_in_paper)
     if unreadable.sum() < len(text) / 2 and text.nunique() > MOST_LEVELS:
         warnings.warn(
-            f"Column {name!r} is mostly numbers, but cells such as {column[unreadable].iloc[0]!r} are not, so it "
-            "counts as categories. Empty those cells to use it as numbers.",
+            f"Column {name!r} is mostly numbers, but cells such as {column[unreadable].iloc[0]!r} are not, so it is "
+            "read as text. Empty those cells to use it as numbers.",
             PiperWarning,
             stacklevel=2,
         )
     return _decide_category(name, column, as_in_paper)
+
+
+def _fits(column: pd.Series, values: np.ndarray, unreadable: np.ndarray) -> bool:
+    """Whether every cell could be read, but for a few words such as "-" or "unknown" among many values."""
+    if not unreadable.any():
+        return True
+    return column[unreadable].astype(str).nunique() <= 3 and len(np.unique(values[~np.isnan(values)])) > 10
 
 
 def _decide_number(

@@ -17,6 +17,8 @@ from piper_automl.tables.table import Table
 Fold = tuple[np.ndarray, np.ndarray]
 
 _INNER_FOLDS = 3
+_MOST_SHARED_FOLDS = 10
+_MOST_SHARED_SKEW = 0.1
 # Above this many groups, balancing the classes takes seconds and chance balances them anyway.
 _MOST_GROUPS_TO_STRATIFY = 1000
 
@@ -27,13 +29,15 @@ class Layout:
 
     `rows` are the table's rows that take part, and every other array holds positions in `rows`. Transformers are
     fitted on `fitted`, and inner estimators are cross-fitted on `inner`, which stays within `fitted`. The last
-    estimator is fitted and scored on `final`.
+    estimator is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold validates
+    nothing: its model, fitted on all of `fitted`, then serves them alone.
     """
 
     rows: np.ndarray
     fitted: np.ndarray
     inner: tuple[Fold, ...]
     final: tuple[Fold, ...]
+    in_time: bool = False
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -56,25 +60,24 @@ def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
     splits = _splits(table, cv, seed)
     validated = np.sort(np.concatenate([valid for _, valid in splits]))
     if np.array_equal(validated, everything) and all(len(a) + len(b) == len(everything) for a, b in splits):
-        return (Layout(everything, everything, splits, splits),)
-    return tuple(holdout_layout(table, train, valid, seed) for train, valid in splits)
+        inner = splits if _safe_to_share(table, splits) else _k_folds(table, everything, _INNER_FOLDS, seed)
+        return (Layout(everything, everything, inner, splits),)
+    # One split alone says nothing of time: its validation rows may just have been appended to its training rows.
+    in_time = len(splits) > 1 and all(train.max() < valid.min() for train, valid in splits)
+    return tuple(holdout_layout(table, train, valid, seed, in_time) for train, valid in splits)
 
 
-def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int) -> Layout:
-    """A layout in which no node is fitted on `valid`."""
+def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, in_time: bool = False) -> Layout:
+    """A layout in which no node is fitted on `valid`. With no `valid`, it only fits."""
     rows = np.concatenate([train, valid])
     fitted, held = np.split(np.arange(len(rows)), [len(train)])
-    in_time = train.max() < valid.min()
-    return Layout(rows, fitted, _inner_folds(table, train, seed, in_time), ((fitted, held),))
+    inner = _forward_folds(table, train) if in_time else _k_folds(table, train, _INNER_FOLDS, seed)
+    return Layout(rows, fitted, inner, ((fitted, held),), in_time)
 
 
 def refit_layout(table: Table, like: Layout, seed: int) -> Layout:
-    """A layout that fits on every row and scores none."""
     everything = np.arange(len(table.labels))
-    in_time = like.rows[like.fitted].max() < like.rows[like.held].min()
-    return Layout(
-        everything, everything, _inner_folds(table, everything, seed, in_time), ((everything, like.held[:0]),)
-    )
+    return holdout_layout(table, everything, everything[:0], seed, like.in_time)
 
 
 def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -95,7 +98,7 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
         return _k_folds(table, everything, int(cv), seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
-    given = cv.split(table.frame, table.classes[table.labels], table.groups) if hasattr(cv, "split") else cv
+    given = cv.split(table.given_X, table.classes[table.labels], table.given_groups) if hasattr(cv, "split") else cv
     try:
         splits = tuple((everything[np.asarray(train)], everything[np.asarray(valid)]) for train, valid in given)
     except (IndexError, TypeError, ValueError) as error:
@@ -107,15 +110,30 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
     return splits
 
 
-def _inner_folds(table: Table, rows: np.ndarray, seed: int, in_time: bool) -> tuple[Fold, ...]:
-    if not in_time:
-        return _k_folds(table, rows, _INNER_FOLDS, seed)
+def _safe_to_share(table: Table, splits: tuple[Fold, ...]) -> bool:
+    """Whether inner estimators may use the folds that score the last one.
+
+    A fold model's outputs show which classes its training rows were short of. With small or lopsided folds, as in
+    leave-one-out, those are the labels of the very rows that it predicts, and the next estimator learns to read them.
+    """
+
+    def shares(labels: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, minlength=len(table.classes)) / len(labels)
+
+    overall = shares(table.labels)
+    return len(splits) <= _MOST_SHARED_FOLDS and all(
+        np.abs(shares(table.labels[valid]) - overall).sum() / 2 <= _MOST_SHARED_SKEW for _, valid in splits
+    )
+
+
+def _forward_folds(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
+    """Each block of rows is predicted from the earlier ones, and new rows from all of them."""
     blocks = np.array_split(np.argsort(rows), _INNER_FOLDS + 1)
     folds = [(np.concatenate(blocks[:end]), blocks[end]) for end in range(1, len(blocks))]
     if table.groups is not None:
         groups = table.groups[rows]
         folds = [(train, valid[~np.isin(groups[valid], groups[train])]) for train, valid in folds]
-    return tuple((train, valid) for train, valid in folds if len(valid))
+    return *((train, valid) for train, valid in folds if len(valid)), (np.arange(len(rows)), rows[:0])
 
 
 def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fold, ...]:

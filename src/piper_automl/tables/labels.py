@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from piper_automl.errors import PiperError, PiperWarning, quoted
+from piper_automl.tables import cells
 
 
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +22,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
         raise PiperError(f"{gaps} of the {len(labels)} labels are missing. Drop those rows or fill them in")
     values = labels.astype(object).infer_objects().to_numpy() if labels.dtype.kind == "O" else labels.to_numpy()
     if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
-        raise continuous_target()
+        raise _continuous_target()
     positions, distinct = pd.factorize(values)
     try:
         classes, ranks = np.unique(distinct, return_inverse=True)
@@ -33,7 +34,7 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
-def continuous_target() -> PiperError:
+def _continuous_target() -> PiperError:
     return PiperError("The target is continuous: it holds fractions. PIPER predicts classes and has no regression")
 
 
@@ -51,3 +52,32 @@ def _check_class_sizes(classes: np.ndarray, sizes: np.ndarray) -> None:
             PiperWarning,
             stacklevel=2,
         )
+
+
+def labels_from_file(column: pd.Series) -> pd.Series:
+    """Labels that were read as text become numbers or booleans only where they would print the same again."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return column
+    labels = column.mask(column.str.strip() == "")
+    spellings = pd.Series(labels.dropna().unique())
+    numbers, unreadable = cells.as_numbers(spellings)
+    if not unreadable.any() and not (is_gap := np.isnan(numbers)).all():
+        # Among numbers, "NA" is a gap. Among words, it or "None" may well be a class.
+        labels, spellings, numbers = labels.mask(labels.isin(spellings[is_gap])), spellings[~is_gap], numbers[~is_gap]
+        if (numbers != numbers.round()).any():
+            raise _continuous_target()
+        for convert, dtype in ((int, "Int64"), (float, "Float64"), (bool, "boolean")):
+            typed = {spelling: convert(number) for spelling, number in zip(spellings, numbers, strict=True)}
+            if all(str(value) == spelling for spelling, value in typed.items()):
+                return labels.astype(object).map(typed).astype(dtype)
+    _warn_of_doubtful_classes(spellings)
+    return labels
+
+
+def _warn_of_doubtful_classes(spellings: pd.Series) -> None:
+    gaps = cells.as_text(spellings).isna()
+    alike = spellings.map(lambda text: str(cells.level_meaning(text.strip().casefold()))).duplicated(keep=False)
+    for doubtful, doubt in ((gaps, "may mean a gap"), (alike, "may be spellings of one class")):
+        if doubtful.any():
+            message = f"Each of these labels counts as a class, though they {doubt}: {quoted(spellings[doubtful])}"
+            warnings.warn(message, PiperWarning, stacklevel=2)

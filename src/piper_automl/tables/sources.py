@@ -1,17 +1,17 @@
 """Reading a table from a file, from OpenML or from scikit-learn."""
 
+import zipfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn import datasets
 
 from piper_automl.errors import PiperError, quoted, require_one_of, suggestion
-from piper_automl.tables import cells
 from piper_automl.tables.frames import as_frame
-from piper_automl.tables.labels import continuous_target
+from piper_automl.tables.labels import labels_from_file
 
 BUNDLED = ("breast_cancer", "digits", "iris", "wine")
 
@@ -34,7 +34,7 @@ class Source:
         if target not in columns:
             hint = suggestion(target, columns) or f" Its columns are {quoted(columns)}"
             raise PiperError(f"{self.name} has no column {target!r}.{hint}")
-        return self.frame.drop(columns=target), _labels_from(self.frame[target])
+        return self.frame.drop(columns=target), labels_from_file(self.frame[target])
 
 
 def read_source(address: str, timeout: float = 60, attempts: int = 3) -> Source:
@@ -55,39 +55,31 @@ def read_source(address: str, timeout: float = 60, attempts: int = 3) -> Source:
 
 def _read_file(path: Path) -> pd.DataFrame:
     try:
-        return pd.read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_csv(path)
+        return _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_csv(path)
     except OSError as error:
         raise PiperError(f"Cannot read {path}: {error.strerror or error}") from error
+    except PiperError:
+        raise
     except UnicodeDecodeError as error:
         raise PiperError(f"{path} is not UTF-8 text. PIPER reads CSV in UTF-8, and Parquet") from error
-    except (pd.errors.ParserError, pd.errors.EmptyDataError, pa.ArrowException) as error:
+    except (ValueError, EOFError, zipfile.BadZipFile, pa.ArrowException) as error:
         raise PiperError(f"Cannot read {path} as a table: {str(error).strip()}") from error
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """An index with a name is a column, as it would be in a CSV file."""
+    frame = pd.read_parquet(path)
+    return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
     # Cells stay text, so that labels keep their spelling and the encoder alone decides what is a number. The header
     # is read as a row, since pandas would rename duplicates.
-    rows = pd.read_csv(path, header=None, dtype="string", na_filter=False, encoding="utf-8-sig")
+    read = partial(pd.read_csv, path, header=None, dtype="string", na_filter=False, encoding="utf-8-sig")
+    rows = read()
+    if rows.shape[1] == 1:  # With one column, a blank line is a row with a gap.
+        rows = read(skip_blank_lines=False)
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(rows.iloc[0])]
     if len(names) == 1 and (separators := [separator for separator in ";\t|" if separator in names[0]]):
         raise PiperError(f"{path} seems to be separated by {separators[0]!r}. Save it with commas between the columns")
     return rows.iloc[1:].set_axis(names, axis="columns")
-
-
-def _labels_from(column: pd.Series) -> pd.Series:
-    """Labels that were read as text become numbers only where they would print the same again."""
-    if not isinstance(column.dtype, pd.StringDtype):
-        return column
-    labels = column.mask(column.str.strip() == "")
-    spellings = pd.Series(labels.dropna().unique())
-    numbers, unreadable = cells.as_numbers(spellings)
-    if unreadable.any() or np.isnan(numbers).all():
-        return labels
-    # Among numbers, "NA" is a gap. Among words, it or "None" may well be a class.
-    labels = labels.mask(labels.isin(spellings[np.isnan(numbers)]))
-    spellings, numbers = spellings[~np.isnan(numbers)], numbers[~np.isnan(numbers)]
-    if (numbers != numbers.round()).any():
-        raise continuous_target()
-    if all(str(int(number)) == spelling for number, spelling in zip(numbers, spellings, strict=True)):
-        return labels.astype("Int64")
-    return labels

@@ -14,9 +14,14 @@ from piper_automl.tables.labels import encode_labels
 
 @dataclass(frozen=True)
 class Table:
-    """Every array has one entry for each row of `frame`. `labels` are positions in `classes`."""
+    """Every array has one entry for each row. `labels` are positions in `classes`.
 
-    frame: pd.DataFrame
+    `given_X` and `given_groups` are the user's own objects, for the user's own splitter and scorer.
+    """
+
+    given_X: Any
+    given_groups: Any
+    columns: list[str]
     encoder: Encoder
     codes: np.ndarray
     classes: np.ndarray
@@ -36,7 +41,8 @@ class Table:
             if values is not None and np.shape(values) != (len(frame),):
                 raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {np.shape(values)}")
         encoder = Encoder.learn(frame, as_in_paper)
-        return cls(frame, encoder, encoder.codes(frame), classes, labels, _weights(sample_weight), _groups(groups))
+        codes, weights = encoder.codes(frame), _weights(sample_weight)
+        return cls(X, groups, list(frame.columns), encoder, codes, classes, labels, weights, _groups(groups))
 
 
 def _weights(sample_weight: Any) -> np.ndarray | None:
