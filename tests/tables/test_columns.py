@@ -5,7 +5,8 @@ from support import engine_on, pipeline, quick, run_trial
 
 from piper_automl import PiperError, PiperWarning
 from piper_automl.operators.catalogues import DEFAULT
-from piper_automl.tables.columns import MOST_LEVELS, Encoder
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.kinds import MOST_LEVELS
 
 
 def features(fitted_on, given=None, **options):
@@ -57,6 +58,21 @@ def test_dates_become_years_from_their_median(convert):
 def test_a_word_among_numbers_or_dates_is_a_gap_with_a_warning(values):
     with pytest.warns(PiperWarning, match="'unknown'"):
         assert features([*values, "unknown"]) == features([*values, None])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "advice"),
+    [
+        ("{}/01/2020", "dates"),
+        ("{} Jan 2020", "dates"),
+        ("Jan {}, 2020", "dates"),
+        ("{},5", "numbers"),
+        ("${}", "numbers"),
+    ],
+)
+def test_other_spellings_of_dates_and_numbers_get_advice(spelling, advice):
+    with pytest.warns(PiperWarning, match=f"'x' is read as text.*If they are {advice}"):
+        features([spelling.format(n) for n in range(1, 21)] * 2)
 
 
 def test_codes_that_look_like_dates_stay_categories():

@@ -20,7 +20,7 @@ from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
 from piper_automl.model.model import Facts, Model
 from piper_automl.operators.pipeline import Step
-from piper_automl.tables.columns import Encoder
+from piper_automl.tables.encoder import Encoder
 
 FORMAT = 1
 _KIND = "piper-model"

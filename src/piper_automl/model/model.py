@@ -9,7 +9,8 @@ import pandas as pd
 from piper_automl.errors import PiperError
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.model.history import History
-from piper_automl.tables.columns import Column, Encoder
+from piper_automl.tables.columns import Column
+from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame, has_names
 
 

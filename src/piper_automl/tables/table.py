@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError
-from piper_automl.tables.columns import Encoder
+from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.labels import encode_labels
 
