@@ -36,4 +36,5 @@ relabel: setup
 	$(RUN) dvc repro --force
 
 mlflow: setup
+	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 	$(RUN) mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port $(PORT) --workers 1

@@ -52,12 +52,12 @@ meta_features:
   # Raise this, and VERSION in surrogate/meta_features.py, when a change to the code changes the values.
   version: 1
   max_rows: 500
-  max_columns: 30
+  max_columns: 20
   max_classes: 10
   measures:
     general: [freq_class]
     statistical: [cor, kurtosis, skewness, sparsity, nr_outliers]
-    info-theory: [attr_ent, class_ent, mut_inf, ns_ratio]
+    info-theory: [attr_ent, class_ent, mut_inf]
     landmarking: [best_node, linear_discr, naive_bayes, one_nn, random_node]
 
 forest:

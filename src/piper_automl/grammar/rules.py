@@ -43,8 +43,8 @@ class Grammar:
 
     def rewrites(self, structure: Structure, nth: int) -> list[Structure]:
         """What each rule makes of the nth `d`, counted from 0, as far as that stays within the bounds."""
-        children = (_rewrite(term_of(structure), nth, rule) for rule in self._rules)
-        return [Structure(child) for child in children if self._admits(child)]
+        children = (self._rewrite(term_of(structure), nth, rule) for rule in range(len(self._rules)))
+        return [Structure(child) for child in children if child]
 
     def complete(self, structure: Structure, random: Random) -> Structure:
         """Apply random rules until no `d` is left, skipping each step that would leave the bounds."""
@@ -53,11 +53,7 @@ class Grammar:
         term = term_of(structure)
         while open_places := term.text.count("d"):
             nth, rule = divmod(random.randrange(open_places * len(self._rules)), len(self._rules))
-            step = (term.text, nth, rule)
-            if step not in self._steps:
-                child = _rewrite(term, nth, self._rules[rule])
-                self._steps[step] = child if self._admits(child) else term
-            term = self._steps[step]
+            term = self._rewrite(term, nth, rule) or term
         return Structure(term)
 
     def sample(self, count: int, random: Random, including: tuple[Structure, ...] = ()) -> list[Structure]:
@@ -77,20 +73,23 @@ class Grammar:
         return [parse_term(rule, "Ndte") for rule in RULES[self.name]]
 
     @cached_property
-    def _steps(self) -> dict[tuple[str, int, int], Term]:
+    def _steps(self) -> dict[tuple[str, int, int], Term | None]:
         """The rewrites made so far. The rollouts of one search pass through the same terms again and again."""
         return {}
 
     def _admits(self, term: Term) -> bool:
         return term.length <= self.max_length and term.width <= self.max_width and term.size <= self.max_operators
 
-
-def _rewrite(term: Term, nth: int, replacement: Term) -> Term:
-    """Replace the nth `d`, counted from 0."""
-    for place, part in enumerate(term.parts):
-        inside = part.text.count("d")
-        if nth < inside:
-            rewritten = _rewrite(part, nth, replacement)
-            return combine(term.kind, (*term.parts[:place], rewritten, *term.parts[place + 1 :]))
-        nth -= inside
-    return replacement
+    def _rewrite(self, term: Term, nth: int, rule: int) -> Term | None:
+        """The term with a rule applied to its nth `d`, or None if that leaves the bounds."""
+        if not term.parts:
+            return self._rules[rule]
+        step = (term.text, nth, rule)
+        if step not in self._steps:
+            place = 0
+            while nth >= (inside := term.parts[place].text.count("d")):
+                place, nth = place + 1, nth - inside
+            new = self._rewrite(term.parts[place], nth, rule)
+            whole = new and combine(term.kind, (*term.parts[:place], new, *term.parts[place + 1 :]))
+            self._steps[step] = whole if whole and self._admits(whole) else None
+        return self._steps[step]

@@ -52,6 +52,7 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
 
 
 def find_structure(table: Table, guide: Guide, seed: int, deadline: Deadline) -> SearchRecord:
+    guide.surrogate.meta_features.check_measures()
     started = time.monotonic()
     estimate = guide.surrogate.for_table(table)
     share = Deadline(min(max(deadline.budget * _SEARCH_SHARE, _LEAST_SEARCH_SECONDS), deadline.remaining / 2))
