@@ -90,10 +90,11 @@ class Workers:
     def close(self) -> None:
         """Kill every worker. Calls that are running end as stopped, and those that are waiting are cancelled."""
         self._is_closed = True
-        self._close.close()
+        self._close.shutdown(socket.SHUT_WR)  # Unlike closing, this is heard even if a fork holds a copy.
         self._threads.shutdown(cancel_futures=True)
         while self._idle:
             self._idle.pop().kill()
+        self._close.close()
         self._closing.close()
 
     def _call(self, arguments: bytes, timeout: float | None) -> Outcome:
