@@ -43,7 +43,7 @@ class Grammar:
 
     def rewrites(self, structure: Structure, nth: int) -> list[Structure]:
         """What each rule makes of the nth `d`, counted from 0, as far as that stays within the bounds."""
-        children = (self._rewrite(term_of(structure), nth, rule) for rule in range(len(self._rules)))
+        children = (self._apply(term_of(structure), nth, rule) for rule in range(len(self._rules)))
         return [Structure(child) for child in children if child]
 
     def complete(self, structure: Structure, random: Random) -> Structure:
@@ -53,7 +53,7 @@ class Grammar:
         term = term_of(structure)
         while open_places := term.text.count("d"):
             nth, rule = divmod(random.randrange(open_places * len(self._rules)), len(self._rules))
-            term = self._rewrite(term, nth, rule) or term
+            term = self._apply(term, nth, rule) or term
         return Structure(term)
 
     def sample(self, count: int, random: Random, including: tuple[Structure, ...] = ()) -> list[Structure]:
@@ -80,8 +80,12 @@ class Grammar:
     def _admits(self, term: Term) -> bool:
         return term.length <= self.max_length and term.width <= self.max_width and term.size <= self.max_operators
 
-    def _rewrite(self, term: Term, nth: int, rule: int) -> Term | None:
+    def _apply(self, term: Term, nth: int, rule: int) -> Term | None:
         """The term with a rule applied to its nth `d`, or None if that leaves the bounds."""
+        return self._rewrite(term, nth, rule, self.max_operators - term.size)
+
+    def _rewrite(self, term: Term, nth: int, rule: int, room: int) -> Term | None:
+        """Gives up at the innermost part that grows by more operators than there is `room` for."""
         if not term.parts:
             return self._rules[rule]
         step = (term.text, nth, rule)
@@ -89,7 +93,10 @@ class Grammar:
             place = 0
             while nth >= (inside := term.parts[place].text.count("d")):
                 place, nth = place + 1, nth - inside
-            new = self._rewrite(term.parts[place], nth, rule)
-            whole = new and combine(term.kind, (*term.parts[:place], new, *term.parts[place + 1 :]))
-            self._steps[step] = whole if whole and self._admits(whole) else None
-        return self._steps[step]
+            new = self._rewrite(term.parts[place], nth, rule, room)
+            if new is None:
+                return None
+            whole = combine(term.kind, (*term.parts[:place], new, *term.parts[place + 1 :]))
+            self._steps[step] = whole if self._admits(whole) else None
+        rewritten = self._steps[step]
+        return rewritten if rewritten and rewritten.size - term.size <= room else None

@@ -18,25 +18,30 @@ class Term:
     def __init__(self, kind: str, parts: tuple["Term", ...] = ()) -> None:
         self.kind = kind
         self.parts = parts
-        self.text: str = kind
-        self.length: int = 1
-        self.width: int = 1
-        # The fewest operators of a completion in which no `d` vanishes.
-        self.size: int = int(kind != "N")
-        if parts:
-            texts, lengths, widths, sizes = zip(*map(_MEASURES, parts), strict=True)
-            self.text = "(" * (len(parts) - 1) + texts[0] + kind + f"){kind}".join(texts[1:]) + ")"
-            if kind == CHAIN:
-                self.length, self.width, self.size = sum(lengths), max(widths), sum(sizes)
-            else:
-                one_may_pass_through = "d" in texts and "N" not in texts
-                self.length, self.width = max(lengths) + 1, max(len(parts), *widths)
-                self.size = sum(sizes) - one_may_pass_through
+        # `size` is the fewest operators of a completion in which no `d` vanishes.
+        self.text, self.length, self.width, self.size = (
+            _measure(kind, parts) if parts else (kind, 1, 1, int(kind != "N"))
+        )
         # The paper writes estimators last, and larger branches before smaller ones.
         self.order = (_UNION_ORDER.index(kind), -len(self.text), self.text)
 
 
-_MEASURES = attrgetter("text", "length", "width", "size")
+def _measure(kind: str, parts: tuple[Term, ...]) -> tuple[str, int, int, int]:
+    """Text, length, width and size in one pass, since a search spends most of its time here."""
+    texts, total, longest, width, size = [], 0, 0, 1, 0
+    for part in parts:
+        texts.append(part.text)
+        total += part.length
+        size += part.size
+        longest = part.length if part.length > longest else longest
+        width = part.width if part.width > width else width
+    text = "(" * (len(parts) - 1) + texts[0] + kind + f"){kind}".join(texts[1:]) + ")"
+    if kind == CHAIN:
+        return text, total, width, size
+    one_may_pass_through = "d" in texts and "N" not in texts
+    return text, longest + 1, max(width, len(parts)), size - one_may_pass_through
+
+
 _UNION_ORDER = "Ndt>&e"
 SYMBOLS = {symbol: Term(symbol) for symbol in "Ndte"}
 PASS = SYMBOLS["N"]
