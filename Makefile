@@ -5,6 +5,7 @@ UV := .tools/bin/uv
 RUN := $(UV) run --frozen --no-sync
 
 export DVC_NO_ANALYTICS := 1
+export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
 .PHONY: setup demo test lint repro relabel mlflow

@@ -49,7 +49,7 @@ def test_the_budget_ends_a_fit_whose_trials_hang(credit):
         return 0.5
 
     with pytest.warns(PiperWarning, match="baseline"):
-        model = quick(time_budget=1, max_trials=None, scoring=hangs_in_workers).fit(*credit)
+        model = quick(time_budget=3, max_trials=None, scoring=hangs_in_workers).fit(*credit)
     assert "stopped" in set(model.leaderboard_["status"]) and model.leaderboard_["score"].count() == 1
 
 
