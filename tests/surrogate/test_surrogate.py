@@ -60,6 +60,7 @@ def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
     assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
 
+@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 @pytest.mark.parametrize("shape", [(5, 1), (4, 3), (400, 2000)])
 def test_odd_tables_are_described_without_touching_the_global_generator(packaged, shape):
     table = Table.prepare(np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2)
@@ -67,6 +68,12 @@ def test_odd_tables_are_described_without_touching_the_global_generator(packaged
     expected = np.random.RandomState(5).random()
     assert 0 < packaged.for_table(table)([Structure.parse("t>e")])[0] <= 1
     assert np.random.random() == expected
+
+
+def test_landmarks_do_not_depend_on_how_the_rows_are_sorted(packaged):
+    x = np.linspace(0, 1, 480)
+    table = Table.prepare(x[:, None], (x * 12).astype(int) % 2)
+    assert packaged.meta_features.describe(table)["one_nn.mean"] > 0.9
 
 
 def changed_sample(path, header=None, **arrays):

@@ -77,7 +77,9 @@ class MetaFeatures:
 
         wanted = [name for names in self.measures.values() for name in names]
         with _global_generator_kept(), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            extractor = MFE(list(self.measures), wanted, ("mean",), num_cv_folds=_LANDMARK_FOLDS, random_state=0)
+            # Without shuffling, the landmarks would measure how the file happens to be sorted.
+            folds = {"num_cv_folds": _LANDMARK_FOLDS, "shuffle_cv_folds": True}
+            extractor = MFE(list(self.measures), wanted, ("mean",), random_state=0, **folds)
             extractor.fit(features, labels, cat_cols=[], precomp_groups=None, suppress_warnings=True)
             names, values = extractor.extract(suppress_warnings=True)
         return dict(zip(names, values, strict=True))
