@@ -1,6 +1,7 @@
 """What PIPER raises and warns with, and the checks that word those messages alike."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -12,6 +13,10 @@ class PiperError(ValueError):
 
 class PiperWarning(UserWarning):
     """The work went on, but not quite as the user asked."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PiperWarning, stacklevel=2)
 
 
 def require_one_of(name: str, value: object, allowed: Collection[str]) -> None:

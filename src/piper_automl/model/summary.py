@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from piper_automl.errors import quoted
+from piper_automl.grammar.structure import slots
 from piper_automl.model.history import SearchRecord, Weighed
 from piper_automl.model.model import Facts
 
@@ -45,7 +46,7 @@ def result_lines(facts: Facts) -> list[str]:
         f"Score       {best.score:.4f} {facts.parameters['scoring']} in validation. It was selected on, so expect less",
         f"Structure   {best.pipeline.structure}",
     ]
-    symbols = (symbol for symbol in str(best.pipeline.structure) if symbol in "te")
+    symbols = slots(best.pipeline.structure)
     return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
 
 

@@ -1,11 +1,10 @@
 """Turning the best trial into a fitted pipeline, and the time to set aside for that."""
 
-import warnings
 from collections import Counter
 
 import numpy as np
 
-from piper_automl.errors import PiperError, PiperWarning
+from piper_automl.errors import PiperError, warn
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
@@ -43,7 +42,7 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
         whole = refit_layout(table, layout, engine.task.seed)
         seconds = deadline.remaining - _seconds_to_close(deadline.budget) - _seconds_to_read(engine, best)
         if failure := engine.refit(best.pipeline, whole, as_timeout(seconds)):
-            _warn(
+            warn(
                 f"The model is fitted on {len(layout.fitted)} of {len(table.labels)} rows. Its refit failed: {failure}"
             )
         else:
@@ -55,7 +54,7 @@ def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
     layout, seed = engine.largest_layout, engine.task.seed
     train, valid = (_few_of(layout.rows[positions], table, seed) for positions in layout.final[0])
     small = holdout_layout(table, train, valid, seed)
-    _warn(
+    warn(
         f"No trial succeeded, so the model is a baseline: a small forest on {len(train)} rows. "
         "Unless the trials failed with an error, a longer time budget will help"
     )
@@ -72,7 +71,7 @@ def _few_of(rows: np.ndarray, table: Table, seed: int) -> np.ndarray:
 def _report_failures(trials: list[Trial]) -> None:
     reasons = Counter(trial.reason for trial in trials if trial.status in ("failed", "crashed"))
     if reasons:
-        _warn(
+        warn(
             f"{reasons.total()} of {len(trials)} trials failed. The most common reason: {reasons.most_common(1)[0][0]}"
         )
 
@@ -92,7 +91,3 @@ def _seconds_to_refit(engine: Engine, best: Trial) -> float:
         return 0
     growth = len(engine.task.labels) / sum(len(layout.fitted) for layout in engine.task.layouts)
     return 0.1 + 2 * growth * max(best.cost or 0, best.seconds)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, PiperWarning, stacklevel=2)

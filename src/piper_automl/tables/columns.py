@@ -1,13 +1,12 @@
 """How one column becomes features."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperWarning
+from piper_automl.errors import warn
 from piper_automl.tables import cells
 
 _SECONDS_IN_A_YEAR = 365.25 * 86400
@@ -35,11 +34,9 @@ class Column:
         numbers, unreadable = (cells.as_seconds if self.kind == "moment" else cells.as_numbers)(column)
         if unreadable.any():
             kind = "ISO 8601 dates" if self.kind == "moment" else "numbers"
-            warnings.warn(
+            warn(
                 f"Column {self.name!r} is read as {kind}. {unreadable.sum()} of its cells, such as "
-                f"{column[unreadable].iloc[0]!r}, are something else and count as gaps.",
-                PiperWarning,
-                stacklevel=2,
+                f"{column[unreadable].iloc[0]!r}, are something else and count as gaps."
             )
         return numbers
 

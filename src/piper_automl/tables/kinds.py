@@ -1,13 +1,12 @@
 """Deciding at fit what kind a column is, or that it is of no use."""
 
 import re
-import warnings
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, PiperWarning
+from piper_automl.errors import PiperError, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
 
@@ -39,11 +38,7 @@ def decide_column(name: str, column: pd.Series, as_in_paper: bool) -> Column | s
         return _decide_number(name, "moment", seconds[0], as_in_paper)
     if doubt := _doubt_about_text(text, unreadable):
         example = column[unreadable].iloc[0]
-        warnings.warn(
-            f"Column {name!r} is read as text, because of cells such as {example!r}. {doubt}",
-            PiperWarning,
-            stacklevel=2,
-        )
+        warn(f"Column {name!r} is read as text, because of cells such as {example!r}. {doubt}")
     return _decide_category(name, column, as_in_paper)
 
 

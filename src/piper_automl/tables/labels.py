@@ -1,13 +1,12 @@
 """Checking class labels and numbering them."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from piper_automl.errors import PiperError, PiperWarning, quoted
+from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 
 
@@ -47,11 +46,7 @@ def _check_class_sizes(classes: np.ndarray, sizes: np.ndarray) -> None:
             "identifier. PIPER predicts classes"
         )
     if (rare := classes[sizes < 3]).size:
-        warnings.warn(
-            f"These classes have fewer than 3 rows and will hardly be learned: {quoted(rare.tolist())}",
-            PiperWarning,
-            stacklevel=2,
-        )
+        warn(f"These classes have fewer than 3 rows and will hardly be learned: {quoted(rare.tolist())}")
 
 
 def labels_from_file(column: pd.Series) -> pd.Series:
@@ -80,4 +75,4 @@ def _warn_of_doubtful_classes(spellings: pd.Series) -> None:
     for doubtful, doubt in ((gaps, "may mean a gap"), (alike, "may be spellings of one class")):
         if doubtful.any():
             message = f"Each of these labels counts as a class, though they {doubt}: {quoted(spellings[doubtful])}"
-            warnings.warn(message, PiperWarning, stacklevel=2)
+            warn(message)
