@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from support import DATA, quick, run
+from support import DATA, credit_table, quick, run
 
 from piper_automl import PiperError, Structure
 from piper_automl.surrogate.forest import Forest
@@ -68,6 +68,14 @@ def test_odd_tables_are_described_without_touching_the_global_generator(packaged
     expected = np.random.RandomState(5).random()
     assert 0 < packaged.for_table(table)([Structure.parse("t>e")])[0] <= 1
     assert np.random.random() == expected
+
+
+@pytest.mark.parametrize("odd_rows", [0, 1])
+def test_a_table_in_which_nothing_varies_within_a_class_is_described(packaged, odd_rows):
+    X, y = [[0], [1]] * 10 + [[0.5]] * odd_rows, [0, 1] * 10 + [0] * odd_rows
+    values = packaged.meta_features.describe(Table.prepare(X, y))
+    assert values.keys() == packaged.meta_features.describe(Table.prepare(*credit_table())).keys()
+    assert values["one_nn.mean"] > 0.9
 
 
 def test_landmarks_do_not_depend_on_how_the_rows_are_sorted(packaged):

@@ -73,9 +73,16 @@ class MetaFeatures:
         return np.column_stack(columns or [np.zeros(len(rows))]), table.labels[rows]
 
     def _measure(self, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+        wanted = [name for names in self.measures.values() for name in names]
+        try:
+            return self._extract(wanted, features, labels)
+        except IndexError:  # What discriminant analysis raises on a fold in which nothing varies within a class.
+            others = [name for name in wanted if name != "linear_discr"]
+            return self._extract(others, features, labels) | {"linear_discr.mean": np.nan}
+
+    def _extract(self, wanted: list[str], features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         from pymfe.mfe import MFE  # Slow to import, and a fit with a fixed structure never needs it.
 
-        wanted = [name for names in self.measures.values() for name in names]
         with _global_generator_kept(), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             # Without shuffling, the landmarks would measure how the file happens to be sorted.
             folds = {"num_cv_folds": _LANDMARK_FOLDS, "shuffle_cv_folds": True}
