@@ -82,6 +82,16 @@ stages:
     metrics:
       - models/metrics.json: {cache: false, persist: true}
 
+  experience:
+    desc: Choose the pipelines that a warm BLDS starts from, and write them into the package
+    cmd: python -m piper_automl.stages.experience
+    deps:
+      - data/results
+      - data/structures.json
+      - src/piper_automl/stages/experience.py
+    outs:
+      - src/piper_automl/surrogate/experience.json: {cache: false, persist: true}
+
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
     desc: Log the run to MLflow, register the surrogate and write it into the package

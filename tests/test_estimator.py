@@ -114,7 +114,7 @@ def test_a_scorer_of_ones_own_sees_the_users_rows(credit):
         ({"time_budget": 0}, "time_budget must be a number above 0; got 0"),
         ({"max_trials": None}, "give max_trials"),
         ({"max_trials": 0}, "max_trials must be"),
-        ({"search": "best"}, "search must be one of 'auto', 'piper'; got 'best'"),
+        ({"search": "best"}, "search must be one of 'auto', 'piper', 'piper-x', 'piper-z'; got 'best'"),
         ({"optimizer": "grid"}, "optimizer must be one of"),
         ({"operators": "all"}, "operators must be one of"),
         ({"structure": "t&e"}, "must end in one estimator"),

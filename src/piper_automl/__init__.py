@@ -7,12 +7,31 @@ if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
     from piper_automl.estimator import PiperClassifier, load
     from piper_automl.grammar import Structure
+    from piper_automl.optimizers.admm import ADMM
+    from piper_automl.optimizers.blds import BLDS
+    from piper_automl.optimizers.cmab import CMAB
+    from piper_automl.optimizers.daub import DAUB
     from piper_automl.search.best_first import BestFirst
 
-__all__ = ["BestFirst", "PiperClassifier", "PiperError", "PiperWarning", "Structure", "load"]
+__all__ = [
+    "ADMM",
+    "BLDS",
+    "CMAB",
+    "DAUB",
+    "BestFirst",
+    "PiperClassifier",
+    "PiperError",
+    "PiperWarning",
+    "Structure",
+    "load",
+]
 
 # Imported on first use, so that `piper --help` does not wait for scikit-learn.
 _HOMES = {
+    "ADMM": "optimizers.admm",
+    "BLDS": "optimizers.blds",
+    "CMAB": "optimizers.cmab",
+    "DAUB": "optimizers.daub",
     "BestFirst": "search.best_first",
     "PiperClassifier": "estimator",
     "PiperError": "errors",

@@ -48,9 +48,13 @@ def main() -> None:
 @click.option("--time-budget", type=_seconds, default="60", metavar="SECONDS", help="For fitting; 'none' is no limit.")
 @click.option("--max-trials", type=int, help="The most pipelines to try.")
 @click.option("--scoring", default="accuracy", help="The name of a scikit-learn scorer.")
-@click.option("--search", default="auto", help="auto or piper.")
+@click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
 @click.option("--structure", help="A shape such as '(t&e)>e', which skips the search.")
-@click.option("--optimizer", default="auto", help="auto, hyperopt or random.")
+@click.option(
+    "--optimizer",
+    default="auto",
+    help="auto, hyperopt, admm, admm-blds, blds, blds-2, blds-warm, cmab, daub, hyperband or random.",
+)
 @click.option("--operators", default="default", help="default or paper.")
 @click.option("--surrogate", help="champion (the default), paper, a path, or models:/NAME@ALIAS.")
 @click.option("--cv", type=int, help="The number of folds: by default 5, or 3 above 5,000 rows.")

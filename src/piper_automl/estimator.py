@@ -17,6 +17,8 @@ from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.grammar import Structure
 from piper_automl.model.file import read_model, write_model
 from piper_automl.model.model import Facts, Model
+from piper_automl.optimizers.named import SETTINGS, settings_as_data, settings_from_data
+from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
@@ -33,9 +35,10 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     time_budget : seconds for the whole of `fit`, or None for no limit.
     max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
     scoring : a scikit-learn scorer or its name.
-    search : "auto", "piper" or a `BestFirst`.
+    search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
     structure : a shape such as "(t&e)>e", which skips the search.
-    optimizer : "auto", "hyperopt" or "random".
+    optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
+        "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's searches.
     operators : "default" or "paper".
     surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
     cv : a number of folds, a scikit-learn splitter or a list of splits. None is 5 folds, or 3 above 5,000 rows.
@@ -67,7 +70,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         scoring: Any = "accuracy",
         search: str | BestFirst = "auto",
         structure: str | Structure | None = None,
-        optimizer: str = "auto",
+        optimizer: str | OptimizerFactory = "auto",
         operators: str = "default",
         surrogate: str | os.PathLike[str] | None = None,
         cv: Any = None,
@@ -152,6 +155,7 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperCl
     parameters = dict(model.facts.parameters)
     if isinstance(parameters["search"], dict):
         parameters["search"] = BestFirst(**parameters["search"])
+    parameters["optimizer"] = settings_from_data(parameters["optimizer"])
     return PiperClassifier(**parameters)._adopt(model)
 
 
@@ -165,7 +169,9 @@ def _as_plain_data(name: str, value: Any) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case BestFirst():
-            return {key: _as_plain_data(key, setting) for key, setting in asdict(value).items()}
+            return asdict(value)
+        case _ if type(value) in SETTINGS:
+            return settings_as_data(value)
         case Structure():
             return str(value)
     return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"

@@ -49,7 +49,7 @@ def test_a_full_cache_evicts_all_but_the_best_trial(credit):
     worse = pipeline("t>e", "Normalizer", "MultinomialNB")
     with engine_on(*credit, cache_bytes=0) as engine:
         assert [run_trial(engine, tried).reused_nodes for tried in (worse, STACK, worse, STACK)] == [0, 0, 0, 3]
-        assert engine.fitted(STACK, engine.largest_layout).class_scores(np.zeros((1, 7))).shape == (1, 2)
+        assert engine.fitted(STACK, engine.largest_layout()).class_scores(np.zeros((1, 7))).shape == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_weights_stay_with_their_rows_in_fitting_and_scoring(estimator):
     with engine_on(X, y, weights=trusted * 1000.0) as engine:
         tried = pipeline("(N&e)>e", estimator, estimator)
         assert run_trial(engine, tried).score == 1
-        assert engine.fitted(tried, engine.largest_layout).class_scores(np.eye(2)).argmax(axis=1).tolist() == [0, 1]
+        assert engine.fitted(tried, engine.largest_layout()).class_scores(np.eye(2)).argmax(axis=1).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("position", [0, 1])

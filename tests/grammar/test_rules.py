@@ -60,3 +60,13 @@ def test_samples_are_distinct_repeatable_and_start_with_what_is_given():
 def test_asking_for_more_structures_than_exist():
     with pytest.raises(PiperError, match="found only 7"):
         Grammar("paper", 3, 2).sample(8, Random(0))
+
+
+ENDINGS, GROWTHS = ["t", "e", "t>t", "N&t", "t&e"], ["d", "d>d", "d&d", "d&N", "d>t", "d&(d>e)", "(d&e)>d"]
+
+
+@given(st.sets(st.sampled_from(ENDINGS), min_size=1), st.sets(st.sampled_from(GROWTHS)), st.integers(0, 99))
+def test_rollouts_of_any_grammar_end_within_the_bounds(endings, growths, seed):
+    grammar = Grammar(sorted(endings | growths), max_length=5, max_width=3, max_operators=6)
+    shape = grammar.complete(grammar.start, Random(seed))
+    assert is_complete(shape) and shape.length <= 5 and shape.width <= 3 and len(slots(shape)) <= 6

@@ -7,7 +7,7 @@ import pytest
 import skops.io
 from support import DATA, engine_on, pipeline, quick, run_trial
 
-from piper_automl import BestFirst, PiperError, load
+from piper_automl import DAUB, BestFirst, PiperError, load
 from piper_automl.model.file import read_model, write_model
 from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import DEFAULT
@@ -58,7 +58,7 @@ def test_every_operator_loads_without_being_named(credit, saved, tmp_path, class
         steps = [(o.name, {"n_estimators": 2} if "n_estimators" in o.ranges else {}) for o in operators]
         everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC")
         assert run_trial(engine, everything).status == "ok"
-        model = Model(read_model(saved).facts, np.arange(classes), engine.fitted(everything, engine.largest_layout))
+        model = Model(read_model(saved).facts, np.arange(classes), engine.fitted(everything, engine.largest_layout()))
     write_model(model, tmp_path / "all.piper")
     assert np.array_equal(load(tmp_path / "all.piper").predict_proba(X), model.class_scores(X))
 
@@ -112,8 +112,12 @@ def test_a_failed_save_leaves_the_earlier_file(credit_model, tmp_path, monkeypat
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
-def test_a_model_of_format_1_still_predicts_the_same():
-    model = load(DATA / "model-v1.piper")
-    expected = json.loads((DATA / "model-v1.json").read_text())
+@pytest.mark.parametrize(
+    ("version", "optimizer", "sample_rows"), [(1, "auto", set()), (2, DAUB(candidates=2), {100, 200})]
+)
+def test_a_model_of_each_format_still_predicts_the_same(version, optimizer, sample_rows):
+    model = load(DATA / f"model-v{version}.piper")
+    expected = json.loads((DATA / f"model-v{version}.json").read_text())
+    assert (model.optimizer, set(model.leaderboard_["sample_rows"].dropna())) == (optimizer, sample_rows)
     assert (model.structure_, len(model.leaderboard_)) == (expected["structure"], expected["trials"])
     assert model.predict_proba(pd.DataFrame(expected["rows"])) == pytest.approx(np.array(expected["scores"]))

@@ -1,11 +1,18 @@
+from types import SimpleNamespace
+
 import pytest
 
 from piper_automl import BestFirst, PiperError, Structure
-from piper_automl.search.best_first import search_structure
+from piper_automl.search.best_first import Frontier
 
 
 def by(value):
     return lambda structures: [value(structure) for structure in structures]
+
+
+def search_structure(settings, estimate, seed, **clock):
+    frontier = Frontier(settings, estimate, seed)
+    return SimpleNamespace(structure=frontier.next_structure(**clock), **vars(frontier))
 
 
 @pytest.mark.parametrize("aggregate", ["mean", "max"])
@@ -13,7 +20,7 @@ def by(value):
 def test_it_climbs_to_the_highest_estimate(aggregate, seed):
     settings = BestFirst("piper", aggregate=aggregate, completions=30, max_length=3)
     found = search_structure(settings, by(lambda shape: shape.count("e") - shape.count("t")), seed)
-    assert found.structure == Structure.parse("(N&e&e&e)>e") and not found.cut_short
+    assert found.structure == Structure.parse("(N&e&e&e)>e") and not found.was_cut_short
     assert found.weighed[found.structure] == 4
 
 
@@ -43,9 +50,18 @@ def test_a_partial_structure_is_the_mean_or_the_maximum_of_its_completions():
     assert (root_estimate("mean"), root_estimate("max")) == (pytest.approx(0.5, abs=0.1), 1)
 
 
+def test_it_goes_on_to_every_structure_once_the_better_ones_first():
+    frontier = Frontier(
+        BestFirst(aggregate="max", completions=100, max_length=4, max_width=2), by(lambda s: s.length), 0
+    )
+    structures = list(iter(frontier.next_structure, None))
+    assert len(set(structures)) == len(structures) == 20 and not frontier.was_cut_short
+    assert [shape.length for shape in structures] == sorted((shape.length for shape in structures), reverse=True)
+
+
 def test_out_of_time_it_returns_the_best_completion_seen():
     found = search_structure(BestFirst(completions=50), by(lambda shape: shape.width), 0, has_time=lambda: False)
-    assert found.cut_short and not found.expanded
+    assert found.was_cut_short and not found.expanded
     assert found.structure.width == 4 and not found.structure.count("d")
 
 

@@ -64,7 +64,7 @@ class Engine:
         data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
         self.task = Task(store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed)
         self._cache = NodeCache(store, setup.cache_bytes)
-        self._running: dict[Future[Outcome], tuple[int, Pipeline]] = {}
+        self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
         self._submitted = 0
         try:
             self._try_scorer()
@@ -85,11 +85,14 @@ class Engine:
     def running(self) -> int:
         return len(self._running)
 
-    def submit(self, pipeline: Pipeline, timeout: float | None = None) -> int:
-        """Start a trial, and return its number."""
+    def submit(
+        self, pipeline: Pipeline, timeout: float | None = None, rows: int | None = None, scores_training: bool = False
+    ) -> int:
+        """Start a trial on a sample of `rows` training rows, or on all of them, and return its number."""
         self._submitted += 1
-        self.hold(pipeline)
-        self._running[self.workers.submit(pipeline, timeout=timeout)] = self._submitted, pipeline
+        self.hold(pipeline, rows)
+        future = self.workers.submit(pipeline, None, rows, scores_training, timeout=timeout)
+        self._running[future] = self._submitted, pipeline, rows
         return self._submitted
 
     def collect(self, timeout: float | None = None, in_order: bool = False) -> Trial | None:
@@ -121,20 +124,19 @@ class Engine:
         self.workers.close()
         for future in list(self._running):
             if future.cancelled():
-                self.release(self._running.pop(future)[1])
+                self.release(*self._running.pop(future)[1:])
             else:
                 self._record(future)
         self.workers = Workers(self.task.measure, self.workers.count)
 
-    def hold(self, pipeline: Pipeline) -> None:
-        self._cache.hold(self._nodes(pipeline))
+    def hold(self, pipeline: Pipeline, rows: int | None = None) -> None:
+        self._cache.hold(self._nodes(pipeline, rows))
 
-    def release(self, pipeline: Pipeline) -> None:
-        self._cache.release(self._nodes(pipeline))
+    def release(self, pipeline: Pipeline, rows: int | None = None) -> None:
+        self._cache.release(self._nodes(pipeline, rows))
 
-    @property
-    def largest_layout(self) -> Layout:
-        return max(self.task.layouts, key=lambda layout: len(layout.fitted))
+    def largest_layout(self, rows: int | None = None) -> Layout:
+        return max(self.task.layouts_on(rows), key=lambda layout: len(layout.fitted))
 
     def graph(self, pipeline: Pipeline, layout: Layout) -> list[Node]:
         return build_graph(pipeline, layout, self.task.data_key)
@@ -145,20 +147,21 @@ class Engine:
         fitted = {node.key: self.task.store.get(node.fitted_key) for node in nodes}
         return FittedPipeline(nodes, fitted, len(self.task.scorer.classes))
 
-    def _nodes(self, pipeline: Pipeline) -> list[Node]:
-        return [node for layout in self.task.layouts for node in self.graph(pipeline, layout)]
+    def _nodes(self, pipeline: Pipeline, rows: int | None) -> list[Node]:
+        return [node for layout in self.task.layouts_on(rows) for node in self.graph(pipeline, layout)]
 
     def _record(self, future: Future[Outcome]) -> Trial:
-        number, pipeline = self._running.pop(future)
+        number, pipeline, rows = self._running.pop(future)
         outcome = future.result()
         measured = asdict(outcome.value) if outcome.status == "ok" else {"reason": outcome.reason}
-        trial = Trial(number, pipeline, outcome.status, outcome.seconds, outcome.ended - self._started, **measured)
+        elapsed = outcome.ended - self._started
+        trial = Trial(number, pipeline, outcome.status, outcome.seconds, elapsed, rows=rows, **measured)
         previous = self.journal.best
         self.journal.record(trial)
         if self.journal.best is not trial:
-            self.release(pipeline)
+            self.release(pipeline, rows)
         elif previous is not None:
-            self.release(previous.pipeline)
+            self.release(previous.pipeline, previous.rows)
         return trial
 
     def _try_scorer(self) -> None:

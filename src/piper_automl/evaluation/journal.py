@@ -1,5 +1,6 @@
 """The record of every trial."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
@@ -13,7 +14,8 @@ class Trial:
     """One pipeline that was tried. Only a trial that is `ok` has a score, and every other one has a reason.
 
     `seconds` is the wall time that it took, `cost` the CPU seconds that it takes without a cache, and `elapsed` the
-    time from the start of the run to its end.
+    time from the start of the run to its end. `rows` is the size of the sample that it was trained on, or None for all
+    training rows. It has a `training_score` only if the optimizer asked for one.
     """
 
     number: int
@@ -26,13 +28,15 @@ class Trial:
     cost: float | None = None
     reused_nodes: int = 0
     reason: str | None = None
+    rows: int | None = None
+    training_score: float | None = None
 
     @property
-    def rank(self) -> tuple[float, float, int]:
-        """Least for the best trial. Log loss breaks the ties that are common in accuracy."""
+    def rank(self) -> tuple[float, float, float, int]:
+        """Least for the best of the trials on the most rows. Log loss breaks the ties that are common in accuracy."""
         if self.score is None or self.log_loss is None:
-            return float("inf"), float("inf"), self.number
-        return -self.score, self.log_loss, self.number
+            return math.inf, math.inf, math.inf, self.number
+        return -(self.rows or math.inf), -self.score, self.log_loss, self.number
 
     def as_data(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "pipeline"}

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from piper_automl.evaluation.store import FolderStore
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.cells import LARGEST
-from piper_automl.tables.folds import Layout
+from piper_automl.tables.folds import Layout, sampled_layout, stratified_sample
+
+_ROWS_FOR_TRAINING_SCORE = 1000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Measurement:
     log_loss: float
     cost: float
     reused_nodes: int
+    training_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,27 @@ class Task:
     scorer: Scorer
     seed: int
 
-    def measure(self, pipeline: Pipeline, layouts: Sequence[Layout] | None = None) -> Measurement:
+    def layouts_on(self, rows: int | None) -> tuple[Layout, ...]:
+        """The layouts for a sample of so many training rows, or for all of them."""
+        if rows and rows not in self._samples:
+            self._samples[rows] = tuple(sampled_layout(each, self.labels, rows, self.seed) for each in self.layouts)
+        return self._samples[rows] if rows else self.layouts
+
+    @cached_property
+    def _samples(self) -> dict[int, tuple[Layout, ...]]:
+        return {}
+
+    def measure(
+        self,
+        pipeline: Pipeline,
+        layouts: Sequence[Layout] | None = None,
+        rows: int | None = None,
+        scores_training: bool = False,
+    ) -> Measurement:
         """Fit the pipeline in each layout, and score the validation rows of each layout together."""
         cost, reused, results = 0.0, 0, []
         with unchecked_and_quiet():
-            for layout in layouts or self.layouts:
+            for layout in layouts or self.layouts_on(rows):
                 graph = build_graph(pipeline, layout, self.data_key)
                 for node in graph:
                     # The cost is written last, so it also says that the node is whole.
@@ -57,8 +77,9 @@ class Task:
                         self._compute(node, layout)
                     cost += self.store.get(node.cost_key)
                 results.append(self.score(layout, self.store.get(output_key(graph[-1].key))[layout.scored]))
+            training_score = self._training_score(graph[-1], layout) if scores_training else None
         score, loss = np.mean(results, axis=0).tolist()
-        return Measurement(score, loss, cost, reused)
+        return Measurement(score, loss, cost, reused, training_score)
 
     def score(self, layout: Layout, scores: np.ndarray) -> tuple[float, float]:
         """The user's score and the log loss of the class scores for a layout's validation rows."""
@@ -70,6 +91,30 @@ class Task:
         if not np.isfinite(score):
             raise ValueError(f"the scorer returned {score}")
         return score, log_loss(scores, labels, weights)
+
+    def _training_score(self, final: Node, layout: Layout) -> float | None:
+        """One fold model's score on some of its own training rows, or None if the scorer has none for them."""
+        train = layout.final[-1][0]
+        train = train[stratified_sample(self.labels[layout.rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
+        features = concatenate([self._output(key, layout)[train] for key in final.inputs])
+        scores = class_scores(self.store.get(final.fitted_key)[-1], features, len(self.scorer.classes))
+        return self._score_or_none(layout.rows[train], scores)
+
+    @cached_property
+    def perfect_score(self) -> float:
+        """What predicting every label with certainty scores, or 0 if the scorer has no score for that."""
+        rows = self.layouts[0].rows[self.layouts[0].scored]
+        certain = np.eye(len(self.scorer.classes))[self.labels[rows]]
+        with unchecked_and_quiet():
+            return self._score_or_none(rows, certain) or 0
+
+    def _score_or_none(self, rows: np.ndarray, scores: np.ndarray) -> float | None:
+        """For scores that only guide an optimizer, and so must not fail a trial."""
+        try:
+            score = self.scorer(rows, scores, self.labels[rows], None if self.weights is None else self.weights[rows])
+        except Exception:  # The scorer may be the user's.
+            return None
+        return score if np.isfinite(score) else None
 
     def _compute(self, node: Node, layout: Layout) -> None:
         started = time.process_time()

@@ -1,10 +1,11 @@
 """Deriving structures: expansion, random completion and sampling, all within bounds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from piper_automl.errors import PiperError, require_integer, require_one_of
+from piper_automl.errors import PiperError, quoted, require_integer
 from piper_automl.grammar.parser import parse_term
 from piper_automl.grammar.structure import Structure, is_complete, term_of
 from piper_automl.grammar.terms import Term, combine
@@ -19,18 +20,21 @@ _PATIENCE = 5000
 
 @dataclass(frozen=True)
 class Grammar:
-    """A set of rules and the bounds on what they may derive."""
+    """The name of a set of rules, or right sides for `d`, and the bounds on what they may derive."""
 
-    name: str = "paper"
+    rules: str | Sequence[str] = "paper"
     max_length: int = 6
     max_width: int = 4
     max_operators: int = 8
 
     def __post_init__(self) -> None:
-        require_one_of("grammar", self.name, RULES)
         require_integer("max_length", self.max_length, 2)
         require_integer("max_width", self.max_width, 1)
         require_integer("max_operators", self.max_operators, 1)
+        if not self._can_finish(term_of(self.start)):
+            raise PiperError(
+                f"grammar needs a rule without a d that completes d>e within the bounds, such as 't'; got {self}"
+            )
 
     @property
     def start(self) -> Structure:
@@ -70,7 +74,18 @@ class Grammar:
 
     @cached_property
     def _rules(self) -> list[Term]:
-        return [parse_term(rule, "Ndte") for rule in RULES[self.name]]
+        if isinstance(self.rules, list | tuple) and all(isinstance(rule, str) for rule in self.rules):
+            return [parse_term(rule, "Ndte") for rule in self.rules]
+        if not isinstance(self.rules, str) or self.rules not in RULES:
+            raise PiperError(
+                f"grammar must be one of {quoted(RULES)}, or a list of what d may become, such as ['t', 'd&e']; "
+                f"got {self.rules!r}"
+            )
+        return [parse_term(rule, "Ndte") for rule in RULES[self.rules]]
+
+    @cached_property
+    def _endings(self) -> list[str]:
+        return [rule.text for rule in self._rules if "d" not in rule.text]
 
     @cached_property
     def _steps(self) -> dict[tuple[str, int, int], Term | None]:
@@ -82,7 +97,14 @@ class Grammar:
 
     def _apply(self, term: Term, nth: int, rule: int) -> Term | None:
         """The term with a rule applied to its nth `d`, or None if that leaves the bounds."""
-        return self._rewrite(term, nth, rule, self.max_operators - term.size)
+        rewritten = self._rewrite(term, nth, rule, self.max_operators - term.size)
+        return rewritten if rewritten and self._can_finish(rewritten) else None
+
+    def _can_finish(self, term: Term) -> bool:
+        """Whether one rule can close every `d` within the bounds. No rollout then meets a dead end."""
+        return "N" in self._endings or any(
+            self._admits(parse_term(term.text.replace("d", ending), "Nte")) for ending in self._endings
+        )
 
     def _rewrite(self, term: Term, nth: int, rule: int, room: int) -> Term | None:
         """Gives up at the innermost part that grows by more operators than there is `room` for."""

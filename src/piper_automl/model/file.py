@@ -22,7 +22,8 @@ from piper_automl.model.model import Facts, Model
 from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
 
-FORMAT = 1
+# Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 1 reads as having none.
+FORMAT = 2
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"

@@ -56,6 +56,7 @@ class History:
                 "reason": trial.reason,
                 "seconds": trial.seconds,
                 "elapsed": trial.elapsed,
+                "sample_rows": trial.rows,
             }
             for trial in sorted(self.trials, key=lambda trial: trial.rank)
         ]

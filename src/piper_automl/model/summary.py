@@ -44,6 +44,7 @@ def result_lines(facts: Facts) -> list[str]:
         ),
         f"Trials      {len(history.trials)} in {history.seconds:.1f} s ({statuses}), seed {history.seed}",
         f"Score       {best.score:.4f} {facts.parameters['scoring']} in validation. It was selected on, so expect less",
+        *([f"            That trial was trained on a sample of {best.rows} rows"] if best.rows else []),
         f"Structure   {best.pipeline.structure}",
     ]
     symbols = slots(best.pipeline.structure)

@@ -1,6 +1,6 @@
-"""Random search, which is also how other optimizers start."""
+"""Random search, which is also how hyperopt starts."""
 
-from piper_automl.operators.pipeline import Pipeline
+from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Point, Space
 
 # The space counts as exhausted after this many draws in a row that were asked for before.
@@ -12,21 +12,21 @@ class RandomSearch:
         self._space = space
         self._seed = seed
         self._draws = 0
-        self._asked: dict[Pipeline, Point] = {}
+        self._asked: dict[Proposal, Point] = {}
 
-    def ask(self) -> Pipeline | None:
+    def ask(self) -> Proposal | None:
         for _ in range(_PATIENCE):
             self._draws += 1
-            if pipeline := self._if_new(self._space.draw(self._seed, self._draws - 1)):
-                return pipeline
+            if proposal := self._if_new(self._space.draw(self._seed, self._draws - 1)):
+                return proposal
         return None
 
-    def tell(self, pipeline: Pipeline, loss: float | None) -> None:
+    def tell(self, proposal: Proposal, result: Result) -> None:
         """Random search learns nothing."""
 
-    def _if_new(self, point: Point) -> Pipeline | None:
-        pipeline = self._space.pipeline(point)
-        if pipeline in self._asked:
+    def _if_new(self, point: Point) -> Proposal | None:
+        proposal = self._space.proposal(point)
+        if proposal in self._asked:
             return None
-        self._asked[pipeline] = point
-        return pipeline
+        self._asked[proposal] = point
+        return proposal

@@ -1,18 +1,25 @@
-"""The pipelines that one structure allows."""
+"""The pipelines that one structure allows, and the numbers of rows to try them on."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from random import Random
-from typing import Protocol
 
+from piper_automl.errors import PiperError, require_integer, require_one_of
 from piper_automl.grammar.structure import Structure, slots
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.optimizers.protocol import Optimizer, Proposal
+
+# The schedule of row counts that BLDS, DAUB and Hyperband share: b and η of the BLDS poster.
+FIRST_SIZE = 100
+GROWTH = 2
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One node's operator, and where each of its parameters lies in its range, from 0 to 1."""
+    """One node's operator, and where its parameters lie in their ranges, from 0 to 1. The rest are at defaults."""
 
     operator: Operator
     positions: Mapping[str, float]
@@ -20,25 +27,80 @@ class Setting:
     @property
     def step(self) -> Step:
         values = {name: self.operator.ranges[name].at(position) for name, position in self.positions.items()}
-        return Step.of(self.operator.name, values)
+        return Step.of(self.operator.name, self.operator.defaults | values)
 
 
 Point = tuple[Setting, ...]
+# For each node, the index of its operator among its choices.
+Selection = tuple[int, ...]
 
 
 class Space:
-    """For each `t` and `e` of a structure, from left to right, the operators that it may be."""
+    """For each `t` and `e` of a structure, from left to right, the operators that it may be.
 
-    def __init__(self, structure: Structure, catalogue: Catalogue) -> None:
+    `rows` is the number of training rows, and `experience` holds pipelines that did well on other tables.
+    Users' optimizers may rely on `structure`, `operators`, `parameters`, `sizes` and `propose`.
+    """
+
+    def __init__(
+        self, structure: Structure, catalogue: Catalogue, rows: int = FIRST_SIZE, experience: Sequence[Pipeline] = ()
+    ) -> None:
         self.structure = structure
+        self.experience = experience
+        self._catalogue = catalogue
         symbols = slots(structure)
         self.choices = [catalogue.for_symbol(symbol) for symbol in symbols]
         # A role names a node in a way that means the same in every structure: "t0", "e0", "e1", ..., "final".
         self._roles = [f"{symbol}{symbols[:place].count(symbol)}" for place, symbol in enumerate(symbols[:-1])]
         self._roles.append("final")
+        samples = (FIRST_SIZE * GROWTH**step for step in range(rows.bit_length()))
+        self.sizes = (*(size for size in samples if size < rows), rows)
 
-    def pipeline(self, point: Point) -> Pipeline:
-        return Pipeline(self.structure, tuple(setting.step for setting in point))
+    @property
+    def operators(self) -> list[list[str]]:
+        return [[operator.name for operator in operators] for operators in self.choices]
+
+    def parameters(self, operator: str) -> list[str]:
+        require_one_of("operator", operator, [known.name for known in self._catalogue.operators])
+        return list(self._catalogue[operator].ranges)
+
+    def propose(
+        self, operators: Sequence[str], positions: Sequence[Mapping[str, float]] | None = None, rows: int | None = None
+    ) -> Proposal:
+        """A proposal from each node's operator and the positions of its parameters, with all of them checked."""
+        nodes = len(self.choices)
+        positions = [{}] * nodes if positions is None else positions
+        for name, given in {"operators": operators, "positions": positions}.items():
+            if isinstance(given, str | Mapping) or len(given) != nodes:
+                raise PiperError(f"{name} must list one entry for each of {nodes} nodes of {self.structure}: {given!r}")
+        if rows is not None:
+            require_integer("rows", rows, 2)
+        point = tuple(self._checked(node, operators[node], positions[node]) for node in range(nodes))
+        return self.proposal(point, None if rows is None else int(rows))
+
+    def proposal(self, point: Point, rows: int | None = None) -> Proposal:
+        pipeline = Pipeline(self.structure, tuple(setting.step for setting in point))
+        return Proposal(pipeline, rows if rows and rows < self.sizes[-1] else None)
+
+    def at_defaults(self, selection: Selection, rows: int | None = None) -> Proposal:
+        point = (Setting(operators[index], {}) for operators, index in zip(self.choices, selection, strict=True))
+        return self.proposal(tuple(point), rows)
+
+    def selection_of(self, proposal: Proposal) -> Selection:
+        return tuple(names.index(name) for names, name in zip(self.operators, proposal.operators, strict=True))
+
+    @property
+    def selection_count(self) -> int:
+        return math.prod(map(len, self.choices))
+
+    def selections(self, seed: int) -> Iterator[Selection]:
+        """Every selection once, in a random order, without listing them first."""
+        random, seen = Random(seed), set[Selection]()
+        while len(seen) < self.selection_count:
+            selection = tuple(random.randrange(len(operators)) for operators in self.choices)
+            if selection not in seen:
+                seen.add(selection)
+                yield selection
 
     def draw(self, seed: int, number: int) -> Point:
         """The numbered random point of a seed.
@@ -54,10 +116,17 @@ class Space:
             point.append(Setting(operator, {name: random.random() for name in operator.ranges}))
         return tuple(point)
 
+    def _checked(self, node: int, name: str, positions: Mapping[str, float]) -> Setting:
+        require_one_of(f"The operator of node {node}", name, self.operators[node])
+        operator = self._catalogue[name]
+        for parameter, position in positions.items():
+            if parameter not in operator.ranges:
+                raise PiperError(f"{name} has no parameter {parameter!r}. It has {list(operator.ranges)}")
+            if not isinstance(position, Real) or not 0 <= float(position) <= 1:
+                raise PiperError(f"The position of {name}'s {parameter} must be from 0 to 1; got {position!r}")
+        return Setting(operator, {parameter: float(position) for parameter, position in positions.items()})
 
-class Optimizer(Protocol):
-    def ask(self) -> Pipeline | None:
-        """A pipeline that has not been asked for before, or None if there is none. Answers may be outstanding."""
 
-    def tell(self, pipeline: Pipeline, loss: float | None) -> None:
-        """The loss of a pipeline that was asked for, or None if its trial failed."""
+OptimizerFactory = Callable[[Space, int], Optimizer]
+# Makes a proposal of a selection and a number of rows, and so decides the parameters.
+Proposer = Callable[[Selection, int | None], Proposal]

@@ -1,6 +1,5 @@
 """hyperopt's TPE on a graph: one conditional space that chooses the operator and parameters of every node."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 from hyperopt import Domain, hp, pyll, tpe
 
 from piper_automl.operators.operator import Operator
-from piper_automl.operators.pipeline import Pipeline
 from piper_automl.operators.ranges import Choice
+from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import Point, Setting, Space
 
@@ -41,16 +40,16 @@ class Hyperopt(RandomSearch):
         self._trials_by_label: dict[str, list[int]] = {label: [] for label in self._domain.params}
         self._values_by_label: dict[str, list[float]] = {label: [] for label in self._domain.params}
 
-    def ask(self) -> Pipeline | None:
+    def ask(self) -> Proposal | None:
         if len(self._asked) < self._random_trials or not self._losses:
             return super().ask()
         return self._if_new(self._suggest()) or super().ask()
 
-    def tell(self, pipeline: Pipeline, loss: float | None) -> None:
-        for label, value in self._labelled(self._asked[pipeline]):
+    def tell(self, proposal: Proposal, result: Result) -> None:
+        for label, value in self._labelled(self._asked[proposal]):
             self._trials_by_label[label].append(len(self._losses))
             self._values_by_label[label].append(value)
-        self._losses.append(math.inf if loss is None else loss)
+        self._losses.append(result.loss)
 
     def _labelled(self, point: Point) -> Iterator[tuple[str, float]]:
         for node, setting in enumerate(point):
@@ -76,7 +75,9 @@ class Hyperopt(RandomSearch):
             positions = {}
             for name, values in operator.ranges.items():
                 value = self._sample(_label(node, operator, name), known)
-                positions[name] = (value + 0.5) / len(values.options) if isinstance(values, Choice) else value
+                positions[name] = (
+                    values.position_of(values.options[int(value)]) if isinstance(values, Choice) else value
+                )
             point.append(Setting(operator, positions))
         return tuple(point)
 

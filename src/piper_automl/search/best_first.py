@@ -10,7 +10,7 @@ from piper_automl.errors import require_integer, require_one_of
 from piper_automl.grammar import Grammar, Structure
 from piper_automl.grammar.structure import is_complete, slots
 
-VARIANTS = ("piper",)
+VARIANTS = ("piper", "piper-x", "piper-z")
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max}
 # Bounds a search that has no clock. Only a wide plateau of estimates comes near it.
 _MOST_EXPANSIONS = 300
@@ -20,8 +20,10 @@ _MOST_EXPANSIONS = 300
 class BestFirst:
     """The settings of the search over structures, to pass as `search=`.
 
-    A partial structure is estimated by the `aggregate` ("mean" or "max") of the surrogate's predictions for
-    `completions` random completions. `grammar` is "paper" or "stacking", and the other settings bound what it derives.
+    "piper" optimizes the first complete structure that it finds. "piper-x" tries one random pipeline of each and
+    optimizes the best, and "piper-z" optimizes each briefly. A partial structure is estimated by the `aggregate`
+    ("mean" or "max") of the surrogate's predictions for `completions` random completions. `grammar` is "paper",
+    "stacking" or a list of what `d` may become, and the other settings bound what it derives.
 
     >>> BestFirst("piper", aggregate="max", max_length=4).max_width
     4
@@ -31,7 +33,7 @@ class BestFirst:
     _: KW_ONLY
     completions: int = 10
     aggregate: str = "mean"
-    grammar: str = "paper"
+    grammar: str | Sequence[str] = "paper"
     max_length: int = 6
     max_width: int = 4
     max_operators: int = 8
@@ -41,48 +43,63 @@ class BestFirst:
         require_one_of("aggregate", self.aggregate, _AGGREGATES)
         require_integer("completions", self.completions, 1)
         _grammar_of(self)
+        if isinstance(self.grammar, list):
+            object.__setattr__(self, "grammar", tuple(self.grammar))
 
 
-@dataclass(frozen=True)
-class Found:
-    """`weighed` holds the estimate of every structure that entered the open list, in order of entry."""
+class Frontier:
+    """The open list, which hands out complete structures one at a time.
 
-    structure: Structure
-    weighed: dict[Structure, float]
-    expanded: list[Structure]
-    cut_short: bool
+    `weighed` holds the estimate of every structure that entered it, in order of entry.
+    """
 
+    def __init__(self, settings: BestFirst, estimate: Callable[[Sequence[Structure]], list[float]], seed: int) -> None:
+        self.weighed: dict[Structure, float] = {}
+        self.expanded: list[Structure] = []
+        self.was_cut_short = False
+        self._settings = settings
+        self._estimate = estimate
+        self._grammar = _grammar_of(settings)
+        self._random = Random(seed)
+        self._completed: dict[Structure, float] = {}
+        self._handed_out: set[Structure] = set()
+        self._open: list[tuple[tuple[float, int, int, str], Structure]] = []
+        self._weigh([self._grammar.start])
 
-def search_structure(
-    settings: BestFirst,
-    estimate: Callable[[Sequence[Structure]], list[float]],
-    seed: int,
-    has_time: Callable[[], bool] = lambda: True,
-) -> Found:
-    """The first complete structure to top the open list, or the best completion seen if the search is cut short."""
-    grammar, random, aggregate = _grammar_of(settings), Random(seed), _AGGREGATES[settings.aggregate]
-    weighed: dict[Structure, float] = {}
-    completed: dict[Structure, float] = {}
-    expanded: list[Structure] = []
-    open_list: list[tuple[tuple[float, int, int, str], Structure]] = []
+    def next_structure(self, has_time: Callable[[], bool] = lambda: True) -> Structure | None:
+        """The next complete structure to top the open list, or the best completion seen if the search is cut short.
 
-    def weigh(structures: list[Structure]) -> None:
-        completions = {s: [grammar.complete(s, random) for _ in range(settings.completions)] for s in structures}
+        None once the grammar has no more, which is never so at the first call.
+        """
+        expansions = 0
+        while self._open and expansions < _MOST_EXPANSIONS and has_time():
+            _, top = heapq.heappop(self._open)
+            if not is_complete(top):
+                expansions += 1
+                self.expanded.append(top)
+                self._weigh([child for child in self._grammar.expand(top) if child not in self.weighed])
+            elif top not in self._handed_out:
+                self._handed_out.add(top)
+                return top
+        return self._best_completion()
+
+    def _best_completion(self) -> Structure | None:
+        unused = self._completed.keys() - self._handed_out
+        best = min(unused, key=lambda structure: _priority(structure, self._completed[structure]), default=None)
+        if best is not None:
+            self.was_cut_short = True
+            self.weighed[best] = self._completed[best]
+            self._handed_out.add(best)
+        return best
+
+    def _weigh(self, structures: list[Structure]) -> None:
+        rollouts, aggregate = range(self._settings.completions), _AGGREGATES[self._settings.aggregate]
+        completions = {s: [self._grammar.complete(s, self._random) for _ in rollouts] for s in structures}
         batch = list(dict.fromkeys(complete for each in completions.values() for complete in each))
-        completed.update(zip(batch, estimate(batch), strict=True))
+        self._completed.update(zip(batch, self._estimate(batch), strict=True))
         for structure, each in completions.items():
-            weighed[structure] = aggregate([completed[complete] for complete in each])
-            heapq.heappush(open_list, (_priority(structure, weighed[structure]), structure))
-
-    weigh([grammar.start])
-    while open_list and len(expanded) < _MOST_EXPANSIONS and has_time():
-        _, top = heapq.heappop(open_list)
-        if is_complete(top):
-            return Found(top, weighed, expanded, cut_short=False)
-        expanded.append(top)
-        weigh([child for child in grammar.expand(top) if child not in weighed])
-    best = min(completed, key=lambda structure: _priority(structure, completed[structure]))
-    return Found(best, weighed | {best: completed[best]}, expanded, cut_short=True)
+            self.weighed[structure] = aggregate([self._completed[complete] for complete in each])
+            heapq.heappush(self._open, (_priority(structure, self.weighed[structure]), structure))
 
 
 def _priority(structure: Structure, estimate: float) -> tuple[float, int, int, str]:

@@ -35,9 +35,10 @@ def seconds_to_finish(engine: Engine, budget: float) -> float:
 def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline]:
     engine.stop_trials()
     _report_failures(engine.journal.trials)
-    best, layout = engine.journal.best, engine.largest_layout
+    best = engine.journal.best
     if best is None:
         return _baseline(engine, table)
+    layout = engine.largest_layout(best.rows)
     if len(layout.held):
         whole = refit_layout(table, layout, engine.task.seed)
         seconds = deadline.remaining - _seconds_to_close(deadline.budget) - _seconds_to_read(engine, best)
@@ -51,7 +52,7 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
 
 
 def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
-    layout, seed = engine.largest_layout, engine.task.seed
+    layout, seed = engine.largest_layout(), engine.task.seed
     train, valid = (_few_of(layout.rows[positions], table, seed) for positions in layout.final[0])
     small = holdout_layout(table, train, valid, seed)
     warn(
@@ -82,12 +83,13 @@ def _seconds_to_close(budget: float) -> float:
 
 
 def _seconds_to_read(engine: Engine, best: Trial) -> float:
-    nodes = engine.graph(best.pipeline, engine.largest_layout)
+    nodes = engine.graph(best.pipeline, engine.largest_layout(best.rows))
     return sum(engine.task.store.size(node.fitted_key) for node in nodes) / _BYTES_PER_SECOND
 
 
 def _seconds_to_refit(engine: Engine, best: Trial) -> float:
-    if not len(engine.largest_layout.held):
+    if not len(engine.largest_layout(best.rows).held):
         return 0
-    growth = len(engine.task.labels) / sum(len(layout.fitted) for layout in engine.task.layouts)
+    trained_on = sum(len(train) for layout in engine.task.layouts_on(best.rows) for train, _ in layout.final)
+    growth = len(engine.task.labels) / trained_on
     return 0.1 + 2 * growth * max(best.cost or 0, best.seconds)

@@ -13,7 +13,8 @@ from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import catalogue_named
 from piper_automl.operators.pipeline import require_final_estimator
-from piper_automl.optimizers.named import OptimizerFactory, optimizer_named
+from piper_automl.optimizers.named import optimizer_from
+from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
@@ -48,13 +49,17 @@ class Plan:
             raise PiperError("With no time_budget, give max_trials, or the search would never end")
         if not isinstance(search, BestFirst):
             require_one_of("search", search, ("auto", *VARIANTS))
-        optimizer = optimizer_named(parameters["optimizer"])
+        optimizer = optimizer_from(parameters["optimizer"], automatic="hyperopt" if search == "auto" else "admm")
         catalogue = catalogue_named(parameters["operators"])
         setup = Setup(
             catalogue, parameters["scoring"], _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
         )
         shape = _guide(search, parameters["surrogate"]) if structure is None else _fixed(structure)
         return cls(shape, search == "auto" and structure is None, optimizer, max_trials, parameters["cv"], setup)
+
+    @property
+    def starts_on_samples(self) -> bool:
+        return getattr(self.optimizer, "starts_on_samples", False)
 
 
 def _guide(search: BestFirst | str, surrogate: Any) -> Guide:

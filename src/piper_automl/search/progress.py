@@ -22,10 +22,11 @@ class Progress:
             print(f"[{self._spoke:5.1f} s] {message}", file=sys.stderr, flush=True)
 
     def on_trial(self, trial: Trial, journal: Journal) -> None:
+        name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
         if trial is journal.best:
-            self.say(f"trial {trial.number}: {trial.score:.4f}, the best so far, with {trial.pipeline.structure}")
+            self.say(f"{name}: {trial.score:.4f}, the best so far, with {trial.pipeline.structure}")
         elif self._verbose > 1:
-            self.say(f"trial {trial.number}: {trial.reason or format(trial.score, '.4f')}")
+            self.say(f"{name}: {trial.reason or format(trial.score, '.4f')}")
         elif self._deadline.elapsed - self._spoke > _SECONDS_OF_SILENCE:
             left = f", {max(self._deadline.remaining, 0):.0f} s left" if self._deadline.is_set else ""
             self.say(f"{len(journal.trials)} trials{left}")

@@ -1,55 +1,92 @@
-"""The loop that asks an optimizer, runs trials and tells it the results, until the budget is spent."""
+"""The loop that asks optimizers, runs trials and tells them the results, until the budget is spent."""
 
 import math
+from collections.abc import Callable
 
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.optimizers.space import Optimizer
-from piper_automl.search.finish import seconds_to_finish
+from piper_automl.optimizers.memory import Memory
+from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 
 # With no time budget, this many trials are out at once even on one core, so that a seed gives the same model on one,
 # two or three cores.
 _REPEATABLE_WINDOW = 4
 _SHARE_FOR_ONE_TRIAL = 1 / 4
+# A share of `max_trials` is at least this many, since one trial compares nothing.
+_FEWEST_IN_A_SHARE = 2
 
 
 class Trials:
-    def __init__(self, engine: Engine, deadline: Deadline, max_trials: int | None) -> None:
-        self._engine = engine
-        self._deadline = deadline
-        self._opened_with: set[Pipeline] = set()
-        self._left = math.inf if max_trials is None else max_trials
+    """`seconds_to_finish` gives the time to leave unspent, which changes only with the best trial."""
+
+    def __init__(
+        self, engine: Engine, deadline: Deadline, max_trials: int | None, seconds_to_finish: Callable[[], float]
+    ) -> None:
+        self.engine = engine
+        self.deadline = deadline
+        self._seconds_to_finish = seconds_to_finish
+        self._max_trials = math.inf if max_trials is None else max_trials
+        self._memory = Memory()
+        self._proposals: dict[int, Proposal] = {}
         # One trial more than there are workers, so that none waits while the optimizer proposes.
         self._window = max(engine.workers.count + 1, 0 if deadline.is_set else _REPEATABLE_WINDOW)
+        self._reserve: tuple[Trial | None, float] = None, seconds_to_finish()
 
     def open_with(self, pipeline: Pipeline) -> None:
         """Start a trial that no optimizer asked for. It may take all the time that there is."""
-        if self._left and self.seconds_left > 0 and pipeline not in self._opened_with:
-            self._opened_with.add(pipeline)
-            self._left -= 1
-            self._engine.submit(pipeline)
+        if self.can_go_on and self._memory.admit(proposal := Proposal(pipeline)):
+            self._submit(proposal, timeout=None)
 
-    def optimize(self, optimizer: Optimizer) -> None:
-        engine, asked = self._engine, set()
-        while self.seconds_left > 0:
-            if self._left and engine.running < self._window and (pipeline := optimizer.ask()):
-                self._left -= 1
-                asked.add(engine.submit(pipeline, self._trial_timeout()))
-            elif not engine.running:
+    def optimize(self, optimizer: Optimizer, share: float = 1) -> None:
+        """Ask until a share of the time or of the trials is spent, or the optimizer ends. Trials may run on."""
+        turn = Deadline(self.deadline.budget * share)
+        last = len(self._proposals) + max(self._max_trials * share, _FEWEST_IN_A_SHARE)
+        has_begun = False
+
+        def seconds_left() -> float:
+            return min(self.seconds_left, turn.remaining if has_begun else math.inf)
+
+        while self.can_go_on and seconds_left() > 0 and len(self._proposals) + 1 <= last:
+            has_room = self.engine.running < self._window
+            if has_room and (proposal := self._memory.next_from(optimizer, lambda: seconds_left() > 0)):
+                has_begun = True
+                self._submit(proposal, self._trial_timeout())
+            elif has_room and not self._memory.owes(optimizer):
                 return
             else:
-                trial = engine.collect(as_timeout(self.seconds_left), in_order=not self._deadline.is_set)
-                if trial and trial.number in asked:
-                    optimizer.tell(trial.pipeline, None if trial.score is None else -trial.score)
+                self._collect(seconds_left())
+
+    def wait(self, until: Callable[[], bool] = lambda: False) -> None:
+        """Collect running trials, as long as there are any and time allows."""
+        while self.engine.running and self.seconds_left > 0 and not until():
+            self._collect(self.seconds_left)
+
+    @property
+    def can_go_on(self) -> bool:
+        return len(self._proposals) < self._max_trials and self.seconds_left > 0
 
     @property
     def seconds_left(self) -> float:
-        if not self._deadline.is_set:
+        if not self.deadline.is_set:
             return math.inf
-        return self._deadline.remaining - seconds_to_finish(self._engine, self._deadline.budget)
+        if (best := self.engine.journal.best) is not self._reserve[0]:
+            self._reserve = best, self._seconds_to_finish()
+        return self.deadline.remaining - self._reserve[1]
+
+    def _submit(self, proposal: Proposal, timeout: float | None) -> None:
+        number = self.engine.submit(proposal.pipeline, timeout, proposal.rows, proposal.wants_training_loss)
+        self._proposals[number] = proposal
+
+    def _collect(self, seconds: float) -> None:
+        if trial := self.engine.collect(as_timeout(seconds), in_order=not self.deadline.is_set):
+            perfect = self.engine.task.perfect_score
+            loss = math.inf if trial.score is None else perfect - trial.score
+            training_loss = None if trial.training_score is None else perfect - trial.training_score
+            self._memory.deliver(self._proposals[trial.number], Result(loss, training_loss))
 
     def _trial_timeout(self) -> float | None:
         """No trial takes the budget for itself, unless the best one shows that this table needs that long."""
-        best = self._engine.journal.best
-        return as_timeout(max(self._deadline.budget * _SHARE_FOR_ONE_TRIAL, 2 * best.seconds if best else 0))
+        best = self.engine.journal.best
+        return as_timeout(max(self.deadline.budget * _SHARE_FOR_ONE_TRIAL, 2 * best.seconds if best else 0))

@@ -1,5 +1,6 @@
 """Measuring how well structures do on one dataset. These measurements are the surrogate's labels."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import catalogue_named
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.tpe import Hyperopt
 from piper_automl.stages.datasets import Split
@@ -43,7 +45,7 @@ class _Lane:
 
     def tell(self, pipeline: Pipeline, trial: Record) -> None:
         self.trials.append(trial)
-        self.optimizer.tell(pipeline, -trial["accuracy"] if trial["status"] == "ok" else None)
+        self.optimizer.tell(Proposal(pipeline), Result(1 - trial["accuracy"] if trial["status"] == "ok" else math.inf))
 
 
 class Labelling:
@@ -80,7 +82,8 @@ class Labelling:
 
     def _advance(self, lane: _Lane) -> None:
         """Start the lane's next trial, or finish it. After a kill it asks the same again, and is told from memory."""
-        while len(lane.trials) < self._settings["trials"] and (pipeline := lane.optimizer.ask()):
+        while len(lane.trials) < self._settings["trials"] and (proposal := lane.optimizer.ask()):
+            pipeline = proposal.pipeline
             if pipeline not in self._done_before:
                 self._lanes[self._engine.submit(pipeline, self._settings["trial_timeout"])] = lane
                 return
@@ -96,7 +99,7 @@ class Labelling:
         with threadpool_limits(1):
             engine.hold(pipeline)
             engine.task.measure(pipeline)  # Fits nothing, unless its nodes were evicted or lost to a kill.
-            scores = engine.fitted(pipeline, engine.largest_layout).class_scores(self._split.test_features)
+            scores = engine.fitted(pipeline, engine.largest_layout()).class_scores(self._split.test_features)
             engine.release(pipeline)
         return {
             "trial": lane.trials.index(trial),

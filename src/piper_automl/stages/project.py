@@ -24,6 +24,7 @@ METRICS = Path("models/metrics.json")
 LEFT_OUT = Path("models/left_out.csv")
 BY_DATASET = Path("models/by_dataset.csv")
 PACKAGED = Path("src/piper_automl/surrogate/packaged")
+EXPERIENCE = Path("src/piper_automl/surrogate/experience.json")
 # Caches, which git ignores.
 TABLES = Path("data/raw")
 CHECKPOINTS = Path("data/checkpoints")

@@ -14,7 +14,8 @@ def sample(params: Params) -> None:
     require_integer("sample.structures", settings["structures"], 2)
     if settings["shared"] > settings["structures"]:
         raise PiperError("sample.shared cannot be greater than sample.structures")
-    grammar = Grammar(**settings["grammar"])
+    bounds = dict(settings["grammar"])
+    grammar = Grammar(bounds.pop("name", "paper"), **bounds)
     shared = tuple(grammar.sample(settings["shared"], Random(seed)))
     # Seeded by name, so that adding a dataset changes no other's sample.
     drawn = {

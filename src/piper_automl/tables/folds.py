@@ -80,6 +80,26 @@ def refit_layout(table: Table, like: Layout, seed: int) -> Layout:
     return holdout_layout(table, everything, everything[:0], seed, like.in_time)
 
 
+def sampled_layout(layout: Layout, labels: np.ndarray, size: int, seed: int) -> Layout:
+    """The same folds, trained on a sample of `size` rows. The validation rows stay whole, and samples are nested."""
+    if size >= len(layout.fitted):
+        return layout
+    sample = layout.fitted[stratified_sample(labels[layout.rows[layout.fitted]], size, seed)]
+    kept = np.union1d(sample, layout.scored)
+
+    def in_sample(positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(kept, positions[np.isin(positions, sample)])
+
+    # A fold that validates nothing has a meaning of its own, so none may become one by losing its rows.
+    inner = tuple(
+        (in_sample(train), in_sample(valid))
+        for train, valid in layout.inner
+        if len(in_sample(train)) and (len(in_sample(valid)) or not len(valid))
+    )
+    final = tuple((in_sample(train), np.searchsorted(kept, valid)) for train, valid in layout.final)
+    return Layout(layout.rows[kept], in_sample(sample), inner, final, layout.in_time)
+
+
 def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Sorted positions of at most `size` rows, with the classes in proportion and none dropped while there is room."""
     shuffled = np.random.default_rng(seed).permutation(len(labels))

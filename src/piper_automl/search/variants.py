@@ -1,0 +1,113 @@
+"""How PIPER, PIPER_X and PIPER_Z divide a budget between finding structures and optimizing them."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from piper_automl.evaluation.deadline import Deadline
+from piper_automl.grammar import Structure
+from piper_automl.model.history import SearchRecord, Weighed
+from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
+from piper_automl.optimizers.space import OptimizerFactory, Space
+from piper_automl.search.best_first import Frontier
+from piper_automl.search.plan import Guide
+from piper_automl.search.trials import Trials
+from piper_automl.tables.table import Table
+
+# The paper's shares of the budget: for the search, and for each structure of PIPER_Z.
+_SEARCH_SHARE = 1 / 12
+_SHARE_FOR_ONE_STRUCTURE = 1 / 24
+# On a short budget, the share would cut a search of milliseconds.
+_LEAST_SEARCH_SECONDS = 0.5
+
+SpaceFactory = Callable[[Structure], Space]
+
+
+class Search:
+    """A best-first search on one table, within the clock."""
+
+    def __init__(self, table: Table, guide: Guide, seed: int, deadline: Deadline) -> None:
+        guide.surrogate.meta_features.check_measures()
+        started = time.monotonic()
+        self.seed = seed
+        self._guide = guide
+        self._deadline = deadline
+        self._frontier = Frontier(guide.settings, guide.surrogate.for_table(table), seed)
+        self._seconds = time.monotonic() - started
+        first = self.next_structure()
+        assert first is not None
+        self.first = first
+
+    def next_structure(self) -> Structure | None:
+        budget, remaining = self._deadline.budget, self._deadline.remaining
+        share = Deadline(min(max(budget * _SEARCH_SHARE, _LEAST_SEARCH_SECONDS), remaining / 2))
+        structure = self._frontier.next_structure(lambda: share.remaining > 0)
+        self._seconds += share.elapsed
+        return structure
+
+    def record(self, found: Structure) -> SearchRecord:
+        frontier, surrogate = self._frontier, self._guide.surrogate
+        expanded = set(frontier.expanded)
+        return SearchRecord(
+            surrogate=self._guide.origin,
+            surrogate_digest=surrogate.digest,
+            estimate_of=surrogate.label,
+            settings=asdict(self._guide.settings),
+            found=str(found),
+            cut_short=frontier.was_cut_short,
+            seconds=self._seconds,
+            weighed=tuple(Weighed(str(each), value, each in expanded) for each, value in frontier.weighed.items()),
+        )
+
+
+def sample_each(search: Search, trials: Trials, space_of: SpaceFactory) -> Structure:
+    """PIPER_X: the structure whose one random pipeline does best."""
+    sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * _SEARCH_SHARE)
+    trials.optimize(sampler, _SEARCH_SHARE)
+    trials.wait(until=lambda: len(sampler.losses) == sampler.asked or (turn.remaining <= 0 and sampler.has_a_score))
+    return min(sampler.losses, key=sampler.losses.__getitem__, default=search.first)
+
+
+def optimize_each(search: Search, trials: Trials, space_of: SpaceFactory, new_optimizer: OptimizerFactory) -> Structure:
+    """PIPER_Z: the best structure of all that had a turn. If the grammar runs out first, that one gets the rest."""
+    optimizers: dict[Structure, Optimizer] = {}
+    structure: Structure | None = search.first
+    while structure is not None:
+        optimizers[structure] = new_optimizer(space_of(structure), search.seed + len(optimizers))
+        trials.optimize(optimizers[structure], _SHARE_FOR_ONE_STRUCTURE)
+        structure = search.next_structure() if trials.can_go_on else None
+
+    def best() -> Structure:
+        trial = trials.engine.journal.best
+        return trial.pipeline.structure if trial else search.first
+
+    trials.wait()
+    trials.optimize(optimizers[best()])
+    trials.wait()
+    return best()
+
+
+class _OneOfEach:
+    """Proposes one random pipeline of each structure that the search finds."""
+
+    def __init__(self, search: Search, space_of: SpaceFactory) -> None:
+        self.asked = 0
+        self.losses: dict[Structure, float] = {}
+        self._search = search
+        self._space_of = space_of
+
+    @property
+    def has_a_score(self) -> bool:
+        return min(self.losses.values(), default=math.inf) < math.inf
+
+    def ask(self) -> Proposal | None:
+        structure = self._search.next_structure() if self.asked else self._search.first
+        if structure is None:
+            return None
+        space = self._space_of(structure)
+        self.asked += 1
+        return space.proposal(space.draw(self._search.seed, self.asked))
+
+    def tell(self, proposal: Proposal, result: Result) -> None:
+        self.losses[proposal.pipeline.structure] = result.loss

@@ -1,0 +1,70 @@
+"""Trials on a sample of the training rows."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
+from support import engine_on, pipeline, quick
+
+from piper_automl.tables.folds import plan_layouts, sampled_layout
+from piper_automl.tables.table import Table
+
+ROWS = 900
+RANDOM = np.random.default_rng(0)
+X, NOISE, GROUPS = RANDOM.normal(size=(ROWS, 5)), RANDOM.permutation(np.arange(ROWS) % 2), np.arange(ROWS) // 9
+SKEWED = Table.prepare(X, np.arange(ROWS) % 10 == 0, groups=GROUPS)
+SPLITTERS = [3, ShuffleSplit(1, test_size=0.3, random_state=0), TimeSeriesSplit(2), GroupKFold(4)]
+ONE_NEIGHBOUR = ("KNeighbors", {"n_neighbors": 1})
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@given(st.sampled_from(SPLITTERS), st.integers(20, 140), st.integers(0, 9))
+def test_samples_are_nested_stratified_and_keep_every_folds_sides(cv, size, seed):
+    for whole in plan_layouts(SKEWED, cv, seed):
+        small, large = (sampled_layout(whole, SKEWED.labels, rows, seed) for rows in (size, 2 * size))
+        sample = small.rows[small.fitted]
+        assert len(sample) == size and set(sample) < set(large.rows[large.fitted]) < set(whole.rows[whole.fitted])
+        assert SKEWED.labels[sample].sum() == pytest.approx(
+            size * SKEWED.labels[whole.rows[whole.fitted]].mean(), abs=1
+        )
+        assert small.rows[small.scored].tolist() == whole.rows[whole.scored].tolist()
+        for (train, _), (all_train, _) in zip(small.final, whole.final, strict=True):
+            assert set(small.rows[train]) == set(whole.rows[all_train]) & set(sample)
+        for train, valid in small.inner:
+            assert not set(GROUPS[small.rows[train]]) & set(GROUPS[small.rows[valid]])
+
+
+@pytest.mark.parametrize("cv", SPLITTERS[:3])
+def test_with_shuffled_labels_a_stack_on_a_sample_scores_at_chance(cv):
+    with engine_on(X, NOISE, cv=cv) as engine:
+        engine.submit(pipeline("(e&e)>e", ONE_NEIGHBOUR, "ExtraTrees", "LogisticRegression"), rows=400)
+        assert engine.collect().score == pytest.approx(0.5, abs=0.09)
+
+
+def test_the_training_score_is_of_the_rows_that_were_fitted():
+    with engine_on(X, NOISE) as engine:
+        engine.submit(pipeline("t>e", "PCA", ONE_NEIGHBOUR), rows=200, scores_training=True)
+        trial = engine.collect()
+    assert (trial.rows, trial.training_score, trial.score) == (200, 1, pytest.approx(0.5, abs=0.05))
+
+
+def test_the_best_trial_is_among_those_on_the_most_rows():
+    with engine_on(X, X[:, 0] * X[:, 1] > 0) as engine:
+        for estimator, rows in [("ExtraTrees", 400), ("LogisticRegression", 800), ("KNeighbors", 200)]:
+            engine.submit(pipeline("N>e", estimator), rows=rows)
+            engine.collect()
+        forest, linear, _ = engine.journal.trials
+        assert forest.score > linear.score and engine.journal.best is linear
+
+
+def test_a_winner_from_a_sample_is_refitted_on_all_rows():
+    class OneNeighbour:
+        starts_on_samples = True
+
+        def __init__(self, space, seed):
+            self.ask = lambda: space.propose(["KNeighbors"], [{"n_neighbors": 0}], rows=100)
+            self.tell = lambda proposal, result: None
+
+    model = quick(optimizer=OneNeighbour).fit(X, NOISE)
+    assert list(model.leaderboard_["sample_rows"]) == [100] and model.score(X, NOISE) == 1
