@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro relabel mlflow
+.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -39,3 +39,14 @@ relabel: setup
 mlflow: setup
 	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 	$(RUN) mlflow server --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port $(PORT) --workers 1
+
+# The papers' experiments take hours, and go on from where they stopped. Pass options as ARGS="--full".
+# TPOT stays out of the project's environment. One of its dependencies still imports pkg_resources.
+piper-paper: setup
+	$(RUN) --with tpot==1.1.0 --with 'setuptools<81' python -m benchmarks.papers.piper_paper $(ARGS)
+
+blds-poster: setup
+	$(RUN) python -m benchmarks.papers.blds_poster $(ARGS)
+
+optimizers: setup
+	$(RUN) python -m benchmarks.papers.optimizers $(ARGS)

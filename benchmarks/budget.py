@@ -6,11 +6,11 @@ scikit-learn's default forest, on the same features and split, gives the errors 
 from pathlib import Path
 
 import pandas as pd
-from datasets import BENCH, load
-from search_time import timed
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
+from benchmarks.datasets import BENCH, load
+from benchmarks.search_time import timed
 from piper_automl import PiperClassifier
 from piper_automl.tables.encoder import Encoder
 

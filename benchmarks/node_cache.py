@@ -5,14 +5,15 @@ from pathlib import Path
 from random import Random
 
 import pandas as pd
-from datasets import load
 
+from benchmarks.datasets import load
 from piper_automl import Structure
 from piper_automl.evaluation.engine import CACHE_BYTES, Engine, Setup
 from piper_automl.evaluation.journal import Journal
 from piper_automl.grammar import Grammar
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.tpe import Hyperopt
 from piper_automl.tables.folds import plan_layouts
@@ -32,16 +33,16 @@ def hyperopt_on_one_structure(table: Table) -> list[Pipeline]:
     optimizer = Hyperopt(STACK, 0)
     with engine_for(table, CACHE_BYTES) as engine:
         for _ in range(TRIALS):
-            engine.submit(optimizer.ask())
+            engine.submit(optimizer.ask().pipeline)
             trial = engine.collect()
-            optimizer.tell(trial.pipeline, -trial.score)
+            optimizer.tell(Proposal(trial.pipeline), Result(1 - trial.score))
         return [trial.pipeline for trial in engine.journal.trials]
 
 
 def paired_across_structures(table: Table) -> list[Pipeline]:
     """The random trials of the optimize stage."""
     spaces = [Space(structure, PAPER) for structure in Grammar().sample(TRIALS // 2, Random(0))]
-    return [space.pipeline(space.draw(0, number)) for space in spaces for number in range(4)]
+    return [space.proposal(space.draw(0, number)).pipeline for space in spaces for number in range(4)]
 
 
 def one_node_at_a_time(table: Table) -> list[Pipeline]:
@@ -50,7 +51,7 @@ def one_node_at_a_time(table: Table) -> list[Pipeline]:
     for number in range(1, TRIALS + 1):
         node = number % len(point)
         point[node] = STACK.draw(0, number)[node]
-        pipelines.append(STACK.pipeline(tuple(point)))
+        pipelines.append(STACK.proposal(tuple(point)).pipeline)
     return list(dict.fromkeys(pipelines))
 
 

@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from datasets import BENCH, load
 from sklearn.ensemble import RandomForestClassifier
 
+from benchmarks.datasets import BENCH, load
 from piper_automl import BestFirst
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.search.plan import Guide
-from piper_automl.search.run import find_structure
+from piper_automl.search.variants import Search
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.tables.table import Table
 
@@ -30,8 +30,8 @@ def timed(function, *arguments):
 def measure(dataset_id: int, guide: Guide) -> dict:
     name, X, y = load(dataset_id)
     table, preparing = timed(Table.prepare, X, y)
-    searches = [find_structure(table, guide, seed, Deadline(None)) for seed in SEEDS]
-    slowest = max(searches, key=lambda search: search.seconds)
+    searches = [Search(table, guide, seed, Deadline(None)) for seed in SEEDS]
+    slowest = max((search.record(search.first) for search in searches), key=lambda record: record.seconds)
     _, describing = timed(guide.surrogate.meta_features.describe, table)
     _, forest = timed(RandomForestClassifier(random_state=0).fit, table.encoder.features(table.codes), table.labels)
     return {
