@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
@@ -91,6 +91,6 @@ class Comparison:
         ratios = medians.div(medians[baseline], axis="index").T
         return ratios.assign(median=ratios.median(axis="columns")).round(2)
 
-    def _table(self, value_of) -> pd.DataFrame:
+    def _table(self, value_of: Callable[[Run], float]) -> pd.DataFrame:
         values = pd.Series({(run.name, run.seed, run.system): value_of(run) for run in self.runs})
         return values.unstack().rename_axis(["dataset", "seed"])[self.systems]

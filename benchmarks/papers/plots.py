@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -27,7 +28,7 @@ def plot_ranks(comparison: Comparison, path: Path) -> None:
             mean, margin = mean_and_margin(ranks[-1][system])
             axes.errorbar(times[-1] * 1.07 ** (number + 2), mean, margin, **_style(number))
         axes.set(xscale="log", xlabel="seconds", title=f"On the {words}")
-        _mark_times(axes, times)
+        _mark_times(axes)
     figure.axes[0].set_ylabel("mean rank (lower is better)")
     figure.supxlabel("The bars are the 95% intervals of the final ranks, across datasets.", fontsize="small")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -40,7 +41,7 @@ def plot_losses(comparison: Comparison, rows: Rows, loss_name: str, path: Path) 
     curves = pd.concat({t: comparison.each_loss(rows, t).groupby("dataset").mean() for t in times})
     answered = pd.concat({t: comparison.each_loss(rows, t).notna().groupby("dataset").all() for t in times})
     by_dataset = curves.where(answered).groupby("dataset")
-    columns = 4 if len(by_dataset) > 6 else 3
+    columns = 3 if len(by_dataset) in (5, 6, 9) else 4
     lines = math.ceil(len(by_dataset) / columns)
     figure = Figure(figsize=(12, 0.8 + 2.6 * lines), layout="constrained")
     for place, (name, losses) in enumerate(by_dataset, start=1):
@@ -53,7 +54,7 @@ def plot_losses(comparison: Comparison, rows: Rows, loss_name: str, path: Path) 
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.yaxis.set_minor_formatter(NullFormatter())
-        _mark_times(axes, times)
+        _mark_times(axes)
     figure.supxlabel("seconds")
     figure.supylabel(f"{loss_name} on the {ROWS[rows]}")
     handles = figure.axes[0].get_legend_handles_labels()
@@ -65,7 +66,8 @@ def _style(number: int) -> dict:
     return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)], "markersize": 4}
 
 
-def _mark_times(axes, times: list[float]) -> None:
-    axes.set_xticks(times[::2], [f"{seconds:.3g}" if seconds < 1000 else f"{seconds:.0f}" for seconds in times[::2]])
+def _mark_times(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     axes.grid(alpha=0.25)

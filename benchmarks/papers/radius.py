@@ -8,7 +8,7 @@ from benchmarks.papers.replay import replay_all
 from benchmarks.papers.report import report
 from piper_automl import BLDS
 
-TWO_CORES = Scale((151, 722, 40983, 1050), budget=30, runs=6)
+TWO_CORES = Scale((151, 722, 40983, 1050), budget=30, runs=4)
 SCALES = {f"{scale:g}": (BLDS(radius_scale=scale), 1) for scale in (0.01, 0.03, 0.1, 0.3, 1)}
 
 

@@ -35,7 +35,7 @@ class BLDS:
 
     discrepancy: int = 1
     _: KW_ONLY
-    radius_scale: float = 0.03
+    radius_scale: float = 0.1
     warm_start: bool = False
 
     starts_on_samples: ClassVar[bool] = True
