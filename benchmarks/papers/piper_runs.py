@@ -60,6 +60,6 @@ def _answers(trials: list[Trial]) -> list[tuple[float, float, Trial]]:
     journal, answers = Journal(), []
     for trial in sorted(trials, key=lambda trial: trial.elapsed):
         journal.record(trial)
-        if journal.best is trial:
-            answers.append((trial.elapsed, 1 - trial.score, trial))
+        if journal.best is not (answers[-1][2] if answers else None):
+            answers.append((trial.elapsed, 1 - journal.best.score, journal.best))
     return answers

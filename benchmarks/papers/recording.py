@@ -76,20 +76,20 @@ class Recording:
 
     def _measure(self, selection: Selection, size: int) -> Record:
         scaler, transformer, selector, estimator = selection
-        started = time.process_time()
+        started, earlier_stages = time.process_time(), 0
         try:
             features = self._transformed(scaler, transformer, size)
-            selecting = time.process_time()
+            started, earlier_stages = time.process_time(), features.cost
             chosen = SELECTORS[selector].build({}, features.train, _SEED).fit(features.train, self._labels(size))
             columns = chosen.get_support() if selector else np.ones(features.train.shape[1], dtype=bool)
-            cost = features.cost + time.process_time() - selecting
+            cost = earlier_stages + time.process_time() - started
             # Many selectors keep the same columns.
             key = scaler, transformer, columns.tobytes(), estimator, size
             if key not in self._by_columns:
                 self._by_columns[key] = self._estimate(ESTIMATORS[estimator], features, columns, size)
             return replace(self._by_columns[key], cost=cost + self._by_columns[key].cost)
         except ValueError:
-            return Record(math.inf, math.inf, math.inf, time.process_time() - started)
+            return Record(math.inf, math.inf, math.inf, earlier_stages + time.process_time() - started)
 
     def _estimate(self, operator: Operator, features: _Features, columns: np.ndarray, size: int) -> Record:
         split, labels, started = self._split, self._labels(size), time.process_time()

@@ -46,7 +46,7 @@ def replay(
         "trials": trials,
         "validation": rounded((time, record.validation) for time, record in answers),
         "test": rounded((time, record.test) for time, record in answers),
-        "notes": {"largest_size": -best[0], "all_rows": space.sizes[-1]},
+        "notes": {"largest_size": -best[0], "all_rows": space.sizes[-1], "ended_early": not running},
     }
 
 

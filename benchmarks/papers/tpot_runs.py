@@ -38,12 +38,12 @@ class Transformer(TransformerMixin, BaseEstimator):
         return self.fitted_.transform(X)
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class _Estimator(BaseEstimator):
     def __init__(self, step: Step, seed: int) -> None:
         self.step = step
         self.seed = seed
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "Classifier":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "_Estimator":
         self.classes_, labels = np.unique(y, return_inverse=True)
         self.fitted_ = fit_estimator(PAPER[self.step.operator], self.step, Examples(X, labels, None), self.seed)
         return self
@@ -53,6 +53,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class InnerEstimator(ClassifierMixin, _Estimator):
+    """TPOT cross-fits every classifier in a graph, and then fits it once more on all rows."""
+
+
+class LastEstimator(_Estimator):
+    """Nothing reads its output on training rows, so it poses as a transformer and TPOT fits it only once."""
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return X[:, :0]
 
 
 def run_tpot(split: Split, budget: float, seed: int, population: int) -> dict:
@@ -80,7 +91,12 @@ def run_tpot(split: Split, budget: float, seed: int, population: int) -> dict:
             random_state=seed,
         )
         started = time.time()
-        evaluated = search.fit(split.X, split.y).evaluated_individuals.dropna(subset="accuracy_score")
+        try:
+            evaluated = search.fit(split.X, split.y).evaluated_individuals.dropna(subset="accuracy_score")
+        except Exception as error:  # TPOT has no class of its own for this.
+            if not str(error).startswith("No individuals could be evaluated"):
+                raise
+            return {"trials": 0, "validation": [], "test": [], "notes": {"reason": "no pipeline finished"}}
     answers = []
     for _, row in evaluated.sort_values("Completed Timestamp").iterrows():
         if not answers or 1 - row["accuracy_score"] < answers[-1][1]:
@@ -97,15 +113,15 @@ def run_tpot(split: Split, budget: float, seed: int, population: int) -> dict:
 
 def _graphs(seed: int) -> GraphSearchPipeline:
     """Graphs of up to 8 operators, whose inner estimators are cross-fitted on 3 folds as ours are."""
-    last = ChoicePipeline([_node(operator, seed) for operator in PAPER.for_symbol("e")])
-    inner = ChoicePipeline([_node(operator, seed) for operator in PAPER.operators])
+    last = ChoicePipeline([_node(LastEstimator, operator, seed) for operator in PAPER.for_symbol("e")])
+    wrappers = {"t": Transformer, "e": InnerEstimator}
+    inner = ChoicePipeline([_node(wrappers[operator.symbol], operator, seed) for operator in PAPER.operators])
     return GraphSearchPipeline(last, inner_search_space=inner, max_size=8, cross_val_predict_cv=3)
 
 
-def _node(operator: Operator, seed: int) -> EstimatorNode:
+def _node(wrapper: type, operator: Operator, seed: int) -> EstimatorNode:
     # TPOT tells pipelines apart by their classes' names and their variables, so the operator has to be a variable.
     variables = ConfigurationSpace({operator.name: [operator.name], **dict.fromkeys(operator.ranges, (0.0, 1.0))})
-    wrapper = Transformer if operator.symbol == "t" else Classifier
     return EstimatorNode(wrapper, variables, partial(_arguments, operator.name, seed))
 
 

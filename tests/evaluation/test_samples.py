@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from support import engine_on, pipeline, quick
 
+from piper_automl.evaluation.graph import output_key
 from piper_automl.tables.folds import plan_layouts, sampled_layout
 from piper_automl.tables.table import Table
 
@@ -42,6 +43,17 @@ def test_with_shuffled_labels_a_stack_on_a_sample_scores_at_chance(cv):
         assert engine.collect().score == pytest.approx(0.5, abs=0.09)
 
 
+@pytest.mark.parametrize("rows", [200, 400, 800])
+def test_a_row_outside_the_sample_learns_nothing_from_its_group(rows):
+    labels = np.random.default_rng(1).permutation(np.arange(100) % 2)[GROUPS]
+    with engine_on(X[GROUPS] + X / 1000, labels, groups=GROUPS) as engine:
+        stack, layout = pipeline("e>e", ONE_NEIGHBOUR, "LogisticRegression"), engine.largest_layout(rows)
+        engine.submit(stack, rows=rows)
+        engine.collect()
+        inner = engine.task.store.get(output_key(engine.graph(stack, layout)[0].key))
+    assert (inner.argmax(axis=1) == labels)[layout.held].mean() == pytest.approx(0.5, abs=0.17)
+
+
 def test_the_training_score_is_of_the_rows_that_were_fitted():
     with engine_on(X, NOISE) as engine:
         engine.submit(pipeline("t>e", "PCA", ONE_NEIGHBOUR), rows=200, scores_training=True)
@@ -58,13 +70,13 @@ def test_the_best_trial_is_among_those_on_the_most_rows():
         assert forest.score > linear.score and engine.journal.best is linear
 
 
-def test_a_winner_from_a_sample_is_refitted_on_all_rows():
+def test_a_sample_can_beat_the_opening_trial_and_is_then_refitted_on_all_rows():
     class OneNeighbour:
-        starts_on_samples = True
-
         def __init__(self, space, seed):
             self.ask = lambda: space.propose(["KNeighbors"], [{"n_neighbors": 0}], rows=100)
             self.tell = lambda proposal, result: None
 
-    model = quick(optimizer=OneNeighbour).fit(X, NOISE)
-    assert list(model.leaderboard_["sample_rows"]) == [100] and model.score(X, NOISE) == 1
+    y = X[:, 0] * X[:, 1] > 0
+    model = quick(optimizer=OneNeighbour, operators="paper", max_trials=2).fit(X, y)
+    assert list(model.leaderboard_["trial"]) == [2, 1] and model.leaderboard_["sample_rows"][0] == 100
+    assert model.best_score_ < 0.9 and model.score(X, y) == 1

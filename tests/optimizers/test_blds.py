@@ -12,7 +12,7 @@ from synthetic import ROWS, drive, numbered_space, numbers, paper_space, rows_of
 from benchmarks.papers.poster_space import poster_space
 from piper_automl import BLDS, Structure
 from piper_automl.operators.catalogues import DEFAULT
-from piper_automl.optimizers.blds import neighbours, radii
+from piper_automl.optimizers.blds import radii
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.warm_start import selections_from_experience
@@ -26,7 +26,7 @@ def distance(first, second):
 def test_the_posters_space_has_its_neighbours_and_radius():
     space = poster_space(1000)
     assert (space.selection_count, space.sizes) == (3072, (100, 200, 400, 800, 1000))
-    near, far = (set(neighbours((1, 2, 3, 4), space, nodes)) for nodes in (1, 2))
+    near, far = (set(space.neighbours((1, 2, 3, 4), nodes)) for nodes in (1, 2))
     assert (len(near), len(near | far)) == (26, 278)
     assert radii(space.sizes, 3072) == pytest.approx([0.457, 0.278, 0.188, 0.132, 0], abs=0.001)
 

@@ -1,7 +1,7 @@
 from statistics import fmean
 
 import pytest
-from synthetic import numbered_space, numbers
+from synthetic import drive, numbered_space, numbers, wrong_nodes
 
 from piper_automl import CMAB
 from piper_automl.optimizers.protocol import Result
@@ -11,7 +11,7 @@ def late_share_of_best_estimator(settings, best, other):
     """Chance is one in six."""
     chosen = []
     for seed in range(4):
-        bandit = settings(numbered_space("t>e"), seed)
+        bandit = settings(numbered_space("t>t>t>t>e"), seed)
         for pull in range(200):
             proposal = bandit.ask()
             is_best = numbers(proposal)[-1] == 3
@@ -28,6 +28,10 @@ def test_it_comes_to_prefer_the_best_arm(reward):
 def test_only_the_rank_reward_tells_close_losses_apart():
     by_rank = late_share_of_best_estimator(CMAB(reward="rank"), best=0.35, other=0.351)
     assert by_rank > 0.6 > 0.4 > late_share_of_best_estimator(CMAB(), best=0.35, other=0.351)
+
+
+def test_once_it_has_settled_it_goes_on_to_every_other_pipeline():
+    assert len(drive(CMAB(reward="rank")(numbered_space("t>t>e"), 0), wrong_nodes, 1000)) == 6**3
 
 
 def test_losses_above_the_published_ceiling_are_all_alike():

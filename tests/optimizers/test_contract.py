@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import credit_table, quick
-from synthetic import drive, numbered_space, paper_space
+from synthetic import drive, numbered_space, paper_space, wrong_nodes
 
 from piper_automl import ADMM, BLDS, CMAB, DAUB
 from piper_automl.grammar import Grammar
@@ -63,6 +63,11 @@ def test_it_never_leaves_a_worker_waiting(new, workers):
 
     optimizer.ask = ask
     assert len(drive(optimizer, arbitrary, 90, workers)) == 90 and None not in outstanding
+
+
+@each_optimizer
+def test_it_keeps_finding_new_pipelines_after_it_has_found_the_best(new):
+    assert len(drive(new(numbered_space(), 0), wrong_nodes, 400)) == 400
 
 
 @each_optimizer

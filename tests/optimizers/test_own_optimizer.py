@@ -1,5 +1,6 @@
 import pickle
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from sklearn.base import clone
@@ -54,6 +55,7 @@ def test_one_that_only_repeats_itself_ends(credit):
         ((["PCA", "PCA"],), "operator of node 1 must be one of 'LightGBM'"),
         ((["PCA", "GaussianNB"], [{"C": 0}, {}]), "PCA has no parameter 'C'"),
         ((["PCA", "GaussianNB"], [{"share": 1.5}, {}]), "must be from 0 to 1; got 1.5"),
+        ((["PCA", "GaussianNB"], [None, {}]), "must be a dict"),
         ((["PCA", "GaussianNB"], None, 0.5), "rows must be a whole number"),
     ],
 )
@@ -62,9 +64,18 @@ def test_a_bad_proposal_is_named(credit, arguments, message):
         fit(credit, arguments)
 
 
-def test_an_instance_in_place_of_a_class_is_explained(credit):
-    with pytest.raises(PiperError, match="pass the class"):
-        quick(optimizer=Scripted([], [], None, 0)).fit(*credit)
+@pytest.mark.parametrize(
+    ("optimizer", "message"),
+    [
+        (Scripted([], [], None, 0), "pass the class"),
+        (Scripted, r"two arguments \(space, seed\)"),
+        (lambda space, seed: None, "methods ask and tell"),
+        (lambda space, seed: SimpleNamespace(ask=lambda: ["PCA"], tell=print), "what space.propose does"),
+    ],
+)
+def test_what_is_no_optimizer_is_explained(credit, optimizer, message):
+    with pytest.raises(PiperError, match=message):
+        quick(optimizer=optimizer, max_trials=2).fit(*credit)
 
 
 @pytest.mark.parametrize(

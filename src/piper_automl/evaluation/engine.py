@@ -45,7 +45,7 @@ class Setup:
 class Engine:
     """Takes pipelines, runs them in workers and records each as a trial. Use it in a `with` block.
 
-    The nodes of running trials and of the best one are never evicted.
+    The nodes of running trials and of the journal's leaders are never evicted.
     """
 
     def __init__(
@@ -156,12 +156,11 @@ class Engine:
         measured = asdict(outcome.value) if outcome.status == "ok" else {"reason": outcome.reason}
         elapsed = outcome.ended - self._started
         trial = Trial(number, pipeline, outcome.status, outcome.seconds, elapsed, rows=rows, **measured)
-        previous = self.journal.best
+        held = [*self.journal.leaders, trial]
         self.journal.record(trial)
-        if self.journal.best is not trial:
-            self.release(pipeline, rows)
-        elif previous is not None:
-            self.release(previous.pipeline, previous.rows)
+        for each in held:
+            if each not in self.journal.leaders:
+                self.release(each.pipeline, each.rows)
         return trial
 
     def _try_scorer(self) -> None:

@@ -49,16 +49,31 @@ class Trial:
 
 
 class Journal:
-    """The trials of one run, in the order in which they were recorded. A listener hears of each."""
+    """The trials of one run, in the order in which they were recorded. A listener hears of each.
+
+    Among the pipelines that were tried on samples, the leader is the best at the largest size. The others, such as
+    opening trials, earned their rows by no comparison and have a leader of their own. The leader with the
+    better score is best.
+    """
 
     def __init__(self, listener: Callable[[Trial, "Journal"], None] | None = None) -> None:
         self.trials: list[Trial] = []
         self.best: Trial | None = None
         self._listener = listener
+        self._sampled: set[Pipeline] = set()
+        self._leaders: dict[bool, Trial] = {}
+
+    @property
+    def leaders(self) -> list[Trial]:
+        return list(self._leaders.values())
 
     def record(self, trial: Trial) -> None:
         self.trials.append(trial)
-        if trial.status == "ok" and (self.best is None or trial.rank < self.best.rank):
-            self.best = trial
+        if trial.rows:
+            self._sampled.add(trial.pipeline)
+        if trial.status == "ok":
+            kind = trial.pipeline in self._sampled
+            self._leaders[kind] = min(self._leaders.get(kind, trial), trial, key=lambda each: each.rank)
+            self.best = min(self.leaders, key=lambda leader: leader.rank[1:])
         if self._listener:
             self._listener(trial, self)

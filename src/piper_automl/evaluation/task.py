@@ -156,8 +156,8 @@ class Task:
                 output[valid] = class_scores(models[-1], examples.features[valid], class_count)
             else:
                 models = models[-1:]
-        if node.role == "inner" and len(layout.held):
-            output[layout.held] = mean_class_scores(models, examples.features[layout.held], class_count)
+        if node.role == "inner" and len(layout.new):
+            output[layout.new] = mean_class_scores(models, examples.features[layout.new], class_count)
         return models, output
 
 

@@ -58,7 +58,7 @@ class History:
                 "elapsed": trial.elapsed,
                 "sample_rows": trial.rows,
             }
-            for trial in sorted(self.trials, key=lambda trial: trial.rank)
+            for trial in sorted(self.trials, key=lambda trial: (trial.number != self.best_trial, trial.rank))
         ]
         return pd.DataFrame(rows)
 

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import accumulate, chain, combinations, product
+from itertools import accumulate, chain
 from random import Random
 from typing import ClassVar
 
@@ -56,17 +56,6 @@ def radii(sizes: Sequence[int], pipelines: int) -> list[float]:
     """The poster's confidence radius after each size, with the logarithm that its print lost."""
     seen = accumulate(sizes[:-1])
     return [*(math.sqrt((math.log(_C * rows**2 / _DELTA) + math.log(pipelines)) / rows) for rows in seen), 0]
-
-
-def neighbours(selection: Selection, space: Space, distance: int) -> Iterator[Selection]:
-    """The selections that differ in exactly `distance` nodes."""
-    for nodes in combinations(range(len(selection)), distance):
-        yield from product(
-            *(
-                [other for other in range(len(space.choices[node])) if other != index] if node in nodes else [index]
-                for node, index in enumerate(selection)
-            )
-        )
 
 
 class DiscrepancySearch:
@@ -165,7 +154,7 @@ class DiscrepancySearch:
     def _shuffled_neighbours(self) -> deque[Selection]:
         nearest_first = deque[Selection]()
         for distance in range(1, self._settings.discrepancy + 1):
-            ring = list(neighbours(self._incumbent, self._space, distance))
+            ring = list(self._space.neighbours(self._incumbent, distance))
             self._random.shuffle(ring)
             nearest_first.extend(ring)
         return nearest_first

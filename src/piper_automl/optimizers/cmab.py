@@ -1,15 +1,17 @@
 """The combinatorial bandit of Liu et al. (2020): Thompson sampling with one arm for each operator of each node."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from piper_automl.errors import require_one_of
 from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
-from piper_automl.optimizers.space import Proposer, Space
+from piper_automl.optimizers.space import Proposer, Selection, Space
 
 _PRIOR = 10
+_DRAWS = 10
 # A loss this large never earns a reward.
 _WORST_LOSS = 0.7
 
@@ -40,13 +42,23 @@ class Bandit:
         self._successes = [np.zeros(len(operators)) for operators in space.choices]
         self._failures = [np.zeros(len(operators)) for operators in space.choices]
         self._losses: list[float] = []
+        self._asked: set[Proposal] = set()
 
-    def ask(self) -> Proposal:
-        draws = (
-            self._generator.beta(_PRIOR + successes, _PRIOR + failures)
-            for successes, failures in zip(self._successes, self._failures, strict=True)
-        )
-        return self._propose(tuple(int(draw.argmax()) for draw in draws), None)
+    def ask(self) -> Proposal | None:
+        proposals = (self._propose(selection, None) for selection in self._by_preference())
+        proposal = next((proposal for proposal in proposals if proposal not in self._asked), None)
+        if proposal:
+            self._asked.add(proposal)
+        return proposal
+
+    def _by_preference(self) -> Iterator[Selection]:
+        """A trial always gives the same loss, so a bandit that has settled tries what is near its favourite."""
+        for _ in range(_DRAWS):
+            arms = zip(self._successes, self._failures, strict=True)
+            draws = (self._generator.beta(_PRIOR + successes, _PRIOR + failures) for successes, failures in arms)
+            yield (selection := tuple(int(draw.argmax()) for draw in draws))
+        yield from map(tuple, self._generator.permutation(list(self._space.neighbours(selection, 1))).tolist())
+        yield from self._space.selections(int(self._generator.integers(2**32)))
 
     def tell(self, proposal: Proposal, result: Result) -> None:
         insort(self._losses, result.loss)

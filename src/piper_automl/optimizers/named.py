@@ -1,5 +1,6 @@
 """The optimizers that `optimizer=` names, and their settings as plain data."""
 
+import inspect
 from dataclasses import fields
 from typing import Any
 
@@ -9,8 +10,9 @@ from piper_automl.optimizers.blds import BLDS
 from piper_automl.optimizers.cmab import CMAB
 from piper_automl.optimizers.daub import DAUB
 from piper_automl.optimizers.hyperband import Hyperband
+from piper_automl.optimizers.protocol import Optimizer
 from piper_automl.optimizers.random import RandomSearch
-from piper_automl.optimizers.space import OptimizerFactory
+from piper_automl.optimizers.space import OptimizerFactory, Space
 from piper_automl.optimizers.tpe import Hyperopt
 
 OPTIMIZERS: dict[str, OptimizerFactory] = {
@@ -31,8 +33,10 @@ SETTINGS = (ADMM, BLDS, CMAB, DAUB)
 def optimizer_from(given: Any, automatic: str) -> OptimizerFactory:
     if any(given is kind for kind in SETTINGS):
         return given()
-    if callable(given):
+    if isinstance(given, SETTINGS):
         return given
+    if callable(given):
+        return _checked(given)
     if hasattr(given, "ask"):
         raise PiperError(
             f"optimizer got an instance of {type(given).__name__}. Each structure needs a new one, so pass the class, "
@@ -40,6 +44,21 @@ def optimizer_from(given: Any, automatic: str) -> OptimizerFactory:
         )
     require_one_of("optimizer", given, ("auto", *OPTIMIZERS))
     return OPTIMIZERS[automatic if given == "auto" else given]
+
+
+def _checked(factory: OptimizerFactory) -> OptimizerFactory:
+    try:
+        inspect.signature(factory).bind("space", "seed")
+    except TypeError as error:
+        raise PiperError(f"optimizer must take the two arguments (space, seed): {error}") from error
+
+    def new_optimizer(space: Space, seed: int) -> Optimizer:
+        optimizer = factory(space, seed)
+        if not all(callable(getattr(optimizer, method, None)) for method in ("ask", "tell")):
+            raise PiperError(f"optimizer must make an object with the methods ask and tell; it made {optimizer!r}")
+        return optimizer
+
+    return new_optimizer
 
 
 def settings_as_data(settings: Any) -> Any:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
 from numbers import Real
 from random import Random
 
@@ -102,6 +103,15 @@ class Space:
                 seen.add(selection)
                 yield selection
 
+    def neighbours(self, selection: Selection, distance: int) -> Iterator[Selection]:
+        """The selections that differ in exactly `distance` nodes."""
+        others = [
+            [other for other in range(len(each)) if other != index]
+            for each, index in zip(self.choices, selection, strict=True)
+        ]
+        for changed in combinations(range(len(selection)), distance):
+            yield from product(*(others[node] if node in changed else [index] for node, index in enumerate(selection)))
+
     def draw(self, seed: int, number: int) -> Point:
         """The numbered random point of a seed.
 
@@ -119,6 +129,8 @@ class Space:
     def _checked(self, node: int, name: str, positions: Mapping[str, float]) -> Setting:
         require_one_of(f"The operator of node {node}", name, self.operators[node])
         operator = self._catalogue[name]
+        if not isinstance(positions, Mapping):
+            raise PiperError(f"The positions of node {node} must be a dict, which may be empty; got {positions!r}")
         for parameter, position in positions.items():
             if parameter not in operator.ranges:
                 raise PiperError(f"{name} has no parameter {parameter!r}. It has {list(operator.ranges)}")

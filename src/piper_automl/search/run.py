@@ -42,7 +42,7 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
         return Space(structure, catalogue, len(trials.engine.largest_layout().fitted), load_experience())
 
     def open_with(*pipelines: Pipeline) -> None:
-        # A trial on all rows outranks every trial on a sample, which would leave such an optimizer no say.
+        # Samples are for tables on which a trial on all rows may hold a worker for most of the budget.
         for pipeline in () if plan.starts_on_samples else pipelines:
             trials.open_with(pipeline)
 

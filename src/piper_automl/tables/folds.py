@@ -28,7 +28,7 @@ class Layout:
     """One way to fit a pipeline and score it.
 
     `rows` are the table's rows that take part, and every other array holds positions in `rows`. Transformers are
-    fitted on `fitted`, and inner estimators are cross-fitted on `inner`, which stays within `fitted`. The last
+    fitted on `fitted`, and inner estimators are cross-fitted on `inner`, which trains within `fitted`. The last
     estimator is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold validates
     nothing: its model, fitted on all of `fitted`, then serves them alone.
     """
@@ -45,8 +45,16 @@ class Layout:
 
     @cached_property
     def held(self) -> np.ndarray:
-        """The positions that no node is fitted on, which every node treats as new data."""
+        """The positions that no node is fitted on."""
         return np.setdiff1d(np.arange(len(self.rows)), self.fitted)
+
+    @cached_property
+    def new(self) -> np.ndarray:
+        """The held positions that are in no inner fold, which inner estimators treat as new data.
+
+        One that a sample left out keeps its fold, since the other folds' models may have seen its group.
+        """
+        return np.setdiff1d(self.held, np.concatenate([self.held[:0], *(valid for _, valid in self.inner)]))
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -90,13 +98,16 @@ def sampled_layout(layout: Layout, labels: np.ndarray, size: int, seed: int) -> 
     def in_sample(positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(kept, positions[np.isin(positions, sample)])
 
+    def in_kept(positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(kept, positions[np.isin(positions, kept)])
+
     # A fold that validates nothing has a meaning of its own, so none may become one by losing its rows.
     inner = tuple(
-        (in_sample(train), in_sample(valid))
+        (in_sample(train), in_kept(valid))
         for train, valid in layout.inner
-        if len(in_sample(train)) and (len(in_sample(valid)) or not len(valid))
+        if len(in_sample(train)) and (len(in_kept(valid)) or not len(valid))
     )
-    final = tuple((in_sample(train), np.searchsorted(kept, valid)) for train, valid in layout.final)
+    final = tuple((in_sample(train), in_kept(valid)) for train, valid in layout.final)
     return Layout(layout.rows[kept], in_sample(sample), inner, final, layout.in_time)
 
 
