@@ -17,7 +17,7 @@ from piper_automl.optimizers.named import OPTIMIZERS
 RESULTS = Path(__file__).with_name("results") / "busy.csv"
 BUDGET = 25
 TARGET = 0.85
-# On this table a trial of the stack takes about a second.
+# On this table a trial on all rows takes a second or less. Shorter trials leave less time to propose.
 X, y = make_classification(6000, 30, n_informative=12, random_state=0)
 FITS = {name: {"structure": "(t&e)>e", "optimizer": name} for name in OPTIMIZERS}
 FITS |= {name: {"search": name} for name in ("piper", "piper-x", "piper-z")}
