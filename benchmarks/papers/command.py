@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from benchmarks.papers.runs import RESULTS, Ledger, Run
+from benchmarks.papers.runs import RESULTS, Ledger, Run, system_seed
 from benchmarks.papers.splits import Split, load_split
 
 
@@ -49,6 +49,6 @@ def run_all(experiment: Experiment, systems: Mapping[str, Callable[[Split, float
         if missing := [name for name in systems if not ledger.has(dataset, name, seed, scale.budget)]:
             split = load_split(dataset, seed)
             for name in missing:
-                measured = systems[name](split, scale.budget, seed)
+                measured = systems[name](split, scale.budget, system_seed(dataset, seed))
                 ledger.add(Run(dataset, split.name, name, seed, scale.budget, **measured))
     return ledger.matching(scale.datasets, systems, scale.runs, scale.budget)

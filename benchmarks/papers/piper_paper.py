@@ -18,10 +18,10 @@ TABLE_1 = {29: 0.0818, 991: 0.0014, 1492: 0.2797, 41167: 0.2658}
 
 
 def run_tpot(split: Split, budget: float, seed: int) -> dict:
-    """The paper's population is 100. In a minute that would be two generations, which is only random search."""
+    """The paper's population is 100. In a minute that would be about three generations, so short runs get TPOT's 50."""
     from benchmarks.papers import tpot_runs
 
-    return tpot_runs.run_tpot(split, budget, seed, population=100 if budget >= 600 else 20)
+    return tpot_runs.run_tpot(split, budget, seed, population=100 if budget >= 600 else 50)
 
 
 SYSTEMS = {

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.papers.command import Experiment
 from benchmarks.papers.poster_space import poster_space
 from benchmarks.papers.recording import Record, Recording
-from benchmarks.papers.runs import Ledger, Run, rounded
+from benchmarks.papers.runs import Ledger, Run, rounded, system_seed
 from benchmarks.papers.splits import load_split
 from piper_automl import PiperError
 from piper_automl.optimizers.memory import Memory
@@ -59,7 +59,8 @@ def replay_dataset(folder: Path, dataset: int, systems: dict[str, System], seed:
     runs = []
     with threadpool_limits(1):
         for name, (new_optimizer, workers) in systems.items():
-            measured = replay(new_optimizer(space, seed), space, recording.get, budget, workers)
+            optimizer = new_optimizer(space, system_seed(dataset, seed))
+            measured = replay(optimizer, space, recording.get, budget, workers)
             runs.append(Run(dataset, split.name, name, seed, budget, **measured))
     return runs
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from piper_automl.files import write_text
@@ -48,6 +49,11 @@ class Ledger:
         self.runs.append(run)
         write_text(self._path, "".join(json.dumps(asdict(each), separators=(",", ":")) + "\n" for each in self.runs))
         print(f"{run.name}, seed {run.seed}, {run.system}: {run.trials} trials, {loss_at(run.test, run.budget):.4f}")
+
+
+def system_seed(dataset: int, seed: int) -> int:
+    """With one seed for all datasets, a lucky draw of pipelines would be lucky on each, and intervals too narrow."""
+    return Random(f"{dataset} {seed}").getrandbits(31)
 
 
 def loss_at(curve: Curve, seconds: float) -> float:

@@ -107,7 +107,7 @@ def run_tpot(split: Split, budget: float, seed: int, population: int) -> dict:
             fitted = individual.export_pipeline().fit(split.X[split.train], split.y[split.train])
             return float((fitted.predict(split.X_test) != split.y_test).mean())
 
-    notes = {"population": population, "generations": int(evaluated["Generation"].max()) + 1}
+    notes = {"population": population}
     return {"trials": len(evaluated), **curves_of(answers, budget, test_error), "notes": notes}
 
 
