@@ -1,5 +1,7 @@
 """The BLDS poster's experiment: 1 - AUROC against time on 3,072 pipelines, replayed on a simulated clock."""
 
+import pandas as pd
+
 from benchmarks.papers.command import Scale, parse_arguments
 from benchmarks.papers.comparison import Comparison
 from benchmarks.papers.replay import System, replay_all
@@ -33,6 +35,11 @@ PAIRS = [
 ]
 
 
+def share_on_all_rows(comparison: Comparison) -> pd.DataFrame:
+    reached = {(r.system, r.name, r.seed): r.notes["largest_size"] == r.notes["all_rows"] for r in comparison.runs}
+    return pd.Series(reached).groupby(level=[0, 1]).mean().unstack().loc[comparison.systems].round(2)
+
+
 def main() -> None:
     experiment, systems = parse_arguments("blds-poster", __doc__, TWO_CORES, FULL), POSTER | BEYOND
     runs = replay_all(experiment, systems)
@@ -40,6 +47,7 @@ def main() -> None:
     tables = {
         "Differences": comparison.differences(PAIRS),
         "Time to random search's final loss, as a ratio": comparison.time_ratios("random"),
+        "Share of runs that trained a pipeline on all rows": share_on_all_rows(comparison),
     }
     report(experiment, comparison, "1 - AUROC", tables)
 

@@ -62,7 +62,8 @@ class Comparison:
             columns[f"final loss, {words}"] = self.losses(rows, self.budget).mean().round(4)
             columns[f"final rank, {words}"] = self.ranks(rows, self.budget).apply(_with_margin, digits=2)
             columns[f"rank over time, {words}"] = self.mean_ranks(rows).apply(_with_margin, digits=2)
-        return pd.DataFrame(columns)
+        optimism = self.losses("test", self.budget) - self.losses("validation", self.budget)
+        return pd.DataFrame(columns | {"untouched less selected on": optimism.apply(_with_margin, digits=4)})
 
     def differences(self, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
         """The first system of each pair less the second, so a negative figure favours the first."""
