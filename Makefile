@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers
+.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers peers
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -50,3 +50,7 @@ blds-poster: setup
 
 optimizers: setup
 	$(RUN) python -m benchmarks.papers.optimizers $(ARGS)
+
+# uv gives each peer an environment of its own. AutoGluon's takes several GB.
+peers: setup
+	$(RUN) python -m benchmarks.peers $(ARGS)

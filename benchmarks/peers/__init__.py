@@ -1,0 +1,1 @@
+"""PIPER against AutoGluon, FLAML, TPOT and a default forest, on the same splits and cores."""
