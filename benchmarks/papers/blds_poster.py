@@ -10,7 +10,7 @@ from piper_automl import DAUB
 from piper_automl.optimizers.named import OPTIMIZERS
 
 # The six largest binary tables of the PIPER paper that we have copies of. The poster does not name its ten.
-TWO_CORES = Scale((1486, 179, 1461, 1053, 1489, 41146), budget=60, runs=10)
+TWO_CORES = Scale((1486, 179, 1461, 1053, 1489, 41146), budget=60, runs=6)
 FULL = Scale((*TWO_CORES.datasets, 4532, 23517, 41138, 41150), budget=2 * 3600, runs=10)
 
 POSTER: dict[str, System] = {
