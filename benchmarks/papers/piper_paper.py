@@ -11,7 +11,7 @@ from benchmarks.papers.piper_runs import CHAIN, run_piper, warm_up
 from benchmarks.papers.report import report
 from benchmarks.papers.splits import Split
 
-TWO_CORES = Scale((3, 15, 23, 29, 31, 36, 54, 188, 991, 1067, 1489, 1492), budget=60, runs=3)
+TWO_CORES = Scale((3, 15, 23, 29, 31, 36, 54, 188, 991, 1067, 1489, 1492), budget=60, runs=1)
 FULL = Scale(PAPER_DATASETS, budget=4 * 3600, runs=10)
 # The errors that the paper prints for PIPER_X.
 TABLE_1 = {29: 0.0818, 991: 0.0014, 1492: 0.2797, 41167: 0.2658}
