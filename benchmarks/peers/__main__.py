@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 
 from benchmarks.datasets import BENCH, load
 from benchmarks.peers import standings
-from benchmarks.peers.contest import run_entry
+from benchmarks.peers.contest import machine_pace, run_entry
 from benchmarks.peers.entries import ENTRIES, SYSTEMS
 from piper_automl.files import write_text
 
 RESULTS = Path(__file__).parents[1] / "results"
 KEY = ["dataset", "split", *standings.ENTRY]
-COLUMNS = [*KEY, "name", "error", "log_loss", *standings.COSTS, "failure"]
+COLUMNS = [*KEY, "name", "error", "log_loss", *standings.COSTS, "pace_ms", "failure"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,7 +49,7 @@ def run_missing(given: argparse.Namespace, path: Path) -> list[dict]:
         if missing:
             name, X, y = load(dataset)
         for entry in missing:
-            measured = run_entry(entry, X, y, split)
+            measured = {"pace_ms": machine_pace(), **run_entry(entry, X, y, split)}
             runs.append({"dataset": dataset, "split": split, "name": name, **asdict(entry), **measured})
             write_text(path, pd.DataFrame(runs, columns=COLUMNS).round(6).to_csv(index=False))
             print(f"{name}, split {split}, {entry}: {measured.get('failure') or round(measured['error'], 4)}")

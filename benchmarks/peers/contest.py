@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,6 +49,12 @@ def run_entry(entry: Entry, X: pd.DataFrame, y: pd.Series, split: int, timeout: 
         if not (folder / "measured.json").exists():
             return {"failure": output.rpartition("\n")[2][:200] or "ended without a message"} | watched
         return _scores(folder, y_test, labels.max() + 1) | json.loads((folder / "measured.json").read_text()) | watched
+
+
+def machine_pace() -> float:
+    """The milliseconds that a fixed piece of work takes, which shows whether two runs had like machines."""
+    numbers = np.random.default_rng(0).random(200_000)
+    return 1000 * min(timeit.repeat(lambda: sorted(numbers.tolist()), number=1, repeat=3))
 
 
 def _python_of(system: System) -> list[str]:
