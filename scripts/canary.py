@@ -1,6 +1,6 @@
 """Record a few trials and the meta-features of a bundled dataset, which a test recomputes to detect drift.
 
-Run it after raising `labels.version` or `meta_features.version` in params.yaml.
+Run it after raising `labels.version`, `meta_features.version` or `portfolio.measure.version` in params.yaml.
 """
 
 import tempfile
@@ -9,11 +9,17 @@ from pathlib import Path
 
 import yaml
 
+from piper_automl.evaluation.engine import Engine, Setup
 from piper_automl.files import write_json
+from piper_automl.grammar import Structure
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import fetch, load_split
 from piper_automl.stages.labelling import Labelling, engine_for
 from piper_automl.stages.results import Results
 from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.tables.folds import plan_layouts
+from piper_automl.tables.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/data/canary.json"
@@ -35,6 +41,20 @@ MEASURES = {
 }
 
 
+def losses_of_default_operators(table: Table) -> dict[str, float]:
+    """Each at its defaults. A transformer feeds a logistic regression."""
+    steps = {operator.name: Step.of(operator.name, operator.defaults) for operator in DEFAULT.operators}
+    losses = {}
+    with Engine(table, plan_layouts(table, 3, 0), Setup(DEFAULT, "neg_log_loss", 0, 1)) as engine:
+        for name, step in steps.items():
+            if DEFAULT[name].symbol == "t":
+                engine.submit(Pipeline(Structure.parse("t>e"), (step, steps["LogisticRegression"])))
+            else:
+                engine.submit(Pipeline(Structure.parse("N>e"), (step,)))
+            losses[name] = -engine.collect().score
+    return losses
+
+
 def compute() -> dict:
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -48,6 +68,10 @@ def compute() -> dict:
     return {
         "labels": {"version": params["labels"]["version"], **result},
         "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
+        "portfolio.measure": {
+            "version": params["portfolio"]["measure"]["version"],
+            **losses_of_default_operators(split.table),
+        },
     }
 
 

@@ -38,15 +38,15 @@ def quick(**parameters):
     return PiperClassifier(**settings | parameters)
 
 
-def engine_on(X, y, *extra_operators, cv=3, weights=None, groups=None, **setup):
+def engine_on(X, y, *extra_operators, base=PAPER, cv=3, weights=None, groups=None, **setup):
     table = Table.prepare(X, y, weights, groups)
-    catalogue = Catalogue((*PAPER.operators, *extra_operators))
+    catalogue = Catalogue((*base.operators, *extra_operators))
     return Engine(table, plan_layouts(table, cv, 0), Setup(catalogue, "accuracy", 0, 2, **setup))
 
 
-def pipeline(structure, *steps):
+def pipeline(structure, *steps, base=PAPER):
     """A step is an operator's name, or a name and its parameters."""
-    defaults = {operator.name: operator.defaults for operator in PAPER.operators}
+    defaults = {operator.name: operator.defaults for operator in base.operators}
     pairs = [(step, {}) if isinstance(step, str) else step for step in steps]
     return Pipeline(Structure.parse(structure), tuple(Step.of(n, defaults.get(n, {}) | given) for n, given in pairs))
 

@@ -12,8 +12,9 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.papers.poster_space import ESTIMATORS, SCALERS, SELECTORS, TRANSFORMERS
 from benchmarks.papers.splits import Split
-from piper_automl.evaluation.classification import Examples, class_scores, fit_estimator
+from piper_automl.evaluation.classification import Fitting, class_scores
 from piper_automl.evaluation.task import unchecked_and_quiet
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.optimizers.space import Selection
@@ -93,7 +94,7 @@ class Recording:
 
     def _estimate(self, operator: Operator, features: _Features, columns: np.ndarray, size: int) -> Record:
         split, labels, started = self._split, self._labels(size), time.process_time()
-        model = fit_estimator(operator, Step(operator.name), Examples(features.train[:, columns], labels, None), _SEED)
+        model = Fitting(operator, Step(operator.name), 2, _SEED).fit(Examples(features.train[:, columns], labels, None))
 
         def loss(rows: np.ndarray, truth: np.ndarray) -> float:
             return 1 - roc_auc_score(truth, class_scores(model, rows[:, columns], 2)[:, 1])

@@ -11,7 +11,7 @@ from benchmarks.papers.comparison import ROWS, Comparison
 from benchmarks.papers.plots import plot_losses, plot_ranks
 from benchmarks.papers.runs import checkpoints
 from piper_automl.files import write_text
-from piper_automl.surrogate.registry import tracking_uri
+from piper_automl.registry import tracking_uri
 
 
 def report(experiment: Experiment, comparison: Comparison, loss_name: str, tables: Mapping[str, pd.DataFrame]) -> None:

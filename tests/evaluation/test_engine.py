@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 from support import credit_table, engine_on, pipeline, run_trial
 
-from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Operator
 
 PLAIN = pipeline("N>e", "GaussianNB")

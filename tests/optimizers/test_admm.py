@@ -6,7 +6,7 @@ import pytest
 from synthetic import ROWS, drive, last_parameters, numbered_space, numbers, rows_until, wrong_nodes
 
 from piper_automl import ADMM, BLDS, CMAB
-from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.ranges import Choice, Integer, Real
 from piper_automl.optimizers.bayesian import BayesianOptimizer

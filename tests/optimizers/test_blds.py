@@ -11,7 +11,7 @@ from synthetic import ROWS, drive, numbered_space, numbers, paper_space, rows_of
 
 from benchmarks.papers.poster_space import poster_space
 from piper_automl import BLDS, Structure
-from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.default import DEFAULT
 from piper_automl.optimizers.blds import radii
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import Space

@@ -16,10 +16,11 @@ def recomputed():
     return canary.compute()
 
 
-@pytest.mark.parametrize("part", ["labels", "meta_features"])
-def test_the_code_still_computes_what_was_committed(recomputed, part):
+# Some default operators work in single precision, where processors differ more.
+@pytest.mark.parametrize(("part", "share"), [("labels", 1e-3), ("meta_features", 1e-3), ("portfolio.measure", 1e-2)])
+def test_the_code_still_computes_what_was_committed(recomputed, part, share):
     def roughly(text):
-        return pytest.approx(float(text), rel=1e-3, abs=1e-4)
+        return pytest.approx(float(text), rel=share, abs=1e-4)
 
     recorded = json.loads(canary.RECORD.read_text(), parse_float=roughly)
     advice = f"raise {part}.version in params.yaml, then run scripts/canary.py and `dvc repro`"

@@ -4,7 +4,7 @@ import pytest
 from support import engine_on, pipeline, quick, run_trial
 
 from piper_automl import PiperError, PiperWarning
-from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.default import DEFAULT
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.kinds import MOST_LEVELS
 

@@ -1,5 +1,7 @@
-"""All that the engine knows about classes: fitting one estimator, and reading its class scores."""
+"""All that the engine knows about classes: fitting an estimator on folds, and reading its class scores."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,41 +12,92 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.validation import has_fit_parameter
 
+from piper_automl.operators.boosting import Boosting
+from piper_automl.operators.calibration import Calibration
+from piper_automl.operators.categories import Spans
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
+from piper_automl.tables.folds import Fold, has_known_class
+
+# With all the rows, boosting goes on gaining for a little longer.
+_MORE_ROUNDS = 1.1
 
 
 @dataclass(frozen=True)
-class Examples:
-    features: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray | None
-
-    def take(self, rows: np.ndarray) -> "Examples":
-        """The given rows, less those without weight, so that even an estimator that takes no weights skips them."""
-        if self.weights is None:
-            return Examples(self.features[rows], self.labels[rows], None)
-        rows = rows[self.weights[rows] > 0]
-        return Examples(self.features[rows], self.labels[rows], self.weights[rows])
+class Calibrated:
+    estimator: Any
+    calibration: Calibration
 
 
-def fit_estimator(operator: Operator, step: Step, examples: Examples, seed: int) -> Any:
-    features, labels = examples.features, examples.labels
-    if not len(labels):
-        raise ValueError("every training row of a fold has weight 0")
-    if labels.min() == labels.max() or not np.ptp(features, axis=0).any():
-        return DummyClassifier().fit(features, labels, sample_weight=examples.weights)
-    estimator = operator.build(dict(step.parameters), features, seed)
-    weighted = examples.weights is not None and has_fit_parameter(estimator, "sample_weight")
-    weights = {"sample_weight": examples.weights} if weighted else {}
-    if not operator.needs_non_negative:
-        return estimator.fit(features, labels, **weights)
-    scaler = MinMaxScaler(clip=True)
-    return make_pipeline(scaler, estimator.fit(scaler.fit_transform(features), labels, **weights))
+@dataclass(frozen=True)
+class Fitting:
+    """One estimator of a pipeline, about to be fitted.
+
+    Boosting stops after `seconds`. A fit without validation rows takes its rounds and its calibration from `like`, an
+    earlier model of the same node.
+    """
+
+    operator: Operator
+    step: Step
+    class_count: int
+    seed: int
+    spans: Spans = ()
+    seconds: float = math.inf
+    like: Any = None
+
+    def cross_fit(self, examples: Examples, folds: Sequence[Fold]) -> tuple[list[Any], np.ndarray]:
+        """No row's output comes from a model that was trained on it. Rows that no fold validates get equal scores."""
+        models = self._fit_folds(examples, folds)
+        output = mean_class_scores([], examples.features, self.class_count)
+        for model, (_, valid) in zip(models, folds, strict=True):
+            if len(valid):
+                output[valid] = class_scores(model, examples.features[valid], self.class_count)
+        if folds and not len(folds[-1][1]):
+            models = models[-1:]
+        validated = np.concatenate([np.arange(0), *(valid for _, valid in folds)])
+        scores = Examples(output, examples.labels, examples.weights).take(validated)
+        if calibration := self._calibration(scores, has_known_class(examples.labels, folds)):
+            output[validated] = calibration(output[validated])
+            models = [Calibrated(model, calibration) for model in models]
+        return models, output
+
+    def _calibration(self, validated: Examples, teaches: np.ndarray) -> Calibration | None:
+        if not self.operator.is_calibrated or not np.isfinite(validated.features).all():
+            return None
+        if not len(validated.labels):
+            return getattr(self.like, "calibration", None)
+        return Calibration.learn(validated, teaches)
+
+    def _fit_folds(self, examples: Examples, folds: Sequence[Fold]) -> list[Any]:
+        if examples.weights is not None and not all(examples.weights[train].any() for train, _ in folds):
+            raise ValueError("every training row of a fold has weight 0")
+        if self.operator.constructor is not Boosting or not folds:
+            return [self.fit(examples.take(train)) for train, _ in folds]
+        boosting = self.operator.build(dict(self.step.parameters), examples.features, self.seed)
+        rounds = math.ceil(_MORE_ROUNDS * getattr(self.like, "estimator", self.like).rounds) if self.like else None
+        pairs = ((examples.take(train), examples.take(valid)) for train, valid in folds)
+        return boosting.fit_folds(pairs, self.class_count, self.spans, self.seconds, rounds)
+
+    def fit(self, examples: Examples) -> Any:
+        """One plain model, with neither early stopping nor calibration."""
+        features, labels, operator = examples.features, examples.labels, self.operator
+        if labels.min() == labels.max() or not np.ptp(features, axis=0).any():
+            return DummyClassifier().fit(features, labels, sample_weight=examples.weights)
+        estimator = operator.build(dict(self.step.parameters), features, self.seed)
+        weighted = examples.weights is not None and has_fit_parameter(estimator, "sample_weight")
+        weights = {"sample_weight": examples.weights} if weighted else {}
+        if operator.needs_non_negative:
+            scaler = MinMaxScaler(clip=True)
+            return make_pipeline(scaler, estimator.fit(scaler.fit_transform(features), labels, **weights))
+        estimator.fit(features, labels, **weights)
+        return operator.slimmed(estimator) if operator.slimmed else estimator
 
 
 def class_scores(estimator: Any, features: np.ndarray, class_count: int) -> np.ndarray:
-    """One probability for each class of the table, 0 for those that the estimator never saw."""
+    """One probability for each class of the table. Without calibration, it is 0 for those that were never seen."""
+    if isinstance(estimator, Calibrated):
+        return estimator.calibration(class_scores(estimator.estimator, features, class_count))
     scores = np.zeros((len(features), class_count))
     if hasattr(estimator, "predict_proba"):
         scores[:, estimator.classes_] = estimator.predict_proba(features)

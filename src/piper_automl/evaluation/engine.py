@@ -1,5 +1,6 @@
 """Running trials on one table."""
 
+import math
 import pickle
 import tempfile
 import time
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from piper_automl.errors import PiperError
 from piper_automl.evaluation.cache import NodeCache
 from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.graph import Node, build_graph
+from piper_automl.evaluation.graph import Node, build_graph, output_key
 from piper_automl.evaluation.journal import Journal, Trial
 from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.evaluation.scoring import Scorer
@@ -62,7 +63,10 @@ class Engine:
         self._folder = tempfile.TemporaryDirectory(dir=LAUNCHER.scratch())
         store = FolderStore(Path(self._folder.name))
         data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
-        self.task = Task(store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed)
+        spans = table.encoder.category_spans
+        self.task = Task(
+            store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed, spans
+        )
         self._cache = NodeCache(store, setup.cache_bytes)
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
         self._submitted = 0
@@ -86,12 +90,20 @@ class Engine:
         return len(self._running)
 
     def submit(
-        self, pipeline: Pipeline, timeout: float | None = None, rows: int | None = None, scores_training: bool = False
+        self,
+        pipeline: Pipeline,
+        timeout: float | None = None,
+        rows: int | None = None,
+        scores_training: bool = False,
+        seconds: float = math.inf,
     ) -> int:
-        """Start a trial on a sample of `rows` training rows, or on all of them, and return its number."""
+        """Start a trial on a sample of `rows` training rows, or on all of them, and return its number.
+
+        Boosting stops of its own accord after `seconds`, with what it has. At the `timeout`, a trial is killed.
+        """
         self._submitted += 1
         self.hold(pipeline, rows)
-        future = self.workers.submit(pipeline, None, rows, scores_training, timeout=timeout)
+        future = self.workers.submit(pipeline, None, rows, scores_training, seconds, timeout=timeout)
         self._running[future] = self._submitted, pipeline, rows
         return self._submitted
 
@@ -112,12 +124,23 @@ class Engine:
         self.journal.record(trial)
         return trial
 
-    def refit(self, pipeline: Pipeline, layout: Layout, timeout: float | None) -> str | None:
-        """Fit a pipeline in another layout, as the last work of a run. Returns the reason if that fails."""
-        try:
-            return self.workers.submit(pipeline, [layout]).result(timeout).reason
-        except TimeoutError:
-            return "time ran out"
+    def record(self, pipeline: Pipeline, validation_scores: np.ndarray, cost: float) -> Trial:
+        """Record a pipeline that needed no fit, since it only combines the scores of earlier trials."""
+        self._submitted += 1
+        with unchecked_and_quiet():
+            score, loss = self.task.score_all(validation_scores)
+        trial = Trial(self._submitted, pipeline, "ok", 0, time.monotonic() - self._started, score, loss, cost)
+        self.journal.record(trial)
+        return trial
+
+    def refit(self, tried: list[tuple[Pipeline, Layout]], whole: Layout, timeout: float | None) -> list[str | None]:
+        """Fit pipelines in another layout than they were tried in, as the last work of a run.
+
+        Returns for each the reason if that failed.
+        """
+        futures = [self.workers.submit(pipeline, [whole], None, False, math.inf, like) for pipeline, like in tried]
+        done, _ = wait(futures, timeout)
+        return [future.result().reason if future in done else "time ran out" for future in futures]
 
     def stop_trials(self) -> None:
         """Kill whatever is running, and record it. Trials that never began leave no record."""
@@ -140,6 +163,11 @@ class Engine:
 
     def graph(self, pipeline: Pipeline, layout: Layout) -> list[Node]:
         return build_graph(pipeline, layout, self.task.data_key)
+
+    def validation_scores(self, pipeline: Pipeline, rows: int | None = None) -> np.ndarray:
+        """A held pipeline's class scores for the task's validation rows."""
+        store, layouts = self.task.store, self.task.layouts_on(rows)
+        return np.vstack([store.get(output_key(self.graph(pipeline, each)[-1].key))[each.scored] for each in layouts])
 
     def fitted(self, pipeline: Pipeline, layout: Layout) -> FittedPipeline:
         """Read a pipeline's fitted nodes, which must be in the store."""

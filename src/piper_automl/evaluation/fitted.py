@@ -1,15 +1,26 @@
 """A fitted pipeline: the fold models that a trial left in the store, ready for new rows."""
 
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from piper_automl.evaluation.classification import mean_class_scores
 from piper_automl.evaluation.graph import SOURCE, Node
-from piper_automl.evaluation.task import concatenate, transform, unchecked_and_quiet
+from piper_automl.evaluation.task import concatenate, skip_checks, transform, unchecked_and_quiet
+from piper_automl.evaluation.workers import worker_count
+from piper_automl.operators.pipeline import Step
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS = 4000
+_FEWEST_ROWS_FOR_A_THREAD = 150
+
+# Finding the libraries takes longer than a prediction.
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -20,12 +31,26 @@ class FittedPipeline:
     fitted: dict[str, list[Any]]
     class_count: int
 
-    def class_scores(self, features: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(features), self.class_count))
+    @classmethod
+    def joining(cls, members: Sequence["FittedPipeline"], step: Step, estimator: Any) -> "FittedPipeline":
+        """A fitted estimator on top of the members' class scores. A node that they share is computed once."""
+        last = Node("ensemble", "final", step, tuple(member.nodes[-1].key for member in members))
+        nodes = {node.key: node for member in members for node in member.nodes}
+        fitted = {key: models for member in members for key, models in member.fitted.items()}
+        return cls((*nodes.values(), last), fitted | {last.key: [estimator]}, members[0].class_count)
+
+    def class_scores(self, features: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        if not len(features):
+            return np.empty((0, self.class_count))
+        most_threads = len(features) // _FEWEST_ROWS_FOR_A_THREAD
+        threads = min(worker_count(n_jobs), most_threads) if most_threads > 1 else 1
+        batches = np.array_split(features, threads * math.ceil(len(features) / threads / _BATCH_ROWS))
         with unchecked_and_quiet():
-            for start in range(0, len(features), _BATCH_ROWS):
-                batch = slice(start, start + _BATCH_ROWS)
-                scores[batch] = self._run(features[batch])
+            if threads == 1:
+                scores = np.vstack([self._run(batch) for batch in batches])
+            else:
+                with _thread_pools().limit(limits=1), ThreadPoolExecutor(threads, initializer=skip_checks) as pool:
+                    scores = np.vstack(list(pool.map(self._run, batches)))
         return scores / scores.sum(axis=1, keepdims=True)
 
     def _run(self, source: np.ndarray) -> np.ndarray:

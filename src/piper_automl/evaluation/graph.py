@@ -40,7 +40,11 @@ def output_key(node_key: str) -> str:
 
 def build_graph(pipeline: Pipeline, layout: Layout, data_key: str) -> list[Node]:
     """The distinct nodes, each after its inputs, with the final estimator last."""
-    nodes: dict[str, Node] = {}
+    return list({node.key: node for node in node_of_each_step(pipeline, layout, data_key)}.values())
+
+
+def node_of_each_step(pipeline: Pipeline, layout: Layout, data_key: str) -> list[Node]:
+    nodes: list[Node] = []
     steps = iter(enumerate(pipeline.steps, start=1))
     context = (data_key, layout.keys["rows"], layout.keys["fitted"])
 
@@ -58,8 +62,8 @@ def build_graph(pipeline: Pipeline, layout: Layout, data_key: str) -> list[Node]
             "transformer" if term.kind == "t" else "final" if number == len(pipeline.steps) else "inner"
         )
         key = hashlib.sha256(repr((context, layout.keys.get(role), step, inputs)).encode()).hexdigest()[:32]
-        nodes[key] = Node(key, role, step, inputs)
+        nodes.append(Node(key, role, step, inputs))
         return (key,)
 
     add(term_of(pipeline.structure), (SOURCE,))
-    return list(nodes.values())
+    return nodes

@@ -13,6 +13,9 @@ from piper_automl.errors import PiperError, suggestion
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.table import Table
 
+# Scores for which nothing beats honest probabilities.
+_FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "top_k", "d2_")
+
 
 class _Replay(ClassifierMixin, BaseEstimator):
     """A stand-in for a fitted classifier, which knows the answers for one table."""
@@ -42,6 +45,7 @@ class Scorer:
     function: Any
     classes: np.ndarray
     X: Any = None
+    follows_probabilities: bool = False
 
     @classmethod
     def for_table(cls, scoring: Any, table: Table) -> "Scorer":
@@ -55,7 +59,7 @@ class Scorer:
             function = make_scorer(
                 sklearn_log_loss, greater_is_better=False, response_method="predict_proba", labels=table.classes
             )
-        return cls(function, table.classes)
+        return cls(function, table.classes, None, scoring.startswith(_FOLLOW_PROBABILITIES))
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
         """The score of some of the table's rows. Greater is better."""

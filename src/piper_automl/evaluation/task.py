@@ -1,5 +1,6 @@
 """What a worker does: run one pipeline's graph, reusing the nodes that the store holds."""
 
+import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,14 +12,17 @@ from typing import Any
 import numpy as np
 import sklearn
 
-from piper_automl.evaluation.classification import Examples, class_scores, fit_estimator, mean_class_scores
-from piper_automl.evaluation.graph import SOURCE, Node, build_graph, output_key
+from piper_automl.evaluation.classification import Fitting, class_scores, mean_class_scores
+from piper_automl.evaluation.deadline import Deadline
+from piper_automl.evaluation.graph import SOURCE, Node, build_graph, node_of_each_step, output_key
 from piper_automl.evaluation.scoring import Scorer, log_loss
 from piper_automl.evaluation.store import FolderStore
+from piper_automl.operators.categories import Spans
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.cells import LARGEST
-from piper_automl.tables.folds import Layout, sampled_layout, stratified_sample
+from piper_automl.tables.folds import Layout, has_known_class, sampled_layout, stratified_sample
 
 _ROWS_FOR_TRAINING_SCORE = 1000
 
@@ -46,6 +50,7 @@ class Task:
     catalogue: Catalogue
     scorer: Scorer
     seed: int
+    category_spans: Spans
 
     def layouts_on(self, rows: int | None) -> tuple[Layout, ...]:
         """The layouts for a sample of so many training rows, or for all of them."""
@@ -57,29 +62,50 @@ class Task:
     def _samples(self) -> dict[int, tuple[Layout, ...]]:
         return {}
 
+    @cached_property
+    def validation_rows(self) -> np.ndarray:
+        """The table's rows that are scored, layout after layout. A sample of the training rows has the same."""
+        return np.concatenate([layout.rows[layout.scored] for layout in self.layouts])
+
+    @cached_property
+    def has_known_class(self) -> np.ndarray:
+        """A mask of the `validation_rows`."""
+        return np.concatenate([has_known_class(self.labels[layout.rows], layout.final) for layout in self.layouts])
+
     def measure(
         self,
         pipeline: Pipeline,
         layouts: Sequence[Layout] | None = None,
         rows: int | None = None,
         scores_training: bool = False,
+        seconds: float = math.inf,
+        like: Layout | None = None,
     ) -> Measurement:
-        """Fit the pipeline in each layout, and score the validation rows of each layout together."""
-        cost, reused, results = 0.0, 0, []
+        """Fit the pipeline in each layout, and score the validation rows of each layout together.
+
+        Boosting stops short so that all this takes about `seconds`. For a refit, `like` is a layout in which the
+        pipeline was validated.
+        """
+        cost, reused, results, allowance = 0.0, 0, [], Deadline(seconds)
+        layouts = layouts or self.layouts_on(rows)
         with unchecked_and_quiet():
-            for layout in layouts or self.layouts_on(rows):
+            for place, layout in enumerate(layouts):
                 graph = build_graph(pipeline, layout, self.data_key)
+                earlier = self._earlier_nodes(pipeline, layout, like) if like else {}
                 for node in graph:
-                    # The cost is written last, so it also says that the node is whole.
-                    if self.store.size(node.cost_key):
+                    if self.has(node):
                         reused += 1
                     else:
-                        self._compute(node, layout)
+                        self._compute(node, layout, allowance.remaining / (len(layouts) - place), earlier.get(node.key))
                     cost += self.store.get(node.cost_key)
                 results.append(self.score(layout, self.store.get(output_key(graph[-1].key))[layout.scored]))
             training_score = self._training_score(graph[-1], layout) if scores_training else None
         score, loss = np.mean(results, axis=0).tolist()
         return Measurement(score, loss, cost, reused, training_score)
+
+    def has(self, node: Node) -> bool:
+        """The cost is written last, so it also says that the node is whole."""
+        return bool(self.store.size(node.cost_key))
 
     def score(self, layout: Layout, scores: np.ndarray) -> tuple[float, float]:
         """The user's score and the log loss of the class scores for a layout's validation rows."""
@@ -91,6 +117,12 @@ class Task:
         if not np.isfinite(score):
             raise ValueError(f"the scorer returned {score}")
         return score, log_loss(scores, labels, weights)
+
+    def score_all(self, scores: np.ndarray) -> tuple[float, float]:
+        """The same for class scores of all the `validation_rows`, as a mean over the layouts."""
+        parts = np.split(scores, np.cumsum([len(layout.scored) for layout in self.layouts])[:-1])
+        score, loss = np.mean(list(map(self.score, self.layouts, parts)), axis=0).tolist()
+        return score, loss
 
     def _training_score(self, final: Node, layout: Layout) -> float | None:
         """One fold model's score on some of its own training rows, or None if the scorer has none for them."""
@@ -116,15 +148,22 @@ class Task:
             return None
         return score if np.isfinite(score) else None
 
-    def _compute(self, node: Node, layout: Layout) -> None:
+    def _earlier_nodes(self, pipeline: Pipeline, layout: Layout, like: Layout) -> dict[str, Node]:
+        now, then = (node_of_each_step(pipeline, each, self.data_key) for each in (layout, like))
+        return {node.key: earlier for node, earlier in zip(now, then, strict=True) if node.role == "final"}
+
+    def _compute(self, node: Node, layout: Layout, seconds: float, earlier: Node | None) -> None:
         started = time.process_time()
         features = concatenate([self._output(key, layout) for key in node.inputs])
         examples = Examples(
             features, self.labels[layout.rows], None if self.weights is None else self.weights[layout.rows]
         )
-        fit = self._fit_transformer if node.role == "transformer" else self._cross_fit
+        like = self.store.get(earlier.fitted_key)[0] if earlier else None
         try:
-            fitted, output = fit(node, examples, layout)
+            if node.role == "transformer":
+                fitted, output = self._fit_transformer(node, examples, layout)
+            else:
+                fitted, output = self._cross_fit(node, examples, layout, seconds, like)
         except Exception as error:
             raise RuntimeError(f"{node.step.operator} raised {type(error).__name__}: {error}") from error
         if not np.isfinite(output).all():
@@ -145,17 +184,13 @@ class Task:
         transformer = operator.build(dict(node.step.parameters), training, self.seed).fit(training)
         return [transformer], transform(transformer, examples.features)
 
-    def _cross_fit(self, node: Node, examples: Examples, layout: Layout) -> tuple[list[Any], np.ndarray]:
-        """No row's output comes from a model that saw its label. Rows that no fold validates get equal scores."""
+    def _cross_fit(
+        self, node: Node, examples: Examples, layout: Layout, seconds: float, like: Any
+    ) -> tuple[list[Any], np.ndarray]:
         operator, class_count = self.catalogue[node.step.operator], len(self.scorer.classes)
-        output = mean_class_scores([], examples.features, class_count)
-        models = []
-        for train, valid in layout.inner if node.role == "inner" else layout.final:
-            models.append(fit_estimator(operator, node.step, examples.take(train), self.seed))
-            if len(valid):
-                output[valid] = class_scores(models[-1], examples.features[valid], class_count)
-            else:
-                models = models[-1:]
+        spans = self.category_spans if node.inputs[0] == SOURCE else ()
+        fitting = Fitting(operator, node.step, class_count, self.seed, spans, seconds, like)
+        models, output = fitting.cross_fit(examples, layout.inner if node.role == "inner" else layout.final)
         if node.role == "inner" and len(layout.new):
             output[layout.new] = mean_class_scores(models, examples.features[layout.new], class_count)
         return models, output
@@ -169,9 +204,14 @@ def transform(transformer: Any, features: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(transformer.transform(features)).clip(-LARGEST, LARGEST)
 
 
+def skip_checks() -> None:
+    """For a thread of our own, since each has its own settings."""
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+
+
 @contextmanager
 def unchecked_and_quiet() -> Iterator[None]:
     """The engine checks each output itself, and a search is bound to try operators that do not converge."""
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with sklearn.config_context(), warnings.catch_warnings(action="ignore"):
+        skip_checks()
         yield

@@ -14,7 +14,8 @@ class Operator:
     """A transformer (`t`) or an estimator (`e`), with the ranges of its parameters.
 
     `adapt` turns values from the ranges into arguments that suit the data, so that none of them must fail.
-    A transformer never sees the labels.
+    A transformer never sees the labels. `slimmed` turns a fitted estimator into a smaller one that predicts the same.
+    For an estimator that `is_random`, the mean of its fold models is better than one fit on all rows.
     """
 
     name: str
@@ -24,6 +25,9 @@ class Operator:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     adapt: Callable[[dict[str, Any], np.ndarray], dict[str, Any]] | None = None
     needs_non_negative: bool = False
+    is_calibrated: bool = False
+    is_random: bool = False
+    slimmed: Callable[[Any], Any] | None = None
 
     @property
     def defaults(self) -> dict[str, Value]:

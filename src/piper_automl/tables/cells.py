@@ -47,7 +47,11 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
             positions, distinct = pd.factorize(text)
             numbers = np.array([*map(_number_or_nan, distinct), np.nan])[positions]
             unreadable = np.isnan(numbers) & (positions >= 0)
-    return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan), unreadable
+    return within_bounds(numbers), unreadable
+
+
+def within_bounds(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan)
 
 
 def as_seconds(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -42,6 +42,11 @@ class Column:
 
     def _level_codes(self, column: pd.Series) -> np.ndarray:
         exact = {level: code for code, level in enumerate(self.levels)}
+        if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+            # Cleaning the text takes a millisecond a column, and levels that are known as they stand need none.
+            positions, spellings = column.array.factorize()
+            if None not in (known := [exact.get(spelling) for spelling in spellings.tolist()]):
+                return np.array([*known, np.nan])[positions]
         alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
         positions, distinct = cells.as_levels(column)
         codes = [exact.get(level, alike.get(cells.level_meaning(level), len(self.levels))) for level in distinct]

@@ -1,9 +1,10 @@
 """Turning any scikit-learn splitter into the rows on which nodes are fitted and scored."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -62,6 +63,14 @@ class Layout:
         return {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
 
 
+def has_known_class(labels: np.ndarray, folds: Iterable[Fold]) -> np.ndarray:
+    """For the validation rows, fold after fold, whether their fold trains on their class.
+
+    The others, such as a class that begins late in time, say nothing about a model that is refitted on all rows.
+    """
+    return np.concatenate([np.zeros(0, bool), *(np.isin(labels[valid], labels[train]) for train, valid in folds)])
+
+
 def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
     """One layout if the splitter validates each row once on all the others, or else one for each split."""
     everything = np.arange(len(table.labels))
@@ -81,6 +90,12 @@ def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int
     fitted, held = np.split(np.arange(len(rows)), [len(train)])
     inner = _forward_folds(table, train) if in_time else _k_folds(table, train, _INNER_FOLDS, seed)
     return Layout(rows, fitted, inner, ((fitted, held),), in_time)
+
+
+def one_holdout(table: Table, parts: int, seed: int) -> Layout:
+    """Validates on one of so many parts."""
+    _require_groups_to_split(table)
+    return holdout_layout(table, *next(_each_fold(table, np.arange(len(table.labels)), parts, seed)), seed)
 
 
 def refit_layout(table: Table, like: Layout, seed: int) -> Layout:
@@ -124,8 +139,7 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
     everything = np.arange(len(table.labels))
     if isinstance(cv, Integral):
         require_integer("cv", cv, 2)
-        if table.groups is not None and not table.groups.any():
-            raise PiperError("All rows are in one group, so none can be held out for validation")
+        _require_groups_to_split(table)
         return _k_folds(table, everything, int(cv), seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
@@ -139,6 +153,11 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
     if any(np.isin(valid, train).any() for train, valid in splits):
         raise PiperError("cv puts a row on both sides of a split")
     return splits
+
+
+def _require_groups_to_split(table: Table) -> None:
+    if table.groups is not None and not table.groups.any():
+        raise PiperError("All rows are in one group, so none can be held out for validation")
 
 
 def _safe_to_share(table: Table, splits: tuple[Fold, ...]) -> bool:
@@ -168,13 +187,17 @@ def _forward_folds(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
 
 
 def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fold, ...]:
+    return tuple(_each_fold(table, rows, count, seed))
+
+
+def _each_fold(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:
     """Up to `count` shuffled folds of `rows`, which keep groups whole and classes in proportion where they can."""
     labels = table.labels[rows]
     groups = None if table.groups is None else table.groups[rows]
     units = len(np.unique(rows if groups is None else groups))
     count = min(count, units)
     if count < 2:
-        return ()
+        return iter(())
     can_stratify = np.bincount(labels).max() >= count
     if groups is None:
         splitter = StratifiedKFold if can_stratify else KFold
@@ -183,7 +206,8 @@ def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fol
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         folds = splitter(count, shuffle=True, random_state=seed).split(rows, labels, groups)
-        return tuple((train, valid) for train, valid in folds if len(valid))
+        first = next(folds)  # This does the work that warns.
+    return ((train, valid) for train, valid in chain([first], folds) if len(valid))
 
 
 def _digest(value: Any) -> str:

@@ -17,7 +17,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         if np.ndim(X) != 2:
             raise PiperError(f"X must be a table of rows and columns; got {np.ndim(X)} dimensions. Reshape your data")
         X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X if isinstance(X, list) else np.asarray(X))
-    frame = X.set_axis([str(name) for name in X.columns], axis="columns").reset_index(drop=True)
+    frame = X.set_axis([str(name) for name in X.columns.tolist()], axis="columns").reset_index(drop=True)
     require_distinct_names(frame)
     return frame
 

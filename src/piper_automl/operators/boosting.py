@@ -1,0 +1,120 @@
+"""LightGBM on all folds at once, so that they stop early at the same round.
+
+If each fold stopped where its own validation rows looked best, its predictions for them would be flattered.
+"""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from piper_automl.operators.categories import Codes, Spans, TargetShares
+from piper_automl.operators.examples import Examples
+
+# Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
+_FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}
+_FOR_CATEGORIES = {"min_data_per_group": 20, "cat_smooth": 20}
+_MOST_ROUNDS = 1000
+_ROUNDS_WITHOUT_VALIDATION = 100
+_ROUNDS_BETWEEN_LOOKS = 5
+_LEAST_GAIN = 0.002
+
+
+class BoostedTrees:
+    """One fold's model. It is stored as LightGBM's text, which is parsed at the first prediction."""
+
+    def __init__(self, booster: lightgbm.Booster, rounds: int, recoding: Any, class_count: int) -> None:
+        self.text = booster.model_to_string(num_iteration=rounds)
+        self.rounds = rounds
+        self.recoding = recoding
+        self.classes_ = np.arange(class_count)
+        self.__dict__["_booster"] = booster
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        X = self.recoding.transform(X) if self.recoding else X
+        scores = np.asarray(self._booster.predict(X, num_iteration=self.rounds, num_threads=1))
+        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.text)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_booster"}
+
+
+@dataclass(frozen=True)
+class _Fold:
+    booster: lightgbm.Booster
+    recoding: Any
+    validation_weight: float
+
+
+class Boosting:
+    """`categories` is "one-hot", "native" or "target". The other settings are LightGBM's."""
+
+    def __init__(self, categories: str = "one-hot", **settings: Any) -> None:
+        self.categories = categories
+        self.settings = settings
+        self.random_state = 0
+
+    def fit_folds(
+        self,
+        folds: Iterable[tuple[Examples, Examples]],
+        class_count: int,
+        spans: Spans,
+        seconds: float = math.inf,
+        rounds: int | None = None,
+    ) -> list[BoostedTrees]:
+        """Boost until the validation rows gain no more, or for `rounds` if there are none, or until time is up."""
+        stop_at = time.monotonic() + seconds
+        started = [self._start(train, valid, class_count, spans) for train, valid in folds]
+        judges = [fold for fold in started if fold.validation_weight]
+        most = _MOST_ROUNDS if judges else rounds or _ROUNDS_WITHOUT_VALIDATION
+        patience = 10 + 1 / self.settings["learning_rate"]
+        done, best, least, gained_at, loss_at_gain = 0, 0, math.inf, 0, math.inf
+        while done < most and done - gained_at < patience + gained_at / 10:
+            for fold in started:
+                fold.booster.update()
+            done += 1
+            is_late = time.monotonic() > stop_at
+            if not judges:
+                best = gained_at = done
+            elif is_late or done % _ROUNDS_BETWEEN_LOOKS == 0:
+                losses = [fold.booster.eval_valid()[0][2] for fold in judges]
+                loss = float(np.average(losses, weights=[fold.validation_weight for fold in judges]))
+                if loss < least:
+                    best, least = done, loss
+                if loss < loss_at_gain * (1 - _LEAST_GAIN) - _LEAST_GAIN / 10:
+                    gained_at, loss_at_gain = done, loss
+            if is_late:
+                break
+        return [BoostedTrees(fold.booster, best, fold.recoding, class_count) for fold in started]
+
+    def _start(self, train: Examples, valid: Examples, class_count: int, spans: Spans) -> _Fold:
+        objective = {"objective": "multiclass", "num_class": class_count} if class_count > 2 else {}
+        settings = {"objective": "binary", "seed": self.random_state % 2**31, **objective, **_FIXED, **self.settings}
+        # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
+        settings["min_child_samples"] = min(settings["min_child_samples"], 1 + len(train.labels) // 10)
+        settings["subsample"] = settings["subsample"] if len(train.labels) > 20 else 1
+        features, native = train.features, []
+        recoding: Any = Codes(spans, features.shape[1]) if spans and self.categories != "one-hot" else None
+        if recoding and self.categories == "target" and np.ptp(train.labels):
+            recoding = TargetShares(recoding)
+            features = recoding.fit_transform(features, train.labels, train.weights, self.random_state)
+        elif recoding:
+            features, native = recoding.transform(features), list(range(len(spans)))
+            settings |= _FOR_CATEGORIES
+        data = lightgbm.Dataset(
+            features, train.labels, weight=train.weights, categorical_feature=native, params=settings
+        )
+        booster = lightgbm.Booster(settings, data)
+        if len(valid.labels):
+            features = recoding.transform(valid.features) if recoding else valid.features
+            booster.add_valid(data.create_valid(features, valid.labels, valid.weights), "validation")
+        return _Fold(booster, recoding, len(valid.labels) if valid.weights is None else valid.weights.sum())

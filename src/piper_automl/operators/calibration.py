@@ -1,0 +1,61 @@
+"""Making class scores honest probabilities, with so few parameters that the validation rows can teach them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from piper_automl.operators.examples import Examples
+
+_MOST_CELLS = 60_000
+_MOST_POWER = 50
+_LEAST_SCORE = 1e-12
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Scores are raised to `power`, multiplied by the classes' shares raised to `tilt`, and made to sum to 1."""
+
+    power: float
+    tilt: float
+    floor: float
+    log_shares: np.ndarray
+
+    @classmethod
+    def learn(cls, validated: Examples, teaches: np.ndarray, caution: float = 0.5) -> "Calibration":
+        """From out-of-fold scores. Rows outside the mask `teaches` count only towards the classes' shares.
+
+        `caution` is how many units of log loss, summed over the rows, a large change has to gain.
+        """
+        scores, labels, class_count = validated.features, validated.labels, validated.features.shape[1]
+        weights = np.ones(len(labels)) if validated.weights is None else validated.weights
+        log_shares = np.log(np.bincount(labels, weights, class_count) + 1)
+        log_shares -= log_shares.mean()
+        # A forest's score of 0 means only that no tree voted for the class.
+        floor = 0.02 / class_count if (scores == 0).any() else _LEAST_SCORE
+        weights = weights * teaches
+        if np.count_nonzero(np.bincount(labels, weights)) < 2:
+            return cls(1.0, 0.0, floor, log_shares)
+        rows = slice(None, None, 1 + scores.size // max(_MOST_CELLS, 2000 * class_count))
+        logs, labels, weights = np.log(scores[rows] + floor).T.copy(), labels[rows], weights[rows]
+        of_truth = weights @ logs[labels, np.arange(len(labels))], weights @ log_shares[labels]
+
+        def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
+            power, tilt = np.exp(point[0]), point[1]
+            logits = power * logs + tilt * log_shares[:, None]
+            top = logits.max(axis=0)
+            odds = np.exp(logits - top)
+            total = odds.sum(axis=0)
+            loss = weights @ (np.log(total) + top) - power * of_truth[0] - tilt * of_truth[1]
+            expected = (odds * logs).sum(axis=0) @ (weights / total), (log_shares @ odds) @ (weights / total)
+            slope = np.array([power * (expected[0] - of_truth[0]), expected[1] - of_truth[1]])
+            return (loss + caution * point @ point) / len(labels), (slope + 2 * caution * point) / len(labels)
+
+        bounds = [(-np.log(_MOST_POWER), np.log(_MOST_POWER)), (-5, 5)]
+        found = minimize(loss_and_slope, [0, 0], jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 25}).x
+        return cls(float(np.exp(found[0])), float(found[1]), floor, log_shares)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        logits = self.power * np.log(scores + self.floor) + self.tilt * self.log_shares
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)

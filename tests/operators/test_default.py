@@ -1,0 +1,127 @@
+"""The default operators, run through the engine."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification, make_moons
+from sklearn.ensemble import RandomForestClassifier
+from support import credit_table, engine_on, pipeline, run_trial
+
+from piper_automl import Structure
+from piper_automl.evaluation.scoring import log_loss
+from piper_automl.operators import kernels
+from piper_automl.operators.calibration import Calibration
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.forests import SlimForest
+from piper_automl.optimizers.space import Space
+
+RANDOM = np.random.default_rng(0)
+AWKWARD = {
+    "six rows": (RANDOM.normal(size=(6, 2)), [0, 1] * 3),
+    "one column of two values": (np.arange(40)[:, None] % 2 * 0.5, np.arange(40) % 3),
+    "a class of one row": (RANDOM.normal(size=(40, 3)), [0, 1] * 19 + [1, 2]),
+    "wide": (RANDOM.normal(size=(20, 130)), np.arange(20) % 2),
+    "huge numbers and copies": (np.tile([[1e30, 0.5], [-1e30, 2], [3, 1e-30]], (10, 1)), np.arange(30) % 2),
+    "categories": credit_table(60),
+}
+
+
+def default(structure, *steps):
+    return pipeline(structure, *steps, base=DEFAULT)
+
+
+def scores_of(X, y, *tried, **options):
+    with engine_on(X, y, base=DEFAULT, **options) as engine:
+        return [run_trial(engine, each).score for each in tried]
+
+
+@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_no_setting_fails_and_a_row_is_predicted_alike_alone_and_among_others(name):
+    X, y = AWKWARD[name]
+    space, weights = Space(Structure.parse("(N&t)>e"), DEFAULT), np.arange(len(y)) % 5 + (len(y) < 10)
+    with engine_on(X, y, base=DEFAULT, cv=2, weights=weights) as engine:
+        features = engine.task.store.get(engine.task.data_key)
+        for number in range(len(DEFAULT.for_symbol("e"))):
+            tried = space.proposal(space.draw(len(name), number)).pipeline
+            engine.hold(tried)
+            assert run_trial(engine, tried).reason is None
+            fitted = engine.fitted(tried, engine.largest_layout())
+            assert fitted.class_scores(features[:1]) == pytest.approx(fitted.class_scores(features)[:1], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["KernelRidge", "Network", "LightGBM"])
+def test_a_flexible_estimator_follows_a_curve_that_a_line_cannot(name):
+    X, y = make_moons(500, noise=0.1, random_state=0)
+    curved, straight = scores_of(X, y, *(default("t>e", "SquashingScaler", e) for e in (name, "LogisticRegression")))
+    assert curved > 0.96 > 0.9 > straight
+
+
+def test_refining_its_distance_lets_a_kernel_ignore_noise():
+    X = np.random.default_rng(0).normal(size=(600, 25))
+    tried = (default("N>e", ("KernelRidge", {"refinements": count})) for count in (0, 3))
+    plain, refined = scores_of(X, X[:, 0] * X[:, 1] > 0, *tried)
+    assert refined > 0.9 > 0.8 > plain
+
+
+def test_a_kernel_in_pieces_agrees_with_the_exact_one(monkeypatch):
+    X, y = make_moons(900, noise=0.15, random_state=0)
+    exact = kernels.KernelRidge().fit(X[:600], y[:600]).decision_function(X[600:])
+    monkeypatch.setattr(kernels, "MOST_ROWS", 200)
+    in_pieces = kernels.KernelRidge().fit(X[:600], y[:600]).decision_function(X[600:])
+    assert 0 < np.abs(in_pieces - exact).mean() < 0.05
+
+
+def test_a_discriminant_without_pooling_tells_classes_apart_by_their_spread():
+    y = np.arange(600) % 2
+    X = np.random.default_rng(0).normal(size=(600, 6)) * (1 + 2 * y[:, None])
+    quadratic, linear = scores_of(X, y, *(default("N>e", ("Discriminant", {"pooling": each})) for each in (0, 1)))
+    assert quadratic > 0.95 and linear < 0.65
+
+
+def test_crosses_show_trees_a_small_difference_of_large_numbers():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 1)) * 100 + random.normal(size=(400, 2))
+    plain, crossed = scores_of(
+        X, X[:, 0] > X[:, 1], default("N>e", "LightGBM"), default("(N&t)>e", "Crosses", "LightGBM")
+    )
+    assert crossed > 0.9 > 0.7 > plain
+
+
+@pytest.mark.parametrize("categories", ["native", "one-hot", "target"])
+def test_boosting_learns_categories_and_finds_nothing_in_shuffled_labels(categories):
+    random = np.random.default_rng(0)
+    codes, tried = random.integers(30, size=(900, 3)), default("N>e", ("LightGBM", {"categories": categories}))
+    X, y = pd.DataFrame(codes).map("level {}".format), codes[:, 0] % 2
+    assert scores_of(X, y, tried)[0] > 0.95
+    assert scores_of(X, random.permutation(y), tried)[0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_boosting_stops_all_folds_together_and_sooner_on_noise_or_when_time_is_up():
+    def rounds(labels, **options):
+        with engine_on(X, labels, base=DEFAULT) as engine:
+            engine.submit(tried := default("N>e", "LightGBM"), **options)
+            engine.collect()
+            (models,) = engine.fitted(tried, engine.largest_layout()).fitted.values()
+        (shared,) = {model.estimator.rounds for model in models}
+        return shared
+
+    X, y = make_moons(500, noise=0.1, random_state=0)
+    assert rounds(y) > 30 > rounds(np.arange(500) % 2) and rounds(y, seconds=0) == 1
+
+
+def test_a_slim_forest_predicts_what_scikit_learns_does():
+    X, y = make_classification(300, n_informative=6, n_classes=4, random_state=0)
+    forest = RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(X[:200], y[:200])
+    assert SlimForest(forest).predict_proba(X) == pytest.approx(forest.predict_proba(X), abs=1e-6)
+
+
+@pytest.mark.parametrize("power", [0.3, 1, 4])
+def test_calibration_undoes_too_much_or_too_little_confidence(power):
+    random = np.random.default_rng(0)
+    truth = random.dirichlet([1, 1, 1], 4000)
+    labels = (truth.cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
+    told = truth**power / (truth**power).sum(axis=1, keepdims=True)
+    calibration = Calibration.learn(Examples(told[:2000], labels[:2000], None), np.full(2000, True))
+    assert log_loss(calibration(told[2000:]), labels[2000:]) < log_loss(truth[2000:], labels[2000:]) + 0.005
