@@ -106,6 +106,66 @@ stages:
     outs:
       - src/piper_automl/surrogate/packaged: {cache: false, persist: true}
 
+  portfolio_download:
+    desc: Pin the tables that the portfolio is learned on
+    cmd: python -m piper_automl.stages.portfolio.download
+    always_changed: true
+    deps:
+      - data/manifest.json
+    params: [portfolio.more_datasets]
+    outs:
+      - data/portfolio_manifest.json: {cache: false, persist: true}
+
+  portfolio_candidates:
+    desc: Draw the pipelines that compete for the portfolio
+    cmd: python -m piper_automl.stages.portfolio.candidates
+    deps:
+      - src/piper_automl/stages/portfolio/candidates.py
+    params: [seed, portfolio.candidates, portfolio.measure.version]
+    outs:
+      - data/candidates.json: {cache: false, persist: true}
+
+  # This takes an hour, so it depends on portfolio.measure.version and not on the engine's source.
+  portfolio_measure:
+    desc: Run every candidate on every table, and keep its predictions and costs
+    cmd: python -m piper_automl.stages.portfolio.measure
+    deps:
+      - data/candidates.json
+      - data/portfolio_manifest.json
+    params: [seed, portfolio.measure]
+    outs:
+      - data/measurements: {cache: false, persist: true}
+
+  portfolio_choose:
+    desc: Order the candidates, learn their costs, judge both on left-out tables, and write them into the package
+    cmd: python -m piper_automl.stages.portfolio.choose
+    deps:
+      - data/candidates.json
+      - data/measurements
+      - data/portfolio_manifest.json
+      - src/piper_automl/portfolio/costs.py
+      - src/piper_automl/search/auto/selection.py
+      - src/piper_automl/stages/portfolio/choose.py
+      - src/piper_automl/stages/portfolio/costing.py
+      - src/piper_automl/stages/portfolio/order.py
+      - src/piper_automl/stages/portfolio/record.py
+    params: [seed, portfolio.choose]
+    outs:
+      - models/portfolio_by_dataset.csv: {cache: false, persist: true}
+      - src/piper_automl/portfolio/portfolio.json: {cache: false, persist: true}
+    metrics:
+      - models/portfolio_metrics.json: {cache: false, persist: true}
+
+  portfolio_register:
+    desc: Log the portfolio to MLflow and register it
+    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.portfolio.register
+    always_changed: true
+    deps:
+      - models/portfolio_by_dataset.csv
+      - models/portfolio_metrics.json
+      - src/piper_automl/portfolio/portfolio.json
+    params: [portfolio.register]
+
 plots:
   - spearman:
       template: bar_horizontal

@@ -69,3 +69,64 @@ register:
   experiment: piper-surrogate
   name: piper-surrogate
   aliases: [champion, paper]
+
+portfolio:
+  # It is learned on `datasets` and on these, which are entries of the same kind.
+  more_datasets:
+    - openml:2
+    - openml:6
+    - openml:24
+    - openml:26
+    - openml:32
+    - openml:35
+    - openml:39
+    - openml:56
+    - openml:151
+    - openml:184
+    - openml:311
+    - openml:389
+    - openml:458
+    - openml:722
+    - openml:1050
+    - openml:1063
+    - openml:1068
+    - openml:1462
+    - openml:1498
+    - openml:1506
+    - openml:1515
+    - openml:1548
+    - openml:1555
+    - openml:40983
+    - openml:40994
+  # How many pipelines to draw of each family. Raising a number keeps those that were drawn before.
+  candidates:
+    LightGBM: 30
+    KernelRidge: 48
+    Network: 28
+    ExtraTrees: 12
+    RandomForest: 8
+    LogisticRegression: 14
+    Discriminant: 12
+    KNeighbors: 8
+    LinearSVC: 4
+    GaussianNB: 2
+    MultinomialNB: 2
+    deep networks: 8
+    sharp kernels: 8
+    wide boosting: 4
+    stacks: 24
+  measure:
+    # Raise this when a change to the engine or the default operators changes what a candidate predicts.
+    version: 1
+    folds: 5
+    max_rows: 2000       # for cross-validation, and to validate on in a large table
+    large_from: 8000     # rows. A large table is split once
+    max_training_rows: 10000
+    boosting_seconds: 3  # then boosting stops with what it has
+    timeout: 8           # seconds
+  choose:
+    size: 80
+  register:
+    experiment: piper-portfolio
+    name: piper-portfolio
+    aliases: [champion]

@@ -14,6 +14,7 @@ from demo import change_params, create_project
 from support import ROOT, credit_table, environment, quick, run, wait_until
 
 from piper_automl import PiperError, Structure
+from piper_automl.portfolio.loading import load_portfolio
 from piper_automl.surrogate.loading import load_surrogate
 
 OWN = {"source": "credit.csv", "target": "class"}
@@ -22,6 +23,7 @@ TINY = {
     "sample": {"structures": 4, "shared": 2, "grammar": {"name": "paper", "max_operators": 3}},
     "labels": {"trials": 4, "random_trials": 3, "folds": 2},
     "forest": {"n_estimators": 5, "min_samples_leaf": 1},
+    "portfolio": {"more_datasets": [], "candidates": {"KernelRidge": 3, "GaussianNB": 2, "stacks": 1}},
 }
 
 
@@ -98,6 +100,22 @@ def test_both_aliases_load_and_guide_a_search(built, credit, monkeypatch):
     assert model.score(*credit) > 0.8
 
 
+def test_a_teams_own_portfolio_is_registered_and_opens_a_fit(built, credit, monkeypatch):
+    monkeypatch.chdir(built)
+    portfolio = load_portfolio("models:/piper-portfolio@champion")
+    assert portfolio == load_portfolio("src/piper_automl/portfolio") != load_portfolio(None)
+    assert set(portfolio.datasets) == {"iris", "credit"} and len(portfolio.pipelines) == 6
+    model = quick(structure=None, max_trials=2, portfolio="models:/piper-portfolio/1").fit(*credit)
+    assert set(model.leaderboard_["pipeline"]) <= set(map(str, portfolio.pipelines))
+
+
+def test_more_candidates_measure_only_the_new_ones(clone):
+    change_params(clone, {"portfolio": {"candidates": TINY["portfolio"]["candidates"] | {"KernelRidge": 5}}})
+    stage("portfolio.candidates", clone)
+    assert stage("portfolio.measure", clone).stderr.splitlines() == ["credit: 2 candidates", "iris: 2 candidates"]
+    assert stage("portfolio.measure", clone).stderr == ""
+
+
 def test_mlflow_itself_loads_the_surrogate(built):
     script = """
 import mlflow, pandas
@@ -115,12 +133,13 @@ def test_a_model_that_is_not_found_names_the_store(built, monkeypatch):
 
 def test_a_clone_registers_without_tables_and_retrains_after_a_forest_change(clone):
     (clone / "credit.csv").unlink()
-    committed = ("dvc.lock", "data/*.*", "data/results/*", "models/*", "src/**/*.npz")
+    committed = ("dvc.lock", "data/*.*", "data/results/*", "models/*", "src/**/*.npz", "src/**/*.json")
     before, labels = contents(clone, *committed), contents(clone, "data/*.*", "data/results/*")
     run("dvc", "repro", cwd=clone)
     stage("register", clone)
+    stage("portfolio.register", clone)
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
-    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 1
+    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 2
 
     change_params(clone, {"forest": {"n_estimators": 7}})
     run("dvc", "repro", cwd=clone)
@@ -177,4 +196,5 @@ def test_the_committed_outputs_are_up_to_date(tmp_path):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("raw", "checkpoints"))
     run("dvc", "init", "--no-scm", cwd=tmp_path)
     status = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
-    assert status == {"download": ["always changed"], "register": ["always changed"]}, "run `make repro`"
+    always = ("download", "register", "portfolio_download", "portfolio_register")
+    assert status == {name: ["always changed"] for name in always}, "run `make repro`"

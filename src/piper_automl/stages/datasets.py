@@ -46,8 +46,8 @@ class Split:
     test_labels: np.ndarray
 
 
-def read_manifest() -> list[Dataset]:
-    return [Dataset(**entry) for entry in read_json(MANIFEST)["datasets"]]
+def read_manifest(path: Path = MANIFEST) -> list[Dataset]:
+    return [Dataset(**entry) for entry in read_json(path)["datasets"]]
 
 
 def fetch(source: str, target: str | None, params: Params) -> Dataset:
@@ -76,18 +76,22 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
     return dataset
 
 
-def load_split(dataset: Dataset, params: Params) -> Split:
-    """The same stratified rows on every call, so that all structures and the meta-features see one table."""
+def load_rows(dataset: Dataset, params: Params) -> tuple[pd.DataFrame, np.ndarray]:
     if not dataset.cached.exists() and fetch(dataset.source, dataset.target, params).sha256 != dataset.sha256:
         raise PiperError(
-            f"{dataset.source} no longer has the content that {MANIFEST} records, so its results do not describe it. "
+            f"{dataset.source} no longer has the content that the manifest records, so its results do not describe it. "
             "`make relabel` downloads and recomputes everything"
         )
     frame = pd.read_parquet(dataset.cached)
     labels = pd.factorize(frame.pop(dataset.target).astype(str), sort=True)[0]
     # A row number can be told only while the rows are all there.
     row_numbers = [name for name, reason in Encoder.learn(frame).left_out.items() if reason == "row number"]
-    frame = frame.drop(columns=row_numbers)
+    return frame.drop(columns=row_numbers), labels
+
+
+def load_split(dataset: Dataset, params: Params) -> Split:
+    """The same stratified rows on every call, so that all structures and the meta-features see one table."""
+    frame, labels = load_rows(dataset, params)
     seed, settings = params["seed"], params["split"]
     rows = stratified_sample(labels, settings["max_rows"], seed)
     train = rows[stratified_sample(labels[rows], round(len(rows) * (1 - settings["test_share"])), seed + 1)]

@@ -3,6 +3,7 @@
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.describe import describe
 from piper_automl.stages.download import download
+from piper_automl.stages.portfolio.download import download as download_for_portfolio
 from piper_automl.stages.project import MANIFEST, Params, run_stage, say
 from piper_automl.stages.results import Results, redo_is_under_way
 
@@ -12,6 +13,8 @@ def relabel(params: Params) -> None:
         say("Going on with the relabelling that was interrupted.")
         return
     download(params, again=True)
+    if "portfolio" in params:
+        download_for_portfolio(params, again=True)
     describe(params, again=True)
     for dataset in read_manifest():
         Results(dataset, params).mark_for_redo()

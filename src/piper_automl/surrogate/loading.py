@@ -1,10 +1,10 @@
 """Finding the surrogate that `surrogate=` names."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from piper_automl.errors import PiperError, quoted
+from piper_automl.registry import is_registered, read_registered
 from piper_automl.surrogate.surrogate import Surrogate
 
 PACKAGED = ("champion", "paper")
@@ -18,12 +18,8 @@ def load_surrogate(name: str | os.PathLike[str] | None) -> tuple[Surrogate, str]
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
     if isinstance(name, str) and name in PACKAGED:
         return Surrogate.read(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
-    if isinstance(name, str) and name.startswith("models:"):
-        if not find_spec("mlflow"):
-            raise PiperError("Loading from the registry needs the 'mlflow' extra: install piper-automl[mlflow]")
-        from piper_automl.surrogate.registry import load_registered
-
-        surrogate, version = load_registered(name)
+    if is_registered(name):
+        surrogate, version = read_registered(str(name), FILE_NAME, Surrogate.read)
         return surrogate, f"{name} (version {version})"
     path = Path(name).expanduser()
     if not path.exists():

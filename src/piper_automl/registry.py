@@ -1,25 +1,34 @@
-"""Reading a surrogate from MLflow's model registry. Only its arrays are read, so none of a model's code runs."""
+"""Reading a file from MLflow's model registry. Only that file is read, so none of a model's code runs.
+
+MLflow is an extra and slow to import, so each function imports it.
+"""
 
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-
-import mlflow
-from mlflow.exceptions import MlflowException
+from typing import Any, TypeVar
 
 from piper_automl.errors import PiperError
-from piper_automl.surrogate.surrogate import Surrogate
+
+_Read = TypeVar("_Read")
 
 _EMBEDDED = "sqlite:///"
 # Left alone, MLflow retries an unreachable server for four minutes, and draws a bar for each small download.
 _DEFAULTS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}
 
 
+def is_registered(name: str | os.PathLike[str]) -> bool:
+    return isinstance(name, str) and name.startswith("models:")
+
+
 def tracking_uri() -> str:
     """The store that the user chose, or else mlflow.db in the current folder."""
+    import mlflow
+
     return str(mlflow.get_tracking_uri()) if mlflow.is_tracking_uri_set() else f"{_EMBEDDED}{Path.cwd() / 'mlflow.db'}"
 
 
@@ -28,14 +37,16 @@ def without_password(uri: str) -> str:
 
 
 @contextmanager
-def asking_store(what: str) -> Iterator[mlflow.MlflowClient]:
+def asking_store(what: str) -> Iterator[Any]:
     """A client of the store. A failure within the block says what could not be done, and in which store."""
+    import mlflow
+
     uri = tracking_uri()
     added = _DEFAULTS.keys() - os.environ.keys()
     os.environ.update({name: _DEFAULTS[name] for name in added})
     try:
         yield mlflow.MlflowClient(uri)
-    except (MlflowException, OSError) as error:
+    except (mlflow.MlflowException, OSError) as error:
         cause = str(error).replace(uri, without_password(uri))
         raise PiperError(f"Cannot {what} the MLflow store {without_password(uri)}: {cause}") from error
     finally:
@@ -43,11 +54,15 @@ def asking_store(what: str) -> Iterator[mlflow.MlflowClient]:
             del os.environ[name]
 
 
-def load_registered(address: str) -> tuple[Surrogate, str]:
-    """The surrogate at `models:/NAME@ALIAS` or `models:/NAME/VERSION`, and its version."""
+def read_registered(address: str, file_name: str, read: Callable[[Path], _Read]) -> tuple[_Read, str]:
+    """A file of the model at `models:/NAME@ALIAS` or `models:/NAME/VERSION`, and that model's version."""
+    if not find_spec("mlflow"):
+        raise PiperError("Loading from the registry needs the 'mlflow' extra: install piper-automl[mlflow]")
+    import mlflow
+
     parts = re.fullmatch(r"models:/([^/@]+)(?:@([^/@]+)|/(\d+))", address)
     if not parts:
-        raise PiperError(f"A registered surrogate is models:/NAME@ALIAS or models:/NAME/VERSION; got {address!r}")
+        raise PiperError(f"A registered model is models:/NAME@ALIAS or models:/NAME/VERSION; got {address!r}")
     name, alias, number = parts.groups()
     uri = tracking_uri()
     # Asking would create an empty database.
@@ -60,7 +75,7 @@ def load_registered(address: str) -> tuple[Surrogate, str]:
         version = client.get_model_version_by_alias(name, alias) if alias else client.get_model_version(name, number)
         location = client.get_model_version_download_uri(name, version.version)
         mlflow.artifacts.download_artifacts(location, dst_path=folder, tracking_uri=uri)
-        path = next(Path(folder).rglob("surrogate.npz"), None)
+        path = next(Path(folder).rglob(file_name), None)
         if path is None:
-            raise MlflowException("that model holds no PIPER surrogate")
-        return Surrogate.read(path), str(version.version)
+            raise mlflow.MlflowException(f"that model holds no PIPER {Path(file_name).stem}")
+        return read(path), str(version.version)

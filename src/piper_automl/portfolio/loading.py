@@ -1,0 +1,19 @@
+"""Finding the portfolio that `portfolio=` names."""
+
+import os
+from pathlib import Path
+
+from piper_automl.errors import PiperError
+from piper_automl.portfolio.portfolio import FILE_NAME, Portfolio
+from piper_automl.registry import is_registered, read_registered
+
+
+def load_portfolio(name: str | os.PathLike[str] | None) -> Portfolio:
+    if name is None:
+        return Portfolio.read(Path(__file__).with_name(FILE_NAME))
+    if not isinstance(name, str | os.PathLike):
+        raise PiperError(f"portfolio must be a path or a models:/ address; got {name!r}")
+    if is_registered(name):
+        return read_registered(str(name), FILE_NAME, Portfolio.read)[0]
+    path = Path(name).expanduser()
+    return Portfolio.read(path / FILE_NAME if path.is_dir() else path)

@@ -1,0 +1,77 @@
+"""A portfolio and its file, which is plain JSON."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from piper_automl.errors import PiperError, quoted
+from piper_automl.files import read_json, write_json
+from piper_automl.grammar.structure import slots
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.pipeline import Pipeline, require_final_estimator
+from piper_automl.portfolio.costs import CostModel
+
+FORMAT = 1
+FILE_NAME = "portfolio.json"
+_KIND = "piper-portfolio"
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """Pipelines of the default operators, in the order in which to try them, and the datasets that taught it."""
+
+    pipelines: tuple[Pipeline, ...]
+    costs: CostModel
+    datasets: tuple[str, ...]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self._as_data()).encode()).hexdigest()[:16]
+
+    def save(self, path: Path) -> None:
+        write_json(path, self._as_data())
+
+    @classmethod
+    def read(cls, path: Path) -> "Portfolio":
+        try:
+            return cls._from_data(read_json(path))
+        except OSError as error:
+            raise PiperError(f"Cannot read the portfolio {path}: {error.strerror}") from error
+        except PiperError as error:
+            raise PiperError(f"Cannot use the portfolio {path}. {error}") from error
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise PiperError(f"{path} is not a PIPER portfolio, or is damaged") from error
+
+    @classmethod
+    def _from_data(cls, data: Any) -> "Portfolio":
+        if data["kind"] != _KIND:
+            raise ValueError("another kind of file")
+        if data["format"] > FORMAT:
+            raise PiperError(f"It has format {data['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER")
+        pipelines = tuple(_checked(Pipeline.from_data(*entry)) for entry in data["pipelines"])
+        weights = {
+            operator: {name: float(weight) for name, weight in each.items()}
+            for operator, each in data["costs"]["weights"].items()
+        }
+        rows, width, classes = (max(int(most), 1) for most in data["costs"]["largest"])
+        return cls(pipelines, CostModel(weights, [rows, width, classes]), tuple(data["datasets"]))
+
+    def _as_data(self) -> dict[str, Any]:
+        pipelines = [[str(pipeline.structure), pipeline.steps_as_data()] for pipeline in self.pipelines]
+        content = {"datasets": self.datasets, "pipelines": pipelines, "costs": asdict(self.costs)}
+        return {"kind": _KIND, "format": FORMAT, **content}
+
+
+def _checked(pipeline: Pipeline) -> Pipeline:
+    require_final_estimator(pipeline.structure)
+    if unknown := {step.operator for step in pipeline.steps} - {operator.name for operator in DEFAULT.operators}:
+        raise PiperError(f"It needs operators that this PIPER lacks: {quoted(sorted(unknown))}")
+    for symbol, step in zip(slots(pipeline.structure), pipeline.steps, strict=True):
+        operator = DEFAULT[step.operator]
+        if operator.symbol != symbol or dict(step.parameters).keys() != operator.ranges.keys():
+            raise PiperError(f"{step} does not suit its place in {pipeline.structure}, or has other parameters")
+        for name, value in step.parameters:
+            operator.ranges[name].position_of(value)
+    return pipeline

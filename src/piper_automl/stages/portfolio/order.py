@@ -1,0 +1,43 @@
+"""Ordering candidates by what each adds to an ensemble for its cost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from piper_automl.stages.portfolio.record import SMALL_LOSS, Record
+
+_TRIAL_WEIGHTS = (0.15, 0.4, 0.9)
+# Added to every cost: each trial is one more chance to overfit, and one more model to ask.
+_COST_OF_A_PLACE = 0.4
+# Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one.
+_LEAST_GAIN = 0.004
+
+
+def greedy_order(records: Sequence[Record], size: int) -> list[int]:
+    """Positions among the candidates. The first is the best alone of those that cost no more than the median one."""
+    losses = np.mean([_scaled_loss(record.of_truth) for record in records], axis=0)
+    costs = _mean_costs(records, [])
+    order = [int(np.argmin(np.where(costs <= np.median(costs), losses, np.inf)))]
+    while len(order) < min(size, len(losses)):
+        gains = np.mean([np.sqrt(_gains(record, order) + _LEAST_GAIN) for record in records], axis=0)
+        worth = (gains - np.sqrt(_LEAST_GAIN)) / (_mean_costs(records, order) + _COST_OF_A_PLACE)
+        worth[order] = -np.inf
+        order.append(int(np.argmax(worth)))
+    return order
+
+
+def _gains(record: Record, order: list[int]) -> np.ndarray:
+    ensemble, gains = record.ensemble_of(order), np.zeros(len(record.of_truth))
+    # The loss is convex in a newcomer's weight, so only one whose slope at 0 is downhill can help.
+    hopeful = np.flatnonzero(record.of_truth @ (1 / ensemble) > len(ensemble))
+    mixed = [_scaled_loss((1 - weight) * ensemble + weight * record.of_truth[hopeful]) for weight in _TRIAL_WEIGHTS]
+    gains[hopeful] = (_scaled_loss(ensemble) - np.min(mixed, axis=0)).clip(0)
+    return gains
+
+
+def _scaled_loss(of_truth: np.ndarray) -> np.ndarray:
+    return np.log(SMALL_LOSS - np.log(of_truth).mean(axis=-1))
+
+
+def _mean_costs(records: Sequence[Record], tried: list[int]) -> np.ndarray:
+    return np.mean([record.costs_after(tried) for record in records], axis=0)
