@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers peers
+.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers peers ablation
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -54,3 +54,6 @@ optimizers: setup
 # uv gives each peer an environment of its own. AutoGluon's takes several GB.
 peers: setup
 	$(RUN) python -m benchmarks.peers $(ARGS)
+
+ablation: setup
+	$(RUN) python -m benchmarks.ablation $(ARGS)

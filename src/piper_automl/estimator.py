@@ -41,17 +41,19 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's searches.
     operators : "default" or "paper".
     surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
-    cv : a number of folds, a scikit-learn splitter or a list of splits. None is 5 folds, or 3 above 5,000 rows.
-    n_jobs : the number of worker processes, or -1 for one on each core.
+    portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
+    max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
+    cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
+    n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
     random_state : the seed.
     verbose : 1 prints progress to standard error, and 2 every trial.
 
     Attributes
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
-    structure_ : the best pipeline's structure, as text in the paper's notation.
+    structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
     best_score_ : the validation score that it was chosen on. Greater is better.
-    leaderboard_ : a DataFrame with one row for each trial, the best first.
+    leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
 
     Examples
     --------
@@ -73,6 +75,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         optimizer: str | OptimizerFactory = "auto",
         operators: str = "default",
         surrogate: str | os.PathLike[str] | None = None,
+        portfolio: str | os.PathLike[str] | None = None,
+        max_members: int | None = None,
         cv: Any = None,
         n_jobs: int | None = -1,
         random_state: int | np.random.RandomState | None = None,
@@ -86,6 +90,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.optimizer = optimizer
         self.operators = operators
         self.surrogate = surrogate
+        self.portfolio = portfolio
+        self.max_members = max_members
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -118,7 +124,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
         check_is_fitted(self)
-        return self._model.class_scores(X)
+        return self._model.class_scores(X, self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
         most_likely = self.predict_proba(X).argmax(axis=1)
@@ -148,6 +154,10 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(facts.columns, dtype=object)
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from a release that had fewer parameters gets their defaults."""
+        super().__setstate__(vars(PiperClassifier()) | state)
+
 
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperClassifier:
     """Read a saved model. One that needs foreign code is refused, unless `trusted` names each such class."""
@@ -161,7 +171,7 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperCl
 
 def _as_plain_data(name: str, value: Any) -> Any:
     """A parameter as a model file records it. Of a path or an object, only the name is kept."""
-    if name == "surrogate" and value is not None and not str(value).startswith("models:"):
+    if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
         return Path(value).name
     match value:
         case np.generic():

@@ -10,7 +10,8 @@ from support import DATA, engine_on, pipeline, quick, run_trial
 from piper_automl import DAUB, BestFirst, PiperError, load
 from piper_automl.model.file import read_model, write_model
 from piper_automl.model.model import Model
-from piper_automl.operators.catalogues import DEFAULT
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.paper import PAPER
 
 CALLS = []
 
@@ -51,12 +52,13 @@ def test_a_loaded_model_is_the_saved_one(credit, credit_model, saved):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_every_operator_loads_without_being_named(credit, saved, tmp_path, classes):
+@pytest.mark.parametrize("base", [PAPER, DEFAULT], ids=["paper", "default"])
+def test_every_operator_loads_without_being_named(credit, saved, tmp_path, classes, base):
     X, _ = credit
-    with engine_on(X, np.arange(240) % classes, DEFAULT["LightGBM"], cv=2) as engine:
+    with engine_on(X, np.arange(240) % classes, base=base, cv=2) as engine:
         operators = sorted(engine.task.catalogue.operators, key=lambda operator: operator.symbol, reverse=True)
         steps = [(o.name, {"n_estimators": 2} if "n_estimators" in o.ranges else {}) for o in operators]
-        everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC")
+        everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC", base=base)
         assert run_trial(engine, everything).status == "ok"
         model = Model(read_model(saved).facts, np.arange(classes), engine.fitted(everything, engine.largest_layout()))
     write_model(model, tmp_path / "all.piper")
@@ -113,7 +115,8 @@ def test_a_failed_save_leaves_the_earlier_file(credit_model, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("version", "optimizer", "sample_rows"), [(1, "auto", set()), (2, DAUB(candidates=2), {100, 200})]
+    ("version", "optimizer", "sample_rows"),
+    [(1, "auto", set()), (2, DAUB(candidates=2), {100, 200}), (3, "auto", set())],
 )
 def test_a_model_of_each_format_still_predicts_the_same(version, optimizer, sample_rows):
     model = load(DATA / f"model-v{version}.piper")

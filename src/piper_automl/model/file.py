@@ -22,21 +22,39 @@ from piper_automl.model.model import Facts, Model
 from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
 
-# Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 1 reads as having none.
-FORMAT = 2
+# Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's
+# members and PIPER's own operators. An earlier format reads as having none of these.
+FORMAT = 3
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
 _LIBRARIES = ("scikit-learn", "lightgbm")
 _PROBE_ROWS = 8
 
-# What our own operators are made of, beyond the types that skops trusts itself.
+# What our own operators are made of, beyond the types that skops trusts itself. Files name these classes and hold
+# their attributes, so neither may be renamed.
 _OUR_TYPES = frozenset(
     {
         "collections.OrderedDict",
         "collections.defaultdict",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
+        "piper_automl.evaluation.classification.Calibrated",
+        "piper_automl.operators.blend.Blend",
+        "piper_automl.operators.boosting.BoostedTrees",
+        "piper_automl.operators.calibration.Calibration",
+        "piper_automl.operators.categories.Codes",
+        "piper_automl.operators.categories.TargetShares",
+        "piper_automl.operators.crosses.Crosses",
+        "piper_automl.operators.discriminant.Discriminant",
+        "piper_automl.operators.forests.SlimForest",
+        "piper_automl.operators.kernels.KernelRidge",
+        "piper_automl.operators.kernels._Piece",
+        "piper_automl.operators.kernels._Split",
+        "piper_automl.operators.network.Network",
+        "piper_automl.operators.scalers.JointScaler",
+        "piper_automl.operators.scalers.QuantileScaler",
+        "piper_automl.operators.scalers.SquashingScaler",
         "sklearn.tree._tree.Tree",
     }
 )

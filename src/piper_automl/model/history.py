@@ -31,7 +31,11 @@ class SearchRecord:
 
 @dataclass(frozen=True)
 class History:
-    """`search` is None if the structure was given, or if there was no time to search."""
+    """`search` is None if the structure was given, or if there was no time to search.
+
+    Under the default strategy, `members` has the number and weight of each trial in the model, the heaviest first, and
+    `portfolio` is the digest of the portfolio.
+    """
 
     rows: int
     seed: int
@@ -39,12 +43,20 @@ class History:
     search: SearchRecord | None
     trials: tuple[Trial, ...]
     best_trial: int
+    members: tuple[tuple[int, float], ...] = ()
+    portfolio: str | None = None
 
     @property
     def best(self) -> Trial:
         return next(trial for trial in self.trials if trial.number == self.best_trial)
 
+    @property
+    def weighted_members(self) -> list[tuple[Trial, float]]:
+        by_number = {trial.number: trial for trial in self.trials}
+        return [(by_number[number], weight) for number, weight in self.members] or [(self.best, 1.0)]
+
     def leaderboard(self) -> pd.DataFrame:
+        weights = {trial.number: weight for trial, weight in self.weighted_members}
         rows = [
             {
                 "trial": trial.number,
@@ -57,6 +69,7 @@ class History:
                 "seconds": trial.seconds,
                 "elapsed": trial.elapsed,
                 "sample_rows": trial.rows,
+                "weight": weights.get(trial.number, 0.0),
             }
             for trial in sorted(self.trials, key=lambda trial: (trial.number != self.best_trial, trial.rank))
         ]
@@ -72,4 +85,5 @@ class History:
         if search:
             search = SearchRecord(**search | {"weighed": tuple(Weighed(**each) for each in search["weighed"])})
         trials = tuple(map(Trial.from_data, data["trials"]))
-        return replace(cls(**data), search=search, trials=trials)
+        members = tuple((number, weight) for number, weight in data.get("members", ()))
+        return replace(cls(**data), search=search, trials=trials, members=members)

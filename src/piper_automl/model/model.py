@@ -42,18 +42,19 @@ class Model:
     classes: np.ndarray
     pipeline: FittedPipeline
 
-    def class_scores(self, X: Any) -> np.ndarray:
+    def class_scores(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         encoder = self.facts.encoder
-        return self.pipeline.class_scores(encoder.features(encoder.codes(self._with_known_names(X))))
+        features = encoder.features(encoder.codes(self._with_known_names(X)))
+        return self.pipeline.class_scores(features, n_jobs)
 
     def _with_known_names(self, X: Any) -> pd.DataFrame:
         """Columns are matched by name if both tables have names, and otherwise by position."""
         frame, columns = as_frame(X), self.facts.columns
         if self.facts.columns_are_named and has_names(X):
             # Reading a CSV file strips the spaces around names.
-            return frame.rename(
-                columns={name.strip(): name for name in columns if name not in frame and name.strip() not in columns}
-            )
+            absent = set(columns).difference(frame.columns.tolist())
+            renamed = {name.strip(): name for name in columns if name in absent and name.strip() not in columns}
+            return frame.rename(columns=renamed) if renamed else frame
         if frame.shape[1] != len(columns):
             raise PiperError(
                 f"X has {frame.shape[1]} features, but PiperClassifier is expecting {len(columns)} features as input"

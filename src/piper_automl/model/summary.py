@@ -25,6 +25,11 @@ def summary_data(facts: Facts) -> dict[str, Any]:
         "pipeline": str(best.pipeline),
         "scoring": facts.parameters["scoring"],
         "best_score": best.score,
+        "members": [
+            {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
+            for trial, weight in history.weighted_members
+        ],
+        "portfolio_digest": history.portfolio,
         "trials": len(history.trials),
         "seconds": history.seconds,
         "seed": history.seed,
@@ -47,6 +52,9 @@ def result_lines(facts: Facts) -> list[str]:
         *([f"            That trial was trained on a sample of {best.rows} rows"] if best.rows else []),
         f"Structure   {best.pipeline.structure}",
     ]
+    if (members := history.weighted_members)[0][0] != best:
+        blend = "Ensemble    The calibrated mean of these pipelines, by weight"
+        return [*lines, blend, *(f"  {weight:<10.2f}{trial.pipeline}" for trial, weight in members)]
     symbols = slots(best.pipeline.structure)
     return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
 

@@ -11,7 +11,7 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
 from piper_automl.grammar import Structure
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.tables.folds import holdout_layout, refit_layout, stratified_sample
+from piper_automl.tables.folds import Layout, holdout_layout, refit_layout, stratified_sample
 from piper_automl.tables.table import Table
 
 _BASELINE = Pipeline(
@@ -27,28 +27,30 @@ _BYTES_PER_SECOND = 2e8
 def seconds_to_finish(engine: Engine, budget: float) -> float:
     best = engine.journal.best
     if best is None:
-        return _seconds_to_close(budget) + _BASELINE_SECONDS
+        return seconds_to_close(budget) + _BASELINE_SECONDS
     refit = _seconds_to_refit(engine, best)
-    return _seconds_to_close(budget) + _seconds_to_read(engine, best) + (refit if refit < budget / 2 else 0)
+    return seconds_to_close(budget) + seconds_to_read(engine, best) + (refit if refit < budget / 2 else 0)
 
 
 def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline]:
     engine.stop_trials()
-    _report_failures(engine.journal.trials)
+    report_failures(engine.journal.trials)
     best = engine.journal.best
     if best is None:
         return _baseline(engine, table)
     layout = engine.largest_layout(best.rows)
     if len(layout.held):
         whole = refit_layout(table, layout, engine.task.seed)
-        seconds = deadline.remaining - _seconds_to_close(deadline.budget) - _seconds_to_read(engine, best)
-        if failure := engine.refit(best.pipeline, whole, as_timeout(seconds)):
-            warn(
-                f"The model is fitted on {len(layout.fitted)} of {len(table.labels)} rows. Its refit failed: {failure}"
-            )
+        seconds = deadline.remaining - seconds_to_close(deadline.budget) - seconds_to_read(engine, best)
+        if failure := engine.refit([(best.pipeline, layout)], whole, as_timeout(seconds))[0]:
+            warn_of_missed_rows(layout, table, failure)
         else:
             layout = whole
     return best, engine.fitted(best.pipeline, layout)
+
+
+def warn_of_missed_rows(layout: Layout, table: Table, failure: str) -> None:
+    warn(f"The model is fitted on {len(layout.fitted)} of {len(table.labels)} rows. Its refit failed: {failure}")
 
 
 def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
@@ -69,7 +71,7 @@ def _few_of(rows: np.ndarray, table: Table, seed: int) -> np.ndarray:
     return rows[stratified_sample(table.labels[rows], _BASELINE_ROWS, seed)]
 
 
-def _report_failures(trials: list[Trial]) -> None:
+def report_failures(trials: list[Trial]) -> None:
     reasons = Counter(trial.reason for trial in trials if trial.status in ("failed", "crashed"))
     if reasons:
         warn(
@@ -77,12 +79,12 @@ def _report_failures(trials: list[Trial]) -> None:
         )
 
 
-def _seconds_to_close(budget: float) -> float:
+def seconds_to_close(budget: float) -> float:
     """Killing the workers and deleting the cache, which grows with the time spent."""
     return 0.1 + min(0.02 * budget, 2)
 
 
-def _seconds_to_read(engine: Engine, best: Trial) -> float:
+def seconds_to_read(engine: Engine, best: Trial) -> float:
     nodes = engine.graph(best.pipeline, engine.largest_layout(best.rows))
     return sum(engine.task.store.size(node.fitted_key) for node in nodes) / _BYTES_PER_SECOND
 

@@ -1,6 +1,8 @@
 """The estimator's parameters, checked and resolved."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -12,12 +14,20 @@ from piper_automl.evaluation.engine import Setup
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import catalogue_named
-from piper_automl.operators.pipeline import require_final_estimator
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.pipeline import Pipeline, Step, require_final_estimator
 from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
+from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
+
+# How the default strategy divides its time after the opening, and how it does if the user names an optimizer.
+_SHARES = {"portfolio": 0.45, "tuning": 0.38, "stacking": 0.07, "search": 0.1}
+_SHARES_WITH_AN_OPTIMIZER = {"optimizer": 0.7, "portfolio": 0.3}
 
 
 @dataclass(frozen=True)
@@ -30,11 +40,38 @@ class Guide:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`shape` is the structure to optimize, or the means to find one."""
+class Auto:
+    """What the default strategy needs."""
 
-    shape: Structure | Guide
-    tries_plain_pipelines: bool
+    guide: Guide
+    portfolio: Portfolio
+    catalogue: Catalogue
+    max_members: int | None
+    shares: Mapping[str, float]
+
+    @property
+    def has_experience(self) -> bool:
+        return self.catalogue is DEFAULT and bool(self.portfolio.pipelines)
+
+    @property
+    def digest(self) -> str | None:
+        return self.portfolio.digest if self.has_experience else None
+
+    @cached_property
+    def pipelines(self) -> tuple[Pipeline, ...]:
+        """The portfolio, or for other operators each estimator at its defaults behind a scaler."""
+        if self.has_experience:
+            return self.portfolio.pipelines
+        scaled = Pipeline.at_defaults(Structure.parse("t>e"), self.catalogue)
+        estimators = (Step.of(operator.name, operator.defaults) for operator in self.catalogue.for_symbol("e"))
+        return tuple(replace(scaled, steps=(scaled.steps[0], estimator)) for estimator in estimators)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`shape` is the structure to optimize, the means to find one, or the default strategy."""
+
+    shape: Structure | Guide | Auto
     optimizer: OptimizerFactory
     max_trials: int | None
     cv: Any
@@ -54,8 +91,14 @@ class Plan:
         setup = Setup(
             catalogue, parameters["scoring"], _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
         )
+        if parameters["max_members"] is not None:
+            require_integer("max_members", parameters["max_members"], 1)
+        shape: Structure | Guide | Auto
         shape = _guide(search, parameters["surrogate"]) if structure is None else _fixed(structure)
-        return cls(shape, search == "auto" and structure is None, optimizer, max_trials, parameters["cv"], setup)
+        if search == "auto" and isinstance(shape, Guide):
+            shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
+            shape = Auto(shape, load_portfolio(parameters["portfolio"]), catalogue, parameters["max_members"], shares)
+        return cls(shape, optimizer, max_trials, parameters["cv"], setup)
 
     @property
     def starts_on_samples(self) -> bool:

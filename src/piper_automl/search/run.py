@@ -6,11 +6,11 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Journal
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
-from piper_automl.operators.operator import Catalogue
-from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.space import Space
+from piper_automl.search.auto.run import run_auto
 from piper_automl.search.finish import finish, seconds_to_finish
-from piper_automl.search.plan import Guide, Plan
+from piper_automl.search.plan import Auto, Guide, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.trials import Trials
 from piper_automl.search.variants import Search, optimize_each, sample_each
@@ -26,6 +26,8 @@ _MOST_ROWS_FOR_FIVE_FOLDS = 5000
 def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[FittedPipeline, History]:
     rows, seed = len(table.labels), plan.setup.seed
     progress.say(f"{rows} rows, {len(table.encoder.columns)} columns, {len(table.classes)} classes")
+    if isinstance(plan.shape, Auto):
+        return run_auto(table, plan, plan.shape, deadline, progress)
     default_cv = 5 if rows <= _MOST_ROWS_FOR_FIVE_FOLDS else 3
     layouts = plan_layouts(table, default_cv if plan.cv is None else plan.cv, seed)
     with Engine(table, layouts, plan.setup, Journal(progress.on_trial), deadline.started) as engine:
@@ -41,14 +43,13 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
     def space_of(structure: Structure) -> Space:
         return Space(structure, catalogue, len(trials.engine.largest_layout().fitted), load_experience())
 
-    def open_with(*pipelines: Pipeline) -> None:
+    def open_with(pipeline: Pipeline) -> None:
         # Samples are for tables on which a trial on all rows may hold a worker for most of the budget.
-        for pipeline in () if plan.starts_on_samples else pipelines:
+        if not plan.starts_on_samples:
             trials.open_with(pipeline)
 
-    if plan.tries_plain_pipelines:
-        open_with(*_plain_pipelines(catalogue))
     structure, record = plan.shape, None
+    assert not isinstance(structure, Auto)
     if isinstance(structure, Guide) and trials.seconds_left > _SECONDS_TO_DESCRIBE:
         variant, search = structure.settings.variant, Search(table, structure, seed, trials.deadline)
         if variant == "piper-z":
@@ -63,9 +64,3 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
     trials.optimize(plan.optimizer(space_of(structure), seed))
     trials.wait()
     return record
-
-
-def _plain_pipelines(catalogue: Catalogue) -> list[Pipeline]:
-    """Two quick pipelines that a deep structure has to beat, and that stand in for it when time is short."""
-    linear = (Step.of(name, catalogue[name].defaults) for name in ("StandardScaler", "LogisticRegression"))
-    return [Pipeline(Structure.parse("t>e"), tuple(linear)), Pipeline.at_defaults(Structure.parse("N>e"), catalogue)]

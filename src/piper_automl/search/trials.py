@@ -14,12 +14,14 @@ from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 # two or three cores.
 _REPEATABLE_WINDOW = 4
 _SHARE_FOR_ONE_TRIAL = 1 / 4
+# Boosting stops with what it has at this share of a trial's time, since it still has to predict.
+_SHARE_FOR_BOOSTING = 0.65
 # A share of `max_trials` is at least this many, since one trial compares nothing.
 _FEWEST_IN_A_SHARE = 2
 
 
 class Trials:
-    """`seconds_to_finish` gives the time to leave unspent, which changes only with the best trial."""
+    """`seconds_to_finish` gives the time to leave unspent, which changes only when a trial ends."""
 
     def __init__(
         self, engine: Engine, deadline: Deadline, max_trials: int | None, seconds_to_finish: Callable[[], float]
@@ -32,12 +34,20 @@ class Trials:
         self._proposals: dict[int, Proposal] = {}
         # One trial more than there are workers, so that none waits while the optimizer proposes.
         self._window = max(engine.workers.count + 1, 0 if deadline.is_set else _REPEATABLE_WINDOW)
-        self._reserve: tuple[Trial | None, float] = None, seconds_to_finish()
+        self._reserve: float | None = None
 
-    def open_with(self, pipeline: Pipeline) -> None:
+    def open_with(self, pipeline: Pipeline, rows: int | None = None) -> bool:
         """Start a trial that no optimizer asked for. It may take all the time that there is."""
-        if self.can_go_on and self._memory.admit(proposal := Proposal(pipeline)):
-            self._submit(proposal, timeout=None)
+        proposal = Proposal(pipeline, rows)
+        if starts := self.can_go_on and self._memory.admit(proposal):
+            self._submit(proposal, timeout=math.inf)
+        return starts
+
+    def start_next(self, optimizer: Optimizer, timeout: float) -> Proposal | None:
+        """Start the optimizer's next new proposal, if it has one."""
+        if proposal := self._memory.next_from(optimizer, lambda: self.seconds_left > 0):
+            self._submit(proposal, timeout)
+        return proposal
 
     def optimize(self, optimizer: Optimizer, share: float = 1) -> None:
         """Ask until a share of the time or of the trials is spent, or the optimizer ends. Trials may run on."""
@@ -49,19 +59,34 @@ class Trials:
             return min(self.seconds_left, turn.remaining if has_begun else math.inf)
 
         while self.can_go_on and seconds_left() > 0 and len(self._proposals) + 1 <= last:
-            has_room = self.engine.running < self._window
+            has_room = self.has_room
             if has_room and (proposal := self._memory.next_from(optimizer, lambda: seconds_left() > 0)):
                 has_begun = True
                 self._submit(proposal, self._trial_timeout())
             elif has_room and not self._memory.owes(optimizer):
                 return
             else:
-                self._collect(seconds_left())
+                self.collect(seconds_left())
 
     def wait(self, until: Callable[[], bool] = lambda: False) -> None:
         """Collect running trials, as long as there are any and time allows."""
         while self.engine.running and self.seconds_left > 0 and not until():
-            self._collect(self.seconds_left)
+            self.collect()
+
+    def collect(self, seconds: float = math.inf) -> Trial | None:
+        """The next trial to end, which those who asked for it are told of. None if time runs out first."""
+        trial = self.engine.collect(as_timeout(min(seconds, self.seconds_left)), in_order=not self.deadline.is_set)
+        if trial:
+            self._reserve = None
+            perfect = self.engine.task.perfect_score
+            loss = math.inf if trial.score is None else perfect - trial.score
+            training_loss = None if trial.training_score is None else perfect - trial.training_score
+            self._memory.deliver(self._proposals[trial.number], Result(loss, training_loss))
+        return trial
+
+    @property
+    def has_room(self) -> bool:
+        return self.engine.running < self._window
 
     @property
     def can_go_on(self) -> bool:
@@ -71,22 +96,17 @@ class Trials:
     def seconds_left(self) -> float:
         if not self.deadline.is_set:
             return math.inf
-        if (best := self.engine.journal.best) is not self._reserve[0]:
-            self._reserve = best, self._seconds_to_finish()
-        return self.deadline.remaining - self._reserve[1]
+        if self._reserve is None:
+            self._reserve = self._seconds_to_finish()
+        return self.deadline.remaining - self._reserve
 
-    def _submit(self, proposal: Proposal, timeout: float | None) -> None:
-        number = self.engine.submit(proposal.pipeline, timeout, proposal.rows, proposal.wants_training_loss)
+    def _submit(self, proposal: Proposal, timeout: float) -> None:
+        seconds = _SHARE_FOR_BOOSTING * min(timeout, self.seconds_left)
+        pipeline, rows = proposal.pipeline, proposal.rows
+        number = self.engine.submit(pipeline, as_timeout(timeout), rows, proposal.wants_training_loss, seconds)
         self._proposals[number] = proposal
 
-    def _collect(self, seconds: float) -> None:
-        if trial := self.engine.collect(as_timeout(seconds), in_order=not self.deadline.is_set):
-            perfect = self.engine.task.perfect_score
-            loss = math.inf if trial.score is None else perfect - trial.score
-            training_loss = None if trial.training_score is None else perfect - trial.training_score
-            self._memory.deliver(self._proposals[trial.number], Result(loss, training_loss))
-
-    def _trial_timeout(self) -> float | None:
+    def _trial_timeout(self) -> float:
         """No trial takes the budget for itself, unless the best one shows that this table needs that long."""
         best = self.engine.journal.best
-        return as_timeout(max(self.deadline.budget * _SHARE_FOR_ONE_TRIAL, 2 * best.seconds if best else 0))
+        return max(self.deadline.budget * _SHARE_FOR_ONE_TRIAL, 2 * best.seconds if best else 0)

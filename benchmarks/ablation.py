@@ -1,0 +1,160 @@
+"""Take each part of the default strategy away in turn. Runs that the output folder holds are not repeated.
+
+It runs on the portfolio's `more_datasets`, each with a portfolio that was learned without it. The surrogate has seen
+none of them.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from piper_automl import BestFirst, PiperClassifier, PiperWarning
+from piper_automl.evaluation.deadline import Deadline
+from piper_automl.evaluation.scoring import log_loss
+from piper_automl.files import write_text
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.search.auto.pool import is_stack
+from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.progress import Progress
+from piper_automl.search.run import run
+from piper_automl.stages.datasets import Dataset, load_rows, read_manifest
+from piper_automl.stages.portfolio.candidates import read_candidates
+from piper_automl.stages.portfolio.choose import learn_portfolio, read_records
+from piper_automl.stages.portfolio.record import SMALL_LOSS
+from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST
+from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.table import Table
+
+RESULTS = Path(__file__).parent / "results/ablation"
+KEY = ["dataset", "split", "budget", "without"]
+GROUPS = 5
+
+
+class Guessing(Surrogate):
+    def for_table(self, table: Table) -> Callable:
+        return lambda structures: [Random(str(structure)).random() for structure in structures]
+
+
+def _dropping(auto: Auto, *sources: str) -> Auto:
+    return replace(auto, shares={name: share for name, share in auto.shares.items() if name not in sources})
+
+
+def _deriving(auto: Auto, *rules: str) -> Auto:
+    return replace(auto, guide=replace(auto.guide, settings=BestFirst(grammar=("N", "t", "d>d", *rules))))
+
+
+WITHOUT: dict[str, Callable[[Auto], Auto]] = {
+    "nothing": lambda auto: auto,
+    "portfolio": lambda auto: replace(auto, portfolio=replace(auto.portfolio, pipelines=())),
+    "tuning": lambda auto: _dropping(auto, "tuning"),
+    "search": lambda auto: _dropping(auto, "search"),
+    "surrogate": lambda auto: replace(
+        auto, guide=replace(auto.guide, surrogate=Guessing(**vars(auto.guide.surrogate)))
+    ),
+    "graphs": lambda auto: _deriving(_dropping(auto, "stacking")),
+    "stacking": lambda auto: _deriving(_dropping(auto, "stacking"), "d&d"),
+    "ensemble": lambda auto: replace(auto, max_members=1),
+}
+BARRED: dict[str, Callable[[Pipeline], bool]] = {
+    "graphs": lambda pipeline: pipeline.structure.width > 1 or is_stack(pipeline),
+    "stacking": is_stack,
+}
+
+
+@cache
+def params() -> dict:
+    return yaml.safe_load(PARAMS.read_bytes())
+
+
+@cache
+def spare_datasets() -> list[Dataset]:
+    known_to_surrogate = read_manifest()
+    return [dataset for dataset in read_manifest(PORTFOLIO_MANIFEST) if dataset not in known_to_surrogate]
+
+
+@cache
+def portfolio_without(group: int, barred: Callable[[Pipeline], bool] | None) -> Portfolio:
+    left_out = {dataset.name for dataset in spare_datasets()[group::GROUPS]}
+    candidates = [each for each in read_candidates() if not (barred and barred(each))]
+    records = [each for each in read_records(candidates, params()) if each.measurements.dataset not in left_out]
+    return learn_portfolio(records, candidates, params())
+
+
+def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
+    frame, labels = load_rows(dataset, params())
+    train = stratified_sample(labels, round(0.7 * len(labels)), split)
+    test = np.setdiff1d(np.arange(len(labels)), train)
+    plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params())
+    portfolio = portfolio_without(spare_datasets().index(dataset) % GROUPS, BARRED.get(without))
+    plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio)))
+    deadline = Deadline(budget)
+    table = Table.prepare(frame.iloc[train], labels[train])
+    fitted, history = run(table, plan, deadline, Progress(0, deadline))
+    fit_s = deadline.elapsed
+    features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
+    fitted.class_scores(features[:1])
+    started = time.perf_counter()
+    scores = fitted.class_scores(features, n_jobs=-1)
+    return {
+        "predict_ms": 1000 * (time.perf_counter() - started),
+        "error": (scores.argmax(axis=1) != labels[test]).mean(),
+        "log_loss": log_loss(scores, labels[test]),
+        "fit_s": fit_s,
+        "busy": sum(trial.seconds for trial in history.trials) / plan.setup.worker_count / fit_s,
+        "trials": len(history.trials),
+        "members": len(history.members),
+    }
+
+
+def summary(runs: pd.DataFrame) -> pd.DataFrame:
+    """Changes against the whole strategy: a mean over datasets, with its 95% interval."""
+    whole = runs[runs["without"] == "nothing"].drop(columns="without")
+    paired = runs.merge(whole, on=KEY[:-1], suffixes=("", "_whole"))
+    paired["log loss, %"] = 100 * ((paired["log_loss"] + SMALL_LOSS) / (paired["log_loss_whole"] + SMALL_LOSS) - 1)
+    paired["error, points"] = 100 * (paired["error"] - paired["error_whole"])
+    changes = paired.groupby(["budget", "without", "dataset"], sort=False)[["log loss, %", "error, points"]].mean()
+    by_part = changes.groupby(["budget", "without"], sort=False)
+    table = by_part.agg(lambda values: f"{values.mean():+.2f} ± {1.96 * values.sem():.2f}")
+    table["worse on"] = by_part["log loss, %"].agg(lambda values: f"{(values > 0).sum()} of {len(values)}")
+    medians = runs.groupby(["budget", "without"])[["trials", "members", "busy", "fit_s", "predict_ms"]].median()
+    return table.join(medians.round(2).add_prefix("median "))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--without", nargs="+", choices=WITHOUT, default=list(WITHOUT))
+    parser.add_argument("--datasets", nargs="+", metavar="NAME", help="only these")
+    parser.add_argument("--budgets", type=int, nargs="+", default=[20], help="in seconds")
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--output", type=Path, default=RESULTS)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", PiperWarning)
+    PiperClassifier(None, max_trials=1, search="piper").fit([[0], [1]] * 10, [0, 1] * 10)  # Imports the libraries.
+    path = given.output / "runs.csv"
+    runs = pd.read_csv(path).to_dict("records") if path.exists() else []
+    done = {tuple(each[column] for column in KEY) for each in runs}
+    datasets = [each for each in spare_datasets() if each.name in (given.datasets or [each.name])]
+    for split, dataset, budget, without in product(range(given.splits), datasets, given.budgets, given.without):
+        if (key := (dataset.name, split, budget, without)) not in done:
+            runs.append(dict(zip(KEY, key, strict=True)) | measure(dataset, split, budget, without))
+            write_text(path, pd.DataFrame(runs).round(5).to_csv(index=False))
+            print(*key, f"{runs[-1]['log_loss']:.4f}", flush=True)
+    text = f"# ablation\n\n{summary(pd.DataFrame(runs)).reset_index().to_markdown(index=False)}\n"
+    write_text(given.output / "tables.md", text)
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""Whether there is time for a pipeline, and on how many rows."""
+
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.optimizers.protocol import Proposal
+from piper_automl.search.auto.pool import Pool, family_of
+from piper_automl.search.auto.prices import Prices
+from piper_automl.search.trials import Trials
+
+_SHARE_FOR_ONE_TRIAL = 0.25
+# Until a trial has ended there is no model, and the machine's pace is unknown.
+_SHARE_FOR_A_FIRST_TRIAL = 0.1
+_FEWEST_ROWS = 1500
+
+
+class Allowance:
+    def __init__(self, trials: Trials, pool: Pool, prices: Prices) -> None:
+        self._trials = trials
+        self._pool = pool
+        self._prices = prices
+        rows = len(trials.engine.largest_layout().fitted)
+        self._samples = [rows >> step for step in range(1, rows.bit_length()) if rows >> step >= _FEWEST_ROWS]
+
+    def proposal(self, pipeline: Pipeline) -> Proposal | None:
+        """On all rows if that is affordable, or else on the largest sample that is and that could still compete."""
+        share = _SHARE_FOR_ONE_TRIAL if self._pool.members else _SHARE_FOR_A_FIRST_TRIAL
+        seconds = min(share * self._trials.deadline.budget, self._trials.seconds_left)
+        price = self._prices.of(pipeline)
+        if price <= seconds:
+            return Proposal(pipeline)
+        rivals = [each.trial.rows for each in self._pool.members if family_of(each.pipeline) == family_of(pipeline)]
+        if None in rivals:
+            return None
+        fewest = max(filter(None, rivals), default=0)
+        # Drawing a sample takes time too, so those that are plainly too large are passed over unseen.
+        samples = (rows for rows in self._samples if rows >= fewest and price * rows / self._samples[0] < 8 * seconds)
+        return next((Proposal(pipeline, rows) for rows in samples if self._prices.of(pipeline, rows) <= seconds), None)
+
+    def least(self, pipelines: list[Pipeline]) -> Proposal:
+        """What to try when nothing seems affordable, since a price is only a guess."""
+        return Proposal(min(pipelines, key=self._prices.of), min(self._samples, default=None))

@@ -1,0 +1,90 @@
+"""Turning the pool's ensemble into one fitted pipeline, and the time to set aside for that."""
+
+from functools import cached_property
+
+from piper_automl.evaluation.deadline import Deadline, as_timeout
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.fitted import FittedPipeline
+from piper_automl.evaluation.journal import Trial
+from piper_automl.operators.parts import branch_order, stacked
+from piper_automl.search.auto.blending import learn_blend, sole_winner
+from piper_automl.search.auto.pool import Member, Pool, family_of, is_stack
+from piper_automl.search.auto.prices import Prices
+from piper_automl.search.finish import seconds_to_close, seconds_to_finish, seconds_to_read, warn_of_missed_rows
+from piper_automl.tables.folds import Layout, refit_layout
+from piper_automl.tables.table import Table
+
+_SHARE_FOR_REFITS = 0.35
+_MARGIN_ON_REFITS = 1.25
+_SECONDS_TO_BLEND = 0.05
+
+
+class Assembly:
+    def __init__(self, engine: Engine, table: Table, pool: Pool, prices: Prices, deadline: Deadline) -> None:
+        self._engine, self._table, self._pool, self._prices, self._deadline = engine, table, pool, prices, deadline
+
+    def seconds_needed(self) -> float:
+        if not self._pool.weights:
+            return seconds_to_finish(self._engine, self._deadline.budget)
+        members = list(self._pool.weights)
+        refits = self._refits(members, _SHARE_FOR_REFITS * self._deadline.budget)
+        return _SECONDS_TO_BLEND + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
+
+    def finish(self, may_blend: bool) -> tuple[Trial, FittedPipeline, dict[int, float]]:
+        """The chosen trial, its fitted pipeline, and the weight of each trial in it."""
+        engine, weights = self._engine, self._pool.weights
+        members = list(weights)
+        members = [members[place] for place in branch_order([member.pipeline for member in members])]
+        scores = [engine.validation_scores(member.pipeline, member.trial.rows) for member in members]
+        blend = learn_blend(engine.task, scores, [weights[member] for member in members]) if may_blend else None
+        if winner := sole_winner(engine.task, self._pool, blend, scores):
+            return winner.trial, self._fitted([winner])[0], {winner.trial.number: 1.0}
+        assert blend is not None
+        pipeline = stacked([member.pipeline for member in members], blend.step)
+        trial = engine.record(pipeline, blend.of(scores), sum(member.trial.cost or 0 for member in members))
+        fitted = FittedPipeline.joining(self._fitted(members), blend.step, blend)
+        return trial, fitted, {member.trial.number: weight for member, weight in weights.items()}
+
+    def _fitted(self, members: list[Member]) -> list[FittedPipeline]:
+        engine = self._engine
+        layouts = {member: engine.largest_layout(member.trial.rows) for member in members}
+        seconds = self._deadline.remaining - self._seconds_after_refits(members)
+        by_weight = sorted(members, key=lambda member: -self._pool.weights.get(member, 1))
+        refits = self._refits(by_weight, seconds * _MARGIN_ON_REFITS)
+        longest_first = sorted(refits, key=lambda member: -refits[member])
+        jobs = [(member.pipeline, layouts[member]) for member in longest_first]
+        outcomes = engine.refit(jobs, self._whole, as_timeout(seconds)) if jobs else []
+        failures = dict(zip(longest_first, outcomes, strict=True))
+        layouts |= {member: self._whole for member, failure in failures.items() if failure is None}
+        if len((heaviest := layouts[by_weight[0]]).held):
+            warn_of_missed_rows(heaviest, self._table, failures.get(by_weight[0]) or "time ran out")
+        return [engine.fitted(member.pipeline, layouts[member]) for member in members]
+
+    def _refits(self, members: list[Member], seconds: float) -> dict[Member, float]:
+        """The members to fit again on all rows, with their prices. The first ones have the first claim on the time."""
+        refits: dict[Member, float] = {}
+        for member in filter(self._gains_from_refit, members):
+            price = self._prices.of_refit(member.trial, self._whole)
+            if self._makespan([*refits.values(), price]) <= seconds:
+                refits[member] = price
+        return refits
+
+    def _gains_from_refit(self, member: Member) -> bool:
+        """After folds, one model on all rows is quicker to ask than their mean, and for most operators as good."""
+        if len(self._engine.largest_layout(member.trial.rows).held):
+            return True
+        return not is_stack(member.pipeline) and not self._engine.task.catalogue[family_of(member.pipeline)].is_random
+
+    def _makespan(self, prices: list[float]) -> float:
+        loads = [0.0] * self._engine.workers.count
+        for price in sorted(prices, reverse=True):
+            loads[loads.index(min(loads))] += price
+        return _MARGIN_ON_REFITS * max(loads)
+
+    def _seconds_after_refits(self, members: list[Member]) -> float:
+        reading = sum(seconds_to_read(self._engine, member.trial) for member in members)
+        return seconds_to_close(self._deadline.budget) + reading
+
+    @cached_property
+    def _whole(self) -> Layout:
+        return refit_layout(self._table, self._engine.largest_layout(), self._engine.task.seed)

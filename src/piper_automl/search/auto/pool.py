@@ -1,0 +1,92 @@
+"""The trials that may yet join the ensemble, and the ensemble that they make so far."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.journal import Trial
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.search.auto.selection import LEAST_PROBABILITY, mean_loss, select_weights
+
+_MOST_MEMBERS_IN_WAITING = 20
+_MOST_ROWS = 20_000
+# A stack's inner estimators were trained on the labels of the rows that score it, and it is slower to ask.
+_HANDICAP_OF_STACKS = 0.015
+# Differences in log loss matter less and less below this.
+_SMALL_LOSS = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    trial: Trial
+    of_truth: np.ndarray
+    loss: float
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.trial.pipeline
+
+
+def family_of(pipeline: Pipeline) -> str:
+    return pipeline.steps[-1].operator
+
+
+def is_stack(pipeline: Pipeline) -> bool:
+    return pipeline.structure.count("e") > 1
+
+
+class Pool:
+    """It keeps the nodes of its members in the store. `weights` is the ensemble, the heaviest member first."""
+
+    def __init__(self, engine: Engine, max_members: int | None) -> None:
+        self.members: list[Member] = []
+        self.weights: dict[Member, float] = {}
+        self.loss = math.inf
+        self._engine = engine
+        self._max_members = max_members
+        self._least_by_family: dict[str, float] = {}
+        rows = engine.task.validation_rows
+        weights = np.ones(len(rows)) if engine.task.weights is None else engine.task.weights[rows]
+        if weights[engine.task.has_known_class].any():
+            weights = weights * engine.task.has_known_class
+        self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
+        self._labels = engine.task.labels[rows[self._positions]]
+        self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
+
+    @property
+    def row_count(self) -> int:
+        return len(self._positions)
+
+    def add(self, trial: Trial) -> None:
+        """The trial has succeeded, and its nodes are in the store."""
+        self._engine.hold(trial.pipeline, trial.rows)
+        scores = self._engine.validation_scores(trial.pipeline, trial.rows)
+        of_truth = scores[self._positions, self._labels].clip(LEAST_PROBABILITY).astype(np.float32)
+        if is_stack(trial.pipeline):
+            of_truth **= 1 + _HANDICAP_OF_STACKS
+        member = Member(trial, of_truth, float(mean_loss(of_truth, self._row_weights)))
+        if not is_stack(trial.pipeline):
+            family = family_of(trial.pipeline)
+            self._least_by_family[family] = min(self._least_by_family.get(family, math.inf), member.loss)
+        self.members = sorted([*self.members, member], key=lambda each: each.loss)
+        self._select()
+        for surplus in [each for each in self.members if each not in self.weights][_MOST_MEMBERS_IN_WAITING:]:
+            self.members.remove(surplus)
+            self._engine.release(surplus.pipeline, surplus.trial.rows)
+
+    def regret_of(self, family: str) -> float:
+        """How far a family's best lags behind the best of all, as a log ratio. Weight in the ensemble forgives it."""
+        if family not in self._least_by_family:
+            return 0
+        lag = math.log((self._least_by_family[family] + _SMALL_LOSS) / (self.members[0].loss + _SMALL_LOSS))
+        weight = sum(weight for member, weight in self.weights.items() if family_of(member.pipeline) == family)
+        return lag * max(1 - 3 * weight, 0)
+
+    def _select(self) -> None:
+        of_truth = np.array([member.of_truth for member in self.members])
+        weights = select_weights(of_truth, self._row_weights, self._max_members)
+        heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}
+        self.loss = float(mean_loss(weights.astype(np.float32) @ of_truth, self._row_weights))

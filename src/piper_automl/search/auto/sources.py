@@ -1,0 +1,120 @@
+"""Where the default strategy's pipelines come from. Each source is an optimizer that watches the pool."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.graph import Node, node_of_each_step
+from piper_automl.grammar.structure import Structure, slots
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.parts import stacked
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.operators.ranges import Choice
+from piper_automl.optimizers.protocol import Proposal, Result
+from piper_automl.search.auto.allowance import Allowance
+from piper_automl.search.auto.pool import Pool, family_of, is_stack
+from piper_automl.search.auto.prices import Prices
+
+_TRIES = 12
+_STRUCTURES_A_TURN = 2
+# A family whose best log loss is 20% behind waits twice as long for its next turn.
+_IMPATIENCE = 5
+_STEP = 0.2
+_CHANCE_OF_ANOTHER_TRANSFORMER = 0.2
+_MOST_STACKED = 4
+_STACKERS = (("LogisticRegression", False), ("ExtraTrees", True), ("LightGBM", True), ("KernelRidge", False))
+
+
+class Source:
+    """Offers the first of its ideas that is affordable and new."""
+
+    def __init__(self, allowance: Allowance, ideas: Callable[[], Iterator[Pipeline]]) -> None:
+        self._allowance = allowance
+        self._ideas = ideas
+        self.offered: set[Pipeline] = set()
+
+    def ask(self) -> Proposal | None:
+        for pipeline in self._ideas():
+            if pipeline not in self.offered and (proposal := self._allowance.proposal(pipeline)):
+                self.offered.add(pipeline)
+                return proposal
+        return None
+
+    def tell(self, proposal: Proposal, result: Result) -> None:
+        """The pool hears of every trial."""
+
+
+def in_portfolio_order(pipelines: Sequence[Pipeline], pool: Pool, prices: Prices) -> Callable[[], Iterator[Pipeline]]:
+    """A pipeline moves back if its family does badly here, or if it is dearer here than it usually is."""
+    usual = {pipeline: prices.on_typical_table(pipeline) for pipeline in pipelines}
+
+    def ideas() -> Iterator[Pipeline]:
+        regrets = {family: pool.regret_of(family) for family in set(map(family_of, pipelines))}
+        waits = [
+            (place + 2) * (1 + _IMPATIENCE * regrets[family_of(each)]) * math.sqrt(prices.of(each) / usual[each])
+            for place, each in enumerate(pipelines)
+        ]
+        return (pipelines[place] for place in sorted(range(len(pipelines)), key=waits.__getitem__))
+
+    return ideas
+
+
+def variations(pool: Pool, catalogue: Catalogue, random: Random) -> Iterator[Pipeline]:
+    """Members of the ensemble, each with one step changed a little."""
+    for _ in range(_TRIES if pool.weights else 0):
+        pipeline = random.choices(list(pool.weights), list(pool.weights.values()))[0].pipeline
+        steps = list(pipeline.steps)
+        transformers = [place for place, symbol in enumerate(slots(pipeline.structure)) if symbol == "t"]
+        if transformers and random.random() < _CHANCE_OF_ANOTHER_TRANSFORMER:
+            other = random.choice(catalogue.for_symbol("t"))
+            steps[random.choice(transformers)] = _nudged(Step.of(other.name, other.defaults), catalogue, random)
+        else:
+            steps[-1] = _nudged(steps[-1], catalogue, random)
+        yield replace(pipeline, steps=tuple(steps))
+
+
+def stacks(pool: Pool, catalogue: Catalogue) -> Iterator[Pipeline]:
+    """Estimators on top of the ensemble's heaviest members, one of each family."""
+    plain = [each.pipeline for each in pool.weights if not is_stack(each.pipeline) and not each.trial.rows]
+    by_family = {family_of(pipeline): pipeline for pipeline in reversed(plain)}
+    branches = [pipeline for pipeline in plain if pipeline in by_family.values()][:_MOST_STACKED]
+    known = {operator.name for operator in catalogue.operators}
+    for name, passes_through in _STACKERS:
+        if branches and name in known:
+            yield stacked(branches, Step.of(name, catalogue[name].defaults), passes_through or len(branches) == 1)
+
+
+def filled(structures: Iterator[Structure], pool: Pool, engine: Engine, random: Random) -> Iterator[Pipeline]:
+    """Each structure with steps that have done well, and where possible with nodes that are fitted already."""
+    task, layout = engine.task, engine.largest_layout()
+    good = [node for member in pool.weights for node in engine.graph(member.pipeline, layout)]
+    for structure in islice(structures, _STRUCTURES_A_TURN if good else 0):
+        pipeline = Pipeline.at_defaults(structure, task.catalogue)
+        for place in range(len(pipeline.steps)):
+            *earlier, node = node_of_each_step(pipeline, layout, task.data_key)[: place + 1]
+            step = _step_for(node, earlier, good, random)
+            pipeline = replace(pipeline, steps=(*pipeline.steps[:place], step, *pipeline.steps[place + 1 :]))
+        yield pipeline
+
+
+def _step_for(node: Node, earlier: list[Node], good: list[Node], random: Random) -> Step:
+    taken = {each.step for each in earlier if each.inputs == node.inputs or each.key in node.inputs}
+    is_transformer = node.role == "transformer"
+    alike = [each for each in good if (each.role == "transformer") == is_transformer and each.step not in taken]
+    fitted = [each for each in alike if each.inputs == node.inputs and node.role != "final"]
+    return random.choice(fitted or alike or [node]).step
+
+
+def _nudged(step: Step, catalogue: Catalogue, random: Random) -> Step:
+    ranges, parameters = catalogue[step.operator].ranges, dict(step.parameters)
+    for name in random.sample(list(ranges), math.ceil(len(ranges) / 2)):
+        values = ranges[name]
+        if isinstance(values, Choice):
+            position = random.random() if random.random() < 0.5 else values.position_of(parameters[name])
+        else:
+            position = min(max(random.gauss(values.position_of(parameters[name]), _STEP), 0), 1)
+        parameters[name] = values.at(position)
+    return Step.of(step.operator, parameters)

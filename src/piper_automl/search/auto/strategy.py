@@ -1,0 +1,112 @@
+"""The default strategy's loop, which divides the time among the sources of pipelines."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from random import Random
+
+from piper_automl.evaluation.journal import Trial
+from piper_automl.model.history import SearchRecord
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.optimizers.protocol import Optimizer, Proposal
+from piper_automl.optimizers.space import Space
+from piper_automl.search.auto import sources
+from piper_automl.search.auto.allowance import Allowance
+from piper_automl.search.auto.pool import Pool
+from piper_automl.search.auto.prices import Prices
+from piper_automl.search.auto.sources import Source
+from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.trials import Trials
+from piper_automl.search.variants import Search
+from piper_automl.surrogate.experience import load_experience
+from piper_automl.tables.table import Table
+
+# So many trials come from the portfolio before any other source has a turn.
+_OPENING, _OPENING_BEFORE_AN_OPTIMIZER = 16, 2
+_SHARE_TO_KILL_AT = 0.5
+# Describing a table cannot be interrupted.
+_SECONDS_TO_SEARCH = 2
+_PATIENCE = 120
+# A gain counts if it is this share of the log loss, and this many nats over all validation rows.
+_LEAST_GAIN, _LEAST_NATS = 0.001, 1.5
+
+
+class Strategy:
+    def __init__(self, table: Table, plan: Plan, auto: Auto, trials: Trials, pool: Pool, prices: Prices) -> None:
+        self._table, self._plan, self._auto = table, plan, auto
+        self._trials, self._pool, self._prices = trials, pool, prices
+        self._allowance = Allowance(trials, pool, prices)
+        self._random = Random(plan.setup.seed)
+        self._spent = dict.fromkeys(auto.shares, 0.0)
+        self._started = self._since_gain = 0
+        self._loss_at_gain = math.inf
+        self._search: Search | None = None
+        catalogue = plan.setup.catalogue
+        ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
+            "portfolio": sources.in_portfolio_order(auto.pipelines, pool, prices),
+            "tuning": partial(sources.variations, pool, catalogue, self._random),
+            "stacking": partial(sources.stacks, pool, catalogue),
+        }
+        self._sources: dict[str, Optimizer] = {name: Source(self._allowance, each) for name, each in ideas.items()}
+
+    def run(self) -> SearchRecord | None:
+        self._fill_workers()
+        self._begin_search()
+        while self._trials.engine.running and (trial := self._trials.collect()):
+            self._absorb(trial)
+            self._fill_workers()
+        return self._search.record(self._search.first) if self._search else None
+
+    def _fill_workers(self) -> None:
+        while self._trials.can_go_on and self._trials.has_room and self._may_gain and self._start_one():
+            pass
+
+    @property
+    def _may_gain(self) -> bool:
+        is_perfect = self._pool.loss * self._pool.row_count < _LEAST_NATS and self._started >= _OPENING
+        return self._since_gain < _PATIENCE and not is_perfect
+
+    def _start_one(self) -> bool:
+        shares, timeout = self._auto.shares, _SHARE_TO_KILL_AT * self._trials.deadline.budget
+        is_opening = self._started < (_OPENING_BEFORE_AN_OPTIMIZER if "optimizer" in shares else _OPENING)
+        most_owed_first = sorted(shares, key=lambda name: self._spent[name] / shares[name])
+        for name in ["portfolio"] * is_opening + most_owed_first:
+            if name in self._sources and (proposal := self._trials.start_next(self._sources[name], timeout)):
+                self._spent[name] += self._note(proposal) * (not is_opening)
+                return True
+        if self._started:
+            return False
+        least = self._allowance.least(list(self._auto.pipelines))
+        if has_started := self._trials.open_with(least.pipeline, least.rows):
+            self._note(least)
+        return has_started
+
+    def _note(self, proposal: Proposal) -> float:
+        self._started += 1
+        self._trials.engine.hold(proposal.pipeline, proposal.rows)
+        return self._prices.pay(proposal.pipeline, proposal.rows)
+
+    def _absorb(self, trial: Trial) -> None:
+        if self._trials.deadline.is_set:
+            self._prices.learn(trial)
+        if trial.status == "ok":
+            self._pool.add(trial)
+        self._trials.engine.release(trial.pipeline, trial.rows)
+        self._since_gain += 1
+        loss = self._pool.loss
+        if self._loss_at_gain - loss > max(_LEAST_GAIN * loss, _LEAST_NATS / self._pool.row_count):
+            self._loss_at_gain, self._since_gain = loss, 0
+
+    def _begin_search(self) -> None:
+        """In a process's first fit this costs nothing, since the workers are still importing their libraries."""
+        if self._trials.seconds_left < _SECONDS_TO_SEARCH:
+            return
+        setup, engine = self._plan.setup, self._trials.engine
+        self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline)
+        structures = chain([search.first], iter(search.next_structure, None))
+        ideas = partial(sources.filled, structures, self._pool, engine, self._random)
+        self._sources["search"] = Source(self._allowance, ideas)
+        if "optimizer" in self._auto.shares:
+            space = Space(search.first, setup.catalogue, len(engine.largest_layout().fitted), load_experience())
+            self._sources["optimizer"] = self._plan.optimizer(space, setup.seed)

@@ -1,0 +1,156 @@
+"""The default strategy."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.datasets import make_classification
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.model_selection import TimeSeriesSplit
+from support import credit_table
+
+from piper_automl import PiperClassifier, Structure, load
+from piper_automl.cli import main
+from piper_automl.operators.paper import PAPER
+from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.search.auto.selection import select_weights
+from piper_automl.search.auto.validation import affordable_layouts
+from piper_automl.tables.table import Table
+
+X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
+TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
+PACKAGED = load_portfolio(None)
+
+
+def auto(max_trials, **parameters):
+    return PiperClassifier(None, max_trials=max_trials, **{"cv": 3, "random_state": 0} | parameters)
+
+
+def loss_of(model):
+    return log_loss(TEST[1], model.predict_proba(TEST[0]))
+
+
+def portfolio_file(folder, **changes):
+    replace(PACKAGED, **changes).save(folder / "portfolio.json")
+    return folder
+
+
+def dearer(factor):
+    weights = {name: each | {"1": each["1"] + np.log(factor)} for name, each in PACKAGED.costs.weights.items()}
+    return replace(PACKAGED.costs, weights=weights)
+
+
+@pytest.fixture(scope="module")
+def ensemble():
+    return auto(30).fit(*TRAIN)
+
+
+def test_the_ensemble_is_a_structure_whose_members_are_on_the_leaderboard(ensemble):
+    board = ensemble.leaderboard_
+    members = board[board["weight"] > 0]
+    assert len(board) == 30 and len(members) > 1 and members["weight"].sum() == pytest.approx(1)
+    joined = "&".join(f"({structure})" for structure in members["structure"])
+    assert ensemble.structure_ == str(Structure.parse(f"({joined})>e")) == board["structure"][0]
+    assert all(member.removeprefix("N > ") in board["pipeline"][0] for member in members["pipeline"])
+
+
+def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows(ensemble):
+    single = auto(30, max_members=1).fit(*TRAIN)
+    assert "Blend" not in single.leaderboard_["pipeline"][0] and single.leaderboard_["weight"][0] == 1
+    assert loss_of(ensemble) < min(loss_of(single), loss_of(auto(1).fit(*TRAIN)))
+
+
+def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
+    trials = ensemble._model.facts.history.trials[:-1]
+    own = [trial for trial in trials if trial.pipeline not in PACKAGED.pipelines]
+    assert all(trial.pipeline in PACKAGED.pipelines for trial in trials[:10])
+    assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
+    assert any(trial.pipeline.structure.count("e") > 2 and trial.reused_nodes > 1 for trial in own)
+    assert ensemble._model.facts.history.search.found in {str(trial.pipeline.structure) for trial in own}
+
+
+def test_max_members_caps_the_ensemble():
+    assert (auto(12, max_members=2).fit(*TRAIN).leaderboard_["weight"] > 0).sum() == 2
+
+
+def test_a_seed_repeats_on_another_number_of_cores(ensemble):
+    again = auto(30, n_jobs=1).fit(*TRAIN)
+    assert again.leaderboard_["pipeline"].tolist() == ensemble.leaderboard_["pipeline"].tolist()
+    assert again.predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
+
+
+def test_it_is_saved_loaded_and_shown_with_its_weights(ensemble, tmp_path):
+    ensemble.save(tmp_path / "model.piper")
+    loaded = load(tmp_path / "model.piper")
+    assert np.array_equal(loaded.predict_proba(TEST[0]), ensemble.predict_proba(TEST[0]))
+    pd.testing.assert_frame_equal(loaded.leaderboard_, ensemble.leaderboard_)
+    shown = json.loads(CliRunner().invoke(main, ["show", str(tmp_path / "model.piper"), "--json"]).stdout)
+    text = CliRunner().invoke(main, ["show", str(tmp_path / "model.piper")]).stdout
+    assert shown["portfolio_digest"] == PACKAGED.digest and len(shown["members"]) > 1
+    assert all(f"{member['weight']:.2f}      {member['pipeline']}" in text for member in shown["members"])
+
+
+def test_on_shuffled_labels_many_trials_still_give_modest_probabilities():
+    model = auto(50).fit(X[:150], np.random.default_rng(0).permutation(y[:150]))
+    assert log_loss(np.random.default_rng(1).permutation(TEST[1]), model.predict_proba(TEST[0])) < 1.06 * np.log(3)
+
+
+def test_it_returns_early_when_nothing_is_left_to_gain():
+    apart = X[:200] + 50 * y[:200, None]
+    model = auto(1000).fit(apart, y[:200])
+    assert len(model.leaderboard_) < 30 and model.score(TEST[0] + 50 * TEST[1][:, None], TEST[1]) == 1
+
+
+def test_a_score_that_wants_the_rare_class_gets_it():
+    X, y = make_classification(5000, 6, weights=[0.93], class_sep=0.3, random_state=0)
+    plain, balanced = (auto(6, scoring=each).fit(X[:900], y[:900]) for each in ("accuracy", "balanced_accuracy"))
+    scores = [balanced_accuracy_score(y[900:], model.predict(X[900:])) for model in (plain, balanced)]
+    assert scores[1] > scores[0] + 0.05
+
+
+def test_the_papers_operators_make_an_ensemble_of_their_own():
+    trials = auto(12, operators="paper").fit(*TRAIN)._model.facts.history.trials
+    used = {step.operator for trial in trials for step in trial.pipeline.steps}
+    assert {each.name for each in PAPER.for_symbol("e")} <= used <= {"Blend", *(each.name for each in PAPER.operators)}
+
+
+def test_a_named_optimizer_gets_most_of_the_trials_and_its_samples_may_join():
+    model = auto(14, optimizer="hyperband").fit(*TRAIN)
+    assert model.leaderboard_["sample_rows"].count() >= 4 and model.score(*TEST) > 0.6
+
+
+def test_after_splits_in_time_every_member_learns_the_newest_rows():
+    x = np.r_[np.tile([0.0, 1.0], 90), np.full(60, 2.0)]
+    model = auto(6, cv=TimeSeriesSplit(3)).fit(x[:, None], x.astype(int))
+    assert model.predict([[0], [1], [2]]).tolist() == [0, 1, 2]
+
+
+def test_rows_without_weight_teach_nothing():
+    X, y = credit_table(400)
+    lying = y.where(y.index < 200, y.map({"good": "bad", "bad": "good"}))
+    model = auto(6).fit(X, lying, sample_weight=y.index < 200)
+    assert model.best_score_ > 0.85 and model.score(*credit_table(seed=1)) > 0.85
+
+
+def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whole():
+    groups = np.arange(7200) // 6
+    table = Table.prepare(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
+    layouts = [affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, 0)[0] for step in range(30)]
+    folds = [len(layout.final) for layout in layouts]
+    assert folds == sorted(folds) and set(folds) == {1, 3, 5}
+    assert not set(groups[layouts[0].rows[layouts[0].fitted]]) & set(groups[layouts[0].rows[layouts[0].scored]])
+
+
+def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):
+    model = PiperClassifier(600, max_trials=1, portfolio=portfolio_file(tmp_path, costs=dearer(1e6)), random_state=0)
+    model.fit(np.tile(X[:1500], (5, 1)), np.tile(y[:1500], 5))
+    assert model.leaderboard_["sample_rows"].tolist() == [1500] and model.score(X[1500:], y[1500:]) > 0.5
+
+
+def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_useless_one():
+    of_truth = np.array([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10], np.float32)
+    assert select_weights(of_truth, np.full(10, 0.1))[:2] == pytest.approx([0.5, 0.5], abs=0.051)
+    assert select_weights(of_truth, np.full(10, 0.1), max_members=1).tolist() == [0, 0, 1]
