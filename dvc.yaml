@@ -144,6 +144,7 @@ stages:
       - data/measurements
       - data/portfolio_manifest.json
       - src/piper_automl/portfolio/costs.py
+      - src/piper_automl/portfolio/portfolio.py
       - src/piper_automl/search/auto/selection.py
       - src/piper_automl/stages/portfolio/choose.py
       - src/piper_automl/stages/portfolio/costing.py

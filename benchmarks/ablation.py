@@ -16,6 +16,7 @@ from random import Random
 
 import numpy as np
 import pandas as pd
+import psutil
 import yaml
 
 from piper_automl import BestFirst, PiperClassifier, PiperWarning
@@ -92,6 +93,12 @@ def portfolio_without(group: int, barred: Callable[[Pipeline], bool] | None) -> 
     return learn_portfolio(records, candidates, params())
 
 
+def workers_seconds() -> float:
+    """The CPU time of all workers that have ended, which are children of this process's child."""
+    launchers = [child.cpu_times() for child in psutil.Process().children()]
+    return sum(times.children_user + times.children_system for times in launchers)
+
+
 def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     frame, labels = load_rows(dataset, params())
     train = stratified_sample(labels, round(0.7 * len(labels)), split)
@@ -99,10 +106,10 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params())
     portfolio = portfolio_without(spare_datasets().index(dataset) % GROUPS, BARRED.get(without))
     plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio)))
-    deadline = Deadline(budget)
+    worked, deadline = workers_seconds(), Deadline(budget)
     table = Table.prepare(frame.iloc[train], labels[train])
     fitted, history = run(table, plan, deadline, Progress(0, deadline))
-    fit_s = deadline.elapsed
+    fit_s, worked = deadline.elapsed, workers_seconds() - worked
     features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
     fitted.class_scores(features[:1])
     started = time.perf_counter()
@@ -112,7 +119,7 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
         "error": (scores.argmax(axis=1) != labels[test]).mean(),
         "log_loss": log_loss(scores, labels[test]),
         "fit_s": fit_s,
-        "busy": sum(trial.seconds for trial in history.trials) / plan.setup.worker_count / fit_s,
+        "busy": worked / plan.setup.worker_count / fit_s,
         "trials": len(history.trials),
         "members": len(history.members),
     }

@@ -33,7 +33,8 @@ SYSTEMS = {
 PRESETS = ("autogluon-default", "autogluon-best")
 
 ENTRIES = (
-    *(Entry("piper", budget, metric) for budget in (10, 60) for metric in ("accuracy", "log_loss")),
+    # It does the same for accuracy and for log loss, as a test shows, so one run serves for both.
+    *(Entry("piper", budget) for budget in (10, 60)),
     Entry("forest", 60),
     *(Entry(system, budget) for system in ("autogluon-default", "flaml") for budget in (10, 60)),
     Entry("autogluon-best", 60),

@@ -17,12 +17,13 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
     answered = shared[shared.groupby("dataset")["error"].transform(lambda errors: errors.notna().all())]
     means = answered.groupby(ENTRY)[["error", "log_loss"]].mean().round(4)
     costs = answered.groupby(ENTRY)[COSTS].median().round(1).add_prefix("median ")
+    costs["longest fit_s"] = shared.groupby(ENTRY)["fit_s"].max().round(1)
     return means.join(costs).assign(**{"no answer": shared["error"].isna().groupby(_entries(shared)).sum()})
 
 
 def by_dataset(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     """The entries that were told to optimize `metric`, on that metric."""
-    told = shared_splits(runs[runs["metric"] == metric])
+    told = shared_splits(runs[(runs["metric"] == metric) | (runs["system"] == "piper")])
     values = told["error" if metric == "accuracy" else metric]
     label = told["system"] + " " + told["budget"].astype(str) + " s"
     return values.groupby([told["name"], label]).mean().unstack().round(4)
@@ -30,12 +31,12 @@ def by_dataset(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 def duels(runs: pd.DataFrame) -> pd.DataFrame:
     """On how many datasets PIPER is lower, level and higher. Giving no answer loses to any answer."""
-    quick, slow, careful = Entry("piper", 10), Entry("piper", 60), Entry("piper", 60, "log_loss")
+    quick, slow = Entry("piper", 10), Entry("piper", 60)
     pairs = [
         *((quick, Entry(system, 60), "error") for system in ("forest", "flaml", "tpot")),
         *((quick, better_preset(runs, budget, "accuracy"), "error") for budget in (60, 300)),
-        (careful, better_preset(runs, 60, "log_loss"), "log_loss"),
-        (careful, Entry("piper", 10, "log_loss"), "log_loss"),
+        (slow, better_preset(runs, 60, "log_loss"), "log_loss"),
+        (slow, quick, "log_loss"),
         *((slow, better_preset(runs, 60, "accuracy"), measure) for measure in ("predict_row_ms", "predict_all_ms")),
     ]
     lines = {}

@@ -10,6 +10,7 @@ from piper_automl import PiperError
 from piper_automl.operators.default import DEFAULT
 from piper_automl.portfolio.costs import Size, work_of
 from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.stages.portfolio.choose import learn_portfolio
 from piper_automl.stages.portfolio.costing import learn_costs
 from piper_automl.stages.portfolio.measurements import Measured, Measurements
 from piper_automl.stages.portfolio.order import greedy_order
@@ -36,6 +37,17 @@ def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
     )
     by_pipeline = dict(zip(CANDIDATES, [Measured(), copy, dear, cheap, best], strict=True))
     assert greedy_order([Record(Measurements("made up", "", SIZE, by_pipeline), CANDIDATES, 10)], 2) == [4, 3]
+
+
+def test_large_tables_get_the_order_that_large_tables_taught():
+    def record(rows, winner):
+        by_pipeline = {each: Measured(np.full(50, 0.9 if each == winner else 0.6), (1,)) for each in CANDIDATES}
+        return Record(Measurements("", "", replace(SIZE, rows=rows), by_pipeline), CANDIDATES, 10)
+
+    records = [record(500, CANDIDATES[1]), record(900, CANDIDATES[1]), record(9000, CANDIDATES[2])]
+    settings = {"choose": {"size": 1}, "measure": {"boosting_seconds": 3}}
+    portfolio = learn_portfolio(records, CANDIDATES, {"portfolio": settings})
+    assert [portfolio.pipelines_for(rows) for rows in (1000, 5000)] == [(CANDIDATES[1],), (CANDIDATES[2],)]
 
 
 def test_costs_are_learned_and_grow_in_proportion_beyond_what_was_measured():
@@ -72,6 +84,7 @@ def test_measurements_of_format_1_are_still_read(tmp_path, monkeypatch):
         ({"format": 99}, "format 99.*Upgrade"),
         ({"kind": "piper-model"}, "not a PIPER portfolio"),
         ({"costs": None}, "damaged"),
+        ({"for_large_tables": []}, "no pipelines"),
         ({"pipelines": [["N>e", [["Oracle", {}]]]]}, "lacks: 'Oracle'"),
         ({"pipelines": [["N>e", [["StandardScaler", {}]]]]}, "does not suit its place"),
         ({"pipelines": [["t>e", [["StandardScaler", {}]]]]}, "damaged"),

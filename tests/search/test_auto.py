@@ -72,6 +72,11 @@ def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
     assert ensemble._model.facts.history.search.found in {str(trial.pipeline.structure) for trial in own}
 
 
+def test_accuracy_and_log_loss_give_the_same_model(ensemble):
+    careful = auto(30, scoring="neg_log_loss").fit(*TRAIN)
+    assert careful.predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
+
+
 def test_max_members_caps_the_ensemble():
     assert (auto(12, max_members=2).fit(*TRAIN).leaderboard_["weight"] > 0).sum() == 2
 
@@ -154,3 +159,9 @@ def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_usele
     of_truth = np.array([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10], np.float32)
     assert select_weights(of_truth, np.full(10, 0.1))[:2] == pytest.approx([0.5, 0.5], abs=0.051)
     assert select_weights(of_truth, np.full(10, 0.1), max_members=1).tolist() == [0, 0, 1]
+
+
+def test_a_doubted_candidate_has_to_gain_more_than_its_doubt_and_equals_share_the_weight():
+    of_truth, rows = np.array([[0.5] * 10, [0.55] * 10], np.float32), np.full(10, 0.1)
+    assert [select_weights(of_truth, rows, doubts=np.array([0, doubt]))[1] for doubt in (0.08, 0.11)] == [1, 0]
+    assert select_weights(of_truth[[0, 0]], rows, crowding=0.01).tolist() == [0.5, 0.5]

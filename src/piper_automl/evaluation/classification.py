@@ -56,7 +56,8 @@ class Fitting:
         if folds and not len(folds[-1][1]):
             models = models[-1:]
         validated = np.concatenate([np.arange(0), *(valid for _, valid in folds)])
-        scores = Examples(output, examples.labels, examples.weights).take(validated)
+        weights = None if examples.weights is None else examples.weights[validated]
+        scores = Examples(output[validated], examples.labels[validated], weights)
         if calibration := self._calibration(scores, has_known_class(examples.labels, folds)):
             output[validated] = calibration(output[validated])
             models = [Calibrated(model, calibration) for model in models]

@@ -15,7 +15,10 @@ from piper_automl.portfolio.costs import CostModel
 
 FORMAT = 1
 FILE_NAME = "portfolio.json"
+_ORDERS = ("pipelines", "for_large_tables")
 _KIND = "piper-portfolio"
+# From so many rows on, other pipelines pay, such as deep networks.
+LARGE_FROM = 3000
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,12 @@ class Portfolio:
     """Pipelines of the default operators, in the order in which to try them, and the datasets that taught it."""
 
     pipelines: tuple[Pipeline, ...]
+    for_large_tables: tuple[Pipeline, ...]
     costs: CostModel
     datasets: tuple[str, ...]
+
+    def pipelines_for(self, rows: int) -> tuple[Pipeline, ...]:
+        return self.for_large_tables if rows >= LARGE_FROM else self.pipelines
 
     @property
     def digest(self) -> str:
@@ -50,18 +57,22 @@ class Portfolio:
             raise ValueError("another kind of file")
         if data["format"] > FORMAT:
             raise PiperError(f"It has format {data['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER")
-        pipelines = tuple(_checked(Pipeline.from_data(*entry)) for entry in data["pipelines"])
+        small, large = (tuple(_checked(Pipeline.from_data(*entry)) for entry in data[name]) for name in _ORDERS)
+        if not small or not large:
+            raise PiperError("It has no pipelines")
         weights = {
             operator: {name: float(weight) for name, weight in each.items()}
             for operator, each in data["costs"]["weights"].items()
         }
         rows, width, classes = (max(int(most), 1) for most in data["costs"]["largest"])
-        return cls(pipelines, CostModel(weights, [rows, width, classes]), tuple(data["datasets"]))
+        return cls(small, large, CostModel(weights, [rows, width, classes]), tuple(data["datasets"]))
 
     def _as_data(self) -> dict[str, Any]:
-        pipelines = [[str(pipeline.structure), pipeline.steps_as_data()] for pipeline in self.pipelines]
-        content = {"datasets": self.datasets, "pipelines": pipelines, "costs": asdict(self.costs)}
-        return {"kind": _KIND, "format": FORMAT, **content}
+        orders = {
+            name: [[str(pipeline.structure), pipeline.steps_as_data()] for pipeline in getattr(self, name)]
+            for name in _ORDERS
+        }
+        return {"kind": _KIND, "format": FORMAT, "datasets": self.datasets, **orders, "costs": asdict(self.costs)}
 
 
 def _checked(pipeline: Pipeline) -> Pipeline:

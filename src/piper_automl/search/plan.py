@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -57,11 +56,10 @@ class Auto:
     def digest(self) -> str | None:
         return self.portfolio.digest if self.has_experience else None
 
-    @cached_property
-    def pipelines(self) -> tuple[Pipeline, ...]:
+    def pipelines_for(self, rows: int) -> tuple[Pipeline, ...]:
         """The portfolio, or for other operators each estimator at its defaults behind a scaler."""
         if self.has_experience:
-            return self.portfolio.pipelines
+            return self.portfolio.pipelines_for(rows)
         scaled = Pipeline.at_defaults(Structure.parse("t>e"), self.catalogue)
         estimators = (Step.of(operator.name, operator.defaults) for operator in self.catalogue.for_symbol("e"))
         return tuple(replace(scaled, steps=(scaled.steps[0], estimator)) for estimator in estimators)

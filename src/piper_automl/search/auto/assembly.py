@@ -15,7 +15,7 @@ from piper_automl.tables.folds import Layout, refit_layout
 from piper_automl.tables.table import Table
 
 _SHARE_FOR_REFITS = 0.35
-_MARGIN_ON_REFITS = 1.25
+_MARGIN_ON_REFITS = 1.1
 _SECONDS_TO_BLEND = 0.05
 
 

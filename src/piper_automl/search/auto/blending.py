@@ -35,7 +35,7 @@ def learn_blend(task: Task, scores: list[np.ndarray], weights: list[float]) -> B
 def sole_winner(task: Task, pool: Pool, blend: Blend | None, scores: list[np.ndarray]) -> Member | None:
     """Log loss is the steadier guide wherever honest probabilities give the best score."""
     if task.scorer.follows_probabilities:
-        return pool.members[0] if blend is None or len(pool.weights) == 1 else None
+        return next(iter(pool.weights)) if blend is None or len(pool.weights) == 1 else None
     best = min(pool.members, key=lambda member: member.trial.rank[1:])
     if blend is None:
         return best

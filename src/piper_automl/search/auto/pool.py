@@ -14,6 +14,10 @@ _MOST_MEMBERS_IN_WAITING = 20
 _MOST_ROWS = 20_000
 # A stack's inner estimators were trained on the labels of the rows that score it, and it is slower to ask.
 _HANDICAP_OF_STACKS = 0.015
+# The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both are in nats over
+# all validation rows, and so fade on a large table. They also fade where the whole loss is small, as its noise does.
+_DOUBT, _CROWDING, _NATS_FOR_FULL_CAUTION = 1.5, 2, 30
+_TRIALS_OF_LIKE_DOUBT = 5
 # Differences in log loss matter less and less below this.
 _SMALL_LOSS = 0.03
 
@@ -86,7 +90,9 @@ class Pool:
 
     def _select(self) -> None:
         of_truth = np.array([member.of_truth for member in self.members])
-        weights = select_weights(of_truth, self._row_weights, self._max_members)
+        nat = min(1 / self.row_count, self.members[0].loss / _NATS_FOR_FULL_CAUTION)
+        doubts = _DOUBT * np.log([member.trial.number + _TRIALS_OF_LIKE_DOUBT for member in self.members])
+        weights = select_weights(of_truth, self._row_weights, self._max_members, nat * doubts, nat * _CROWDING)
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}
         self.loss = float(mean_loss(weights.astype(np.float32) @ of_truth, self._row_weights))

@@ -27,7 +27,7 @@ def run_auto(
     seed, costs = plan.setup.seed, auto.portfolio.costs
     if plan.cv is None:
         core_seconds = deadline.budget * plan.setup.worker_count if deadline.is_set else _USUAL_CORE_SECONDS
-        layouts = affordable_layouts(table, auto.pipelines, costs, core_seconds, seed)
+        layouts = affordable_layouts(table, auto.pipelines_for(len(table.labels)), costs, core_seconds, seed)
     else:
         layouts = plan_layouts(table, plan.cv, seed)
     # The ensemble counts as a trial, and it takes two others to make one.

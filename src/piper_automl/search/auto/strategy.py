@@ -42,9 +42,10 @@ class Strategy:
         self._started = self._since_gain = 0
         self._loss_at_gain = math.inf
         self._search: Search | None = None
+        self._pipelines = auto.pipelines_for(len(table.labels))
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
-            "portfolio": sources.in_portfolio_order(auto.pipelines, pool, prices),
+            "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices),
             "tuning": partial(sources.variations, pool, catalogue, self._random),
             "stacking": partial(sources.stacks, pool, catalogue),
         }
@@ -77,7 +78,7 @@ class Strategy:
                 return True
         if self._started:
             return False
-        least = self._allowance.least(list(self._auto.pipelines))
+        least = self._allowance.least(list(self._pipelines))
         if has_started := self._trials.open_with(least.pipeline, least.rows):
             self._note(least)
         return has_started

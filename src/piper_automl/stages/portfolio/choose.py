@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from piper_automl.errors import require_integer
 from piper_automl.files import write_json
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.portfolio.portfolio import LARGE_FROM, Portfolio
 from piper_automl.stages import project
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.portfolio.candidates import read_candidates
@@ -20,6 +20,8 @@ from piper_automl.stages.portfolio.order import greedy_order
 from piper_automl.stages.portfolio.record import SMALL_LOSS, Record
 from piper_automl.stages.project import Params, run_stage
 
+# Small tables still have a little say in the order for large ones, and the reverse.
+_WEIGHT_OF_OTHER_SIZE = 0.05
 _GROUPS = 5
 # In units of the median candidate's cost.
 _BUDGETS = (5, 15, 50)
@@ -45,9 +47,13 @@ def read_records(candidates: Sequence[Pipeline], params: Params) -> list[Record]
 
 def learn_portfolio(records: Sequence[Record], candidates: Sequence[Pipeline], params: Params) -> Portfolio:
     settings, everything = params["portfolio"], [record.measurements for record in records]
-    pipelines = tuple(candidates[place] for place in greedy_order(records, settings["choose"]["size"]))
+
+    def order(is_large: bool) -> tuple[Pipeline, ...]:
+        weights = [1 if (each.size.rows >= LARGE_FROM) == is_large else _WEIGHT_OF_OTHER_SIZE for each in everything]
+        return tuple(candidates[place] for place in greedy_order(records, settings["choose"]["size"], weights))
+
     costs = learn_costs(everything, settings["measure"]["boosting_seconds"])
-    return Portfolio(pipelines, costs, tuple(measurements.dataset for measurements in everything))
+    return Portfolio(order(is_large=False), order(is_large=True), costs, tuple(each.dataset for each in everything))
 
 
 def _judge(records: list[Record], candidates: Sequence[Pipeline], params: Params) -> list[dict[str, str | float]]:
@@ -57,8 +63,8 @@ def _judge(records: list[Record], candidates: Sequence[Pipeline], params: Params
     for group in range(min(_GROUPS, len(records))):
         left_out = records[group::_GROUPS]
         portfolio = learn_portfolio([record for record in records if record not in left_out], candidates, params)
-        order = [candidates.index(pipeline) for pipeline in portfolio.pipelines]
         for record in left_out:
+            order = list(map(candidates.index, portfolio.pipelines_for(record.measurements.size.rows)))
             line: dict[str, str | float] = {"dataset": record.measurements.dataset}
             for budget in _BUDGETS:
                 ours, *theirs = (record.honest_loss(record.within(each, budget)) for each in (order, *shuffled))

@@ -1,6 +1,7 @@
 """Ordering candidates by what each adds to an ensemble for its cost."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +14,16 @@ _COST_OF_A_PLACE = 0.4
 _LEAST_GAIN = 0.004
 
 
-def greedy_order(records: Sequence[Record], size: int) -> list[int]:
+def greedy_order(records: Sequence[Record], size: int, weights: Sequence[float] | None = None) -> list[int]:
     """Positions among the candidates. The first is the best alone of those that cost no more than the median one."""
-    losses = np.mean([_scaled_loss(record.of_truth) for record in records], axis=0)
-    costs = _mean_costs(records, [])
+    mean = partial(np.average, axis=0, weights=weights)
+    losses = mean([_scaled_loss(record.of_truth) for record in records])
+    costs = mean([record.costs_after([]) for record in records])
     order = [int(np.argmin(np.where(costs <= np.median(costs), losses, np.inf)))]
     while len(order) < min(size, len(losses)):
-        gains = np.mean([np.sqrt(_gains(record, order) + _LEAST_GAIN) for record in records], axis=0)
-        worth = (gains - np.sqrt(_LEAST_GAIN)) / (_mean_costs(records, order) + _COST_OF_A_PLACE)
+        gains = mean([np.sqrt(_gains(record, order) + _LEAST_GAIN) for record in records])
+        costs = mean([record.costs_after(order) for record in records])
+        worth = (gains - np.sqrt(_LEAST_GAIN)) / (costs + _COST_OF_A_PLACE)
         worth[order] = -np.inf
         order.append(int(np.argmax(worth)))
     return order
@@ -37,7 +40,3 @@ def _gains(record: Record, order: list[int]) -> np.ndarray:
 
 def _scaled_loss(of_truth: np.ndarray) -> np.ndarray:
     return np.log(SMALL_LOSS - np.log(of_truth).mean(axis=-1))
-
-
-def _mean_costs(records: Sequence[Record], tried: list[int]) -> np.ndarray:
-    return np.mean([record.costs_after(tried) for record in records], axis=0)
