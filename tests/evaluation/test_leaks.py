@@ -13,6 +13,7 @@ from sklearn.model_selection import (
 from support import engine_on, pipeline, run_trial
 
 from piper_automl.evaluation.graph import output_key
+from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Operator
 
 ONE_NEIGHBOUR = ("KNeighbors", {"n_neighbors": 1})
@@ -50,6 +51,20 @@ def test_small_folds_do_not_give_their_labels_away_through_the_prior(shuffled, c
     groups = np.arange(len(y)) // group_size if group_size > 1 else None
     with engine_on(X / 1000, y, cv=cv, groups=groups) as engine:
         assert run_trial(engine, pipeline("e>e", "LogisticRegression", ONE_NEIGHBOUR)).score < 0.7
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LightGBM", "KernelRidge"])
+def test_calibration_does_not_learn_the_class_mix_of_a_split(shuffled, name):
+    window, is_odd_one = np.arange(ROWS) // 150, np.arange(ROWS) % 10 == 0
+    y = (window % 2) ^ is_odd_one
+    with engine_on(shuffled[0], y, base=DEFAULT, cv=TimeSeriesSplit(5)) as engine:
+        assert run_trial(engine, pipeline("N>e", name, base=DEFAULT)).score < 0.6
+
+
+def test_with_shuffled_labels_calibrated_and_early_stopped_estimators_score_at_chance(shuffled):
+    with engine_on(*shuffled, base=DEFAULT, cv=5) as engine:
+        tried = pipeline("(N&e&e)>e", "LightGBM", "KernelRidge", "LightGBM", base=DEFAULT)
+        assert run_trial(engine, tried).score == CHANCE
 
 
 def test_appended_validation_rows_are_not_taken_for_a_split_in_time():

@@ -123,5 +123,5 @@ def test_calibration_undoes_too_much_or_too_little_confidence(power):
     truth = random.dirichlet([1, 1, 1], 4000)
     labels = (truth.cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
     told = truth**power / (truth**power).sum(axis=1, keepdims=True)
-    calibration = Calibration.learn(Examples(told[:2000], labels[:2000], None), np.full(2000, True))
+    calibration = Calibration.learn(Examples(told[:2000], labels[:2000], None), np.bincount(labels))
     assert log_loss(calibration(told[2000:]), labels[2000:]) < log_loss(truth[2000:], labels[2000:]) + 0.005

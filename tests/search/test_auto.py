@@ -1,7 +1,9 @@
 """The default strategy."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,15 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
 from support import credit_table
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from piper_automl import PiperClassifier, Structure, load
 from piper_automl.cli import main
+from piper_automl.evaluation.engine import Setup
+from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.paper import PAPER
 from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.search import plan
 from piper_automl.search.auto.selection import select_weights
 from piper_automl.search.auto.validation import affordable_layouts
 from piper_automl.tables.table import Table
@@ -23,6 +29,7 @@ from piper_automl.tables.table import Table
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
 PACKAGED = load_portfolio(None)
+SETUP = Setup(DEFAULT, "accuracy", 0, 2)
 
 
 def auto(max_trials, **parameters):
@@ -109,9 +116,11 @@ def test_it_returns_early_when_nothing_is_left_to_gain():
     assert len(model.leaderboard_) < 30 and model.score(TEST[0] + 50 * TEST[1][:, None], TEST[1]) == 1
 
 
-def test_a_score_that_wants_the_rare_class_gets_it():
+@pytest.mark.parametrize("max_members", [None, 1])
+def test_a_score_that_wants_the_rare_class_gets_it(max_members):
     X, y = make_classification(5000, 6, weights=[0.93], class_sep=0.3, random_state=0)
-    plain, balanced = (auto(6, scoring=each).fit(X[:900], y[:900]) for each in ("accuracy", "balanced_accuracy"))
+    models = (auto(6, scoring=each, max_members=max_members) for each in ("accuracy", "balanced_accuracy"))
+    plain, balanced = (model.fit(X[:900], y[:900]) for model in models)
     scores = [balanced_accuracy_score(y[900:], model.predict(X[900:])) for model in (plain, balanced)]
     assert scores[1] > scores[0] + 0.05
 
@@ -122,9 +131,34 @@ def test_the_papers_operators_make_an_ensemble_of_their_own():
     assert {each.name for each in PAPER.for_symbol("e")} <= used <= {"Blend", *(each.name for each in PAPER.operators)}
 
 
-def test_a_named_optimizer_gets_most_of_the_trials_and_its_samples_may_join():
-    model = auto(14, optimizer="hyperband").fit(*TRAIN)
-    assert model.leaderboard_["sample_rows"].count() >= 4 and model.score(*TEST) > 0.6
+def test_a_named_optimizer_has_the_third_trial_and_is_not_cut_short_for_lack_of_gain():
+    apart = X[:400] + 50 * y[:400, None]
+    board = auto(25, optimizer="hyperband").fit(apart, y[:400]).leaderboard_.set_index("trial").sort_index()
+    assert board["sample_rows"].notna().tolist()[:3] == [False, False, True] and len(board) >= 24
+
+
+def test_the_trial_that_a_users_own_score_prefers_is_kept_however_bad_its_log_loss():
+    def contrary(model, X, y):
+        return log_loss(y, model.predict_proba(X))
+
+    board = auto(40, scoring=contrary, max_members=1).fit(*TRAIN).leaderboard_
+    assert board["score"][0] >= board["score"][1:].max()
+
+
+def test_the_cache_keeps_the_members_however_small_it_is(ensemble, monkeypatch):
+    monkeypatch.setattr(plan, "Setup", partial(Setup, cache_bytes=1))
+    assert auto(30).fit(*TRAIN).predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
+
+
+def test_a_fit_on_the_clock_ends_of_itself_with_a_model_that_has_learned():
+    model = PiperClassifier(8, random_state=0).fit(X[:1800], y[:1800])
+    assert model.score(X[1800:], y[1800:]) > 0.6 and set(model.leaderboard_["status"]) <= {"ok", "stopped", "timeout"}
+
+
+def test_predicting_from_several_threads_leaves_the_thread_limits_as_they_were(ensemble):
+    with threadpool_limits(2), ThreadPoolExecutor(4) as callers:
+        list(callers.map(ensemble.predict, [TEST[0]] * 8))
+        assert {pool["num_threads"] for pool in threadpool_info()} == {2}
 
 
 def test_after_splits_in_time_every_member_learns_the_newest_rows():
@@ -143,10 +177,29 @@ def test_rows_without_weight_teach_nothing():
 def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whole():
     groups = np.arange(7200) // 6
     table = Table.prepare(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
-    layouts = [affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, 0)[0] for step in range(30)]
+    layouts = [affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)]
     folds = [len(layout.final) for layout in layouts]
     assert folds == sorted(folds) and set(folds) == {1, 3, 5}
     assert not set(groups[layouts[0].rows[layouts[0].fitted]]) & set(groups[layouts[0].rows[layouts[0].scored]])
+
+
+@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+@pytest.mark.parametrize(
+    ("rare_rows", "groups", "scoring", "validated"),
+    [
+        (40_000, None, "accuracy", 10_000),
+        (600, None, "accuracy", 20_000),
+        (40_000, 30, "accuracy", 24_000),
+        (2, None, "accuracy", 24_000),
+        (2, None, "roc_auc_ovr", 120_000),
+    ],
+)
+def test_one_split_of_a_large_table_has_enough_of_each_class_and_of_groups(rare_rows, groups, scoring, validated):
+    rows = np.arange(120_000)
+    labels = np.where(rows < len(rows) - rare_rows, rows % 2, 2)
+    table = Table.prepare(np.sin(rows)[:, None], labels, groups=groups and rows % groups)
+    (layout,) = affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
+    assert len(layout.scored) == validated
 
 
 def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):

@@ -18,7 +18,7 @@ from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.tables.folds import Fold, has_known_class
+from piper_automl.tables.folds import Fold, trained_mix
 
 # With all the rows, boosting goes on gaining for a little longer.
 _MORE_ROUNDS = 1.1
@@ -58,17 +58,18 @@ class Fitting:
         validated = np.concatenate([np.arange(0), *(valid for _, valid in folds)])
         weights = None if examples.weights is None else examples.weights[validated]
         scores = Examples(output[validated], examples.labels[validated], weights)
-        if calibration := self._calibration(scores, has_known_class(examples.labels, folds)):
+        mix = trained_mix(examples.labels, examples.weights, folds, self.class_count)
+        if calibration := self._calibration(scores, mix):
             output[validated] = calibration(output[validated])
             models = [Calibrated(model, calibration) for model in models]
         return models, output
 
-    def _calibration(self, validated: Examples, teaches: np.ndarray) -> Calibration | None:
+    def _calibration(self, validated: Examples, mix: np.ndarray) -> Calibration | None:
         if not self.operator.is_calibrated or not np.isfinite(validated.features).all():
             return None
         if not len(validated.labels):
             return getattr(self.like, "calibration", None)
-        return Calibration.learn(validated, teaches)
+        return Calibration.learn(validated, mix)
 
     def _fit_folds(self, examples: Examples, folds: Sequence[Fold]) -> list[Any]:
         if examples.weights is not None and not all(examples.weights[train].any() for train, _ in folds):
@@ -76,7 +77,7 @@ class Fitting:
         if self.operator.constructor is not Boosting or not folds:
             return [self.fit(examples.take(train)) for train, _ in folds]
         boosting = self.operator.build(dict(self.step.parameters), examples.features, self.seed)
-        rounds = math.ceil(_MORE_ROUNDS * getattr(self.like, "estimator", self.like).rounds) if self.like else None
+        rounds = round(_MORE_ROUNDS * getattr(self.like, "estimator", self.like).rounds) if self.like else None
         pairs = ((examples.take(train), examples.take(valid)) for train, valid in folds)
         return boosting.fit_folds(pairs, self.class_count, self.spans, self.seconds, rounds)
 

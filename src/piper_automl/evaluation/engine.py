@@ -71,7 +71,7 @@ class Engine:
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
         self._submitted = 0
         try:
-            self._try_scorer()
+            self.seconds_to_score = self._try_scorer()
             store.put(data_key, table.encoder.features(table.codes))
             self.workers = Workers(self.task.measure, setup.worker_count)
         except BaseException:
@@ -191,9 +191,9 @@ class Engine:
                 self.release(each.pipeline, each.rows)
         return trial
 
-    def _try_scorer(self) -> None:
-        """Score random guesses, so that a scorer that cannot work fails before any trial does."""
-        classes = len(self.task.scorer.classes)
+    def _try_scorer(self) -> float:
+        """Score random guesses, so that a scorer that cannot work fails before any trial does. Returns the seconds."""
+        classes, started = len(self.task.scorer.classes), time.monotonic()
         try:
             cloudpickle.dumps(self.task.scorer.function)
         except (TypeError, pickle.PicklingError) as error:
@@ -206,3 +206,4 @@ class Engine:
             except Exception as error:
                 problem = f"{type(error).__name__}: {error}"
                 raise PiperError(f"scoring fails on this table's validation rows. {problem}") from error
+        return time.monotonic() - started

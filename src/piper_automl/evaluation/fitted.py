@@ -1,6 +1,7 @@
 """A fitted pipeline: the fold models that a trial left in the store, ready for new rows."""
 
 import math
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _FEWEST_ROWS_FOR_A_THREAD = 150
 
 # Finding the libraries takes longer than a prediction.
 _thread_pools = cache(ThreadpoolController)
+# The limit on threads is the whole process's. Of two callers at once, the second would restore the first one's limit.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ class FittedPipeline:
             if threads == 1:
                 scores = np.vstack([self._run(batch) for batch in batches])
             else:
-                with _thread_pools().limit(limits=1), ThreadPoolExecutor(threads, initializer=skip_checks) as pool:
+                pool = ThreadPoolExecutor(threads, initializer=skip_checks)
+                with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), pool:
                     scores = np.vstack(list(pool.map(self._run, batches)))
         return scores / scores.sum(axis=1, keepdims=True)
 

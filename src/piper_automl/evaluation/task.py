@@ -17,6 +17,7 @@ from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.graph import SOURCE, Node, build_graph, node_of_each_step, output_key
 from piper_automl.evaluation.scoring import Scorer, log_loss
 from piper_automl.evaluation.store import FolderStore
+from piper_automl.operators.boosting import Boosting
 from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
@@ -96,7 +97,8 @@ class Task:
                     if self.has(node):
                         reused += 1
                     else:
-                        self._compute(node, layout, allowance.remaining / (len(layouts) - place), earlier.get(node.key))
+                        parts = (len(layouts) - place) * max(sum(map(self._has_to_boost, graph)), 1)
+                        self._compute(node, layout, allowance.remaining / parts, earlier.get(node.key))
                     cost += self.store.get(node.cost_key)
                 results.append(self.score(layout, self.store.get(output_key(graph[-1].key))[layout.scored]))
             training_score = self._training_score(graph[-1], layout) if scores_training else None
@@ -147,6 +149,9 @@ class Task:
         except Exception:  # The scorer may be the user's.
             return None
         return score if np.isfinite(score) else None
+
+    def _has_to_boost(self, node: Node) -> bool:
+        return self.catalogue[node.step.operator].constructor is Boosting and not self.has(node)
 
     def _earlier_nodes(self, pipeline: Pipeline, layout: Layout, like: Layout) -> dict[str, Node]:
         now, then = (node_of_each_step(pipeline, each, self.data_key) for each in (layout, like))

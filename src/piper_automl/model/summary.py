@@ -77,4 +77,4 @@ def search_lines(facts: Facts) -> list[str]:
 
 
 def _fate(weighed: Weighed, search: SearchRecord) -> str:
-    return "  (chosen)" if weighed.structure == search.found else "  (expanded)" if weighed.expanded else ""
+    return "  (first choice)" if weighed.structure == search.found else "  (expanded)" if weighed.expanded else ""

@@ -22,18 +22,21 @@ class Calibration:
     log_shares: np.ndarray
 
     @classmethod
-    def learn(cls, validated: Examples, teaches: np.ndarray, caution: float = 0.5) -> "Calibration":
-        """From out-of-fold scores. Rows outside the mask `teaches` count only towards the classes' shares.
+    def learn(cls, validated: Examples, trained_mix: np.ndarray, caution: float = 0.5) -> "Calibration":
+        """From out-of-fold scores, of models whose training rows had the classes in the proportions of `trained_mix`.
 
+        The rows are weighted to those proportions. A split in time or by group would otherwise learn its own.
         `caution` is how many units of log loss, summed over the rows, a large change has to gain.
         """
         scores, labels, class_count = validated.features, validated.labels, validated.features.shape[1]
         weights = np.ones(len(labels)) if validated.weights is None else validated.weights
-        log_shares = np.log(np.bincount(labels, weights, class_count) + 1)
+        found_counts = np.bincount(labels, weights, class_count)
+        wanted_counts = trained_mix * weights.sum() / (trained_mix.sum() or 1)
+        weights = weights * wanted_counts[labels] / found_counts[labels].clip(_LEAST_SCORE)
+        log_shares = np.log(np.where(trained_mix, wanted_counts, found_counts) + 1)
         log_shares -= log_shares.mean()
         # A forest's score of 0 means only that no tree voted for the class.
         floor = 0.02 / class_count if (scores == 0).any() else _LEAST_SCORE
-        weights = weights * teaches
         if np.count_nonzero(np.bincount(labels, weights)) < 2:
             return cls(1.0, 0.0, floor, log_shares)
         rows = slice(None, None, 1 + scores.size // max(_MOST_CELLS, 2000 * class_count))

@@ -71,6 +71,15 @@ def has_known_class(labels: np.ndarray, folds: Iterable[Fold]) -> np.ndarray:
     return np.concatenate([np.zeros(0, bool), *(np.isin(labels[valid], labels[train]) for train, valid in folds)])
 
 
+def trained_mix(labels: np.ndarray, weights: np.ndarray | None, folds: Iterable[Fold], class_count: int) -> np.ndarray:
+    """How many validation rows each class would have, if each fold's were in the proportions of its training rows."""
+    mix = np.zeros(class_count)
+    for train, valid in folds:
+        counts = np.bincount(labels[train], None if weights is None else weights[train], class_count)
+        mix += len(valid) * counts / (counts.sum() or 1)
+    return mix
+
+
 def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
     """One layout if the splitter validates each row once on all the others, or else one for each split."""
     everything = np.arange(len(table.labels))

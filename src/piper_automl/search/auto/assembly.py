@@ -7,7 +7,7 @@ from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
 from piper_automl.operators.parts import branch_order, stacked
-from piper_automl.search.auto.blending import learn_blend, sole_winner
+from piper_automl.search.auto.blending import learn_blend, scorer_calls, sole_winner
 from piper_automl.search.auto.pool import Member, Pool, family_of, is_stack
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.finish import seconds_to_close, seconds_to_finish, seconds_to_read, warn_of_missed_rows
@@ -28,7 +28,8 @@ class Assembly:
             return seconds_to_finish(self._engine, self._deadline.budget)
         members = list(self._pool.weights)
         refits = self._refits(members, _SHARE_FOR_REFITS * self._deadline.budget)
-        return _SECONDS_TO_BLEND + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
+        blending = _SECONDS_TO_BLEND + scorer_calls(self._engine.task) * self._engine.seconds_to_score
+        return blending + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
 
     def finish(self, may_blend: bool) -> tuple[Trial, FittedPipeline, dict[int, float]]:
         """The chosen trial, its fitted pipeline, and the weight of each trial in it."""
@@ -51,10 +52,13 @@ class Assembly:
         seconds = self._deadline.remaining - self._seconds_after_refits(members)
         by_weight = sorted(members, key=lambda member: -self._pool.weights.get(member, 1))
         refits = self._refits(by_weight, seconds * _MARGIN_ON_REFITS)
-        longest_first = sorted(refits, key=lambda member: -refits[member])
-        jobs = [(member.pipeline, layouts[member]) for member in longest_first]
+        # The heaviest must not be the one that time runs out for. Long ones first leave the least idle at the end.
+        in_order = sorted(refits, key=lambda member: (member is not by_weight[0], -refits[member]))
+        # A pipeline that joined at two sample sizes has one refit, which takes after the larger.
+        like = {each.pipeline: layouts[each] for each in sorted(members, key=lambda each: len(layouts[each].fitted))}
+        jobs = [(member.pipeline, like[member.pipeline]) for member in in_order]
         outcomes = engine.refit(jobs, self._whole, as_timeout(seconds)) if jobs else []
-        failures = dict(zip(longest_first, outcomes, strict=True))
+        failures = dict(zip(in_order, outcomes, strict=True))
         layouts |= {member: self._whole for member, failure in failures.items() if failure is None}
         if len((heaviest := layouts[by_weight[0]]).held):
             warn_of_missed_rows(heaviest, self._table, failures.get(by_weight[0]) or "time ran out")

@@ -63,6 +63,11 @@ class Pool:
     def row_count(self) -> int:
         return len(self._positions)
 
+    @property
+    def top_scorer(self) -> Member:
+        """By the user's score, on whatever number of rows it was trained."""
+        return min(self.members, key=lambda member: member.trial.rank[1:])
+
     def add(self, trial: Trial) -> None:
         """The trial has succeeded, and its nodes are in the store."""
         self._engine.hold(trial.pipeline, trial.rows)
@@ -76,7 +81,8 @@ class Pool:
             self._least_by_family[family] = min(self._least_by_family.get(family, math.inf), member.loss)
         self.members = sorted([*self.members, member], key=lambda each: each.loss)
         self._select()
-        for surplus in [each for each in self.members if each not in self.weights][_MOST_MEMBERS_IN_WAITING:]:
+        kept = {*self.weights, self.top_scorer}
+        for surplus in [each for each in self.members if each not in kept][_MOST_MEMBERS_IN_WAITING:]:
             self.members.remove(surplus)
             self._engine.release(surplus.pipeline, surplus.trial.rows)
 

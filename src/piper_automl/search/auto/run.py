@@ -27,13 +27,14 @@ def run_auto(
     seed, costs = plan.setup.seed, auto.portfolio.costs
     if plan.cv is None:
         core_seconds = deadline.budget * plan.setup.worker_count if deadline.is_set else _USUAL_CORE_SECONDS
-        layouts = affordable_layouts(table, auto.pipelines_for(len(table.labels)), costs, core_seconds, seed)
+        layouts = affordable_layouts(table, auto.pipelines_for(len(table.labels)), costs, core_seconds, plan.setup)
     else:
         layouts = plan_layouts(table, plan.cv, seed)
-    # The ensemble counts as a trial, and it takes two others to make one.
-    may_blend = auto.max_members != 1 and (plan.max_trials or 3) > 2
-    max_trials = plan.max_trials and plan.max_trials - may_blend
     with Engine(table, layouts, plan.setup, Journal(progress.on_trial), deadline.started) as engine:
+        # The blend counts as a trial, and it takes two others to make one. Of one member it only tilts the classes.
+        has_use_for_blend = auto.max_members != 1 or not engine.task.scorer.follows_probabilities
+        may_blend = has_use_for_blend and (plan.max_trials or 3) > 2
+        max_trials = plan.max_trials and plan.max_trials - may_blend
         pool, prices = Pool(engine, auto.max_members if may_blend else 1), Prices(engine, table, costs)
         assembly = Assembly(engine, table, pool, prices, deadline)
         trials = Trials(engine, deadline, max_trials, assembly.seconds_needed)

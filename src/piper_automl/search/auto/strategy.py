@@ -7,6 +7,7 @@ from itertools import chain
 from random import Random
 
 from piper_automl.evaluation.journal import Trial
+from piper_automl.grammar import Structure
 from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Optimizer, Proposal
@@ -42,6 +43,7 @@ class Strategy:
         self._started = self._since_gain = 0
         self._loss_at_gain = math.inf
         self._search: Search | None = None
+        self._has_optimizer = "optimizer" in auto.shares
         self._pipelines = auto.pipelines_for(len(table.labels))
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
@@ -52,25 +54,28 @@ class Strategy:
         self._sources: dict[str, Optimizer] = {name: Source(self._allowance, each) for name, each in ideas.items()}
 
     def run(self) -> SearchRecord | None:
-        self._fill_workers()
+        self._fill_workers(_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else math.inf)
         self._begin_search()
+        self._fill_workers()
         while self._trials.engine.running and (trial := self._trials.collect()):
             self._absorb(trial)
             self._fill_workers()
         return self._search.record(self._search.first) if self._search else None
 
-    def _fill_workers(self) -> None:
-        while self._trials.can_go_on and self._trials.has_room and self._may_gain and self._start_one():
-            pass
+    def _fill_workers(self, most_trials: float = math.inf) -> None:
+        while self._started < most_trials and self._trials.can_go_on and self._trials.has_room and self._may_gain:
+            if not self._start_one():
+                return
 
     @property
     def _may_gain(self) -> bool:
+        """A named optimizer is never cut short, since it may begin with hundreds of trials on small samples."""
         is_perfect = self._pool.loss * self._pool.row_count < _LEAST_NATS and self._started >= _OPENING
-        return self._since_gain < _PATIENCE and not is_perfect
+        return self._has_optimizer or (self._since_gain < _PATIENCE and not is_perfect)
 
     def _start_one(self) -> bool:
         shares, timeout = self._auto.shares, _SHARE_TO_KILL_AT * self._trials.deadline.budget
-        is_opening = self._started < (_OPENING_BEFORE_AN_OPTIMIZER if "optimizer" in shares else _OPENING)
+        is_opening = self._started < (_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else _OPENING)
         most_owed_first = sorted(shares, key=lambda name: self._spent[name] / shares[name])
         for name in ["portfolio"] * is_opening + most_owed_first:
             if name in self._sources and (proposal := self._trials.start_next(self._sources[name], timeout)):
@@ -101,13 +106,13 @@ class Strategy:
 
     def _begin_search(self) -> None:
         """In a process's first fit this costs nothing, since the workers are still importing their libraries."""
-        if self._trials.seconds_left < _SECONDS_TO_SEARCH:
-            return
         setup, engine = self._plan.setup, self._trials.engine
-        self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline)
-        structures = chain([search.first], iter(search.next_structure, None))
-        ideas = partial(sources.filled, structures, self._pool, engine, self._random)
-        self._sources["search"] = Source(self._allowance, ideas)
-        if "optimizer" in self._auto.shares:
-            space = Space(search.first, setup.catalogue, len(engine.largest_layout().fitted), load_experience())
+        if self._trials.seconds_left >= _SECONDS_TO_SEARCH:
+            self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline)
+            structures = chain([search.first], iter(search.next_structure, None))
+            ideas = partial(sources.filled, structures, self._pool, engine, self._random)
+            self._sources["search"] = Source(self._allowance, ideas)
+        if self._has_optimizer:
+            structure = self._search.first if self._search else Structure.parse("t>e")
+            space = Space(structure, setup.catalogue, len(engine.largest_layout().fitted), load_experience())
             self._sources["optimizer"] = self._plan.optimizer(space, setup.seed)

@@ -1,9 +1,11 @@
 """How to validate when the user has not said: as thoroughly as the time allows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from piper_automl.evaluation.engine import Setup
 from piper_automl.evaluation.graph import build_graph
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
@@ -13,16 +15,19 @@ from piper_automl.tables.table import Table
 # With fewer rows, one split would leave too few to choose an ensemble on.
 _FEWEST_ROWS_TO_SPLIT_ONCE = 5000
 _MOST_ROWS_FOR_FOLDS = 100_000
-_MOST_VALIDATION_ROWS = 10_000
+# One split validates on a fifth of the rows, or on less if that leaves so many rows, of each class, and groups.
+_FEWEST_PARTS, _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS, _ENOUGH_GROUPS = 5, 10_000, 100, 20
+# These scores bear validation rows that lack some rare classes, which hold up to this share of the rows.
+_NEED_NOT_EVERY_CLASS, _SHARE_UNVALIDATED = ("accuracy", "neg_log_loss"), 0.01
 # Folds are worth their cost if these first pipelines take at most this share of the time.
 _OPENING, _SHARE_FOR_OPENING = 10, 0.5
 
 
 def affordable_layouts(
-    table: Table, pipelines: Sequence[Pipeline], costs: CostModel, core_seconds: float, seed: int
+    table: Table, pipelines: Sequence[Pipeline], costs: CostModel, core_seconds: float, setup: Setup
 ) -> tuple[Layout, ...]:
     """Five folds, three, or one split."""
-    rows = len(table.labels)
+    rows, seed = len(table.labels), setup.seed
     for folds in (5, 3) if rows <= _MOST_ROWS_FOR_FOLDS else ():
         layouts = plan_layouts(table, folds, seed)
         nodes = {node.key: node for each in pipelines[:_OPENING] for node in build_graph(each, layouts[0], "")}
@@ -31,4 +36,14 @@ def affordable_layouts(
             return layouts
     if rows < _FEWEST_ROWS_TO_SPLIT_ONCE:
         return layouts
-    return (one_holdout(table, int(np.ceil(max(5, rows / _MOST_VALIDATION_ROWS))), seed),)
+    split = one_holdout(table, _parts(table), seed)
+    unvalidated = np.isin(table.labels, table.labels[split.rows[split.scored]], invert=True).mean()
+    is_enough = unvalidated <= _SHARE_UNVALIDATED * (setup.scoring in _NEED_NOT_EVERY_CLASS)
+    return (split,) if is_enough else plan_layouts(table, 3, seed)
+
+
+def _parts(table: Table) -> int:
+    most = [math.ceil(len(table.labels) / _ENOUGH_ROWS), int(np.bincount(table.labels).min()) // _ENOUGH_OF_A_CLASS]
+    if table.groups is not None:
+        most.append(len(np.unique(table.groups)) // _ENOUGH_GROUPS)
+    return max(min(most), _FEWEST_PARTS)
