@@ -25,7 +25,6 @@ from piper_automl.evaluation.scoring import log_loss
 from piper_automl.files import write_text
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.portfolio import Portfolio
-from piper_automl.search.auto.pool import is_stack
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
@@ -69,8 +68,8 @@ WITHOUT: dict[str, Callable[[Auto], Auto]] = {
     "ensemble": lambda auto: replace(auto, max_members=1),
 }
 BARRED: dict[str, Callable[[Pipeline], bool]] = {
-    "graphs": lambda pipeline: pipeline.structure.width > 1 or is_stack(pipeline),
-    "stacking": is_stack,
+    "graphs": lambda pipeline: pipeline.structure.width > 1 or pipeline.is_stack,
+    "stacking": lambda pipeline: pipeline.is_stack,
 }
 
 

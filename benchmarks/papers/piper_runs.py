@@ -42,7 +42,9 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
         def test_error(trial: Trial) -> float:
             with threadpool_limits(1):
                 engine.task.measure(trial.pipeline, rows=trial.rows)  # Fits only the nodes that were evicted.
-                scores = engine.fitted(trial.pipeline, engine.largest_layout(trial.rows)).class_scores(test_features)
+                scores = engine.fitted(trial.pipeline, engine.layout_of(trial.pipeline, trial.rows)).class_scores(
+                    test_features
+                )
             return float((table.classes[scores.argmax(axis=1)] != split.y_test).mean())
 
         trials = engine.journal.trials

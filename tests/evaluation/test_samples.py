@@ -47,7 +47,8 @@ def test_with_shuffled_labels_a_stack_on_a_sample_scores_at_chance(cv):
 def test_a_row_outside_the_sample_learns_nothing_from_its_group(rows):
     labels = np.random.default_rng(1).permutation(np.arange(100) % 2)[GROUPS]
     with engine_on(X[GROUPS] + X / 1000, labels, groups=GROUPS) as engine:
-        stack, layout = pipeline("e>e", ONE_NEIGHBOUR, "LogisticRegression"), engine.largest_layout(rows)
+        stack = pipeline("e>e", ONE_NEIGHBOUR, "LogisticRegression")
+        layout = engine.layout_of(stack, rows)
         engine.submit(stack, rows=rows)
         engine.collect()
         inner = engine.task.store.get(output_key(engine.graph(stack, layout)[0].key))

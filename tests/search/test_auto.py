@@ -20,6 +20,7 @@ from piper_automl.cli import main
 from piper_automl.evaluation.engine import Setup
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.paper import PAPER
+from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.portfolio.loading import load_portfolio
 from piper_automl.search import plan
 from piper_automl.search.auto.selection import select_weights
@@ -108,6 +109,16 @@ def test_it_is_saved_loaded_and_shown_with_its_weights(ensemble, tmp_path):
 def test_on_shuffled_labels_many_trials_still_give_modest_probabilities():
     model = auto(50).fit(X[:150], np.random.default_rng(0).permutation(y[:150]))
     assert log_loss(np.random.default_rng(1).permutation(TEST[1]), model.predict_proba(TEST[0])) < 1.06 * np.log(3)
+
+
+def test_a_stack_cannot_read_a_rows_label_from_its_twins(tmp_path):
+    random = np.random.default_rng(0)
+    cells, coins = random.integers(3, size=(600, 4)), random.integers(2, size=600)
+    trees = Step.of("ExtraTrees", DEFAULT["ExtraTrees"].defaults | {"n_estimators": 30, "min_samples_leaf": 1})
+    stack = Pipeline(Structure.parse("(N&e)>e"), (trees, trees))
+    model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, pipelines=(stack,))).fit(cells, coins)
+    assert model.leaderboard_["structure"].tolist() == ["(N&e)>e"]
+    assert model.leaderboard_["log_loss"][0] > 0.98 * np.log(2)
 
 
 def test_it_returns_early_when_nothing_is_left_to_gain():

@@ -56,6 +56,7 @@ class Engine:
         setup: Setup,
         journal: Journal | None = None,
         started: float | None = None,
+        stack_layouts: tuple[Layout, ...] = (),
     ) -> None:
         self.journal = journal or Journal()
         self._started = time.monotonic() if started is None else started
@@ -65,7 +66,16 @@ class Engine:
         data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
         spans = table.encoder.category_spans
         self.task = Task(
-            store, data_key, table.labels, table.weights, layouts, setup.catalogue, scorer, setup.seed, spans
+            store,
+            data_key,
+            table.labels,
+            table.weights,
+            layouts,
+            setup.catalogue,
+            scorer,
+            setup.seed,
+            spans,
+            stack_layouts,
         )
         self._cache = NodeCache(store, setup.cache_bytes)
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
@@ -158,15 +168,19 @@ class Engine:
     def release(self, pipeline: Pipeline, rows: int | None = None) -> None:
         self._cache.release(self._nodes(pipeline, rows))
 
-    def largest_layout(self, rows: int | None = None) -> Layout:
-        return max(self.task.layouts_on(rows), key=lambda layout: len(layout.fitted))
+    def largest_layout(self) -> Layout:
+        return max(self.task.layouts, key=lambda layout: len(layout.fitted))
+
+    def layout_of(self, pipeline: Pipeline, rows: int | None = None) -> Layout:
+        """The largest that the pipeline is validated in."""
+        return max(self.task.layouts_of(pipeline, rows), key=lambda layout: len(layout.fitted))
 
     def graph(self, pipeline: Pipeline, layout: Layout) -> list[Node]:
         return build_graph(pipeline, layout, self.task.data_key)
 
     def validation_scores(self, pipeline: Pipeline, rows: int | None = None) -> np.ndarray:
         """A held pipeline's class scores for the task's validation rows."""
-        store, layouts = self.task.store, self.task.layouts_on(rows)
+        store, layouts = self.task.store, self.task.layouts_of(pipeline, rows)
         return np.vstack([store.get(output_key(self.graph(pipeline, each)[-1].key))[each.scored] for each in layouts])
 
     def fitted(self, pipeline: Pipeline, layout: Layout) -> FittedPipeline:
@@ -176,7 +190,7 @@ class Engine:
         return FittedPipeline(nodes, fitted, len(self.task.scorer.classes))
 
     def _nodes(self, pipeline: Pipeline, rows: int | None) -> list[Node]:
-        return [node for layout in self.task.layouts_on(rows) for node in self.graph(pipeline, layout)]
+        return [node for layout in self.task.layouts_of(pipeline, rows) for node in self.graph(pipeline, layout)]
 
     def _record(self, future: Future[Outcome]) -> Trial:
         number, pipeline, rows = self._running.pop(future)

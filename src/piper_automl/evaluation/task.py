@@ -41,7 +41,10 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Task:
-    """All that the trials of one table share. The features are in the store, under `data_key`."""
+    """All that the trials of one table share. The features are in the store, under `data_key`.
+
+    If there are `stack_layouts`, a stack is validated in those. They score the same rows as `layouts`.
+    """
 
     store: FolderStore
     data_key: str
@@ -52,15 +55,19 @@ class Task:
     scorer: Scorer
     seed: int
     category_spans: Spans
+    stack_layouts: tuple[Layout, ...] = ()
 
-    def layouts_on(self, rows: int | None) -> tuple[Layout, ...]:
-        """The layouts for a sample of so many training rows, or for all of them."""
-        if rows and rows not in self._samples:
-            self._samples[rows] = tuple(sampled_layout(each, self.labels, rows, self.seed) for each in self.layouts)
-        return self._samples[rows] if rows else self.layouts
+    def layouts_of(self, pipeline: Pipeline, rows: int | None) -> tuple[Layout, ...]:
+        """Where a pipeline is validated, on a sample of so many training rows or on all of them."""
+        layouts = self.stack_layouts if self.stack_layouts and pipeline.is_stack else self.layouts
+        if not rows:
+            return layouts
+        if (key := (layouts is self.layouts, rows)) not in self._samples:
+            self._samples[key] = tuple(sampled_layout(each, self.labels, rows, self.seed) for each in layouts)
+        return self._samples[key]
 
     @cached_property
-    def _samples(self) -> dict[int, tuple[Layout, ...]]:
+    def _samples(self) -> dict[tuple[bool, int], tuple[Layout, ...]]:
         return {}
 
     @cached_property
@@ -87,8 +94,8 @@ class Task:
         Boosting stops short so that all this takes about `seconds`. For a refit, `like` is a layout in which the
         pipeline was validated.
         """
-        cost, reused, results, allowance = 0.0, 0, [], Deadline(seconds)
-        layouts = layouts or self.layouts_on(rows)
+        cost, reused, outputs, allowance = 0.0, 0, [], Deadline(seconds)
+        scored_in, layouts = layouts or self.layouts, layouts or self.layouts_of(pipeline, rows)
         with unchecked_and_quiet():
             for place, layout in enumerate(layouts):
                 graph = build_graph(pipeline, layout, self.data_key)
@@ -100,9 +107,9 @@ class Task:
                         parts = (len(layouts) - place) * max(sum(map(self._has_to_boost, graph)), 1)
                         self._compute(node, layout, allowance.remaining / parts, earlier.get(node.key))
                     cost += self.store.get(node.cost_key)
-                results.append(self.score(layout, self.store.get(output_key(graph[-1].key))[layout.scored]))
+                outputs.append(self.store.get(output_key(graph[-1].key))[layout.scored])
+            score, loss = self.score_all(np.vstack(outputs), scored_in)
             training_score = self._training_score(graph[-1], layout) if scores_training else None
-        score, loss = np.mean(results, axis=0).tolist()
         return Measurement(score, loss, cost, reused, training_score)
 
     def has(self, node: Node) -> bool:
@@ -120,10 +127,11 @@ class Task:
             raise ValueError(f"the scorer returned {score}")
         return score, log_loss(scores, labels, weights)
 
-    def score_all(self, scores: np.ndarray) -> tuple[float, float]:
-        """The same for class scores of all the `validation_rows`, as a mean over the layouts."""
-        parts = np.split(scores, np.cumsum([len(layout.scored) for layout in self.layouts])[:-1])
-        score, loss = np.mean(list(map(self.score, self.layouts, parts)), axis=0).tolist()
+    def score_all(self, scores: np.ndarray, layouts: Sequence[Layout] | None = None) -> tuple[float, float]:
+        """The same as a mean over some layouts, or over the task's, from the class scores of one after the other."""
+        layouts = layouts or self.layouts
+        parts = np.split(scores, np.cumsum([len(layout.scored) for layout in layouts])[:-1])
+        score, loss = np.mean(list(map(self.score, layouts, parts)), axis=0).tolist()
         return score, loss
 
     def _training_score(self, final: Node, layout: Layout) -> float | None:

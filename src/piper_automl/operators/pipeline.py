@@ -43,6 +43,10 @@ class Pipeline:
     def from_data(cls, structure: str, steps: Iterable[Any]) -> "Pipeline":
         return cls(Structure.parse(structure), tuple(Step.of(*step) for step in steps))
 
+    @property
+    def is_stack(self) -> bool:
+        return self.structure.count("e") > 1
+
     def steps_as_data(self) -> list[Any]:
         return [[step.operator, dict(step.parameters)] for step in self.steps]
 

@@ -7,7 +7,7 @@ from piper_automl.optimizers.space import Selection, Space
 def selections_from_experience(space: Space) -> list[Selection]:
     """The last estimator of a stack reads class scores, so stacks learn from stacks and the rest from the rest."""
     is_stack = space.structure.count("e") > 1
-    alike = (pipeline for pipeline in space.experience if (pipeline.structure.count("e") > 1) == is_stack)
+    alike = (pipeline for pipeline in space.experience if pipeline.is_stack == is_stack)
     return list(dict.fromkeys(_carry_over(pipeline, space) for pipeline in alike))
 
 

@@ -38,7 +38,7 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
     best = engine.journal.best
     if best is None:
         return _baseline(engine, table)
-    layout = engine.largest_layout(best.rows)
+    layout = engine.layout_of(best.pipeline, best.rows)
     if len(layout.held):
         whole = refit_layout(table, layout, engine.task.seed)
         seconds = deadline.remaining - seconds_to_close(deadline.budget) - seconds_to_read(engine, best)
@@ -85,13 +85,14 @@ def seconds_to_close(budget: float) -> float:
 
 
 def seconds_to_read(engine: Engine, best: Trial) -> float:
-    nodes = engine.graph(best.pipeline, engine.largest_layout(best.rows))
+    nodes = engine.graph(best.pipeline, engine.layout_of(best.pipeline, best.rows))
     return sum(engine.task.store.size(node.fitted_key) for node in nodes) / _BYTES_PER_SECOND
 
 
 def _seconds_to_refit(engine: Engine, best: Trial) -> float:
-    if not len(engine.largest_layout(best.rows).held):
+    if not len(engine.layout_of(best.pipeline, best.rows).held):
         return 0
-    trained_on = sum(len(train) for layout in engine.task.layouts_on(best.rows) for train, _ in layout.final)
+    layouts = engine.task.layouts_of(best.pipeline, best.rows)
+    trained_on = sum(len(train) for layout in layouts for train, _ in layout.final)
     growth = len(engine.task.labels) / trained_on
     return 0.1 + 2 * growth * max(best.cost or 0, best.seconds)

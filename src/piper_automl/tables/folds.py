@@ -93,6 +93,18 @@ def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
     return tuple(holdout_layout(table, train, valid, seed, in_time) for train, valid in splits)
 
 
+def nested_layouts(table: Table, layouts: tuple[Layout, ...], seed: int) -> tuple[Layout, ...]:
+    """Layouts that score the same rows in the same order, and fit no node on the rows that it is scored on.
+
+    On shared folds, a last estimator trains on the outputs of models that have seen its validation rows. Where rows
+    have near twins, it learns to read their labels from those outputs. Too many folds to nest are left as they are.
+    """
+    first = layouts[0]
+    if len(first.held) or len(first.final) > _MOST_SHARED_FOLDS:
+        return layouts
+    return tuple(holdout_layout(table, train, valid, seed) for train, valid in first.final)
+
+
 def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, in_time: bool = False) -> Layout:
     """A layout in which no node is fitted on `valid`. With no `valid`, it only fits."""
     rows = np.concatenate([train, valid])

@@ -8,7 +8,7 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
 from piper_automl.operators.parts import branch_order, stacked
 from piper_automl.search.auto.blending import learn_blend, scorer_calls, sole_winner
-from piper_automl.search.auto.pool import Member, Pool, family_of, is_stack
+from piper_automl.search.auto.pool import Member, Pool, family_of
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.finish import seconds_to_close, seconds_to_finish, seconds_to_read, warn_of_missed_rows
 from piper_automl.tables.folds import Layout, refit_layout
@@ -48,7 +48,7 @@ class Assembly:
 
     def _fitted(self, members: list[Member]) -> list[FittedPipeline]:
         engine = self._engine
-        layouts = {member: engine.largest_layout(member.trial.rows) for member in members}
+        layouts = {member: engine.layout_of(member.pipeline, member.trial.rows) for member in members}
         seconds = self._deadline.remaining - self._seconds_after_refits(members)
         by_weight = sorted(members, key=lambda member: -self._pool.weights.get(member, 1))
         refits = self._refits(by_weight, seconds * _MARGIN_ON_REFITS)
@@ -75,9 +75,10 @@ class Assembly:
 
     def _gains_from_refit(self, member: Member) -> bool:
         """After folds, one model on all rows is quicker to ask than their mean, and for most operators as good."""
-        if len(self._engine.largest_layout(member.trial.rows).held):
+        if len(self._engine.layout_of(member.pipeline, member.trial.rows).held):
             return True
-        return not is_stack(member.pipeline) and not self._engine.task.catalogue[family_of(member.pipeline)].is_random
+        last = self._engine.task.catalogue[family_of(member.pipeline)]
+        return not (member.pipeline.is_stack or last.is_random)
 
     def _makespan(self, prices: list[float]) -> float:
         loads = [0.0] * self._engine.workers.count

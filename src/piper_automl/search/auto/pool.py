@@ -12,12 +12,14 @@ from piper_automl.search.auto.selection import LEAST_PROBABILITY, mean_loss, sel
 
 _MOST_MEMBERS_IN_WAITING = 20
 _MOST_ROWS = 20_000
-# A stack's inner estimators were trained on the labels of the rows that score it, and it is slower to ask.
+# A stack is slower to refit and to ask.
 _HANDICAP_OF_STACKS = 0.015
 # The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both are in nats over
 # all validation rows, and so fade on a large table. They also fade where the whole loss is small, as its noise does.
 _DOUBT, _CROWDING, _NATS_FOR_FULL_CAUTION = 1.5, 2, 30
 _TRIALS_OF_LIKE_DOUBT = 5
+# In nested folds, each fold sets its own calibration and rounds of boosting, at about a nat for each number.
+_DOUBT_OF_A_NESTED_FOLD = 2.5
 # Differences in log loss matter less and less below this.
 _SMALL_LOSS = 0.03
 
@@ -35,10 +37,6 @@ class Member:
 
 def family_of(pipeline: Pipeline) -> str:
     return pipeline.steps[-1].operator
-
-
-def is_stack(pipeline: Pipeline) -> bool:
-    return pipeline.structure.count("e") > 1
 
 
 class Pool:
@@ -73,10 +71,10 @@ class Pool:
         self._engine.hold(trial.pipeline, trial.rows)
         scores = self._engine.validation_scores(trial.pipeline, trial.rows)
         of_truth = scores[self._positions, self._labels].clip(LEAST_PROBABILITY).astype(np.float32)
-        if is_stack(trial.pipeline):
+        if trial.pipeline.is_stack:
             of_truth **= 1 + _HANDICAP_OF_STACKS
         member = Member(trial, of_truth, float(mean_loss(of_truth, self._row_weights)))
-        if not is_stack(trial.pipeline):
+        if not trial.pipeline.is_stack:
             family = family_of(trial.pipeline)
             self._least_by_family[family] = min(self._least_by_family.get(family, math.inf), member.loss)
         self.members = sorted([*self.members, member], key=lambda each: each.loss)
@@ -94,10 +92,15 @@ class Pool:
         weight = sum(weight for member, weight in self.weights.items() if family_of(member.pipeline) == family)
         return lag * max(1 - 3 * weight, 0)
 
+    def _doubt_of(self, trial: Trial) -> float:
+        task = self._engine.task
+        more_folds = len(task.layouts_of(trial.pipeline, None)) - len(task.layouts)
+        return _DOUBT * math.log(trial.number + _TRIALS_OF_LIKE_DOUBT) + _DOUBT_OF_A_NESTED_FOLD * more_folds
+
     def _select(self) -> None:
         of_truth = np.array([member.of_truth for member in self.members])
         nat = min(1 / self.row_count, self.members[0].loss / _NATS_FOR_FULL_CAUTION)
-        doubts = _DOUBT * np.log([member.trial.number + _TRIALS_OF_LIKE_DOUBT for member in self.members])
+        doubts = np.array([self._doubt_of(member.trial) for member in self.members])
         weights = select_weights(of_truth, self._row_weights, self._max_members, nat * doubts, nat * _CROWDING)
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}

@@ -57,7 +57,7 @@ class Prices:
         task = self._engine.task
         last, predicted = list(self._predicted(trial.pipeline, trial.rows).items())[-1]
         if trial.status == "ok":
-            seconds = task.store.get(last.cost_key) * len(task.layouts)
+            seconds = task.store.get(last.cost_key) * len(task.layouts_of(trial.pipeline, trial.rows))
         elif trial.status == "timeout":
             seconds = 1.5 * trial.seconds
         else:
@@ -73,8 +73,8 @@ class Prices:
 
     def _predicted(self, pipeline: Pipeline, rows: int | None) -> dict[Node, float]:
         if (pipeline, rows) not in self._predictions:
-            nodes = self._engine.graph(pipeline, self._engine.largest_layout(rows))
-            works = work_of(nodes, Size.of(self._table, self._engine.task.layouts_on(rows)))
+            nodes = self._engine.graph(pipeline, self._engine.layout_of(pipeline, rows))
+            works = work_of(nodes, Size.of(self._table, self._engine.task.layouts_of(pipeline, rows)))
             self._predictions[pipeline, rows] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
         return self._predictions[pipeline, rows]
 

@@ -14,7 +14,7 @@ from piper_automl.search.finish import finish, report_failures
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.trials import Trials
-from piper_automl.tables.folds import plan_layouts
+from piper_automl.tables.folds import nested_layouts, plan_layouts
 from piper_automl.tables.table import Table
 
 # With no time budget, the folds are those that so much time would buy.
@@ -30,7 +30,8 @@ def run_auto(
         layouts = affordable_layouts(table, auto.pipelines_for(len(table.labels)), costs, core_seconds, plan.setup)
     else:
         layouts = plan_layouts(table, plan.cv, seed)
-    with Engine(table, layouts, plan.setup, Journal(progress.on_trial), deadline.started) as engine:
+    journal, for_stacks = Journal(progress.on_trial), nested_layouts(table, layouts, seed)
+    with Engine(table, layouts, plan.setup, journal, deadline.started, for_stacks) as engine:
         # The blend counts as a trial, and it takes two others to make one. Of one member it only tilts the classes.
         has_use_for_blend = auto.max_members != 1 or not engine.task.scorer.follows_probabilities
         may_blend = has_use_for_blend and (plan.max_trials or 3) > 2

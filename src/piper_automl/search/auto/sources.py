@@ -15,7 +15,7 @@ from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Choice
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.search.auto.allowance import Allowance
-from piper_automl.search.auto.pool import Pool, family_of, is_stack
+from piper_automl.search.auto.pool import Pool, family_of
 from piper_automl.search.auto.prices import Prices
 
 _TRIES = 12
@@ -78,7 +78,7 @@ def variations(pool: Pool, catalogue: Catalogue, random: Random) -> Iterator[Pip
 
 def stacks(pool: Pool, catalogue: Catalogue) -> Iterator[Pipeline]:
     """Estimators on top of the ensemble's heaviest members, one of each family."""
-    plain = [each.pipeline for each in pool.weights if not is_stack(each.pipeline) and not each.trial.rows]
+    plain = [each.pipeline for each in pool.weights if not each.pipeline.is_stack and not each.trial.rows]
     by_family = {family_of(pipeline): pipeline for pipeline in reversed(plain)}
     branches = [pipeline for pipeline in plain if pipeline in by_family.values()][:_MOST_STACKED]
     known = {operator.name for operator in catalogue.operators}
