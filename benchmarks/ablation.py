@@ -142,7 +142,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--without", nargs="+", choices=WITHOUT, default=list(WITHOUT))
     parser.add_argument("--datasets", nargs="+", metavar="NAME", help="only these")
-    parser.add_argument("--budgets", type=int, nargs="+", default=[20], help="in seconds")
+    parser.add_argument("--budgets", type=int, nargs="+", default=[10], help="in seconds")
     parser.add_argument("--splits", type=int, default=1)
     parser.add_argument("--output", type=Path, default=RESULTS)
     given = parser.parse_args()

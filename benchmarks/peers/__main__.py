@@ -17,6 +17,7 @@ from piper_automl.files import write_text
 RESULTS = Path(__file__).parents[1] / "results"
 KEY = ["dataset", "split", *standings.ENTRY]
 COLUMNS = [*KEY, "name", "error", "log_loss", *standings.COSTS, "pace_ms", "failure"]
+DECIMALS = 6
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -51,7 +52,7 @@ def run_missing(given: argparse.Namespace, path: Path) -> list[dict]:
         for entry in missing:
             measured = {"pace_ms": machine_pace(), **run_entry(entry, X, y, split)}
             runs.append({"dataset": dataset, "split": split, "name": name, **asdict(entry), **measured})
-            write_text(path, pd.DataFrame(runs, columns=COLUMNS).round(6).to_csv(index=False))
+            write_text(path, pd.DataFrame(runs, columns=COLUMNS).round(DECIMALS).to_csv(index=False))
             print(f"{name}, split {split}, {entry}: {measured.get('failure') or round(measured['error'], 4)}")
     return runs
 
@@ -70,7 +71,8 @@ def plot(summary: pd.DataFrame, path: Path) -> None:
 
 def main() -> None:
     given = parse_arguments()
-    runs = pd.DataFrame(run_missing(given, given.output / "runs.csv"), columns=COLUMNS)
+    # Rounded as in the file, or a new run would never be level with a stored one.
+    runs = pd.DataFrame(run_missing(given, given.output / "runs.csv"), columns=COLUMNS).round(DECIMALS)
     if standings.shared_splits(runs).empty:
         raise SystemExit("No split has been run by every entry yet")
     tables = {
