@@ -107,14 +107,12 @@ portfolio:
     RandomForest: 8
     LogisticRegression: 14
     Discriminant: 12
-    KNeighbors: 8
     LinearSVC: 4
     GaussianNB: 2
     MultinomialNB: 2
     deep networks: 8
     sharp kernels: 8
     wide boosting: 4
-    stacks: 24
   measure:
     # Raise this when a change to the engine or the default operators changes what a candidate predicts.
     version: 1

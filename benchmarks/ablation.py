@@ -23,7 +23,6 @@ from piper_automl import BestFirst, PiperClassifier, PiperWarning
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.scoring import log_loss
 from piper_automl.files import write_text
-from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
@@ -67,10 +66,6 @@ WITHOUT: dict[str, Callable[[Auto], Auto]] = {
     "stacking": lambda auto: _deriving(_dropping(auto, "stacking"), "d&d"),
     "ensemble": lambda auto: replace(auto, max_members=1),
 }
-BARRED: dict[str, Callable[[Pipeline], bool]] = {
-    "graphs": lambda pipeline: pipeline.structure.width > 1 or pipeline.is_stack,
-    "stacking": lambda pipeline: pipeline.is_stack,
-}
 
 
 @cache
@@ -85,9 +80,9 @@ def spare_datasets() -> list[Dataset]:
 
 
 @cache
-def portfolio_without(group: int, barred: Callable[[Pipeline], bool] | None) -> Portfolio:
+def portfolio_without(group: int, with_graphs: bool) -> Portfolio:
     left_out = {dataset.name for dataset in spare_datasets()[group::GROUPS]}
-    candidates = [each for each in read_candidates() if not (barred and barred(each))]
+    candidates = [each for each in read_candidates() if with_graphs or each.structure.width == 1]
     records = [each for each in read_records(candidates, params()) if each.measurements.dataset not in left_out]
     return learn_portfolio(records, candidates, params())
 
@@ -103,7 +98,7 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     train = stratified_sample(labels, round(0.7 * len(labels)), split)
     test = np.setdiff1d(np.arange(len(labels)), train)
     plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params())
-    portfolio = portfolio_without(spare_datasets().index(dataset) % GROUPS, BARRED.get(without))
+    portfolio = portfolio_without(spare_datasets().index(dataset) % GROUPS, with_graphs=without != "graphs")
     plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio)))
     worked, deadline = workers_seconds(), Deadline(budget)
     table = Table.prepare(frame.iloc[train], labels[train])

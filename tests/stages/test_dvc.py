@@ -23,7 +23,7 @@ TINY = {
     "sample": {"structures": 4, "shared": 2, "grammar": {"name": "paper", "max_operators": 3}},
     "labels": {"trials": 4, "random_trials": 3, "folds": 2},
     "forest": {"n_estimators": 5, "min_samples_leaf": 1},
-    "portfolio": {"more_datasets": [], "candidates": {"KernelRidge": 3, "GaussianNB": 2, "stacks": 1}},
+    "portfolio": {"more_datasets": [], "candidates": {"KernelRidge": 3, "GaussianNB": 2, "wide boosting": 1}},
 }
 
 

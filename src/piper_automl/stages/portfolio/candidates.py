@@ -1,7 +1,10 @@
-"""Draw the pipelines that compete for a place in the portfolio."""
+"""Draw the pipelines that compete for a place in the portfolio.
+
+None is a stack. Candidates are measured on shared folds, which flatter a stack and hide what its nested folds cost.
+"""
 
 from collections.abc import Iterator, Mapping
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from random import Random
 
 from piper_automl.errors import require_integer, require_one_of
@@ -31,19 +34,6 @@ _SHAPES: dict[str, tuple[Shape, ...]] = {
     "GaussianNB": (_QUANTILES, _ROTATED),
     "MultinomialNB": (_RAW, _QUANTILES),
 }
-# Inner estimators keep their defaults, so that stacks share them with each other and with plain candidates.
-_KERNEL, _NETWORK = ("SquashingScaler", "KernelRidge"), ("SquashingScaler", "Network")
-_LINEAR = ("SquashingScaler", "LogisticRegression")
-_STACKS: tuple[tuple[Shape, str], ...] = (
-    (("(N&(t>e))>e", *_KERNEL), "LightGBM"),
-    (("(N&(t>e))>e", *_LINEAR), "ExtraTrees"),
-    (("(t&e)>e", "SquashingScaler", "LightGBM"), "KernelRidge"),
-    (("((t>e)&(t>e)&e)>e", *_KERNEL, *_LINEAR, "LightGBM"), "LogisticRegression"),
-    (("(N&(t>e)&(t>e))>e", *_KERNEL, *_NETWORK), "ExtraTrees"),
-    (("(N&(t>e))>e", *_LINEAR), "LightGBM"),
-    (("(t&e)>e", "SquashingScaler", "ExtraTrees"), "Network"),
-    (("(N&(t>e))>e", "SquashingScaler", "Discriminant"), "RandomForest"),
-)
 # A family's estimator, if it has another name, and ranges to draw from in place of the estimator's own. The narrow
 # ones are corners that do well and that few draws from the whole would reach.
 _CORNERS: dict[str, tuple[str, dict[str, Range]]] = {
@@ -81,7 +71,7 @@ _MOST_DRAWS = 10_000
 
 
 def draw_candidates(params: Params) -> None:
-    families = [*(estimator.name for estimator in DEFAULT.for_symbol("e")), *_CORNERS, "stacks"]
+    families = [*(estimator.name for estimator in DEFAULT.for_symbol("e")), *_CORNERS]
     drawn: list[Pipeline] = []
     for family, number in params["portfolio"]["candidates"].items():
         require_one_of("A family of portfolio.candidates", family, families)
@@ -97,11 +87,9 @@ def read_candidates() -> list[Pipeline]:
 def _family(family: str, random: Random) -> Iterator[Pipeline]:
     """The first of a family has the default parameters, and the others have random ones."""
     estimator, ranges = _CORNERS.get(family, (family, {}))
-    shapes = _STACKS if family == "stacks" else [(shape, estimator) for shape in _SHAPES.get(estimator, _SCALED)]
-    for number, ((structure, *names), last) in zip(count(), cycle(shapes)):
+    for number, (structure, *names) in enumerate(cycle(_SHAPES.get(estimator, _SCALED))):
         steps = [_step(name, random if name in ("PCA", "Nystroem") else None, {}) for name in names]
-        narrowed = _CORNERS.get(last, (last, {}))[1] if family == "stacks" else ranges
-        yield Pipeline(Structure.parse(structure), (*steps, _step(last, random if number else None, narrowed)))
+        yield Pipeline(Structure.parse(structure), (*steps, _step(estimator, random if number else None, ranges)))
 
 
 def _step(name: str, random: Random | None, narrowed: Mapping[str, Range]) -> Step:
