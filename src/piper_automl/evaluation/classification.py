@@ -48,11 +48,10 @@ class Fitting:
 
     def cross_fit(self, examples: Examples, folds: Sequence[Fold]) -> tuple[list[Any], np.ndarray]:
         """No row's output comes from a model that was trained on it. Rows that no fold validates get equal scores."""
-        models = self._fit_folds(examples, folds)
-        output = mean_class_scores([], examples.features, self.class_count)
-        for model, (_, valid) in zip(models, folds, strict=True):
-            if len(valid):
-                output[valid] = class_scores(model, examples.features[valid], self.class_count)
+        models, output = [], mean_class_scores([], examples.features, self.class_count)
+        for (model, for_valid), (_, valid) in zip(self._fit_folds(examples, folds), folds, strict=True):
+            models.append(model)
+            output[valid] = for_valid
         if folds and not len(folds[-1][1]):
             models = models[-1:]
         validated = np.concatenate([np.arange(0), *(valid for _, valid in folds)])
@@ -71,15 +70,25 @@ class Fitting:
             return getattr(self.like, "calibration", None)
         return Calibration.learn(validated, mix)
 
-    def _fit_folds(self, examples: Examples, folds: Sequence[Fold]) -> list[Any]:
+    def _fit_folds(self, examples: Examples, folds: Sequence[Fold]) -> list[tuple[Any, np.ndarray]]:
+        """Each fold's model, and its class scores for the fold's validation rows."""
         if examples.weights is not None and not all(examples.weights[train].any() for train, _ in folds):
             raise ValueError("every training row of a fold has weight 0")
         if self.operator.constructor is not Boosting or not folds:
-            return [self.fit(examples.take(train)) for train, _ in folds]
+            return [self._fit_fold(examples.take(train), examples.features[valid]) for train, valid in folds]
         boosting = self.operator.build(dict(self.step.parameters), examples.features, self.seed)
         rounds = round(_MORE_ROUNDS * getattr(self.like, "estimator", self.like).rounds) if self.like else None
         pairs = ((examples.take(train), examples.take(valid)) for train, valid in folds)
-        return boosting.fit_folds(pairs, self.class_count, self.spans, self.seconds, rounds)
+        boosted = boosting.fit_folds(pairs, self.class_count, self.spans, self.seconds, rounds)
+        # Boosting has not seen the validation rows that have no weight.
+        return [
+            (model, scores if len(scores) == len(valid) else model.predict_proba(examples.features[valid]))
+            for (model, scores), (_, valid) in zip(boosted, folds, strict=True)
+        ]
+
+    def _fit_fold(self, train: Examples, valid: np.ndarray) -> tuple[Any, np.ndarray]:
+        model = self.fit(train)
+        return model, class_scores(model, valid, self.class_count) if len(valid) else np.empty((0, self.class_count))
 
     def fit(self, examples: Examples) -> Any:
         """One plain model, with neither early stopping nor calibration."""

@@ -19,6 +19,7 @@ from piper_automl.operators.examples import Examples
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
 _FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}
 _FOR_CATEGORIES = {"min_data_per_group": 20, "cat_smooth": 20}
+_LEAST_PROBABILITY = 1e-15
 _MOST_ROUNDS = 1000
 _ROUNDS_WITHOUT_VALIDATION = 100
 _ROUNDS_BETWEEN_LOOKS = 5
@@ -37,8 +38,7 @@ class BoostedTrees:
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         X = self.recoding.transform(X) if self.recoding else X
-        scores = np.asarray(self._booster.predict(X, num_iteration=self.rounds, num_threads=1))
-        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+        return _for_each_class(np.asarray(self._booster.predict(X, num_iteration=self.rounds, num_threads=1)))
 
     @cached_property
     def _booster(self) -> lightgbm.Booster:
@@ -52,7 +52,22 @@ class BoostedTrees:
 class _Fold:
     booster: lightgbm.Booster
     recoding: Any
-    validation_weight: float
+    labels: np.ndarray
+    weights: np.ndarray
+
+    def validation_scores(self) -> np.ndarray:
+        """LightGBM keeps them up to date, and shows them only to a metric. Predicting anew adds up to a third."""
+        shown = []
+
+        def metric(scores: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
+            shown.append(_for_each_class(scores.copy()))
+            return []
+
+        self.booster.eval_valid(metric)
+        return shown[0] if shown else np.empty((0, 1))
+
+    def total_loss(self, scores: np.ndarray) -> float:
+        return -float(self.weights @ np.log(scores[np.arange(len(scores)), self.labels].clip(_LEAST_PROBABILITY)))
 
 
 class Boosting:
@@ -70,31 +85,36 @@ class Boosting:
         spans: Spans,
         seconds: float = math.inf,
         rounds: int | None = None,
-    ) -> list[BoostedTrees]:
-        """Boost until the validation rows gain no more, or for `rounds` if there are none, or until time is up."""
+    ) -> list[tuple[BoostedTrees, np.ndarray]]:
+        """Each fold's model, and its class scores for the fold's validation rows.
+
+        It boosts until those gain no more, or for `rounds` if there are none, or until time is up.
+        """
         stop_at = time.monotonic() + seconds
         started = [self._start(train, valid, class_count, spans) for train, valid in folds]
-        judges = [fold for fold in started if fold.validation_weight]
-        most = _MOST_ROUNDS if judges else rounds or _ROUNDS_WITHOUT_VALIDATION
+        validation_weight = sum(fold.weights.sum() for fold in started)
+        most = _MOST_ROUNDS if validation_weight else rounds or _ROUNDS_WITHOUT_VALIDATION
         patience = 10 + 1 / self.settings["learning_rate"]
         done, best, least, gained_at, loss_at_gain = 0, 0, math.inf, 0, math.inf
+        best_scores: list[np.ndarray] = []
         while done < most and done - gained_at < patience + gained_at / 10:
             for fold in started:
                 fold.booster.update()
             done += 1
             is_late = time.monotonic() > stop_at
-            if not judges:
+            if not validation_weight:
                 best = gained_at = done
             elif is_late or done % _ROUNDS_BETWEEN_LOOKS == 0:
-                losses = [fold.booster.eval_valid()[0][2] for fold in judges]
-                loss = float(np.average(losses, weights=[fold.validation_weight for fold in judges]))
+                scores = [fold.validation_scores() for fold in started]
+                loss = sum(map(_Fold.total_loss, started, scores)) / validation_weight
                 if loss < least:
-                    best, least = done, loss
+                    best, least, best_scores = done, loss, scores
                 if loss < loss_at_gain * (1 - _LEAST_GAIN) - _LEAST_GAIN / 10:
                     gained_at, loss_at_gain = done, loss
             if is_late:
                 break
-        return [BoostedTrees(fold.booster, best, fold.recoding, class_count) for fold in started]
+        models = [BoostedTrees(fold.booster, best, fold.recoding, class_count) for fold in started]
+        return list(zip(models, best_scores or map(_Fold.validation_scores, started), strict=True))
 
     def _start(self, train: Examples, valid: Examples, class_count: int, spans: Spans) -> _Fold:
         objective = {"objective": "multiclass", "num_class": class_count} if class_count > 2 else {}
@@ -113,8 +133,13 @@ class Boosting:
         data = lightgbm.Dataset(
             features, train.labels, weight=train.weights, categorical_feature=native, params=settings
         )
-        booster = lightgbm.Booster(settings, data)
+        booster = lightgbm.Booster(settings | {"metric": "None"}, data)
         if len(valid.labels):
             features = recoding.transform(valid.features) if recoding else valid.features
             booster.add_valid(data.create_valid(features, valid.labels, valid.weights), "validation")
-        return _Fold(booster, recoding, len(valid.labels) if valid.weights is None else valid.weights.sum())
+        weights = np.ones(len(valid.labels)) if valid.weights is None else valid.weights
+        return _Fold(booster, recoding, valid.labels, weights)
+
+
+def _for_each_class(scores: np.ndarray) -> np.ndarray:
+    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores

@@ -14,8 +14,8 @@ from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 # two or three cores.
 _REPEATABLE_WINDOW = 4
 _SHARE_FOR_ONE_TRIAL = 1 / 4
-# Boosting stops with what it has at this share of a trial's time, since it still has to predict.
-_SHARE_FOR_BOOSTING = 0.65
+# Boosting stops with what it has at this share of a trial's time, since it still has to be stored and scored.
+_SHARE_FOR_BOOSTING = 0.75
 # A share of `max_trials` is at least this many, since one trial compares nothing.
 _FEWEST_IN_A_SHARE = 2
 
