@@ -21,8 +21,11 @@ from piper_automl.evaluation.engine import Setup
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.optimizers.protocol import Proposal
 from piper_automl.portfolio.loading import load_portfolio
 from piper_automl.search import plan
+from piper_automl.search.auto import assembly
+from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.selection import select_weights
 from piper_automl.search.auto.validation import affordable_layouts
 from piper_automl.tables.table import Table
@@ -44,6 +47,10 @@ def loss_of(model):
 def portfolio_file(folder, **changes):
     replace(PACKAGED, **changes).save(folder / "portfolio.json")
     return folder
+
+
+def plain(estimator, **parameters):
+    return Pipeline(Structure.parse("e"), (Step.of(estimator, DEFAULT[estimator].defaults | parameters),))
 
 
 def dearer(factor):
@@ -217,6 +224,25 @@ def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):
     model = PiperClassifier(600, max_trials=1, portfolio=portfolio_file(tmp_path, costs=dearer(1e6)), random_state=0)
     model.fit(np.tile(X[:1500], (5, 1)), np.tile(y[:1500], 5))
     assert model.leaderboard_["sample_rows"].tolist() == [1500] and model.score(X[1500:], y[1500:]) > 0.5
+
+
+@pytest.mark.parametrize(("share_for_refits", "trials_of_boosting"), [(0, 2), (0.35, 1)])
+def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_all(
+    tmp_path, monkeypatch, share_for_refits, trials_of_boosting
+):
+    boosting, weak = plain("LightGBM"), [plain("GaussianNB", var_smoothing=10.0**-each) for each in range(1, 9)]
+    monkeypatch.setattr(assembly, "_SHARE_FOR_REFITS", share_for_refits)
+    monkeypatch.setattr(Allowance, "proposal", lambda _, each: Proposal(each, 1500 if each == boosting else None))
+    portfolio = portfolio_file(tmp_path, for_large_tables=(boosting, *weak))
+    model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
+    trials = model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))._model.facts.history.trials
+    assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]
+
+
+def test_on_the_clock_a_second_worker_starts_on_another_kind_of_estimator(tmp_path):
+    pipelines = plain("ExtraTrees"), plain("ExtraTrees", min_samples_leaf=3), plain("GaussianNB")
+    model = PiperClassifier(600, max_trials=2, portfolio=portfolio_file(tmp_path, pipelines=pipelines), random_state=0)
+    assert {trial.pipeline for trial in model.fit(*TRAIN)._model.facts.history.trials} == set(pipelines[::2])
 
 
 def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_useless_one():

@@ -7,8 +7,9 @@ from piper_automl.search.auto.prices import Prices
 from piper_automl.search.trials import Trials
 
 _SHARE_FOR_ONE_TRIAL = 0.25
-# Until a trial has ended there is no model, and the machine's pace is unknown.
+# Until a trial has ended there is no model, so one has to be quick.
 _SHARE_FOR_A_FIRST_TRIAL = 0.1
+_SHARE_FOR_A_PROMOTION = 0.6
 _FEWEST_ROWS = 1500
 
 
@@ -22,7 +23,7 @@ class Allowance:
 
     def proposal(self, pipeline: Pipeline) -> Proposal | None:
         """On all rows if that is affordable, or else on the largest sample that is and that could still compete."""
-        share = _SHARE_FOR_ONE_TRIAL if self._pool.members else _SHARE_FOR_A_FIRST_TRIAL
+        share = _SHARE_FOR_ONE_TRIAL if self._pool.members or self._trials.engine.running else _SHARE_FOR_A_FIRST_TRIAL
         seconds = min(share * self._trials.deadline.budget, self._trials.seconds_left)
         price = self._prices.of(pipeline)
         if price <= seconds:
@@ -34,6 +35,12 @@ class Allowance:
         # Drawing a sample takes time too, so those that are plainly too large are passed over unseen.
         samples = (rows for rows in self._samples if rows >= fewest and price * rows / self._samples[0] < 8 * seconds)
         return next((Proposal(pipeline, rows) for rows in samples if self._prices.of(pipeline, rows) <= seconds), None)
+
+    def promotion(self, pipeline: Pipeline, rows: int) -> Proposal | None:
+        """On as many more rows as there is time for, since it has done well on these."""
+        seconds = min(_SHARE_FOR_A_PROMOTION * self._trials.deadline.budget, self._trials.seconds_left)
+        larger = None, *(sample for sample in self._samples if sample > rows)
+        return next((Proposal(pipeline, each) for each in larger if self._prices.of(pipeline, each) <= seconds), None)
 
     def least(self, pipelines: list[Pipeline]) -> Proposal:
         """What to try when nothing seems affordable, since a price is only a guess."""

@@ -27,9 +27,12 @@ class Assembly:
         if not self._pool.weights:
             return seconds_to_finish(self._engine, self._deadline.budget)
         members = list(self._pool.weights)
-        refits = self._refits(members, _SHARE_FOR_REFITS * self._deadline.budget)
+        refits = self.planned_refits()
         blending = _SECONDS_TO_BLEND + scorer_calls(self._engine.task) * self._engine.seconds_to_score
         return blending + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
+
+    def planned_refits(self) -> dict[Member, float]:
+        return self._refits(list(self._pool.weights), _SHARE_FOR_REFITS * self._deadline.budget)
 
     def finish(self, may_blend: bool) -> tuple[Trial, FittedPipeline, dict[int, float]]:
         """The chosen trial, its fitted pipeline, and the weight of each trial in it."""

@@ -84,6 +84,9 @@ class Pool:
             self.members.remove(surplus)
             self._engine.release(surplus.pipeline, surplus.trial.rows)
 
+    def has_tried(self, family: str) -> bool:
+        return family in self._least_by_family
+
     def regret_of(self, family: str) -> float:
         """How far a family's best lags behind the best of all, as a log ratio. Weight in the ensemble forgives it."""
         if family not in self._least_by_family:

@@ -39,7 +39,7 @@ def run_auto(
         pool, prices = Pool(engine, auto.max_members if may_blend else 1), Prices(engine, table, costs)
         assembly = Assembly(engine, table, pool, prices, deadline)
         trials = Trials(engine, deadline, max_trials, assembly.seconds_needed)
-        search = Strategy(table, plan, auto, trials, pool, prices).run()
+        search = Strategy(table, plan, auto, trials, pool, prices, assembly).run()
         if pool.members:
             engine.stop_trials()
             report_failures(engine.journal.trials)

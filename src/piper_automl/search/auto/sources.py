@@ -1,7 +1,7 @@
 """Where the default strategy's pipelines come from. Each source is an optimizer that watches the pool."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from random import Random
@@ -15,13 +15,15 @@ from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Choice
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.search.auto.allowance import Allowance
-from piper_automl.search.auto.pool import Pool, family_of
+from piper_automl.search.auto.pool import Member, Pool, family_of
 from piper_automl.search.auto.prices import Prices
 
 _TRIES = 12
 _STRUCTURES_A_TURN = 2
 # A family whose best log loss is 20% behind waits twice as long for its next turn.
 _IMPATIENCE = 5
+_REGRET_UNTIL_KNOWN = 0.6
+_WEIGHT_FOR_PROMOTION, _FEWEST_RIVALS = 0.35, 3
 _STEP = 0.2
 _CHANCE_OF_ANOTHER_TRANSFORMER = 0.2
 _MOST_STACKED = 4
@@ -47,12 +49,36 @@ class Source:
         """The pool hears of every trial."""
 
 
-def in_portfolio_order(pipelines: Sequence[Pipeline], pool: Pool, prices: Prices) -> Callable[[], Iterator[Pipeline]]:
-    """A pipeline moves back if its family does badly here, or if it is dearer here than it usually is."""
+class Promotions:
+    """Offers more rows to a heavy member that was trained on a sample, unless the final fit will give it all."""
+
+    def __init__(self, allowance: Allowance, pool: Pool, planned_refits: Callable[[], Collection[Member]]) -> None:
+        self._allowance, self._pool, self._planned_refits = allowance, pool, planned_refits
+        self._promoted: set[Pipeline] = set()
+
+    def ask(self) -> Proposal | None:
+        for member, weight in self._pool.weights.items() if len(self._pool.members) >= _FEWEST_RIVALS else ():
+            pipeline, rows = member.pipeline, member.trial.rows
+            if not rows or weight < _WEIGHT_FOR_PROMOTION or pipeline in self._promoted:
+                continue
+            if member not in self._planned_refits() and (proposal := self._allowance.promotion(pipeline, rows)):
+                self._promoted.add(pipeline)
+                return proposal
+        return None
+
+    def tell(self, proposal: Proposal, result: Result) -> None:
+        """The pool hears of every trial."""
+
+
+def in_portfolio_order(
+    pipelines: Sequence[Pipeline], pool: Pool, prices: Prices, families_running: Callable[[], set[str]]
+) -> Callable[[], Iterator[Pipeline]]:
+    """A pipeline moves back if its family does badly here or awaits its first result, or if it is dearer than usual."""
     usual = {pipeline: prices.on_typical_table(pipeline) for pipeline in pipelines}
 
     def ideas() -> Iterator[Pipeline]:
         regrets = {family: pool.regret_of(family) for family in set(map(family_of, pipelines))}
+        regrets |= {family: _REGRET_UNTIL_KNOWN for family in families_running() if not pool.has_tried(family)}
         waits = [
             (place + 2) * (1 + _IMPATIENCE * regrets[family_of(each)]) * math.sqrt(prices.of(each) / usual[each])
             for place, each in enumerate(pipelines)

@@ -14,7 +14,8 @@ from piper_automl.optimizers.protocol import Optimizer, Proposal
 from piper_automl.optimizers.space import Space
 from piper_automl.search.auto import sources
 from piper_automl.search.auto.allowance import Allowance
-from piper_automl.search.auto.pool import Pool
+from piper_automl.search.auto.assembly import Assembly
+from piper_automl.search.auto.pool import Pool, family_of
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.sources import Source
 from piper_automl.search.plan import Auto, Plan
@@ -29,25 +30,30 @@ _SHARE_TO_KILL_AT = 0.5
 # Describing a table cannot be interrupted.
 _SECONDS_TO_SEARCH = 2
 _PATIENCE = 120
+_SECONDS_OF_A_SHORT_TRIAL = 0.2
 # A gain counts if it is this share of the log loss, and this many nats over all validation rows.
 _LEAST_GAIN, _LEAST_NATS = 0.001, 1.5
 
 
 class Strategy:
-    def __init__(self, table: Table, plan: Plan, auto: Auto, trials: Trials, pool: Pool, prices: Prices) -> None:
+    def __init__(
+        self, table: Table, plan: Plan, auto: Auto, trials: Trials, pool: Pool, prices: Prices, assembly: Assembly
+    ) -> None:
         self._table, self._plan, self._auto = table, plan, auto
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
+        self._promotions = sources.Promotions(self._allowance, pool, assembly.planned_refits)
         self._random = Random(plan.setup.seed)
         self._spent = dict.fromkeys(auto.shares, 0.0)
         self._started = self._since_gain = 0
         self._loss_at_gain = math.inf
+        self._running: dict[tuple[Pipeline, int | None], float] = {}
         self._search: Search | None = None
         self._has_optimizer = "optimizer" in auto.shares
         self._pipelines = auto.pipelines_for(len(table.labels))
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
-            "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices),
+            "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices, self._families_running),
             "tuning": partial(sources.variations, pool, catalogue, self._random),
             "stacking": partial(sources.stacks, pool, catalogue),
         }
@@ -63,9 +69,21 @@ class Strategy:
         return self._search.record(self._search.first) if self._search else None
 
     def _fill_workers(self, most_trials: float = math.inf) -> None:
-        while self._started < most_trials and self._trials.can_go_on and self._trials.has_room and self._may_gain:
+        while self._started < most_trials and self._trials.can_go_on and self._has_room and self._may_gain:
             if not self._start_one():
                 return
+
+    @property
+    def _has_room(self) -> bool:
+        """A trial that waits behind long ones was chosen without their results, and may find its time gone."""
+        trials = self._trials
+        must_wait = trials.engine.running >= trials.engine.workers.count and trials.deadline.is_set
+        if must_wait and self._pool.members and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL:
+            return False
+        return trials.has_room
+
+    def _families_running(self) -> set[str]:
+        return {family_of(pipeline) for pipeline, _ in self._running}
 
     @property
     def _may_gain(self) -> bool:
@@ -74,6 +92,9 @@ class Strategy:
         return self._has_optimizer or (self._since_gain < _PATIENCE and not is_perfect)
 
     def _start_one(self) -> bool:
+        if proposal := self._trials.start_next(self._promotions, math.inf):
+            self._note(proposal)
+            return True
         shares, timeout = self._auto.shares, _SHARE_TO_KILL_AT * self._trials.deadline.budget
         is_opening = self._started < (_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else _OPENING)
         most_owed_first = sorted(shares, key=lambda name: self._spent[name] / shares[name])
@@ -91,9 +112,11 @@ class Strategy:
     def _note(self, proposal: Proposal) -> float:
         self._started += 1
         self._trials.engine.hold(proposal.pipeline, proposal.rows)
-        return self._prices.pay(proposal.pipeline, proposal.rows)
+        self._running[proposal.pipeline, proposal.rows] = price = self._prices.pay(proposal.pipeline, proposal.rows)
+        return price
 
     def _absorb(self, trial: Trial) -> None:
+        self._running.pop((trial.pipeline, trial.rows), None)
         if self._trials.deadline.is_set:
             self._prices.learn(trial)
         if trial.status == "ok":
