@@ -19,7 +19,7 @@ SMALL_PROFILE = {
     "sample": {"structures": 10, "shared": 4},
     "labels": {"trials": 8, "random_trials": 5},
     "forest": {"n_estimators": 50, "min_samples_leaf": 2},
-    "portfolio": {"more_datasets": [], "candidates": {"LightGBM": 3, "KernelRidge": 6, "Network": 3, "stacks": 2}},
+    "portfolio": {"more_datasets": [], "candidates": {"LightGBM": 3, "KernelRidge": 6, "Network": 3}},
 }
 
 
