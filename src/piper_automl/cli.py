@@ -61,6 +61,7 @@ def main() -> None:
 @click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
 @click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
 @click.option("--n-jobs", default=-1, help="Worker processes; -1 is one on each core.")
+@click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
 @click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
 def fit(data: str, target: str | None, output: Path, **parameters: Any) -> None:
@@ -81,6 +82,8 @@ def fit(data: str, target: str | None, output: Path, **parameters: Any) -> None:
     model.save(output)
     if parameters["verbose"]:
         click.echo("\n".join(result_lines(model._model.facts)))
+        if model.mlflow_experiment is not None:
+            click.echo(f"MLflow      runs:/{model.mlflow_run_id_}/model")
         _say(f"Saved {output}. Next: piper predict {shlex.quote(str(output))} NEW_DATA")
 
 

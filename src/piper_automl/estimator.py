@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import os
+import time
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -20,11 +21,12 @@ from piper_automl.model.model import Facts, Model
 from piper_automl.optimizers.named import SETTINGS, settings_as_data, settings_from_data
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import BestFirst
-from piper_automl.search.plan import Plan
+from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.table import Table
+from piper_automl.tracking import seconds_to_log, tracked_fit
 
 
 class PiperClassifier(ClassifierMixin, BaseEstimator):
@@ -45,6 +47,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
     cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
+    mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
     random_state : the seed.
     verbose : 1 prints progress to standard error, and 2 every trial.
 
@@ -54,6 +57,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
     best_score_ : the validation score that it was chosen on. Greater is better.
     leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
+    mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
 
     Examples
     --------
@@ -79,6 +83,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         max_members: int | None = None,
         cv: Any = None,
         n_jobs: int | None = -1,
+        mlflow_experiment: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -94,6 +99,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.max_members = max_members
         self.cv = cv
         self.n_jobs = n_jobs
+        self.mlflow_experiment = mlflow_experiment
         self.random_state = random_state
         self.verbose = verbose
 
@@ -105,21 +111,19 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
             require_integer("verbose", self.verbose, 0)
         deadline = Deadline(self.time_budget)
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
-        parameters = self.get_params(deep=False)
-        plan = Plan.from_parameters(parameters)
+        plan = Plan.from_parameters(self.get_params(deep=False))
         table = Table.prepare(X, y, sample_weight, groups)
-        pipeline, history = run(table, plan, deadline, Progress(self.verbose, deadline))
-        target = getattr(y, "name", None)
-        facts = Facts(
-            parameters={name: _as_plain_data(name, value) for name, value in parameters.items()},
-            target=None if target is None else str(target),
-            class_names=[str(label) for label in table.classes],
-            columns=table.columns,
-            columns_are_named=has_names(X),
-            encoder=table.encoder,
-            history=history,
-        )
-        return self._adopt(Model(facts, table.classes, pipeline))
+        target = None if getattr(y, "name", None) is None else str(y.name)
+        if self.mlflow_experiment is None:
+            return self._adopt(self._find_model(table, target, plan, deadline))
+        settings = self._plain_parameters() | _provenance(plan, table)
+        with tracked_fit(self.mlflow_experiment, settings, time.time() - deadline.elapsed) as tracked:
+            if deadline.is_set:
+                deadline.budget -= seconds_to_log(deadline.budget)
+            self._adopt(self._find_model(table, target, plan, deadline))
+            self.mlflow_run_id_ = tracked.run_id
+            tracked.log(self._model)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
@@ -141,6 +145,22 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         tags.non_deterministic = self.time_budget is not None
         return tags
 
+    def _find_model(self, table: Table, target: str | None, plan: Plan, deadline: Deadline) -> Model:
+        pipeline, history = run(table, plan, deadline, Progress(self.verbose, deadline))
+        facts = Facts(
+            parameters=self._plain_parameters(),
+            target=target,
+            class_names=[str(label) for label in table.classes],
+            columns=table.columns,
+            columns_are_named=has_names(table.given_X),
+            encoder=table.encoder,
+            history=history,
+        )
+        return Model(facts, table.classes, pipeline)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        return {name: _as_plain_data(name, value) for name, value in self.get_params(deep=False).items()}
+
     def _adopt(self, model: Model) -> Self:
         facts, best = model.facts, model.facts.history.best
         self._model = model
@@ -150,6 +170,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.leaderboard_ = facts.history.leaderboard()
         self.n_features_in_ = len(facts.columns)
         self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("mlflow_run_id_", None)
         if facts.columns_are_named:
             self.feature_names_in_ = np.array(facts.columns, dtype=object)
         return self
@@ -167,6 +188,16 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperCl
         parameters["search"] = BestFirst(**parameters["search"])
     parameters["optimizer"] = settings_from_data(parameters["optimizer"])
     return PiperClassifier(**parameters)._adopt(model)
+
+
+def _provenance(plan: Plan, table: Table) -> dict[str, Any]:
+    """What tells two fits with the same parameters apart."""
+    known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table.labels), "columns": len(table.columns)}
+    if guide := plan.guide:
+        known |= {"surrogate_version": guide.origin, "surrogate_digest": guide.surrogate.digest}
+    if isinstance(plan.shape, Auto):
+        known["portfolio_digest"] = plan.shape.digest
+    return known
 
 
 def _as_plain_data(name: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Reading a file from MLflow's model registry. Only that file is read, so none of a model's code runs.
+"""Reaching MLflow's store, and reading a file from its registry. Only that file is read, so no model's code runs.
 
 MLflow is an extra and slow to import, so each function imports it.
 """
@@ -25,6 +25,11 @@ def is_registered(name: str | os.PathLike[str]) -> bool:
     return isinstance(name, str) and name.startswith("models:")
 
 
+def require_mlflow(what: str) -> None:
+    if not find_spec("mlflow"):
+        raise PiperError(f"{what} needs the 'mlflow' extra: install piper-automl[mlflow]")
+
+
 def tracking_uri() -> str:
     """The store that the user chose, or else mlflow.db in the current folder."""
     import mlflow
@@ -40,13 +45,14 @@ def without_password(uri: str) -> str:
 def asking_store(what: str) -> Iterator[Any]:
     """A client of the store. A failure within the block says what could not be done, and in which store."""
     import mlflow
+    from sqlalchemy.exc import SQLAlchemyError
 
     uri = tracking_uri()
     added = _DEFAULTS.keys() - os.environ.keys()
     os.environ.update({name: _DEFAULTS[name] for name in added})
     try:
         yield mlflow.MlflowClient(uri)
-    except (mlflow.MlflowException, OSError) as error:
+    except (mlflow.MlflowException, SQLAlchemyError, OSError) as error:
         cause = str(error).replace(uri, without_password(uri))
         raise PiperError(f"Cannot {what} the MLflow store {without_password(uri)}: {cause}") from error
     finally:
@@ -56,8 +62,7 @@ def asking_store(what: str) -> Iterator[Any]:
 
 def read_registered(address: str, file_name: str, read: Callable[[Path], _Read]) -> tuple[_Read, str]:
     """A file of the model at `models:/NAME@ALIAS` or `models:/NAME/VERSION`, and that model's version."""
-    if not find_spec("mlflow"):
-        raise PiperError("Loading from the registry needs the 'mlflow' extra: install piper-automl[mlflow]")
+    require_mlflow("Loading from the registry")
     import mlflow
 
     parts = re.fullmatch(r"models:/([^/@]+)(?:@([^/@]+)|/(\d+))", address)

@@ -1,11 +1,12 @@
 """How a model was found."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from piper_automl.evaluation.journal import Trial
+from piper_automl.evaluation.journal import Journal, Trial
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,14 @@ class History:
     def weighted_members(self) -> list[tuple[Trial, float]]:
         by_number = {trial.number: trial for trial in self.trials}
         return [(by_number[number], weight) for number, weight in self.members] or [(self.best, 1.0)]
+
+    def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
+        """From the first score on: how many trials had ended, the last of them, and the best."""
+        journal = Journal()
+        for trial in sorted(self.trials, key=lambda trial: trial.elapsed):
+            journal.record(trial)
+            if journal.best:
+                yield len(journal.trials), trial, journal.best
 
     def leaderboard(self) -> pd.DataFrame:
         weights = {trial.number: weight for trial, weight in self.weighted_members}

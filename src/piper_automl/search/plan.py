@@ -99,6 +99,12 @@ class Plan:
         return cls(shape, optimizer, max_trials, parameters["cv"], setup)
 
     @property
+    def guide(self) -> Guide | None:
+        return (
+            self.shape.guide if isinstance(self.shape, Auto) else self.shape if isinstance(self.shape, Guide) else None
+        )
+
+    @property
     def starts_on_samples(self) -> bool:
         return getattr(self.optimizer, "starts_on_samples", False)
 
