@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 
 from piper_automl import PiperClassifier
+from piper_automl.cli import main
 from piper_automl.evaluation.engine import Engine, Setup
 from piper_automl.grammar import Structure
 from piper_automl.operators.operator import Catalogue
@@ -20,6 +22,8 @@ from piper_automl.tables.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests/data"
+QUICK = ["--time-budget", "none", "--max-trials", "1", "--seed", "0", "--cv", "2"]
+FIXED = [*QUICK, "--structure", "N>e"]
 
 
 def credit_table(rows=240, seed=0):
@@ -33,9 +37,31 @@ def credit_table(rows=240, seed=0):
     return X, pd.Series(label, name="class")
 
 
+def reviews_table(rows=300, seed=0):
+    """Free text and dates. The label needs both a word and the day of the week."""
+    random = np.random.default_rng(seed)
+    words = [f"word{number}" for number in range(40)]
+    praises, days = (
+        random.random(rows) < 0.6,
+        pd.Timestamp("2021") + pd.to_timedelta(random.integers(900, size=rows), "D"),
+    )
+    texts = [
+        " ".join(random.permutation([*random.choice(words, 6), "Superb!" if each else "dull"])) for each in praises
+    ]
+    X = pd.DataFrame({"review": texts, "day": days, "price": random.lognormal(7, 1, rows).round(2)})
+    X.loc[::29, "review"] = None
+    return X, pd.Series(np.where(praises & (days.day_of_week < 5), "yes", "no"), name="returns")
+
+
 def quick(**parameters):
     settings = {"time_budget": None, "max_trials": 1, "structure": "N>e", "cv": 3, "random_state": 0}
     return PiperClassifier(**settings | parameters)
+
+
+def piper(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
 
 
 def engine_on(X, y, *extra_operators, base=PAPER, cv=3, weights=None, groups=None, **setup):

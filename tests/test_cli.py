@@ -2,24 +2,22 @@ import gzip
 import io
 import json
 import os
+import pty
+import re
+import subprocess
 import sys
+import termios
+import zipfile
+from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-from support import DATA, credit_table, quick, run
+from sklearn import metrics
+from support import DATA, FIXED, QUICK, credit_table, environment, piper, quick, run
 
 from piper_automl import PiperClassifier, load
-from piper_automl.cli import fit, main
-
-QUICK = ["--time-budget", "none", "--max-trials", "1", "--seed", "0", "--cv", "2"]
-FIXED = [*QUICK, "--structure", "N>e"]
-
-
-def piper(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+from piper_automl.cli import fit
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +102,103 @@ def test_output_goes_through_a_link_and_into_a_pipe(tmp_path):
         assert pipe.read() == (tmp_path / "real.csv").read_text() != ""
 
 
+def shown():
+    return json.loads(piper("show", "model.piper", "--json").stdout)
+
+
+def test_columns_of_groups_and_weights_give_the_model_that_python_gives(table):
+    table.assign(shop=table.index // 6, count=1 + table.index % 4).to_csv("roles.csv", index=False)
+    piper("fit", "roles.csv", "--target", "CLASS", "--drop", "age", "--groups", "shop", "--weights", "count", *FIXED)
+    X, groups = table[["income", "job"]], (table.index // 6).astype(str)
+    same = quick(cv=2).fit(X, table["class"], 1 + table.index % 4, groups)
+    assert np.array_equal(load("model.piper").predict_proba(X), same.predict_proba(X))
+    assert shown()["left_out"] == {"age": "dropped", "shop": "groups", "count": "weights"}
+
+
+def test_a_holdout_is_not_fitted_on_and_keeps_groups_whole():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame({"who": range(60), "height": random.normal(size=60), "y": random.choice(["a", "b"], 60)})
+    people.loc[people.index.repeat(8)].to_csv("visits.csv", index=False)
+    options = ["fit", "visits.csv", "--target", "y", "--holdout", "0.5", "--operators", "ExtraTrees", *FIXED]
+    assert "on 240 rows that the fit never saw" in piper(*options, "--drop", "who").stdout
+    assert shown()["rows"] == 240 and shown()["holdout"]["scores"]["accuracy"] > 0.9
+    piper(*options, "--groups", "who")
+    assert shown()["holdout"]["scores"]["accuracy"] < 0.75
+
+
+def test_in_time_the_holdout_is_the_latest_rows_and_no_day_is_parted():
+    x, days = np.random.default_rng(0).normal(size=400), pd.date_range("2020-01-05", periods=20).repeat(20)
+    drifting = pd.DataFrame({"x": x, "day": days.strftime("%d/%m/%Y"), "y": (x > 0) != (days >= "2020-01-20")})
+    drifting.sample(frac=1, random_state=0).to_csv("drift.csv", index=False)
+    piper("fit", "drift.csv", "--target", "y", "--time", "day", "--holdout", "0.26", *FIXED)
+    validation, holdout = shown()["validation"], shown()["holdout"]
+    assert (validation["rows"], holdout["rows"]) == (200, 100)
+    assert validation["scores"]["accuracy"] > 0.9 > 0.1 > holdout["scores"]["accuracy"]
+
+
+def test_evaluate_gives_scikit_learns_scores_for_the_positive_class():
+    fitted = piper("fit", "credit.csv", "--target", "class", "--scoring", "f1", "--positive", "bad", *FIXED)
+    X, y = credit_table(seed=1)
+    weights = 1 + X.index % 3
+    X.assign(**{"class": y.str.upper(), "w": weights}).to_csv("new.csv", index=False)
+    model = load("model.piper")
+    predicted, weighted = model.predict(X), {"sample_weight": weights}
+    found = json.loads(piper("evaluate", "model.piper", "new.csv", "--weights", "w", "--json").stdout)
+    assert found["scores"] == pytest.approx(
+        {
+            "f1": metrics.f1_score(y, predicted, pos_label="bad", **weighted),
+            "accuracy": metrics.accuracy_score(y, predicted, **weighted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted, **weighted),
+            "neg_log_loss": -metrics.log_loss(y, model.predict_proba(X), **weighted),
+            "roc_auc": metrics.roc_auc_score(y, model.predict_proba(X)[:, 1], **weighted),
+        }
+    )
+    assert [each["rows"] for each in found["confusion"]] == metrics.confusion_matrix(y, predicted).ravel().tolist()
+    commonest = y.value_counts(normalize=True).max()
+    plain = piper("evaluate", "model.piper", "new.csv").stdout
+    assert re.search(rf"\naccuracy +{(predicted == y).mean():.4f} +{commonest:.4f}\n", plain)
+    assert shown()["validation"]["scores"]["f1"] == model.best_score_
+    assert f"Baseline    {shown()['validation']['baseline']['f1']:.4f}" in fitted.stdout
+
+
+def test_evaluate_tells_of_classes_that_the_model_lacks(table, credit_model):
+    credit_model.save("model.piper")
+    table.assign(**{"class": table["class"].mask(table.index < 9, "ugly")}).to_csv("new.csv", index=False)
+    assert re.search("leave out 9 of 240 rows.*'ugly'", piper("evaluate", "model.piper", "new.csv").stderr)
+    assert "No row has one of" in piper("evaluate", "model.piper", "new.csv", "--target", "job", status=2).stderr
+
+
+def test_kept_columns_come_through_as_they_are_and_stay_text_in_a_workbook(table, credit_model):
+    credit_model.save("model.piper")
+    ids = ["007", "1.50", "", "=1+1", "{=1+1}"]
+    table.head().assign(id=ids).to_csv("new.csv", index=False)
+    as_csv = piper("predict", "model.piper", "new.csv", "--keep", "id,job")
+    assert "would take '=1+1'" in as_csv.stderr
+    for output in ("out.xlsx", "out.parquet"):
+        piper("predict", "model.piper", "new.csv", "--keep", "id", "--keep", "job", "-o", output)
+    expected = pd.read_csv(io.StringIO(as_csv.stdout), dtype=str, na_filter=False).to_dict("list")
+    assert list(expected) == ["id", "job", "prediction"] and expected["id"] == ids
+    assert pd.read_parquet("out.parquet").to_dict("list") == expected
+    assert pd.read_excel("out.xlsx", engine="calamine", dtype=str, na_filter=False).to_dict("list") == expected
+    with zipfile.ZipFile("out.xlsx") as book:
+        assert b"<f" not in book.read("xl/worksheets/sheet1.xml")
+
+
+def test_on_a_terminal_progress_is_one_live_line():
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    command = [sys.executable, "-m", "piper_automl", "fit", "credit.csv", "--target", "class", "--max-trials", "30"]
+    with subprocess.Popen([*command, "--time-budget", "600"], stderr=terminal, env=environment()) as process:
+        os.close(terminal)
+        text = ""
+        with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):
+            while "Saved" not in text and (more := output.read(4096)):
+                text += more.decode(errors="replace")
+            process.wait()
+    live = text.partition("Saved")[0]
+    assert re.search(r"\r[^\r]* \d+ s left, \d+ trials, best score 0\.\d{4}", live) and live.count("\n") <= 1
+
+
 def test_a_bundled_dataset_names_its_own_target():
     assert "'0', '1', '2'" in piper("fit", "sklearn:iris", *FIXED).stdout
 
@@ -119,6 +214,16 @@ def test_a_bundled_dataset_names_its_own_target():
         ("fit credit.csv --target class --time-budget soon", "--time-budget"),
         ("fit credit.csv --target class -o absent/model.piper", "Cannot write"),
         ("fit credit.csv --target class -o credit.csv", "is an input"),
+        ("fit credit.csv --target class --drop job,agee", "Did you mean 'age'"),
+        ("fit credit.csv --target class --weights age", "'age' needs a weight of at least 0 in every row. 22 lack"),
+        ("fit credit.csv --target class --time job", "'job' needs a date or a number"),
+        ("fit credit.csv --target class --groups job", "7 rows have no group"),
+        ("fit credit.csv --target class --time income --groups job", "not both"),
+        ("fit credit.csv --target class --scoring f1", "--positive), one of 'bad', 'good'"),
+        ("fit credit.csv --target class --positive god", "must be one of 'bad', 'good'"),
+        ("fit credit.csv --target class --holdout 20", "--holdout"),
+        ("fit credit.csv --target class --operators LightGBM,Extratree", "Did you mean 'ExtraTrees'"),
+        ("fit credit.csv --target class --encoding klingon", "no encoding 'klingon'"),
         ("fit sklearn:titanic", "'iris'"),
         ("fit openml:iris", "by its id"),
         ("show credit.csv", "not a PIPER model"),
@@ -137,8 +242,11 @@ def test_a_mistake_is_one_message_and_status_2(arguments, message):
         ("t.csv", b"a,y\n", "0 rows"),
         ("t.csv", b"a,a,y\n1,2,3\n", "same name: 'a'"),
         ("t.csv", b"a,y\n1,2\n1,2,3\n", "line 3"),
-        ("t.csv", b"a;y\n1;2\n", "separated by ';'"),
-        ("t.csv", b"a,y\n\xe9,1\n", "not UTF-8"),
+        ("t.csv", b"a,y\n" + b"1,2\n" * 300 + b"1,2,3\n", "line 302"),
+        ("t.csv", b'a,y\n1,"2\n3,4\n', "Cannot read"),
+        ("t.xlsx", b"a,y\n1,2\n", "Cannot read"),
+        ("t.arff", b"a,y\n1,2\n", "Cannot read"),
+        ("t.csv", b"a,y\n\xe9,1\n", "Line 2 of t.csv is not UTF-8"),
         ("t.csv.gz", gzip.compress(b"a,y\n1,2\n", mtime=0)[:-9], "Cannot read"),
         ("t.parquet", b"a,y\n1,2\n", "Cannot read"),
     ],

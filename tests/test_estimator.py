@@ -6,10 +6,20 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import KFold, LeaveOneGroupOut, PredefinedSplit, RepeatedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneGroupOut,
+    PredefinedSplit,
+    RepeatedKFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from support import credit_table, quick
 
 from piper_automl import BestFirst, PiperClassifier, PiperError, PiperWarning, Structure
@@ -139,6 +149,17 @@ def test_it_pickles_and_clones(credit, credit_model):
     assert np.array_equal(pickle.loads(pickle.dumps(credit_model)).predict_proba(X), credit_model.predict_proba(X))
     with pytest.raises(NotFittedError):
         clone(credit_model).predict(X)
+
+
+def test_in_a_pipeline_weights_and_groups_are_routed_to_it(credit):
+    X, y = credit
+    lying, is_true = y.where(y.index % 2 == 0, y.map({"good": "bad", "bad": "good"})), y.index % 2 == 0
+    with config_context(enable_metadata_routing=True):
+        model = quick().set_fit_request(sample_weight=True, groups=True).set_score_request(sample_weight=True)
+        piped, routed = make_pipeline(FunctionTransformer(), model), {"sample_weight": is_true, "groups": y.index // 4}
+        assert cross_val_score(piped, X, lying, cv=2, params=routed).min() > 0.8
+        with pytest.raises(PiperError, match="one group"):
+            piped.fit(X, y, groups=np.zeros(240))
 
 
 def test_fitting_leaves_the_users_data_alone_and_says_nothing(credit, capfd, recwarn):

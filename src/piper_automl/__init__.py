@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
     from piper_automl.estimator import PiperClassifier, load
     from piper_automl.grammar import Structure
+    from piper_automl.operators.custom import CustomOperator
     from piper_automl.optimizers.admm import ADMM
     from piper_automl.optimizers.blds import BLDS
     from piper_automl.optimizers.cmab import CMAB
@@ -19,6 +20,7 @@ __all__ = [
     "CMAB",
     "DAUB",
     "BestFirst",
+    "CustomOperator",
     "PiperClassifier",
     "PiperError",
     "PiperWarning",
@@ -33,6 +35,7 @@ _HOMES = {
     "CMAB": "optimizers.cmab",
     "DAUB": "optimizers.daub",
     "BestFirst": "search.best_first",
+    "CustomOperator": "operators.custom",
     "PiperClassifier": "estimator",
     "PiperError": "errors",
     "PiperWarning": "errors",

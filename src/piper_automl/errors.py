@@ -39,6 +39,11 @@ def quoted(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
+def placeholder(value: object) -> str:
+    """What stands for an object of the user's where only text can."""
+    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
+
+
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, if any known name is near the wrong one."""
     by_folded = {name.casefold(): name for name in known}

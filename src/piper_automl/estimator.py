@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -12,18 +12,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.errors import require_integer, require_positive
+from piper_automl.errors import placeholder, require_integer, require_positive
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.grammar import Structure
 from piper_automl.model.file import read_model, write_model
+from piper_automl.model.importance import scrambled
 from piper_automl.model.model import Facts, Model
+from piper_automl.operators.catalogues import name_of
 from piper_automl.optimizers.named import SETTINGS, settings_as_data, settings_from_data
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
+from piper_automl.tables.doubts import warn_of_leaks, warn_of_skew
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.table import Table
 from piper_automl.tracking import seconds_to_log, tracked_fit
@@ -37,11 +40,12 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     time_budget : seconds for the whole of `fit`, or None for no limit.
     max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
     scoring : a scikit-learn scorer or its name.
+    positive_class : of two classes, the one that "f1", "precision", "recall" and "average_precision" are about.
     search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
     structure : a shape such as "(t&e)>e", which skips the search.
     optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
         "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's searches.
-    operators : "default" or "paper".
+    operators : "default", "paper", or a list of those, of operators' names and of `CustomOperator`s.
     surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
     portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
@@ -74,10 +78,11 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         *,
         max_trials: int | None = None,
         scoring: Any = "accuracy",
+        positive_class: Any = None,
         search: str | BestFirst = "auto",
         structure: str | Structure | None = None,
         optimizer: str | OptimizerFactory = "auto",
-        operators: str = "default",
+        operators: str | Sequence[Any] = "default",
         surrogate: str | os.PathLike[str] | None = None,
         portfolio: str | os.PathLike[str] | None = None,
         max_members: int | None = None,
@@ -90,6 +95,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.time_budget = time_budget
         self.max_trials = max_trials
         self.scoring = scoring
+        self.positive_class = positive_class
         self.search = search
         self.structure = structure
         self.optimizer = optimizer
@@ -113,6 +119,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
         plan = Plan.from_parameters(self.get_params(deep=False))
         table = Table.prepare(X, y, sample_weight, groups)
+        warn_of_leaks(table)
+        warn_of_skew(table, self.scoring)
         target = None if getattr(y, "name", None) is None else str(y.name)
         if self.mlflow_experiment is None:
             return self._adopt(self._find_model(table, target, plan, deadline))
@@ -139,14 +147,28 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         write_model(self._model, Path(path))
 
+    def _repr_html_inner(self) -> str:
+        """scikit-learn's hook for notebooks. A fitted model shows its graph."""
+        if not hasattr(self, "_model"):
+            return str(super()._repr_html_inner())
+        from piper_automl.model.report.page import notebook_html
+
+        return notebook_html(self._model.facts)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        shown = super()._repr_mimebundle_(**options)
+        return shown | {"text/html": self._repr_html_inner()} if "text/html" in shown else shown
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         tags.non_deterministic = self.time_budget is not None
         return tags
 
     def _find_model(self, table: Table, target: str | None, plan: Plan, deadline: Deadline) -> Model:
-        pipeline, history = run(table, plan, deadline, Progress(self.verbose, deadline))
+        with Progress(self.verbose, deadline) as progress:
+            pipeline, history = run(table, plan, deadline, progress)
         facts = Facts(
             parameters=self._plain_parameters(),
             target=target,
@@ -156,7 +178,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
             encoder=table.encoder,
             history=history,
         )
-        return Model(facts, table.classes, pipeline)
+        return Model(facts, table.classes, pipeline, scrambled(table.codes, table.encoder))
 
     def _plain_parameters(self) -> dict[str, Any]:
         return {name: _as_plain_data(name, value) for name, value in self.get_params(deep=False).items()}
@@ -204,6 +226,9 @@ def _as_plain_data(name: str, value: Any) -> Any:
     """A parameter as a model file records it. Of a path or an object, only the name is kept."""
     if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
         return Path(value).name
+    if name == "operators" and not isinstance(value, str):
+        entries = value if isinstance(value, list | tuple) else [value]
+        return [entry if isinstance(entry, str) else f"<{name_of(entry)}>" for entry in entries]
     match value:
         case np.generic():
             return value.item()
@@ -215,4 +240,4 @@ def _as_plain_data(name: str, value: Any) -> Any:
             return settings_as_data(value)
         case Structure():
             return str(value)
-    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
+    return placeholder(value)

@@ -45,9 +45,13 @@ class TrackedFit:
     def _metrics(self, history: History) -> list[Any]:
         from mlflow.entities import Metric
 
-        totals = {"validation_score": history.best.score, "seconds": history.seconds, "trials": len(history.trials)}
+        totals = {
+            "validation_score": history.best.score or 0,
+            "seconds": history.seconds,
+            "trials": len(history.trials),
+        }
         points = [
-            *(("best_score", best.score, last.elapsed, step) for step, last, best in history.best_so_far()),
+            *(("best_score", best.score or 0, last.elapsed, step) for step, last, best in history.best_so_far()),
             *((name, value, history.seconds, 0) for name, value in totals.items()),
         ]
         return [Metric(name, value, round(1000 * (self.began + at)), step) for name, value, at, step in points]

@@ -1,7 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from support import engine_on, pipeline, quick, run_trial
+from hypothesis import given as for_all
+from hypothesis import strategies as st
+from scipy import sparse
+from support import engine_on, pipeline, quick, reviews_table, run_trial
 
 from piper_automl import PiperError, PiperWarning
 from piper_automl.operators.default import DEFAULT
@@ -61,18 +67,92 @@ def test_a_word_among_numbers_or_dates_is_a_gap_with_a_warning(values):
 
 
 @pytest.mark.parametrize(
-    ("spelling", "advice"),
+    "spelling",
     [
-        ("{}/01/2020", "dates"),
-        ("{} Jan 2020", "dates"),
-        ("Jan {}, 2020", "dates"),
-        ("{},5", "numbers"),
-        ("${}", "numbers"),
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y %H:%M",
+        "%Y/%m/%d",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%a, %d %b %Y",
+        "%m/%d/%Y %I:%M %p",
     ],
 )
-def test_other_spellings_of_dates_and_numbers_get_advice(spelling, advice):
-    with pytest.warns(PiperWarning, match=f"'x' is read as text.*If they are {advice}"):
-        features([spelling.format(n) for n in range(1, 21)] * 2)
+def test_dates_in_other_spellings_are_the_same_dates(spelling):
+    days = pd.Series(pd.date_range("1999-12-01", periods=60, freq="59h" if "%M" in spelling else "3D"))
+    assert features(days.dt.strftime(spelling)) == features(days, days.dt.strftime(spelling)) == features(days)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["1,5", "-0,25", "1,250"], [1.5, -0.25, 1.25]),
+        (["1.234,5", "1.234", "12"], [1234.5, 1234, 12]),
+        (["1,234.5", "1,234", "1,234,567"], [1234.5, 1234, 1234567]),
+        (["1 234,5", "1'000", "\N{MINUS SIGN}3"], [1234.5, 1000, -3]),
+        (["$5.25", "-$1,000.00", "($3)", "7 €"], [5.25, -1000, -3, 7]),
+        (["12.5%", "7 %", "100%"], [0.125, 0.07, 1]),
+        (["1.234", "5.678", "9"], [1.234, 5.678, 9]),
+    ],
+)
+def test_numbers_in_other_spellings_are_the_same_numbers(written, meant):
+    assert features(written) == features(meant, written) == features(meant)
+
+
+@for_all(
+    st.lists(st.integers(-(10**9), 10**9), min_size=2, max_size=5, unique=True), st.sampled_from([",.", ".,", " ,"])
+)
+def test_any_amounts_with_cents_read_back(cents, marks):
+    amounts = [each / 100 for each in cents]
+    assert features([f"{each:,.2f}".translate(str.maketrans(",.", marks)) for each in amounts]) == features(amounts)
+
+
+@pytest.mark.parametrize(
+    ("clear", "ambiguous", "telling", "meant"),
+    [([1.0, 2.0, 3.0], "1,250", "0,5", 1.25), (["2020-01-01", "2020-02-01"], "01/02/2020", "31/01/2020", "2020-02-01")],
+)
+def test_an_ambiguous_cell_is_settled_by_the_table_or_by_the_fit_and_never_guessed(clear, ambiguous, telling, meant):
+    encoder = Encoder.learn(pd.DataFrame({"x": clear}))
+    with pytest.raises(PiperError, match=f"column 'x', '{ambiguous}' may have"):
+        encoder.codes(pd.DataFrame({"x": [ambiguous]}))
+    with pytest.warns(PiperWarning, match="may have.*read as text"):
+        features([ambiguous, ambiguous, ambiguous.replace("1", "3")])
+    expected = encoder.codes(pd.DataFrame({"x": [meant]}))
+    assert encoder.codes(pd.DataFrame({"x": [ambiguous], "other": [telling]})) == expected
+    assert Encoder.learn(pd.DataFrame({"x": [ambiguous, telling]})).codes(pd.DataFrame({"x": [ambiguous]})) == expected
+
+
+def test_points_among_whole_numbers_may_be_thousands():
+    with pytest.warns(PiperWarning, match="'1.001' may have a decimal mark or a thousands separator"):
+        features([f"{n:,}".replace(",", ".") for n in range(990, 1030) if n != 1000] * 2)
+
+
+@pytest.mark.parametrize("levels", [["1.2.10", "1.3.11"], ["1,2,3", "1,2"], ["May", "June"], ["10-20", "20-30"]])
+def test_levels_that_resemble_numbers_or_dates_stay_levels(levels):
+    assert features(levels * 2) == [[1, 0], [0, 1]] * 2
+
+
+def test_letter_case_matters_only_where_fit_saw_both_spellings():
+    assert features(["Café", "Café", "bar"], ["CAFE\N{COMBINING ACUTE ACCENT}", "Bar "]) == [[1, 0], [0, 1]]
+    with pytest.warns(PiperWarning, match="differ only in case or spacing: 'aa', 'Aa'"):
+        assert features(["aa", "aa", "Aa"], ["Aa", "aa"]) == [[0, 1], [1, 0]]
+
+
+def test_words_of_free_text_and_the_day_of_the_week_are_learned():
+    X, y = reviews_table()
+    model, (new, truth) = quick().fit(X, y), reviews_table(seed=1)
+    assert model.score(new, truth) > 0.93
+    shouted = new.assign(review=new["review"].str.upper()).rename(columns=str.upper)
+    assert np.array_equal(model.predict_proba(shouted), model.predict_proba(new))
+
+
+def test_text_without_spaces_has_words_and_identifiers_have_none():
+    table = pd.DataFrame(
+        {"note": [f"很好{chr(0x4E00 + n % 40)}{n}" for n in range(80)], "key": [f"A-{n}-X" for n in range(80)]}
+    )
+    encoder = Encoder.learn(table)
+    assert len(encoder.columns[0].levels) == 40 and encoder.left_out == {"key": "no value repeats"}
 
 
 def test_codes_that_look_like_dates_stay_categories():
@@ -130,6 +210,12 @@ def test_what_fit_never_saw_is_still_predicted(credit_model):
         assert credit_model.predict_proba(new).sum(axis=1) == pytest.approx(1)
 
 
+def test_a_column_that_has_lost_its_meaning_is_named(credit):
+    model = quick().fit(credit[0].dropna(), credit[1][credit[0].dropna().index])
+    with pytest.warns(PiperWarning, match="only gaps, or levels that fit never saw: 'income', 'job'"):
+        model.predict(credit[0].assign(income=None, job="Koch"))
+
+
 def test_wrong_columns_are_named(credit, credit_model):
     X, y = credit
     with pytest.raises(PiperError, match=r"lacks columns.*'job'"):
@@ -138,3 +224,44 @@ def test_wrong_columns_are_named(credit, credit_model):
         credit_model.predict(np.zeros((3, 2)))
     with pytest.raises(PiperError, match="same name: 'age'"):
         quick().fit(X.rename(columns={"income": "age"}), y)
+
+
+def test_polars_gives_what_pandas_gives():
+    X, y = reviews_table()
+    model = quick().fit(pl.from_pandas(X), pl.from_pandas(y))
+    assert np.array_equal(model.predict_proba(pl.from_pandas(X)), quick().fit(X, y).predict_proba(X))
+
+
+def test_a_vast_sparse_matrix_is_never_made_dense():
+    random = np.random.default_rng(0)
+    y, noise = random.integers(2, size=20_000), sparse.random_array((20_000, 200_000), density=2e-6, rng=random)
+    X = sparse.hstack([noise, y[:, None] + 0.3 * random.normal(size=(20_000, 1))], format="csc")
+    with pytest.warns(PiperWarning, match="200001 columns only the 1000 fullest"):
+        model = quick(operators="GaussianNB", cv=2, structure="N>e").fit(X, y)
+    assert model.n_features_in_ == 200_001 and "200000" in [each.name for each in model._model.facts.encoder.columns]
+    tracemalloc.start()
+    scores, peak = model.predict_proba(X), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5e9 and scores[:3] == pytest.approx(model.predict_proba(X.tocsr()[:3].toarray()))
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda good: good.map({True: "paid", False: "owing"}),
+        lambda good: good + np.linspace(0, 0.9, 240),
+        lambda good: pd.Series(np.sin(range(240))).where(good),
+    ],
+)
+def test_a_column_that_gives_the_target_away_is_named(credit, leak):
+    X, y = credit
+    with pytest.warns(PiperWarning, match=r"gives the target away: 'later'\."):
+        quick().fit(X.assign(later=leak(y == "good")), y)
+
+
+def test_accuracy_on_skewed_classes_gets_a_warning_and_a_balanced_score_none(credit, recwarn):
+    X, y = credit[0], np.arange(240) % 20 == 0
+    quick(scoring="balanced_accuracy").fit(X, y)
+    assert not recwarn.list
+    with pytest.warns(PiperWarning, match="95.0% of the rows are of class False"):
+        quick().fit(X, y)

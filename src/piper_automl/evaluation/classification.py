@@ -112,6 +112,8 @@ def class_scores(estimator: Any, features: np.ndarray, class_count: int) -> np.n
     scores = np.zeros((len(features), class_count))
     if hasattr(estimator, "predict_proba"):
         scores[:, estimator.classes_] = estimator.predict_proba(features)
+    elif not hasattr(estimator, "decision_function"):
+        scores[np.arange(len(features)), estimator.predict(features)] = 1
     else:
         # A squared hinge loss is least at a margin of 2p - 1, and this curve agrees with that around p = 1/2.
         margins = estimator.decision_function(features)

@@ -41,6 +41,7 @@ class Setup:
     seed: int
     worker_count: int
     cache_bytes: int = CACHE_BYTES
+    positive_class: Any = None
 
 
 class Engine:
@@ -60,7 +61,7 @@ class Engine:
     ) -> None:
         self.journal = journal or Journal()
         self._started = time.monotonic() if started is None else started
-        scorer = Scorer.for_table(setup.scoring, table)
+        scorer = Scorer.for_table(setup.scoring, table, setup.positive_class)
         self._folder = tempfile.TemporaryDirectory(dir=LAUNCHER.scratch())
         store = FolderStore(Path(self._folder.name))
         data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))

@@ -4,17 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import find, issparse
+from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
-from sklearn.metrics import log_loss as sklearn_log_loss
 from sklearn.utils import _safe_indexing
 
-from piper_automl.errors import PiperError, suggestion
+from piper_automl.errors import PiperError, placeholder, quoted, suggestion
 from piper_automl.tables.frames import as_frame
+from piper_automl.tables.labels import positive_position
 from piper_automl.tables.table import Table
 
 # Scores for which nothing beats honest probabilities.
 _FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "top_k", "d2_")
+_OF_ONE_CLASS = dict.fromkeys(("f1", "precision", "recall", "jaccard"), "predict") | {
+    "average_precision": "predict_proba"
+}
 
 
 class _Replay(ClassifierMixin, BaseEstimator):
@@ -35,7 +40,7 @@ class _Replay(ClassifierMixin, BaseEstimator):
 
 
 def _cells(X: Any) -> np.ndarray:
-    return as_frame(X).to_numpy().astype(str)
+    return np.array(find(X)) if issparse(X) else as_frame(X).to_numpy().astype(str)
 
 
 @dataclass(frozen=True)
@@ -44,22 +49,34 @@ class Scorer:
 
     function: Any
     classes: np.ndarray
+    name: str
+    positive: int | None = None
     X: Any = None
     follows_probabilities: bool = False
 
     @classmethod
-    def for_table(cls, scoring: Any, table: Table) -> "Scorer":
-        if callable(scoring):
-            return cls(scoring, table.classes, table.given_X)
+    def for_table(cls, scoring: Any, table: Table, positive_class: Any = None) -> "Scorer":
+        if not callable(scoring):
+            return cls.named(scoring, table.classes, positive_class)
+        positive = positive_position(table.classes, positive_class)
+        return cls(scoring, table.classes, placeholder(scoring), positive, table.given_X)
+
+    @classmethod
+    def named(cls, scoring: Any, classes: np.ndarray, positive_class: Any = None) -> "Scorer":
         if not isinstance(scoring, str) or scoring not in get_scorer_names():
             hint = suggestion(str(scoring), get_scorer_names())
             raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
-        function = get_scorer(scoring)
+        function, positive = get_scorer(scoring), positive_position(classes, positive_class)
         if scoring == "neg_log_loss":  # Told the classes, it also works on validation rows that lack one.
             function = make_scorer(
-                sklearn_log_loss, greater_is_better=False, response_method="predict_proba", labels=table.classes
+                metrics.log_loss, greater_is_better=False, response_method="predict_proba", labels=classes
             )
-        return cls(function, table.classes, None, scoring.startswith(_FOLLOW_PROBABILITIES))
+        elif scoring in _OF_ONE_CLASS and positive is not None:
+            metric = getattr(metrics, f"{scoring}_score")
+            function = make_scorer(metric, response_method=_OF_ONE_CLASS[scoring], pos_label=classes[positive])
+        elif scoring in _OF_ONE_CLASS and len(classes) == 2 and 1 not in classes.tolist():
+            raise PiperError(f"{scoring} needs positive_class (--positive), one of {quoted(classes.tolist())}")
+        return cls(function, classes, scoring, positive, None, scoring.startswith(_FOLLOW_PROBABILITIES))
 
     def __call__(self, rows: np.ndarray, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
         """The score of some of the table's rows. Greater is better."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import issparse
 
 from piper_automl.evaluation.classification import Fitting, class_scores, mean_class_scores
 from piper_automl.evaluation.deadline import Deadline
@@ -214,7 +215,8 @@ def concatenate(outputs: list[np.ndarray]) -> np.ndarray:
 
 
 def transform(transformer: Any, features: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(transformer.transform(features)).clip(-LARGEST, LARGEST)
+    output = transformer.transform(features)
+    return np.ascontiguousarray(output.toarray() if issparse(output) else output).clip(-LARGEST, LARGEST)
 
 
 def skip_checks() -> None:

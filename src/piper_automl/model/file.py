@@ -23,8 +23,9 @@ from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
 
 # Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's
-# members and PIPER's own operators. An earlier format reads as having none of these.
-FORMAT = 3
+# members and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows.
+# An earlier format reads as having none of these.
+FORMAT = 4
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
@@ -74,6 +75,7 @@ def write_model(model: Model, path: Path) -> None:
     content = {
         "classes": model.classes,
         "fitted": model.pipeline.fitted,
+        "scrambled": model.scrambled,
         "probe": probe,
         "probe_scores": model.pipeline.class_scores(probe),
     }
@@ -119,7 +121,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         pins = " ".join(f"{name}=={then}" for name, then in changed.items())
         advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else ""
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
-    return Model(facts, content["classes"], pipeline)
+    return Model(facts, content["classes"], pipeline, content.get("scrambled"))
 
 
 @contextmanager
@@ -153,7 +155,7 @@ def _made_up_rows(encoder: Encoder) -> np.ndarray:
     codes = [
         random.integers(len(column.levels), size=_PROBE_ROWS)
         if column.kind == "category"
-        else column.fill + random.normal(size=_PROBE_ROWS) * (abs(column.fill) or 1) / 2
+        else column.fill + random.normal(size=(_PROBE_ROWS, column.code_width)) * (abs(column.fill) or 1) / 2
         for column in encoder.columns
     ]
     return encoder.features(np.column_stack(codes).astype(float))

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from piper_automl.evaluation.journal import Journal, Trial
+from piper_automl.model.assessment import Assessment
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class History:
     """`search` is None if the structure was given, or if there was no time to search.
 
     Under the default strategy, `members` has the number and weight of each trial in the model, the heaviest first, and
-    `portfolio` is the digest of the portfolio.
+    `portfolio` is the digest of the portfolio. `validation` is how the chosen trial did on the rows that chose it.
     """
 
     rows: int
@@ -46,6 +47,7 @@ class History:
     best_trial: int
     members: tuple[tuple[int, float], ...] = ()
     portfolio: str | None = None
+    validation: Assessment | None = None
 
     @property
     def best(self) -> Trial:
@@ -86,7 +88,8 @@ class History:
 
     def as_data(self) -> dict[str, Any]:
         search = asdict(self.search) if self.search else None
-        return vars(self) | {"search": search, "trials": [trial.as_data() for trial in self.trials]}
+        trials, validation = [trial.as_data() for trial in self.trials], self.validation and vars(self.validation)
+        return vars(self) | {"search": search, "trials": trials, "validation": validation}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "History":
@@ -95,4 +98,5 @@ class History:
             search = SearchRecord(**search | {"weighed": tuple(Weighed(**each) for each in search["weighed"])})
         trials = tuple(map(Trial.from_data, data["trials"]))
         members = tuple((number, weight) for number, weight in data.get("members", ()))
-        return replace(cls(**data), search=search, trials=trials, members=members)
+        validation = Assessment.from_data(data.get("validation"))
+        return replace(cls(**data), search=search, trials=trials, members=members, validation=validation)

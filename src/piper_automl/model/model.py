@@ -1,22 +1,29 @@
 """A fitted model, and the plain facts about it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError
 from piper_automl.evaluation.fitted import FittedPipeline
+from piper_automl.model.assessment import Assessment
 from piper_automl.model.history import History
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame, has_names
+from piper_automl.tables.sparse import by_rows, dense_batches
 
 
 @dataclass(frozen=True)
 class Facts:
-    """All of a model that is plain data. `columns` are those given at fit, in use or not."""
+    """All of a model that is plain data. `columns` are those given at fit, in use or not.
+
+    `holdout` is how the model did on rows that were kept from its fit.
+    """
 
     parameters: dict[str, Any]
     target: str | None
@@ -25,38 +32,46 @@ class Facts:
     columns_are_named: bool
     encoder: Encoder
     history: History
+    holdout: Assessment | None = None
 
     def as_data(self) -> dict[str, Any]:
-        return vars(self) | {"encoder": asdict(self.encoder), "history": self.history.as_data()}
+        holdout = self.holdout and vars(self.holdout)
+        return vars(self) | {"encoder": asdict(self.encoder), "history": self.history.as_data(), "holdout": holdout}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Facts":
         columns = tuple(Column(**column | {"levels": tuple(column["levels"])}) for column in data["encoder"]["columns"])
         encoder = Encoder(columns, data["encoder"]["left_out"])
-        return replace(cls(**data), encoder=encoder, history=History.from_data(data["history"]))
+        history, holdout = History.from_data(data["history"]), Assessment.from_data(data.get("holdout"))
+        return replace(cls(**data), encoder=encoder, history=history, holdout=holdout)
 
 
 @dataclass(frozen=True)
 class Model:
+    """`scrambled` holds the codes of some rows with each column shuffled, to tell which columns matter."""
+
     facts: Facts
     classes: np.ndarray
     pipeline: FittedPipeline
+    scrambled: np.ndarray | None = None
 
     def class_scores(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
-        encoder = self.facts.encoder
-        features = encoder.features(encoder.codes(self._with_known_names(X)))
-        return self.pipeline.class_scores(features, n_jobs)
+        batches = map(self.facts.encoder.features, self.batches_of_codes(X))
+        return np.vstack([self.pipeline.class_scores(features, n_jobs) for features in batches])
 
-    def _with_known_names(self, X: Any) -> pd.DataFrame:
+    def batches_of_codes(self, X: Any) -> Iterable[np.ndarray]:
+        return map(self.facts.encoder.codes, self._with_known_names(X))
+
+    def _with_known_names(self, X: Any) -> Iterable[pd.DataFrame]:
         """Columns are matched by name if both tables have names, and otherwise by position."""
-        frame, columns = as_frame(X), self.facts.columns
+        table, columns = by_rows(X) if issparse(X) else as_frame(X), self.facts.columns
         if self.facts.columns_are_named and has_names(X):
-            # Reading a CSV file strips the spaces around names.
-            absent = set(columns).difference(frame.columns.tolist())
-            renamed = {name.strip(): name for name in columns if name in absent and name.strip() not in columns}
-            return frame.rename(columns=renamed) if renamed else frame
-        if frame.shape[1] != len(columns):
+            return [table]
+        if table.shape[1] != len(columns):
             raise PiperError(
-                f"X has {frame.shape[1]} features, but PiperClassifier is expecting {len(columns)} features as input"
+                f"X has {table.shape[1]} features, but PiperClassifier is expecting {len(columns)} features as input"
             )
-        return frame.set_axis(columns, axis="columns")
+        if not issparse(table):
+            return [table.set_axis(columns, axis="columns")]
+        names = [column.name for column in self.facts.encoder.columns]
+        return dense_batches(table, pd.Index(columns).get_indexer(names), names)

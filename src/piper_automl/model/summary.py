@@ -1,11 +1,13 @@
 """What `piper show` prints."""
 
+import math
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
 from piper_automl.errors import quoted
 from piper_automl.grammar.structure import slots
+from piper_automl.model.assessment import Assessment
 from piper_automl.model.history import SearchRecord, Weighed
 from piper_automl.model.model import Facts
 
@@ -25,6 +27,8 @@ def summary_data(facts: Facts) -> dict[str, Any]:
         "pipeline": str(best.pipeline),
         "scoring": facts.parameters["scoring"],
         "best_score": best.score,
+        "validation": assessment_data(history.validation, facts),
+        "holdout": assessment_data(facts.holdout, facts),
         "members": [
             {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
             for trial, weight in history.weighted_members
@@ -37,7 +41,30 @@ def summary_data(facts: Facts) -> dict[str, Any]:
     }
 
 
-def result_lines(facts: Facts) -> list[str]:
+def assessment_data(assessment: Assessment | None, facts: Facts) -> dict[str, Any] | None:
+    if assessment is None:
+        return None
+    names = facts.class_names
+    confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
+    return {
+        "rows": assessment.rows,
+        "scores": assessment.scores,
+        "baseline": assessment.baseline,
+        "confusion": confusion,
+    }
+
+
+def assessment_lines(assessment: Assessment) -> list[str]:
+    width = max(map(len, assessment.scores))
+    rows = (
+        f"{name:<{width}}  {score:8.4f}  {assessment.baseline.get(name, math.nan):8.4f}"
+        for name, score in assessment.scores.items()
+    )
+    return [f"{f'{assessment.rows} rows':<{width}}     Model  Baseline", *rows]
+
+
+def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
+    """Unless `in_full`, pipelines are shown without their parameters."""
     history, best = facts.history, facts.history.best
     statuses = ", ".join(f"{count} {status}" for status, count in Counter(t.status for t in history.trials).items())
     lines = [
@@ -48,15 +75,30 @@ def result_lines(facts: Facts) -> list[str]:
             for reason in dict.fromkeys(facts.encoder.left_out.values())
         ),
         f"Trials      {len(history.trials)} in {history.seconds:.1f} s ({statuses}), seed {history.seed}",
-        f"Score       {best.score:.4f} {facts.parameters['scoring']} in validation. It was selected on, so expect less",
-        *([f"            That trial was trained on a sample of {best.rows} rows"] if best.rows else []),
+        *_score_lines(facts),
         f"Structure   {best.pipeline.structure}",
     ]
     if (members := history.weighted_members)[0][0] != best:
         blend = "Ensemble    The calibrated mean of these pipelines, by weight"
-        return [*lines, blend, *(f"  {weight:<10.2f}{trial.pipeline}" for trial, weight in members)]
+        return [
+            *lines,
+            blend,
+            *(f"  {weight:<10.2f}{trial.pipeline if in_full else trial.pipeline.outline}" for trial, weight in members),
+        ]
     symbols = slots(best.pipeline.structure)
     return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
+
+
+def _score_lines(facts: Facts) -> list[str]:
+    best, scoring, holdout = facts.history.best, facts.parameters["scoring"], facts.holdout
+    lines = [f"Score       {best.score:.4f} {scoring} in validation. It was selected on, so expect less"]
+    if best.rows:
+        lines.append(f"            That trial was trained on a sample of {best.rows} rows")
+    if holdout and scoring in holdout.scores:
+        lines.append(f"Held out    {holdout.scores[scoring]:.4f} on {holdout.rows} rows that the fit never saw")
+    if (latest := holdout or facts.history.validation) and scoring in latest.baseline:
+        lines.append(f"Baseline    {latest.baseline[scoring]:.4f} on the same rows, from the classes' shares alone")
+    return lines
 
 
 def search_lines(facts: Facts) -> list[str]:

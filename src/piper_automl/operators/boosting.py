@@ -29,7 +29,11 @@ _LEAST_GAIN = 0.002
 class BoostedTrees:
     """One fold's model. It is stored as LightGBM's text, which is parsed at the first prediction."""
 
+    # Models of the third format do not say.
+    training_rows: int | None = None
+
     def __init__(self, booster: lightgbm.Booster, rounds: int, recoding: Any, class_count: int) -> None:
+        self.training_rows = booster.train_set.num_data()
         self.text = booster.model_to_string(num_iteration=rounds)
         self.rounds = rounds
         self.recoding = recoding
@@ -116,12 +120,14 @@ class Boosting:
         models = [BoostedTrees(fold.booster, best, fold.recoding, class_count) for fold in started]
         return list(zip(models, best_scores or map(_Fold.validation_scores, started), strict=True))
 
-    def _start(self, train: Examples, valid: Examples, class_count: int, spans: Spans) -> _Fold:
-        objective = {"objective": "multiclass", "num_class": class_count} if class_count > 2 else {}
-        settings = {"objective": "binary", "seed": self.random_state % 2**31, **objective, **_FIXED, **self.settings}
+    def settings_for(self, rows: int, has_native_categories: bool) -> dict[str, Any]:
+        settings = {"seed": self.random_state % 2**31, **_FIXED, **self.settings}
         # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
-        settings["min_child_samples"] = min(settings["min_child_samples"], 1 + len(train.labels) // 10)
-        settings["subsample"] = settings["subsample"] if len(train.labels) > 20 else 1
+        settings["min_child_samples"] = min(settings["min_child_samples"], 1 + rows // 10)
+        settings["subsample"] = settings["subsample"] if rows > 20 else 1
+        return settings | _FOR_CATEGORIES if has_native_categories else settings
+
+    def _start(self, train: Examples, valid: Examples, class_count: int, spans: Spans) -> _Fold:
         features, native = train.features, []
         recoding: Any = Codes(spans, features.shape[1]) if spans and self.categories != "one-hot" else None
         if recoding and self.categories == "target" and np.ptp(train.labels):
@@ -129,7 +135,10 @@ class Boosting:
             features = recoding.fit_transform(features, train.labels, train.weights, self.random_state)
         elif recoding:
             features, native = recoding.transform(features), list(range(len(spans)))
-            settings |= _FOR_CATEGORIES
+        objective = (
+            {"objective": "multiclass", "num_class": class_count} if class_count > 2 else {"objective": "binary"}
+        )
+        settings = objective | self.settings_for(len(train.labels), bool(native))
         data = lightgbm.Dataset(
             features, train.labels, weight=train.weights, categorical_feature=native, params=settings
         )

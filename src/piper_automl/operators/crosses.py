@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from piper_automl.operators.scalers import measured_columns, spread_sample
 
-_MOST_COLUMNS = 500
+_MOST_COLUMNS_TO_PAIR = 500
 
 
 class Crosses(TransformerMixin, BaseEstimator):
@@ -18,7 +18,7 @@ class Crosses(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         columns = measured_columns(X)
-        columns = (columns if len(columns) > 1 else np.arange(X.shape[1]))[:_MOST_COLUMNS]
+        columns = (columns if len(columns) > 1 else np.arange(X.shape[1]))[:_MOST_COLUMNS_TO_PAIR]
         sample = spread_sample(X)[:, columns]
         spread = np.where(sample.std(axis=0) > 0, sample.std(axis=0), 1)
         standard = (sample - sample.mean(axis=0)) / spread

@@ -44,12 +44,16 @@ class Operator:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The operators that a search may use. The first of each kind is the one to start with."""
+    """The operators that a search may use. The first of each kind is the one to start with.
+
+    A `spare` one is never searched. It is there for the baseline that a fit falls back on.
+    """
 
     operators: tuple[Operator, ...]
+    spare: tuple[Operator, ...] = ()
 
     def for_symbol(self, symbol: str) -> list[Operator]:
         return [operator for operator in self.operators if operator.symbol == symbol]
 
     def __getitem__(self, name: str) -> Operator:
-        return {operator.name: operator for operator in self.operators}[name]
+        return {operator.name: operator for operator in (*self.spare, *self.operators)}[name]

@@ -1,6 +1,6 @@
 """A pipeline: a structure with its operators and parameters chosen. Plain data, with nothing fitted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -50,10 +50,21 @@ class Pipeline:
     def steps_as_data(self) -> list[Any]:
         return [[step.operator, dict(step.parameters)] for step in self.steps]
 
+    @property
+    def outline(self) -> str:
+        """Without the parameters."""
+        return self._spelt(step.operator for step in self.steps).removeprefix("N > ")
+
     def __str__(self) -> str:
-        steps = iter(self.steps)
+        return self._spelt(map(str, self.steps))
+
+    def _spelt(self, steps: Iterator[str]) -> str:
         spelt = {">": " > ", "&": " & "}
-        return "".join(str(next(steps)) if c in "te" else spelt.get(c, c) for c in str(self.structure))
+        return "".join(next(steps) if c in "te" else spelt.get(c, c) for c in str(self.structure))
+
+
+def simplest_structure(catalogue: Catalogue) -> Structure:
+    return Structure.parse("t>e" if catalogue.for_symbol("t") else "N>e")
 
 
 def require_final_estimator(structure: Structure) -> None:

@@ -10,6 +10,7 @@ from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
 from piper_automl.grammar import Structure
+from piper_automl.model.assessment import Assessment
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.tables.folds import Layout, holdout_layout, refit_layout, stratified_sample
 from piper_automl.tables.table import Table
@@ -29,15 +30,17 @@ def seconds_to_finish(engine: Engine, budget: float) -> float:
     if best is None:
         return seconds_to_close(budget) + _BASELINE_SECONDS
     refit = _seconds_to_refit(engine, best)
-    return seconds_to_close(budget) + seconds_to_read(engine, best) + (refit if refit < budget / 2 else 0)
+    after_refit = seconds_to_close(budget) + seconds_to_read(engine, best)
+    return seconds_to_assess(engine) + after_refit + (refit if refit < budget / 2 else 0)
 
 
-def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline]:
+def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline, Assessment | None]:
     engine.stop_trials()
     report_failures(engine.journal.trials)
     best = engine.journal.best
     if best is None:
-        return _baseline(engine, table)
+        return *_baseline(engine, table), None
+    validation = validation_of(engine, engine.validation_scores(best.pipeline, best.rows))
     layout = engine.layout_of(best.pipeline, best.rows)
     if len(layout.held):
         whole = refit_layout(table, layout, engine.task.seed)
@@ -46,7 +49,19 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
             warn_of_missed_rows(layout, table, failure)
         else:
             layout = whole
-    return best, engine.fitted(best.pipeline, layout)
+    return best, engine.fitted(best.pipeline, layout), validation
+
+
+def validation_of(engine: Engine, scores: np.ndarray) -> Assessment:
+    task, rows = engine.task, engine.task.validation_rows
+    weights = None if task.weights is None else task.weights[rows]
+    scoring = task.scorer.name, lambda each: task.score_all(each)[0]
+    return Assessment.of(scores, task.labels[rows], weights, task.scorer.positive, scoring)
+
+
+def seconds_to_assess(engine: Engine) -> float:
+    """The model and a baseline are scored, each in the user's way and in some of our own."""
+    return 4 * engine.seconds_to_score
 
 
 def warn_of_missed_rows(layout: Layout, table: Table, failure: str) -> None:

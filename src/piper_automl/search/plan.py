@@ -1,6 +1,6 @@
 """The estimator's parameters, checked and resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -12,10 +12,11 @@ from piper_automl.errors import PiperError, require_integer, require_one_of
 from piper_automl.evaluation.engine import Setup
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
-from piper_automl.operators.catalogues import catalogue_named
+from piper_automl.grammar.rules import RULES
+from piper_automl.operators.catalogues import BUILT_IN, catalogue_from
 from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.operator import Catalogue
-from piper_automl.operators.pipeline import Pipeline, Step, require_final_estimator
+from piper_automl.operators.operator import Catalogue, Operator
+from piper_automl.operators.pipeline import Pipeline, Step, require_final_estimator, simplest_structure
 from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.portfolio.loading import load_portfolio
@@ -49,20 +50,27 @@ class Auto:
     shares: Mapping[str, float]
 
     @property
-    def has_experience(self) -> bool:
-        return self.catalogue is DEFAULT and bool(self.portfolio.pipelines)
-
-    @property
     def digest(self) -> str | None:
-        return self.portfolio.digest if self.has_experience else None
+        return self.portfolio.digest if self._allowed(self.portfolio.pipelines) else None
 
     def pipelines_for(self, rows: int) -> tuple[Pipeline, ...]:
-        """The portfolio, or for other operators each estimator at its defaults behind a scaler."""
-        if self.has_experience:
-            return self.portfolio.pipelines_for(rows)
-        scaled = Pipeline.at_defaults(Structure.parse("t>e"), self.catalogue)
-        estimators = (Step.of(operator.name, operator.defaults) for operator in self.catalogue.for_symbol("e"))
-        return tuple(replace(scaled, steps=(scaled.steps[0], estimator)) for estimator in estimators)
+        """The user's own operators, what the catalogue allows of the portfolio, and the estimators that this lacks."""
+        learned = self._allowed(self.portfolio.pipelines_for(rows)) if self.portfolio.pipelines else []
+        if learned and self.catalogue is DEFAULT:
+            return tuple(learned)
+        known = {step.operator for pipeline in learned for step in pipeline.steps}
+        own = [each for each in self.catalogue.operators if each.name not in BUILT_IN]
+        others = [each for each in self.catalogue.for_symbol("e") if each.name not in known]
+        return tuple(dict.fromkeys([*map(self._trying, own), *learned, *map(self._trying, others)]))
+
+    def _allowed(self, pipelines: Sequence[Pipeline]) -> list[Pipeline]:
+        names = {each.name for each in DEFAULT.operators if each in self.catalogue.operators}
+        return [each for each in pipelines if names.issuperset(step.operator for step in each.steps)]
+
+    def _trying(self, operator: Operator) -> Pipeline:
+        plain = Pipeline.at_defaults(simplest_structure(self.catalogue), self.catalogue)
+        step = Step.of(operator.name, operator.defaults)
+        return replace(plain, steps=(*plain.steps[:-1], step) if operator.symbol == "e" else (step, plain.steps[-1]))
 
 
 @dataclass(frozen=True)
@@ -85,14 +93,15 @@ class Plan:
         if not isinstance(search, BestFirst):
             require_one_of("search", search, ("auto", *VARIANTS))
         optimizer = optimizer_from(parameters["optimizer"], automatic="hyperopt" if search == "auto" else "admm")
-        catalogue = catalogue_named(parameters["operators"])
-        setup = Setup(
-            catalogue, parameters["scoring"], _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
-        )
+        catalogue = catalogue_from(parameters["operators"])
+        seed, workers = _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
+        setup = Setup(catalogue, parameters["scoring"], seed, workers, positive_class=parameters["positive_class"])
         if parameters["max_members"] is not None:
             require_integer("max_members", parameters["max_members"], 1)
         shape: Structure | Guide | Auto
-        shape = _guide(search, parameters["surrogate"]) if structure is None else _fixed(structure)
+        shape = (
+            _guide(search, parameters["surrogate"], catalogue) if structure is None else _fixed(structure, catalogue)
+        )
         if search == "auto" and isinstance(shape, Guide):
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
             shape = Auto(shape, load_portfolio(parameters["portfolio"]), catalogue, parameters["max_members"], shares)
@@ -109,14 +118,21 @@ class Plan:
         return getattr(self.optimizer, "starts_on_samples", False)
 
 
-def _guide(search: BestFirst | str, surrogate: Any) -> Guide:
+def _guide(search: BestFirst | str, surrogate: Any, catalogue: Catalogue) -> Guide:
     settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
+    if not catalogue.for_symbol("t"):
+        rules = RULES[settings.grammar] if isinstance(settings.grammar, str) else settings.grammar
+        # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
+        kept = (rule for rule in rules if "t" not in rule and rule.count("d") < 2)
+        settings = replace(settings, grammar=tuple(dict.fromkeys(["N", *kept])))
     return Guide(settings, *load_surrogate(surrogate))
 
 
-def _fixed(structure: Structure | str) -> Structure:
+def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:
     fixed = structure if isinstance(structure, Structure) else Structure.parse(structure)
     require_final_estimator(fixed)
+    if fixed.count("t") and not catalogue.for_symbol("t"):
+        raise PiperError(f"The structure {fixed} needs a transformer, and operators lists none")
     return fixed
 
 

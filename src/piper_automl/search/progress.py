@@ -1,32 +1,66 @@
-"""Plain lines on standard error about a fit in progress."""
+"""Telling of a fit in progress on standard error: one live line on a terminal, and plain lines in a log."""
 
 import sys
+import threading
+
+from tqdm import tqdm
 
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.journal import Journal, Trial
 
 _SECONDS_OF_SILENCE = 10
+_SECONDS_BETWEEN_TICKS = 0.25
 
 
 class Progress:
-    """Verbosity 1 tells of each better trial, and at least every few seconds of the count. 2 tells of every trial."""
+    """Verbosity 1 tells of each better trial, and at least every few seconds of the count. 2 tells of every trial.
+
+    Within a `with` block, verbosity 1 on a terminal keeps one line up to date instead.
+    """
 
     def __init__(self, verbose: int, deadline: Deadline) -> None:
         self._verbose = verbose
         self._deadline = deadline
         self._spoke = 0.0
+        self._journal = Journal()
+        self._ticker: threading.Thread | None = None
+        self._has_ended = threading.Event()
+
+    def __enter__(self) -> "Progress":
+        if self._verbose == 1 and sys.stderr.isatty():
+            self._ticker = threading.Thread(target=self._tick, daemon=True)
+            self._ticker.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._has_ended.set()
+        if self._ticker:
+            self._ticker.join()
 
     def say(self, message: str) -> None:
-        if self._verbose:
+        if self._verbose and not self._ticker:
             self._spoke = self._deadline.elapsed
             print(f"[{self._spoke:5.1f} s] {message}", file=sys.stderr, flush=True)
 
     def on_trial(self, trial: Trial, journal: Journal) -> None:
+        self._journal = journal
         name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
         if trial is journal.best:
             self.say(f"{name}: {trial.score:.4f}, the best so far, with {trial.pipeline.structure}")
         elif self._verbose > 1:
             self.say(f"{name}: {trial.reason or format(trial.score, '.4f')}")
         elif self._deadline.elapsed - self._spoke > _SECONDS_OF_SILENCE:
-            left = f", {max(self._deadline.remaining, 0):.0f} s left" if self._deadline.is_set else ""
-            self.say(f"{len(journal.trials)} trials{left}")
+            self.say(self._standing())
+
+    def _standing(self) -> str:
+        deadline, best = self._deadline, self._journal.best
+        clock = f"{max(deadline.remaining, 0):.0f} s left" if deadline.is_set else f"{deadline.elapsed:.0f} s"
+        return f"{clock}, {len(self._journal.trials)} trials" + (f", best score {best.score:.4f}" if best else "")
+
+    def _tick(self) -> None:
+        deadline = self._deadline
+        layout = "|{bar:20}| {desc}" if deadline.is_set else "{desc}"
+        with tqdm(desc=self._standing(), total=1, bar_format=layout, leave=False, dynamic_ncols=True) as line:
+            while not self._has_ended.wait(_SECONDS_BETWEEN_TICKS):
+                line.n = min(deadline.elapsed / deadline.budget, 1)
+                line.set_description_str(self._standing())

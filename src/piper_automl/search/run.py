@@ -6,7 +6,7 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Journal
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
-from piper_automl.operators.pipeline import Pipeline
+from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.space import Space
 from piper_automl.search.auto.run import run_auto
 from piper_automl.search.finish import finish, seconds_to_finish
@@ -33,8 +33,9 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
     with Engine(table, layouts, plan.setup, Journal(progress.on_trial), deadline.started) as engine:
         trials = Trials(engine, deadline, plan.max_trials, lambda: seconds_to_finish(engine, deadline.budget))
         search = run_trials(table, plan, trials, progress)
-        best, fitted = finish(engine, table, deadline)
-    return fitted, History(rows, seed, deadline.elapsed, search, tuple(engine.journal.trials), best.number)
+        best, fitted, validation = finish(engine, table, deadline)
+    ran = tuple(engine.journal.trials)
+    return fitted, History(rows, seed, deadline.elapsed, search, ran, best.number, validation=validation)
 
 
 def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> SearchRecord | None:
@@ -59,7 +60,7 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
         record = search.record(structure)
         progress.say(f"{variant}, with the surrogate {record.surrogate}, chose {structure}")
     elif isinstance(structure, Guide):
-        structure = Structure.parse("t>e")
+        structure = simplest_structure(catalogue)
     open_with(Pipeline.at_defaults(structure, catalogue))
     trials.optimize(plan.optimizer(space_of(structure), seed))
     trials.wait()

@@ -1,5 +1,7 @@
 """What the cells of a column mean, whichever dtype or file format they came in."""
 
+import unicodedata
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,11 @@ def is_quantity(column: pd.Series) -> bool:
 
 def is_moment(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or types.infer_dtype(column) in ("date", "datetime", "period")
+
+
+def is_text(column: pd.Series) -> bool:
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    return types.is_string_dtype(values.dtype) and types.infer_dtype(values) in ("string", "unknown-array")
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -72,9 +79,15 @@ def as_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def level_meaning(level: str) -> Any:
-    """What a level has in common with its other spellings: `1`, `1.0` and `01`, or `True` and `TRUE`."""
-    number = _number_or_nan(_TRUTH.get(level.lower(), level))
-    return number if abs(number) < 2**53 else level
+    """What a level has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
+    number = _number_or_nan(_TRUTH.get(level.lower(), level.replace(",", ".")))
+    return number if abs(number) < 2**53 else folded(level)
+
+
+@lru_cache(maxsize=20_000)
+def folded(text: str) -> str:
+    """Without the differences of letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _number_or_nan(text: str) -> float:

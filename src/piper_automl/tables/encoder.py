@@ -1,14 +1,19 @@
 """Turning a table into the matrix that pipelines read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, quoted
+from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
+from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
+from piper_automl.tables.spelling import Respelling
+
+_ROWS_TO_TELL_A_LOST_COLUMN = 20
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,8 @@ class Encoder:
     @classmethod
     def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False) -> "Encoder":
         """The paper fills a gap with the most frequent value. We prefer a number's median, and mark the gap."""
-        decisions = {name: decide_column(name, column, as_in_paper) for name, column in frame.items()}
+        respelling = Respelling(frame)
+        decisions = {name: decide_column(name, column, respelling, as_in_paper) for name, column in frame.items()}
         if not any(isinstance(decision, Column) for decision in decisions.values()):
             # With nothing else to learn from, numbers that count the rows were meant as a feature.
             for name in [name for name, reason in decisions.items() if reason == "row number"]:
@@ -34,29 +40,31 @@ class Encoder:
         return cls(columns, left_out)
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
-        """One column of floats for each column in use, with NaN for gaps."""
-        place_of = {name: place for place, name in enumerate(frame.columns.tolist())}
-        if missing := [column.name for column in self.columns if column.name not in place_of]:
-            raise PiperError(f"The table lacks columns that the model was fitted on: {quoted(missing)}")
-        places = np.array([place_of[column.name] for column in self.columns])
+        """Floats with NaN for gaps: one for each column in use, and more for a text."""
+        places, edges = self._places_in(frame.columns.tolist()), self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & [column.kind == "number" for column in self.columns]
-        codes = np.empty((len(self.columns), len(frame)))
-        codes[is_plain] = cells.within_bounds(frame.take(places[is_plain], axis="columns").to_numpy(float).T)
+        codes, respelling = np.empty((edges[-1], len(frame))), Respelling(frame)
+        numbers = frame.take(places[is_plain], axis="columns").to_numpy(float)
+        codes[edges[:-1][is_plain]] = cells.within_bounds(numbers.T)
         for place in np.flatnonzero(~is_plain):
-            codes[place] = self.columns[place].codes(frame[self.columns[place].name])
+            column = frame[frame.columns[places[place]]]
+            codes[edges[place] : edges[place + 1]] = self.columns[place].codes(column, respelling).T
+        if len(frame) >= _ROWS_TO_TELL_A_LOST_COLUMN:
+            self._warn_of_lost_columns(codes[edges[:-1]])
         return codes.T
 
     def features(self, codes: np.ndarray) -> np.ndarray:
         """The matrix that pipelines read: gaps filled, categories one-hot."""
-        edges = self._edges
+        edges, code_edges = self._edges, self.code_edges
         matrix = np.empty((len(codes), edges[-1]))
         is_plain = np.array([column.kind == "number" and not column.marks_gaps for column in self.columns])
-        numbers, fills = codes[:, is_plain], np.array([column.fill for column in self.columns])[is_plain]
-        matrix[:, edges[:-1][is_plain]] = np.where(np.isnan(numbers), fills, numbers)
+        numbers, fills = codes[:, code_edges[:-1][is_plain]], np.array([column.fill for column in self.columns])
+        matrix[:, edges[:-1][is_plain]] = np.where(np.isnan(numbers), fills[is_plain], numbers)
         for place in np.flatnonzero(~is_plain):
-            self.columns[place].write_features(codes[:, place], matrix[:, edges[place] : edges[place + 1]])
+            own_codes = codes[:, code_edges[place] : code_edges[place + 1]]
+            self.columns[place].write_features(own_codes, matrix[:, edges[place] : edges[place + 1]])
         return matrix
 
     @property
@@ -69,6 +77,34 @@ class Encoder:
         starts = zip(self.columns, self._edges.tolist(), strict=False)
         return tuple((start, start + column.value_width) for column, start in starts if column.kind == "category")
 
-    @property
+    @cached_property
+    def code_edges(self) -> np.ndarray:
+        """Where each column's codes start, and where the last one's stop."""
+        return np.cumsum([0, *(column.code_width for column in self.columns)])
+
+    @cached_property
     def _edges(self) -> np.ndarray:
         return np.cumsum([0, *(column.value_width + column.marks_gaps for column in self.columns)])
+
+    def _warn_of_lost_columns(self, first_codes: np.ndarray) -> None:
+        """Fit saw a value or a known level in every row of these columns, and here they have none."""
+        unknown = [
+            len(each.levels) if each.kind == "category" and not each.has_rare_levels else np.nan
+            for each in self.columns
+        ]
+        are_lost = (np.isnan(first_codes) | (first_codes == np.array(unknown)[:, None])).all(axis=1)
+        if lost := [
+            each.name for each, is_lost in zip(self.columns, are_lost, strict=True) if is_lost and not each.marks_gaps
+        ]:
+            warn(f"These columns hold only gaps, or levels that fit never saw: {quoted(lost)}")
+
+    def _places_in(self, names: list[str]) -> np.ndarray:
+        place_of = {name: place for place, name in enumerate(names)}
+        wanted = [column.name for column in self.columns]
+        if absent := [name for name in wanted if name not in place_of]:
+            others = place_of.keys() - {*wanted, *self.left_out}
+            found = {name: other for name in absent if (other := same_name(name, others))}
+            if missing := [name for name in absent if name not in found]:
+                raise PiperError(f"The table lacks columns that the model was fitted on: {quoted(missing)}")
+            place_of |= {name: place_of[other] for name, other in found.items()}
+        return np.array([place_of[name] for name in wanted])

@@ -212,10 +212,12 @@ def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fol
 
 
 def _each_fold(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:
-    """Up to `count` shuffled folds of `rows`, which keep groups whole and classes in proportion where they can."""
-    labels = table.labels[rows]
-    groups = None if table.groups is None else table.groups[rows]
-    units = len(np.unique(rows if groups is None else groups))
+    return shuffled_folds(table.labels[rows], None if table.groups is None else table.groups[rows], count, seed)
+
+
+def shuffled_folds(labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> Iterator[Fold]:
+    """Up to `count` folds, which keep groups whole and classes in proportion where they can."""
+    units = len(labels if groups is None else np.unique(groups))
     count = min(count, units)
     if count < 2:
         return iter(())
@@ -226,7 +228,7 @@ def _each_fold(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterato
         splitter = StratifiedGroupKFold if can_stratify and units <= _MOST_GROUPS_TO_STRATIFY else GroupKFold
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        folds = splitter(count, shuffle=True, random_state=seed).split(rows, labels, groups)
+        folds = splitter(count, shuffle=True, random_state=seed).split(labels, labels, groups)
         first = next(folds)  # This does the work that warns.
     return ((train, valid) for train, valid in chain([first], folds) if len(valid))
 

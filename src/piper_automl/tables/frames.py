@@ -1,22 +1,24 @@
 """Accepting whatever a caller passes as X."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from piper_automl.errors import PiperError, quoted
+from piper_automl.tables import cells
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
-    if sparse.issparse(X):
-        raise PiperError("Sparse matrices are not supported; pass X.toarray() if it fits in memory")
+    if has_names(X) and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
-        if np.ndim(X) != 2:
-            raise PiperError(f"X must be a table of rows and columns; got {np.ndim(X)} dimensions. Reshape your data")
-        X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X if isinstance(X, list) else np.asarray(X))
+        array = np.asarray(X, dtype=object if isinstance(X, list) else None)
+        if array.ndim != 2:
+            raise PiperError(f"X must be a table of rows and columns; got {array.ndim} dimensions. Reshape your data")
+        X = pd.DataFrame(X if isinstance(X, list) else array)
     frame = X.set_axis([str(name) for name in X.columns.tolist()], axis="columns").reset_index(drop=True)
     require_distinct_names(frame)
     return frame
@@ -27,6 +29,13 @@ def require_distinct_names(frame: pd.DataFrame) -> None:
         raise PiperError(
             f"Two columns have the same name: {quoted(frame.columns[frame.columns.duplicated()].unique())}"
         )
+
+
+def same_name(name: str, others: Iterable[str]) -> str | None:
+    """The one other name, if any, that differs from this only in letter case or spacing."""
+    wanted = cells.folded(name)
+    alike = [other for other in others if cells.folded(other) == wanted]
+    return alike[0] if len(alike) == 1 else None
 
 
 def has_names(X: Any) -> bool:

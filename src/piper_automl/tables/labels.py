@@ -14,9 +14,10 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, in the type that they came in, and each row's position among them."""
     if y is None:
         raise PiperError("Fitting requires y to be passed, but the target y is None")
+    y = y if isinstance(y, pd.Series | list) else np.asarray(y)
     if np.ndim(y) != 1:
         y = column_or_1d(y, warn=True)
-    labels = pd.Series(y if isinstance(y, pd.Series | list) else np.asarray(y))
+    labels = pd.Series(y)
     if gaps := int(labels.isna().sum()):
         raise PiperError(f"{gaps} of the {len(labels)} labels are missing. Drop those rows or fill them in")
     values = labels.astype(object).infer_objects().to_numpy() if labels.dtype.kind == "O" else labels.to_numpy()
@@ -31,6 +32,25 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     codes = ranks[positions]
     _check_class_sizes(classes, np.bincount(codes))
     return classes, codes
+
+
+def positions_among(classes: np.ndarray, labels: Any) -> np.ndarray:
+    """Each label's position, or -1. A label may be spelt another way, such as "1" or 1.0 for 1."""
+    exact = {str(each): place for place, each in enumerate(classes.tolist())}
+    alike = {cells.level_meaning(name.strip()): place for name, place in reversed(exact.items())}
+    positions, distinct = pd.factorize(np.asarray(labels, dtype=object))
+    found = [exact.get(str(each), alike.get(cells.level_meaning(str(each).strip()), -1)) for each in distinct]
+    return np.array([*found, -1])[positions]
+
+
+def positive_position(classes: np.ndarray, positive_class: Any) -> int | None:
+    if positive_class is None:
+        return None
+    if len(classes) > 2:
+        raise PiperError(f"positive_class is for a target of two classes, and this one has {len(classes)}")
+    if not np.isscalar(positive_class) or (position := int(positions_among(classes, [positive_class])[0])) < 0:
+        raise PiperError(f"positive_class must be one of {quoted(classes.tolist())}; got {positive_class!r}")
+    return position
 
 
 def _continuous_target() -> PiperError:
@@ -71,7 +91,7 @@ def labels_from_file(column: pd.Series) -> pd.Series:
 
 def _warn_of_doubtful_classes(spellings: pd.Series) -> None:
     gaps = cells.as_text(spellings).isna()
-    alike = spellings.map(lambda text: str(cells.level_meaning(text.strip().casefold()))).duplicated(keep=False)
+    alike = spellings.map(lambda text: str(cells.level_meaning(text.strip()))).duplicated(keep=False)
     for doubtful, doubt in ((gaps, "may mean a gap"), (alike, "may be spellings of one class")):
         if doubtful.any():
             message = f"Each of these labels counts as a class, though they {doubt}: {quoted(spellings[doubtful])}"

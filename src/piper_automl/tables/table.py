@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.labels import encode_labels
+from piper_automl.tables.sparse import by_rows, densest_columns
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,23 @@ class Table:
     def prepare(
         cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, as_in_paper: bool = False
     ) -> "Table":
-        frame = as_frame(X)
-        if frame.empty:
-            raise PiperError(f"The table has {len(frame)} rows and {frame.shape[1]} columns to learn from")
+        X = by_rows(X) if issparse(X) else X
+        frame = densest_columns(X) if issparse(X) else as_frame(X)
+        columns = [str(place) for place in range(X.shape[1])] if issparse(X) else list(frame.columns)
+        if not len(frame):
+            raise PiperError("The table has 0 rows to learn from")
+        if not columns:  # In the words that scikit-learn's checks look for.
+            raise PiperError(f"The table has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
         classes, labels = encode_labels(y)
         for name, values in {"y": labels, "sample_weight": sample_weight, "groups": groups}.items():
-            if values is not None and np.shape(values) != (len(frame),):
-                raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {np.shape(values)}")
+            if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
+                raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
         encoder = Encoder.learn(frame, as_in_paper)
-        codes, weights = encoder.codes(frame), _weights(sample_weight)
-        return cls(X, groups, list(frame.columns), encoder, codes, classes, labels, weights, _groups(groups))
+        codes, weights = encoder.codes(frame), checked_weights(sample_weight)
+        return cls(X, groups, columns, encoder, codes, classes, labels, weights, _groups(groups))
 
 
-def _weights(sample_weight: Any) -> np.ndarray | None:
+def checked_weights(sample_weight: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = pd.to_numeric(pd.Series(np.asarray(sample_weight)), errors="coerce").to_numpy(float, na_value=np.nan)

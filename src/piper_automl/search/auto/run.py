@@ -43,10 +43,11 @@ def run_auto(
         if pool.members:
             engine.stop_trials()
             report_failures(engine.journal.trials)
-            best, fitted, weights = assembly.finish(may_blend)
+            best, fitted, validation, weights = assembly.finish(may_blend)
         else:
-            best, fitted = finish(engine, table, deadline)
+            best, fitted, validation = finish(engine, table, deadline)
             weights = {best.number: 1.0}
     members = tuple(weights.items())
     ran = tuple(engine.journal.trials)
-    return fitted, History(len(table.labels), seed, deadline.elapsed, search, ran, best.number, members, auto.digest)
+    rows, seconds = len(table.labels), deadline.elapsed
+    return fitted, History(rows, seed, seconds, search, ran, best.number, members, auto.digest, validation)

@@ -7,9 +7,8 @@ from itertools import chain
 from random import Random
 
 from piper_automl.evaluation.journal import Trial
-from piper_automl.grammar import Structure
 from piper_automl.model.history import SearchRecord
-from piper_automl.operators.pipeline import Pipeline
+from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.protocol import Optimizer, Proposal
 from piper_automl.optimizers.space import Space
 from piper_automl.search.auto import sources
@@ -136,6 +135,6 @@ class Strategy:
             ideas = partial(sources.filled, structures, self._pool, engine, self._random)
             self._sources["search"] = Source(self._allowance, ideas)
         if self._has_optimizer:
-            structure = self._search.first if self._search else Structure.parse("t>e")
+            structure = self._search.first if self._search else simplest_structure(setup.catalogue)
             space = Space(structure, setup.catalogue, len(engine.largest_layout().fitted), load_experience())
             self._sources["optimizer"] = self._plan.optimizer(space, setup.seed)

@@ -1,0 +1,96 @@
+"""`piper fit`."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from piper_automl.cli.shared import FILE, Reading, check_output, reads_data, say, weights_option
+
+
+def _seconds(text: str) -> float | None:
+    return None if text.lower() == "none" else float(text)
+
+
+def _operators(text: str | list[str]) -> str | list[str]:
+    return [name.strip() for name in text.split(",")] if isinstance(text, str) and "," in text else text
+
+
+@click.command()
+@click.argument("data")
+@click.option("--target", metavar="COLUMN", help="The column to predict. A file needs it.")
+@click.option("-o", "--output", type=FILE, default="model.piper", help="Where to write the model.")
+@click.option("--time-budget", type=_seconds, default="60", metavar="SECONDS", help="For fitting; 'none' is no limit.")
+@click.option("--drop", multiple=True, metavar="COLUMNS", help="Not to learn from. Repeatable, or with commas.")
+@click.option("--groups", metavar="COLUMN", help="Rows with one value here are never on both sides of a split.")
+@weights_option
+@click.option("--time", metavar="COLUMN", help="Validate only on rows that are later than those trained on.")
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 0.5),
+    default=0.0,
+    metavar="SHARE",
+    help="Of the rows, to keep from the fit for an honest score.",
+)
+@click.option("--scoring", default="accuracy", help="The name of a scikit-learn scorer.")
+@click.option("--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1, precision or recall.")
+@click.option("--max-trials", type=int, help="The most pipelines to try.")
+@click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
+@click.option("--structure", help="A shape such as '(t&e)>e', which skips the search.")
+@click.option(
+    "--optimizer",
+    default="auto",
+    help="auto, hyperopt, admm, admm-blds, blds, blds-2, blds-warm, cmab, daub, hyperband or random.",
+)
+@click.option(
+    "--operators", type=_operators, default="default", metavar="NAMES", help="default, paper, or names with commas."
+)
+@click.option("--surrogate", help="champion (the default), paper, a path, or models:/NAME@ALIAS.")
+@click.option("--portfolio", help="A path or models:/NAME@ALIAS, in place of the packaged one.")
+@click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
+@click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
+@click.option("--n-jobs", default=-1, help="Worker processes; -1 is one on each core.")
+@click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
+@click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
+@click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
+@reads_data
+def fit(
+    data: str,
+    target: str | None,
+    output: Path,
+    reading: Reading,
+    drop: tuple[str, ...],
+    groups: str | None,
+    weights: str | None,
+    time: str | None,
+    holdout: float,
+    **parameters: Any,
+) -> None:
+    """Find a model for DATA and save it."""
+    from piper_automl.evaluation.launcher_handle import LAUNCHER
+
+    check_output(output, data)
+    LAUNCHER.start()  # It imports its libraries while this process does.
+
+    from piper_automl.estimator import PiperClassifier
+    from piper_automl.model.file import write_model
+    from piper_automl.model.summary import result_lines
+    from piper_automl.model.testing import assess
+    from piper_automl.tables.roles import Rows
+
+    rows = Rows.of(*reading.labelled(data, target), drop, groups, weights, time)
+    seen, unseen = rows.with_holdout(holdout, parameters["random_state"]) if holdout else (rows, None)
+    estimator = PiperClassifier(**parameters | {"cv": seen.splitter(parameters["cv"])})
+    model = estimator.fit(seen.X, seen.y, seen.weights, seen.groups)._model
+    encoder = replace(model.facts.encoder, left_out=model.facts.encoder.left_out | rows.left_out)
+    on_unseen = assess(model, unseen.X, unseen.y, unseen.weights) if unseen else None
+    model = replace(model, facts=replace(model.facts, encoder=encoder, holdout=on_unseen))
+    write_model(model, output)
+    if parameters["verbose"]:
+        click.echo("\n".join(result_lines(model.facts, in_full=False)))
+        if estimator.mlflow_experiment is not None:
+            click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
+        name = shlex.quote(str(output))
+        say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name} -o report.html")

@@ -1,0 +1,1 @@
+"""Writing a model as a Python script that needs public libraries alone."""

@@ -1,0 +1,178 @@
+"""What an exported script is built from. PIPER never runs this itself: it copies these definitions into the script."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from piper_automl.evaluation.classification import class_scores
+from piper_automl.evaluation.task import transform
+from piper_automl.operators.calibration import Calibration
+from piper_automl.operators.categories import Codes, Spans, TargetShares
+from piper_automl.operators.examples import Examples
+from piper_automl.tables.columns import Column
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.folds import shuffled_folds
+from piper_automl.tables.frames import as_frame
+from piper_automl.tables.labels import positions_among
+
+
+@dataclass(frozen=True)
+class Training:
+    """What every step may need to know of the rows, beside its input."""
+
+    labels: np.ndarray
+    weights: np.ndarray | None
+    groups: np.ndarray | None
+    class_count: int
+    seed: int
+
+
+@dataclass
+class Transformer:
+    name: str
+    transformer: Any
+    reads: list[str]
+
+    def fit_output(self, features: np.ndarray, training: Training) -> np.ndarray:
+        self.transformer.fit(features)
+        return self.output(features)
+
+    def output(self, features: np.ndarray) -> np.ndarray:
+        return transform(self.transformer, features)
+
+
+@dataclass
+class Classifier:
+    """Gives the mean class probabilities of one model for each fold. A training row gets those of its own fold."""
+
+    name: str
+    classifier: Any
+    reads: list[str]
+    folds: int = 1
+    calibration: Calibration | None = None
+    from_0_to_1: bool = False
+
+    def fit_output(self, features: np.ndarray, training: Training) -> np.ndarray:
+        self._class_count, everything = training.class_count, np.arange(len(features))
+        folds = list(shuffled_folds(training.labels, training.groups, self.folds, training.seed))
+        examples = Examples(features, training.labels, training.weights)
+        self._models = [self._fitted(examples.take(train)) for train, _ in folds or [(everything, everything)]]
+        output = np.full((len(features), self._class_count), 1 / self._class_count)
+        for model, (_, valid) in zip(self._models, folds, strict=False):
+            output[valid] = self._scores(*model, features[valid])
+        return output
+
+    def output(self, features: np.ndarray) -> np.ndarray:
+        scores = np.mean([self._scores(*model, features) for model in self._models], axis=0)
+        return np.where(np.isfinite(scores).all(axis=1, keepdims=True), scores, 1 / self._class_count)
+
+    def _fitted(self, examples: Examples) -> tuple[Any, Any]:
+        scaler = MinMaxScaler(clip=True).fit(examples.features) if self.from_0_to_1 else None
+        has_something_to_learn = np.ptp(examples.labels) and np.ptp(examples.features, axis=0).any()
+        model = clone(self.classifier) if has_something_to_learn else DummyClassifier()
+        is_weighted = examples.weights is not None and has_fit_parameter(model, "sample_weight")
+        weights = {"sample_weight": examples.weights} if is_weighted else {}
+        features = scaler.transform(examples.features) if scaler else examples.features
+        return scaler, model.fit(features, examples.labels, **weights)
+
+    def _scores(self, scaler: Any, model: Any, features: np.ndarray) -> np.ndarray:
+        scores = class_scores(model, scaler.transform(features) if scaler else features, self._class_count)
+        return self.calibration(scores) if self.calibration else scores
+
+
+@dataclass
+class Mean:
+    """The weighted mean of several classifiers' probabilities."""
+
+    name: str
+    weights: dict[str, float]
+    calibration: Calibration | None = None
+
+    @property
+    def reads(self) -> list[str]:
+        return list(self.weights)
+
+    def fit_output(self, features: np.ndarray, training: Training) -> np.ndarray:
+        return self.output(features)
+
+    def output(self, features: np.ndarray) -> np.ndarray:
+        mean = np.average(np.hsplit(features, len(self.weights)), axis=0, weights=list(self.weights.values()))
+        return self.calibration(mean) if self.calibration else mean
+
+
+class WithCategories(ClassifierMixin, BaseEstimator):
+    """Gives LightGBM the one-hot columns within `spans` as categories, or with the shares of the classes in each."""
+
+    def __init__(self, boosting: Any, spans: Spans, with_shares: bool, random_state: int) -> None:
+        self.boosting = boosting
+        self.spans = spans
+        self.with_shares = with_shares
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        codes = Codes(self.spans, X.shape[1])
+        self.recoding_: Any = TargetShares(codes) if self.with_shares else codes
+        if isinstance(self.recoding_, TargetShares):
+            features, native = self.recoding_.fit_transform(X, y, sample_weight, self.random_state), []
+        else:
+            features, native = codes.transform(X), list(range(len(self.spans)))
+        self.model_ = clone(self.boosting).fit(features, y, sample_weight=sample_weight, categorical_feature=native)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.model_.predict_proba(self.recoding_.transform(X))
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """Turns a raw table into numbers, called "table", and runs the steps in order. The last one predicts.
+
+    `positions` names the columns of an X that has no names.
+    """
+
+    def __init__(
+        self, columns: Sequence[Column], steps: Sequence[Any], classes: list[Any], seed: int, positions: Sequence[Any]
+    ) -> None:
+        self.columns = columns
+        self.steps = steps
+        self.classes = classes
+        self.seed = seed
+        self.positions = positions
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.classes_ = np.array(self.classes)
+        labels = positions_among(self.classes_, y)
+        if (labels < 0).any():
+            raise ValueError(f"Every label must be one of {self.classes}; got {np.asarray(y)[labels < 0][0]!r}")
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        weights = None if weights is None else weights / weights[weights > 0].mean()
+        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        self.steps_ = copy.deepcopy(self.steps)
+        self._run(X, Training(labels, weights, groups, len(self.classes), self.seed))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        scores = self._run(X)
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        most_likely = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_likely]
+
+    def _run(self, X: Any, training: Training | None = None) -> np.ndarray:
+        encoder, frame = Encoder(tuple(self.columns), {}), as_frame(X.toarray() if hasattr(X, "toarray") else X)
+        if not hasattr(X, "columns") or isinstance(self.positions, range):
+            frame = frame.set_axis([str(name) for name in self.positions], axis="columns")
+        outputs = {"table": encoder.features(encoder.codes(frame))}
+        for step in self.steps_:
+            features = np.hstack([outputs[name] for name in step.reads])
+            outputs[step.name] = step.fit_output(features, training) if training else step.output(features)
+        return outputs[self.steps_[-1].name]

@@ -1,0 +1,1 @@
+"""Showing a model as HTML: a whole page, or its graph in a notebook."""

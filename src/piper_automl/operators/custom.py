@@ -1,0 +1,105 @@
+"""A user's own estimator or transformer as an operator."""
+
+import math
+import pickle
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from numbers import Integral
+from numbers import Real as Number
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
+
+from piper_automl.errors import PiperError, suggestion
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.ranges import Choice, Integer, Range, Real, Value
+
+
+@dataclass(frozen=True)
+class CustomOperator:
+    """A scikit-learn classifier or transformer, to list in `operators=`.
+
+    `ranges` gives for each parameter to tune `(low, high)`, `(low, high, "log")` or a list of options. Two whole
+    numbers make a range of whole numbers. The other parameters stay as they are set.
+
+    >>> from sklearn.svm import SVC
+    >>> svc = CustomOperator(SVC(), {"C": (0.1, 100.0, "log"), "kernel": ["rbf", "poly"]})
+    """
+
+    estimator: Any
+    ranges: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    name: str | None = None
+
+
+def operator_of(custom: CustomOperator, name: str) -> Operator:
+    estimator, given = custom.estimator, custom.ranges or {}
+    _require_usable(estimator, name)
+    if not isinstance(given, Mapping):
+        raise PiperError(f"The ranges of {name} must be a dict; got {given!r}")
+    current = estimator.get_params()
+    for parameter in given:
+        if parameter not in current:
+            raise PiperError(f"{name} has no parameter {parameter!r}.{suggestion(str(parameter), current)}")
+    ranges = {each: _range(f"{name}'s {each}", given[each], current[each]) for each in given}
+    build = partial(_build, clone(estimator), dict(given))
+    return Operator(name, "e" if is_classifier(estimator) else "t", build, ranges, is_calibrated=True)
+
+
+def _require_usable(estimator: Any, name: str) -> None:
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        raise PiperError(
+            f"An operator is a name, or an instance of a scikit-learn classifier or transformer; got {estimator!r}"
+        )
+    if not is_classifier(estimator) and not hasattr(estimator, "transform"):
+        raise PiperError(f"{name} is neither a classifier nor a transformer")
+    if not is_classifier(estimator) and get_tags(estimator).target_tags.required:
+        raise PiperError(
+            f"{name} needs the labels, which a transformer never sees. Put it in a Pipeline with a classifier"
+        )
+    try:
+        cloudpickle.dumps(estimator)
+    except (TypeError, pickle.PicklingError) as error:
+        raise PiperError(f"{name} cannot be sent to the worker processes: {error}") from error
+
+
+def _range(what: str, given: Any, current: Any) -> Range:
+    """It starts from the estimator's own value, if that is within it."""
+    if isinstance(given, list) and given:
+        options = dict.fromkeys(map(_as_value, given))
+        return Choice(tuple(sorted(options, key=lambda option: option != _as_value(current))))
+    if isinstance(given, tuple) and len(given) > 1 and given[2:] in ((), ("log",)):
+        low, high, is_log = _as_number(given[0]), _as_number(given[1]), len(given) > 2
+        if (0 if is_log else -math.inf) < low < high < math.inf:
+            is_whole = isinstance(low, int) and isinstance(high, int)
+            span = Integer(low, high, low, is_log) if is_whole else Real(low, high, low, is_log)
+            default: Any = _as_number(current) if low <= _as_number(current) <= high else span.at(0.5)
+            return replace(span, default=int(default) if is_whole else default)
+    raise PiperError(
+        f"The range of {what} must be (low, high), (low, high, 'log') above 0, or a list of options; got {given!r}"
+    )
+
+
+def _as_number(value: Any) -> Any:
+    """NaN, which lies in no range, for anything else."""
+    return int(value) if isinstance(value, Integral) else float(value) if isinstance(value, Number) else math.nan
+
+
+def _as_value(option: Any) -> Value:
+    """A trial records plain values, and anything else by how it prints."""
+    option = option.item() if isinstance(option, np.generic) else option
+    is_plain = isinstance(option, bool | int | str) or (isinstance(option, float) and np.isfinite(option))
+    return option if is_plain else getattr(option, "__name__", repr(option))
+
+
+def _build(estimator: Any, given: Mapping[str, Any], /, **values: Value) -> Any:
+    def argument(name: str) -> Any:
+        if isinstance(given[name], list):
+            return next(option for option in given[name] if _as_value(option) == values[name])
+        return min(max(values[name], given[name][0]), given[name][1])  # Rounding may have left a narrow range.
+
+    return clone(clone(estimator).set_params(**{name: argument(name) for name in values}))

@@ -1,0 +1,42 @@
+"""Free text as the words that it holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
+_WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
+_WORDS_IN_FREE_TEXT = 2.5
+_TEXTS_TO_LEARN_FROM = 5000
+
+
+def is_free_text(texts: pd.Series) -> bool:
+    """Whether cells hold several words. A code such as AB-12-X is one."""
+    return bool(_some_of(texts).str.count(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+").mean() >= _WORDS_IN_FREE_TEXT)
+
+
+def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
+    """Among those that occur in several cells and not in all."""
+    counter = _counter()
+    try:
+        holds = counter.fit_transform(_some_of(texts))
+    except ValueError:  # There is no word at all.
+        return ()
+    counts = np.asarray(holds.sum(axis=0)).ravel()
+    useful = np.flatnonzero((counts > 1) & (counts < holds.shape[0]))
+    return tuple(counter.get_feature_names_out()[useful[np.argsort(-counts[useful], kind="stable")][:most]])
+
+
+def word_indicators(texts: Sequence[str], words: Sequence[str]) -> np.ndarray:
+    return _counter(words).transform(texts).astype(bool).toarray()
+
+
+def _counter(words: Sequence[str] | None = None) -> CountVectorizer:
+    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode", binary=True, vocabulary=words)
+
+
+def _some_of(texts: pd.Series) -> pd.Series:
+    return texts.iloc[:: 1 + len(texts) // _TEXTS_TO_LEARN_FROM]

@@ -1,0 +1,107 @@
+"""Exported scripts, run where PIPER cannot be imported."""
+
+import pickle
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from support import DATA, credit_table, engine_on, pipeline, piper, quick, reviews_table, run, run_trial
+
+from piper_automl import PiperError
+from piper_automl.model.export.script import script_of
+from piper_automl.model.file import read_model
+from piper_automl.operators.default import DEFAULT
+
+HOSTILE = '"""\n\'); import os; os._exit(3) # {x} \\'
+WITHOUT_PIPER = """
+import pickle, runpy, sys
+from sklearn.base import clone
+sys.modules["piper_automl"] = None
+with open("cases.pickle", "rb") as file:
+    cases = pickle.load(file)
+models = {name: clone(runpy.run_path(f"{name}.py")["build"]()) for name in cases}
+scores = {name: models[name].fit(*fit).predict_proba(X) for name, (fit, X) in cases.items()}
+with open("scores.pickle", "wb") as file:
+    pickle.dump(scores, file)
+"""
+
+
+def with_every_operator(X, y):
+    operators = sorted(DEFAULT.operators, key=lambda operator: operator.symbol, reverse=True)
+    quicker = {"n_estimators": 3, "epochs": 2}
+    steps = [(each.name, {name: quicker[name] for name in each.ranges.keys() & quicker}) for each in operators]
+    steps += [("LightGBM", {"categories": each, "subsample": 0.7}) for each in ("target", "one-hot")]
+    symbols = "&".join(each.symbol for each in operators)
+    everything = pipeline(f"({symbols}&e&e)>e", *steps, "GaussianNB", base=DEFAULT)
+    with engine_on(X, y, base=DEFAULT, cv=2) as engine:
+        assert run_trial(engine, everything).status == "ok"
+        fitted = engine.fitted(everything, engine.largest_layout())
+    return replace(quick().fit(X, y)._model, pipeline=fitted)
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    """For each case, the model's probabilities for new rows, and the refitted script's."""
+    folder, (X, y), new = tmp_path_factory.mktemp("exported"), credit_table(), credit_table(seed=1)[0]
+    weights, groups = 1 + np.arange(240) % 3, np.arange(240) // 4
+
+    def hostile(frame):
+        return frame.replace("chef", HOSTILE).rename(columns={"job": HOSTILE})
+
+    def written(frame):
+        return frame.assign(day=frame["day"].dt.strftime("%d/%m/%Y"), price=frame["price"].map("{:,.2f} €".format))
+
+    network = make_pipeline(
+        FunctionTransformer(np.arcsinh), StandardScaler(), MLPClassifier((4,), solver="lbfgs", random_state=1)
+    )
+    cases = {
+        "hostile": (quick(structure="t>e"), (hostile(X), y.replace("good", HOSTILE)), hostile(new)),
+        "weighted": (quick(structure="(N&e)>e"), (X, y, weights, groups), new),
+        "refitted": (quick(structure=None, max_members=1, max_trials=2), (X, y), new),
+        "paper": (quick(structure="(t&e&e)>e", operators="paper"), (X.to_numpy(), y), new.to_numpy()),
+        "text": (quick(), (written(reviews_table()[0]), reviews_table()[1]), written(reviews_table(seed=1)[0])),
+        "own": (quick(operators=[network]), (X, y), new),
+        "ensemble": (quick(structure=None, max_trials=8), (X, y), new),
+    }
+    for name, (model, fit, _) in cases.items():
+        model.fit(*fit).save(folder / f"{name}.piper")
+        piper("export", folder / f"{name}.piper", "-o", folder / f"{name}.py", "--trust", "numpy.arcsinh")
+    expected = {name: model.predict_proba(rows) for name, (model, _, rows) in cases.items()}
+    three = y.mask(X["age"] > 65, "old")
+    everything = with_every_operator(X, three)
+    (folder / "everything.py").write_text(script_of(everything))
+    expected["everything"], cases["everything"] = everything.class_scores(new), (None, (X, three), new)
+    (folder / "cases.pickle").write_bytes(pickle.dumps({name: case[1:] for name, case in cases.items()}))
+    run(sys.executable, "-c", WITHOUT_PIPER, cwd=folder)
+    run(sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", folder)
+    assert "Mean(" in (folder / "ensemble.py").read_text()
+    return {name: (expected[name], got) for name, got in pickle.loads((folder / "scores.pickle").read_bytes()).items()}
+
+
+@pytest.mark.parametrize("name", ["hostile", "weighted", "refitted", "paper", "text", "own", "everything"])
+def test_refitted_on_the_same_rows_a_pipeline_predicts_what_the_model_does(compared, name):
+    expected, got = compared[name]
+    assert got == pytest.approx(expected, abs=1e-6)
+
+
+def test_an_ensemble_scores_within_noise_of_the_model(compared):
+    expected, got = (log_loss(credit_table(seed=1)[1], scores) for scores in compared["ensemble"])
+    assert got == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_models_of_earlier_formats_give_a_script_that_builds(version):
+    model, names = read_model(DATA / f"model-v{version}.piper"), {"__name__": "exported"}
+    exec(script_of(model), names)
+    assert len(names["build"]().steps) == len(model.pipeline.nodes)
+
+
+def test_code_that_a_script_could_not_import_is_refused(credit):
+    model = quick(structure="t>e", operators=[FunctionTransformer(lambda X: X), "GaussianNB"]).fit(*credit)
+    with pytest.raises(PiperError, match="Cannot export this model: <lambda> is not defined at the top of a module"):
+        script_of(model._model)

@@ -1,0 +1,104 @@
+"""The report, as Chromium shows it."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from sklearn.metrics import confusion_matrix
+from sklearn.svm import SVC
+from support import DATA, credit_table, piper, quick
+
+from piper_automl import PiperClassifier, PiperWarning
+
+SCRIPT, IMAGE, TAGS = (
+    "<script>document.title='ran'</script>",
+    '"><img src=x onerror=alert(1)>',
+    "</table>&amp;{{ 7*7 }}",
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("needs Chromium, which .ci/run installs")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    def opened(*arguments):
+        piper("report", *arguments, "-o", tmp_path / "report.html")
+        page, requests = browser.new_page(viewport={"width": 420, "height": 800}), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert len(requests) == 1 and page.evaluate("document.documentElement.scrollWidth") <= 420
+        return page
+
+    return opened
+
+
+def like_html(seed):
+    X, y = credit_table(seed=seed)
+    X = X.assign(**{TAGS: 1}).rename(columns={"income": SCRIPT, "job": IMAGE})
+    return X, y.map({"bad": IMAGE, "good": TAGS}).rename("<b>class</b>")
+
+
+def matrix_of(page):
+    return list(map(int, page.locator("#confusion td").all_inner_texts()))
+
+
+def test_names_that_look_like_html_stay_text_and_every_part_is_there(report, tmp_path):
+    operators = ["Discriminant", "LogisticRegression", "ExtraTrees", "StandardScaler", SVC(kernel="precomputed")]
+    with pytest.warns(PiperWarning, match="trials failed"):
+        model = quick(structure=None, max_trials=6, operators=operators).fit(*like_html(0))
+    model.save(tmp_path / "model.piper")
+    page = report(tmp_path / "model.piper")
+    assert page.title() == "PIPER: <b>class</b>" and not page.locator("script, img, b").count()
+    assert page.locator("#importance td:first-child").all_inner_texts() == [SCRIPT, IMAGE, "age"]
+    assert page.locator("#confusion thead th").all_inner_texts()[1:] == [IMAGE, TAGS]
+    assert f"(constant): {TAGS}" in page.inner_text("#left-out") and "SVC raised" in page.inner_text("#left-out")
+    assert "selected on them" in page.inner_text("body")
+    assert np.trace(np.reshape(matrix_of(page), (2, 2))) / 240 == pytest.approx(model.best_score_)
+
+    boxes = page.get_by_label("The pipeline").locator("g")
+    steps = model._model.facts.history.best.pipeline.steps
+    assert boxes.locator("text").all_text_contents() == ["Table", *(step.operator for step in steps), "Prediction"]
+    assert all(
+        box.locator("text").bounding_box()["width"] < box.locator("rect").bounding_box()["width"] for box in boxes.all()
+    )
+    scored = model.leaderboard_["score"].count()
+    assert (
+        page.locator("#leaderboard details").count()
+        == page.get_by_label("Score over time").locator("circle").count()
+        == scored
+    )
+    bins = page.get_by_label("Calibration").locator("circle title").all_text_contents()
+    assert sum(int(each.split()[0]) for each in bins) == 240
+
+    X, y = like_html(1)
+    pd.concat([X, y], axis="columns").to_csv(tmp_path / "new.csv", index=False)
+    on_new_rows = report(tmp_path / "model.piper", tmp_path / "new.csv")
+    assert matrix_of(on_new_rows) == confusion_matrix(y, model.predict(X)).ravel().tolist()
+
+
+def test_many_classes_are_taken_together_without_losing_a_row(report, tmp_path):
+    y = np.arange(300) % 20
+    quick(operators="GaussianNB").fit(np.random.default_rng(0).normal(y[:, None], 1, (300, 2)), y).save(tmp_path / "m")
+    page = report(tmp_path / "m")
+    assert sum(matrix_of(page)) == 300 and page.locator("#confusion thead th").last.inner_text() == "9 others"
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_model_of_an_earlier_format_has_a_report_that_says_what_it_lacks(report, version):
+    assert "too old to tell" in report(DATA / f"model-v{version}.piper").inner_text("body")
+
+
+def test_a_notebook_shows_the_graph_once_there_is_one(credit):
+    model = quick(structure="(t&e)>e")
+    assert "The pipeline" not in model._repr_mimebundle_()["text/html"]
+    shown = model.fit(*credit)._repr_mimebundle_()
+    assert shown["text/html"] == model._repr_html_() and shown["text/html"].count("<rect") == 5
+    assert shown["text/plain"].startswith(PiperClassifier.__name__)
