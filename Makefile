@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro relabel mlflow piper-paper blds-poster optimizers peers ablation
+.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -31,6 +31,9 @@ lint: setup
 
 repro: setup
 	$(RUN) dvc repro
+
+compare: repro
+	$(RUN) python -m piper_automl.stages.survey.compare
 
 relabel: setup
 	$(RUN) python -m piper_automl.stages.relabel
@@ -57,3 +60,6 @@ peers: setup
 
 ablation: setup
 	$(RUN) python -m benchmarks.ablation $(ARGS)
+
+heuristics: setup
+	$(RUN) python -m benchmarks.heuristics $(ARGS)

@@ -74,13 +74,14 @@ stages:
       - src/piper_automl/stages/evaluate.py
       - src/piper_automl/stages/features.py
       - src/piper_automl/stages/train.py
+      - src/piper_automl/stages/verdict.py
       - src/piper_automl/surrogate/forest.py
     params: [seed, forest]
     outs:
-      - models/by_dataset.csv: {cache: false, persist: true}
-      - models/left_out.csv: {cache: false, persist: true}
+      - models/paper/by_dataset.csv: {cache: false, persist: true}
+      - models/paper/left_out.csv: {cache: false, persist: true}
     metrics:
-      - models/metrics.json: {cache: false, persist: true}
+      - models/paper/metrics.json: {cache: false, persist: true}
 
   experience:
     desc: Choose the pipelines that a warm BLDS starts from, and write them into the package
@@ -94,17 +95,15 @@ stages:
 
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
-    desc: Log the run to MLflow, register the surrogate and write it into the package
+    desc: Log the paper's forest to MLflow, register it and write it into the package
     cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.register
     always_changed: true
     deps:
-      - models/by_dataset.csv
-      - models/left_out.csv
-      - models/metrics.json
+      - models/paper/left_out.csv
       - models/surrogate.npz
     params: [register]
     outs:
-      - src/piper_automl/surrogate/packaged: {cache: false, persist: true}
+      - src/piper_automl/surrogate/packaged/paper.npz: {cache: false, persist: true}
 
   portfolio_download:
     desc: Pin the tables that the portfolio is learned on
@@ -167,6 +166,87 @@ stages:
       - src/piper_automl/portfolio/portfolio.json
     params: [portfolio.register]
 
+  # This takes half an hour, so it depends on survey.measure.version and not on the engine's source.
+  survey:
+    desc: Run paired trials of random structures on every table, and a part of them again with another seed
+    cmd: python -m piper_automl.stages.survey.measure
+    deps:
+      - data/portfolio_manifest.json
+      - src/piper_automl/grammar/rules.py
+      - src/piper_automl/stages/survey/design.py
+    params: [seed, sample.grammar, survey.sample, survey.measure]
+    outs:
+      - data/survey: {cache: false, persist: true}
+      - data/survey_repeat: {cache: false, persist: true}
+
+  survey_describe:
+    desc: Extract the meta-features of the rows that the survey trained on
+    cmd: python -m piper_automl.stages.survey.describe
+    deps:
+      - data/portfolio_manifest.json
+    params: [seed, survey.measure, meta_features]
+    outs:
+      - data/survey_meta_features.json: {cache: false, persist: true}
+
+  survey_labels:
+    desc: Build the survey's meta-dataset, and measure how well two seeds agree
+    cmd: python -m piper_automl.stages.survey.labels
+    deps:
+      - data/survey
+      - data/survey_meta_features.json
+      - data/survey_repeat
+      - src/piper_automl/stages/survey/labels.py
+      - src/piper_automl/surrogate/flow.py
+      - src/piper_automl/surrogate/structural.py
+    params: [seed, survey]
+    outs:
+      - data/survey.csv: {cache: false, persist: true}
+    metrics:
+      - models/survey_metrics.json: {cache: false, persist: true}
+
+  variant:
+    foreach: ${variants}
+    do:
+      desc: Judge a heuristic on left-out datasets, and train it on all
+      cmd: python -m piper_automl.stages.survey.variant ${key}
+      deps:
+        - data/survey.csv
+        - models/surrogate.npz
+        - src/piper_automl/search/best_first.py
+        - src/piper_automl/stages/survey/heuristics.py
+        - src/piper_automl/stages/survey/variant.py
+        - src/piper_automl/stages/verdict.py
+      params: [seed, survey.groups, "variants.${key}"]
+      outs:
+        - models/variants/${key}: {cache: false, persist: true}
+
+  promote:
+    desc: Make the best variant the champion, if it does better than the champion does
+    cmd: python -m piper_automl.stages.survey.promote
+    deps:
+      - data/survey.csv
+      - models/variants
+      - src/piper_automl/stages/survey/promote.py
+    params: [variants]
+    outs:
+      - models/by_dataset.csv: {cache: false, persist: true}
+      - models/champion.npz: {cache: false, persist: true}
+      - models/left_out.csv: {cache: false, persist: true}
+    metrics:
+      - models/metrics.json: {cache: false, persist: true}
+
+  survey_register:
+    desc: Log the variants to MLflow, register their surrogates, and write the champion into the package
+    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.survey.register
+    always_changed: true
+    deps:
+      - models/champion.npz
+      - models/variants
+      - src/piper_automl/surrogate/packaged/paper.npz
+    params: [register]
+    outs:
+      - src/piper_automl/surrogate/packaged/champion.npz: {cache: false, persist: true}
+
 plots:
   - spearman:
       template: bar_horizontal
@@ -175,13 +255,13 @@ plots:
       y: {models/by_dataset.csv: dataset}
   - regret:
       template: scatter
-      title: Regret in accuracy on each left-out dataset
+      title: Regret in log loss on each left-out dataset
       x: random_regret
       y: {models/by_dataset.csv: regret}
       x_label: regret of a random choice
       y_label: regret of the first choice
   - predictions:
       template: scatter
-      title: Accuracy of structures on left-out datasets
+      title: The champion's predictions on left-out datasets
       x: measured
       y: {models/left_out.csv: predicted}

@@ -65,10 +65,53 @@ forest:
   min_samples_leaf: 5
   max_features: 0.5
 
+# The labels that variants learn from and are judged on, measured on `datasets` and `portfolio.more_datasets`.
+survey:
+  sample:
+    structures: 32  # for each dataset, within `sample.grammar`
+    shared: 16
+  measure:
+    # Raise this when a change to the engine or the default operators changes what a trial scores.
+    version: 1
+    training_rows: 500  # or half of a smaller table
+    test_rows: 1000
+    max_columns: 60
+    max_classes: 10
+    folds: 3
+    trials: 11   # as many as there are estimators, so that each comes last once
+    timeout: 60  # seconds
+  best_of: 2  # a label is the mean test score of validation's choice among so many trials
+  groups: 10  # of datasets, which are left out in turn
+
+# Each is a DVC stage and an MLflow run. docs/heuristics.md says what an entry can hold.
+variants:
+  # The model
+  paper: {model: paper}
+  forest-accuracy: {model: forest, label: accuracy, features: [counts, table]}
+  forest-counts-table: {model: forest, features: [counts, table]}
+  ranker-counts-table: {model: ranker, features: [counts, table]}
+  # The features
+  forest-counts: {model: forest, features: [counts]}
+  forest-flow: {model: forest, features: [counts, flow]}
+  forest-flow-table: {model: forest, features: [counts, flow, table]}
+  ranker-flow: {model: ranker, features: [counts, flow]}
+  ranker-flow-table: {model: ranker, features: [counts, flow, table]}
+  # The search. Of one completion, the mean is the maximum.
+  search-1: {model: forest, search: {completions: 1}}
+  search-mean-10: {model: forest, search: {completions: 10, aggregate: mean}}
+  search-max-10: {model: forest, search: {completions: 10, aggregate: max}}
+  search-mean-50: {model: forest, search: {completions: 50, aggregate: mean}}
+  search-max-50: {model: forest, search: {completions: 50, aggregate: max}}
+  # The baselines
+  random: {model: random}
+  simple: {model: simple}
+  best-on-average: {model: best-on-average}
+
 register:
   experiment: piper-surrogate
+  variants_experiment: piper-heuristics
   name: piper-surrogate
-  aliases: [champion, paper]
+  aliases: [paper]  # of the paper's forest
 
 portfolio:
   # It is learned on `datasets` and on these, which are entries of the same kind.

@@ -1,7 +1,6 @@
 """Take each part of the default strategy away in turn. Runs that the output folder holds are not repeated.
 
-It runs on the portfolio's `more_datasets`, each with a portfolio that was learned without it. The surrogate has seen
-none of them.
+It runs on the portfolio's `more_datasets`, each with a portfolio and a surrogate that were learned without it.
 """
 
 import argparse
@@ -31,7 +30,9 @@ from piper_automl.stages.datasets import Dataset, load_rows, read_manifest
 from piper_automl.stages.portfolio.candidates import read_candidates
 from piper_automl.stages.portfolio.choose import learn_portfolio, read_records
 from piper_automl.stages.portfolio.record import SMALL_LOSS
-from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST
+from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST, SURVEY_DATASET, read_csv
+from piper_automl.stages.survey.heuristics import Variant
+from piper_automl.stages.survey.promote import contenders
 from piper_automl.surrogate.surrogate import Surrogate
 from piper_automl.tables.folds import stratified_sample
 from piper_automl.tables.table import Table
@@ -42,7 +43,7 @@ GROUPS = 5
 
 
 class Guessing(Surrogate):
-    def for_table(self, table: Table) -> Callable:
+    def for_table(self, table: Table, affordable_cost: float) -> Callable:
         return lambda structures: [Random(str(structure)).random() for structure in structures]
 
 
@@ -75,8 +76,8 @@ def params() -> dict:
 
 @cache
 def spare_datasets() -> list[Dataset]:
-    known_to_surrogate = read_manifest()
-    return [dataset for dataset in read_manifest(PORTFOLIO_MANIFEST) if dataset not in known_to_surrogate]
+    of_the_paper = read_manifest()
+    return [dataset for dataset in read_manifest(PORTFOLIO_MANIFEST) if dataset not in of_the_paper]
 
 
 @cache
@@ -85,6 +86,14 @@ def portfolio_without(group: int, with_graphs: bool) -> Portfolio:
     candidates = [each for each in read_candidates() if with_graphs or each.structure.width == 1]
     records = [each for each in read_records(candidates, params()) if each.measurements.dataset not in left_out]
     return learn_portfolio(records, candidates, params())
+
+
+@cache
+def surrogate_without(group: int) -> Surrogate:
+    field, rows = contenders(params()), read_csv(SURVEY_DATASET)
+    best = max(field, key=lambda name: field[name].verdict.metrics["spearman"])
+    left_out = rows["dataset"].isin([dataset.name for dataset in spare_datasets()[group::GROUPS]])
+    return Variant.named(best, params()).learn(rows[~left_out], params())
 
 
 def workers_seconds() -> float:
@@ -98,8 +107,10 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     train = stratified_sample(labels, round(0.7 * len(labels)), split)
     test = np.setdiff1d(np.arange(len(labels)), train)
     plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params())
-    portfolio = portfolio_without(spare_datasets().index(dataset) % GROUPS, with_graphs=without != "graphs")
-    plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio)))
+    group = spare_datasets().index(dataset) % GROUPS
+    portfolio = portfolio_without(group, with_graphs=without != "graphs")
+    guide = replace(plan.shape.guide, surrogate=surrogate_without(group))
+    plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio, guide=guide)))
     worked, deadline = workers_seconds(), Deadline(budget)
     table = Table.prepare(frame.iloc[train], labels[train])
     fitted, history = run(table, plan, deadline, Progress(0, deadline))

@@ -15,7 +15,7 @@ from piper_automl import BestFirst
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.search.plan import Guide
 from piper_automl.search.variants import Search
-from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.loading import PACKAGED, load_surrogate
 from piper_automl.tables.table import Table
 
 RESULTS = Path(__file__).with_name("results") / "search_time.csv"
@@ -32,7 +32,7 @@ def measure(dataset_id: int, guide: Guide) -> dict:
     table, preparing = timed(Table.prepare, X, y)
     searches = [Search(table, guide, seed, Deadline(None)) for seed in SEEDS]
     slowest = max((search.record(search.first) for search in searches), key=lambda record: record.seconds)
-    _, describing = timed(guide.surrogate.meta_features.describe, table)
+    _, describing = timed(guide.surrogate.for_table, table)
     _, forest = timed(RandomForestClassifier(random_state=0).fit, table.encoder.features(table.codes), table.labels)
     return {
         "dataset": name,
@@ -48,12 +48,16 @@ def measure(dataset_id: int, guide: Guide) -> dict:
 
 
 def main() -> None:
-    surrogate, loading = timed(load_surrogate, None)
+    surrogates, loading = timed(lambda: {name: load_surrogate(name) for name in PACKAGED})
     _, importing = timed(importlib.import_module, "pymfe.mfe")
-    results = pd.DataFrame(measure(dataset_id, Guide(BestFirst(), *surrogate)) for dataset_id in BENCH).round(3)
+    results = pd.DataFrame(
+        {"surrogate": name} | measure(dataset_id, Guide(BestFirst(), *surrogate))
+        for name, surrogate in surrogates.items()
+        for dataset_id in BENCH
+    ).round(3)
     results.to_csv(RESULTS, index=False)
     print(results.to_string(index=False))
-    print(f"Loading the surrogate: {loading:.3f} s. Importing pymfe, once in a process: {importing:.2f} s.")
+    print(f"Loading the surrogates: {loading:.3f} s. Importing pymfe, once in a process: {importing:.2f} s.")
     print(f"Slowest search: {results['slowest_search_s'].max():.2f} s")
 
 

@@ -1,6 +1,6 @@
 """Record a few trials and the meta-features of a bundled dataset, which a test recomputes to detect drift.
 
-Run it after raising `labels.version`, `meta_features.version` or `portfolio.measure.version` in params.yaml.
+Run it after raising any `version` in params.yaml.
 """
 
 import tempfile
@@ -16,7 +16,9 @@ from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import fetch, load_split
 from piper_automl.stages.labelling import Labelling, engine_for
+from piper_automl.stages.project import SURVEY
 from piper_automl.stages.results import Results
+from piper_automl.stages.survey.measure import measure_dataset, results_for
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.tables.folds import plan_layouts
 from piper_automl.tables.table import Table
@@ -31,6 +33,10 @@ SETTINGS = {
     "n_jobs": 1,
     "download": {},
     "split": {"max_rows": 150, "test_share": 0.3},
+    "survey": {
+        "measure": {"training_rows": 80, "test_rows": 80, "max_columns": 8, "max_classes": 3}
+        | {"folds": 3, "trials": 3, "timeout": 60}
+    },
     "labels": {"operators": "paper", "folds": 3, "trials": 10, "random_trials": 8, "trial_timeout": 60},
 }
 MEASURES = {
@@ -59,15 +65,18 @@ def compute() -> dict:
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         dataset = fetch("sklearn:wine", None, SETTINGS)
-        split, results = load_split(dataset, SETTINGS), Results(dataset, SETTINGS)
+        split, results = load_split(dataset, SETTINGS), Results.of_optimize(dataset, SETTINGS)
         with engine_for(split, SETTINGS) as engine:
             Labelling(engine, split, results, SETTINGS).run([STRUCTURE], on_trial=lambda: None)
+        surveyed = results_for(dataset, SURVEY, 0, SETTINGS)
+        measure_dataset(surveyed, [STRUCTURE], 0, SETTINGS)
     result, version = results.by_structure[STRUCTURE], params["meta_features"]["version"]
-    for trial in result["trials"]:
+    for trial in [*result["trials"], *surveyed.by_structure[STRUCTURE]["trials"]]:
         del trial["cost"]
     return {
         "labels": {"version": params["labels"]["version"], **result},
         "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
+        "survey.measure": {"version": params["survey"]["measure"]["version"], **surveyed.by_structure[STRUCTURE]},
         "portfolio.measure": {
             "version": params["portfolio"]["measure"]["version"],
             **losses_of_default_operators(split.table),

@@ -19,6 +19,12 @@ SMALL_PROFILE = {
     "sample": {"structures": 10, "shared": 4},
     "labels": {"trials": 8, "random_trials": 5},
     "forest": {"n_estimators": 50, "min_samples_leaf": 2},
+    "survey": {"sample": {"structures": 8, "shared": 4}},
+    "variants": {
+        "paper": {"model": "paper"},
+        "forest": {"model": "forest", "settings": {"min_samples_leaf": 2}},
+        "simple": {"model": "simple"},
+    },
     "portfolio": {"more_datasets": [], "candidates": {"LightGBM": 3, "KernelRidge": 6, "Network": 3}},
 }
 
@@ -37,7 +43,7 @@ def create_project(folder: Path, changes: dict) -> None:
 def change_params(folder: Path, changes: dict) -> None:
     params = yaml.safe_load((folder / "params.yaml").read_text())
     for name, change in changes.items():
-        params[name] = params[name] | change if isinstance(change, dict) else change
+        params[name] = params[name] | change if isinstance(change, dict) and name != "variants" else change
     (folder / "params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
 
 
@@ -48,6 +54,7 @@ def main() -> None:
         create_project(Path(folder), SMALL_PROFILE)
         for command in (
             "dvc repro",
+            "python -m piper_automl.stages.survey.compare",
             "piper fit sklearn:digits --search piper --surrogate models:/piper-surrogate@champion --time-budget 30",
             "piper show model.piper",
         ):

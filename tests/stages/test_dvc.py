@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from hashlib import sha256
 
 import mlflow
 import pandas as pd
@@ -15,6 +18,7 @@ from support import ROOT, credit_table, environment, quick, run, wait_until
 
 from piper_automl import PiperError, Structure
 from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.stages.verdict import Verdict
 from piper_automl.surrogate.loading import load_surrogate
 
 OWN = {"source": "credit.csv", "target": "class"}
@@ -23,6 +27,15 @@ TINY = {
     "sample": {"structures": 4, "shared": 2, "grammar": {"name": "paper", "max_operators": 3}},
     "labels": {"trials": 4, "random_trials": 3, "folds": 2},
     "forest": {"n_estimators": 5, "min_samples_leaf": 1},
+    "survey": {
+        "sample": {"structures": 6, "shared": 3},
+        "measure": {"version": 1, "training_rows": 70, "test_rows": 80, "max_columns": 9, "max_classes": 3}
+        | {"folds": 2, "trials": 3, "timeout": 60},
+    },
+    "variants": {
+        "learned": {"model": "forest", "settings": {"n_estimators": 5, "min_samples_leaf": 1}},
+        "searched": {"model": "ranker", "features": ["flow", "table"], "search": {"completions": 2}},
+    },
     "portfolio": {"more_datasets": [], "candidates": {"KernelRidge": 3, "GaussianNB": 2, "wide boosting": 1}},
 }
 
@@ -77,7 +90,7 @@ def test_the_label_comes_from_the_trial_that_validation_chose(built):
 
 
 def test_a_left_out_dataset_is_predicted_from_the_other_alone(built):
-    left_out = pd.read_csv(built / "models/left_out.csv").set_index("dataset")
+    left_out = pd.read_csv(built / "models/paper/left_out.csv").set_index("dataset")
     for own, other in (("iris", "credit"), ("credit", "iris")):
         seen = left_out.loc[other, "measured"]
         assert left_out.loc[own, "predicted"].between(seen.min() - 1e-5, seen.max() + 1e-5).all()
@@ -91,13 +104,54 @@ def test_dvc_shows_the_metrics_and_plots(built):
 
 def test_both_aliases_load_and_guide_a_search(built, credit, monkeypatch):
     monkeypatch.chdir(built)
-    trained = load_surrogate("models/surrogate.npz")[0]
-    for alias in ("champion", "paper"):
+    for version, (alias, file) in enumerate({"paper": "surrogate.npz", "champion": "champion.npz"}.items(), start=1):
+        trained = load_surrogate(f"models/{file}")[0]
         registered, origin = load_surrogate(f"models:/piper-surrogate@{alias}")
         packaged = load_surrogate(f"src/piper_automl/surrogate/packaged/{alias}.npz")[0]
-        assert registered.digest == packaged.digest == trained.digest and "version 1" in origin
-    model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate/1").fit(*credit)
+        assert registered.digest == packaged.digest == trained.digest and f"version {version}" in origin
+    model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate/2").fit(*credit)
     assert model.score(*credit) > 0.8
+
+
+def test_each_variant_is_a_run_that_can_be_compared(built):
+    client = mlflow.MlflowClient(f"sqlite:///{built}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("piper-heuristics").experiment_id])
+    assert sorted(each.info.run_name for each in runs) == ["learned", "searched"]
+    printed = stage("survey.compare", built).stdout
+    for each in runs:
+        name, logged = each.info.run_name, each.data
+        left_out = pd.read_csv(built / f"models/variants/{name}/left_out.csv")
+        iris = left_out[left_out["dataset"] == "iris"]
+        assert logged.metrics["random_regret/iris"] == pytest.approx(iris["measured"].max() - iris["measured"].mean())
+        assert logged.params["model"] == TINY["variants"][name]["model"]
+        assert logged.params["meta_dataset_sha256"] == sha256((built / "data/survey.csv").read_bytes()).hexdigest()
+        assert "spearman_by_dataset.png" in {artifact.path for artifact in client.list_artifacts(each.info.run_id)}
+        assert re.search(rf"{name}.* {logged.metrics['spearman']:z.2f} ±", printed)
+    assert sorted(pd.read_csv(built / "models/variants/searched/left_out.csv")["predicted"]) == sorted(
+        [*range(-5, 1)] * 2
+    )
+
+
+def test_the_champion_moves_only_to_a_variant_that_does_better(clone):
+    def champions_after(name, sign):
+        """Of the project and of the store, after a new variant whose order is right or upside down."""
+        folder = clone / "models/variants" / name
+        replace(load_surrogate(clone / "models/champion.npz")[0], label=name).save(folder / "surrogate.npz")
+        left_out = pd.read_csv(clone / "models/left_out.csv")
+        Verdict(left_out.assign(predicted=sign * left_out["measured"])).write(folder)
+        change_params(clone, {"variants": {name: {"model": "forest"}}})
+        stage("survey.promote", clone)
+        stage("survey.register", clone)
+        version = client.get_model_version_by_alias("piper-surrogate", "champion")
+        packaged = load_surrogate(clone / "src/piper_automl/surrogate/packaged/champion.npz")[0]
+        return packaged.label, client.get_run(version.run_id).info.run_name
+
+    client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
+    assert champions_after("worse", -1) == ("rank", "earlier champion")
+    assert champions_after("better", 1) == ("better", "better")
+    # A project that has lost its own champion still cannot push the store's aside.
+    shutil.copy(clone / "models/variants/worse/left_out.csv", clone / "models")
+    assert champions_after("middling", 0) == ("middling", "better")
 
 
 def test_a_teams_own_portfolio_is_registered_and_opens_a_fit(built, credit, monkeypatch):
@@ -133,20 +187,21 @@ def test_a_model_that_is_not_found_names_the_store(built, monkeypatch):
 
 def test_a_clone_registers_without_tables_and_retrains_after_a_forest_change(clone):
     (clone / "credit.csv").unlink()
-    committed = ("dvc.lock", "data/*.*", "data/results/*", "models/*", "src/**/*.npz", "src/**/*.json")
+    committed = ("dvc.lock", "data/*.*", "data/results/*", "models/**/*.*", "src/**/*.npz", "src/**/*.json")
     before, labels = contents(clone, *committed), contents(clone, "data/*.*", "data/results/*")
     run("dvc", "repro", cwd=clone)
     stage("register", clone)
+    stage("survey.register", clone)
     stage("portfolio.register", clone)
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
-    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 2
+    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 3
 
     change_params(clone, {"forest": {"n_estimators": 7}})
-    run("dvc", "repro", cwd=clone)
-    champion = client.get_model_version_by_alias("piper-surrogate", "champion")
-    logged = client.get_run(champion.run_id).data
-    assert (int(champion.version), logged.params["forest.n_estimators"]) == (2, "7")
-    assert logged.metrics["regret"] == json.loads((clone / "models/metrics.json").read_text())["regret"]
+    run("dvc", "repro", "evaluate", "register", cwd=clone)
+    paper = client.get_model_version_by_alias("piper-surrogate", "paper")
+    logged = client.get_run(paper.run_id).data
+    assert (int(paper.version), logged.params["forest.n_estimators"]) == (3, "7")
+    assert logged.metrics["regret"] == json.loads((clone / "models/paper/metrics.json").read_text())["regret"]
     assert contents(clone, "data/*.*", "data/results/*") == labels
 
 
@@ -179,6 +234,7 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     stage("relabel", clone)
     assert f"{32 - done} trials to run" in stage("optimize", clone).stderr
     assert results_without_cost(clone) == results_without_cost(built)
+    assert "iris: 6 structures" in stage("survey.measure", clone).stderr
     assert not any((clone / "data/checkpoints").iterdir())
 
 
@@ -196,5 +252,5 @@ def test_the_committed_outputs_are_up_to_date(tmp_path):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("raw", "checkpoints"))
     run("dvc", "init", "--no-scm", cwd=tmp_path)
     status = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
-    always = ("download", "register", "portfolio_download", "portfolio_register")
+    always = ("download", "register", "portfolio_download", "portfolio_register", "survey_register")
     assert status == {name: ["always changed"] for name in always}, "run `make repro`"

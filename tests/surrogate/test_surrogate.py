@@ -3,11 +3,14 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
 from support import DATA, credit_table, quick, run
 
 from piper_automl import PiperError, Structure
+from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
@@ -18,7 +21,7 @@ SAMPLE = DATA / "surrogate-v1.npz"
 
 @pytest.fixture(scope="module")
 def packaged():
-    return load_surrogate(None)[0]
+    return load_surrogate("paper")[0]
 
 
 def test_the_arrays_predict_what_the_forest_predicts_gaps_included():
@@ -28,6 +31,43 @@ def test_the_arrays_predict_what_the_forest_predicts_gaps_included():
     X[random.random(X.shape) < 0.1] = np.nan
     regressor = RandomForestRegressor(10, random_state=0).fit(X[:300], y[:300])
     assert Forest.from_sklearn(regressor).predict(X) == pytest.approx(regressor.predict(X), abs=1e-6)
+    X = X.astype(np.float32)
+    X[:300, 1] = np.nan_to_num(X[:300, 1]) - 0.2  # Its gaps first appear in new rows.
+    boosted = LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1).fit(X[:300], y[:300]).booster_
+    assert Forest.from_lightgbm(boosted).predict(X) == pytest.approx(boosted.predict(X), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("structure", "expected"),
+    [
+        ("N>e", {"raw_reaches_last": 1, "stacking_depth": 0, "estimators_in_parallel": 0}),
+        ("t>t>e", {"raw_reaches_last": 0, "feature_blocks_at_last": 1, "fewest_transformers_to_last": 2}),
+        ("(N&e)>(N&e)>e", {"raw_reaches_last": 1, "stacking_depth": 2, "estimators_on_raw": 2}),
+        ("(e&e&e)>e", {"feature_blocks_at_last": 0, "stacking_depth": 1, "estimators_in_parallel": 3}),
+        ("(N&e)>t>e", {"raw_reaches_last": 0, "stacking_depth": 1, "estimators_in_parallel": 0}),
+    ],
+)
+def test_the_flow_of_a_structure(structure, expected):
+    assert expected.items() <= set(zip(FLOW_FEATURES, flow_features(Structure.parse(structure)), strict=True))
+
+
+def test_the_champion_chooses_a_cheaper_structure_where_time_is_short():
+    X, y = credit_table(20_000)
+    settings = {"structure": None, "search": "piper", "operators": "default", "max_trials": 1, "cv": 10, "n_jobs": 1}
+    short = quick(time_budget=8, **settings).fit(X, y)._model.facts.history.search.found
+    unlimited = quick(**settings).fit(X[:200], y[:200]).structure_
+    assert short.count("e") == 1 < unlimited.count("e")
+
+
+def test_a_frame_that_lacks_a_feature_is_a_clear_error(packaged):
+    with pytest.raises(PiperError, match="features that the frame lacks: 'width'"):
+        packaged.predict(pd.DataFrame(0, [0], packaged.features).drop(columns="width"))
+
+
+def test_a_surrogate_of_format_2_still_estimates_the_same(credit):
+    estimate = load_surrogate(DATA / "surrogate-v2.npz")[0].for_table(Table.prepare(*credit), affordable_cost=2)
+    expected = json.loads((DATA / "surrogate-v2.json").read_text())
+    assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
 
 @pytest.mark.parametrize("favourite", ["t>e", "(N&e)>e"])

@@ -50,16 +50,24 @@ class BestFirst:
 class Frontier:
     """The open list, which hands out complete structures one at a time.
 
-    `weighed` holds the estimate of every structure that entered it, in order of entry.
+    `weighed` holds the estimate of every structure that entered it, in order of entry. `expand` stands in for the
+    grammar in naming a partial structure's children.
     """
 
-    def __init__(self, settings: BestFirst, estimate: Callable[[Sequence[Structure]], list[float]], seed: int) -> None:
+    def __init__(
+        self,
+        settings: BestFirst,
+        estimate: Callable[[Sequence[Structure]], list[float]],
+        seed: int,
+        expand: Callable[[Structure], list[Structure]] | None = None,
+    ) -> None:
         self.weighed: dict[Structure, float] = {}
         self.expanded: list[Structure] = []
         self.was_cut_short = False
         self._settings = settings
         self._estimate = estimate
         self._grammar = _grammar_of(settings)
+        self._expand = expand or self._grammar.expand
         self._random = Random(seed)
         self._completed: dict[Structure, float] = {}
         self._handed_out: set[Structure] = set()
@@ -77,7 +85,7 @@ class Frontier:
             if not is_complete(top):
                 expansions += 1
                 self.expanded.append(top)
-                self._weigh([child for child in self._grammar.expand(top) if child not in self.weighed])
+                self._weigh([child for child in self._expand(top) if child not in self.weighed])
             elif top not in self._handed_out:
                 self._handed_out.add(top)
                 return top

@@ -8,6 +8,8 @@ from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.space import Space
+from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.search.affordable import affordable_cost
 from piper_automl.search.auto.run import run_auto
 from piper_automl.search.finish import finish, seconds_to_finish
 from piper_automl.search.plan import Auto, Guide, Plan
@@ -52,7 +54,8 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
     structure, record = plan.shape, None
     assert not isinstance(structure, Auto)
     if isinstance(structure, Guide) and trials.seconds_left > _SECONDS_TO_DESCRIBE:
-        variant, search = structure.settings.variant, Search(table, structure, seed, trials.deadline)
+        affordable = affordable_cost(trials.engine, table, load_portfolio(None).costs, trials.deadline)
+        variant, search = structure.settings.variant, Search(table, structure, seed, trials.deadline, affordable)
         if variant == "piper-z":
             open_with(Pipeline.at_defaults(search.first, catalogue))
             return search.record(optimize_each(search, trials, space_of, plan.optimizer))

@@ -27,13 +27,16 @@ SpaceFactory = Callable[[Structure], Space]
 class Search:
     """A best-first search on one table, within the clock."""
 
-    def __init__(self, table: Table, guide: Guide, seed: int, deadline: Deadline) -> None:
-        guide.surrogate.meta_features.check_measures()
+    def __init__(
+        self, table: Table, guide: Guide, seed: int, deadline: Deadline, affordable_cost: float = math.inf
+    ) -> None:
+        if guide.surrogate.reads_the_table:
+            guide.surrogate.meta_features.check_measures()
         started = time.monotonic()
         self.seed = seed
         self._guide = guide
         self._deadline = deadline
-        self._frontier = Frontier(guide.settings, guide.surrogate.for_table(table), seed)
+        self._frontier = Frontier(guide.settings, guide.surrogate.for_table(table, affordable_cost), seed)
         self._seconds = time.monotonic() - started
         first = self.next_structure()
         assert first is not None

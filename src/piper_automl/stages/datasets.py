@@ -45,6 +45,14 @@ class Split:
     test_features: np.ndarray
     test_labels: np.ndarray
 
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, labels: np.ndarray, train: np.ndarray, test: np.ndarray, as_in_paper: bool = False
+    ) -> "Split":
+        table = Table.prepare(frame.iloc[train], labels[train], as_in_paper=as_in_paper)
+        test_features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
+        return cls(table, test_features, np.searchsorted(table.classes, labels[test]))
+
 
 def read_manifest(path: Path = MANIFEST) -> list[Dataset]:
     return [Dataset(**entry) for entry in read_json(path)["datasets"]]
@@ -95,10 +103,7 @@ def load_split(dataset: Dataset, params: Params) -> Split:
     seed, settings = params["seed"], params["split"]
     rows = stratified_sample(labels, settings["max_rows"], seed)
     train = rows[stratified_sample(labels[rows], round(len(rows) * (1 - settings["test_share"])), seed + 1)]
-    test = np.setdiff1d(rows, train)
-    table = Table.prepare(frame.iloc[train], labels[train], as_in_paper=True)
-    test_features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
-    return Split(table, test_features, np.searchsorted(table.classes, labels[test]))
+    return Split.of(frame, labels, train, np.setdiff1d(rows, train), as_in_paper=True)
 
 
 def split_fingerprint(dataset: Dataset, params: Params) -> str:

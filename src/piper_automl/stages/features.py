@@ -6,7 +6,16 @@ import pandas as pd
 
 from piper_automl.files import read_json
 from piper_automl.grammar import Structure
-from piper_automl.stages.project import META_DATASET, META_FEATURES, STRUCTURES, Params, run_stage, say, write_csv
+from piper_automl.stages.project import (
+    META_DATASET,
+    META_FEATURES,
+    STRUCTURES,
+    Params,
+    read_csv,
+    run_stage,
+    say,
+    write_csv,
+)
 from piper_automl.stages.results import Record, read_results
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
 
@@ -42,7 +51,7 @@ def _labels(result: Record) -> dict[str, Any]:
 
 def read_meta_dataset() -> tuple[pd.DataFrame, list[str]]:
     """The meta-dataset, and the names of its feature columns."""
-    rows = pd.read_csv(META_DATASET, converters={"dataset": str}, float_precision="round_trip")
+    rows = read_csv(META_DATASET)
     return rows, [name for name in rows.columns if name not in NOT_FEATURES]
 
 

@@ -33,7 +33,7 @@ class _Progress:
 def optimize(params: Params) -> None:
     _check(params)
     sampled, workers = read_json(STRUCTURES), worker_count(params["n_jobs"])
-    everything = [Results(dataset, params) for dataset in read_manifest()]
+    everything = [Results.of_optimize(dataset, params) for dataset in read_manifest()]
     todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
     trials = {r: max(len(todo[r]) * params["labels"]["trials"] - len(r.loose_trials), 0) for r in everything}
     pace = {r: _core_seconds_per_trial(r.dataset, params) for r in everything}

@@ -20,9 +20,16 @@ RESULTS = Path("data/results")
 META_FEATURES = Path("data/meta_features.json")
 META_DATASET = Path("data/meta_dataset.csv")
 SURROGATE = Path("models/surrogate.npz")
-METRICS = Path("models/metrics.json")
-LEFT_OUT = Path("models/left_out.csv")
-BY_DATASET = Path("models/by_dataset.csv")
+SURVEY = Path("data/survey")
+REPEAT = Path("data/survey_repeat")
+SURVEY_META_FEATURES = Path("data/survey_meta_features.json")
+SURVEY_DATASET = Path("data/survey.csv")
+SURVEY_METRICS = Path("models/survey_metrics.json")
+CHAMPION = Path("models/champion.npz")
+# Folders, each with the files of a `Verdict`.
+CHAMPION_VERDICT = Path("models")
+PAPER_VERDICT = Path("models/paper")
+VARIANTS = Path("models/variants")
 PACKAGED = Path("src/piper_automl/surrogate/packaged")
 EXPERIENCE = Path("src/piper_automl/surrogate/experience.json")
 PORTFOLIO_MANIFEST = Path("data/portfolio_manifest.json")
@@ -48,6 +55,10 @@ def run_stage(stage: Callable[[Params], None]) -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, converters={"dataset": str}, float_precision="round_trip")
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:

@@ -5,6 +5,7 @@ checkpoint has a line for each trial and each result, as they end.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +22,22 @@ Record = dict[str, Any]
 class Results:
     """What is known about a dataset under the current settings. Results of other settings stay until replaced."""
 
-    def __init__(self, dataset: Dataset, params: Params) -> None:
+    def __init__(self, dataset: Dataset, settings_fingerprint: str, folder: Path) -> None:
         self.dataset = dataset
-        self._fingerprint = fingerprint(split_fingerprint(dataset, params), params["labels"])
-        self._path = _results_path(dataset.name)
+        self._fingerprint = settings_fingerprint
+        self._path = folder / f"{dataset.name}.jsonl"
         self._checkpoint = CHECKPOINTS / f"{dataset.name}-{self._fingerprint}.jsonl"
-        self._redo_mark = _redo_mark(dataset)
+        self._redo_mark = CHECKPOINTS / f"{dataset.name}.{folder.name}.redo"
         saved = self._checkpointed()
         finished = [*self._committed(), *(line["result"] for line in saved if "result" in line)]
         self.by_structure: dict[str, Record] = {result["structure"]: result for result in finished}
         self.loose_trials: list[Record] = [
             line for line in saved if "trial" in line and line["structure"] not in self.by_structure
         ]
+
+    @classmethod
+    def of_optimize(cls, dataset: Dataset, params: Params) -> "Results":
+        return cls(dataset, fingerprint(split_fingerprint(dataset, params), params["labels"]), RESULTS)
 
     def add_trial(self, structure: str, trial: Record) -> None:
         self._append({"structure": structure, "trial": trial})
@@ -41,7 +46,7 @@ class Results:
         self.by_structure[result["structure"]] = result
         self._append({"result": result})
 
-    def commit(self, structures: list[str]) -> None:
+    def commit(self, structures: Sequence[str]) -> None:
         """Write the file, with the sampled structures first. Others stay, in case they are sampled again."""
         header = {"format": FORMAT, "dataset": self.dataset.name, "fingerprint": self._fingerprint}
         ordered = {structure: self.by_structure[structure] for structure in [*structures, *self.by_structure]}
@@ -57,7 +62,7 @@ class Results:
     def _committed(self) -> list[Record]:
         if not self._path.exists() or self._redo_mark.exists():
             return []
-        header, results = read_results(self.dataset.name)
+        header, results = read_results(self.dataset.name, self._path.parent)
         return results if header["fingerprint"] == self._fingerprint else []
 
     def _checkpointed(self) -> list[Record]:
@@ -76,17 +81,13 @@ class Results:
             file.write("\n" + _line(record))
 
 
-def redo_is_under_way(datasets: list[Dataset]) -> bool:
-    return any(_redo_mark(dataset).exists() for dataset in datasets)
+def redo_is_under_way() -> bool:
+    return any(CHECKPOINTS.glob("*.redo"))
 
 
-def _redo_mark(dataset: Dataset) -> Path:
-    return CHECKPOINTS / f"{dataset.name}.redo"
-
-
-def read_results(dataset: str) -> tuple[Record, list[Record]]:
+def read_results(dataset: str, folder: Path = RESULTS) -> tuple[Record, list[Record]]:
     """A committed file's header and results."""
-    path = _results_path(dataset)
+    path = folder / f"{dataset}.jsonl"
     try:
         header, *results = map(json.loads, path.read_bytes().splitlines())
     except ValueError as error:
@@ -94,10 +95,6 @@ def read_results(dataset: str) -> tuple[Record, list[Record]]:
     if header.get("format") != FORMAT:
         raise PiperError(f"{path} has format {header.get('format')}, and this PIPER reads format {FORMAT}")
     return header, results
-
-
-def _results_path(dataset: str) -> Path:
-    return RESULTS / f"{dataset}.jsonl"
 
 
 def _line(record: Record) -> str:

@@ -13,18 +13,17 @@ from piper_automl.surrogate.surrogate import Surrogate
 LABEL = "accuracy"
 
 
-def fit_forest(rows: pd.DataFrame, features: list[str], params: Params) -> Forest:
+def learn_as_in_paper(rows: pd.DataFrame, features: list[str], params: Params) -> Surrogate:
     try:
         regressor = RandomForestRegressor(**{"random_state": params["seed"], **params["forest"]})
-        return Forest.from_sklearn(regressor.fit(rows[features].to_numpy(float), rows[LABEL]))
+        forest = Forest.from_sklearn(regressor.fit(rows[features].to_numpy(float), rows[LABEL]))
     except (TypeError, ValueError) as error:
         raise PiperError(f"Cannot train with the `forest` settings of params.yaml: {error}") from error
+    return Surrogate(forest, features, MetaFeatures(**params["meta_features"]), LABEL, list(rows["dataset"].unique()))
 
 
 def train(params: Params) -> None:
-    rows, features = read_meta_dataset()
-    recipe, datasets = MetaFeatures(**params["meta_features"]), list(rows["dataset"].unique())
-    Surrogate(fit_forest(rows, features, params), features, recipe, LABEL, datasets).save(SURROGATE)
+    learn_as_in_paper(*read_meta_dataset(), params).save(SURROGATE)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ class _SurrogateFunction:
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> np.ndarray:
         """The estimate for each row of a frame that has the meta-dataset's feature columns."""
-        return self._surrogate.forest.predict(model_input[self._surrogate.features].to_numpy(float))
+        return self._surrogate.predict(model_input)
 
 
 def _load_pyfunc(path: str) -> _SurrogateFunction:

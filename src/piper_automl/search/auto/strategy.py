@@ -11,6 +11,7 @@ from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.protocol import Optimizer, Proposal
 from piper_automl.optimizers.space import Space
+from piper_automl.search.affordable import affordable_cost
 from piper_automl.search.auto import sources
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.assembly import Assembly
@@ -130,7 +131,8 @@ class Strategy:
         """In a process's first fit this costs nothing, since the workers are still importing their libraries."""
         setup, engine = self._plan.setup, self._trials.engine
         if self._trials.seconds_left >= _SECONDS_TO_SEARCH:
-            self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline)
+            affordable = affordable_cost(engine, self._table, self._auto.portfolio.costs, self._trials.deadline)
+            self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline, affordable)
             structures = chain([search.first], iter(search.next_structure, None))
             ideas = partial(sources.filled, structures, self._pool, engine, self._random)
             self._sources["search"] = Source(self._allowance, ideas)

@@ -1,0 +1,90 @@
+"""Run the paired trials of every surveyed structure that has none yet, and repeat a part with another seed."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from piper_automl.errors import require_integer, require_positive
+from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.journal import Trial
+from piper_automl.evaluation.scoring import log_loss
+from piper_automl.evaluation.workers import worker_count
+from piper_automl.grammar import Structure
+from piper_automl.operators.default import DEFAULT
+from piper_automl.stages.datasets import Dataset, Split, read_manifest
+from piper_automl.stages.project import PORTFOLIO_MANIFEST, REPEAT, SURVEY, Params, fingerprint, run_stage, say
+from piper_automl.stages.results import Record, Results
+from piper_automl.stages.survey.design import derivations_for, paired_pipeline, repeated, split_for
+from piper_automl.tables.folds import plan_layouts
+
+_SEEDS_APART = 1000
+_LEAST = {"training_rows": 10, "test_rows": 10, "max_columns": 1, "max_classes": 2, "folds": 2, "trials": 1}
+
+
+def measure(params: Params) -> None:
+    for name, least in _LEAST.items():
+        require_integer(f"survey.measure.{name}", params["survey"]["measure"][name], least)
+    require_positive("survey.measure.timeout", params["survey"]["measure"]["timeout"])
+    for results, structures, seed in everything_to_measure(params):
+        measure_dataset(results, structures, seed, params)
+
+
+def everything_to_measure(params: Params) -> list[tuple[Results, Sequence[str], int]]:
+    datasets, seed = read_manifest(PORTFOLIO_MANIFEST), params["seed"]
+    structures, other = {each: list(derivations_for(each.name, params)) for each in datasets}, seed + _SEEDS_APART
+    return [
+        *((results_for(each, SURVEY, seed, params), structures[each], seed) for each in datasets),
+        *((results_for(each, REPEAT, other, params), repeated(structures[each]), other) for each in repeated(datasets)),
+    ]
+
+
+def results_for(dataset: Dataset, folder: Path, seed: int, params: Params) -> Results:
+    return Results(dataset, fingerprint(dataset.sha256, seed, params["survey"]["measure"]), folder)
+
+
+def measure_dataset(results: Results, structures: Sequence[str], seed: int, params: Params) -> None:
+    if todo := [structure for structure in structures if structure not in results.by_structure]:
+        say(f"{results.dataset.name}: {len(todo)} structures with seed {seed}")
+        split, settings = split_for(results.dataset, seed, params), params["survey"]["measure"]
+        setup = Setup(DEFAULT, "accuracy", seed, worker_count(params["n_jobs"]))
+        with Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup) as engine:
+            _run(engine, split, todo, results, settings)
+    results.commit(structures)
+
+
+def _run(engine: Engine, split: Split, structures: list[str], results: Results, settings: Params) -> None:
+    count, seed = settings["trials"], engine.task.seed
+    waiting = deque(paired_pipeline(Structure.parse(each), nth, seed) for each in structures for nth in range(count))
+    ended: dict[str, dict[int, Record]] = {structure: {} for structure in structures}
+    while waiting or engine.running:
+        # Enough trials are out that no worker waits while this process predicts the test rows.
+        if waiting and engine.running < 2 * engine.workers.count:
+            engine.hold(waiting[0])
+            engine.submit(waiting.popleft(), settings["timeout"])
+        elif trial := engine.collect():
+            own = ended[structure := str(trial.pipeline.structure)]
+            own[trial.number] = _tested(engine, trial, split)
+            engine.release(trial.pipeline)
+            if len(own) == count:
+                results.add_result({"structure": structure, "trials": [own[number] for number in sorted(own)]})
+
+
+def _tested(engine: Engine, trial: Trial, split: Split) -> Record:
+    """The engine is never given the test rows."""
+    record = {"operators": [step.operator for step in trial.pipeline.steps], "status": trial.status}
+    if trial.score is None or trial.log_loss is None or trial.cost is None:
+        return record | {"reason": trial.reason}
+    with threadpool_limits(1):
+        scores = engine.fitted(trial.pipeline, engine.largest_layout()).class_scores(split.test_features)
+    return record | {
+        "log_loss": round(trial.log_loss, 6),
+        "test_log_loss": round(log_loss(scores, split.test_labels), 6),
+        "test_accuracy": round(float((scores.argmax(axis=1) == split.test_labels).mean()), 4),
+        "cost": round(trial.cost, 3),
+    }
+
+
+if __name__ == "__main__":
+    run_stage(measure)
