@@ -166,7 +166,7 @@ stages:
       - src/piper_automl/portfolio/portfolio.json
     params: [portfolio.register]
 
-  # This takes half an hour, so it depends on survey.measure.version and not on the engine's source.
+  # This takes an hour, so it depends on survey.measure.version and not on the engine's source.
   survey:
     desc: Run paired trials of random structures on every table, and a part of them again with another seed
     cmd: python -m piper_automl.stages.survey.measure
@@ -174,7 +174,7 @@ stages:
       - data/portfolio_manifest.json
       - src/piper_automl/grammar/rules.py
       - src/piper_automl/stages/survey/design.py
-    params: [seed, sample.grammar, survey.sample, survey.measure]
+    params: [seed, sample.grammar, survey.sample, survey.samples, survey.measure]
     outs:
       - data/survey: {cache: false, persist: true}
       - data/survey_repeat: {cache: false, persist: true}

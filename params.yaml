@@ -80,6 +80,7 @@ survey:
     folds: 3
     trials: 11   # as many as there are estimators, so that each comes last once
     timeout: 60  # seconds
+  samples: 2  # of each table's rows, each with its own seed. A label is their mean
   best_of: 2  # a label is the mean test score of validation's choice among so many trials
   groups: 10  # of datasets, which are left out in turn
 
@@ -90,10 +91,12 @@ variants:
   forest-accuracy: {model: forest, label: accuracy, features: [counts, table]}
   forest-counts-table: {model: forest, features: [counts, table]}
   ranker-counts-table: {model: ranker, features: [counts, table]}
+  extra-trees-counts-table: {model: extra-trees, features: [counts, table]}
   # The features
   forest-counts: {model: forest, features: [counts]}
   forest-flow: {model: forest, features: [counts, flow]}
   forest-flow-table: {model: forest, features: [counts, flow, table]}
+  extra-trees-flow-table: {model: extra-trees, features: [counts, flow, table]}
   ranker-flow: {model: ranker, features: [counts, flow]}
   ranker-flow-table: {model: ranker, features: [counts, flow, table]}
   # The search. Of one completion, the mean is the maximum.

@@ -30,7 +30,7 @@ from piper_automl.stages.survey.describe import describe_datasets
 from piper_automl.stages.survey.design import derivations_for, groups_of
 from piper_automl.stages.survey.heuristics import Baseline, Variant
 from piper_automl.stages.survey.labels import meta_dataset
-from piper_automl.stages.survey.measure import measure_dataset, results_for
+from piper_automl.stages.survey.measure import jobs_for, measure_dataset
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.stages.survey.variant import verdict_on
 from piper_automl.surrogate.surrogate import Surrogate
@@ -113,9 +113,8 @@ def standings(runs: pd.DataFrame) -> pd.DataFrame:
 def confirm(output: Path, params: Params) -> pd.DataFrame:
     datasets, seed = [fetch(f"openml:{number}", None, params) for number in CONFIRM], params["seed"]
     folder, described = output / "confirm", output / "confirm_meta_features.json"
-    for dataset in datasets:
-        structures = list(derivations_for(dataset.name, params))
-        measure_dataset(results_for(dataset, folder, seed, params), structures, seed, params)
+    for job in jobs_for({each: list(derivations_for(each.name, params)) for each in datasets}, folder, seed, params):
+        measure_dataset(*job, params)
     describe_datasets(datasets, described, params)
     rows = meta_dataset([dataset.name for dataset in datasets], folder, read_json(described), params)
     learned = {name: Variant.named(name, params).learn(read_csv(project.SURVEY_DATASET), params) for name in BASELINES}

@@ -1,6 +1,7 @@
 """What the survey measures: which rows, which structures, and which pipelines of each."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from random import Random
 from typing import TypeVar
 
@@ -27,6 +28,11 @@ _Item = TypeVar("_Item")
 def repeated(items: Sequence[_Item]) -> Sequence[_Item]:
     """The datasets, or the structures of one, that are measured again with another seed."""
     return items[::2]
+
+
+def folders_of_samples(folder: Path, params: Params) -> list[Path]:
+    require_integer("survey.samples", params["survey"]["samples"], 1)
+    return [folder / str(nth) for nth in range(params["survey"]["samples"])]
 
 
 def groups_of(datasets: list[str], params: Params) -> list[list[str]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMRanker
 from lightgbm.basic import LightGBMError
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from piper_automl.errors import PiperError, require_one_of
 from piper_automl.stages.features import read_meta_dataset
@@ -32,6 +32,7 @@ _LABELS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     "rank": lambda rows: rows.groupby("dataset")["log_loss"].rank(ascending=False, pct=True),
 }
 _FOREST = {"n_estimators": 100, "min_samples_leaf": 10, "max_features": 0.5}
+_EXTRA_TREES = _FOREST | {"min_samples_leaf": 5}
 _GRADES = 30
 # By default a ranker attends only to the top of a list, and far more to the very top.
 _RANKER = {"label_gain": list(range(_GRADES + 1)), "lambdarank_truncation_level": 1000}
@@ -108,6 +109,12 @@ def _forest(rows: pd.DataFrame, variant: Variant, params: Params) -> Surrogate:
     return variant.surrogate(Forest.from_sklearn(regressor), rows, params)
 
 
+def _extra_trees(rows: pd.DataFrame, variant: Variant, params: Params) -> Surrogate:
+    regressor = ExtraTreesRegressor(**{"random_state": params["seed"], **_EXTRA_TREES, **variant.settings})
+    regressor.fit(rows[variant.columns(rows)].to_numpy(float), _LABELS[variant.label](rows))
+    return variant.surrogate(Forest.from_sklearn(regressor), rows, params)
+
+
 def _ranker(rows: pd.DataFrame, variant: Variant, params: Params) -> Surrogate:
     features, labels = rows[variant.columns(rows)].to_numpy(np.float32), _LABELS[variant.label](rows)
     ranker = LGBMRanker(**{"random_state": params["seed"], **_RANKER, **variant.settings})
@@ -129,6 +136,7 @@ def _best_on_average(rows: pd.DataFrame, variant: Variant, params: Params) -> Ba
 MODELS: dict[str, Callable[[pd.DataFrame, Variant, Params], Heuristic]] = {
     "paper": _paper,
     "forest": _forest,
+    "extra-trees": _extra_trees,
     "ranker": _ranker,
     "random": lambda rows, variant, params: Baseline({}),
     "simple": lambda rows, variant, params: Baseline({SIMPLE: 1}),

@@ -15,7 +15,7 @@ from piper_automl.stages import project
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.project import Params, read_csv, run_stage, say, write_csv
 from piper_automl.stages.results import Record, read_results
-from piper_automl.stages.survey.design import PLAIN, derivations_for, groups_of, repeated
+from piper_automl.stages.survey.design import PLAIN, derivations_for, folders_of_samples, groups_of, repeated
 from piper_automl.stages.survey.heuristics import learn_costs
 from piper_automl.stages.verdict import averaged, chances_to_lead, spearman
 from piper_automl.surrogate.surrogate import SHAPE_FEATURES, shape_features
@@ -57,7 +57,12 @@ def label_of(trials: Sequence[Record], best_of: int) -> dict[str, float]:
 
 
 def _labels(dataset: str, folder: Path, best_of: int, params: Params) -> pd.DataFrame:
-    """A structure none of whose trials succeeded has no label."""
+    """The mean over the samples. A structure has no label if none of its trials succeeded on one of them."""
+    first, *others = (_labels_on_a_sample(dataset, each, best_of, params) for each in folders_of_samples(folder, params))
+    return (sum(others, first) / (1 + len(others))).reindex(first.index).dropna()
+
+
+def _labels_on_a_sample(dataset: str, folder: Path, best_of: int, params: Params) -> pd.DataFrame:
     trials = {result["structure"]: result["trials"] for result in read_results(dataset, folder)[1]}
     labelled = {
         structure: label_of(succeeded, best_of)

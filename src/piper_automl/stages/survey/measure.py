@@ -1,7 +1,7 @@
 """Run the paired trials of every surveyed structure that has none yet, and repeat a part with another seed."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -16,27 +16,38 @@ from piper_automl.operators.default import DEFAULT
 from piper_automl.stages.datasets import Dataset, Split, read_manifest
 from piper_automl.stages.project import PORTFOLIO_MANIFEST, REPEAT, SURVEY, Params, fingerprint, run_stage, say
 from piper_automl.stages.results import Record, Results
-from piper_automl.stages.survey.design import derivations_for, paired_pipeline, repeated, split_for
+from piper_automl.stages.survey.design import derivations_for, folders_of_samples, paired_pipeline, repeated, split_for
 from piper_automl.tables.folds import plan_layouts
 
-_SEEDS_APART = 1000
+_SEEDS_TO_THE_REPEAT, _SEEDS_BETWEEN_SAMPLES = 1000, 10
 _LEAST = {"training_rows": 10, "test_rows": 10, "max_columns": 1, "max_classes": 2, "folds": 2, "trials": 1}
+
+# Where results go, the structures to measure, and the seed.
+Job = tuple[Results, Sequence[str], int]
 
 
 def measure(params: Params) -> None:
     for name, least in _LEAST.items():
         require_integer(f"survey.measure.{name}", params["survey"]["measure"][name], least)
     require_positive("survey.measure.timeout", params["survey"]["measure"]["timeout"])
-    for results, structures, seed in everything_to_measure(params):
-        measure_dataset(results, structures, seed, params)
+    for job in everything_to_measure(params):
+        measure_dataset(*job, params)
 
 
-def everything_to_measure(params: Params) -> list[tuple[Results, Sequence[str], int]]:
+def everything_to_measure(params: Params) -> list[Job]:
     datasets, seed = read_manifest(PORTFOLIO_MANIFEST), params["seed"]
-    structures, other = {each: list(derivations_for(each.name, params)) for each in datasets}, seed + _SEEDS_APART
+    structures = {each: list(derivations_for(each.name, params)) for each in datasets}
+    again = {each: repeated(structures[each]) for each in repeated(datasets)}
+    return jobs_for(structures, SURVEY, seed, params) + jobs_for(again, REPEAT, seed + _SEEDS_TO_THE_REPEAT, params)
+
+
+def jobs_for(structures: Mapping[Dataset, Sequence[str]], folder: Path, seed: int, params: Params) -> list[Job]:
+    """Each sample of a dataset has a seed of its own, and so other rows, folds and operators."""
+    seeds = {own: seed + nth * _SEEDS_BETWEEN_SAMPLES for nth, own in enumerate(folders_of_samples(folder, params))}
     return [
-        *((results_for(each, SURVEY, seed, params), structures[each], seed) for each in datasets),
-        *((results_for(each, REPEAT, other, params), repeated(structures[each]), other) for each in repeated(datasets)),
+        (results_for(dataset, own, seeds[own], params), structures[dataset], seeds[own])
+        for own in seeds
+        for dataset in structures
     ]
 
 
