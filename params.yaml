@@ -46,7 +46,9 @@ labels:
   random_trials: 10
   trial_timeout: 60  # seconds
 
-n_jobs: -1  # every core; it does not change any result
+# Where trials run. Neither changes any result.
+n_jobs: -1     # every core
+cluster: null  # or a Dask scheduler's address
 
 meta_features:
   # Raise this, and VERSION in surrogate/meta_features.py, when a change to the code changes the values.

@@ -34,7 +34,7 @@ from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST, SURVEY_DATAS
 from piper_automl.stages.survey.heuristics import Variant
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.surrogate.surrogate import Surrogate
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
 RESULTS = Path(__file__).parent / "results/ablation"

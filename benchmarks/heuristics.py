@@ -34,7 +34,7 @@ from piper_automl.stages.survey.measure import jobs_for, measure_dataset
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.stages.survey.variant import verdict_on
 from piper_automl.surrogate.surrogate import Surrogate
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 
 RESULTS = Path(__file__).parent / "results/heuristics"
 BASELINES = ("paper", "best-on-average", "simple", "random")

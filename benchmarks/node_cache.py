@@ -8,8 +8,10 @@ import pandas as pd
 
 from benchmarks.datasets import load
 from piper_automl import Structure
-from piper_automl.evaluation.engine import CACHE_BYTES, Engine, Setup
+from piper_automl.evaluation.cache import SPARE_BYTES
+from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.journal import Journal
+from piper_automl.evaluation.setup import Setup
 from piper_automl.grammar import Grammar
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline
@@ -31,7 +33,7 @@ def engine_for(table: Table, cache_bytes: int) -> Engine:
 
 def hyperopt_on_one_structure(table: Table) -> list[Pipeline]:
     optimizer = Hyperopt(STACK, 0)
-    with engine_for(table, CACHE_BYTES) as engine:
+    with engine_for(table, SPARE_BYTES) as engine:
         for _ in range(TRIALS):
             engine.submit(optimizer.ask().pipeline)
             trial = engine.collect()
@@ -58,7 +60,7 @@ def one_node_at_a_time(table: Table) -> list[Pipeline]:
 def replay(table: Table, pipelines: list[Pipeline], cached: bool) -> tuple[float, list[float], int]:
     """The wall time on one worker, the scores, and the number of nodes reused."""
     scores, reused = [], 0
-    with engine_for(table, CACHE_BYTES if cached else 0) as engine:
+    with engine_for(table, SPARE_BYTES if cached else 0) as engine:
         started = time.perf_counter()
         for pipeline in pipelines:
             engine.submit(pipeline)

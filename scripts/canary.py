@@ -9,7 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.setup import Setup
 from piper_automl.files import write_json
 from piper_automl.grammar import Structure
 from piper_automl.operators.default import DEFAULT

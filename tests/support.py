@@ -12,7 +12,8 @@ from click.testing import CliRunner
 
 from piper_automl import PiperClassifier
 from piper_automl.cli import main
-from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.engine import Engine
+from piper_automl.evaluation.setup import Setup
 from piper_automl.grammar import Structure
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.paper import PAPER

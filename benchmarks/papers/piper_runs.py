@@ -33,7 +33,7 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
     model = PiperClassifier(budget, operators="paper", surrogate="paper", random_state=seed, **parameters)
     plan, table = Plan.from_parameters(model.get_params()), Table.prepare(split.X, split.y)
     layouts = plan_layouts(table, [(split.train, split.valid)], seed)
-    with Engine(table, layouts, plan.setup, started=deadline.started) as engine:
+    with Engine(table, layouts, plan.setup, deadline=deadline) as engine:
         search = run_trials(table, plan, Trials(engine, deadline, None, lambda: 0), Progress(0, deadline))
         seconds = deadline.elapsed
         engine.stop_trials()

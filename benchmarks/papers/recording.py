@@ -18,7 +18,7 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.optimizers.space import Selection
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 
 _SEED = 0
 _ROWS_FOR_TRAINING_LOSS = 1000

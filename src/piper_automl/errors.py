@@ -6,9 +6,21 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
 
+# What reading a file of ours can raise when its content is not what we wrote.
+DAMAGE = (ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, RuntimeError, TypeError, ValueError)
+
 
 class PiperError(ValueError):
     """A problem that the user can mend. The message names the cause."""
+
+
+class Halted(PiperError):
+    """No further trial can succeed, whatever its pipeline."""
+
+    @classmethod
+    def by_disk(cls, folder: object, error: OSError) -> "Halted":
+        # NumPy reports a write that fell short without its cause.
+        return cls(f"Cannot write in {folder}: {error.strerror or 'No space left on device'}")
 
 
 class PiperWarning(UserWarning):

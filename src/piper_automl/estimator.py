@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from piper_automl.errors import placeholder, require_integer, require_positive
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.launcher_handle import LAUNCHER
+from piper_automl.evaluation.threads import one_thread
 from piper_automl.grammar import Structure
 from piper_automl.model.file import read_model, write_model
 from piper_automl.model.importance import scrambled
@@ -23,13 +24,18 @@ from piper_automl.operators.catalogues import name_of
 from piper_automl.optimizers.named import SETTINGS, settings_as_data, settings_from_data
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import BestFirst
+from piper_automl.search.intake import take_in
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
+from piper_automl.search.resources import equipped
 from piper_automl.search.run import run
 from piper_automl.tables.doubts import warn_of_leaks, warn_of_skew
 from piper_automl.tables.frames import has_names
-from piper_automl.tables.table import Table
+from piper_automl.tables.table import Given, Table
 from piper_automl.tracking import seconds_to_log, tracked_fit
+
+# A model holds no path and no host, and may be fitted again elsewhere.
+_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir")
 
 
 class PiperClassifier(ClassifierMixin, BaseEstimator):
@@ -51,6 +57,9 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
     cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
+    memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
+    cluster : the address of a Dask scheduler, whose workers then run the trials.
+    run_dir : a folder that keeps the run, so that another call goes on with it.
     mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
     random_state : the seed.
     verbose : 1 prints progress to standard error, and 2 every trial.
@@ -88,6 +97,9 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         max_members: int | None = None,
         cv: Any = None,
         n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        cluster: str | None = None,
+        run_dir: str | os.PathLike[str] | None = None,
         mlflow_experiment: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -105,6 +117,9 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.max_members = max_members
         self.cv = cv
         self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.cluster = cluster
+        self.run_dir = run_dir
         self.mlflow_experiment = mlflow_experiment
         self.random_state = random_state
         self.verbose = verbose
@@ -117,11 +132,15 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
             require_integer("verbose", self.verbose, 0)
         deadline = Deadline(self.time_budget)
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
-        plan = Plan.from_parameters(self.get_params(deep=False))
-        table = Table.prepare(X, y, sample_weight, groups)
+        parameters = self.get_params(deep=False)
+        plan, given = Plan.from_parameters(parameters), Given(X, y, sample_weight, groups)
+        with one_thread(), equipped(plan, parameters, deadline) as plan:
+            target = None if getattr(y, "name", None) is None else str(y.name)
+            return self._fit(take_in(given, plan, deadline), target, plan, deadline)
+
+    def _fit(self, table: Table, target: str | None, plan: Plan, deadline: Deadline) -> Self:
         warn_of_leaks(table)
         warn_of_skew(table, self.scoring)
-        target = None if getattr(y, "name", None) is None else str(y.name)
         if self.mlflow_experiment is None:
             return self._adopt(self._find_model(table, target, plan, deadline))
         settings = self._plain_parameters() | _provenance(plan, table)
@@ -139,8 +158,9 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         return self._model.class_scores(X, self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
-        most_likely = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[most_likely]
+        check_is_fitted(self)
+        most_likely = [scores.argmax(axis=1) for scores in self._model.batches_of_scores(X, self.n_jobs)]
+        return self.classes_[np.concatenate(most_likely)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
@@ -181,7 +201,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         return Model(facts, table.classes, pipeline, scrambled(table.codes, table.encoder))
 
     def _plain_parameters(self) -> dict[str, Any]:
-        return {name: _as_plain_data(name, value) for name, value in self.get_params(deep=False).items()}
+        given = self.get_params(deep=False).items()
+        return {name: _as_plain_data(name, value) for name, value in given if name not in _OF_THE_MACHINE}
 
     def _adopt(self, model: Model) -> Self:
         facts, best = model.facts, model.facts.history.best

@@ -12,7 +12,7 @@ from sklearn.model_selection import (
 )
 from support import engine_on, pipeline, run_trial
 
-from piper_automl.evaluation.graph import output_key
+from piper_automl.evaluation.store import output_key
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Operator
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from support import engine_on, pipeline, quick
 
-from piper_automl.evaluation.graph import output_key
+from piper_automl.evaluation.store import output_key
 from piper_automl.tables.folds import plan_layouts, sampled_layout
 from piper_automl.tables.table import Table
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from piper_automl import PiperClassifier, Structure, load
 from piper_automl.cli import main
-from piper_automl.evaluation.engine import Setup
+from piper_automl.evaluation.setup import Setup
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline, Step
@@ -27,7 +27,7 @@ from piper_automl.search import plan
 from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.selection import select_weights
-from piper_automl.search.auto.validation import affordable_layouts
+from piper_automl.search.validation import affordable_layouts
 from piper_automl.tables.table import Table
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)

@@ -1,13 +1,16 @@
 """`piper fit`."""
 
+import math
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import click
 
 from piper_automl.cli.shared import FILE, Reading, check_output, reads_data, say, weights_option
+from piper_automl.errors import warn
 
 
 def _seconds(text: str) -> float | None:
@@ -52,6 +55,9 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
 @click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
 @click.option("--n-jobs", default=-1, help="Worker processes; -1 is one on each core.")
+@click.option("--memory-limit", metavar="SIZE", help="For the workers and the cache, such as 4GB.")
+@click.option("--cluster", metavar="ADDRESS", help="Of a Dask scheduler, whose workers run the trials.")
+@click.option("--run-dir", metavar="FOLDER", help="Keeps the run, so that the same command goes on with it.")
 @click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
 @click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
@@ -80,8 +86,13 @@ def fit(
     from piper_automl.model.testing import assess
     from piper_automl.tables.roles import Rows
 
+    started, budget, seed = monotonic(), parameters["time_budget"], parameters["random_state"]
     rows = Rows.of(*reading.labelled(data, target), drop, groups, weights, time)
-    seen, unseen = rows.with_holdout(holdout, parameters["random_state"]) if holdout else (rows, None)
+    if (seconds := monotonic() - started) > max(budget or math.inf, 1):
+        warn(f"Reading {data} took {seconds:.1f} s, longer than the time budget of {budget:g} s, which begins now")
+    # Every call in a run folder has to hold out the same rows.
+    seed = 0 if seed is None and parameters["run_dir"] else seed
+    seen, unseen = rows.with_holdout(holdout, seed) if holdout else (rows, None)
     estimator = PiperClassifier(**parameters | {"cv": seen.splitter(parameters["cv"])})
     model = estimator.fit(seen.X, seen.y, seen.weights, seen.groups)._model
     encoder = replace(model.facts.encoder, left_out=model.facts.encoder.left_out | rows.left_out)

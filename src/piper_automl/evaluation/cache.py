@@ -1,38 +1,57 @@
-"""Keeping the store within a limit. Only the process that owns the run evicts, so workers never race with it."""
+"""Keeping the store within its limits. Only the process that owns it evicts, so workers never race with that."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from piper_automl.evaluation.graph import Node
-from piper_automl.evaluation.store import FolderStore
+from piper_automl.evaluation.store import FolderStore, keys_of_node
+
+SPARE_BYTES = 2**30
 
 
 class NodeCache:
-    """Evicts the least recently used nodes that nobody holds."""
+    """Evicts the least recently used nodes that nobody holds, if they exceed `spare_limit` or all exceed `limit`."""
 
-    def __init__(self, store: FolderStore, limit: int) -> None:
+    def __init__(self, store: FolderStore, limit: int, spare_limit: int = SPARE_BYTES) -> None:
+        self.bytes = 0
         self._store = store
-        self._limit = limit
+        self._limit, self._spare_limit = limit, spare_limit
         self._holds: Counter[str] = Counter()
-        self._unheld: dict[str, tuple[Node, int]] = {}
+        self._sizes: dict[str, int] = {}
+        self._unheld: dict[str, int] = {}
         self._unheld_bytes = 0
 
-    def hold(self, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            self._holds[node.key] += 1
-            if node.key in self._unheld:
-                self._unheld_bytes -= self._unheld.pop(node.key)[1]
+    @property
+    def is_overfull(self) -> bool:
+        return self.bytes > self._limit
 
-    def release(self, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            self._holds[node.key] -= 1
-            if not self._holds[node.key]:
-                del self._holds[node.key]
-                size = sum(map(self._store.size, node.stored_keys))
-                self._unheld[node.key] = node, size
-                self._unheld_bytes += size
-        while self._unheld_bytes > self._limit:
-            oldest, size = self._unheld.pop(next(iter(self._unheld)))
-            self._unheld_bytes -= size
-            for key in oldest.stored_keys:
-                self._store.discard(key)
+    def hold(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._holds[key] += 1
+            self._unheld_bytes -= self._unheld.pop(key, 0)
+
+    def weigh(self, keys: Iterable[str]) -> None:
+        """Count what has been stored for held nodes."""
+        for key in keys:
+            size = sum(map(self._store.size, keys_of_node(key)))
+            self.bytes += size - self._sizes.get(key, 0)
+            self._sizes[key] = size
+
+    def release(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._holds[key] -= 1
+            if not self._holds[key]:
+                del self._holds[key]
+                self._unheld[key] = self._sizes.setdefault(key, 0)
+                self._unheld_bytes += self._unheld[key]
+        while self._unheld and (self._unheld_bytes > self._spare_limit or self.is_overfull):
+            self._evict(next(iter(self._unheld)))
+
+    def evict_unheld(self) -> None:
+        for key in list(self._unheld):
+            self._evict(key)
+
+    def _evict(self, key: str) -> None:
+        self._unheld_bytes -= self._unheld.pop(key)
+        self.bytes -= self._sizes.pop(key)
+        for part in reversed(keys_of_node(key)):
+            self._store.discard(part)

@@ -1,15 +1,23 @@
 """The one clock of a run."""
 
 import math
+import signal
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Deadline:
-    """A budget in seconds from now. With none, time never runs out, so the clock steers nothing."""
+    """A budget in seconds from now. With none, time never runs out, so the clock steers nothing.
+
+    Setting `cut_by` to a reason ends the time at once.
+    """
 
     def __init__(self, budget: float | None) -> None:
         self.started = time.monotonic()
         self.budget = math.inf if budget is None else budget
+        self.cut_by: str | None = None
 
     @property
     def is_set(self) -> bool:
@@ -21,7 +29,24 @@ class Deadline:
 
     @property
     def remaining(self) -> float:
-        return self.budget - self.elapsed
+        return 0 if self.cut_by else self.budget - self.elapsed
+
+    @contextmanager
+    def cut_by_ctrl_c(self) -> Iterator[None]:
+        """A second Ctrl-C interrupts as usual. A handler of the user's own stays in charge."""
+
+        def cut(*_: object) -> None:
+            self.cut_by = "The fit was interrupted"
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        is_ours = threading.current_thread() is threading.main_thread()
+        if is_ours := is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, cut)
+        try:
+            yield
+        finally:
+            if is_ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def as_timeout(seconds: float) -> float | None:

@@ -2,52 +2,46 @@
 
 import math
 import pickle
-import tempfile
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import cloudpickle
-import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from piper_automl.errors import PiperError
+from piper_automl.errors import DAMAGE, Halted, PiperError
 from piper_automl.evaluation.cache import NodeCache
+from piper_automl.evaluation.cluster import ClusterWorkers
+from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.graph import Node, build_graph, output_key
+from piper_automl.evaluation.graph import Node, build_graph, is_of_transformer
 from piper_automl.evaluation.journal import Journal, Trial
 from piper_automl.evaluation.launcher_handle import LAUNCHER
+from piper_automl.evaluation.run_folder import RunFolder
 from piper_automl.evaluation.scoring import Scorer
-from piper_automl.evaluation.store import FolderStore
+from piper_automl.evaluation.setup import Setup
+from piper_automl.evaluation.store import FolderStore, output_key
 from piper_automl.evaluation.task import Task, unchecked_and_quiet
+from piper_automl.evaluation.threads import one_thread
 from piper_automl.evaluation.workers import Outcome, Workers
-from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.folds import Layout
 from piper_automl.tables.table import Table
 
-CACHE_BYTES = 2**30
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How to run trials, whatever the table."""
-
-    catalogue: Catalogue
-    scoring: Any
-    seed: int
-    worker_count: int
-    cache_bytes: int = CACHE_BYTES
-    positive_class: Any = None
+# A wait wakes this often, to see whether the deadline was cut.
+_SECONDS_BETWEEN_LOOKS = 0.1
+_SHARE_OF_MEMORY_FOR_NODES = 1 / 3
 
 
 class Engine:
     """Takes pipelines, runs them in workers and records each as a trial. Use it in a `with` block.
 
-    The nodes of running trials and of the journal's leaders are never evicted.
+    The nodes of running trials and of the journal's leaders are never evicted. With a `folder`, the journal goes on
+    from that one's trials, and `earlier_members` are those that were kept for an ensemble.
     """
 
     def __init__(
@@ -55,46 +49,45 @@ class Engine:
         table: Table,
         layouts: tuple[Layout, ...],
         setup: Setup,
-        journal: Journal | None = None,
-        started: float | None = None,
+        listener: Callable[[Trial, Journal], None] | None = None,
+        deadline: Deadline | None = None,
         stack_layouts: tuple[Layout, ...] = (),
+        folder: RunFolder | None = None,
     ) -> None:
-        self.journal = journal or Journal()
-        self._started = time.monotonic() if started is None else started
-        scorer = Scorer.for_table(setup.scoring, table, setup.positive_class)
-        self._folder = tempfile.TemporaryDirectory(dir=LAUNCHER.scratch())
-        store = FolderStore(Path(self._folder.name))
-        data_key = str(joblib.hash((table.codes, repr(table.encoder), table.labels, table.weights, setup.seed)))
-        spans = table.encoder.category_spans
-        self.task = Task(
-            store,
-            data_key,
-            table.labels,
-            table.weights,
-            layouts,
-            setup.catalogue,
-            scorer,
-            setup.seed,
-            spans,
-            stack_layouts,
-        )
-        self._cache = NodeCache(store, setup.cache_bytes)
+        self.journal, self.folder = Journal(listener, folder.trials if folder else ()), folder
+        self._deadline = deadline or Deadline(None)
+        self._started = self._deadline.started - max((trial.elapsed for trial in self.journal.trials), default=0)
+        self._submitted = max((trial.number for trial in self.journal.trials), default=0)
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
-        self._submitted = 0
-        try:
+        scorer = Scorer.for_table(setup.scoring, table, setup.positive_class)
+        with ExitStack() as opened:
+            scratch = folder.nodes if folder else opened.enter_context(TemporaryDirectory(dir=LAUNCHER.scratch()))
+            store, data_key = FolderStore(Path(scratch)), f"{table.digest}-{setup.seed}"
+            learning = setup.catalogue, scorer, setup.seed, table.encoder.category_spans
+            self.task = Task(store, data_key, table.labels, table.weights, layouts, *learning, stack_layouts)
+            self._cache = NodeCache(store, int(_SHARE_OF_MEMORY_FOR_NODES * setup.memory_bytes), setup.cache_bytes)
+            self.earlier_members = self._take_over(folder) if folder else []
+            if folder:
+                opened.callback(self._tidy)
             self.seconds_to_score = self._try_scorer()
-            store.put(data_key, table.encoder.features(table.codes))
-            self.workers = Workers(self.task.measure, setup.worker_count)
-        except BaseException:
-            self._folder.cleanup()
-            raise
+            self.task.put_table(table.encoder.features(table.codes))
+            self.workers = opened.enter_context(closing(self._workers(setup)))
+            self._opened = opened.pop_all()
 
     def __enter__(self) -> "Engine":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.workers.close()
-        self._folder.cleanup()
+        self._opened.close()
+
+    @property
+    def elapsed(self) -> float:
+        """With the time of earlier calls in the same folder."""
+        return time.monotonic() - self._started
+
+    @property
+    def is_short_of_memory(self) -> bool:
+        return self._cache.is_overfull
 
     @property
     def running(self) -> int:
@@ -119,16 +112,19 @@ class Engine:
         return self._submitted
 
     def collect(self, timeout: float | None = None, in_order: bool = False) -> Trial | None:
-        """The next trial to end, or the oldest if `in_order`. None if the timeout passes first."""
+        """The next trial to end, or the oldest if `in_order`. None if the timeout passes first.
+
+        Raises `Halted` if no further trial can succeed.
+        """
         candidates = list(self._running)[:1] if in_order else list(self._running)
-        done, _ = wait(candidates, timeout, FIRST_COMPLETED)
+        done = self._wait(candidates, timeout, FIRST_COMPLETED)
         return next((self._record(future) for future in candidates if future in done), None)
 
     def run_here(self, pipeline: Pipeline, layout: Layout) -> Trial:
         """Run a trial in this process, where nothing can stop it. It is for one that takes a moment."""
         self._submitted += 1
         started = time.monotonic()
-        with threadpool_limits(1):
+        with one_thread():
             measured = asdict(self.task.measure(pipeline, [layout]))
         ended = time.monotonic()
         trial = Trial(self._submitted, pipeline, "ok", ended - started, ended - self._started, **measured)
@@ -140,7 +136,7 @@ class Engine:
         self._submitted += 1
         with unchecked_and_quiet():
             score, loss = self.task.score_all(validation_scores)
-        trial = Trial(self._submitted, pipeline, "ok", 0, time.monotonic() - self._started, score, loss, cost)
+        trial = Trial(self._submitted, pipeline, "ok", 0, self.elapsed, score, loss, cost)
         self.journal.record(trial)
         return trial
 
@@ -149,19 +145,23 @@ class Engine:
 
         Returns for each the reason if that failed.
         """
-        futures = [self.workers.submit(pipeline, [whole], None, False, math.inf, like) for pipeline, like in tried]
-        done, _ = wait(futures, timeout)
+        futures = []
+        for pipeline, like in tried:
+            self._cache.hold(node.key for node in self.graph(pipeline, whole))
+            validated = self.graph(pipeline, like)[-1]
+            futures.append(self.workers.submit(pipeline, [whole], None, False, math.inf, validated))
+        done = self._wait(futures, timeout, ALL_COMPLETED)
         return [future.result().reason if future in done else "time ran out" for future in futures]
 
     def stop_trials(self) -> None:
         """Kill whatever is running, and record it. Trials that never began leave no record."""
-        self.workers.close()
+        self.workers.stop()
         for future in list(self._running):
             if future.cancelled():
                 self.release(*self._running.pop(future)[1:])
             else:
-                self._record(future)
-        self.workers = Workers(self.task.measure, self.workers.count)
+                with suppress(Halted):
+                    self._record(future)
 
     def hold(self, pipeline: Pipeline, rows: int | None = None) -> None:
         self._cache.hold(self._nodes(pipeline, rows))
@@ -190,8 +190,21 @@ class Engine:
         fitted = {node.key: self.task.store.get(node.fitted_key) for node in nodes}
         return FittedPipeline(nodes, fitted, len(self.task.scorer.classes))
 
-    def _nodes(self, pipeline: Pipeline, rows: int | None) -> list[Node]:
-        return [node for layout in self.task.layouts_of(pipeline, rows) for node in self.graph(pipeline, layout)]
+    def _nodes(self, pipeline: Pipeline, rows: int | None) -> list[str]:
+        return [node.key for node in self.task.nodes_of(pipeline, None, rows)]
+
+    def _workers(self, setup: Setup) -> Workers | ClusterWorkers:
+        if setup.cluster:
+            return ClusterWorkers(setup.cluster, self.task, setup.memory_limit)
+        beside_table, cache = setup.memory_bytes - sum(map(self.task.store.size, self.task.table_keys)), self._cache
+        return Workers(self.task.measure, setup.worker_count, lambda: beside_table - cache.bytes)
+
+    def _wait(self, futures: list[Future[Outcome]], timeout: float | None, until: str) -> set[Future[Outcome]]:
+        patience = Deadline(timeout)
+        while True:
+            done, waiting = wait(futures, min(max(patience.remaining, 0), _SECONDS_BETWEEN_LOOKS), until)
+            if not waiting or (done and until == FIRST_COMPLETED) or patience.remaining <= 0 or self._deadline.cut_by:
+                return done
 
     def _record(self, future: Future[Outcome]) -> Trial:
         number, pipeline, rows = self._running.pop(future)
@@ -199,12 +212,44 @@ class Engine:
         measured = asdict(outcome.value) if outcome.status == "ok" else {"reason": outcome.reason}
         elapsed = outcome.ended - self._started
         trial = Trial(number, pipeline, outcome.status, outcome.seconds, elapsed, rows=rows, **measured)
+        if self.folder and trial.status != "stopped":
+            self.folder.add(trial)
         held = [*self.journal.leaders, trial]
         self.journal.record(trial)
+        self._cache.weigh(self._nodes(pipeline, rows))
         for each in held:
             if each not in self.journal.leaders:
                 self.release(each.pipeline, each.rows)
+        if outcome.halts:
+            raise Halted(outcome.reason)
         return trial
+
+    def _take_over(self, folder: RunFolder) -> list[Trial]:
+        """Count the folder's nodes, and hold those of its leaders and of the kept trials, which it returns."""
+
+        def is_whole(trial: Trial) -> bool:
+            return all(map(self.task.has, self.task.nodes_of(trial.pipeline, None, trial.rows)))
+
+        try:
+            members, leaders_are_whole = list(filter(is_whole, folder.kept)), all(map(is_whole, self.journal.leaders))
+        except DAMAGE as error:
+            raise folder.damage() from error
+        if not leaders_are_whole:
+            raise folder.damage()
+        stored = self.task.store.node_keys()
+        self._cache.hold(stored)
+        self._cache.weigh(stored)
+        for trial in [*self.journal.leaders, *members]:
+            self.hold(trial.pipeline, trial.rows)
+        self._cache.release(stored)
+        return members
+
+    def _tidy(self) -> None:
+        """Leave in the folder what a later call needs, and no copy of the table."""
+        self._cache.evict_unheld()
+        transformers = filter(is_of_transformer, self.task.store.node_keys())
+        for key in [*self.task.table_keys, *map(output_key, transformers)]:
+            self.task.store.discard(key)
 
     def _try_scorer(self) -> float:
         """Score random guesses, so that a scorer that cannot work fails before any trial does. Returns the seconds."""

@@ -1,29 +1,22 @@
 """A fitted pipeline: the fold models that a trial left in the store, ready for new rows."""
 
 import math
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from piper_automl.evaluation.classification import mean_class_scores
 from piper_automl.evaluation.graph import SOURCE, Node
 from piper_automl.evaluation.task import concatenate, skip_checks, transform, unchecked_and_quiet
+from piper_automl.evaluation.threads import one_thread
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.operators.pipeline import Step
 
 _BATCH_ROWS = 4000
 _FEWEST_ROWS_FOR_A_THREAD = 150
-
-# Finding the libraries takes longer than a prediction.
-_thread_pools = cache(ThreadpoolController)
-# The limit on threads is the whole process's. Of two callers at once, the second would restore the first one's limit.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,11 +45,11 @@ class FittedPipeline:
             if threads == 1:
                 scores = np.vstack([self._run(batch) for batch in batches])
             else:
-                pool = ThreadPoolExecutor(threads, initializer=skip_checks)
-                with _ONE_AT_A_TIME, _thread_pools().limit(limits=1), pool:
+                with ThreadPoolExecutor(threads, initializer=skip_checks) as pool:
                     scores = np.vstack(list(pool.map(self._run, batches)))
         return scores / scores.sum(axis=1, keepdims=True)
 
+    @one_thread()
     def _run(self, source: np.ndarray) -> np.ndarray:
         outputs = {SOURCE: source}
         for node in self.nodes:

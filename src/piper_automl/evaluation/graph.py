@@ -29,13 +29,9 @@ class Node:
     def cost_key(self) -> str:
         return f"{self.key}-cost"
 
-    @property
-    def stored_keys(self) -> tuple[str, ...]:
-        return self.cost_key, output_key(self.key), self.fitted_key
 
-
-def output_key(node_key: str) -> str:
-    return f"{node_key}-output"
+def is_of_transformer(node_key: str) -> bool:
+    return node_key.startswith("t")
 
 
 def build_graph(pipeline: Pipeline, layout: Layout, data_key: str) -> list[Node]:
@@ -62,6 +58,7 @@ def node_of_each_step(pipeline: Pipeline, layout: Layout, data_key: str) -> list
             "transformer" if term.kind == "t" else "final" if number == len(pipeline.steps) else "inner"
         )
         key = hashlib.sha256(repr((context, layout.keys.get(role), step, inputs)).encode()).hexdigest()[:32]
+        key = term.kind + key
         nodes.append(Node(key, role, step, inputs))
         return (key,)
 

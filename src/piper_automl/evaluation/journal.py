@@ -1,9 +1,10 @@
 """The record of every trial."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from numbers import Real
+from typing import Any, get_args
 
 from piper_automl.evaluation.workers import Status
 from piper_automl.operators.pipeline import Pipeline
@@ -31,6 +32,13 @@ class Trial:
     rows: int | None = None
     training_score: float | None = None
 
+    def __post_init__(self) -> None:
+        """Trials are also read from files."""
+        numbers = self.number, self.seconds, self.elapsed, self.rows or 0, self.training_score or 0
+        measured = (self.score, self.log_loss, self.cost) if self.status == "ok" else ()
+        if not all(isinstance(each, Real) for each in (*numbers, *measured)) or self.status not in get_args(Status):
+            raise TypeError("not a trial")
+
     @property
     def rank(self) -> tuple[float, float, float, int]:
         """Least for the best of the trials on the most rows. Log loss breaks the ties that are common in accuracy."""
@@ -56,12 +64,17 @@ class Journal:
     better score is best.
     """
 
-    def __init__(self, listener: Callable[[Trial, "Journal"], None] | None = None) -> None:
+    def __init__(
+        self, listener: Callable[[Trial, "Journal"], None] | None = None, earlier: Iterable[Trial] = ()
+    ) -> None:
         self.trials: list[Trial] = []
         self.best: Trial | None = None
-        self._listener = listener
+        self._listener: Callable[[Trial, Journal], None] | None = None
         self._sampled: set[Pipeline] = set()
         self._leaders: dict[bool, Trial] = {}
+        for trial in earlier:
+            self.record(trial)
+        self._listener = listener
 
     @property
     def leaders(self) -> list[Trial]:

@@ -8,6 +8,7 @@ A request is a pair of sockets. The worker serves calls on the first. On the sec
 exit status, and kills the worker when the other side shuts down.
 """
 
+import ctypes
 import gc
 import importlib
 import os
@@ -17,10 +18,15 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any
 
+from piper_automl.errors import Halted
+
 _PRELOADED = ("piper_automl.evaluation.task", "piper_automl.operators.catalogues")
+_PR_SET_PDEATHSIG = 1
 
 
 def serve_requests(requests: socket.socket, scratch: str) -> None:
@@ -46,6 +52,8 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
 
 def _end_worker(pid: int, lifeline: socket.socket) -> None:
     os.kill(pid, signal.SIGKILL)
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)  # Any process that an operator started.
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with lifeline:
         try:
@@ -56,6 +64,8 @@ def _end_worker(pid: int, lifeline: socket.socket) -> None:
 
 def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
     try:
+        os.setpgid(0, 0)
+        _yield_to_the_system()
         for other in inherited:
             other.close()
         _serve_calls(calls)
@@ -67,19 +77,27 @@ def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
         os._exit(1)
 
 
+def _yield_to_the_system() -> None:
+    """Linux then kills this worker if the launcher is killed, and before the user's process if memory runs out."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
 def _serve_calls(calls: Connection) -> None:
     sys.path[:], folder = calls.recv()
     os.chdir(folder)
-    calls.send("ready")
+    calls.send(os.getpid())
     pickled_target = calls.recv_bytes()
     target: Any = None
     while True:
         arguments = calls.recv_bytes()
         try:
-            target = target or pickle.loads(pickled_target)
-            calls.send((target(*pickle.loads(arguments)), None))
+            target, pickled_target = target or pickle.loads(pickled_target), b""
+            calls.send((target(*pickle.loads(arguments)), None, False))
         except Exception as error:
-            calls.send((None, str(error) or type(error).__name__))
+            calls.send((None, str(error) or type(error).__name__, isinstance(error, Halted)))
 
 
 if __name__ == "__main__":
@@ -87,5 +105,5 @@ if __name__ == "__main__":
         serve_requests(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])
     except Exception:
         traceback.print_exc()
-    finally:  # Also ends any process that an operator started.
+    finally:
         os.killpg(os.getpid(), signal.SIGKILL)

@@ -59,7 +59,8 @@ class Scorer:
         if not callable(scoring):
             return cls.named(scoring, table.classes, positive_class)
         positive = positive_position(table.classes, positive_class)
-        return cls(scoring, table.classes, placeholder(scoring), positive, table.given_X)
+        X = table.given_X if table.kept is None else _safe_indexing(table.given_X, table.kept)
+        return cls(scoring, table.classes, placeholder(scoring), positive, X)
 
     @classmethod
     def named(cls, scoring: Any, classes: np.ndarray, positive_class: Any = None) -> "Scorer":

@@ -1,13 +1,27 @@
 """Where workers leave what they computed."""
 
 import pickle
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
+from piper_automl.errors import Halted
 from piper_automl.files import replacing
+
+_PARTS = ("fitted", "output", "cost")
+
+
+def output_key(node_key: str) -> str:
+    return f"{node_key}-output"
+
+
+def keys_of_node(node_key: str) -> list[str]:
+    """In the order of writing. The cost comes last, so it also says that the node is whole."""
+    return [f"{node_key}-{part}" for part in _PARTS]
 
 
 class FolderStore:
@@ -19,7 +33,7 @@ class FolderStore:
     def put(self, key: str, value: Any) -> None:
         array, other = self._paths(key)
         is_array = isinstance(value, np.ndarray)
-        with replacing(array if is_array else other) as partial, partial.open("wb") as file:
+        with self._writing(array if is_array else other) as file:
             if is_array:
                 np.save(file, value)
             else:
@@ -39,6 +53,29 @@ class FolderStore:
     def discard(self, key: str) -> None:
         for path in self._paths(key):
             path.unlink(missing_ok=True)
+
+    def node_keys(self) -> set[str]:
+        """Of every node that has a part here."""
+        named = (path.stem.rpartition("-") for path in self._folder.iterdir())
+        return {node_key for node_key, _, part in named if part in _PARTS}
+
+    def packed(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """Those that are here, for another store's `unpack`."""
+        return {path.name: path.read_bytes() for key in keys for path in self._paths(key) if path.exists()}
+
+    def unpack(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            if not (path := self._folder / Path(name).name).exists():
+                with self._writing(path) as file:
+                    file.write(content)
+
+    @contextmanager
+    def _writing(self, path: Path) -> Iterator[IO[bytes]]:
+        try:
+            with replacing(path) as partial, partial.open("wb") as file:
+                yield file
+        except OSError as error:
+            raise Halted.by_disk(self._folder, error) from error
 
     def _paths(self, key: str) -> tuple[Path, Path]:
         return self._folder / f"{key}.npy", self._folder / f"{key}.pickle"

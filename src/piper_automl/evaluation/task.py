@@ -15,16 +15,17 @@ from scipy.sparse import issparse
 
 from piper_automl.evaluation.classification import Fitting, class_scores, mean_class_scores
 from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.graph import SOURCE, Node, build_graph, node_of_each_step, output_key
+from piper_automl.evaluation.graph import SOURCE, Node, build_graph
 from piper_automl.evaluation.scoring import Scorer, log_loss
-from piper_automl.evaluation.store import FolderStore
+from piper_automl.evaluation.store import FolderStore, output_key
 from piper_automl.operators.boosting import Boosting
 from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.cells import LARGEST
-from piper_automl.tables.folds import Layout, has_known_class, sampled_layout, stratified_sample
+from piper_automl.tables.folds import Layout, has_known_class, sampled_layout
+from piper_automl.tables.samples import stratified_sample
 
 _ROWS_FOR_TRAINING_SCORE = 1000
 
@@ -67,6 +68,23 @@ class Task:
             self._samples[key] = tuple(sampled_layout(each, self.labels, rows, self.seed) for each in layouts)
         return self._samples[key]
 
+    def nodes_of(self, pipeline: Pipeline, layouts: Sequence[Layout] | None, rows: int | None) -> list[Node]:
+        layouts = layouts or self.layouts_of(pipeline, rows)
+        return [node for layout in layouts for node in build_graph(pipeline, layout, self.data_key)]
+
+    @property
+    def table_keys(self) -> list[str]:
+        return [self.data_key, self._reordered_key(self.layouts[0])]
+
+    def put_table(self, features: np.ndarray) -> None:
+        """One split has its training rows first. Storing them so saves every worker a copy."""
+        self.store.put(self.data_key, features)
+        if len(self.layouts) == 1 and len(self.layouts[0].held):
+            self.store.put(self._reordered_key(self.layouts[0]), features[self.layouts[0].rows])
+
+    def _reordered_key(self, layout: Layout) -> str:
+        return f"{self.data_key}-{layout.keys['rows']}"
+
     @cached_property
     def _samples(self) -> dict[tuple[bool, int], tuple[Layout, ...]]:
         return {}
@@ -88,33 +106,33 @@ class Task:
         rows: int | None = None,
         scores_training: bool = False,
         seconds: float = math.inf,
-        like: Layout | None = None,
+        like: Node | None = None,
     ) -> Measurement:
         """Fit the pipeline in each layout, and score the validation rows of each layout together.
 
-        Boosting stops short so that all this takes about `seconds`. For a refit, `like` is a layout in which the
-        pipeline was validated.
+        Boosting stops short so that all this takes about `seconds`. For a refit, `like` is the last estimator as
+        it was validated.
         """
         cost, reused, outputs, allowance = 0.0, 0, [], Deadline(seconds)
         scored_in, layouts = layouts or self.layouts, layouts or self.layouts_of(pipeline, rows)
         with unchecked_and_quiet():
             for place, layout in enumerate(layouts):
                 graph = build_graph(pipeline, layout, self.data_key)
-                earlier = self._earlier_nodes(pipeline, layout, like) if like else {}
                 for node in graph:
                     if self.has(node):
                         reused += 1
                     else:
                         parts = (len(layouts) - place) * max(sum(map(self._has_to_boost, graph)), 1)
-                        self._compute(node, layout, allowance.remaining / parts, earlier.get(node.key))
+                        self._compute(
+                            node, graph, layout, allowance.remaining / parts, like if node.role == "final" else None
+                        )
                     cost += self.store.get(node.cost_key)
                 outputs.append(self.store.get(output_key(graph[-1].key))[layout.scored])
             score, loss = self.score_all(np.vstack(outputs), scored_in)
-            training_score = self._training_score(graph[-1], layout) if scores_training else None
+            training_score = self._training_score(graph, layout) if scores_training else None
         return Measurement(score, loss, cost, reused, training_score)
 
     def has(self, node: Node) -> bool:
-        """The cost is written last, so it also says that the node is whole."""
         return bool(self.store.size(node.cost_key))
 
     def score(self, layout: Layout, scores: np.ndarray) -> tuple[float, float]:
@@ -135,11 +153,11 @@ class Task:
         score, loss = np.mean(list(map(self.score, layouts, parts)), axis=0).tolist()
         return score, loss
 
-    def _training_score(self, final: Node, layout: Layout) -> float | None:
+    def _training_score(self, graph: list[Node], layout: Layout) -> float | None:
         """One fold model's score on some of its own training rows, or None if the scorer has none for them."""
-        train = layout.final[-1][0]
+        final, train = graph[-1], layout.final[-1][0]
         train = train[stratified_sample(self.labels[layout.rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
-        features = concatenate([self._output(key, layout)[train] for key in final.inputs])
+        features = self._input(final, graph, layout)[train]
         scores = class_scores(self.store.get(final.fitted_key)[-1], features, len(self.scorer.classes))
         return self._score_or_none(layout.rows[train], scores)
 
@@ -162,13 +180,9 @@ class Task:
     def _has_to_boost(self, node: Node) -> bool:
         return self.catalogue[node.step.operator].constructor is Boosting and not self.has(node)
 
-    def _earlier_nodes(self, pipeline: Pipeline, layout: Layout, like: Layout) -> dict[str, Node]:
-        now, then = (node_of_each_step(pipeline, each, self.data_key) for each in (layout, like))
-        return {node.key: earlier for node, earlier in zip(now, then, strict=True) if node.role == "final"}
-
-    def _compute(self, node: Node, layout: Layout, seconds: float, earlier: Node | None) -> None:
+    def _compute(self, node: Node, graph: list[Node], layout: Layout, seconds: float, earlier: Node | None) -> None:
         started = time.process_time()
-        features = concatenate([self._output(key, layout) for key in node.inputs])
+        features = self._input(node, graph, layout)
         examples = Examples(
             features, self.labels[layout.rows], None if self.weights is None else self.weights[layout.rows]
         )
@@ -186,9 +200,22 @@ class Task:
         self.store.put(output_key(node.key), output)
         self.store.put(node.cost_key, time.process_time() - started)
 
-    def _output(self, key: str, layout: Layout) -> np.ndarray:
-        if key != SOURCE:
-            return self.store.get(output_key(key))
+    def _input(self, node: Node, graph: list[Node], layout: Layout) -> np.ndarray:
+        return concatenate([self._output(key, graph, layout) for key in node.inputs])
+
+    def _output(self, key: str, graph: list[Node], layout: Layout) -> np.ndarray:
+        """A transformer that was fitted on another machine, or in an earlier call, comes without its output."""
+        if key == SOURCE:
+            return self._source(layout)
+        if not self.store.size(output_key(key)):
+            node = next(each for each in graph if each.key == key)
+            (transformer,) = self.store.get(node.fitted_key)
+            self.store.put(output_key(key), transform(transformer, self._input(node, graph, layout)))
+        return self.store.get(output_key(key))
+
+    def _source(self, layout: Layout) -> np.ndarray:
+        if self.store.size(self._reordered_key(layout)):
+            return self.store.get(self._reordered_key(layout))
         features = self.store.get(self.data_key)
         return features if np.array_equal(layout.rows, np.arange(len(features))) else features[layout.rows]
 

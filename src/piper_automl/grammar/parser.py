@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from piper_automl import limits
 from piper_automl.errors import PiperError
 from piper_automl.grammar.terms import CHAIN, SYMBOLS, UNION, Term, chain, union
 
@@ -20,6 +21,7 @@ class _Group:
 
 
 def parse_term(text: str, symbols: str) -> Term:
+    limits.require_within(len(text), limits.STRUCTURE_CHARACTERS, "The structure", "characters")
     operand = f"expected {', '.join(symbols)} or '('"
     groups = [_Group(0)]
     wants_operand = True

@@ -1,5 +1,6 @@
 """The model file: a zip archive of plain JSON, and of the fitted objects in skops' format. Neither holds code."""
 
+import io
 import json
 import warnings
 import zipfile
@@ -14,7 +15,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import InconsistentVersionWarning
 
-from piper_automl.errors import PiperError, quoted
+from piper_automl import limits
+from piper_automl.errors import DAMAGE, PiperError, quoted
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
@@ -101,6 +103,8 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
 
     with _opened(path) as (header, archive):
         facts, payload = Facts.from_data(header["facts"]), archive.read(_FITTED)
+        with zipfile.ZipFile(io.BytesIO(payload)) as inner:
+            limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
         nodes = tuple(map(_node_from, header["nodes"]))
         foreign = skops.io.get_untrusted_types(data=payload)
         changed = {
@@ -128,6 +132,8 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
 def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
     try:
         with zipfile.ZipFile(path) as archive:
+            limits.require_small_archive(archive, limits.MODEL_FILE_BYTES, path)
+            limits.require_within(archive.getinfo(_HEADER).file_size, limits.OTHER_FILE_BYTES, path, "bytes of facts")
             header = json.loads(archive.read(_HEADER))
             if header["kind"] != _KIND:
                 raise ValueError("another kind of archive")
@@ -140,7 +146,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
         raise
     except OSError as error:
         raise PiperError(f"Cannot read {path}: {error.strerror}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, TypeError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, *DAMAGE) as error:
         raise PiperError(f"{path} is not a PIPER model, or is damaged") from error
 
 

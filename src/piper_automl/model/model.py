@@ -1,6 +1,6 @@
 """A fitted model, and the plain facts about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -12,10 +12,11 @@ from piper_automl.errors import PiperError
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.model.assessment import Assessment
 from piper_automl.model.history import History
-from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
+
+_CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 2_000_000, 500
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Facts:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Facts":
-        columns = tuple(Column(**column | {"levels": tuple(column["levels"])}) for column in data["encoder"]["columns"])
-        encoder = Encoder(columns, data["encoder"]["left_out"])
+        encoder = Encoder.from_data(data["encoder"])
         history, holdout = History.from_data(data["history"]), Assessment.from_data(data.get("holdout"))
         return replace(cls(**data), encoder=encoder, history=history, holdout=holdout)
 
@@ -56,11 +56,17 @@ class Model:
     scrambled: np.ndarray | None = None
 
     def class_scores(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
-        batches = map(self.facts.encoder.features, self.batches_of_codes(X))
-        return np.vstack([self.pipeline.class_scores(features, n_jobs) for features in batches])
+        return np.vstack(list(self.batches_of_scores(X, n_jobs)))
 
-    def batches_of_codes(self, X: Any) -> Iterable[np.ndarray]:
-        return map(self.facts.encoder.codes, self._with_known_names(X))
+    def batches_of_scores(self, X: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
+        for codes in self.batches_of_codes(X):
+            yield self.pipeline.class_scores(self.facts.encoder.features(codes), n_jobs)
+
+    def batches_of_codes(self, X: Any) -> Iterator[np.ndarray]:
+        encoder = self.facts.encoder
+        rows = max(_CELLS_IN_A_BATCH // (encoder.width + len(self.classes)), _FEWEST_ROWS_IN_A_BATCH)
+        for frame in self._with_known_names(X):
+            yield from encoder.batches_of_codes(frame, rows)
 
     def _with_known_names(self, X: Any) -> Iterable[pd.DataFrame]:
         """Columns are matched by name if both tables have names, and otherwise by position."""

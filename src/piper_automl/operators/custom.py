@@ -46,7 +46,8 @@ def operator_of(custom: CustomOperator, name: str) -> Operator:
         if parameter not in current:
             raise PiperError(f"{name} has no parameter {parameter!r}.{suggestion(str(parameter), current)}")
     ranges = {each: _range(f"{name}'s {each}", given[each], current[each]) for each in given}
-    build = partial(_build, clone(estimator), dict(given))
+    threads = {each: 1 for each, value in current.items() if each.endswith("n_jobs") and value is not None}
+    build = partial(_build, clone(estimator).set_params(**threads), dict(given))
     return Operator(name, "e" if is_classifier(estimator) else "t", build, ranges, is_calibrated=True)
 
 

@@ -13,7 +13,8 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> "Examples":
         """The given rows, less those without weight, so that even an estimator that takes no weights skips them."""
-        if self.weights is None:
-            return Examples(self.features[rows], self.labels[rows], None)
-        rows = rows[self.weights[rows] > 0]
-        return Examples(self.features[rows], self.labels[rows], self.weights[rows])
+        rows = rows if self.weights is None else rows[self.weights[rows] > 0]
+        # A slice copies nothing, so workers train on the one table that they share.
+        is_slice = len(rows) > 1 and bool((np.diff(rows) == 1).all())
+        features = self.features[rows[0] : rows[-1] + 1] if is_slice else self.features[rows]
+        return Examples(features, self.labels[rows], None if self.weights is None else self.weights[rows])

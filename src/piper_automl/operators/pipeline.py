@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
+from piper_automl import limits
 from piper_automl.errors import PiperError
 from piper_automl.grammar.structure import Structure, slots, term_of
 from piper_automl.grammar.terms import CHAIN
@@ -67,7 +68,8 @@ def simplest_structure(catalogue: Catalogue) -> Structure:
     return Structure.parse("t>e" if catalogue.for_symbol("t") else "N>e")
 
 
-def require_final_estimator(structure: Structure) -> None:
+def require_fit_for_trials(structure: Structure) -> None:
+    limits.require_within(structure.length, limits.STRUCTURE_LENGTH, "The structure", "nodes on its longest path")
     term = term_of(structure)
     last = term.parts[-1] if term.kind == CHAIN else term
     if last.kind != "e":

@@ -10,9 +10,10 @@ _PATIENCE = 1000
 
 
 class Memory:
-    """Stands between any number of optimizers and whoever runs trials."""
+    """Stands between any number of optimizers and whoever runs trials. `recall` knows results of earlier runs."""
 
-    def __init__(self) -> None:
+    def __init__(self, recall: Callable[[Proposal], Result | None] = lambda proposal: None) -> None:
+        self._recall = recall
         self._results: dict[Proposal, Result] = {}
         self._listeners: dict[Proposal, list[Optimizer]] = {}
 
@@ -20,16 +21,21 @@ class Memory:
         """Whether the proposal is new. If so, the caller has to run it and `deliver` the result."""
         if proposal in self._results or proposal in self._listeners:
             return False
+        if result := self._recall(proposal):
+            self._results[proposal] = result
+            return False
         self._listeners[proposal] = []
         return True
 
     def next_from(self, optimizer: Optimizer, has_time: Callable[[], bool] = lambda: True) -> Proposal | None:
-        for _ in range(_PATIENCE):
+        repeats = 0
+        while repeats < _PATIENCE:
             proposal = optimizer.ask()
             if proposal is None:
                 break
             if not isinstance(proposal, Proposal):
                 raise PiperError(f"An optimizer's ask must return what space.propose does, or None; got {proposal!r}")
+            repeats = repeats + 1 if proposal in self._results or proposal in self._listeners else 0
             is_new = self.admit(proposal)
             if proposal in self._results:
                 optimizer.tell(proposal, self._results[proposal])

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from piper_automl.errors import PiperError, quoted
+from piper_automl import limits
+from piper_automl.errors import DAMAGE, PiperError, quoted
 from piper_automl.files import read_json, write_json
 from piper_automl.grammar.structure import slots
 from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.pipeline import Pipeline, require_final_estimator
+from piper_automl.operators.pipeline import Pipeline, require_fit_for_trials
 from piper_automl.portfolio.costs import CostModel
 
 FORMAT = 1
@@ -43,12 +44,13 @@ class Portfolio:
     @classmethod
     def read(cls, path: Path) -> "Portfolio":
         try:
+            limits.require_within(path.stat().st_size, limits.OTHER_FILE_BYTES, "It", "bytes")
             return cls._from_data(read_json(path))
         except OSError as error:
             raise PiperError(f"Cannot read the portfolio {path}: {error.strerror}") from error
         except PiperError as error:
             raise PiperError(f"Cannot use the portfolio {path}. {error}") from error
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        except DAMAGE as error:
             raise PiperError(f"{path} is not a PIPER portfolio, or is damaged") from error
 
     @classmethod
@@ -76,7 +78,7 @@ class Portfolio:
 
 
 def _checked(pipeline: Pipeline) -> Pipeline:
-    require_final_estimator(pipeline.structure)
+    require_fit_for_trials(pipeline.structure)
     if unknown := {step.operator for step in pipeline.steps} - {operator.name for operator in DEFAULT.operators}:
         raise PiperError(f"It needs operators that this PIPER lacks: {quoted(sorted(unknown))}")
     for symbol, step in zip(slots(pipeline.structure), pipeline.steps, strict=True):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import Halted, PiperError, warn
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
@@ -12,7 +12,8 @@ from piper_automl.evaluation.journal import Trial
 from piper_automl.grammar import Structure
 from piper_automl.model.assessment import Assessment
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.tables.folds import Layout, holdout_layout, refit_layout, stratified_sample
+from piper_automl.tables.folds import Layout, holdout_layout, refit_layout
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
 _BASELINE = Pipeline(
@@ -38,6 +39,8 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
     engine.stop_trials()
     report_failures(engine.journal.trials)
     best = engine.journal.best
+    if best is None and deadline.cut_by:
+        raise KeyboardInterrupt
     if best is None:
         return *_baseline(engine, table), None
     validation = validation_of(engine, engine.validation_scores(best.pipeline, best.rows))
@@ -78,6 +81,8 @@ def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
     )
     try:
         return engine.run_here(_BASELINE, small), engine.fitted(_BASELINE, small)
+    except Halted:
+        raise
     except (RuntimeError, ValueError) as error:
         raise PiperError(f"No trial succeeded, and neither did the baseline: {error}") from error
 

@@ -1,7 +1,8 @@
 """The estimator's parameters, checked and resolved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,14 +10,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from piper_automl.errors import PiperError, require_integer, require_one_of
-from piper_automl.evaluation.engine import Setup
+from piper_automl.evaluation.memory import memory_limit_from
+from piper_automl.evaluation.run_folder import RunFolder
+from piper_automl.evaluation.setup import Setup
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.grammar.rules import RULES
 from piper_automl.operators.catalogues import BUILT_IN, catalogue_from
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.operators.pipeline import Pipeline, Step, require_final_estimator, simplest_structure
+from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials, simplest_structure
 from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.portfolio.loading import load_portfolio
@@ -24,6 +27,8 @@ from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.tables.folds import Layout, plan_layouts
+from piper_automl.tables.table import Table
 
 # How the default strategy divides its time after the opening, and how it does if the user names an optimizer.
 _SHARES = {"portfolio": 0.45, "tuning": 0.38, "stacking": 0.07, "search": 0.1}
@@ -82,6 +87,7 @@ class Plan:
     max_trials: int | None
     cv: Any
     setup: Setup
+    folder: RunFolder | None = None
 
     @classmethod
     def from_parameters(cls, parameters: dict[str, Any]) -> "Plan":
@@ -95,7 +101,8 @@ class Plan:
         optimizer = optimizer_from(parameters["optimizer"], automatic="hyperopt" if search == "auto" else "admm")
         catalogue = catalogue_from(parameters["operators"])
         seed, workers = _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
-        setup = Setup(catalogue, parameters["scoring"], seed, workers, positive_class=parameters["positive_class"])
+        positive, memory = parameters["positive_class"], memory_limit_from(parameters["memory_limit"])
+        setup = Setup(catalogue, parameters["scoring"], seed, workers, positive_class=positive, memory_limit=memory)
         if parameters["max_members"] is not None:
             require_integer("max_members", parameters["max_members"], 1)
         shape: Structure | Guide | Auto
@@ -106,6 +113,11 @@ class Plan:
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
             shape = Auto(shape, load_portfolio(parameters["portfolio"]), catalogue, parameters["max_members"], shares)
         return cls(shape, optimizer, max_trials, parameters["cv"], setup)
+
+    def layouts(self, table: Table, suited: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
+        """The run folder's, or else the user's, or else those that suit the table and the time."""
+        planned = suited if self.cv is None else partial(plan_layouts, table, self.cv, self.setup.seed)
+        return self.folder.layouts(table, self.setup.seed, planned) if self.folder else planned()
 
     @property
     def guide(self) -> Guide | None:
@@ -130,7 +142,7 @@ def _guide(search: BestFirst | str, surrogate: Any, catalogue: Catalogue) -> Gui
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:
     fixed = structure if isinstance(structure, Structure) else Structure.parse(structure)
-    require_final_estimator(fixed)
+    require_fit_for_trials(fixed)
     if fixed.count("t") and not catalogue.for_symbol("t"):
         raise PiperError(f"The structure {fixed} needs a transformer, and operators lists none")
     return fixed

@@ -1,23 +1,24 @@
 """One whole fit: find a structure, optimize it, and hand over the best trial's fitted pipeline."""
 
+from piper_automl.errors import warn
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.journal import Journal
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.space import Space
 from piper_automl.portfolio.loading import load_portfolio
-from piper_automl.search.affordable import affordable_cost
+from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost, affordable_rows
 from piper_automl.search.auto.run import run_auto
 from piper_automl.search.finish import finish, seconds_to_finish
 from piper_automl.search.plan import Auto, Guide, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.trials import Trials
+from piper_automl.search.validation import fewest_layouts
 from piper_automl.search.variants import Search, optimize_each, sample_each
 from piper_automl.surrogate.experience import load_experience
-from piper_automl.tables.folds import plan_layouts
+from piper_automl.tables.folds import Layout, plan_layouts
 from piper_automl.tables.table import Table
 
 # Describing a table cannot be interrupted, and with less time than this there would be none left for a trial.
@@ -26,18 +27,38 @@ _MOST_ROWS_FOR_FIVE_FOLDS = 5000
 
 
 def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[FittedPipeline, History]:
-    rows, seed = len(table.labels), plan.setup.seed
-    progress.say(f"{rows} rows, {len(table.encoder.columns)} columns, {len(table.classes)} classes")
-    if isinstance(plan.shape, Auto):
-        return run_auto(table, plan, plan.shape, deadline, progress)
-    default_cv = 5 if rows <= _MOST_ROWS_FOR_FIVE_FOLDS else 3
-    layouts = plan_layouts(table, default_cv if plan.cv is None else plan.cv, seed)
-    with Engine(table, layouts, plan.setup, Journal(progress.on_trial), deadline.started) as engine:
+    progress.say(f"{len(table.labels)} rows, {len(table.encoder.columns)} columns, {len(table.classes)} classes")
+    if plan.folder and plan.folder.trials:
+        progress.say(f"going on after {len(plan.folder.trials)} trials")
+    with deadline.cut_by_ctrl_c():
+        if isinstance(plan.shape, Auto):
+            found = run_auto(table, plan, plan.shape, deadline, progress)
+        else:
+            found = _run_one_search(table, plan, deadline, progress)
+    if deadline.cut_by:
+        warn(f"{deadline.cut_by}. The model is the best that was found until then")
+    return found
+
+
+def _run_one_search(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[FittedPipeline, History]:
+    rows, setup, costs = len(table.labels), plan.setup, load_portfolio(None).costs
+    structure = plan.shape if isinstance(plan.shape, Structure) else LONE_ESTIMATOR
+
+    def most_rows(layouts: tuple[Layout, ...]) -> int | None:
+        return affordable_rows(structure, layouts, table, setup.catalogue, costs, deadline.budget)
+
+    def suited() -> tuple[Layout, ...]:
+        folds = plan_layouts(table, 5 if rows <= _MOST_ROWS_FOR_FIVE_FOLDS else 3, setup.seed)
+        return fewest_layouts(table, setup) if most_rows(folds) else folds
+
+    layouts = plan.layouts(table, suited)
+    with Engine(table, layouts, setup, progress.on_trial, deadline, folder=plan.folder) as engine:
         trials = Trials(engine, deadline, plan.max_trials, lambda: seconds_to_finish(engine, deadline.budget))
+        trials.most_rows = None if plan.starts_on_samples else most_rows(layouts)
         search = run_trials(table, plan, trials, progress)
         best, fitted, validation = finish(engine, table, deadline)
     ran = tuple(engine.journal.trials)
-    return fitted, History(rows, seed, deadline.elapsed, search, ran, best.number, validation=validation)
+    return fitted, History(rows, setup.seed, engine.elapsed, search, ran, best.number, validation=validation)
 
 
 def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> SearchRecord | None:
@@ -59,7 +80,10 @@ def run_trials(table: Table, plan: Plan, trials: Trials, progress: Progress) -> 
         if variant == "piper-z":
             open_with(Pipeline.at_defaults(search.first, catalogue))
             return search.record(optimize_each(search, trials, space_of, plan.optimizer))
-        structure = sample_each(search, trials, space_of) if variant == "piper-x" else search.first
+        if earlier := trials.engine.journal.best:  # A run that goes on keeps to the structure that it had chosen.
+            structure = earlier.pipeline.structure
+        else:
+            structure = sample_each(search, trials, space_of) if variant == "piper-x" else search.first
         record = search.record(structure)
         progress.say(f"{variant}, with the surrogate {record.surrogate}, chose {structure}")
     elif isinstance(structure, Guide):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from piper_automl.errors import Halted
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.journal import Trial
@@ -21,7 +22,11 @@ _FEWEST_IN_A_SHARE = 2
 
 
 class Trials:
-    """`seconds_to_finish` gives the time to leave unspent, which changes only when a trial ends."""
+    """`seconds_to_finish` gives the time to leave unspent, which changes only when a trial ends.
+
+    A trial that asks for all rows gets `most_rows`, if that is set. Trials that the journal has already are not run
+    again, and count towards `max_trials`.
+    """
 
     def __init__(
         self, engine: Engine, deadline: Deadline, max_trials: int | None, seconds_to_finish: Callable[[], float]
@@ -29,8 +34,11 @@ class Trials:
         self.engine = engine
         self.deadline = deadline
         self._seconds_to_finish = seconds_to_finish
-        self._max_trials = math.inf if max_trials is None else max_trials
-        self._memory = Memory()
+        self.most_rows: int | None = None
+        earlier = engine.journal.trials
+        self._max_trials = math.inf if max_trials is None else max_trials - len(earlier)
+        self._earlier = {(trial.pipeline, trial.rows): trial for trial in earlier}
+        self._memory = Memory(self._recall)
         self._proposals: dict[int, Proposal] = {}
         # One trial more than there are workers, so that none waits while the optimizer proposes.
         self._window = max(engine.workers.count + 1, 0 if deadline.is_set else _REPEATABLE_WINDOW)
@@ -75,13 +83,16 @@ class Trials:
 
     def collect(self, seconds: float = math.inf) -> Trial | None:
         """The next trial to end, which those who asked for it are told of. None if time runs out first."""
-        trial = self.engine.collect(as_timeout(min(seconds, self.seconds_left)), in_order=not self.deadline.is_set)
+        try:
+            trial = self.engine.collect(as_timeout(min(seconds, self.seconds_left)), in_order=not self.deadline.is_set)
+        except Halted as error:
+            # A run with a folder can go on later. One without has only this chance to keep what it found.
+            if self.engine.folder or not self.engine.journal.best:
+                raise
+            self.deadline.cut_by, trial = str(error), None
         if trial:
             self._reserve = None
-            perfect = self.engine.task.perfect_score
-            loss = math.inf if trial.score is None else perfect - trial.score
-            training_loss = None if trial.training_score is None else perfect - trial.training_score
-            self._memory.deliver(self._proposals[trial.number], Result(loss, training_loss))
+            self._memory.deliver(self._proposals[trial.number], self._result(trial))
         return trial
 
     @property
@@ -95,14 +106,26 @@ class Trials:
     @property
     def seconds_left(self) -> float:
         if not self.deadline.is_set:
-            return math.inf
+            return self.deadline.remaining
         if self._reserve is None:
             self._reserve = self._seconds_to_finish()
         return self.deadline.remaining - self._reserve
 
+    def _result(self, trial: Trial) -> Result:
+        perfect = self.engine.task.perfect_score
+        loss = math.inf if trial.score is None else perfect - trial.score
+        return Result(loss, None if trial.training_score is None else perfect - trial.training_score)
+
+    def _recall(self, proposal: Proposal) -> Result | None:
+        """A trial that ran out of time is worth another try with much more of it."""
+        trial = self._earlier.get((proposal.pipeline, proposal.rows or self.most_rows))
+        if trial is None or (trial.status == "timeout" and self._trial_timeout() > 2 * trial.seconds):
+            return None
+        return self._result(trial)
+
     def _submit(self, proposal: Proposal, timeout: float) -> None:
         seconds = _SHARE_FOR_BOOSTING * min(timeout, self.seconds_left)
-        pipeline, rows = proposal.pipeline, proposal.rows
+        pipeline, rows = proposal.pipeline, proposal.rows or self.most_rows
         number = self.engine.submit(pipeline, as_timeout(timeout), rows, proposal.wants_training_loss, seconds)
         self._proposals[number] = proposal
 

@@ -13,7 +13,7 @@ from piper_automl.files import read_json, replacing
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import read_source
 from piper_automl.tables.table import Table
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 
-from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.journal import Trial
 from piper_automl.evaluation.scoring import log_loss
-from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import catalogue_named
 from piper_automl.operators.pipeline import Pipeline
@@ -20,6 +19,7 @@ from piper_automl.optimizers.tpe import Hyperopt
 from piper_automl.stages.datasets import Split
 from piper_automl.stages.project import Params
 from piper_automl.stages.results import Record, Results
+from piper_automl.stages.setups import setup_for
 from piper_automl.tables.folds import plan_layouts
 
 # How a trial is chosen on the validation folds, for each of the two labels. The least is best.
@@ -31,7 +31,7 @@ _CHOICES: dict[str, Callable[[Record], tuple[float, ...]]] = {
 
 def engine_for(split: Split, params: Params) -> Engine:
     settings, seed = params["labels"], params["seed"]
-    setup = Setup(catalogue_named(settings["operators"]), "accuracy", seed, worker_count(params["n_jobs"]))
+    setup = setup_for(catalogue_named(settings["operators"]), "accuracy", seed, params)
     return Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup)
 
 

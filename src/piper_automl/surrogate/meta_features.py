@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, quoted, require_integer
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
 # How the values are computed. A surrogate records it, so that it is never asked about values of another meaning.

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, quoted
+from piper_automl import limits
+from piper_automl.errors import DAMAGE, PiperError, quoted
 from piper_automl.files import replacing
 from piper_automl.grammar import Structure
 from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
@@ -105,6 +106,7 @@ class Surrogate:
     @classmethod
     def read(cls, path: Path) -> "Surrogate":
         try:
+            limits.require_within(path.stat().st_size, limits.OTHER_FILE_BYTES, path, "bytes")
             content = io.BytesIO(path.read_bytes())
         except OSError as error:
             raise PiperError(f"Cannot read the surrogate {path}: {error.strerror}") from error
@@ -113,11 +115,12 @@ class Surrogate:
                 return cls._from_archive(archive)
         except PiperError as error:
             raise PiperError(f"Cannot use the surrogate {path}. {error}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except (zipfile.BadZipFile, zlib.error, OSError, *DAMAGE) as error:
             raise PiperError(f"{path} is not a PIPER surrogate, or is damaged") from error
 
     @classmethod
     def _from_archive(cls, archive: np.lib.npyio.NpzFile) -> "Surrogate":
+        limits.require_small_archive(archive.zip, limits.OTHER_FILE_BYTES, "It")
         header = json.loads(archive["header"].tobytes())
         if header["kind"] != _KIND:
             raise ValueError("another kind of archive")

@@ -1,7 +1,9 @@
 """Turning a table into the matrix that pipelines read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,21 +41,42 @@ class Encoder:
             raise PiperError(f"No column can be learned from: {quoted(left_out)} ({reasons})")
         return cls(columns, left_out)
 
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Encoder":
+        columns = tuple(Column(**column | {"levels": tuple(column["levels"])}) for column in data["columns"])
+        return cls(columns, data["left_out"])
+
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """Floats with NaN for gaps: one for each column in use, and more for a text."""
+        (codes,) = self.batches_of_codes(frame, max(len(frame), 1))
+        return codes
+
+    def batches_of_codes(self, frame: pd.DataFrame, rows: int) -> Iterator[np.ndarray]:
         places, edges = self._places_in(frame.columns.tolist()), self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & [column.kind == "number" for column in self.columns]
-        codes, respelling = np.empty((edges[-1], len(frame))), Respelling(frame)
-        numbers = frame.take(places[is_plain], axis="columns").to_numpy(float)
-        codes[edges[:-1][is_plain]] = cells.within_bounds(numbers.T)
-        for place in np.flatnonzero(~is_plain):
-            column = frame[frame.columns[places[place]]]
-            codes[edges[place] : edges[place + 1]] = self.columns[place].codes(column, respelling).T
-        if len(frame) >= _ROWS_TO_TELL_A_LOST_COLUMN:
-            self._warn_of_lost_columns(codes[edges[:-1]])
-        return codes.T
+        plain, respelling = frame.take(places[is_plain], axis="columns") if is_plain.any() else None, Respelling(frame)
+        others = {place: frame[frame.columns[places[place]]] for place in np.flatnonzero(~is_plain)}
+        # How a cell is read may depend on any other in its column. Only a text's codes are larger than its cells.
+        whole = {
+            place: self.columns[place].codes(column, respelling)
+            for place, column in others.items()
+            if self.columns[place].kind != "text"
+        }
+        are_lost = np.full(len(self.columns), len(frame) >= _ROWS_TO_TELL_A_LOST_COLUMN)
+        for start in range(0, max(len(frame), 1), rows):
+            part = slice(start, start + rows)
+            codes = np.empty((edges[-1], min(rows, len(frame) - start)))
+            if plain is not None:
+                codes[edges[:-1][is_plain]] = cells.within_bounds(plain.iloc[part].to_numpy(float).T)
+            for place, column in others.items():
+                own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], respelling)
+                codes[edges[place] : edges[place + 1]] = own.T
+            if are_lost.any():
+                are_lost[are_lost] = self._are_unknown(codes, np.flatnonzero(are_lost))
+            yield codes.T
+        self._warn_of_lost_columns(are_lost)
 
     def features(self, codes: np.ndarray) -> np.ndarray:
         """The matrix that pipelines read: gaps filled, categories one-hot."""
@@ -86,13 +109,16 @@ class Encoder:
     def _edges(self) -> np.ndarray:
         return np.cumsum([0, *(column.value_width + column.marks_gaps for column in self.columns)])
 
-    def _warn_of_lost_columns(self, first_codes: np.ndarray) -> None:
-        """Fit saw a value or a known level in every row of these columns, and here they have none."""
+    def _are_unknown(self, codes: np.ndarray, places: np.ndarray) -> np.ndarray:
         unknown = [
             len(each.levels) if each.kind == "category" and not each.has_rare_levels else np.nan
-            for each in self.columns
+            for each in map(self.columns.__getitem__, places)
         ]
-        are_lost = (np.isnan(first_codes) | (first_codes == np.array(unknown)[:, None])).all(axis=1)
+        first_codes = codes[self.code_edges[places]]
+        return (np.isnan(first_codes) | (first_codes == np.array(unknown)[:, None])).all(axis=1)
+
+    def _warn_of_lost_columns(self, are_lost: np.ndarray) -> None:
+        """Fit saw a value or a known level in every row of these columns, and here they have none."""
         if lost := [
             each.name for each, is_lost in zip(self.columns, are_lost, strict=True) if is_lost and not each.marks_gaps
         ]:

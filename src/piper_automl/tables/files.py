@@ -14,10 +14,12 @@ from pathlib import Path
 import arff
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import webencodings
-from pandas.io.common import get_handle
+from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
+from piper_automl import limits
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables.grid import table_in
 
@@ -40,6 +42,7 @@ class FileOptions:
 def read_file(path: Path, options: FileOptions) -> pd.DataFrame:
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     try:
+        limits.require_within(path.stat().st_size, limits.TABLE_FILE_BYTES, path, "bytes")
         if suffixes[-1] in (".parquet", ".pq"):
             return _read_parquet(path)
         if suffixes[-1] in _WORKBOOKS:
@@ -62,6 +65,9 @@ def read_file(path: Path, options: FileOptions) -> pd.DataFrame:
 def _text_of(path: Path, encoding: str) -> str:
     if not webencodings.lookup(encoding):
         raise PiperError(f"There is no encoding {encoding!r}. Some are utf-8, utf-16, cp1252, latin2 and shift_jis")
+    if infer_compression(path, "infer"):
+        with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+            limits.require_short_stream(opened.handle, limits.TABLE_FILE_BYTES, path)
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         text = webencodings.decode(opened.handle.read(), encoding, errors="strict")[0]
     if "\0" in text[:4]:
@@ -71,11 +77,15 @@ def _text_of(path: Path, encoding: str) -> str:
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     """An index with a name is a column, as it would be in a CSV file."""
+    parts = [pyarrow.parquet.read_metadata(each) for each in pyarrow.parquet.ParquetDataset(path).files]
+    _require_shape(sum(part.num_rows for part in parts), max((part.num_columns for part in parts), default=0), path)
     frame = pd.read_parquet(path)
     return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
 
 
 def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
+    if zipfile.is_zipfile(path):
+        _require_small_workbook(path)
     with pd.ExcelFile(path, engine="calamine") as book:
         names = book.sheet_names
         if sheet is not None and sheet not in names:
@@ -86,6 +96,23 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     table = table_in(grid, path)
     table = table.mask(table == "").convert_dtypes()
     return table.apply(lambda column: column.astype("string") if column.dtype == object else column)
+
+
+def _require_small_workbook(path: Path) -> None:
+    """One stray cell far from the table makes the reader fill all the space between."""
+    with zipfile.ZipFile(path) as archive:
+        limits.require_small_archive(archive, limits.TABLE_FILE_BYTES, path)
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', part.read(2000))
+            if corner:
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                _require_shape(int(corner[2]), columns, path)
+
+
+def _require_shape(rows: int, columns: int, path: Path) -> None:
+    limits.require_within(columns, limits.COLUMNS, path, "columns")
+    limits.require_within(rows * columns, limits.CELLS_IN_A_FILE, path, "cells")
 
 
 def _read_arff(text: str) -> pd.DataFrame:
@@ -104,6 +131,7 @@ def _read_separated(text: str, separator: str | None, path: Path) -> pd.DataFram
     counts = {each: _field_counts(text[:_CHARACTERS_TO_LOOK_AT], each) for each in separator or _SEPARATORS}
     chosen = max(counts, key=lambda each: _regularity(counts[each]))
     widths = counts[chosen]
+    _require_shape(text.count("\n"), max(widths, default=1), path)
     grid = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=chosen,

@@ -1,18 +1,19 @@
 """Turning any scikit-learn splitter into the rows on which nodes are fitted and scored."""
 
+import hashlib
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from numbers import Integral
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from piper_automl.errors import PiperError, require_integer
+from piper_automl.tables.samples import stratified_order
 from piper_automl.tables.table import Table
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -39,6 +40,8 @@ class Layout:
     inner: tuple[Fold, ...]
     final: tuple[Fold, ...]
     in_time: bool = False
+    # By seed, the order in which `fitted` joins a growing sample.
+    orders: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -47,7 +50,7 @@ class Layout:
     @cached_property
     def held(self) -> np.ndarray:
         """The positions that no node is fitted on."""
-        return np.setdiff1d(np.arange(len(self.rows)), self.fitted)
+        return np.flatnonzero(~_mask(self.fitted, len(self.rows)))
 
     @cached_property
     def new(self) -> np.ndarray:
@@ -55,7 +58,8 @@ class Layout:
 
         One that a sample left out keeps its fold, since the other folds' models may have seen its group.
         """
-        return np.setdiff1d(self.held, np.concatenate([self.held[:0], *(valid for _, valid in self.inner)]))
+        in_a_fold = _mask(np.concatenate([self.held[:0], *(valid for _, valid in self.inner)]), len(self.rows))
+        return self.held[~in_a_fold[self.held]]
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -128,32 +132,32 @@ def sampled_layout(layout: Layout, labels: np.ndarray, size: int, seed: int) -> 
     """The same folds, trained on a sample of `size` rows. The validation rows stay whole, and samples are nested."""
     if size >= len(layout.fitted):
         return layout
-    sample = layout.fitted[stratified_sample(labels[layout.rows[layout.fitted]], size, seed)]
-    kept = np.union1d(sample, layout.scored)
+    if seed not in layout.orders:
+        layout.orders[seed] = layout.fitted[stratified_order(labels[layout.rows[layout.fitted]], seed)]
+    is_sampled = _mask(layout.orders[seed][:size], len(layout.rows))
+    is_kept = is_sampled | _mask(layout.scored, len(layout.rows))
+    places = np.cumsum(is_kept) - 1
 
     def in_sample(positions: np.ndarray) -> np.ndarray:
-        return np.searchsorted(kept, positions[np.isin(positions, sample)])
+        return places[positions[is_sampled[positions]]]
 
     def in_kept(positions: np.ndarray) -> np.ndarray:
-        return np.searchsorted(kept, positions[np.isin(positions, kept)])
+        return places[positions[is_kept[positions]]]
 
     # A fold that validates nothing has a meaning of its own, so none may become one by losing its rows.
     inner = tuple(
         (in_sample(train), in_kept(valid))
         for train, valid in layout.inner
-        if len(in_sample(train)) and (len(in_kept(valid)) or not len(valid))
+        if is_sampled[train].any() and (is_kept[valid].any() or not len(valid))
     )
     final = tuple((in_sample(train), in_kept(valid)) for train, valid in layout.final)
-    return Layout(layout.rows[kept], in_sample(sample), inner, final, layout.in_time)
+    return Layout(layout.rows[is_kept], in_sample(layout.fitted), inner, final, layout.in_time)
 
 
-def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Sorted positions of at most `size` rows, with the classes in proportion and none dropped while there is room."""
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    sizes = np.bincount(labels)
-    rank_in_class = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.sort(by_class[np.argsort(rank_in_class / np.repeat(sizes, sizes), kind="stable")[:size]])
+def _mask(positions: np.ndarray, length: int) -> np.ndarray:
+    mask = np.zeros(length, bool)
+    mask[positions] = True
+    return mask
 
 
 def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
@@ -164,9 +168,16 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
         return _k_folds(table, everything, int(cv), seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
-    given = cv.split(table.given_X, table.classes[table.labels], table.given_groups) if hasattr(cv, "split") else cv
+    y = table.classes[table.given_labels]
+    given, places = cv.split(table.given_X, y, table.given_groups) if hasattr(cv, "split") else cv, np.full(len(y), -1)
+    places[everything if table.kept is None else table.kept] = everything
+
+    def in_use(rows: Any) -> np.ndarray:
+        own = places[np.asarray(rows)]
+        return own[own >= 0]
+
     try:
-        splits = tuple((everything[np.asarray(train)], everything[np.asarray(valid)]) for train, valid in given)
+        splits = tuple((in_use(train), in_use(valid)) for train, valid in given)
     except (IndexError, TypeError, ValueError) as error:
         raise PiperError(f"cv could not split the table: {error}") from error
     if not splits or not all(len(train) and len(valid) for train, valid in splits):
@@ -234,4 +245,8 @@ def shuffled_folds(labels: np.ndarray, groups: np.ndarray | None, count: int, se
 
 
 def _digest(value: Any) -> str:
-    return str(joblib.hash(value))
+    """Of an array or of folds. Run folders name their nodes after it, so it must never change."""
+    digest = hashlib.sha256()
+    for array in [value] if isinstance(value, np.ndarray) else chain.from_iterable(value):
+        digest.update(np.ascontiguousarray(array, "<i4").tobytes() + b"\xff" * 4)
+    return digest.hexdigest()[:32]

@@ -9,8 +9,9 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.tables import cells
-from piper_automl.tables.folds import Fold, stratified_sample
+from piper_automl.tables.folds import Fold
 from piper_automl.tables.kinds import are_dates
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import Source
 from piper_automl.tables.spelling import Respelling
 
@@ -23,6 +24,9 @@ class ForwardSplit:
     def __init__(self, times: np.ndarray, count: int) -> None:
         self._cuts = _cuts(times, np.arange(1, count + 1) / (count + 1))
         self._rows = len(times)
+
+    def __repr__(self) -> str:
+        return f"ForwardSplit(at {self._cuts.tolist()})"
 
     def split(self, *_: object) -> Iterator[Fold]:
         for start, stop in zip(self._cuts, [*self._cuts[1:], self._rows], strict=True):

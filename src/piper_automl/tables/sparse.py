@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from piper_automl import limits
 from piper_automl.errors import PiperError, warn
 
 _MOST_CELLS, _MOST_COLUMNS, _FEWEST_COLUMNS = 20_000_000, 5000, 50
@@ -15,6 +16,7 @@ def by_rows(X: Any) -> Any:
     """In the format whose rows and columns can be selected."""
     if X.ndim != 2:
         raise PiperError(f"X must be a table of rows and columns; got {X.ndim} dimensions. Reshape your data")
+    limits.require_within(X.shape[1], limits.SPARSE_COLUMNS, "The sparse matrix", "columns")
     return X.tocsr()
 
 

@@ -56,6 +56,12 @@ class Pool:
         self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
         self._labels = engine.task.labels[rows[self._positions]]
         self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
+        for trial in engine.journal.trials:
+            self._note(trial, trial.log_loss or 0)
+        for trial in engine.earlier_members:
+            self._admit(trial)
+        if self.members:
+            self._select()
 
     @property
     def row_count(self) -> int:
@@ -69,27 +75,36 @@ class Pool:
     def add(self, trial: Trial) -> None:
         """The trial has succeeded, and its nodes are in the store."""
         self._engine.hold(trial.pipeline, trial.rows)
+        self._admit(trial)
+        self._select()
+        engine, needed = self._engine, {*self.weights, self.top_scorer}
+        waiting = [each for each in self.members if each not in needed]
+        while len(waiting) > _MOST_MEMBERS_IN_WAITING or (waiting and engine.is_short_of_memory):
+            self.members.remove(surplus := waiting.pop())
+            engine.release(surplus.pipeline, surplus.trial.rows)
+        if engine.folder:
+            engine.folder.keep([member.trial for member in self.members])
+
+    def _admit(self, trial: Trial) -> None:
         scores = self._engine.validation_scores(trial.pipeline, trial.rows)
         of_truth = scores[self._positions, self._labels].clip(LEAST_PROBABILITY).astype(np.float32)
         if trial.pipeline.is_stack:
             of_truth **= 1 + _HANDICAP_OF_STACKS
         member = Member(trial, of_truth, float(mean_loss(of_truth, self._row_weights)))
-        if not trial.pipeline.is_stack:
-            family = family_of(trial.pipeline)
-            self._least_by_family[family] = min(self._least_by_family.get(family, math.inf), member.loss)
+        self._note(trial, member.loss)
         self.members = sorted([*self.members, member], key=lambda each: each.loss)
-        self._select()
-        kept = {*self.weights, self.top_scorer}
-        for surplus in [each for each in self.members if each not in kept][_MOST_MEMBERS_IN_WAITING:]:
-            self.members.remove(surplus)
-            self._engine.release(surplus.pipeline, surplus.trial.rows)
+
+    def _note(self, trial: Trial, loss: float) -> None:
+        if trial.status == "ok" and not trial.pipeline.is_stack:
+            family = family_of(trial.pipeline)
+            self._least_by_family[family] = min(self._least_by_family.get(family, math.inf), loss)
 
     def has_tried(self, family: str) -> bool:
         return family in self._least_by_family
 
     def regret_of(self, family: str) -> float:
         """How far a family's best lags behind the best of all, as a log ratio. Weight in the ensemble forgives it."""
-        if family not in self._least_by_family:
+        if family not in self._least_by_family or not self.members:
             return 0
         lag = math.log((self._least_by_family[family] + _SMALL_LOSS) / (self.members[0].loss + _SMALL_LOSS))
         weight = sum(weight for member, weight in self.weights.items() if family_of(member.pipeline) == family)

@@ -43,12 +43,14 @@ class Strategy:
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
         self._promotions = sources.Promotions(self._allowance, pool, assembly.planned_refits)
-        self._random = Random(plan.setup.seed)
+        self._started, self._since_gain = len(trials.engine.journal.trials), 0
+        self._random = Random(plan.setup.seed + self._started)
         self._spent = dict.fromkeys(auto.shares, 0.0)
-        self._started = self._since_gain = 0
         self._loss_at_gain = math.inf
         self._running: dict[tuple[Pipeline, int | None], float] = {}
         self._search: Search | None = None
+        for member in pool.members if trials.deadline.is_set else ():
+            prices.learn(member.trial)
         self._has_optimizer = "optimizer" in auto.shares
         self._pipelines = auto.pipelines_for(len(table.labels))
         catalogue = plan.setup.catalogue

@@ -4,10 +4,9 @@ import time
 
 import numpy as np
 
-from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.graph import node_of_each_step
 from piper_automl.evaluation.journal import Trial
-from piper_automl.evaluation.workers import worker_count
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import Size
@@ -15,7 +14,9 @@ from piper_automl.stages.datasets import Dataset, load_rows, read_manifest
 from piper_automl.stages.portfolio.candidates import read_candidates
 from piper_automl.stages.portfolio.measurements import Measured, Measurements
 from piper_automl.stages.project import MEASUREMENTS, PORTFOLIO_MANIFEST, Params, fingerprint, run_stage, say
-from piper_automl.tables.folds import Layout, holdout_layout, plan_layouts, stratified_sample
+from piper_automl.stages.setups import setup_for
+from piper_automl.tables.folds import Layout, holdout_layout, plan_layouts
+from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
 _SECONDS_BETWEEN_SAVES = 20
@@ -32,7 +33,7 @@ def measure(params: Params) -> None:
             say(f"{dataset.name}: {len(todo)} candidates")
             table, layout = _table_and_layout(dataset, params)
             measurements = Measurements(dataset.name, wanted, Size.of(table, [layout]), known)
-            setup = Setup(DEFAULT, "neg_log_loss", params["seed"], worker_count(params["n_jobs"]))
+            setup = setup_for(DEFAULT, "neg_log_loss", params["seed"], params)
             with Engine(table, (layout,), setup) as engine:
                 _run(engine, todo, measurements, settings)
 

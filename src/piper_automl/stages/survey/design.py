@@ -14,7 +14,7 @@ from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import Dataset, Split, load_rows
 from piper_automl.stages.project import Params
-from piper_automl.tables.folds import stratified_sample
+from piper_automl.tables.samples import stratified_sample
 
 # Costs are relative to the first, and the second is a baseline.
 PLAIN, SIMPLE = "N>e", "t>e"

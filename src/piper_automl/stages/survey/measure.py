@@ -7,15 +7,15 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import require_integer, require_positive
-from piper_automl.evaluation.engine import Engine, Setup
+from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.journal import Trial
 from piper_automl.evaluation.scoring import log_loss
-from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.operators.default import DEFAULT
 from piper_automl.stages.datasets import Dataset, Split, read_manifest
 from piper_automl.stages.project import PORTFOLIO_MANIFEST, REPEAT, SURVEY, Params, fingerprint, run_stage, say
 from piper_automl.stages.results import Record, Results
+from piper_automl.stages.setups import setup_for
 from piper_automl.stages.survey.design import derivations_for, folders_of_samples, paired_pipeline, repeated, split_for
 from piper_automl.tables.folds import plan_layouts
 
@@ -59,7 +59,7 @@ def measure_dataset(results: Results, structures: Sequence[str], seed: int, para
     if todo := [structure for structure in structures if structure not in results.by_structure]:
         say(f"{results.dataset.name}: {len(todo)} structures with seed {seed}")
         split, settings = split_for(results.dataset, seed, params), params["survey"]["measure"]
-        setup = Setup(DEFAULT, "accuracy", seed, worker_count(params["n_jobs"]))
+        setup = setup_for(DEFAULT, "accuracy", seed, params)
         with Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup) as engine:
             _run(engine, split, todo, results, settings)
     results.commit(structures)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from piper_automl.evaluation.engine import Setup
 from piper_automl.evaluation.graph import build_graph
+from piper_automl.evaluation.setup import Setup
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
 from piper_automl.tables.folds import Layout, one_holdout, plan_layouts
@@ -34,12 +34,17 @@ def affordable_layouts(
         price = sum(map(costs.seconds, work_of(list(nodes.values()), Size.of(table, layouts))))
         if price <= _SHARE_FOR_OPENING * core_seconds:
             return layouts
-    if rows < _FEWEST_ROWS_TO_SPLIT_ONCE:
-        return layouts
-    split = one_holdout(table, _parts(table), seed)
+    return fewest_layouts(table, setup)
+
+
+def fewest_layouts(table: Table, setup: Setup) -> tuple[Layout, ...]:
+    """One split, or three folds where that would not do."""
+    if len(table.labels) < _FEWEST_ROWS_TO_SPLIT_ONCE:
+        return plan_layouts(table, 3, setup.seed)
+    split = one_holdout(table, _parts(table), setup.seed)
     unvalidated = np.isin(table.labels, table.labels[split.rows[split.scored]], invert=True).mean()
     is_enough = unvalidated <= _SHARE_UNVALIDATED * (setup.scoring in _NEED_NOT_EVERY_CLASS)
-    return (split,) if is_enough else plan_layouts(table, 3, seed)
+    return (split,) if is_enough else plan_layouts(table, 3, setup.seed)
 
 
 def _parts(table: Table) -> int:

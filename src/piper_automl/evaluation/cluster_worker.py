@@ -1,0 +1,92 @@
+"""What runs on a Dask worker. Dask cannot stop a running task, so each trial runs in one of PIPER's own workers."""
+
+import pickle
+import shutil
+import tempfile
+import threading
+import weakref
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from piper_automl.evaluation.cache import NodeCache
+from piper_automl.evaluation.launcher_handle import LAUNCHER
+from piper_automl.evaluation.memory import default_memory_limit
+from piper_automl.evaluation.store import FolderStore
+from piper_automl.evaluation.workers import Outcome, Workers
+
+_lock = threading.Lock()
+
+
+def start_launcher() -> dict[str, str]:
+    """Returns the versions that have to be the same wherever a fitted node goes."""
+    LAUNCHER.start()
+    return {name: version(name) for name in ("piper-automl", "scikit-learn", "lightgbm")}
+
+
+class _Measuring:
+    """Unpickles the task only in a forked worker, which has imported the libraries already."""
+
+    def __init__(self, pickled_task: bytes, store: FolderStore) -> None:
+        self._task: Any = pickled_task
+        self._store = store
+
+    def __call__(self, arguments: bytes) -> bytes:
+        if isinstance(self._task, bytes):
+            self._task = replace(pickle.loads(self._task), store=self._store)
+        return pickle.dumps(self._task.measure(*pickle.loads(arguments)))
+
+
+@dataclass(frozen=True)
+class _Site:
+    store: FolderStore
+    cache: NodeCache
+    workers: Workers
+
+
+class Outpost:
+    """One fit's table. Where it is used it gets a store and workers, which end when Dask lets go of it."""
+
+    def __init__(self, pickled_task: bytes, files: dict[str, bytes], memory_limit: int | None) -> None:
+        self._content = pickled_task, files, memory_limit
+        self._site: _Site | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Outpost, self._content
+
+    def __sizeof__(self) -> int:
+        return len(self._content[0]) + sum(map(len, self._content[1].values()))
+
+    def site(self, worker: Any) -> _Site:
+        if self._site is None:
+            pickled_task, files, given = self._content
+            limit = given or min(worker.memory_manager.memory_limit or 2**63, default_memory_limit())
+            folder = Path(tempfile.mkdtemp(dir=LAUNCHER.scratch()))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            store = FolderStore(folder)
+            store.unpack(files)
+            cache = NodeCache(store, limit // 3)
+            workers = Workers(_Measuring(pickled_task, store), worker.state.nthreads, lambda: limit - cache.bytes)
+            weakref.finalize(self, workers.close)
+            self._site = _Site(store, cache, workers)
+        return self._site
+
+
+def call_at(outpost: Outpost, request: bytes, known: dict[str, bytes]) -> tuple[Outcome, dict[str, bytes]]:
+    """The outcome, and the wanted keys' files. It gives up when the fit has ended, in whatever way."""
+    from distributed import get_worker
+
+    worker, (arguments, timeout, nodes, wanted) = get_worker(), pickle.loads(request)
+    state = worker.state.tasks[worker.get_current_task()]
+    with _lock:
+        site = outpost.site(worker)
+        site.cache.hold(nodes)
+    try:
+        site.store.unpack(known)
+        outcome = site.workers.submit(arguments, timeout=timeout, is_wanted=lambda: state.state != "cancelled").result()
+        return outcome, site.store.packed(wanted) if outcome.status == "ok" else {}
+    finally:
+        with _lock:
+            site.cache.weigh(nodes)
+            site.cache.release(nodes)

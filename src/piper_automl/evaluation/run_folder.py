@@ -1,0 +1,177 @@
+"""The folder in which a run outlives its process.
+
+`run.json` and `folds.npz` hold what the first call fixed. `trials.jsonl` grows by a line for each trial, and by one for
+each choice of trials to keep. `nodes/` is the store.
+"""
+
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from piper_automl import limits
+from piper_automl.errors import DAMAGE, Halted, PiperError
+from piper_automl.evaluation.journal import Trial
+from piper_automl.files import read_json, replacing, write_json
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.folds import Layout
+from piper_automl.tables.table import Table
+
+FORMAT = 1
+_KIND = "piper-run"
+_HEADER, _FOLDS, _JOURNAL, _NODES, _LOCK = "run.json", "folds.npz", "trials.jsonl", "nodes", "lock"
+
+
+class RunFolder:
+    """Before the first call has fixed them, `seed` and `encoder` are None. So is `rows` if all are in use.
+
+    `trials` are those of earlier calls, and `kept` those of them whose nodes were held last.
+    """
+
+    def __init__(self, path: Path, settings: dict[str, str]) -> None:
+        self.path, self.nodes = path, path / _NODES
+        self.seed: int | None = None
+        self.rows: np.ndarray | None = None
+        self.encoder: Encoder | None = None
+        self.trials: list[Trial] = []
+        self.kept: list[Trial] = []
+        self._settings = settings
+        self._layouts: tuple[Layout, ...] = ()
+        self._digest = ""
+        if (path / _HEADER).exists():
+            try:
+                self._read_beginning(read_json(path / _HEADER))
+                self._read_journal()
+            except PiperError:
+                raise
+            except (*DAMAGE, OSError, zipfile.BadZipFile, zlib.error) as error:
+                raise self.damage() from error
+
+    @classmethod
+    @contextmanager
+    def opened(cls, given: Any, settings: dict[str, str]) -> Iterator["RunFolder"]:
+        """The system releases the lock when the process ends, however it ends."""
+        if not isinstance(given, str | os.PathLike) or not str(given):
+            raise PiperError(f"run_dir must be the path of a folder; got {given!r}")
+        path = Path(given).expanduser().absolute()
+        lock = FileLock(path / _LOCK, blocking=False)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            names = {each.name for each in path.iterdir() if not each.name.startswith(".")}
+            if _HEADER not in names and names - {_FOLDS, _LOCK}:
+                raise PiperError(f"{path} holds other files, and no run of PIPER's. Choose a new or empty folder")
+            lock.acquire()
+        except Timeout:
+            raise PiperError(f"Another fit is running in {path}. Wait for it, or choose another folder") from None
+        except OSError as error:
+            raise PiperError(f"Cannot use {path} as run_dir: {error.strerror}") from error
+        try:
+            folder = cls(path, settings)
+            for partial in path.rglob(".*.partial"):
+                partial.unlink(missing_ok=True)
+            yield folder
+        finally:
+            lock.release()
+
+    def layouts(self, table: Table, seed: int, plan: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
+        """Those of the first call, which is this one if the folder is new."""
+        if self._layouts and _digest_of(table) != self._digest:
+            raise self.other_data()
+        try:
+            if not self._layouts:
+                self._begin(table, seed, plan())
+            self.nodes.mkdir(exist_ok=True)
+        except OSError as error:
+            raise Halted.by_disk(self.path, error) from error
+        return self._layouts
+
+    def add(self, trial: Trial) -> None:
+        self._append({"trial": trial.as_data()})
+
+    def keep(self, trials: Sequence[Trial]) -> None:
+        self._append({"kept": [trial.number for trial in trials]})
+
+    def other_data(self) -> PiperError:
+        return PiperError(f"The run in {self.path} is of other data. Give the same rows, or choose another folder")
+
+    def damage(self) -> PiperError:
+        return PiperError(f"{self.path} is not a run of PIPER's, or is damaged. Choose another folder")
+
+    def _begin(self, table: Table, seed: int, layouts: tuple[Layout, ...]) -> None:
+        arrays = {} if table.kept is None else {"kept": table.kept}
+        for place, layout in enumerate(layouts):
+            own = [layout.rows, layout.fitted, *(part for fold in (*layout.inner, *layout.final) for part in fold)]
+            arrays |= {f"{place}.{nth}": array for nth, array in enumerate(own)}
+        with replacing(self.path / _FOLDS) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+        header = {"kind": _KIND, "format": FORMAT, "scikit-learn": version("scikit-learn"), "seed": seed}
+        header |= {"settings": self._settings, "data": _digest_of(table), "encoder": asdict(table.encoder)}
+        shapes = [{"inner": len(each.inner), "final": len(each.final), "in_time": each.in_time} for each in layouts]
+        write_json(self.path / _HEADER, header | {"layouts": shapes})
+        self._layouts = layouts
+
+    def _read_beginning(self, header: Any) -> None:
+        if header["kind"] != _KIND:
+            raise ValueError("another kind of folder")
+        if header["format"] > FORMAT:
+            raise PiperError(f"{self.path} has format {header['format']}, and this PIPER reads up to {FORMAT}")
+        if (then := header["scikit-learn"]).split(".")[:2] != version("scikit-learn").split(".")[:2]:
+            raise PiperError(f"The run in {self.path} needs scikit-learn=={then}. Install it, or choose another folder")
+        for name, first in header["settings"].items():
+            if (now := self._settings[name]) != first:
+                raise PiperError(f"The run in {self.path} has {name}={first}, and not {now}. Choose another folder")
+        self.seed, self._digest, self.encoder = (
+            int(header["seed"]),
+            header["data"],
+            Encoder.from_data(header["encoder"]),
+        )
+        with np.lib.npyio.NpzFile(self.path / _FOLDS, allow_pickle=False) as arrays:
+            limits.require_small_archive(arrays.zip, limits.MODEL_FILE_BYTES, self.path / _FOLDS)
+            self.rows = arrays.get("kept")
+            self._layouts = tuple(_layout(arrays, place, **shape) for place, shape in enumerate(header["layouts"]))
+        if not self._layouts:
+            raise ValueError("no folds")
+
+    def _read_journal(self) -> None:
+        path, kept = self.path / _JOURNAL, set()
+        for line in path.read_bytes().splitlines() if path.exists() else []:
+            try:
+                record = json.loads(line)
+            except ValueError:
+                continue  # A kill or a full disk cut this line short.
+            if "kept" in record:
+                kept = set(record["kept"])
+            else:
+                self.trials.append(Trial.from_data(record["trial"]))
+                kept.add(self.trials[-1].number)
+        self.kept = [trial for trial in self.trials if trial.number in kept and trial.status == "ok"]
+
+    def _append(self, record: dict[str, Any]) -> None:
+        try:
+            with (self.path / _JOURNAL).open("a", encoding="utf-8") as file:
+                # Starting with the line break keeps a record apart from one that was cut short.
+                file.write("\n" + json.dumps(record, separators=(",", ":"), default=np.generic.item))
+        except OSError as error:
+            raise Halted.by_disk(self.path, error) from error
+
+
+def _layout(arrays: Any, place: int, inner: int, final: int, in_time: bool) -> Layout:
+    rows, fitted, *parts = (arrays[f"{place}.{nth}"] for nth in range(2 + 2 * (inner + final)))
+    folds = tuple(zip(parts[::2], parts[1::2], strict=True))
+    return Layout(rows, fitted, folds[:inner], folds[inner:], in_time)
+
+
+def _digest_of(table: Table) -> str:
+    named = hashlib.sha256(repr((table.columns, len(table.given_labels), table.classes.tolist())).encode())
+    named.update(np.ascontiguousarray(() if table.groups is None else table.groups, "<i8"))
+    return table.digest + named.hexdigest()[:32]

@@ -1,0 +1,31 @@
+"""How to run trials, whatever the table."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from piper_automl.evaluation.cache import SPARE_BYTES
+from piper_automl.evaluation.cluster import Cluster
+from piper_automl.evaluation.memory import default_memory_limit
+from piper_automl.operators.operator import Catalogue
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`cache_bytes` bounds the nodes that nothing needs any more."""
+
+    catalogue: Catalogue
+    scoring: Any
+    seed: int
+    worker_count: int
+    cache_bytes: int = SPARE_BYTES
+    positive_class: Any = None
+    memory_limit: int | None = None
+    cluster: Cluster | None = None
+    _default_memory: int = field(default_factory=default_memory_limit)
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory_limit or self._default_memory
+
+    def on(self, cluster: Cluster) -> "Setup":
+        return replace(self, cluster=cluster, worker_count=sum(cluster.threads.values()))
