@@ -32,6 +32,7 @@ def require_short_stream(stream: IO[bytes], limit: int, subject: object) -> None
         require_within(total, limit, subject, "bytes when unpacked")
 
 
-def require_small_archive(archive: zipfile.ZipFile, limit: int, subject: object) -> None:
+def require_small_archive(archive: zipfile.ZipFile | None, limit: int, subject: object) -> None:
     """`zipfile` never unpacks more than a member declares."""
-    require_within(sum(member.file_size for member in archive.infolist()), limit, subject, "bytes when unpacked")
+    members = archive.infolist() if archive else []
+    require_within(sum(member.file_size for member in members), limit, subject, "bytes when unpacked")

@@ -7,6 +7,8 @@ from nbclient import NotebookClient
 from sklearn.model_selection import cross_val_score
 from support import environment, quick, run, wait_until
 
+from benchmarks.reliability.faulty import is_alive
+
 FIT = """
 from sklearn.datasets import load_wine
 from piper_automl import PiperClassifier
@@ -47,10 +49,3 @@ def test_kill_9_leaves_no_process_and_no_file(tmp_path):
     assert len(descendants) >= 2
     wait_until(lambda: not any(map(is_alive, descendants)))
     assert not any(tmp_path.iterdir())
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -135,7 +135,7 @@ class RunFolder:
             header["data"],
             Encoder.from_data(header["encoder"]),
         )
-        with np.lib.npyio.NpzFile(self.path / _FOLDS, allow_pickle=False) as arrays:
+        with (self.path / _FOLDS).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             limits.require_small_archive(arrays.zip, limits.MODEL_FILE_BYTES, self.path / _FOLDS)
             self.rows = arrays.get("kept")
             self._layouts = tuple(_layout(arrays, place, **shape) for place, shape in enumerate(header["layouts"]))
@@ -173,5 +173,5 @@ def _layout(arrays: Any, place: int, inner: int, final: int, in_time: bool) -> L
 
 def _digest_of(table: Table) -> str:
     named = hashlib.sha256(repr((table.columns, len(table.given_labels), table.classes.tolist())).encode())
-    named.update(np.ascontiguousarray(() if table.groups is None else table.groups, "<i8"))
+    named.update(np.ascontiguousarray(() if table.groups is None else table.groups, "<i8").tobytes())
     return table.digest + named.hexdigest()[:32]

@@ -13,8 +13,8 @@ from piper_automl.tables import cells
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
-    if len(shape := getattr(X, "shape", ())) == 2:
-        limits.require_within(shape[1], limits.COLUMNS, "The table", "columns")
+    if len(getattr(X, "shape", ())) == 2:
+        limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
     if has_names(X) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):

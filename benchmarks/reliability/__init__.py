@@ -1,0 +1,1 @@
+"""Deadlines, faults, kills and scale."""

@@ -1,0 +1,145 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from support import DATA, credit_table, environment, piper, quick, wait_until
+
+from piper_automl import PiperError, PiperWarning, load
+
+
+def in_folder(folder, **parameters):
+    return quick(**{"structure": None, "max_trials": 5, "run_dir": folder, "cv": None} | parameters)
+
+
+def trials_in(folder):
+    """Without a line that a kill cut short."""
+    path = folder / "trials.jsonl"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [json.loads(line)["trial"] for line in lines if line.startswith('{"trial"') and line.endswith("]}}")]
+
+
+def has_no_repeat(trials):
+    return len({str((each["structure"], each["steps"], each["rows"])) for each in trials}) == len(trials)
+
+
+@pytest.fixture(scope="module")
+def finished(credit, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished") / "run"
+    return folder, in_folder(folder).fit(*credit)
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "moved")
+
+
+def test_a_killed_fit_goes_on_and_meanwhile_refuses_a_second_one(tmp_path):
+    folder, output = tmp_path / "run", tmp_path / "model.piper"
+    arguments = ["fit", "sklearn:digits", "--time-budget", "none", "--run-dir", str(folder), "-o", str(output)]
+    process = subprocess.Popen([sys.executable, "-m", "piper_automl", *arguments], env=environment())
+    try:
+        wait_until(lambda: len(trials_in(folder)) >= 3)
+        assert "Another fit is running" in piper(*arguments, status=2).stderr
+    finally:
+        process.kill()
+        process.wait()
+    before = trials_in(folder)
+    piper(*arguments, "--max-trials", len(before) + 3)
+    after = trials_in(folder)
+    assert after[: len(before)] == before and len(after) == len(before) + 2 and has_no_repeat(after)
+    assert load(output).score(*load_digits(return_X_y=True, as_frame=True)) > 0.95
+
+
+def test_a_finished_run_gives_its_model_again_with_no_trial(credit, finished, folder):
+    again = in_folder(folder).fit(*credit)
+    assert trials_in(folder) == trials_in(finished[0])
+    assert np.allclose(again.predict_proba(credit[0]), finished[1].predict_proba(credit[0]))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"random_state": None},
+        {"structure": "t>e", "optimizer": "hyperopt"},
+        {"structure": "t>e", "optimizer": "blds"},
+        {"search": "piper-x"},
+        {"search": "piper-z"},
+    ],
+    ids=str,
+)
+def test_a_finished_run_takes_more_trials_and_repeats_none(credit, tmp_path, settings):
+    in_folder(tmp_path, **settings).fit(*credit)
+    before = trials_in(tmp_path)
+    model = in_folder(tmp_path, max_trials=9, n_jobs=1, **settings).fit(*credit)
+    after = trials_in(tmp_path)
+    assert after[: len(before)] == before and len(after) == len(before) + 4 and has_no_repeat(after)
+    assert len(model.leaderboard_) == 9 and model.score(*credit_table(seed=1)) > 0.8
+
+
+def test_the_first_call_fixes_the_rows(tmp_path):
+    X = np.random.default_rng(0).normal(size=(20_000, 100))
+    settings = {"operators": ["GaussianNB"], "max_trials": 1, "n_jobs": 1}
+    with pytest.warns(PiperWarning, match="memory_limit allows no more"):
+        first = in_folder(tmp_path, memory_limit="50MB", **settings).fit(X, X[:, 0] > 0)
+    with pytest.warns(PiperWarning, match="what the first call in this folder took"):
+        assert in_folder(tmp_path, **settings).fit(X, X[:, 0] > 0).best_score_ == first.best_score_
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X, y: (X[:-1], y[:-1]),
+        lambda X, y: (X.assign(income=X["income"].mask(X.index == 3, 1)), y),
+        lambda X, y: (X.rename(columns={"age": "years"}), y),
+        lambda X, y: (X, y[::-1]),
+        lambda X, y: (X, y.str.upper()),
+        lambda X, y: (X, y, np.arange(len(y)) + 1),
+        lambda X, y: (X, y, None, np.arange(len(y)) // 3),
+    ],
+)
+def test_other_data_is_refused(credit, folder, change):
+    before = trials_in(folder)
+    with pytest.raises(PiperError, match="of other data"):
+        in_folder(folder, max_trials=9).fit(*change(*credit))
+    assert trials_in(folder) == before
+
+
+@pytest.mark.parametrize("setting", [{"scoring": "roc_auc"}, {"random_state": 1}, {"cv": 4}, {"operators": "paper"}])
+def test_other_settings_are_refused_by_name(credit, folder, setting):
+    with pytest.raises(PiperError, match=f"has {next(iter(setting))}="):
+        in_folder(folder, **setting).fit(*credit)
+
+
+def test_a_folder_of_other_files_is_left_alone(credit, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(PiperError, match="holds other files"):
+        in_folder(tmp_path).fit(*credit)
+    assert [each.name for each in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_line_cut_short_costs_only_itself(credit, folder):
+    with (folder / "trials.jsonl").open("a") as journal:
+        journal.write('\n{"trial":{"number":5,"sta')
+    assert len(in_folder(folder, max_trials=7).fit(*credit).leaderboard_) == 7 and len(trials_in(folder)) == 6
+
+
+def test_lost_nodes_and_a_newer_format_are_named(credit, folder):
+    shutil.rmtree(folder / "nodes")
+    with pytest.raises(PiperError, match="is damaged"):
+        in_folder(folder).fit(*credit)
+    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"format": 99}))
+    with pytest.raises(PiperError, match="has format 99"):
+        in_folder(folder).fit(*credit)
+
+
+def test_a_folder_of_format_1_goes_on(credit, tmp_path):
+    shutil.unpack_archive(DATA / "run-v1.zip", tmp_path)
+    before = trials_in(tmp_path)
+    model = in_folder(tmp_path, max_trials=6, cv=2).fit(*credit)
+    assert len(before) == 3 and trials_in(tmp_path)[:3] == before and has_no_repeat(trials_in(tmp_path))
+    assert model.leaderboard_["status"].tolist() == ["ok"] * 6 and model.score(*credit_table(seed=1)) > 0.9
