@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics
+.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -63,3 +63,6 @@ ablation: setup
 
 heuristics: setup
 	$(RUN) python -m benchmarks.heuristics $(ARGS)
+
+reliability: setup
+	$(RUN) python -m benchmarks.reliability $(ARGS)

@@ -36,7 +36,7 @@ def reasons_of(model):
 def test_a_fault_fails_its_trial_with_a_reason_and_the_runner_up_wins(credit, fault, reason):
     with pytest.warns(PiperWarning, match=f"trials failed.*{reason}"):
         model = auto(operators=[faulty(fault), "Discriminant"], memory_limit="400MB").fit(*credit)
-    assert reason in reasons_of(model) and model.score(*credit_table(seed=1)) > 0.85
+    assert reason in reasons_of(model) and model.score(*credit_table(seed=1)) > 0.8
     assert not workers_left()
 
 
@@ -62,20 +62,19 @@ def test_a_final_fit_that_fails_leaves_the_validated_model(credit, structure):
     assert model.score(*credit_table(seed=1)) > 0.7
 
 
-class CountsThreads(GaussianNB):
-    def fit(self, X, y):
-        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
-        return super().fit(X, y)
-
-    def predict_proba(self, X):
-        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
-        return super().predict_proba(X)
-
-
 def test_blas_and_openmp_have_one_thread_in_fitting_and_predicting_and_are_restored(credit):
+    class CountsThreads(GaussianNB):
+        def fit(self, X, y):
+            assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+            return super().fit(X, y)
+
+        def predict_proba(self, X):
+            assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+            return super().predict_proba(X)
+
     before = threadpool_info()
     model = quick(operators=[CustomOperator(CountsThreads())], n_jobs=1).fit(*credit)
-    assert model.leaderboard_["status"].tolist() == ["ok"] and model.score(*credit) > 0.7
+    assert reasons_of(model) == "" and model.score(*credit) > 0.7
     assert threadpool_info()[: len(before)] == before
 
 

@@ -24,7 +24,7 @@ from piper_automl.tables.files import FileOptions, read_file
 UNDER_A_CAP = """
 import resource, sys
 import numpy as np, psutil
-from piper_automl import PiperClassifier, PiperError, Structure, load
+from piper_automl import PiperClassifier, PiperError, Structure
 from piper_automl.tables.files import FileOptions, read_file
 from pathlib import Path
 from scipy.sparse import csr_array
@@ -36,8 +36,8 @@ for attempt in [
     lambda: PiperClassifier().fit(csr_array((10, 2**40)), np.arange(10) % 2),
     lambda: PiperClassifier().fit(np.zeros((60_000, 2)), np.arange(60_000) // 3),
     lambda: Structure.parse("(" * 10**7),
-    lambda: Structure.parse("(" * 4000 + "t" + ")" * 4000 + ">e"),
-    lambda: Structure.parse("t>" * 4000 + "e"),
+    lambda: PiperClassifier(structure="(e&(t>" * 1200 + "t" + "))" * 1200 + ">e").fit([[0], [1]], [0, 1]),
+    lambda: PiperClassifier(structure="t>" * 4000 + "e").fit([[0], [1]], [0, 1]),
     lambda: read_file(Path("huge.csv"), FileOptions()),
     lambda: read_file(Path("wide.csv"), FileOptions()),
     lambda: read_file(Path("stray.xlsx"), FileOptions()),
@@ -55,8 +55,15 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
     (tmp_path / "wide.csv").write_text(("1," * 200_000 + "\n") * 3)
     with pd.ExcelWriter(tmp_path / "stray.xlsx") as writer:
         pd.DataFrame({"a": [1]}).to_excel(writer, sheet_name="data")
-        writer.sheets["data"]["XFD1048576"] = "stray"
-    expected = ["100,000 columns", "16,777,216 columns", "10,000 classes", "10,000 characters", "nest", "100"]
+        writer.sheets["data"].write("XFD1048576", "stray")
+    expected = [
+        "100,000 columns",
+        "16,777,216 columns",
+        "10,000 classes",
+        "10,000 characters",
+        "100 nodes",
+        "100 nodes",
+    ]
     expected += ["4,000,000,000 bytes", "100,000 columns", "1,000,000,000 cells"]
     said = run(sys.executable, "-c", UNDER_A_CAP, cwd=tmp_path).stdout.splitlines()
     assert [part for part, line in zip(expected, said, strict=True) if part not in line] == [], said

@@ -40,10 +40,12 @@ def folder(finished, tmp_path):
 def test_a_killed_fit_goes_on_and_meanwhile_refuses_a_second_one(tmp_path):
     folder, output = tmp_path / "run", tmp_path / "model.piper"
     arguments = ["fit", "sklearn:digits", "--time-budget", "none", "--run-dir", str(folder), "-o", str(output)]
-    process = subprocess.Popen([sys.executable, "-m", "piper_automl", *arguments], env=environment())
+    process = subprocess.Popen(
+        [sys.executable, "-m", "piper_automl", *arguments, "--max-trials", "999"], env=environment()
+    )
     try:
         wait_until(lambda: len(trials_in(folder)) >= 3)
-        assert "Another fit is running" in piper(*arguments, status=2).stderr
+        assert "Another fit is running" in piper(*arguments, "--max-trials", 9, status=2).stderr
     finally:
         process.kill()
         process.wait()

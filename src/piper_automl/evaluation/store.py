@@ -9,7 +9,7 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
-from piper_automl.errors import Halted
+from piper_automl.errors import Halted, PiperError
 from piper_automl.files import replacing
 
 _PARTS = ("fitted", "output", "cost")
@@ -41,10 +41,15 @@ class FolderStore:
 
     def get(self, key: str) -> Any:
         array, other = self._paths(key)
-        if array.exists():
-            return np.asarray(np.load(array, mmap_mode="r"))
-        with other.open("rb") as file:
-            return pickle.load(file)
+        try:
+            if array.exists():
+                return np.asarray(np.load(array, mmap_mode="r"))
+            with other.open("rb") as file:
+                return pickle.load(file)
+        except MemoryError:
+            raise
+        except Exception as error:  # Unpickling a damaged file can raise anything.
+            raise PiperError(f"{self._folder} is damaged: {key}: {type(error).__name__}: {error}") from error
 
     def size(self, key: str) -> int:
         """The bytes that a value takes, or 0 if there is none."""

@@ -37,7 +37,7 @@ def take_in(given: Given, plan: Plan, deadline: Deadline) -> Table:
     if len(table.labels) < count:
         warn(f"The fit uses a sample of {len(table.labels)} of the {count} rows: {cause}")
     if deadline.remaining < 0:
-        warn(f"Reading the table took {deadline.elapsed:.1f} s, longer than the time budget of {deadline.budget:g} s")
+        warn(f"Reading the table took {deadline.elapsed:.3g} s, longer than the time budget of {deadline.budget:g} s")
     return table
 
 
@@ -45,14 +45,7 @@ def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
     """It prepares ever larger samples, each as large as the last one's time says that it can be."""
     count, allowance = len(given.labels), Deadline(_SHARE_FOR_ENCODING * deadline.budget)
     fewest = max(_FEWEST_ROWS, _FEWEST_OF_A_CLASS * len(given.classes))
-    effort = sum(
-        1
-        if is_numeric_dtype(dtype)
-        else _NUMBERS_A_CATEGORY
-        if isinstance(dtype, CategoricalDtype)
-        else _NUMBERS_A_TEXT
-        for dtype in given.frame.dtypes
-    )
+    effort = sum(map(_effort_of_a_cell, given.frame.dtypes))
     rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(given.frame.shape[1], given, deadline)), fewest)
     rows = count if count < _WORTHWHILE_GROWTH * rows else int(rows)
     is_settled = False
@@ -71,6 +64,12 @@ def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
     for each in heard:
         warnings.warn(each.message, stacklevel=1)
     return table
+
+
+def _effort_of_a_cell(dtype: object) -> int:
+    if is_numeric_dtype(dtype):
+        return 1
+    return _NUMBERS_A_CATEGORY if isinstance(dtype, CategoricalDtype) else _NUMBERS_A_TEXT
 
 
 def _rows_in_time(width: int, given: Given, deadline: Deadline) -> float:

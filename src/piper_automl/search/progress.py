@@ -45,6 +45,7 @@ class Progress:
     def on_trial(self, trial: Trial, journal: Journal) -> None:
         self._journal = journal
         name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
+        name = "the ensemble" if trial.pipeline.steps[-1].operator == "Blend" else name
         if trial is journal.best:
             self.say(f"{name}: {trial.score:.4f}, the best so far, with {trial.pipeline.structure}")
         elif self._verbose > 1:

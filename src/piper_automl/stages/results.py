@@ -27,7 +27,8 @@ class Results:
         self._fingerprint = settings_fingerprint
         self._path = folder / f"{dataset.name}.jsonl"
         self._checkpoint = CHECKPOINTS / f"{dataset.name}-{self._fingerprint}.jsonl"
-        self._redo_mark = CHECKPOINTS / f"{dataset.name}.{'-'.join(folder.parts[1:])}.redo"
+        stage = () if folder == RESULTS else folder.parts[1:]
+        self._redo_mark = CHECKPOINTS / ".".join([dataset.name, *stage, "redo"])
         saved = self._checkpointed()
         finished = [*self._committed(), *(line["result"] for line in saved if "result" in line)]
         self.by_structure: dict[str, Record] = {result["structure"]: result for result in finished}

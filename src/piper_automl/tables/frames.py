@@ -6,22 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl import limits
 from piper_automl.errors import PiperError, quoted
 from piper_automl.tables import cells
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
-    if len(getattr(X, "shape", ())) == 2:
-        limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
     if has_names(X) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
         array = np.asarray(X, dtype=object if isinstance(X, list) else None)
         if array.ndim != 2:
             raise PiperError(f"X must be a table of rows and columns; got {array.ndim} dimensions. Reshape your data")
-        limits.require_within(array.shape[1], limits.COLUMNS, "The table", "columns")
         X = pd.DataFrame(X) if isinstance(X, list) else pd.DataFrame(array, copy=False)
     frame = X.set_axis([str(name) for name in X.columns.tolist()], axis="columns").reset_index(drop=True)
     require_distinct_names(frame)

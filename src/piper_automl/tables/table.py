@@ -59,7 +59,10 @@ class Given:
 
     def __init__(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
         self._X = X = by_rows(X) if issparse(X) else X
+        if not issparse(X) and len(getattr(X, "shape", ())) == 2:  # Before anything is done for each column.
+            limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
         self.frame = frame = densest_columns(X) if issparse(X) else as_frame(X)
+        limits.require_within(frame.shape[1], limits.COLUMNS, "The table", "columns")
         self._columns = [str(place) for place in range(X.shape[1])] if issparse(X) else list(frame.columns)
         if not len(frame):
             raise PiperError("The table has 0 rows to learn from")

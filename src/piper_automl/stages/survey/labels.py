@@ -58,7 +58,9 @@ def label_of(trials: Sequence[Record], best_of: int) -> dict[str, float]:
 
 def _labels(dataset: str, folder: Path, best_of: int, params: Params) -> pd.DataFrame:
     """The mean over the samples. A structure has no label if none of its trials succeeded on one of them."""
-    first, *others = (_labels_on_a_sample(dataset, each, best_of, params) for each in folders_of_samples(folder, params))
+    first, *others = (
+        _labels_on_a_sample(dataset, each, best_of, params) for each in folders_of_samples(folder, params)
+    )
     return (sum(others, first) / (1 + len(others))).reindex(first.index).dropna()
 
 
