@@ -265,3 +265,10 @@ def test_each_parameter_has_a_flag_with_its_name_and_default():
 def test_help_imports_no_heavy_library():
     imports = run(sys.executable, "-X", "importtime", "-m", "piper_automl", "--help").stderr
     assert "click" in imports and "numpy" not in imports
+
+
+def test_the_summary_names_the_class_that_a_score_is_about(credit, tmp_path):
+    credit[0].assign(grade=credit[1].map({"good": 1, "bad": 2})).to_csv(data := tmp_path / "table.csv", index=False)
+    arguments = "fit", data, "--target", "grade", "--scoring", "f1", "-o", tmp_path / "model.piper", *FIXED
+    assert "about the class '1'" in piper(*arguments).stdout
+    assert "about the class '2'" in piper(*arguments, "--positive", 2).stdout

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given as for_all
 from hypothesis import strategies as st
 from scipy import sparse
-from support import engine_on, pipeline, quick, reviews_table, run_trial
+from support import credit_table, engine_on, pipeline, quick, reviews_table, run_trial
 
 from piper_automl import PiperError, PiperWarning
 from piper_automl.operators.default import DEFAULT
@@ -257,6 +257,13 @@ def test_a_column_that_gives_the_target_away_is_named(credit, leak):
     X, y = credit
     with pytest.warns(PiperWarning, match=r"gives the target away: 'later'\."):
         quick().fit(X.assign(later=leak(y == "good")), y)
+
+
+def test_a_leak_with_some_exceptions_is_named_on_many_rows():
+    X, y = credit_table(rows=1300)
+    has_boat = (y == "good") ^ (np.arange(1300) % 50 == 0)
+    with pytest.warns(PiperWarning, match=r"gives the target away: 'boat'\."):
+        quick().fit(X.assign(boat=pd.Series(["A", "B"] * 650).where(has_boat)), y)
 
 
 def test_accuracy_on_skewed_classes_gets_a_warning_and_a_balanced_score_none(credit, recwarn):

@@ -17,7 +17,7 @@ from piper_automl.tables.table import Table
 
 # Scores for which nothing beats honest probabilities.
 _FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "top_k", "d2_")
-_OF_ONE_CLASS = dict.fromkeys(("f1", "precision", "recall", "jaccard"), "predict") | {
+OF_ONE_CLASS = dict.fromkeys(("f1", "precision", "recall", "jaccard"), "predict") | {
     "average_precision": "predict_proba"
 }
 
@@ -68,14 +68,16 @@ class Scorer:
             hint = suggestion(str(scoring), get_scorer_names())
             raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
         function, positive = get_scorer(scoring), positive_position(classes, positive_class)
+        if scoring in OF_ONE_CLASS and positive is None and len(classes) == 2 and 1 in classes.tolist():
+            positive = classes.tolist().index(1)  # As in scikit-learn.
         if scoring == "neg_log_loss":  # Told the classes, it also works on validation rows that lack one.
             function = make_scorer(
                 metrics.log_loss, greater_is_better=False, response_method="predict_proba", labels=classes
             )
-        elif scoring in _OF_ONE_CLASS and positive is not None:
+        elif scoring in OF_ONE_CLASS and positive is not None:
             metric = getattr(metrics, f"{scoring}_score")
-            function = make_scorer(metric, response_method=_OF_ONE_CLASS[scoring], pos_label=classes[positive])
-        elif scoring in _OF_ONE_CLASS and len(classes) == 2 and 1 not in classes.tolist():
+            function = make_scorer(metric, response_method=OF_ONE_CLASS[scoring], pos_label=classes[positive])
+        elif scoring in OF_ONE_CLASS and len(classes) == 2:
             raise PiperError(f"{scoring} needs positive_class (--positive), one of {quoted(classes.tolist())}")
         return cls(function, classes, scoring, positive, None, scoring.startswith(_FOLLOW_PROBABILITIES))
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from piper_automl.errors import quoted
+from piper_automl.evaluation.scoring import OF_ONE_CLASS
 from piper_automl.grammar.structure import slots
 from piper_automl.model.assessment import Assessment
 from piper_automl.model.history import SearchRecord, Weighed
@@ -92,6 +93,8 @@ def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
 def _score_lines(facts: Facts) -> list[str]:
     best, scoring, holdout = facts.history.best, facts.parameters["scoring"], facts.holdout
     lines = [f"Score       {best.score:.4f} {scoring} in validation. It was selected on, so expect less"]
+    if scoring in OF_ONE_CLASS and (validation := facts.history.validation) and validation.positive is not None:
+        lines.append(f"            It is about the class {facts.class_names[validation.positive]!r}")
     if best.rows:
         lines.append(f"            That trial was trained on a sample of {best.rows} rows")
     if holdout and scoring in holdout.scores:

@@ -11,7 +11,8 @@ _SKEWED_FROM = 0.9
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 2000, 1_000_000, 200
 # With fewer changes of class between neighbouring rows than this, chance or an easy task explains it.
 _FEWEST_CHANGES_BY_CHANCE = 20
-_SHARE_OF_CHANCE = 0.02
+# A leak is seldom perfect, and on many rows a nearly perfect one is no accident.
+_SHARE_OF_CHANCE, _SHARE_OF_MANY, _MANY_CHANGES = 0.02, 0.12, 250
 
 
 def warn_of_skew(table: Table, scoring: Any) -> None:
@@ -39,7 +40,8 @@ def warn_of_leaks(table: Table) -> None:
     by_chance = are_neighbours.sum(axis=0) * (1 - ((counts / len(rows)) ** 2).sum())
     unavoidable = np.where(is_category, 0, np.count_nonzero(counts) - 1)
     avoidable = (changes & are_neighbours).sum(axis=0) - unavoidable
-    leaks = (by_chance - unavoidable >= _FEWEST_CHANGES_BY_CHANCE) & (avoidable <= _SHARE_OF_CHANCE * by_chance)
+    share = np.where(by_chance >= _MANY_CHANGES, _SHARE_OF_MANY, _SHARE_OF_CHANCE)
+    leaks = (by_chance - unavoidable >= _FEWEST_CHANGES_BY_CHANCE) & (avoidable <= share * by_chance)
     if leaks.any():
         names = quoted(columns[place].name for place in np.flatnonzero(leaks))
         warn(f"Each of these columns alone gives the target away: {names}. Drop any that new rows will not have yet")
