@@ -12,10 +12,12 @@ from hashlib import sha256
 
 import mlflow
 import pandas as pd
+import psutil
 import pytest
 from demo import change_params, create_project
 from support import ROOT, credit_table, environment, quick, run, wait_until
 
+from benchmarks.reliability.loopback import loopback_cluster
 from piper_automl import PiperError, Structure
 from piper_automl.portfolio.loading import load_portfolio
 from piper_automl.stages.verdict import Verdict
@@ -236,6 +238,15 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     assert results_without_cost(clone) == results_without_cost(built)
     assert "iris: 6 structures" in stage("survey.measure", clone).stderr
     assert not any((clone / "data/checkpoints").iterdir())
+
+
+def test_a_cluster_gives_the_same_labels(built, clone):
+    stage("relabel", clone)
+    with loopback_cluster(workers=2) as cluster:
+        change_params(clone, {"cluster": cluster.address})
+        assert "32 trials to run" in stage("optimize", clone).stderr
+        assert all(psutil.Process(worker.pid).children() for worker in cluster.workers)
+    assert results_without_cost(clone) == results_without_cost(built)
 
 
 def test_a_table_that_changed_under_its_results_is_refused(clone):
