@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     return given
 
 
-def run_missing(given: argparse.Namespace, path: Path) -> list[dict]:
+def run_missing(given: argparse.Namespace, path: Path) -> None:
     runs = pd.read_csv(path).to_dict("records") if path.exists() else []
     done = {tuple(run[column] for column in KEY) for run in runs}
     splits = () if given.report else range(max(given.splits, given.peer_splits))
@@ -53,8 +53,8 @@ def run_missing(given: argparse.Namespace, path: Path) -> list[dict]:
             measured = {"pace_ms": machine_pace(), **run_entry(entry, X, y, split)}
             runs.append({"dataset": dataset, "split": split, "name": name, **asdict(entry), **measured})
             write_text(path, pd.DataFrame(runs, columns=COLUMNS).round(DECIMALS).to_csv(index=False))
-            print(f"{name}, split {split}, {entry}: {measured.get('failure') or round(measured['error'], 4)}")
-    return runs
+            outcome = measured.get("failure") or round(measured["error"], 4)
+            print(f"{name}, split {split}, {entry}: {outcome}", flush=True)
 
 
 def plot(summary: pd.DataFrame, path: Path) -> None:
@@ -71,10 +71,9 @@ def plot(summary: pd.DataFrame, path: Path) -> None:
 
 def main() -> None:
     given = parse_arguments()
-    # Rounded as in the file, or a new run would never be level with a stored one.
-    runs = pd.DataFrame(run_missing(given, given.output / "runs.csv"), columns=COLUMNS).round(DECIMALS)
-    if standings.shared_splits(runs).empty:
-        raise SystemExit("No split has been run by every entry yet")
+    run_missing(given, path := given.output / "runs.csv")
+    if not path.exists() or standings.shared_splits(runs := standings.finished(pd.read_csv(path))).empty:
+        raise SystemExit("No entry has run every dataset yet")
     tables = {
         "Summary": standings.summary(runs),
         "PIPER against each peer": standings.duels(runs),

@@ -11,6 +11,11 @@ ENTRY = ["system", "budget", "metric"]
 COSTS = ["fit_s", "peak_mb", "model_mb", "predict_row_ms", "predict_all_ms"]
 
 
+def finished(runs: pd.DataFrame) -> pd.DataFrame:
+    """Only the splits that an entry has run on every dataset, so that one under way does not narrow the tables."""
+    return runs[runs.groupby([*ENTRY, "split"])["dataset"].transform("size") == runs["dataset"].nunique()]
+
+
 def summary(runs: pd.DataFrame) -> pd.DataFrame:
     """On the splits that every entry has run. Means leave out the datasets on which any entry gave no answer."""
     shared = shared_splits(runs)
@@ -56,11 +61,11 @@ def duels(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def better_preset(runs: pd.DataFrame, budget: int, metric: str) -> Entry | None:
-    """AutoGluon gets whichever preset wins on more datasets, which it could not know beforehand."""
+    """AutoGluon gets whichever preset wins on more datasets, or the one that has run."""
     default, best = (Entry(preset, budget, metric) for preset in PRESETS)
     paired = _paired(runs, default, best, "error" if metric == "accuracy" else metric)
     if paired.empty:
-        return None
+        return next((each for each in (default, best) if len(_runs_of(each, runs))), None)
     return default if (paired["ours"] < paired["theirs"]).sum() > (paired["ours"] > paired["theirs"]).sum() else best
 
 
@@ -70,11 +75,14 @@ def shared_splits(runs: pd.DataFrame) -> pd.DataFrame:
 
 def _paired(runs: pd.DataFrame, ours: Entry, theirs: Entry, measure: str) -> pd.DataFrame:
     def values(entry: Entry) -> pd.Series:
-        chosen = runs[(runs[ENTRY] == pd.Series(asdict(entry))).all(axis="columns")]
-        return chosen.set_index(["dataset", "split"])[measure].fillna(math.inf)
+        return _runs_of(entry, runs).set_index(["dataset", "split"])[measure].fillna(math.inf)
 
     both = pd.DataFrame({"ours": values(ours), "theirs": values(theirs)}).dropna()
     return both.groupby("dataset").agg(lambda splits: splits.to_numpy().mean()).round(9)
+
+
+def _runs_of(entry: Entry, runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[(runs[ENTRY] == pd.Series(asdict(entry))).all(axis="columns")]
 
 
 def _entries(runs: pd.DataFrame) -> list[pd.Series]:

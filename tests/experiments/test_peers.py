@@ -44,6 +44,13 @@ def test_a_mean_covers_the_same_datasets_and_splits_for_every_entry():
     assert summary.loc[["piper", "flaml"], ["error", "no answer"]].to_numpy().tolist() == [[0.15, 0], [0.2, 1]]
 
 
+def test_an_entry_that_is_under_way_is_left_out_and_the_other_preset_stands_in():
+    more = made_up_runs({("autogluon-default", 300, 0): [0.2, 0.1, 0.4], ("autogluon-best", 300, 0): [0.0]})
+    runs = standings.finished(pd.concat([RUNS, more], ignore_index=True))
+    assert standings.duels(runs).loc["error", "10 s", "autogluon-default 300 s"].tolist()[:3] == [2, 0, 1]
+    assert standings.summary(runs).loc["piper", 10, "accuracy"]["error"] == 0.15
+
+
 def test_a_run_is_scored_on_rows_that_it_never_saw():
     X, y = load_wine(return_X_y=True, as_frame=True)
     shuffled = y.sample(frac=1, random_state=0).set_axis(y.index)

@@ -83,8 +83,14 @@ def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
     own = [trial for trial in trials if trial.pipeline not in PACKAGED.pipelines]
     assert all(trial.pipeline in PACKAGED.pipelines for trial in trials[:10])
     assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
-    assert any(trial.pipeline.structure.count("e") > 2 and trial.reused_nodes > 1 for trial in own)
+    assert any(trial.pipeline.structure.count("e") > 2 for trial in own)
     assert ensemble._model.facts.history.search.found in {str(trial.pipeline.structure) for trial in own}
+
+
+def test_a_stack_reuses_the_inner_estimators_of_earlier_stacks():
+    trials = auto(60, operators=["LogisticRegression", "Discriminant"]).fit(*TRAIN)._model.facts.history.trials[:-1]
+    first, *later = [trial.reused_nodes for trial in trials if trial.pipeline.is_stack]
+    assert first == 0 < max(later)
 
 
 def test_accuracy_and_log_loss_give_the_same_model(ensemble):

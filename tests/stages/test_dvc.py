@@ -126,6 +126,7 @@ def test_each_variant_is_a_run_that_can_be_compared(built):
         iris = left_out[left_out["dataset"] == "iris"]
         assert logged.metrics["random_regret/iris"] == pytest.approx(iris["measured"].max() - iris["measured"].mean())
         assert logged.params["model"] == TINY["variants"][name]["model"]
+        assert logged.params["features"] == {"learned": "counts flow", "searched": "flow table"}[name]
         assert logged.params["meta_dataset_sha256"] == sha256((built / "data/survey.csv").read_bytes()).hexdigest()
         assert "spearman_by_dataset.png" in {artifact.path for artifact in client.list_artifacts(each.info.run_id)}
         assert re.search(rf"{name}.* {logged.metrics['spearman']:z.2f} ±", printed)

@@ -45,7 +45,10 @@ def log_settings(settings: Params) -> None:
 def log_verdict(folder: Path) -> None:
     verdict = Verdict.read(folder)
     by_dataset = {f"{metric}/{dataset}": value for (dataset, metric), value in verdict.by_dataset.stack().items()}
-    mlflow.log_metrics(verdict.metrics | by_dataset)
+    metrics = dict(verdict.metrics)
+    # MLflow's compare view opens on the first metric by name, which would otherwise be a count that all runs share.
+    mlflow.log_params({f"judged_{name}": metrics.pop(name) for name in ("datasets", "structures")})
+    mlflow.log_metrics(metrics | by_dataset)
     for name in ("by_dataset.csv", "left_out.csv"):
         mlflow.log_artifact(str(folder / name))
 

@@ -68,7 +68,9 @@ class Forest:
         per_node = (self.left, self.right, self.feature, self.threshold, self.gaps_go_left, self.value)
         if any(array.shape != (size,) for array in per_node) or self.roots.ndim != 1 or not len(self.roots):
             return False
-        if any(array.dtype.kind != "i" for array in (self.roots, self.left, self.right, self.feature)):
+        indices = (self.roots, self.left, self.right, self.feature)
+        kinds = {"i": indices, "f": (self.threshold, self.value), "b": (self.gaps_go_left,)}
+        if any(array.dtype.kind != kind for kind, arrays in kinds.items() for array in arrays):
             return False
         inner = np.flatnonzero(self.left != _LEAF)
         return bool(

@@ -150,6 +150,8 @@ class Surrogate:
 
 
 def _forest(archive: np.lib.npyio.NpzFile, prefix: str, features: Sequence[str]) -> Forest:
+    if not isinstance(features, list | tuple) or not all(isinstance(name, str) for name in features):
+        raise ValueError("broken names of features")
     forest = Forest(**{field.name: archive[prefix + field.name] for field in fields(Forest)})
     if not forest.is_sound(len(features)):
         raise ValueError("broken trees")

@@ -34,7 +34,7 @@ def register(params: Params) -> None:
         mlflow.set_experiment(params["register"]["variants_experiment"])
         for variant in params["variants"]:
             folder = project.VARIANTS / variant
-            run = _log_once(variant, asdict(Variant.named(variant, params)), folder, params)
+            run = _log_once(variant, _in_effect(Variant.named(variant, params), folder), folder, params)
             if (path := folder / FILE_NAME).exists():
                 register_once(
                     name, Surrogate.read(path).digest, [], partial(_register, run, path, name), load_surrogate
@@ -48,11 +48,19 @@ def register(params: Params) -> None:
     package(project.CHAMPION, _ALIAS)
 
 
+def _in_effect(variant: Variant, folder: Path) -> Params:
+    """The paper's forest has features and a label of its own, and a baseline has neither."""
+    if variant.model == "paper":
+        return {"model": "paper", "features": "counts table", "label": "accuracy", "search": variant.search}
+    if variant.search is None and not (folder / FILE_NAME).exists():
+        return {"model": variant.model}
+    return asdict(variant) | {"features": " ".join(variant.features)}
+
+
 def _log_once(name: str, variant: Params, folder: Path, params: Params) -> str:
     """The id of the run."""
     hashed = {"meta_dataset_sha256": hashlib.sha256(project.SURVEY_DATASET.read_bytes()).hexdigest()}
-    features = {"features": " ".join(variant["features"])} if variant else {}
-    settings = variant | features | hashed | {key: params[key] for key in ("seed", "survey")}
+    settings = variant | hashed | {key: params[key] for key in ("seed", "survey")}
     tags = {"fingerprint": fingerprint(name, settings, (folder / "left_out.csv").read_bytes().decode())}
     query = f"tags.fingerprint = '{tags['fingerprint']}' and attributes.status = 'FINISHED'"
     if logged := mlflow.search_runs(filter_string=query, output_format="list"):
