@@ -45,6 +45,14 @@ def test_a_cell_means_the_same_as_text(fitted_on, given):
     assert features(fitted_on, given) == features(fitted_on)
 
 
+@pytest.mark.parametrize("unused", [0, 3, 500])
+@pytest.mark.parametrize("cells", [["b", None, "a"], ["B", "new", "a"]])
+def test_categories_that_no_row_has_change_nothing(cells, unused):
+    categories = [*(f"unused {number}" for number in range(unused)), *filter(None, cells)]
+    fitted_on = ["a", "b", "a", None]
+    assert features(fitted_on, pd.Categorical(cells, categories)) == features(fitted_on, pd.Series(cells, dtype=object))
+
+
 @pytest.mark.parametrize(
     "convert",
     [

@@ -1,7 +1,7 @@
 """How one column becomes features."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from piper_automl.tables import cells
 from piper_automl.tables.spelling import Respelling
 from piper_automl.tables.words import word_indicators
 
+_UNKNOWN = -1
+_FEW_CATEGORIES = 200
 _SECONDS_IN_A_YEAR = 365.25 * 86400
 # The parts of a date, each with what it is divided by.
 CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
@@ -63,13 +65,14 @@ class Column:
         exact = {level: code for code, level in enumerate(self.levels)}
         if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
             # Cleaning the text takes a millisecond a column, and levels that are known as they stand need none.
-            positions, spellings = column.array.factorize()
-            if None not in (known := [exact.get(spelling) for spelling in spellings.tolist()]):
-                return np.array([*known, np.nan])[positions]
+            positions, spellings = _spellings(column.array)
+            codes = np.array([*(exact.get(spelling, _UNKNOWN) for spelling in spellings), np.nan])[positions]
+            if _UNKNOWN not in codes:
+                return codes
         alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
         positions, distinct = cells.as_levels(column)
-        codes = [exact.get(level, alike.get(cells.level_meaning(level), len(self.levels))) for level in distinct]
-        return np.array([*codes, np.nan])[positions]
+        found = [exact.get(level, alike.get(cells.level_meaning(level), len(self.levels))) for level in distinct]
+        return np.array([*found, np.nan])[positions]
 
     def _text_codes(self, column: pd.Series) -> np.ndarray:
         positions, distinct = cells.as_levels(column)
@@ -88,6 +91,15 @@ class Column:
             out[:, : self.value_width] = np.column_stack([filled, codes[:, 1:]])
         if self.marks_gaps:
             out[:, -1] = gaps
+
+
+def _spellings(values: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position in a list of values, or -1 for a gap."""
+    # A few rows of a large table keep all of its categories.
+    if isinstance(values, pd.Categorical) and len(values.categories) <= max(len(values), _FEW_CATEGORIES):
+        return values.codes, values.categories.tolist()
+    positions, distinct = values.factorize()
+    return positions, distinct.tolist()
 
 
 def calendar(seconds: np.ndarray, part: str) -> np.ndarray:

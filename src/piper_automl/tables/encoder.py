@@ -52,12 +52,13 @@ class Encoder:
         return codes
 
     def batches_of_codes(self, frame: pd.DataFrame, rows: int) -> Iterator[np.ndarray]:
-        places, edges = self._places_in(frame.columns.tolist()), self.code_edges
+        names = frame.columns.tolist()
+        places, edges = self._places_in(names), self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & [column.kind == "number" for column in self.columns]
         plain, respelling = frame.take(places[is_plain], axis="columns") if is_plain.any() else None, Respelling(frame)
-        others = {place: frame[frame.columns[places[place]]] for place in np.flatnonzero(~is_plain)}
+        others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain)}
         # How a cell is read may depend on any other in its column. Only a text's codes are larger than its cells.
         whole = {
             place: self.columns[place].codes(column, respelling)

@@ -19,7 +19,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         if array.ndim != 2:
             raise PiperError(f"X must be a table of rows and columns; got {array.ndim} dimensions. Reshape your data")
         X = pd.DataFrame(X) if isinstance(X, list) else pd.DataFrame(array, copy=False)
-    frame = X.set_axis([str(name) for name in X.columns.tolist()], axis="columns").reset_index(drop=True)
+    frame = X.copy(deep=False)
+    frame.columns, frame.index = [str(name) for name in X.columns.tolist()], pd.RangeIndex(len(X))
     require_distinct_names(frame)
     return frame
 
