@@ -16,12 +16,13 @@ $(UV):
 
 setup: $(UV)
 	$(UV) sync --frozen --quiet --python .tools/bin/python
+	$(RUN) python -m compileall -q src
 
 demo: setup
 	$(RUN) python scripts/demo.py
 
 test: setup
-	$(RUN) pytest --numprocesses 2 --dist loadfile
+	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(RUN) ruff check
