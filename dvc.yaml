@@ -210,11 +210,12 @@ stages:
       desc: Judge a heuristic on left-out datasets, and train it on all
       cmd: python -m piper_automl.stages.survey.variant ${key}
       deps:
+        - data/meta_dataset.csv
         - data/survey.csv
-        - models/surrogate.npz
         - src/piper_automl/search/best_first.py
         - src/piper_automl/stages/survey/heuristics.py
         - src/piper_automl/stages/survey/variant.py
+        - src/piper_automl/stages/train.py
         - src/piper_automl/stages/verdict.py
       params: [seed, survey.groups, "variants.${key}"]
       outs:

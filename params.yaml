@@ -62,7 +62,7 @@ meta_features:
     info-theory: [attr_ent, class_ent, mut_inf]
     landmarking: [best_node, linear_discr, naive_bayes, one_nn, random_node]
 
-forest:
+forest: &forest
   n_estimators: 200
   min_samples_leaf: 5
   max_features: 0.5
@@ -89,7 +89,7 @@ survey:
 # Each is a DVC stage and an MLflow run. docs/heuristics.md says what an entry can hold.
 variants:
   # The model
-  paper: {model: paper}
+  paper: {model: paper, settings: *forest}
   forest-accuracy: {model: forest, label: accuracy, features: [counts, table]}
   forest-counts-table: {model: forest, features: [counts, table]}
   ranker-counts-table: {model: ranker, features: [counts, table]}

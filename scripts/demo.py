@@ -14,14 +14,15 @@ import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 
+_SMALL_FOREST = {"n_estimators": 50, "min_samples_leaf": 2}
 SMALL_PROFILE = {
     "datasets": ["sklearn:iris", "sklearn:wine", "sklearn:breast_cancer"],
     "sample": {"structures": 10, "shared": 4},
     "labels": {"trials": 8, "random_trials": 5},
-    "forest": {"n_estimators": 50, "min_samples_leaf": 2},
+    "forest": _SMALL_FOREST,
     "survey": {"sample": {"structures": 8, "shared": 4}},
     "variants": {
-        "paper": {"model": "paper"},
+        "paper": {"model": "paper", "settings": _SMALL_FOREST},
         "forest": {"model": "forest", "settings": {"min_samples_leaf": 2}},
         "simple": {"model": "simple"},
     },

@@ -18,7 +18,8 @@ from tpot.search_spaces.pipelines import ChoicePipeline, GraphSearchPipeline
 
 from benchmarks.papers.runs import curves_of
 from benchmarks.papers.splits import Split
-from piper_automl.evaluation.classification import Examples, class_scores, fit_estimator
+from piper_automl.evaluation.classification import Fitting, class_scores
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Step
@@ -45,7 +46,8 @@ class _Estimator(BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "_Estimator":
         self.classes_, labels = np.unique(y, return_inverse=True)
-        self.fitted_ = fit_estimator(PAPER[self.step.operator], self.step, Examples(X, labels, None), self.seed)
+        fitting = Fitting(PAPER[self.step.operator], self.step, len(self.classes_), self.seed)
+        self.fitted_ = fitting.fit(Examples(X, labels, None))
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -47,7 +48,7 @@ def run_entry(entry: Entry, X: pd.DataFrame, y: pd.Series, split: int, timeout: 
         if not (folder / "fit-began").exists():
             raise RuntimeError(f"{entry.system} could not start, which says nothing about how it fits:\n{output}")
         if not (folder / "measured.json").exists():
-            return {"failure": output.rpartition("\n")[2][:200] or "ended without a message"} | watched
+            return {"failure": _cause_in(output)[:200] or "ended without a message"} | watched
         return _scores(folder, y_test, labels.max() + 1) | json.loads((folder / "measured.json").read_text()) | watched
 
 
@@ -55,6 +56,12 @@ def machine_pace() -> float:
     """The milliseconds that a fixed piece of work takes, which shows whether two runs had like machines."""
     numbers = np.random.default_rng(0).random(200_000)
     return 1000 * min(timeit.repeat(lambda: sorted(numbers.tolist()), number=1, repeat=3))
+
+
+def _cause_in(output: str) -> str:
+    """The last exception, since a progress bar may print after it."""
+    exceptions = re.findall(r"(?m)^[\w.]*(?:Error|Exception)\b.*", output)
+    return exceptions[-1] if exceptions else output.rpartition("\n")[2]
 
 
 def _python_of(system: System) -> list[str]:

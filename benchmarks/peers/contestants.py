@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 CORES = len(os.sched_getaffinity(0))
+_MOST_ROWS_FOR_TPOTS_FOLDS = 4000
 SCORERS = {"accuracy": "accuracy", "log_loss": "neg_log_loss"}
 
 
@@ -106,6 +107,14 @@ class Tpot(Contestant):
             random_state=self.seed,
         )
         return make_pipeline(_to_numbers(), search)
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> None:
+        from sklearn.model_selection import StratifiedShuffleSplit
+
+        # With five folds of a larger table, none of its pipelines finishes in a minute.
+        if len(y) > _MOST_ROWS_FOR_TPOTS_FOLDS:
+            self.model[-1].cv = StratifiedShuffleSplit(1, test_size=0.2, random_state=self.seed)
+        super().fit(X, y)
 
     def deploy(self) -> int:
         self.model.steps[-1] = "found", self.model[-1].fitted_pipeline_

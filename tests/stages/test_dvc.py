@@ -257,7 +257,7 @@ def test_a_table_that_changed_under_its_results_is_refused(clone):
     assert ended.returncode == 2 and "credit.csv no longer has the content" in ended.stderr
 
 
-def test_the_committed_outputs_are_up_to_date(tmp_path):
+def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(tmp_path):
     for name in ("dvc.yaml", "dvc.lock", "params.yaml"):
         shutil.copy(ROOT / name, tmp_path)
     for name in ("src", "data", "models"):
@@ -266,3 +266,8 @@ def test_the_committed_outputs_are_up_to_date(tmp_path):
     status = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
     always = ("download", "register", "portfolio_download", "portfolio_register", "survey_register")
     assert status == {name: ["always changed"] for name in always}, "run `make repro`"
+
+    params = tmp_path / "params.yaml"
+    params.write_text(params.read_text().replace("forest: &forest\n", "forest: &forest\n  max_depth: 3\n"))
+    outdated = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout).keys() - always
+    assert outdated == {"train", "evaluate", "variant@paper", "promote"}

@@ -100,7 +100,7 @@ def learn_costs(rows: pd.DataFrame, params: Params) -> Forest:
 def _paper(rows: pd.DataFrame, variant: Variant, params: Params) -> Surrogate:
     """It keeps the paper's labels, of the datasets that it may see."""
     own, features = read_meta_dataset()
-    return learn_as_in_paper(own[own["dataset"].isin(rows["dataset"])], features, params)
+    return learn_as_in_paper(own[own["dataset"].isin(rows["dataset"])], features, params | {"forest": variant.settings})
 
 
 def _forest(rows: pd.DataFrame, variant: Variant, params: Params) -> Surrogate:

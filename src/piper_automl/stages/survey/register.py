@@ -51,7 +51,7 @@ def register(params: Params) -> None:
 def _in_effect(variant: Variant, folder: Path) -> Params:
     """The paper's forest has features and a label of its own, and a baseline has neither."""
     if variant.model == "paper":
-        return {"model": "paper", "features": "counts table", "label": "accuracy", "search": variant.search}
+        return asdict(variant) | {"features": "counts table", "label": "accuracy"}
     if variant.search is None and not (folder / FILE_NAME).exists():
         return {"model": variant.model}
     return asdict(variant) | {"features": " ".join(variant.features)}
