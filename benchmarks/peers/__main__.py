@@ -61,8 +61,12 @@ def plot(summary: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     for system, points in summary.xs("accuracy", level="metric").groupby("system"):
-        axes.plot(points["median fit_s"].clip(lower=0.1), points["error"], marker="o", label=system)
-    axes.set(xscale="log", xlabel="median seconds that the fit really took", ylabel="mean test error")
+        seconds = points["median fit_s"].clip(lower=0.1)
+        axes.scatter(seconds, points["error"], label=system)
+        if system != "forest":
+            for (_, budget), *point in zip(points.index, seconds, points["error"], strict=True):
+                axes.annotate(f"{budget} s", point, (-6, -3), textcoords="offset points", ha="right", fontsize=8)
+    axes.set(xscale="log", xlabel="median seconds taken (labels give the budget)", ylabel="mean test error")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False)
