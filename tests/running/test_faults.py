@@ -130,7 +130,9 @@ def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path
     assert ended.returncode == 2 and "Cannot write in" in ended.stderr and "Traceback" not in ended.stderr
     assert (tmp_path / "model.piper").read_bytes() == saved
     run(*PIPER, *arguments, 12, cwd=tmp_path)
-    assert load(tmp_path / "model.piper").leaderboard_["status"].tolist() == ["ok"] * 12
+    trials = load(tmp_path / "model.piper").leaderboard_.set_index("trial").sort_index()
+    # The twelfth is the ensemble, which a sole winner does without.
+    assert trials.loc[:11, "status"].tolist() == ["ok"] * 11
 
 
 def test_ctrl_c_saves_the_best_model_so_far(tmp_path):

@@ -88,7 +88,9 @@ def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
 
 
 def test_a_stack_reuses_the_inner_estimators_of_earlier_stacks():
-    trials = auto(60, operators=["LogisticRegression", "Discriminant"]).fit(*TRAIN)._model.facts.history.trials[:-1]
+    # With two workers, the second stack may fit a node before the first does.
+    model = auto(60, operators=["LogisticRegression", "Discriminant"], n_jobs=1).fit(*TRAIN)
+    trials = model._model.facts.history.trials[:-1]
     first, *later = [trial.reused_nodes for trial in trials if trial.pipeline.is_stack]
     assert first == 0 < max(later)
 
