@@ -81,6 +81,7 @@ def main() -> None:
     tables = {
         "Summary": standings.summary(runs),
         "PIPER against each peer": standings.duels(runs),
+        "Each split": standings.by_split(runs),
         "Test error": standings.by_dataset(runs, "accuracy"),
         "Test log loss": standings.by_dataset(runs, "log_loss"),
     }

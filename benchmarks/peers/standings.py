@@ -26,6 +26,13 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
     return means.join(costs).assign(**{"no answer": shared["error"].isna().groupby(_entries(shared)).sum()})
 
 
+def by_split(runs: pd.DataFrame) -> pd.DataFrame:
+    """The entries that have run several splits, with the pace of the machine that ran each."""
+    repeated = runs[runs.groupby(ENTRY)["split"].transform("nunique") > 1].groupby([*ENTRY, "split"])
+    means = repeated[["error", "log_loss"]].mean(skipna=False).round(4)
+    return means.join(repeated["pace_ms"].median().round().rename("median pace_ms"))
+
+
 def by_dataset(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     """The entries that were told to optimize `metric`, on that metric."""
     told = shared_splits(runs[(runs["metric"] == metric) | (runs["system"] == "piper")])
@@ -55,6 +62,7 @@ def duels(runs: pd.DataFrame) -> pd.DataFrame:
                 "level": (paired["ours"] == paired["theirs"]).sum(),
                 "higher": (paired["ours"] > paired["theirs"]).sum(),
                 "mean ratio": round(ratios.mean(), 3),
+                "splits": len(set(_runs_of(ours, runs)["split"]) & set(_runs_of(theirs, runs)["split"])),
             }
     index = pd.MultiIndex.from_tuples(lines, names=["measure", "PIPER at", "against"])
     return pd.DataFrame(list(lines.values()), index)

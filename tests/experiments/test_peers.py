@@ -35,13 +35,18 @@ RUNS = made_up_runs(
 
 def test_a_duel_uses_the_splits_that_both_ran_and_the_better_preset():
     duels = standings.duels(RUNS).loc["error", "10 s"]
-    assert duels.loc["flaml 60 s"].tolist() == [2, 1, 0, 0.75]
+    assert duels.loc["flaml 60 s"].tolist() == [2, 1, 0, 0.75, 1]
     assert duels.loc["autogluon-default 60 s"].tolist()[:3] == [1, 0, 2] and len(duels) == 2
 
 
 def test_a_mean_covers_the_same_datasets_and_splits_for_every_entry():
     summary = standings.summary(RUNS).droplevel(["budget", "metric"])
     assert summary.loc[["piper", "flaml"], ["error", "no answer"]].to_numpy().tolist() == [[0.15, 0], [0.2, 1]]
+
+
+def test_splits_that_the_others_lack_are_shown_apart():
+    errors = standings.by_split(RUNS.assign(pace_ms=50))["error"]
+    assert errors.to_dict() == {("piper", 10, "accuracy", 0): 0.2, ("piper", 10, "accuracy", 1): 0.9}
 
 
 def test_an_entry_that_is_under_way_is_left_out_and_the_other_preset_stands_in():
