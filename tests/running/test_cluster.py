@@ -1,5 +1,6 @@
 """A real scheduler and real workers on loopback."""
 
+import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -46,6 +47,23 @@ def test_a_cluster_gives_the_same_model_and_gets_the_table_once(credit, cluster,
     assert remote.leaderboard_["pipeline"].tolist() == local.leaderboard_["pipeline"].tolist()
     assert np.allclose(remote.predict_proba(credit[0]), local.predict_proba(credit[0]))
     wait_until(lambda: not any(map(trial_processes, cluster.workers)))
+
+
+def test_results_that_are_slow_to_travel_arrive(credit, cluster):
+    def delay_results(seconds, dask_scheduler):
+        async def gather(keys):
+            await asyncio.sleep(seconds)
+            return await dask_scheduler.gather(keys)
+
+        dask_scheduler.handlers["gather"] = gather
+
+    with Client(cluster.address, set_as_default=False) as client:
+        client.run_on_scheduler(delay_results, 0.4)
+        try:
+            model = auto(cluster=cluster.address, max_trials=4, max_members=1, time_budget=30).fit(*credit)
+        finally:
+            client.run_on_scheduler(delay_results, 0)
+    assert model.leaderboard_["status"].tolist() == ["ok"] * 4
 
 
 def test_a_crash_or_a_hang_costs_its_trial_and_no_worker_of_dask(credit, cluster):

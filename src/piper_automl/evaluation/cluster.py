@@ -150,7 +150,9 @@ class ClusterWorkers:
         try:
             while not is_over():
                 with suppress(TimeoutError):
-                    outcome, fitted = remote.result(_SECONDS_BETWEEN_LOOKS)
+                    # Only the wait has a timeout. One on the result would cancel its transfer, and other calls' too.
+                    remote.exception(_SECONDS_BETWEEN_LOOKS)
+                    outcome, fitted = remote.result()
                     return replace(outcome, value=outcome.value and pickle.loads(outcome.value)), fitted
             return _ended_early(STOPPED, time.monotonic()), {}
         finally:
