@@ -1,4 +1,4 @@
-"""Record a few trials and the meta-features of a bundled dataset, which a test recomputes to detect drift.
+"""Record a few trials and the meta-features of two small tables, which a test recomputes to detect drift.
 
 Run it after raising any `version` in params.yaml.
 """
@@ -7,6 +7,8 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from piper_automl.evaluation.engine import Engine
@@ -62,10 +64,37 @@ def losses_of_default_operators(table: Table) -> dict[str, float]:
     return losses
 
 
+def untidy_table() -> pd.DataFrame:
+    """What wine lacks: categories with rare and look-alike levels, gaps, a row number, and copies of rows."""
+    random, rows = np.random.RandomState(0), 110  # Unlike the newer generators, this one's stream is frozen.
+    table = pd.DataFrame(
+        {
+            "size": random.normal(size=rows).round(3),
+            "count": random.poisson(3, rows).astype(float),
+            "colour": random.choice(["red", "Red", "green", "blue", "None"], rows),
+            "shop": pd.Categorical([f"s{number}" for number in random.geometric(0.15, rows)]),
+            "code": pd.Categorical(random.choice(["1", "01", "2", "a", "A", "NA"], rows)),
+            "member": random.rand(rows) < 0.4,
+        }
+    )
+    merit = table["size"] + table["member"] + (table["colour"] == "red") + random.normal(0, 0.5, rows)
+    table["grade"] = np.array(["low", "middle", "high"])[np.digitize(merit, [0, 1])]
+    for name in ("count", "colour", "shop"):
+        table.loc[random.rand(rows) < 0.12, name] = None
+    table = table.iloc[random.permutation([*range(rows), *range(40)])]
+    return table.assign(id=np.arange(len(table))).reset_index(drop=True)
+
+
 def compute() -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        untidy_table().to_parquet(path := Path(folder, "untidy.parquet"))
+        return {"wine": measured("sklearn:wine", None), "untidy": measured(str(path), "grade")}
+
+
+def measured(source: str, target: str | None) -> dict:
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        dataset = fetch("sklearn:wine", None, SETTINGS)
+        dataset = fetch(source, target, SETTINGS)
         split, results = load_split(dataset, SETTINGS), Results.of_optimize(dataset, SETTINGS)
         with engine_for(split, SETTINGS) as engine:
             Labelling(engine, split, results, SETTINGS).run([STRUCTURE], on_trial=lambda: None)
@@ -75,7 +104,7 @@ def compute() -> dict:
     for trial in [*result["trials"], *surveyed.by_structure[STRUCTURE]["trials"]]:
         del trial["cost"]
     return {
-        "labels": {"version": params["labels"]["version"], **result},
+        "labels": {"version": params["labels"]["version"], "sha256": dataset.sha256, **result},
         "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
         "survey.measure": {"version": params["survey"]["measure"]["version"], **surveyed.by_structure[STRUCTURE]},
         "portfolio.measure": {

@@ -21,13 +21,14 @@ def recomputed():
     ("part", "share"),
     [("labels", 1e-3), ("meta_features", 1e-3), ("portfolio.measure", 1e-2), ("survey.measure", 2e-2)],
 )
-def test_the_code_still_computes_what_was_committed(recomputed, part, share):
+@pytest.mark.parametrize("table", ["wine", "untidy"])
+def test_the_code_still_computes_what_was_committed(recomputed, table, part, share):
     def roughly(text):
         return pytest.approx(float(text), rel=share, abs=1e-4)
 
     recorded = json.loads(canary.RECORD.read_text(), parse_float=roughly)
     advice = f"raise {part}.version in params.yaml, then run scripts/canary.py and `dvc repro`"
-    assert recomputed[part] == recorded[part], advice
+    assert recomputed[table][part] == recorded[table][part], advice
 
 
 @pytest.mark.parametrize(
