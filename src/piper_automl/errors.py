@@ -27,8 +27,10 @@ class PiperWarning(UserWarning):
     """The work went on, but not quite as the user asked."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, PiperWarning, stacklevel=2)
+def warn(message: str, examples: Iterable[object] = ()) -> None:
+    """A model keeps the messages of its fit, so cells go in `examples`, which only the warning itself shows."""
+    shown = quoted(examples)
+    warnings.warn(f"{message}. For example: {shown}" if shown else message, PiperWarning, stacklevel=2)
 
 
 def require_one_of(name: str, value: object, allowed: Collection[str]) -> None:

@@ -29,6 +29,7 @@ from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.resources import equipped
 from piper_automl.search.run import run
+from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.doubts import warn_of_leaks, warn_of_skew
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.table import Given, Table
@@ -126,6 +127,9 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows are matched by position. No group is on both sides of a fold that PIPER makes."""
+        return self._fit_as_read(X, y, sample_weight, groups, Conventions())
+
+    def _fit_as_read(self, X: Any, y: Any, sample_weight: Any, groups: Any, conventions: Conventions) -> Self:
         if self.time_budget is not None:
             require_positive("time_budget", self.time_budget)
         if not isinstance(self.verbose, bool):
@@ -133,7 +137,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         deadline = Deadline(self.time_budget)
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
         parameters = self.get_params(deep=False)
-        plan, given = Plan.from_parameters(parameters), Given(X, y, sample_weight, groups)
+        plan, given = Plan.from_parameters(parameters), Given(X, y, sample_weight, groups, conventions)
         with one_thread(), equipped(plan, parameters, deadline) as plan:
             target = None if getattr(y, "name", None) is None else str(y.name)
             return self._fit(take_in(given, plan, deadline), target, plan, deadline)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from piper_automl.cli.fitting import fit
-from piper_automl.cli.shared import say
+from piper_automl.cli.output import say
 from piper_automl.cli.using import evaluate, export, predict, report, show
 from piper_automl.errors import PiperError, PiperWarning
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from piper_automl.cli.shared import FILE, Reading, check_output, reads_data, say, weights_option
+from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.cli.reading import Reading, reads_data, weights_option
 from piper_automl.errors import warn
 
 
@@ -77,7 +78,7 @@ def fit(
     """Find a model for DATA and save it."""
     from piper_automl.evaluation.launcher_handle import LAUNCHER
 
-    check_output(output, data)
+    check_output(output, "model", data)
     LAUNCHER.start()  # It imports its libraries while this process does.
 
     from piper_automl.estimator import PiperClassifier
@@ -87,14 +88,15 @@ def fit(
     from piper_automl.tables.roles import Rows
 
     started, budget, seed = monotonic(), parameters["time_budget"], parameters["random_state"]
-    rows = Rows.of(*reading.labelled(data, target), drop, groups, weights, time)
+    source, y = reading.labelled(data, target)
+    rows = Rows.of(source, y, drop, groups, weights, time)
     if (seconds := monotonic() - started) > max(budget or math.inf, 1):
         warn(f"Reading {data} took {seconds:.1f} s, longer than the time budget of {budget:g} s, which begins now")
     # Every call in a run folder has to hold out the same rows.
     seed = 0 if seed is None and parameters["run_dir"] else seed
     seen, unseen = rows.with_holdout(holdout, seed) if holdout else (rows, None)
     estimator = PiperClassifier(**parameters | {"cv": seen.splitter(parameters["cv"])})
-    model = estimator.fit(seen.X, seen.y, seen.weights, seen.groups)._model
+    model = estimator._fit_as_read(seen.X, seen.y, seen.weights, seen.groups, source.conventions)._model
     encoder = replace(model.facts.encoder, left_out=model.facts.encoder.left_out | rows.left_out)
     on_unseen = assess(model, unseen.X, unseen.y, unseen.weights) if unseen else None
     model = replace(model, facts=replace(model.facts, encoder=encoder, holdout=on_unseen))

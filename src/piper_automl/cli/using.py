@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from piper_automl.cli.shared import FILE, Reading, check_output, reads_data, say, trust_option, weights_option
+from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
 from piper_automl.files import write_text
 
 _target_option = click.option("--target", metavar="COLUMN", help="The labels, if not in the column that fit had.")
@@ -33,7 +34,7 @@ def predict(
     from piper_automl.model.predictions import as_csv, predictions, write_predictions
 
     if output:
-        check_output(output, data, model)
+        check_output(output, "predictions", data, model)
     fitted, source = read_model(model, trust), reading.source(data)
     kept = source.frame[source.columns(keep)]
     table = predictions(fitted, reading.respelt(source).frame, kept, proba)
@@ -112,7 +113,7 @@ def report(
     from piper_automl.model.report.page import NewRows, page_of
     from piper_automl.tables.roles import weights_in
 
-    check_output(output, model, data)
+    check_output(output, "report", model, data)
     fitted, rows = read_model(model, trust), None
     if data:
         source, y = reading.labelled(data, target or fitted.facts.target)
@@ -130,6 +131,6 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
     from piper_automl.model.export.script import script_of
     from piper_automl.model.file import read_model
 
-    check_output(output, model)
+    check_output(output, "script", model)
     write_text(output, script_of(read_model(model, trust)))
     say(f"Saved {output}. Its build().fit(X, y) trains the pipeline")

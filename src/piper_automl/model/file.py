@@ -27,7 +27,7 @@ from piper_automl.tables.encoder import Encoder
 # Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's
 # members and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows.
 # An earlier format reads as having none of these.
-FORMAT = 4
+FORMAT = 5
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"

@@ -11,6 +11,7 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
+from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.spelling import Respelling
@@ -26,9 +27,10 @@ class Encoder:
     left_out: dict[str, str]
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False) -> "Encoder":
+    def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False, conventions: Conventions | None = None) -> "Encoder":
         """The paper fills a gap with the most frequent value. We prefer a number's median, and mark the gap."""
-        respelling = Respelling(frame)
+        told = conventions or Conventions()
+        respelling = Respelling(frame, told.decimal_comma, told.day_first)
         decisions = {name: decide_column(name, column, respelling, as_in_paper) for name, column in frame.items()}
         if not any(isinstance(decision, Column) for decision in decisions.values()):
             # With nothing else to learn from, numbers that count the rows were meant as a feature.

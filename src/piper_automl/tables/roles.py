@@ -10,10 +10,9 @@ import pandas as pd
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.tables import cells
 from piper_automl.tables.folds import Fold
-from piper_automl.tables.kinds import are_dates
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import Source
-from piper_automl.tables.spelling import Respelling
+from piper_automl.tables.values import moments_in, numbers_in
 
 _SPLITS_IN_TIME = 3
 
@@ -96,16 +95,15 @@ def weights_in(source: Source, name: str | None) -> np.ndarray | None:
     if name is None:
         return None
     column = source.frame[source.column(name)]
-    weights = cells.as_numbers(Respelling(source.frame).numbers(column)[0])[0]
+    weights = numbers_in(source.frame, column.name, source.conventions)
     _require_all(column, weights >= 0, "a weight of at least 0")
     return weights
 
 
 def _times_in(source: Source, name: str) -> np.ndarray:
-    column, respelling = source.frame[source.column(name)], Respelling(source.frame)
-    dates = respelling.dates(column)[0]
-    is_dated = cells.is_moment(column) or are_dates(dates)
-    times = (cells.as_seconds(dates) if is_dated else cells.as_numbers(respelling.numbers(column)[0]))[0]
+    column = source.frame[source.column(name)]
+    moments = moments_in(source.frame, column.name, source.conventions)
+    times = numbers_in(source.frame, column.name, source.conventions) if moments is None else moments
     _require_all(column, ~np.isnan(times), "a date or a number")
     return times
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +10,7 @@ from sklearn import datasets
 
 from piper_automl.errors import PiperError, quoted, require_one_of, suggestion
 from piper_automl.tables import cells
+from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.files import FileOptions, read_file
 from piper_automl.tables.frames import as_frame, same_name
 from piper_automl.tables.kinds import are_dates
@@ -27,6 +28,7 @@ class Source:
     frame: pd.DataFrame
     target: str | None = None
     version: int | None = None
+    conventions: Conventions = field(default_factory=Conventions)
 
     def split(self, target: str | None) -> tuple[pd.DataFrame, pd.Series]:
         """The features and the labels. A missing label stays a gap."""
@@ -61,7 +63,7 @@ class Source:
                     frame[name] = numbers
                 elif are_dates(dates := respelling.dates(frame[name])[0]):
                     frame[name] = dates
-        return replace(self, frame=frame)
+        return replace(self, frame=frame, conventions=Conventions(decimal_comma, day_first))
 
 
 def read_source(address: str, timeout: float = 60, attempts: int = 3, options: FileOptions | None = None) -> Source:

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 
 from piper_automl import limits
 from piper_automl.errors import PiperError
+from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.labels import encode_labels
@@ -57,7 +58,10 @@ class Table:
 class Given:
     """The arguments of `fit`, checked in all that is quick to check. No cell is read yet."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, conventions: Conventions | None = None
+    ) -> None:
+        self.conventions = conventions or Conventions()
         self._X = X = by_rows(X) if issparse(X) else X
         if not issparse(X) and len(getattr(X, "shape", ())) == 2:  # Before anything is done for each column.
             limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
@@ -92,7 +96,7 @@ class Given:
             frame, labels = frame.iloc[kept].reset_index(drop=True), labels[kept]
             weights = None if weights is None else checked_weights(weights[kept])
             groups = None if groups is None else _groups(groups[kept])
-        encoder = encoder or Encoder.learn(frame)
+        encoder = encoder or Encoder.learn(frame, conventions=self.conventions)
         given = self._X, self.labels, self._given_groups
         return Table(*given, self._columns, encoder, encoder.codes(frame), self.classes, labels, weights, groups, kept)
 

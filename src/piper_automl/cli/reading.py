@@ -1,24 +1,18 @@
-"""What several commands have in common: the options that describe DATA, and the checks on where output goes."""
+"""The options that say how to read DATA and MODEL."""
 
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import warn
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from piper_automl.tables.sources import Source
-
-FILE = click.Path(dir_okay=False, path_type=Path)
-_CLEAR_LINE = "\r\x1b[K"
 
 trust_option = click.option(
     "--trust", multiple=True, metavar="NAME", help="A foreign class that the model may use. Repeatable."
@@ -71,17 +65,3 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_READING_OPTIONS):
         option(with_reading)
     return with_reading
-
-
-def check_output(output: Path, *inputs: str | Path | None) -> None:
-    """Fail before the work and not after it."""
-    is_stream = output.exists() and not output.is_file()
-    if not is_stream and not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
-        raise PiperError(f"Cannot write {output}: {output.parent} is not a folder that you can write to")
-    if output.exists() and any(given and Path(given).exists() and output.samefile(given) for given in inputs):
-        raise PiperError(f"{output} is an input of this command. Choose another file for the output")
-
-
-def say(message: str) -> None:
-    """On a terminal it takes the place of the line of progress."""
-    click.echo(_CLEAR_LINE * sys.stderr.isatty() + message, err=True)
