@@ -2,6 +2,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,27 @@ def test_fitting_leaves_the_users_data_alone_and_says_nothing(credit, capfd, rec
     quick(structure=None).fit(X, y).predict(X)
     pd.testing.assert_frame_equal(X, credit[0])
     assert capfd.readouterr() == ("", "") and not recwarn.list
+
+
+def test_threads_that_predict_silence_no_warning_of_the_hosts(credit):
+    inside, may_leave = ([threading.Event(), threading.Event()] for _ in range(2))
+    model = quick(structure="t>e", operators=[FunctionTransformer(), "GaussianNB"], n_jobs=1).fit(*credit)
+
+    def wait_for_turn(X):
+        inside[len(X) - 1].set()
+        may_leave[len(X) - 1].wait(60)
+        return X
+
+    pipeline = model._model.pipeline
+    pipeline.fitted[pipeline.nodes[0].key][0].func = wait_for_turn
+    threads = [threading.Thread(target=model.predict, args=[credit[0][:rows]]) for rows in (1, 2)]
+    with warnings.catch_warnings(record=True, action="always") as heard:
+        for thread, event in zip(threads, inside, strict=True):
+            thread.start()
+            event.wait(60)
+        warnings.warn("meanwhile", stacklevel=1)
+        for thread, event in zip(threads, may_leave, strict=True):
+            event.set()
+            thread.join()
+        warnings.warn("afterwards", stacklevel=1)
+    assert [str(each.message) for each in heard] == ["meanwhile", "afterwards"]

@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from numbers import Integral, Real
 
@@ -29,8 +31,32 @@ class PiperWarning(UserWarning):
 
 def warn(message: str, examples: Iterable[object] = ()) -> None:
     """A model keeps the messages of its fit, so cells go in `examples`, which only the warning itself shows."""
-    shown = quoted(examples)
-    warnings.warn(f"{message}. For example: {shown}" if shown else message, PiperWarning, stacklevel=2)
+    _WARNING_HANDLER.get()(message, list(examples))
+
+
+@contextmanager
+def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, list[object]]]:
+    """This thread's calls of `warn`, as each message with its examples. The process's filters play no part."""
+    collected: dict[str, list[object]] = {}
+    outer = _WARNING_HANDLER.get()
+
+    def collect(message: str, examples: list[object]) -> None:
+        collected[message] = examples
+        if passes_on:
+            outer(message, examples)
+
+    token = _WARNING_HANDLER.set(collect)
+    try:
+        yield collected
+    finally:
+        _WARNING_HANDLER.reset(token)
+
+
+def _issue(message: str, examples: list[object]) -> None:
+    warnings.warn(f"{message}. For example: {quoted(examples)}" if examples else message, PiperWarning, stacklevel=3)
+
+
+_WARNING_HANDLER = ContextVar[Callable[[str, list[object]], None]]("piper_warning_handler", default=_issue)
 
 
 def require_one_of(name: str, value: object, allowed: Collection[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from piper_automl.evaluation.classification import mean_class_scores
 from piper_automl.evaluation.graph import SOURCE, Node
-from piper_automl.evaluation.task import concatenate, skip_checks, transform, unchecked_and_quiet
+from piper_automl.evaluation.task import concatenate, transform, unchecked_and_quiet
 from piper_automl.evaluation.threads import one_thread
 from piper_automl.evaluation.workers import worker_count
 from piper_automl.operators.pipeline import Step
@@ -41,15 +41,15 @@ class FittedPipeline:
         most_threads = len(features) // _FEWEST_ROWS_FOR_A_THREAD
         threads = min(worker_count(n_jobs), most_threads) if most_threads > 1 else 1
         batches = np.array_split(features, threads * math.ceil(len(features) / threads / _BATCH_ROWS))
-        with unchecked_and_quiet():
-            if threads == 1:
-                scores = np.vstack([self._run(batch) for batch in batches])
-            else:
-                with ThreadPoolExecutor(threads, initializer=skip_checks) as pool:
-                    scores = np.vstack(list(pool.map(self._run, batches)))
+        if threads == 1:
+            scores = np.vstack([self._run(batch) for batch in batches])
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                scores = np.vstack(list(pool.map(self._run, batches)))
         return scores / scores.sum(axis=1, keepdims=True)
 
     @one_thread()
+    @unchecked_and_quiet()
     def _run(self, source: np.ndarray) -> np.ndarray:
         outputs = {SOURCE: source}
         for node in self.nodes:

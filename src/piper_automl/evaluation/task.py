@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.quiet import quietly
 from piper_automl.tables.cells import LARGEST
 from piper_automl.tables.folds import Layout, has_known_class, sampled_layout
 from piper_automl.tables.samples import stratified_sample
@@ -246,14 +246,8 @@ def transform(transformer: Any, features: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(output.toarray() if issparse(output) else output).clip(-LARGEST, LARGEST)
 
 
-def skip_checks() -> None:
-    """For a thread of our own, since each has its own settings."""
-    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-
-
 @contextmanager
 def unchecked_and_quiet() -> Iterator[None]:
     """The engine checks each output itself, and a search is bound to try operators that do not converge."""
-    with sklearn.config_context(), warnings.catch_warnings(action="ignore"):
-        skip_checks()
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), quietly():
         yield

@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -13,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import InconsistentVersionWarning
 
 from piper_automl import limits
 from piper_automl.errors import DAMAGE, PiperError, quoted
@@ -22,6 +20,7 @@ from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
 from piper_automl.model.model import Facts, Model
 from piper_automl.operators.pipeline import Step
+from piper_automl.quiet import quietly
 from piper_automl.tables.encoder import Encoder
 
 # Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's
@@ -116,7 +115,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
             "each one in load(..., trusted=[...]) or with --trust"
         )
     try:
-        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
             content = skops.io.loads(payload, trusted=foreign)
         pipeline = FittedPipeline(nodes, content["fitted"], len(content["classes"]))
         if changed and not np.allclose(pipeline.class_scores(content["probe"]), content["probe_scores"], atol=1e-4):

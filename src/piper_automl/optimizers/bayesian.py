@@ -1,15 +1,15 @@
 """Bayesian optimization in the unit cube: a Gaussian process, and expected improvement."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from scipy.stats import norm
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from threadpoolctl import ThreadpoolController
+
+from piper_automl.quiet import quietly
 
 _RANDOM_POINTS = 5
 _CANDIDATES = 1000
@@ -58,7 +58,7 @@ class BayesianOptimizer:
             self._kernel, optimizer="fmin_l_bfgs_b" if fits_kernel else None, normalize_y=True
         )
         # The cores are the workers'.
-        with _threads().limit(limits=1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with _threads().limit(limits=1), quietly():
             self._kernel = process.fit(points, losses).kernel_
             return process.predict(candidates, return_std=True)
 

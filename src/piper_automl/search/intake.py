@@ -1,13 +1,12 @@
 """Preparing as many of the user's rows as the time and the memory allow."""
 
 import time
-import warnings
 
 import numpy as np
 from pandas import CategoricalDtype
 from pandas.api.types import is_numeric_dtype
 
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import PiperError, collected_warnings, warn
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.search.plan import Plan
 from piper_automl.tables.table import Given, Table
@@ -51,7 +50,7 @@ def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
     is_settled = False
     while True:
         started = time.monotonic()
-        with warnings.catch_warnings(record=True, action="always") as heard:
+        with collected_warnings(passes_on=False) as heard:
             table = given.prepared(given.sample(rows, plan.setup.seed))
         most = max(min(_rows_in_time(table.encoder.width, given, deadline), _rows_in_memory(table, plan)), fewest)
         wanted = int(min(count, most, rows * allowance.remaining / (time.monotonic() - started)))
@@ -61,8 +60,8 @@ def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
             rows = wanted
         else:
             break
-    for each in heard:
-        warnings.warn(each.message, stacklevel=1)
+    for message, examples in heard.items():
+        warn(message, examples)
     return table
 
 

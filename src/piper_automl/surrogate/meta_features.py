@@ -1,6 +1,5 @@
 """The features of a table. Sizes come from all of it, and pymfe's measures from a sample that bounds their cost."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, quoted, require_integer
+from piper_automl.quiet import quietly
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
@@ -83,7 +83,7 @@ class MetaFeatures:
     def _extract(self, wanted: list[str], features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         from pymfe.mfe import MFE  # Slow to import, and a fit with a fixed structure never needs it.
 
-        with _global_generator_kept(), threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        with _global_generator_kept(), threadpool_limits(1), quietly():
             # Without shuffling, the landmarks would measure how the file happens to be sorted.
             folds = {"num_cv_folds": _LANDMARK_FOLDS, "shuffle_cv_folds": True}
             extractor = MFE(list(self.measures), wanted, ("mean",), random_state=0, **folds)

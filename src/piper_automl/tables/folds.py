@@ -1,7 +1,6 @@
 """Turning any scikit-learn splitter into the rows on which nodes are fitted and scored."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +12,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from piper_automl.errors import PiperError, require_integer
+from piper_automl.quiet import quietly
 from piper_automl.tables.samples import stratified_order
 from piper_automl.tables.table import Table
 
@@ -237,8 +237,7 @@ def shuffled_folds(labels: np.ndarray, groups: np.ndarray | None, count: int, se
         splitter = StratifiedKFold if can_stratify else KFold
     else:
         splitter = StratifiedGroupKFold if can_stratify and units <= _MOST_GROUPS_TO_STRATIFY else GroupKFold
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
+    with quietly():  # It warns of classes that have fewer rows than there are folds.
         folds = splitter(count, shuffle=True, random_state=seed).split(labels, labels, groups)
         first = next(folds)  # This does the work that warns.
     return ((train, valid) for train, valid in chain([first], folds) if len(valid))
