@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,8 @@ def test_every_operator_loads_without_being_named(credit, saved, tmp_path, class
         steps = [(o.name, {"n_estimators": 2} if "n_estimators" in o.ranges else {}) for o in operators]
         everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC", base=base)
         assert run_trial(engine, everything).status == "ok"
-        model = Model(read_model(saved).facts, np.arange(classes), engine.fitted(everything, engine.largest_layout()))
+        facts = replace(read_model(saved).facts, class_names=list("012"[:classes]))
+        model = Model(facts, np.arange(classes), engine.fitted(everything, engine.largest_layout()))
     write_model(model, tmp_path / "all.piper")
     assert np.array_equal(load(tmp_path / "all.piper").predict_proba(X), model.class_scores(X))
 

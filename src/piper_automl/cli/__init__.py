@@ -1,14 +1,17 @@
 """The `piper` command. Each command imports what it needs, so that `--help` is quick."""
 
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 import click
 
 from piper_automl.cli.fitting import fit
-from piper_automl.cli.output import say
+from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.using import evaluate, export, predict, report, show
 from piper_automl.errors import PiperError, PiperWarning
+from piper_automl.evaluation.deadline import signals_postponed
+from piper_automl.evaluation.streams import LossyStderr, occupy_closed_descriptors
 
 
 class _Mistake(click.ClickException):
@@ -18,6 +21,12 @@ class _Mistake(click.ClickException):
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        """Neither a signal nor the state of standard error comes between a fit and the saving of its model."""
+        occupy_closed_descriptors()
+        with signals_postponed(), redirect_stdout(named_stdout()), redirect_stderr(LossyStderr()):
+            return super().main(*arguments, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         """A mistake or a warning is one message, with no traceback."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.cli.output import FILE, check_output, has_content, say
 from piper_automl.cli.reading import Reading, reads_data, weights_option
-from piper_automl.errors import warn
+from piper_automl.errors import PiperError, warn
 
 
 def _seconds(text: str) -> float | None:
@@ -82,6 +82,7 @@ def fit(
     LAUNCHER.start()  # It imports its libraries while this process does.
 
     from piper_automl.estimator import PiperClassifier
+    from piper_automl.model.fallback import no_trial_succeeded
     from piper_automl.model.file import write_model
     from piper_automl.model.summary import result_lines
     from piper_automl.model.testing import assess
@@ -100,10 +101,12 @@ def fit(
     encoder = replace(model.facts.encoder, left_out=model.facts.encoder.left_out | rows.left_out)
     on_unseen = assess(model, unseen.X, unseen.y, unseen.weights) if unseen else None
     model = replace(model, facts=replace(model.facts, encoder=encoder, holdout=on_unseen))
+    if no_trial_succeeded(model.facts.history) and has_content(output):
+        raise PiperError(f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name")
     write_model(model, output)
     if parameters["verbose"]:
         click.echo("\n".join(result_lines(model.facts, in_full=False)))
         if estimator.mlflow_experiment is not None:
             click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
         name = shlex.quote(str(output))
-        say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name} -o report.html")
+        say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")

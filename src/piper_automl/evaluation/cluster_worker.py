@@ -1,8 +1,6 @@
 """What runs on a Dask worker. Dask cannot stop a running task, so each trial runs in one of PIPER's own workers."""
 
 import pickle
-import shutil
-import tempfile
 import threading
 import weakref
 from dataclasses import dataclass, replace
@@ -62,9 +60,9 @@ class Outpost:
         if self._site is None:
             pickled_task, files, given = self._content
             limit = given or min(worker.memory_manager.memory_limit or 2**63, default_memory_limit())
-            folder = Path(tempfile.mkdtemp(dir=LAUNCHER.scratch()))
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            store = FolderStore(folder)
+            folder = LAUNCHER.temporary_folder()
+            weakref.finalize(self, folder.cleanup)
+            store = FolderStore(Path(folder.name), is_temporary=True)
             store.unpack(files)
             cache = NodeCache(store, limit // 3)
             workers = Workers(_Measuring(pickled_task, store), worker.state.nthreads, lambda: limit - cache.bytes)

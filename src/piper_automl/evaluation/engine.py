@@ -8,7 +8,6 @@ from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cloudpickle
 import numpy as np
@@ -61,8 +60,8 @@ class Engine:
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
         scorer = Scorer.for_table(setup.scoring, table, setup.positive_class)
         with ExitStack() as opened:
-            scratch = folder.nodes if folder else opened.enter_context(TemporaryDirectory(dir=LAUNCHER.scratch()))
-            store, data_key = FolderStore(Path(scratch)), f"{table.digest}-{setup.seed}"
+            scratch = folder.nodes if folder else opened.enter_context(LAUNCHER.temporary_folder())
+            store, data_key = FolderStore(Path(scratch), is_temporary=not folder), f"{table.digest}-{setup.seed}"
             learning = setup.catalogue, scorer, setup.seed, table.encoder.category_spans
             self.task = Task(store, data_key, table.labels, table.weights, layouts, *learning, stack_layouts)
             self._cache = NodeCache(store, int(_SHARE_OF_MEMORY_FOR_NODES * setup.memory_bytes), setup.cache_bytes)

@@ -24,12 +24,18 @@ from pathlib import Path
 from typing import Any
 
 from piper_automl.errors import Halted
+from piper_automl.evaluation.streams import LossyStderr, occupy_closed_descriptors
 
 _PRELOADED = ("piper_automl.evaluation.task", "piper_automl.operators.catalogues")
 _PR_SET_PDEATHSIG = 1
+# A supervisor may send these to every process of a job. The user's process still needs the launcher to finish.
+_TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
 
 
 def serve_requests(requests: socket.socket, scratch: str) -> None:
+    occupy_closed_descriptors()
+    sys.stderr = LossyStderr()  # An operator that prints must not fail for it.
+    _on_termination(signal.SIG_IGN)
     for module in _PRELOADED:
         importlib.import_module(module)
     gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
@@ -50,6 +56,11 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _on_termination(action: signal.Handlers) -> None:
+    for number in _TERMINATIONS:
+        signal.signal(number, action)
+
+
 def _end_worker(pid: int, lifeline: socket.socket) -> None:
     os.kill(pid, signal.SIGKILL)
     with suppress(OSError):
@@ -65,6 +76,7 @@ def _end_worker(pid: int, lifeline: socket.socket) -> None:
 def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
     try:
         os.setpgid(0, 0)
+        _on_termination(signal.SIG_DFL)
         _yield_to_the_system()
         for other in inherited:
             other.close()

@@ -9,14 +9,27 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from piper_automl.errors import PiperError
+from piper_automl.errors import Halted, PiperError
+from piper_automl.evaluation.streams import occupy_closed_descriptors
 
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT"),
 )
+
+
+@contextmanager
+def writing_temporary_files() -> Iterator[None]:
+    """The user never chose their folder, so an error says how to."""
+    try:
+        yield
+    except OSError as error:
+        cause = Halted.by_disk(tempfile.tempdir or "the temporary folder", error)
+        raise Halted(f"{cause}. Set TMPDIR to a folder with room") from error
 
 
 class _Launcher:
@@ -32,7 +45,9 @@ class _Launcher:
             raise PiperError("Fitting needs Linux or macOS. On Windows, run PIPER under WSL")
         with self._lock:
             if self._requests is None or self._process is None or self._process.poll() is not None:
-                self._scratch = self._scratch or tempfile.mkdtemp(prefix="piper-")
+                occupy_closed_descriptors()
+                with writing_temporary_files():
+                    self._scratch = self._scratch or tempfile.mkdtemp(prefix="piper-")
                 self._requests, theirs = socket.socketpair()
                 with theirs:
                     self._process = self._spawn(theirs.fileno())
@@ -42,8 +57,13 @@ class _Launcher:
         """A folder that is deleted when this process ends, even by `kill -9`."""
         self.start()
         folder = Path(self._scratch)
-        folder.mkdir(mode=0o700, exist_ok=True)  # The system may have swept it during a long idle spell.
+        with writing_temporary_files():
+            folder.mkdir(mode=0o700, exist_ok=True)  # The system may have swept it during a long idle spell.
         return folder
+
+    def temporary_folder(self) -> "tempfile.TemporaryDirectory[str]":
+        with writing_temporary_files():
+            return tempfile.TemporaryDirectory(dir=self.scratch(), ignore_cleanup_errors=True)
 
     def stop(self) -> None:
         if self._process is not None and self._process.poll() is None:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +10,7 @@ import cloudpickle
 import numpy as np
 
 from piper_automl.errors import Halted, PiperError
+from piper_automl.evaluation.launcher_handle import writing_temporary_files
 from piper_automl.files import replacing
 
 _PARTS = ("fitted", "output", "cost")
@@ -27,8 +28,9 @@ def keys_of_node(node_key: str) -> list[str]:
 class FolderStore:
     """Values by key, one file each. Writes are atomic, and arrays are memory-mapped, so processes share them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_temporary: bool = False) -> None:
         self._folder = folder
+        self._is_temporary = is_temporary
 
     def put(self, key: str, value: Any) -> None:
         array, other = self._paths(key)
@@ -77,7 +79,11 @@ class FolderStore:
     @contextmanager
     def _writing(self, path: Path) -> Iterator[IO[bytes]]:
         try:
-            with replacing(path) as partial, partial.open("wb") as file:
+            with (
+                writing_temporary_files() if self._is_temporary else nullcontext(),
+                replacing(path) as partial,
+                partial.open("wb") as file,
+            ):
                 yield file
         except OSError as error:
             raise Halted.by_disk(self._folder, error) from error

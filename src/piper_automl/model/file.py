@@ -18,6 +18,7 @@ from piper_automl.errors import DAMAGE, PiperError, quoted
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
+from piper_automl.model.consistency import check_facts, check_model
 from piper_automl.model.model import Facts, Model
 from piper_automl.operators.pipeline import Step
 from piper_automl.quiet import quietly
@@ -91,17 +92,26 @@ def write_model(model: Model, path: Path) -> None:
         raise PiperError(f"Cannot write {path}: {error.strerror}") from error
 
 
+def is_model_file(path: Path) -> bool:
+    """Of any format, and whatever its fitted objects need."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {_HEADER, _FITTED} <= set(archive.namelist())
+    except (zipfile.BadZipFile, *DAMAGE):
+        return False
+
+
 def read_facts(path: Path) -> Facts:
     """The plain part alone, which needs no trust and no particular scikit-learn."""
     with _opened(path) as (header, _):
-        return Facts.from_data(header["facts"])
+        return _checked_facts(header, path)
 
 
 def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
     import skops.io
 
     with _opened(path) as (header, archive):
-        facts, payload = Facts.from_data(header["facts"]), archive.read(_FITTED)
+        facts, payload = _checked_facts(header, path), archive.read(_FITTED)
         with zipfile.ZipFile(io.BytesIO(payload)) as inner:
             limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
         nodes = tuple(map(_node_from, header["nodes"]))
@@ -118,13 +128,15 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
             content = skops.io.loads(payload, trusted=foreign)
         pipeline = FittedPipeline(nodes, content["fitted"], len(content["classes"]))
+        model = Model(facts, content["classes"], pipeline, content.get("scrambled"))
+        check_model(model, _made_up_rows(facts.encoder), content["probe"], content["probe_scores"])
         if changed and not np.allclose(pipeline.class_scores(content["probe"]), content["probe_scores"], atol=1e-4):
             raise ValueError("it predicts differently")
     except Exception as error:  # An object of another version can fail in any way.
         pins = " ".join(f"{name}=={then}" for name, then in changed.items())
-        advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else ""
+        advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else " It is damaged."
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
-    return Model(facts, content["classes"], pipeline, content.get("scrambled"))
+    return model
 
 
 @contextmanager
@@ -147,6 +159,15 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
         raise PiperError(f"Cannot read {path}: {error.strerror}") from error
     except (zipfile.BadZipFile, zlib.error, *DAMAGE) as error:
         raise PiperError(f"{path} is not a PIPER model, or is damaged") from error
+
+
+def _checked_facts(header: dict[str, Any], path: Path) -> Facts:
+    facts = Facts.from_data(header["facts"])
+    try:
+        check_facts(facts)
+    except ValueError as error:
+        raise PiperError(f"{path} is damaged: {error}") from error
+    return facts
 
 
 def _node_from(data: dict[str, Any]) -> Node:

@@ -9,7 +9,8 @@ from piper_automl.errors import quoted
 from piper_automl.evaluation.scoring import OF_ONE_CLASS
 from piper_automl.grammar.structure import slots
 from piper_automl.model.assessment import Assessment
-from piper_automl.model.history import SearchRecord, Weighed
+from piper_automl.model.fallback import no_trial_succeeded
+from piper_automl.model.history import History, SearchRecord, Weighed
 from piper_automl.model.model import Facts
 
 _STRUCTURES_SHOWN = 10
@@ -67,7 +68,6 @@ def assessment_lines(assessment: Assessment) -> list[str]:
 def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
     """Unless `in_full`, pipelines are shown without their parameters."""
     history, best = facts.history, facts.history.best
-    statuses = ", ".join(f"{count} {status}" for status, count in Counter(t.status for t in history.trials).items())
     lines = [
         f"Target      {facts.target or '(unnamed)'}: {quoted(facts.class_names)}",
         f"Table       {history.rows} rows, {len(facts.encoder.columns)} columns in use",
@@ -75,7 +75,7 @@ def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
             f"Left out    {quoted(name for name, why in facts.encoder.left_out.items() if why == reason)}: {reason}"
             for reason in dict.fromkeys(facts.encoder.left_out.values())
         ),
-        f"Trials      {len(history.trials)} in {history.seconds:.1f} s ({statuses}), seed {history.seed}",
+        *_trial_lines(history),
         *_score_lines(facts),
         f"Structure   {best.pipeline.structure}",
     ]
@@ -88,6 +88,14 @@ def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
         ]
     symbols = slots(best.pipeline.structure)
     return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
+
+
+def _trial_lines(history: History) -> list[str]:
+    fell_back = no_trial_succeeded(history)
+    counts = Counter(trial.status for trial in history.trials if not (fell_back and trial.status == "ok"))
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
+    lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
+    return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
 
 
 def _score_lines(facts: Facts) -> list[str]:

@@ -9,17 +9,12 @@ from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
-from piper_automl.grammar import Structure
 from piper_automl.model.assessment import Assessment
-from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.model.fallback import FALLBACK
 from piper_automl.tables.folds import Layout, holdout_layout, refit_layout
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
-_BASELINE = Pipeline(
-    Structure.parse("N>e"),
-    (Step.of("ExtraTrees", {"n_estimators": 16, "columns_exponent": 0.5, "min_samples_leaf": 2}),),
-)
 _BASELINE_ROWS = 1000
 _BASELINE_SECONDS = 0.15
 # A slow machine's pace of reading fitted nodes back.
@@ -80,7 +75,7 @@ def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
         "Unless the trials failed with an error, a longer time budget will help"
     )
     try:
-        return engine.run_here(_BASELINE, small), engine.fitted(_BASELINE, small)
+        return engine.run_here(FALLBACK, small), engine.fitted(FALLBACK, small)
     except Halted:
         raise
     except (RuntimeError, ValueError) as error:

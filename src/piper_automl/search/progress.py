@@ -1,12 +1,12 @@
 """Telling of a fit in progress on standard error: one live line on a terminal, and plain lines in a log."""
 
-import sys
 import threading
 
 from tqdm import tqdm
 
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.journal import Journal, Trial
+from piper_automl.evaluation.streams import LossyStderr
 
 _SECONDS_OF_SILENCE = 10
 _SECONDS_BETWEEN_TICKS = 0.25
@@ -21,13 +21,14 @@ class Progress:
     def __init__(self, verbose: int, deadline: Deadline) -> None:
         self._verbose = verbose
         self._deadline = deadline
+        self._stderr = LossyStderr()
         self._spoke = 0.0
         self._journal = Journal()
         self._ticker: threading.Thread | None = None
         self._has_ended = threading.Event()
 
     def __enter__(self) -> "Progress":
-        if self._verbose == 1 and sys.stderr.isatty():
+        if self._verbose == 1 and self._stderr.isatty():
             self._ticker = threading.Thread(target=self._tick, daemon=True)
             self._ticker.start()
         return self
@@ -40,7 +41,7 @@ class Progress:
     def say(self, message: str) -> None:
         if self._verbose and not self._ticker:
             self._spoke = self._deadline.elapsed
-            print(f"[{self._spoke:5.1f} s] {message}", file=sys.stderr, flush=True)
+            self._stderr.write(f"[{self._spoke:5.1f} s] {message}\n")
 
     def on_trial(self, trial: Trial, journal: Journal) -> None:
         self._journal = journal
@@ -61,7 +62,9 @@ class Progress:
     def _tick(self) -> None:
         deadline = self._deadline
         layout = "|{bar:20}| {desc}" if deadline.is_set else "{desc}"
-        with tqdm(desc=self._standing(), total=1, bar_format=layout, leave=False, dynamic_ncols=True) as line:
+        with tqdm(
+            desc=self._standing(), total=1, file=self._stderr, bar_format=layout, leave=False, dynamic_ncols=True
+        ) as line:
             while not self._has_ended.wait(_SECONDS_BETWEEN_TICKS):
                 line.n = min(deadline.elapsed / deadline.budget, 1)
                 line.set_description_str(self._standing())

@@ -30,7 +30,7 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
     progress.say(f"{len(table.labels)} rows, {len(table.encoder.columns)} columns, {len(table.classes)} classes")
     if plan.folder and plan.folder.trials:
         progress.say(f"going on after {len(plan.folder.trials)} trials")
-    with deadline.cut_by_ctrl_c():
+    with deadline.cut_by_signals():
         if isinstance(plan.shape, Auto):
             found = run_auto(table, plan, plan.shape, deadline, progress)
         else:

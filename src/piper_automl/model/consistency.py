@@ -1,0 +1,90 @@
+"""Whether the parts of a model that was read from a file agree. Each check raises a ValueError that says how not."""
+
+from dataclasses import fields, is_dataclass
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import numpy as np
+
+from piper_automl.evaluation.graph import SOURCE, Node
+from piper_automl.grammar.structure import slots
+from piper_automl.model.assessment import Assessment
+from piper_automl.model.model import Facts, Model
+
+_PARAMETERS_IN_USE = {"scoring", "search", "structure", "optimizer"}
+
+
+def check_facts(facts: Facts) -> None:
+    _require_type(facts, Facts, "facts")
+    history, numbers = facts.history, {trial.number for trial in facts.history.trials}
+    succeeded = {trial.number for trial in history.trials if trial.status == "ok"}
+    _require(len(numbers) == len(history.trials), "two trials have one number")
+    _require({history.best_trial, *dict(history.members)} <= succeeded, "it is made of a trial that it lacks")
+    _require(
+        all(len(slots(trial.pipeline.structure)) == len(trial.pipeline.steps) for trial in history.trials),
+        "a trial's steps do not fill its structure",
+    )
+    _require(facts.parameters.keys() >= _PARAMETERS_IN_USE, "it lacks parameters")
+    _require(isinstance(facts.parameters["scoring"], str), "its score has no name")
+    _require(not history.search or "variant" in history.search.settings, "its search has no name")
+    used = [column.name for column in facts.encoder.columns]
+    _require(0 < len(used) == len(set(used) & set(facts.columns)), "its lists of columns differ")
+    for assessment in filter(None, (history.validation, facts.holdout)):
+        _require(_classes_in(assessment) <= set(range(len(facts.class_names))), "its scores are of other classes")
+        _require(assessment.rows > 0 and bool(assessment.confusion), "its scores are of no rows")
+
+
+def check_model(model: Model, features: np.ndarray, probe: np.ndarray, probe_scores: np.ndarray) -> None:
+    """`features` come from its columns now. `probe` came from them when it was saved, and then got `probe_scores`."""
+    _require([str(label) for label in model.classes] == model.facts.class_names, "its lists of classes differ")
+    _require(probe_scores.shape[1] == len(model.classes), "it was fitted on other classes")
+    _require(features.shape[1] == probe.shape[1], "it was fitted on other columns")
+    scrambled, code_width = model.scrambled, model.facts.encoder.code_edges[-1]
+    _require(scrambled is None or scrambled.shape[1:] == (code_width,), "its sample is of other columns")
+    _check_graph(model.pipeline.nodes, model.pipeline.fitted)
+    model.pipeline.class_scores(features)
+
+
+def _check_graph(nodes: tuple[Node, ...], fitted: dict[str, list[Any]]) -> None:
+    _require_type(nodes, tuple[Node, ...], "nodes")
+    keys = [node.key for node in nodes]
+    _require(sorted(keys) == sorted(fitted), "its nodes are not those that were fitted")
+    read = {key for node in nodes for key in node.inputs}
+    _require(read == {SOURCE, *keys[:-1]}, "its nodes do not lead to one result")
+
+
+def _classes_in(assessment: Assessment) -> set[int]:
+    return {assessment.positive or 0, *(label for cell in assessment.confusion for label in cell[:2])}
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise ValueError(problem)
+
+
+def _require_type(value: Any, annotation: Any, name: str) -> None:
+    """JSON does not tell a list from a tuple, or a whole float from an integer."""
+    origin, parts, problem = get_origin(annotation), get_args(annotation), f"its {name} has the wrong type"
+    if origin in (Union, UnionType):
+        options = [part for part in parts if part is not type(None)]
+        _require(value is not None or options != list(parts), problem)
+        if value is not None and len(options) == 1:
+            _require_type(value, options[0], name)
+    elif origin is Literal:
+        _require(value in parts, problem)
+    elif origin is dict:
+        _require(isinstance(value, dict), problem)
+        for each in value.values():
+            _require_type(each, parts[1], name)
+    elif origin in (list, tuple):
+        _require(isinstance(value, list | tuple), problem)
+        parts = parts[:1] * len(value) if origin is list or parts[-1] is ... else parts
+        _require(len(value) == len(parts), problem)
+        for each, part in zip(value, parts, strict=True):
+            _require_type(each, part, name)
+    elif annotation in (str, bool, int, float):
+        _require(isinstance(value, int | float if annotation is float else annotation), problem)
+    elif is_dataclass(annotation):
+        _require(is_dataclass(value), problem)
+        for field in fields(value):
+            _require_type(getattr(value, field.name), field.type, field.name)

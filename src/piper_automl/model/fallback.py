@@ -1,0 +1,15 @@
+"""The pipeline that a fit falls back on when no trial succeeds."""
+
+from piper_automl.grammar import Structure
+from piper_automl.model.history import History
+from piper_automl.operators.pipeline import Pipeline, Step
+
+FALLBACK = Pipeline(
+    Structure.parse("N>e"),
+    (Step.of("ExtraTrees", {"n_estimators": 16, "columns_exponent": 0.5, "min_samples_leaf": 2}),),
+)
+
+
+def no_trial_succeeded(history: History) -> bool:
+    """A history records the fallback as a trial, though no search asked for it."""
+    return all(trial.pipeline == FALLBACK for trial in history.trials if trial.status == "ok")
