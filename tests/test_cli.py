@@ -77,12 +77,6 @@ def test_labels_that_pandas_wrote_keep_their_type_so_that_f1_finds_its_class(tab
     assert set(piper("predict", "model.piper", "typed.csv").stdout.split()[1:]) == set(map(str, labels))
 
 
-@pytest.mark.parametrize(("odd", "doubt"), [("Good", "spellings of one class: 'Good', 'good'"), ("?", "a gap: '?'")])
-def test_doubtful_labels_get_a_warning(table, odd, doubt):
-    table.assign(**{"class": table["class"].mask(table.index < 5, odd)}).to_csv("odd.csv", index=False)
-    assert doubt in piper("fit", "odd.csv", "--target", "class", *FIXED).stderr
-
-
 def test_names_with_spaces_an_index_and_blank_lines_keep_their_rows(table, tmp_path):
     quick().fit(table[["income"]].rename(columns={"income": " income"}), table["class"]).save("model.piper")
     (tmp_path / "one.csv").write_text(" income\n10\n\n90\n")
@@ -243,7 +237,7 @@ def test_a_mistake_is_one_message_and_status_2(arguments, message):
         ("t.csv", b"a,a,y\n1,2,3\n", "same name: 'a'"),
         ("t.csv", b"a,y\n1,2\n1,2,3\n", "line 3"),
         ("t.csv", b"a,y\n" + b"1,2\n" * 300 + b"1,2,3\n", "line 302"),
-        ("t.csv", b'a,y\n1,"2\n3,4\n', "Cannot read"),
+        ("t.csv", b'a,y\n1,"2\n3,4\n', "a quote on line 2"),
         ("t.xlsx", b"a,y\n1,2\n", "Cannot read"),
         ("t.arff", b"a,y\n1,2\n", "Cannot read"),
         ("t.csv", b"a,y\n\xe9,1\n", "Line 2 of t.csv is not UTF-8"),

@@ -105,3 +105,11 @@ def test_code_that_a_script_could_not_import_is_refused(credit):
     model = quick(structure="t>e", operators=[FunctionTransformer(lambda X: X), "GaussianNB"]).fit(*credit)
     with pytest.raises(PiperError, match="Cannot export this model: <lambda> is not defined at the top of a module"):
         script_of(model._model)
+
+
+def test_a_script_holds_no_cell_of_the_table():
+    X, y = reviews_table(80)
+    model = quick().fit(X.assign(email=[f"person{number // 2}@example.org" for number in range(80)]), y)._model
+    script, learned = script_of(model), {each.name: each for each in model.facts.encoder.columns}
+    cells = [*learned["email"].levels, *learned["review"].levels, repr(learned["price"].fill)]
+    assert len(cells) > 80 and [cell for cell in cells if cell in script] == []

@@ -15,7 +15,7 @@ from support import credit_table, environment, quick, run, wait_until
 from threadpoolctl import threadpool_info
 
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
-from piper_automl import CustomOperator, PiperError, PiperWarning, load
+from piper_automl import CustomOperator, PiperError, PiperWarning, limits, load
 from piper_automl.evaluation import memory
 
 PIPER = [sys.executable, "-m", "piper_automl"]
@@ -85,8 +85,8 @@ def test_the_default_memory_limit_respects_a_container(tmp_path, monkeypatch, gr
     (tmp_path / file).parent.mkdir()
     (tmp_path / file).write_text(f"{psutil.Process().memory_info().rss + 400_000_000}\n")
     (tmp_path / "own").write_text(groups)
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
     assert memory.default_memory_limit() == pytest.approx(300_000_000, rel=0.05)
 
 

@@ -39,19 +39,23 @@ for attempt in [
     lambda: PiperClassifier(structure="(e&(t>" * 1200 + "t" + "))" * 1200 + ">e").fit([[0], [1]], [0, 1]),
     lambda: PiperClassifier(structure="t>" * 4000 + "e").fit([[0], [1]], [0, 1]),
     lambda: read_file(Path("huge.csv"), FileOptions()),
+    lambda: read_file(Path("packed.csv.gz"), FileOptions()),
+    lambda: read_file(Path("sparse.arff"), FileOptions()),
     lambda: read_file(Path("wide.csv"), FileOptions()),
     lambda: read_file(Path("stray.xlsx"), FileOptions()),
 ]:
     try:
         attempt()
     except PiperError as error:
-        print(str(error)[-150:].replace("\\n", " "))
+        print(str(error)[-170:].replace("\\n", " "))
 """
 
 
 def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(limits.TABLE_FILE_BYTES + 1)
+        file.truncate(4 * 10**9)
+    (tmp_path / "packed.csv.gz").write_bytes(gzip.compress(b"1,1,1,1\n" * 2**17) * 2**10)
+    (tmp_path / "sparse.arff").write_text("@attribute a real\n" * 50_000 + "@data\n" + "{}\n" * 50_000)
     (tmp_path / "wide.csv").write_text(("1," * 200_000 + "\n") * 3)
     with pd.ExcelWriter(tmp_path / "stray.xlsx") as writer:
         pd.DataFrame({"a": [1]}).to_excel(writer, sheet_name="data")
@@ -64,7 +68,13 @@ def test_what_is_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path
         "100 nodes",
         "100 nodes",
     ]
-    expected += ["4,000,000,000 bytes", "100,000 columns", "1,000,000,000 cells"]
+    expected += [
+        "4,000,000,000 bytes",
+        "GB of memory",
+        "2,500,050,000 cells",
+        "100,000 columns",
+        "17,179,869,184 cells",
+    ]
     said = run(sys.executable, "-c", UNDER_A_CAP, cwd=tmp_path).stdout.splitlines()
     assert [part for part, line in zip(expected, said, strict=True) if part not in line] == [], said
 
@@ -73,9 +83,10 @@ def test_a_file_is_judged_by_its_unpacked_size(tmp_path, monkeypatch):
     (tmp_path / "table.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 100_000))
     with zipfile.ZipFile(shutil.copy(DATA / "model-v4.piper", tmp_path), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("padding", bytes(10**7))
-    monkeypatch.setattr(limits, "TABLE_FILE_BYTES", 10**5)
+    assert len(read_file(tmp_path / "table.csv.gz", FileOptions()).frame) == 99_999
+    monkeypatch.setattr(limits, "usable_memory", lambda: 10**6)
     monkeypatch.setattr(limits, "MODEL_FILE_BYTES", 10**7)
-    with pytest.raises(PiperError, match="100,000 bytes when unpacked"):
+    with pytest.raises(PiperError, match="unpacked, it has at least 400,000 bytes and 200,000 cells"):
         read_file(tmp_path / "table.csv.gz", FileOptions())
     with pytest.raises(PiperError, match="10,000,000 bytes when unpacked"):
         load(tmp_path / "model-v4.piper")

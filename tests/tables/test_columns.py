@@ -11,8 +11,8 @@ from support import credit_table, engine_on, pipeline, quick, reviews_table, run
 
 from piper_automl import PiperError, PiperWarning
 from piper_automl.operators.default import DEFAULT
+from piper_automl.tables.columns import MOST_LEVELS
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.kinds import MOST_LEVELS
 
 
 def features(fitted_on, given=None, **options):
@@ -96,7 +96,8 @@ def test_dates_in_other_spellings_are_the_same_dates(spelling):
     ("written", "meant"),
     [
         (["1,5", "-0,25", "1,250"], [1.5, -0.25, 1.25]),
-        (["1.234,5", "1.234", "12"], [1234.5, 1234, 12]),
+        (["1.234,5", "1.234.000", "12"], [1234.5, 1234000, 12]),
+        (["１２．５", "－３", "７％"], [12.5, -3, 0.07]),  # noqa: RUF001
         (["1,234.5", "1,234", "1,234,567"], [1234.5, 1234, 1234567]),
         (["1 234,5", "1'000", "\N{MINUS SIGN}3"], [1234.5, 1000, -3]),
         (["$5.25", "-$1,000.00", "($3)", "7 €"], [5.25, -1000, -3, 7]),
@@ -124,7 +125,7 @@ def test_an_ambiguous_cell_is_settled_by_the_table_or_by_the_fit_and_never_guess
     encoder = Encoder.learn(pd.DataFrame({"x": clear}))
     with pytest.raises(PiperError, match=f"column 'x', '{ambiguous}' may have"):
         encoder.codes(pd.DataFrame({"x": [ambiguous]}))
-    with pytest.warns(PiperWarning, match="may have.*read as text"):
+    with pytest.raises(PiperError, match=r"may have.*give --(decimal|day-first)"):
         features([ambiguous, ambiguous, ambiguous.replace("1", "3")])
     expected = encoder.codes(pd.DataFrame({"x": [meant]}))
     assert encoder.codes(pd.DataFrame({"x": [ambiguous], "other": [telling]})) == expected
@@ -132,7 +133,7 @@ def test_an_ambiguous_cell_is_settled_by_the_table_or_by_the_fit_and_never_guess
 
 
 def test_points_among_whole_numbers_may_be_thousands():
-    with pytest.warns(PiperWarning, match="'1.001' may have a decimal mark or a thousands separator"):
+    with pytest.raises(PiperError, match=r"'1.001' may have a decimal mark or a thousands separator"):
         features([f"{n:,}".replace(",", ".") for n in range(990, 1030) if n != 1000] * 2)
 
 
@@ -141,10 +142,9 @@ def test_levels_that_resemble_numbers_or_dates_stay_levels(levels):
     assert features(levels * 2) == [[1, 0], [0, 1]] * 2
 
 
-def test_letter_case_matters_only_where_fit_saw_both_spellings():
+def test_letter_case_matters_only_where_fit_saw_both_spellings_of_a_code():
     assert features(["Café", "Café", "bar"], ["CAFE\N{COMBINING ACUTE ACCENT}", "Bar "]) == [[1, 0], [0, 1]]
-    with pytest.warns(PiperWarning, match="differ only in case or spacing: 'aa', 'Aa'"):
-        assert features(["aa", "aa", "Aa"], ["Aa", "aa"]) == [[0, 1], [1, 0]]
+    assert features(["aa", "aa", "Aa"], ["Aa", "aa"]) == [[0, 1], [1, 0]]
 
 
 def test_words_of_free_text_and_the_day_of_the_week_are_learned():

@@ -9,6 +9,7 @@ import pytest
 from support import FIXED, piper, reviews_table
 
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.files import FileOptions
 from piper_automl.tables.sources import read_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
@@ -32,9 +33,10 @@ def arff():
 
 def workbook(path):
     with pd.ExcelWriter(path, engine="xlsxwriter") as book:
+        book.book.add_worksheet("Cover").write_column("B2", ["Returns", "Made by the till"])
         TABLE.to_excel(book, sheet_name="Sales", index=False, startrow=2, startcol=1)
         book.sheets["Sales"].write("A1", "Sales in 2021")
-        TABLE.head(3).to_excel(book, sheet_name="Draft", index=False)
+        TABLE.head(3).drop(columns="returns").to_excel(book, sheet_name="Draft", index=False)
 
 
 SAVED = {
@@ -47,9 +49,13 @@ SAVED = {
     "hint.csv": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
     "title.csv": f"Sales; all shops\nExported,2022-01-01\n\n{CLEAN}",
     "padded.csv": f"Sales,,,,,\n,,,,,\n{CLEAN},,,,,\nSource: the till,,,,,\n",
-    "totals.csv": f"{CLEAN}Total,,12345.6,,160,\n",
+    "totals.csv": f"{CLEAN}\nTotal,,{TABLE['price'].sum():.1f},,160,\n",
+    "units.csv": "".join([HEADER, ",,EUR,-,[1-5],\n", *LINES]),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
+    "noted.csv": f"# Exported today\n{CLEAN}# The end\n\nConfidential\n",
+    "spaced.csv": TABLE.map(str, na_action="ignore").to_csv(index=False, sep="\1", quoting=1).replace("\1", ", "),
     "nul.csv": CLEAN.replace("Zürich", "Zürich\0"),
-    "holes.csv": "".join([HEADER, "\n", *LINES[:9], ",,,,,\n", " \n", *LINES[9:], "\n\n"]),
+    "holes.csv": "".join([HEADER, "\n", *LINES[:9], "\n", " \n", *LINES[9:], "\n\n"]),
     "joined.csv": "".join([HEADER, *LINES[:9], HEADER, *LINES[9:]]),
     "trailing.csv": HEADER + "".join(LINES).replace("\n", ",\n"),
     "shouted.csv": TABLE.rename(columns=str.upper).to_csv(index=False),
@@ -71,7 +77,8 @@ def save(path, content):
 
 @pytest.mark.parametrize("name", SAVED)
 def test_it_fits_and_predicts_as_the_clean_file_does(tmp_path, name):
-    read, labels = read_source(save(tmp_path / name, SAVED[name])).split("returns")
+    source = read_source(save(tmp_path / name, SAVED[name]), options=FileOptions(needed=["returns"]))
+    read, labels = source.split("returns")
     clean = read_source(save(tmp_path / "clean.csv", CLEAN)).split("returns")[0]
     assert labels.tolist() == y.tolist()
     encoders = [Encoder.learn(frame) for frame in (clean, read)]
@@ -83,7 +90,9 @@ def test_it_fits_and_predicts_as_the_clean_file_does(tmp_path, name):
 def test_options_settle_what_a_file_leaves_open(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     workbook("book.xlsx")
-    assert "--sheet names another" in piper("fit", "book.xlsx", "--target", "returns", *FIXED).stderr
+    assert "Warning: Leaving out what stands above" in piper("fit", "book.xlsx", "--target", "returns", *FIXED).stderr
+    assert "'Sales', 'Draft'. Name one with --sheet" in piper("predict", "model.piper", "book.xlsx", status=2).stderr
+    assert "No sheet" in piper("fit", "book.xlsx", "--target", "refunds", status=2).stderr
     assert piper("predict", "model.piper", "book.xlsx", "--sheet", "Draft").stdout.count("\n") == 4
     row = "review;day;price;shop;stars\ndull;{};{};Zürich;1\n"
     expected = piper("predict", "model.piper", save(tmp_path / "a.csv", row.format("2021-04-03", 1250)), "--proba")

@@ -1,6 +1,6 @@
 """The options that say how to read DATA and MODEL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from piper_automl.errors import warn
 if TYPE_CHECKING:
     import pandas as pd
 
+    from piper_automl.model.model import Facts, Model
     from piper_automl.tables.sources import Source
 
 trust_option = click.option(
@@ -23,7 +24,7 @@ _READING_OPTIONS = (
     click.option("--separator", metavar="CHARACTER", help="Between the columns, or 'tab'. Found if not given."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
     click.option("--day-first/--month-first", default=None, help="How to read 01/02/2020, if the file leaves it open."),
-    click.option("--sheet", metavar="NAME", help="Of a workbook, in place of the first."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook, if several have the needed columns."),
 )
 
 
@@ -35,23 +36,40 @@ class Reading:
     day_first: bool | None
     sheet: str | None
 
-    def source(self, data: str) -> "Source":
+    def source(self, data: str, named: Sequence[str] = (), facts: "Facts | None" = None) -> "Source":
+        """The `named` columns stay as they are written, and so do those that a model's `facts` read from text."""
+        from piper_automl.tables.conventions import Conventions
         from piper_automl.tables.files import FileOptions
         from piper_automl.tables.sources import read_source
 
-        separator = "\t" if self.separator in ("tab", r"\t") else self.separator
-        return read_source(data, options=FileOptions(self.encoding, separator, self.sheet))
+        columns, by_position = facts.encoder.columns if facts else (), bool(facts and not facts.columns_are_named)
+        of_text = [column.name for column in columns if column.kind != "number" or column.spelling.is_european]
+        options = FileOptions(
+            self.encoding,
+            "\t" if self.separator in ("tab", r"\t") else self.separator,
+            self.sheet,
+            Conventions(None if self.decimal is None else self.decimal == ",", self.day_first),
+            needed=[*(name for name in named if "," not in name), *(each.name for each in columns if not by_position)],
+            as_written=[*named, *(part for name in named for part in name.split(",")), *of_text],
+            by_position=by_position,
+        )
+        return read_source(data, options=options)
 
-    def respelt(self, source: "Source") -> "Source":
-        return source.respelt(None if self.decimal is None else self.decimal == ",", self.day_first)
-
-    def labelled(self, data: str, target: str | None) -> "tuple[Source, pd.Series]":
+    def labelled(self, data: str, target: str | None, facts: "Facts | None" = None) -> "tuple[Source, pd.Series]":
         """The rows that have a label, without the target, and their labels."""
-        source = self.source(data)
-        X, y = source.split(target)
-        if gaps := int(y.isna().sum()):
-            warn(f"Leaving out {gaps} of {len(y)} rows, which have no label in {y.name!r}")
-        return self.respelt(replace(source, frame=X[y.notna()])), y.dropna()
+        source = self.source(data, [target] if target else [], facts)
+        # A model finds its classes among the spellings by itself.
+        X, y = source.split(target, joins_spellings=facts is None)
+        if not (gaps := int(y.isna().sum())):
+            return replace(source, frame=X), y
+        warn(f"Leaving out {gaps} of {len(y)} rows, which have no label in {y.name!r}")
+        weights = None if source.weights is None else source.weights[y.notna()]
+        return replace(source, frame=X[y.notna()], weights=weights), y.dropna()
+
+
+def for_source(model: "Model", source: "Source") -> "Model":
+    """The model, with the conventions that the user or the file has given for this table."""
+    return replace(model, facts=replace(model.facts, encoder=model.facts.encoder.told(source.conventions)))
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from piper_automl.cli.output import FILE, check_output, say
-from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
+from piper_automl.cli.reading import Reading, for_source, reads_data, trust_option, weights_option
 from piper_automl.files import write_text
 
 _target_option = click.option("--target", metavar="COLUMN", help="The labels, if not in the column that fit had.")
@@ -35,9 +35,10 @@ def predict(
 
     if output:
         check_output(output, "predictions", data, model)
-    fitted, source = read_model(model, trust), reading.source(data)
+    fitted = read_model(model, trust)
+    source = reading.source(data, keep, fitted.facts)
     kept = source.frame[source.columns(keep)]
-    table = predictions(fitted, reading.respelt(source).frame, kept, proba)
+    table = predictions(for_source(fitted, source), source.frame, kept, proba)
     if output:
         write_predictions(table, output)
     else:
@@ -68,8 +69,8 @@ def evaluate(
     from piper_automl.tables.roles import weights_in
 
     fitted = read_model(model, trust)
-    source, y = reading.labelled(data, target or fitted.facts.target)
-    assessment = assess(fitted, source.frame, y, weights_in(source, weights))
+    source, y = reading.labelled(data, target or fitted.facts.target, fitted.facts)
+    assessment = assess(for_source(fitted, source), source.frame, y, weights_in(source, weights))
     if as_json:
         click.echo(json.dumps(assessment_data(assessment, fitted.facts), indent=2))
     else:
@@ -116,8 +117,8 @@ def report(
     check_output(output, "report", model, data)
     fitted, rows = read_model(model, trust), None
     if data:
-        source, y = reading.labelled(data, target or fitted.facts.target)
-        rows = NewRows(source.name, source.frame, y, weights_in(source, weights))
+        source, y = reading.labelled(data, target or fitted.facts.target, fitted.facts)
+        fitted, rows = for_source(fitted, source), NewRows(source.name, source.frame, y, weights_in(source, weights))
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")
 

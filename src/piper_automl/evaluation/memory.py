@@ -3,16 +3,14 @@
 import re
 from contextlib import suppress
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import psutil
 
+from piper_automl import limits
 from piper_automl.errors import PiperError
 
-_SHARE_OF_FREE_MEMORY = 0.75
 _LEAST_BYTES = 50 * 10**6
-_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def memory_limit_from(given: Any) -> int | None:
@@ -31,8 +29,7 @@ def memory_limit_from(given: Any) -> int | None:
 
 
 def default_memory_limit() -> int:
-    in_container = [limit - psutil.Process().memory_info().rss for limit in _container_limits()]
-    return max(int(_SHARE_OF_FREE_MEMORY * min([psutil.virtual_memory().available, *in_container])), _LEAST_BYTES)
+    return max(limits.usable_memory(), _LEAST_BYTES)
 
 
 def private_bytes(process: psutil.Process) -> int:
@@ -41,15 +38,3 @@ def private_bytes(process: psutil.Process) -> int:
         memory = process.memory_info()
         return int(memory.rss - getattr(memory, "shared", 0))
     return 0
-
-
-def _container_limits() -> list[int]:
-    """Of this process's control group and those above it, under either version of cgroups."""
-    limits = []
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []:
-        _, controllers, path = line.split(":", 2)
-        group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
-        for each in (group, *group.parents):
-            with suppress(OSError, ValueError):  # The group has no such file, or the file says "max".
-                limits.append(int((_CGROUPS / controllers / each / name).read_text()))
-    return limits

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from piper_automl.errors import PiperError
 from piper_automl.files import read_json, replacing
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.files import FileOptions
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import read_source
 from piper_automl.tables.table import Table
@@ -60,8 +62,9 @@ def read_manifest(path: Path = MANIFEST) -> list[Dataset]:
 
 def fetch(source: str, target: str | None, params: Params) -> Dataset:
     """Read a table from its source, check it and put it in the cache."""
-    read = read_source(source, **params["download"])
-    X, y = read.split(target)
+    named = [target] if target else []
+    read = read_source(source, **params["download"], options=FileOptions(needed=named, as_written=named))
+    X, y = read.split(target, joins_spellings=False)
     if gaps := int(y.isna().sum()):
         say(f"{read.name}: leaving out {gaps} rows without a label")
     X, y = X[y.notna()], y.dropna()
@@ -78,9 +81,10 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
     categorical = {
         column: frame[column].astype("string").astype("category") for column in frame.select_dtypes("category")
     }
+    mixed = {name: column.astype("string") for name, column in frame.items() if "mixed" in infer_dtype(column)}
     TABLES.mkdir(parents=True, exist_ok=True)
     with replacing(dataset.cached) as partial:
-        frame.assign(**categorical).to_parquet(partial, index=False)
+        frame.assign(**categorical, **mixed).to_parquet(partial, index=False)
     return dataset
 
 
@@ -92,9 +96,17 @@ def load_rows(dataset: Dataset, params: Params) -> tuple[pd.DataFrame, np.ndarra
         )
     frame = pd.read_parquet(dataset.cached)
     labels = pd.factorize(frame.pop(dataset.target).astype(str), sort=True)[0]
+    return _as_measured(frame), labels
+
+
+def _as_measured(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table as the stored results saw it: each spelling is a level, and "NA" is a gap even if declared."""
+    encoder = Encoder.learn(frame)
+    categories = [column.name for column in encoder.columns if column.kind == "category"]
     # A row number can be told only while the rows are all there.
-    row_numbers = [name for name, reason in Encoder.learn(frame).left_out.items() if reason == "row number"]
-    return frame.drop(columns=row_numbers), labels
+    row_numbers = [name for name, reason in encoder.left_out.items() if reason == "row number"]
+    declared = {name: cells.as_text(frame[name]).astype("category") for name in categories}
+    return frame.assign(**declared).drop(columns=row_numbers)
 
 
 def load_split(dataset: Dataset, params: Params) -> Split:

@@ -1,19 +1,68 @@
 """What the cells of a column mean, whichever dtype or file format they came in."""
 
+import re
 import unicodedata
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 # Trees work in 32-bit floats, which end at 3e38.
 LARGEST = 1e30
 
-_GAP_SPELLINGS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"})
+GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"})
 _TRUTH = {"true": "1", "false": "0"}
+# Among numbers or dates these are gaps too. Among words they may be levels.
+NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_CELLS_IN_A_GLANCE = 500
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column's stripped texts in the order of their first rows, and each row's position among them, or -1."""
+
+    texts: pd.Series
+    positions: np.ndarray
+
+    @classmethod
+    def of(cls, column: pd.Series, gaps: frozenset[str] = GAPS) -> Self:
+        rows, written = pd.factorize(column.astype("string"))
+        stripped = written.str.strip()
+        places, texts = pd.factorize(stripped.where(~stripped.isin(gaps)))
+        return cls(pd.Series(texts, dtype="string"), np.append(places, -1)[rows])
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.positions + 1, minlength=len(self.texts) + 1)[1:]
+
+    def spread(self, values: Any, for_gap: Any = np.nan) -> np.ndarray:
+        """From a value for each text, one for each row."""
+        return np.append(values, for_gap)[self.positions]
+
+
+def glance(column: pd.Series) -> pd.Series:
+    """Some texts from all over a column, to rule out a kind at little cost."""
+    for part in (column.iloc[:: 1 + len(column) // _CELLS_IN_A_GLANCE], column):
+        texts = Distinct.of(part).texts
+        if len(texts := texts[~matches(texts, NO_VALUE)]):
+            break
+    return in_ascii(texts.head(_CELLS_IN_A_GLANCE))
+
+
+def matches(texts: pd.Series, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(pa.array(texts, pa.large_string()), f"^(?:{pattern})$"), bool)
+
+
+def in_ascii(texts: pd.Series) -> pd.Series:
+    """Full-width digits and signs as the usual ones. Unicode's own folding would also make 102 of 10²."""
+    is_wide = matches(texts, ".*[\uff01-\uff5e].*")
+    return texts.mask(is_wide, texts[is_wide].str.translate(_FULL_WIDTH)) if is_wide.any() else texts
 
 
 def is_quantity(column: pd.Series) -> bool:
@@ -21,19 +70,10 @@ def is_quantity(column: pd.Series) -> bool:
     return types.is_numeric_dtype(column) or types.is_bool_dtype(column) or column.dtype.kind == "m"
 
 
-def is_moment(column: pd.Series) -> bool:
-    return column.dtype.kind == "M" or types.infer_dtype(column) in ("date", "datetime", "period")
-
-
-def is_text(column: pd.Series) -> bool:
-    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
-    return types.is_string_dtype(values.dtype) and types.infer_dtype(values) in ("string", "unknown-array")
-
-
 def as_text(column: pd.Series) -> pd.Series:
     """The cells as stripped text, with every spelling of a gap as a real gap."""
     text = column.astype("string").str.strip()
-    return text.mask(text.isin(_GAP_SPELLINGS))
+    return text.mask(text.isin(GAPS))
 
 
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -61,21 +101,53 @@ def within_bounds(numbers: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan)
 
 
-def as_seconds(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Moments as seconds since 1970, and a mask of the cells that are neither moment nor gap. Text is ISO 8601."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    if column.dtype.kind != "M" or isinstance(column.dtype, pd.ArrowDtype):
-        column = as_text(column)
-    moments = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601").dt.as_unit("us")
-    seconds = (moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(float, na_value=np.nan)
-    return seconds, np.isnan(seconds) & column.notna().to_numpy()
+def as_vectors(column: pd.Series) -> np.ndarray | None:
+    """A row of floats for each cell, if all that are no gaps hold equally many numbers, as a list or as its text."""
+    try:
+        if types.infer_dtype(column) == "string":
+            texts = as_text(column).str.replace(r"(?i)np\.\w+\(([^)]*)\)", r"\1", regex=True)
+            if not matches(texts.dropna(), r"\[[^][]*\]|\([^()]*, [^()]*\)").all():
+                return None
+            inner = texts.str.slice(1, -1).str.strip().str.replace("None", "nan")
+            lists = pc.split_pattern_regex(pa.array(inner.mask(inner == "")), r"[\s,]+")
+        else:
+            lists = pa.array(column, from_pandas=True)
+        lengths = np.nan_to_num(np.array(pc.list_value_length(lists), float)).astype(int)
+        numbers = np.array(pc.list_flatten(lists).cast(pa.float64(), safe=False))
+    except (pa.ArrowException, OverflowError):
+        return None
+    if len(sizes := np.unique(lengths[lengths > 0])) != 1:
+        return None
+    vectors = np.full((len(column), sizes[0]), np.nan)
+    vectors[lengths > 0] = within_bounds(numbers).reshape(-1, sizes[0])
+    return vectors
 
 
-def as_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's position among the distinct texts, or -1 for a gap, and those texts."""
-    positions, distinct = pd.factorize(as_text(column))
-    return positions, list(distinct)
+def commonest_spellings(texts: list[str], counts: np.ndarray) -> list[str]:
+    """For each text, the commonest that is the same but for spacing, or but for the letter case of a word.
+
+    >>> commonest_spellings(["Yes", "yes", "a", "A", "hid", "hId"], np.array([1, 9, 1, 9, 1, 9]))
+    ['yes', 'yes', 'a', 'A', 'hid', 'hId']
+    """
+    alike: dict[str, list[str]] = {}
+    for place in np.argsort(-counts, kind="stable"):
+        alike.setdefault(folded(texts[place]), []).append(texts[place])
+    chosen: dict[str, str] = {}
+    for group in (group for group in alike.values() if len(group) > 1):
+        firsts: dict[str, str] = {}
+        are_words = all(map(_has_a_word, group))
+        chosen |= {text: firsts.setdefault("" if are_words else _spaced_alike(text), text) for text in group}
+    return [chosen.get(text, text) for text in texts]
+
+
+def _has_a_word(text: str) -> bool:
+    """In a code such as `a`, `Aa`, `x1` or `hId`, the letter case has a meaning."""
+    words = (word for word in re.findall(r"\b[^\W\d_]+\b", _spaced_alike(text)) if len(set(word.casefold())) > 1)
+    return any(len(word) > 4 or word.isupper() or word[1:].islower() for word in words)
+
+
+def _spaced_alike(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def level_meaning(level: str) -> Any:

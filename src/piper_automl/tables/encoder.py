@@ -1,7 +1,7 @@
 """Turning a table into the matrix that pipelines read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,31 +11,33 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
-from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
-from piper_automl.tables.spelling import Respelling
+from piper_automl.tables.values import Reader
 
 _ROWS_TO_TELL_A_LOST_COLUMN = 20
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The columns in use, and the reason why each other one is left out."""
+    """The columns in use, and the reason why each other one is left out.
+
+    `at_hand` are the conventions of the table that is to be read. Those of the fit are in each column's spelling.
+    """
 
     columns: tuple[Column, ...]
     left_out: dict[str, str]
+    at_hand: Conventions = field(default_factory=Conventions)
 
     @classmethod
     def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False, conventions: Conventions | None = None) -> "Encoder":
-        """The paper fills a gap with the most frequent value. We prefer a number's median, and mark the gap."""
-        told = conventions or Conventions()
-        respelling = Respelling(frame, told.decimal_comma, told.day_first)
-        decisions = {name: decide_column(name, column, respelling, as_in_paper) for name, column in frame.items()}
+        reader = Reader(frame, conventions or Conventions())
+        decisions = {name: decide_column(name, column, reader, as_in_paper) for name, column in frame.items()}
         if not any(isinstance(decision, Column) for decision in decisions.values()):
             # With nothing else to learn from, numbers that count the rows were meant as a feature.
             for name in [name for name, reason in decisions.items() if reason == "row number"]:
-                decisions[name] = Column(name, "number", float(np.median(cells.as_numbers(frame[name])[0])))
+                decisions[name] = Column(name, "number").fitted_to(frame[name], reader)
         columns = tuple(decision for decision in decisions.values() if isinstance(decision, Column))
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
@@ -45,11 +47,19 @@ class Encoder:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
-        columns = tuple(Column(**column | {"levels": tuple(column["levels"])}) for column in data["columns"])
-        return cls(columns, data["left_out"])
+        return cls(tuple(map(_column_from, data["columns"])), data["left_out"])
+
+    def told(self, conventions: Conventions) -> "Encoder":
+        return replace(self, at_hand=conventions)
+
+    def fitted_to(self, frame: pd.DataFrame) -> "Encoder":
+        """The same columns, kinds and spellings, with the fills, levels and words of these rows."""
+        reader, places = Reader(frame, self.at_hand), self._places_in(frame.columns.tolist())
+        pairs = zip(self.columns, places, strict=True)
+        return replace(self, columns=tuple(column.fitted_to(frame.iloc[:, place], reader) for column, place in pairs))
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
-        """Floats with NaN for gaps: one for each column in use, and more for a text."""
+        """Floats with NaN for gaps: one for each column in use, and more for a text or a vector."""
         (codes,) = self.batches_of_codes(frame, max(len(frame), 1))
         return codes
 
@@ -59,11 +69,12 @@ class Encoder:
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & [column.kind == "number" for column in self.columns]
-        plain, respelling = frame.take(places[is_plain], axis="columns") if is_plain.any() else None, Respelling(frame)
+        plain = frame.take(places[is_plain], axis="columns") if is_plain.any() else None
+        reader = Reader(frame, self.at_hand)
         others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain)}
-        # How a cell is read may depend on any other in its column. Only a text's codes are larger than its cells.
+        # Any cell of a column may show that another is in doubt. Only a text's codes are larger than its cells.
         whole = {
-            place: self.columns[place].codes(column, respelling)
+            place: self.columns[place].codes(column, reader)
             for place, column in others.items()
             if self.columns[place].kind != "text"
         }
@@ -74,7 +85,7 @@ class Encoder:
             if plain is not None:
                 codes[edges[:-1][is_plain]] = cells.within_bounds(plain.iloc[part].to_numpy(float).T)
             for place, column in others.items():
-                own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], respelling)
+                own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], reader)
                 codes[edges[place] : edges[place + 1]] = own.T
             if are_lost.any():
                 are_lost[are_lost] = self._are_unknown(codes, np.flatnonzero(are_lost))
@@ -137,3 +148,10 @@ class Encoder:
                 raise PiperError(f"The table lacks columns that the model was fitted on: {quoted(missing)}")
             place_of |= {name: place_of[other] for name, other in found.items()}
         return np.array([place_of[name] for name in wanted])
+
+
+def _column_from(data: dict[str, Any]) -> Column:
+    fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in dict(data).items()}
+    # Model format 4 has only `habit`. Up to it a bound or a serial number was a gap, and may have been learned as one.
+    released = {"is_european": fields.pop("habit", None), "reads_stand_ins": not fields["marks_gaps"]}
+    return Column(**fields | {"spelling": Spelling(**fields.get("spelling", released))})

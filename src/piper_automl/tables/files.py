@@ -1,73 +1,92 @@
-"""Reading a table from a file. Cells of text files stay text, so that the encoder alone decides what is a number."""
+"""Reading a table from a file."""
 
 import csv
-import io
 import lzma
-import re
 import zipfile
 import zlib
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import arff
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 import webencodings
-from pandas.io.common import get_handle, infer_compression
+from pandas.io.common import get_handle
 from python_calamine import CalamineError
 
 from piper_automl import limits
-from piper_automl.errors import PiperError, quoted, warn
-from piper_automl.tables.grid import table_in
+from piper_automl.errors import PiperError
+from piper_automl.tables import cells
+from piper_automl.tables.arff import read_arff
+from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.separated import SEPARATORS, plain_numbers, split_text
+from piper_automl.tables.values import Reader
+from piper_automl.tables.workbooks import read_sheet
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-# A comma comes last, since it also occurs within the cells of files that another character separates.
-_SEPARATORS = "\t;|,"
-_LINES_TO_LOOK_AT, _CHARACTERS_TO_LOOK_AT = 200, 2_000_000
 _DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_CHUNK_BYTES, _BYTES_TO_COUNT_IN = 2**22, 2**16
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What the user says about a file. With None, the file itself has to show it."""
+    """What the user says about a file, where with None the file itself has to show it, and what the job needs of it.
+
+    `as_written` names the columns whose text matters even if it looks like numbers. With `by_position`, columns are
+    matched by their positions, and the file need have no header.
+    """
 
     encoding: str = "utf-8"
     separator: str | None = None
     sheet: str | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+    needed: Collection[str] = ()
+    as_written: Collection[str] = ()
+    by_position: bool = False
 
 
-def read_file(path: Path, options: FileOptions) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Content:
+    frame: pd.DataFrame
+    conventions: Conventions
+    weights: np.ndarray | None = None
+
+
+def read_file(path: Path, options: FileOptions) -> Content:
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     try:
-        limits.require_within(path.stat().st_size, limits.TABLE_FILE_BYTES, path, "bytes")
+        path.stat()
         if suffixes[-1] in (".parquet", ".pq"):
-            return _read_parquet(path)
+            return Content(_read_parquet(path), options.conventions)
         if suffixes[-1] in _WORKBOOKS:
-            return _read_workbook(path, options.sheet)
-        text = _text_of(path, options.encoding)
-        return _read_arff(text) if ".arff" in suffixes else _read_separated(text, options.separator, path)
+            return Content(_read_workbook(path, options), options.conventions)
+        if ".arff" in suffixes:
+            frame, weights = read_arff(_text_of(path, options.encoding), path)
+            return Content(frame, options.conventions, weights)
+        return _read_separated(path, options)
     except OSError as error:
         raise PiperError(f"Cannot read {path}: {error.strerror or error}") from error
     except PiperError:
         raise
+    except MemoryError as error:
+        raise PiperError(f"{path} is too large for the memory that is free") from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise PiperError(
             f"Line {line} of {path} is not {options.encoding.upper()} text. Name its encoding, as in --encoding cp1252"
         ) from error
-    except (*_DAMAGE, arff.ArffException, CalamineError, pa.ArrowException) as error:
+    except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
         raise PiperError(f"Cannot read {path} as a table: {str(error).strip()}") from error
 
 
 def _text_of(path: Path, encoding: str) -> str:
     if not webencodings.lookup(encoding):
         raise PiperError(f"There is no encoding {encoding!r}. Some are utf-8, utf-16, cp1252, latin2 and shift_jis")
-    if infer_compression(path, "infer"):
-        with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-            limits.require_short_stream(opened.handle, limits.TABLE_FILE_BYTES, path)
+    if path.is_file():  # A pipe can be read only once.
+        _require_short_text(path)
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         text = webencodings.decode(opened.handle.read(), encoding, errors="strict")[0]
     if "\0" in text[:4]:
@@ -75,81 +94,63 @@ def _text_of(path: Path, encoding: str) -> str:
     return str(text).replace("\0", "")
 
 
+def _require_short_text(path: Path) -> None:
+    """It keeps nothing of what it unpacks, and reckons the cells from the start of each chunk."""
+    size, count = 0, 0
+    limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        while chunk := opened.handle.read(_CHUNK_BYTES):
+            start = chunk[:_BYTES_TO_COUNT_IN]
+            cells_in_start = start.count(b"\n") + max(map(start.count, SEPARATORS.encode()))
+            size, count = size + len(chunk), count + cells_in_start * len(chunk) // len(start)
+            limits.require_table(path, count, 1, limits.TEXT, size)
+
+
 def _read_parquet(path: Path) -> pd.DataFrame:
     """An index with a name is a column, as it would be in a CSV file."""
     parts = [pyarrow.parquet.read_metadata(each) for each in pyarrow.parquet.ParquetDataset(path).files]
-    _require_shape(sum(part.num_rows for part in parts), max((part.num_columns for part in parts), default=0), path)
+    size = sum(part.row_group(group).total_byte_size for part in parts for group in range(part.num_row_groups))
+    columns = max((part.num_columns for part in parts), default=0)
+    limits.require_table(path, sum(part.num_rows for part in parts), columns, limits.PARQUET, size)
     frame = pd.read_parquet(path)
     return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
 
 
-def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
-    if zipfile.is_zipfile(path):
-        _require_small_workbook(path)
-    with pd.ExcelFile(path, engine="calamine") as book:
-        names = book.sheet_names
-        if sheet is not None and sheet not in names:
-            raise PiperError(f"{path} has no sheet {sheet!r}. Its sheets are {quoted(names)}")
-        if sheet is None and len(names) > 1:
-            warn(f"Reading the first sheet of {path}. It has {quoted(names)}, and --sheet names another")
-        grid = pd.read_excel(book, names[0] if sheet is None else sheet, header=None, dtype=object, na_filter=False)
-    table = table_in(grid, path)
+def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
+    typed, grid = read_sheet(path, options.sheet, options.needed)
+    found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
+    table = typed.iloc[found.rows, found.places]
     table = table.mask(table == "").convert_dtypes()
-    return table.apply(lambda column: column.astype("string") if column.dtype == object else column)
+    kinds = zip(table, found.names, table.dtypes, strict=True)
+    as_text = {place: "string" for place, name, dtype in kinds if dtype == "O" and cells.folded(name) in as_written}
+    return table.astype(as_text).set_axis(found.names, axis="columns")
 
 
-def _require_small_workbook(path: Path) -> None:
-    """One stray cell far from the table makes the reader fill all the space between."""
-    with zipfile.ZipFile(path) as archive:
-        limits.require_small_archive(archive, limits.TABLE_FILE_BYTES, path)
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', part.read(2000))
-            if corner:
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                _require_shape(int(corner[2]), columns, path)
+def _read_separated(path: Path, options: FileOptions) -> Content:
+    """Columns of plain numbers become floats. The others stay text, for the encoder to read."""
+    grid, separator = split_text(_text_of(path, options.encoding), options.separator, path)
+    found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
+    texts, rows = grid.texts.select(found.places), found.rows
+    is_one_run = len(rows) and rows[-1] - rows[0] < len(rows)
+    columns = dict(enumerate((texts.slice(rows[0], len(rows)) if is_one_run else texts.take(rows)).columns))
+    # A column that is matched by its position may stand further right here, for the target or a kept column.
+    may_type = not (options.by_position and any(map(str.isdecimal, as_written)))
+    numbers = {
+        place: values
+        for place, column in columns.items()
+        if may_type and cells.folded(found.names[place]) not in as_written
+        if (values := plain_numbers(column)) is not None
+    }
 
+    def frame_of(numbers: dict[int, np.ndarray], places: Collection[int]) -> pd.DataFrame:
+        own = {at: numbers[at] if at in numbers else pd.arrays.ArrowStringArray(columns[at]) for at in places}
+        return pd.DataFrame(own, pd.RangeIndex(len(rows)))
 
-def _require_shape(rows: int, columns: int, path: Path) -> None:
-    limits.require_within(columns, limits.COLUMNS, path, "columns")
-    limits.require_within(rows * columns, limits.CELLS_IN_A_FILE, path, "cells")
-
-
-def _read_arff(text: str) -> pd.DataFrame:
-    # The library knows no dates, and the encoder reads them from text.
-    text = re.sub(r"""(?im)^(\s*@attribute\s+("[^"]*"|'[^']*'|\S+)\s+)date\b.*""", r"\1string", text)
-    content = arff.load(io.StringIO(text, newline=None))
-    names, kinds = zip(*content["attributes"], strict=True)
-    frame = pd.DataFrame(content["data"], columns=range(len(names)), dtype=object)
-    dtypes = ["category" if isinstance(kind, list) else "string" if kind == "STRING" else float for kind in kinds]
-    return frame.astype(dict(enumerate(dtypes))).set_axis(names, axis="columns")
-
-
-def _read_separated(text: str, separator: str | None, path: Path) -> pd.DataFrame:
-    if separator is not None and len(separator) != 1:
-        raise PiperError(f"A separator is one character, or 'tab'; got {separator!r}")
-    counts = {each: _field_counts(text[:_CHARACTERS_TO_LOOK_AT], each) for each in separator or _SEPARATORS}
-    chosen = max(counts, key=lambda each: _regularity(counts[each]))
-    widths = counts[chosen]
-    _require_shape(text.count("\n"), max(widths, default=1), path)
-    grid = pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=chosen,
-        names=range(max(widths, default=1)),
-        dtype="string",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    return table_in(grid, path, widths)
-
-
-def _field_counts(text: str, separator: str) -> list[int]:
-    csv.field_size_limit(max(csv.field_size_limit(), _CHARACTERS_TO_LOOK_AT))
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    return [max(len(row), 1) for row in islice(rows, _LINES_TO_LOOK_AT)]
-
-
-def _regularity(field_counts: list[int]) -> int:
-    """How many lines have the commonest number of fields above one."""
-    return max(Counter(count for count in field_counts if count > 1).values(), default=0)
+    conventions = replace(options.conventions, has_semicolons=separator == ";")
+    words = frame_of({}, sorted(columns.keys() - numbers.keys()))
+    if conventions.has_semicolons or conventions.decimal_comma or Reader(words, conventions).has_commas:
+        # Here a point may part the thousands.
+        numbers = {at: each for at, each in numbers.items() if not pc.any(pc.match_substring(columns[at], ".")).as_py()}
+    has_points = any((np.abs(each - each.round()) > 0).any() for each in numbers.values())
+    frame = frame_of(numbers, columns).set_axis(found.names, axis="columns")
+    return Content(frame, replace(conventions, has_decimal_points=has_points))

@@ -1,79 +1,215 @@
-"""Finding the table among the cells of a sheet or a text file: below a title, above notes, and between empty rows."""
+"""Finding the table among the cells of a sheet or a text file: below a title and units, and above totals and notes."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from statistics import mode
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from piper_automl.errors import PiperError, warn
+from piper_automl.tables import cells
+from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.numbers import read_numbers
 
-_MOST_TITLE_ROWS = 50
-_TOTAL = r"(?i)(grand )?(totals?|sum):?"
-
-
-def table_in(grid: pd.DataFrame, path: Path, field_counts: Sequence[int] = ()) -> pd.DataFrame:
-    """An empty cell is "". `field_counts` says how many fields the first lines of a text file have."""
-    filled = np.column_stack([_is_filled(column) for _, column in grid.items()] or [np.zeros(len(grid), bool)])
-    if not filled.any():
-        raise PiperError(f"Cannot read {path} as a table: it is empty")
-    in_use = filled.any(axis=0)
-    grid, filled, places = grid.loc[:, in_use], filled[:, in_use], np.flatnonzero(in_use)
-    usual_width = max(mode([count for count in field_counts if count > 1] or [math.inf]), places[0] + 1)
-    is_empty, is_remark = filled.sum(axis=1) == 0, _are_remarks(filled[:, places < usual_width])
-    header = int(np.argmin((is_empty | is_remark)[:_MOST_TITLE_ROWS]))
-    if is_remark[:header].any():
-        warn(f"Reading {path} from row {header + 1}, since what stands above looks like a title")
-    is_data = np.arange(len(grid)) > header
-    if header < len(field_counts) and (beyond := filled[:, places >= field_counts[header]].any(axis=1) & is_data).any():
-        raise PiperError(f"In {path}, line {beyond.argmax() + 1} has more fields than the header has names")
-    # With one column, an empty row is a row with a gap.
-    if len(places) > 1:
-        is_data &= ~_notes(is_empty, is_remark, path) & ~_repeats(grid, header)
-        if len(rows := np.flatnonzero(is_data & ~is_empty)) > 1 and _is_total(grid.iloc[rows[-1]][filled[rows[-1]]]):
-            warn(f"Leaving out row {rows[-1] + 1} of {path}, which looks like a row of totals")
-            is_data[rows[-1]] = False
-        inside = np.flatnonzero(is_data & ~is_empty)
-        if len(inside) and (count := is_empty[inside[0] : inside[-1]].sum()):
-            warn(f"Leaving out the empty rows of {path}, {count} in all")
-        is_data &= ~is_empty
-    names = [str(name).strip() or f"Unnamed: {place}" for place, name in zip(places, grid.iloc[header], strict=True)]
-    return grid[is_data].set_axis(names, axis="columns")
+# Only so many rows at either end are looked at cell by cell.
+_EDGE_ROWS, _ROWS_TO_COMPARE_WITH = 50, 20
+_TOTAL = re.compile(r"(?i)(grand |sub)?(total|sum|gesamt)")
+_VALUE = re.compile(r"(?!\[)\W*\d[\d\W]*([eET][\d\W]+Z?)?")
+_NOTE = re.compile(r"[#*(]|[^\W\d][\w ]*:(\s|$)")
+_NO_UNIT = re.compile(rf"{cells.NO_VALUE}|#.*|unknown|missing|[-+]?inf|<na>|nat|")
+_LONGEST_UNIT = 15
 
 
-def _is_filled(column: pd.Series) -> np.ndarray:
-    return column.astype("string").str.strip().fillna("").ne("").to_numpy(bool)
+@dataclass(frozen=True)
+class Misfit:
+    """A line of a text file that has more or fewer fields than most."""
+
+    line: int
+    fields: int
+
+    def error(self, path: Path, width: int) -> PiperError:
+        return PiperError(f"In {path}, line {self.line} has {self.fields} fields, and most lines have {width}")
 
 
-def _are_remarks(filled: np.ndarray) -> np.ndarray:
-    """Rows that fill at most half of the columns, and not the last."""
-    counts = filled.sum(axis=1)
-    return (counts > 0) & (counts <= filled.shape[1] / 2) & ~filled[:, -1]
+@dataclass(frozen=True)
+class Found:
+    """The columns' names, and the positions of the columns and rows that hold data."""
+
+    names: list[str]
+    places: list[int]
+    rows: np.ndarray
 
 
-def _notes(is_empty: np.ndarray, is_remark: np.ndarray, path: Path) -> np.ndarray:
-    """Remarks that an empty row parts from the end of the table."""
-    is_after_table = np.logical_and.accumulate((is_empty | is_remark)[::-1])[::-1]
-    is_note = is_remark & np.logical_or.accumulate(is_after_table & is_empty)
-    if is_note.any():
-        warn(f"Reading {path} up to row {is_note.argmax()}, since what stands below looks like a note")
-    return is_note
+@dataclass(frozen=True)
+class Grid:
+    """Cells as text, with "" for an empty one. In a text file, a blank line stands before the row `last_block`."""
+
+    texts: pa.Table
+    path: Path
+    misfits: Mapping[int, Misfit] = field(default_factory=dict)
+    last_block: int = 0
+    _read_rows: dict[int, list[str]] = field(default_factory=dict, init=False)
+
+    @property
+    def names(self) -> list[str]:
+        return self._row(self._header) if self._places else []
+
+    def find(self, may_lack_header: bool = False) -> Found:
+        if not self._places:
+            raise PiperError(f"Cannot read {self.path} as a table: it is empty")
+        names = [name or f"Unnamed: {place}" for place, name in zip(self._places, self.names, strict=True)]
+        places, start = self._places, self._header + 1
+        if may_lack_header and not self._is_header():
+            start = next(row for row in range(start) if row not in self.misfits or row == self._header)
+            # Here the position is all that names a column, so an empty one counts.
+            places = list(range(self.texts.num_columns))
+            names = list(map(str, places))
+        else:
+            if any(any(self._row(row)) for row in range(self._header)):
+                warn(f"Leaving out what stands above the header of {self.path}, which looks like a title")
+            self._require_fields(self._header)
+            if self._are_units(start):
+                warn(f"Leaving out the row below the header of {self.path}, which looks like a row of units")
+                start += 1
+        rows = np.arange(start, self._end(start) if len(places) > 1 else len(self.texts))
+        if start > self._header and (repeats := self._repeats_of_header()):
+            rows = np.setdiff1d(rows, repeats)
+        for row in np.intersect1d(list(self.misfits), rows) if self.misfits else ():
+            self._require_fields(row)
+        return Found(names, places, rows)
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """The columns that are not empty."""
+        columns = enumerate(self.texts.columns if len(self.texts) else ())
+        return [place for place, each in columns if each[0].as_py().strip() or pc.any(_is_filled(each)).as_py()]
+
+    @cached_property
+    def _columns(self) -> list[pa.ChunkedArray]:
+        return self.texts.select(self._places).columns
+
+    @cached_property
+    def _header(self) -> int:
+        rows = map(self._row, range(min(_EDGE_ROWS, len(self.texts))))
+        return next((place for place, row in enumerate(rows) if any(row) and not _is_remark(row)), 0)
+
+    def _row(self, row: int) -> list[str]:
+        if row not in self._read_rows:
+            self._read_rows[row] = [column[row].as_py().strip() for column in self._columns]
+        return self._read_rows[row]
+
+    def _require_fields(self, row: int) -> None:
+        """A line may lack only the separator that others have at their end."""
+        misfit, width = self.misfits.get(row), self._places[-1] + 1
+        if misfit and not (misfit.fields == width and self._row(row)[-1]):
+            raise misfit.error(self.path, self.texts.num_columns)
+
+    def _sample(self, place: int, start: int, stop: int) -> list[str]:
+        """The filled cells of a column's first rows."""
+        texts = self._columns[place][start : min(stop, start + _ROWS_TO_COMPARE_WITH)].to_pylist()
+        return [text.strip() for text in texts if text.strip() not in cells.GAPS]
+
+    def _is_header(self) -> bool:
+        """Names are no values, and do not occur in their columns. pandas numbers the columns of an array."""
+        if self.names == [str(place) for place in range(len(self.names))]:
+            return True
+        below = (self._sample(place, self._header + 1, len(self.texts)) for place in range(len(self.names)))
+        has_words = any(self._words_above_values(self._header))
+        return has_words or not (any(map(_VALUE.fullmatch, self.names)) or any(map(list.count, below, self.names)))
+
+    def _words_above_values(self, row: int) -> list[bool]:
+        """For each cell, whether it is a word in a column of numbers or dates."""
+
+        def holds_values(place: int) -> bool:
+            below = self._sample(place, row + 1, len(self.texts))
+            return sum(bool(_VALUE.fullmatch(text)) for text in below) > len(below) / 2
+
+        texts = enumerate(self._row(row))
+        return [not (_VALUE.fullmatch(text) or _NO_UNIT.fullmatch(text)) and holds_values(at) for at, text in texts]
+
+    def _are_units(self, row: int) -> bool:
+        """No value, but short words where values follow, and hardly anything else."""
+        if row + 1 >= len(self.texts) or any(map(_VALUE.fullmatch, texts := self._row(row))):
+            return False
+        is_unit, others = self._words_above_values(row), []
+        for place, text in enumerate(texts):
+            if not (is_unit[place] or _NO_UNIT.fullmatch(text) or text[0] in "(["):
+                others.append(text in self._sample(place, row + 1, len(self.texts)))
+        is_short = max(map(len, texts)) <= _LONGEST_UNIT
+        return is_short and not any(others) and sum(is_unit) > min(len(others), 1) and len(texts) > 1
+
+    def _end(self, start: int) -> int:
+        """Where the data stop: before notes, a total, and the empty rows that part or pad them."""
+        first = end = stop = len(self.texts)
+        while first > max(start, stop - _EDGE_ROWS) and _is_remark(self._row(first - 1)):
+            first -= 1
+        for row in reversed(range(first, stop)):
+            is_parted = start < self.last_block <= row or not all(any(self._row(above)) for above in range(first, row))
+            if self._is_note(row, is_parted, start, first):
+                end = row
+            elif any(self._row(row)):
+                break
+        filled = self._without_empty_rows(start, end)
+        if filled > start + 1 and self._is_total(start, filled - 1):
+            end = filled - 1
+            filled = self._without_empty_rows(start, end)
+        # One empty row at the very end is a row of gaps, as it would be anywhere else.
+        if end == stop and (filled >= stop - 1 or filled == start):
+            return stop
+        warn(f"Leaving out the last {stop - filled} rows of {self.path}, which hold totals, notes or nothing")
+        return filled
+
+    def _without_empty_rows(self, start: int, end: int) -> int:
+        if end == start or any(self._row(end - 1)):
+            return end
+        is_filled = np.logical_or.reduce([np.array(_is_filled(each[start:end])) for each in self._columns])
+        return start + len(np.trim_zeros(is_filled, "b"))
+
+    def _is_note(self, row: int, is_parted: bool, start: int, stop: int) -> bool:
+        """A sparse row is data, unless it shows two signs of a note."""
+        place, text = next(((at, text) for at, text in enumerate(self._row(row)) if text), (0, ""))
+        above = self._sample(place, start, stop)
+        is_prose = _NOTE.match(text) or _words(text) > max(map(_words, above), default=len(text))
+        return _words(text) > 0 and (row in self.misfits) + is_parted + bool(is_prose) >= 2
+
+    def _is_total(self, start: int, row: int) -> bool:
+        """A word for it, and then numbers alone, of which at least half are the sums of their columns."""
+        (_, label), *others = [(place, text) for place, text in enumerate(self._row(row)) if text]
+        others = [(place, text) for place, text in others if not _NO_UNIT.fullmatch(text)]
+        if not (_TOTAL.match(label) and others and all(_VALUE.fullmatch(text) for _, text in others)):
+            return False
+
+        def adds_up(place: int) -> bool:
+            readings = read_numbers(self._columns[place][start : row + 1].to_pandas(), Spelling())
+            ways = (readings.values(is_european) for is_european in (False, True))
+            return any(np.isclose(np.nansum(each[:-1]), each[-1], rtol=1e-3) and each[-1] != 0 for each in ways)
+
+        return np.mean([adds_up(place) for place, _ in others[:_EDGE_ROWS]]).item() >= 0.5
+
+    def _repeats_of_header(self) -> list[int]:
+        """As where files were joined. A header of numbers, or of one name, may equal a row by chance."""
+        if len(self.names) == 1 or all(map(_VALUE.fullmatch, self.names)):
+            return []
+        rows = np.arange(len(self.texts))
+        for column in self._columns:
+            if len(rows) > 1:
+                own = column if len(rows) == len(column) else column.take(rows)
+                rows = rows[np.array(pc.equal(own, column[self._header]))]
+        return [row for row in rows.tolist() if row > self._header]
 
 
-def _is_total(cells: pd.Series) -> bool:
-    """A word for it, and then numbers alone."""
-    return bool(re.fullmatch(_TOTAL, str(cells.iloc[0]).strip())) and all(
-        re.search(r"\d", str(c)) for c in cells.iloc[1:]
-    )
+def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
 
 
-def _repeats(grid: pd.DataFrame, header: int) -> np.ndarray:
-    """The header once more, as where files were joined. A header of numbers may equal a row by chance."""
-    names, repeats = grid.iloc[header], np.zeros(len(grid), bool)
-    if any(str(name)[:1].isalpha() for name in names):
-        alike = np.flatnonzero((grid.iloc[:, 0] == names.iloc[0]).fillna(False))
-        repeats[alike] = (grid.iloc[alike] == names).all(axis="columns")
-    return repeats
+def _is_remark(row: list[str]) -> bool:
+    """It fills at most half of the columns, and not the last."""
+    return sum(map(bool, row)) <= len(row) / 2 and not row[-1]
+
+
+def _words(text: str) -> int:
+    return len(re.findall(r"[^\W\d]+", text))

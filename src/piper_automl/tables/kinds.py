@@ -1,131 +1,146 @@
 """Deciding at fit what kind a column is, or that it is of no use."""
 
 import re
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, quoted, warn
+from piper_automl.errors import PiperError, warn
 from piper_automl.tables import cells
-from piper_automl.tables.columns import CALENDAR, Column, calendar
-from piper_automl.tables.spelling import Ambiguous, Respelling
-from piper_automl.tables.words import commonest_words, is_free_text
+from piper_automl.tables.columns import MANY_VALUES, MOST_LEVELS, Column, level_counts
+from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.dates import has_a_date, is_moment, read_dates_at_fit
+from piper_automl.tables.numbers import BOUND, DURATION, read_numbers, unit_of
+from piper_automl.tables.readings import Readings
+from piper_automl.tables.values import Reader
+from piper_automl.tables.words import is_free_text
 
-# Rarer levels share one indicator, which bounds the width of the matrix.
-MOST_LEVELS = 50
-_MANY_VALUES = 10
-# A text gets fewer words where its indicators would fill more cells than this.
-_MOST_WORDS, _FEWEST_WORDS, _MOST_CELLS_OF_WORDS = 500, 30, 20_000_000
+_FEW_STRAYS, _SHARE_OF_STRAYS = 3, 0.05
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
+_FIRST_YEAR, _LAST_YEAR = 1700, 2200
 _ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
+_LIKE_A_NUMBER = r"(?is)[^\pL]*\pN.*|true|false|[-+]?inf"
+_LIKE_A_CODE, _SPREADSHEET_ERROR = r"[A-Za-z]+-?\d\S*|\d+[A-Z]\S*|\d+-\d+", r"#[^a-z]*"
 
 
-def decide_column(name: str, column: pd.Series, respelling: Respelling, as_in_paper: bool) -> Column | str:
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str:
     """A column's encoding, or the reason to leave it out."""
-    if pd.api.types.is_complex_dtype(column):
+    if column.dtype.kind == "c":
         raise PiperError(f"Complex data not supported: column {name!r} holds complex numbers")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _decide_category(name, column, as_in_paper)
-    if cells.is_moment(column):
-        return _decide_number(name, "moment", cells.as_seconds(column)[0], as_in_paper)
+    if cells.is_quantity(column):
+        spelling = Spelling(unit=DURATION if column.dtype.kind == "m" else None)
+        return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_category(
+            name, column, as_in_paper
+        )
+    if is_moment(column):
+        return _decide_moment(name, column, reader, as_in_paper) or "empty"
     if pd.api.types.infer_dtype(column) == "bytes":
         return "binary data"
-    try:
-        written, habit = respelling.numbers(column)
-        numbers, unreadable = cells.as_numbers(written)
-        if _fits(column, numbers, unreadable):
-            return _decide_number(name, "number", numbers, as_in_paper, habit)
-        written, habit = respelling.dates(column)
-        if are_dates(written) and _fits(column, *(seconds := cells.as_seconds(written))):
-            return _decide_number(name, "moment", seconds[0], as_in_paper, habit)
-        _warn_if_not_meant_as_text(name, column, written, unreadable)
-    except Ambiguous as doubt:
-        warn(f"{doubt}. The column is read as text")
-    return _decide_text(name, column, as_in_paper) or _decide_category(name, column, as_in_paper)
-
-
-def are_dates(column: pd.Series) -> bool:
-    """Whether most cells are written as 2020-12-31."""
-    text = cells.as_text(column).dropna()
-    return bool(text.str.match(r"\d{4}-\d\d?-\d").sum() > len(text) / 2)
-
-
-def _warn_if_not_meant_as_text(name: str, column: pd.Series, as_dates: pd.Series, are_no_numbers: np.ndarray) -> None:
-    if column.astype("string").nunique() <= _MANY_VALUES:
-        return
-    if are_dates(as_dates):
-        odd, advice = cells.as_seconds(as_dates)[1], "dates, write them as 2020-12-31"
-    elif are_no_numbers.sum() < cells.as_text(column).count() / 2:
-        odd, advice = are_no_numbers, "numbers, write them as 1234.5"
-    else:
-        return
-    example = column[odd].iloc[0]
-    warn(f"Column {name!r} is read as text, because of cells such as {example!r}. If they are {advice}")
-
-
-def _fits(column: pd.Series, values: np.ndarray, unreadable: np.ndarray) -> bool:
-    """Whether every cell could be read, but for a few words such as "-" or "unknown" among many values."""
-    if not unreadable.any():
-        return True
-    return column[unreadable].astype(str).nunique() <= 3 and len(np.unique(values[~np.isnan(values)])) > _MANY_VALUES
+    texts, decision = cells.glance(column), None
+    if cells.matches(texts, r"(?s)[\[(].*").any() and (vectors := cells.as_vectors(column)) is not None:
+        return Column(name, "vector").with_vectors(vectors)
+    if has_a_date(texts):
+        decision = _decide_moment(name, column, reader, as_in_paper)
+    if not decision and cells.matches(texts, _LIKE_A_NUMBER).any():
+        decision = _decide_number(name, column, Spelling(unit=unit_of(texts)), reader, as_in_paper)
+    return decision or _decide_text(name, column, as_in_paper) or _decide_category(name, column, as_in_paper)
 
 
 def _decide_number(
-    name: str, kind: Literal["number", "moment"], numbers: np.ndarray, as_in_paper: bool, habit: bool | None = None
-) -> Column | str:
-    present = numbers[~np.isnan(numbers)]
-    marks_gaps = len(present) < len(numbers) and not as_in_paper
-    if not len(present):
-        return "empty"
-    if present.min() == present.max() and not marks_gaps:
-        return "constant"
-    if kind == "number" and _is_row_number(name, numbers):
+    name: str, column: pd.Series, spelling: Spelling, reader: Reader, as_in_paper: bool
+) -> Column | str | None:
+    readings = read_numbers(column, spelling, reader.conventions.has_semicolons)
+    if _are_codes(readings, spelling) or not _is_of_one_kind(readings, "numbers, write them as 1234.5"):
+        return None
+    spelling = reader.spelling_of_numbers(readings, spelling)
+    if _is_row_number(name, readings.values(spelling.is_european)):
         return "row number"
-    if not as_in_paper:
-        parts = _varying_parts(present) if kind == "moment" else ()
-        return Column(name, kind, float(np.median(present)), parts, marks_gaps=marks_gaps, habit=habit)
-    values, counts = np.unique(present, return_counts=True)
-    return Column(name, kind, float(values[counts.argmax()]), habit=habit)
+    return _with_values(Column(name, "number", spelling=spelling), readings, as_in_paper)
 
 
-def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
-    distinct = np.unique(seconds)
-    return tuple(part for part in CALENDAR if len(distinct) > _MANY_VALUES and np.ptp(calendar(distinct, part)))
+def _decide_moment(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str | None:
+    readings, spelling = read_dates_at_fit(column)
+    if not _is_of_one_kind(readings, "dates, write them as 2020-12-31"):
+        return None
+    spelling = reader.spelling_of_dates(readings, spelling)
+    return _with_values(Column(name, "moment", spelling=spelling), readings, as_in_paper)
+
+
+def _with_values(column: Column, readings: Readings, as_in_paper: bool) -> Column | str:
+    values = readings.values(column.spelling.is_european)
+    strays = readings.column[readings.is_stray] if readings.is_stray.any() else None
+    column = column.with_values(values, strays, as_in_paper)
+    return column if column.marks_gaps or np.fmin.reduce(values) < np.fmax.reduce(values) else "constant"
+
+
+def _is_of_one_kind(readings: Readings, advice: str) -> bool:
+    """Whether every cell could be read, but for a few, such as "unknown", among many values."""
+    values = readings.values()
+    count = int(np.count_nonzero(~np.isnan(values)))
+    if not count or not readings.is_stray.any():
+        return count > 0
+    strays = cells.Distinct.of(readings.column[readings.is_stray])
+    is_word = ~cells.matches(strays.texts, _SPREADSHEET_ERROR)
+    words, rows = strays.texts[is_word], strays.counts[is_word].sum()
+    if not rows or _count_of_distinct(values) <= MANY_VALUES:
+        return not rows
+    has_codes = cells.matches(words, _LIKE_A_CODE).mean() > 0.5
+    if len(words) <= _FEW_STRAYS or (rows <= _SHARE_OF_STRAYS * count and not has_codes):
+        return True
+    if rows < count and not has_codes:
+        warn(
+            f"Column {readings.column.name!r} is read as text, for {rows} of its cells. If they are {advice}", words[:3]
+        )
+    return False
+
+
+def _are_codes(readings: Readings, spelling: Spelling) -> bool:
+    """Whether the cells name things, and as numbers would lose what tells them apart."""
+    column, values = readings.column, readings.values()
+    if cells.is_quantity(column) and (column.dtype.kind not in "iu" or not (np.abs(values) >= 1e15).any()):
+        return False
+    texts, count = cells.Distinct.of(column).texts, _count_of_distinct(values)
+    if not cells.matches(texts, r"\d+").all():
+        has_unit = spelling.unit not in (None, DURATION)
+        return count <= MANY_VALUES and bool(has_unit or cells.matches(texts, f"{BOUND}.*").any())
+    signs = cells.matches(texts, r"0\d{3,}|\d{16,}").any(), count < len(texts), len(texts) <= MOST_LEVELS
+    return sum(map(bool, signs)) >= 2
+
+
+def _count_of_distinct(values: np.ndarray) -> int:
+    return len(pd.unique(values[~np.isnan(values)]))
 
 
 def _is_row_number(name: str, numbers: np.ndarray) -> bool:
-    """Distinct whole numbers that count the rows, or whose column is called an id."""
-    if len(numbers) < _ROWS_TO_TELL_A_ROW_NUMBER or (numbers != numbers.round()).any():
+    """Distinct whole numbers that count the rows and are no years, or whose column is called an id."""
+    if len(numbers) < _ROWS_TO_TELL_A_ROW_NUMBER or numbers[0] % 1 or (numbers != numbers.round()).any():
         return False
     # Some rows may have been taken out, as for a test.
     counts_rows = (np.diff(numbers) > 0).all() and np.ptp(numbers) < 2 * len(numbers)
-    return bool(counts_rows or (_ID_NAME.search(name) and len(np.unique(numbers)) == len(numbers)))
+    are_years = (numbers[0] >= _FIRST_YEAR and numbers[-1] <= _LAST_YEAR) or "year" in name.casefold()
+    return bool((counts_rows and not are_years) or (is_named_as_id(name) and len(pd.unique(numbers)) == len(numbers)))
 
 
 def _decide_text(name: str, column: pd.Series, as_in_paper: bool) -> Column | None:
     texts = cells.as_text(column).dropna()
-    if as_in_paper or texts.nunique() < min(MOST_LEVELS + 1, len(texts)) or not is_free_text(texts):
+    if as_in_paper or texts.nunique() < min(MOST_LEVELS + 1, max(len(texts), 1)) or not is_free_text(texts):
         return None
-    words = commonest_words(texts, min(max(_MOST_CELLS_OF_WORDS // len(column), _FEWEST_WORDS), _MOST_WORDS))
-    usual_length = float(np.log(texts.str.len().median()))
-    return Column(name, "text", usual_length, words, marks_gaps=len(texts) < len(column)) if words else None
+    text = Column(name, "text").with_words(column)
+    return text if text.levels else None
 
 
 def _decide_category(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
-    positions, distinct = cells.as_levels(column)
-    counts = np.bincount(positions[positions >= 0], minlength=len(distinct))
-    marks_gaps = bool((positions < 0).any()) and not as_in_paper
-    if not distinct:
+    counts = level_counts(column)
+    category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
+    if not counts:
         return "empty"
-    if len(distinct) == 1 and not marks_gaps:
+    if len(counts) == 1 and not category.marks_gaps:
         return "constant"
-    if counts.max() == 1 and len(distinct) > 2:
-        return "no value repeats"
-    levels = tuple(distinct[position] for position in np.argsort(-counts, kind="stable")[:MOST_LEVELS])
-    alike = pd.Series([cells.folded(level) for level in levels]).duplicated(keep=False)
-    if alike.any() and not isinstance(column.dtype, pd.CategoricalDtype):
-        spellings = quoted(sorted(np.array(levels)[alike].tolist(), key=str.casefold))
-        warn(f"In column {name!r} each of these is a level, though they differ only in case or spacing: {spellings}")
-    return Column(name, "category", 0, levels, len(distinct) > MOST_LEVELS, marks_gaps)
+    return "no value repeats" if max(counts.values()) == 1 and len(counts) > 2 else category

@@ -9,6 +9,9 @@ from sklearn.utils.validation import column_or_1d
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 
+# Among numbers these are gaps. Among words they may well be classes.
+_MAY_BE_CLASSES = frozenset({"NA", "None", "NULL", "null"})
+
 
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, in the type that they came in, and each row's position among them."""
@@ -66,33 +69,26 @@ def _check_class_sizes(classes: np.ndarray, sizes: np.ndarray) -> None:
             "identifier. PIPER predicts classes"
         )
     if (rare := classes[sizes < 3]).size:
-        warn(f"These classes have fewer than 3 rows and will hardly be learned: {quoted(rare.tolist())}")
+        warn(f"{rare.size} of the classes have fewer than 3 rows and will hardly be learned", rare.tolist())
 
 
-def labels_from_file(column: pd.Series) -> pd.Series:
+def labels_from_file(column: pd.Series, joins_spellings: bool = True) -> pd.Series:
     """Labels that were read as text become numbers or booleans only where they would print the same again."""
     if not isinstance(column.dtype, pd.StringDtype):
         return column
-    labels = column.mask(column.str.strip() == "")
-    spellings = pd.Series(labels.dropna().unique())
-    numbers, unreadable = cells.as_numbers(spellings)
+    distinct = cells.Distinct.of(column, cells.GAPS - _MAY_BE_CLASSES)
+    texts, labels = distinct.texts.tolist(), distinct.texts
+    numbers, unreadable = cells.as_numbers(labels)
     if not unreadable.any() and not (is_gap := np.isnan(numbers)).all():
-        # Among numbers, "NA" is a gap. Among words, it or "None" may well be a class.
-        labels, spellings, numbers = labels.mask(labels.isin(spellings[is_gap])), spellings[~is_gap], numbers[~is_gap]
-        if (numbers != numbers.round()).any():
+        labels = labels.mask(is_gap)
+        if (numbers % 1 > 0).any():
             raise _continuous_target()
         for convert, dtype in ((int, "Int64"), (float, "Float64"), (bool, "boolean")):
-            typed = {spelling: convert(number) for spelling, number in zip(spellings, numbers, strict=True)}
-            if all(str(value) == spelling for spelling, value in typed.items()):
-                return labels.astype(object).map(typed).astype(dtype)
-    _warn_of_doubtful_classes(spellings)
-    return labels
-
-
-def _warn_of_doubtful_classes(spellings: pd.Series) -> None:
-    gaps = cells.as_text(spellings).isna()
-    alike = spellings.map(lambda text: str(cells.level_meaning(text.strip()))).duplicated(keep=False)
-    for doubtful, doubt in ((gaps, "may mean a gap"), (alike, "may be spellings of one class")):
-        if doubtful.any():
-            message = f"Each of these labels counts as a class, though they {doubt}: {quoted(spellings[doubtful])}"
-            warn(message)
+            if [str(convert(number)) for number in numbers[~is_gap]] == labels.dropna().tolist():
+                labels = pd.Series(numbers).astype(dtype)
+                break
+    elif doubtful := _MAY_BE_CLASSES.intersection(texts) - {"None"}:
+        warn("Labels that may mean a gap count as a class. Leave the cell empty for a gap", sorted(doubtful))
+    if joins_spellings and isinstance(labels.dtype, pd.StringDtype):
+        labels = labels.where(labels.isna(), cells.commonest_spellings(texts, distinct.counts))
+    return pd.Series(labels.array.take(distinct.positions, allow_fill=True), column.index, name=column.name)

@@ -93,7 +93,7 @@ class Rows:
 
 def weights_in(source: Source, name: str | None) -> np.ndarray | None:
     if name is None:
-        return None
+        return source.weights
     column = source.frame[source.column(name)]
     weights = numbers_in(source.frame, column.name, source.conventions)
     _require_all(column, weights >= 0, "a weight of at least 0")

@@ -98,7 +98,8 @@ class Given:
             groups = None if groups is None else _groups(groups[kept])
         encoder = encoder or Encoder.learn(frame, conventions=self.conventions)
         given = self._X, self.labels, self._given_groups
-        return Table(*given, self._columns, encoder, encoder.codes(frame), self.classes, labels, weights, groups, kept)
+        codes = encoder.told(self.conventions).codes(frame)
+        return Table(*given, self._columns, encoder, codes, self.classes, labels, weights, groups, kept)
 
 
 def checked_weights(sample_weight: Any) -> np.ndarray | None:

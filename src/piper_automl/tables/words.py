@@ -31,7 +31,7 @@ def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
 
 
 def word_indicators(texts: Sequence[str], words: Sequence[str]) -> np.ndarray:
-    return _counter(words).transform(texts).astype(bool).toarray()
+    return _counter(words).transform(texts).astype(bool).toarray() if words else np.empty((len(texts), 0))
 
 
 def _counter(words: Sequence[str] | None = None) -> CountVectorizer:

@@ -32,6 +32,7 @@ class Training:
     groups: np.ndarray | None
     class_count: int
     seed: int
+    category_spans: Spans
 
 
 @dataclass
@@ -61,6 +62,8 @@ class Classifier:
 
     def fit_output(self, features: np.ndarray, training: Training) -> np.ndarray:
         self._class_count, everything = training.class_count, np.arange(len(features))
+        if "spans" in self.classifier.get_params():
+            self.classifier.set_params(spans=training.category_spans)
         folds = list(shuffled_folds(training.labels, training.groups, self.folds, training.seed))
         examples = Examples(features, training.labels, training.weights)
         self._models = [self._fitted(examples.take(train)) for train, _ in folds or [(everything, everything)]]
@@ -110,7 +113,7 @@ class Mean:
 class WithCategories(ClassifierMixin, BaseEstimator):
     """Gives LightGBM the one-hot columns within `spans` as categories, or with the shares of the classes in each."""
 
-    def __init__(self, boosting: Any, spans: Spans, with_shares: bool, random_state: int) -> None:
+    def __init__(self, boosting: Any, with_shares: bool, random_state: int, spans: Spans = ()) -> None:
         self.boosting = boosting
         self.spans = spans
         self.with_shares = with_shares
@@ -155,7 +158,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         weights = None if weights is None else weights / weights[weights > 0].mean()
         groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
         self.steps_ = copy.deepcopy(self.steps)
-        self._run(X, Training(labels, weights, groups, len(self.classes), self.seed))
+        self.encoder_ = Encoder(tuple(self.columns), {}).fitted_to(self._frame(X))
+        self._run(X, Training(labels, weights, groups, len(self.classes), self.seed, self.encoder_.category_spans))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -167,11 +171,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         most_likely = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_likely]
 
+    def _frame(self, X: Any) -> Any:
+        frame = as_frame(X.toarray() if hasattr(X, "toarray") else X)
+        if hasattr(X, "columns") and not isinstance(self.positions, range):
+            return frame
+        return frame.set_axis([str(name) for name in self.positions], axis="columns")
+
     def _run(self, X: Any, training: Training | None = None) -> np.ndarray:
-        encoder, frame = Encoder(tuple(self.columns), {}), as_frame(X.toarray() if hasattr(X, "toarray") else X)
-        if not hasattr(X, "columns") or isinstance(self.positions, range):
-            frame = frame.set_axis([str(name) for name in self.positions], axis="columns")
-        outputs = {"table": encoder.features(encoder.codes(frame))}
+        outputs = {"table": self.encoder_.features(self.encoder_.codes(self._frame(X)))}
         for step in self.steps_:
             features = np.hstack([outputs[name] for name in step.reads])
             outputs[step.name] = step.fit_output(features, training) if training else step.output(features)

@@ -22,6 +22,7 @@ from piper_automl.operators.boosting import BoostedTrees, Boosting
 from piper_automl.operators.catalogues import BUILT_IN
 from piper_automl.operators.categories import Codes, TargetShares
 from piper_automl.operators.forests import SlimForest
+from piper_automl.tables.columns import Column
 
 _FEWEST_INNER_FOLDS = 3
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm")
@@ -30,8 +31,8 @@ _SCRIPT = '''"""A pipeline that PIPER found, of the structure {structure}.
     model = build().fit(X, y)  # X is a DataFrame with the raw columns.
     model.predict(new_rows)
 
-`fit` trains every step anew. The columns' fills and levels, the calibrations and the rounds of boosting are settings,
-taken from the model that was exported. It was written with
+`fit` learns the columns' fills, levels and words, and trains every step anew. The columns' kinds, the calibrations and
+the rounds of boosting are settings, taken from the model that was exported. It was written with
 {libraries}.
 """
 
@@ -54,7 +55,7 @@ def script_of(model: Model) -> str:
     values = {
         "steps": _steps(model),
         "classes": model.classes.tolist(),
-        "columns": list(facts.encoder.columns),
+        "columns": [Column(each.name, each.kind, spelling=each.spelling) for each in facts.encoder.columns],
         "positions": facts.columns if facts.columns_are_named else range(len(facts.columns)),
     }
     try:
@@ -113,5 +114,4 @@ def _unfitted(estimator: Any, node: Node, model: Model) -> Any:
     public = LGBMClassifier(n_estimators=estimator.rounds, **{renamed.get(k, k): v for k, v in settings.items()})
     if not estimator.recoding:
         return public
-    spans = model.facts.encoder.category_spans
-    return WithCategories(public, spans, isinstance(estimator.recoding, TargetShares), seed)
+    return WithCategories(public, isinstance(estimator.recoding, TargetShares), seed)

@@ -1,0 +1,161 @@
+"""Splitting text such as CSV into cells, and typing the columns that hold plain numbers."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from piper_automl import limits
+from piper_automl.errors import PiperError
+from piper_automl.tables import cells
+from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.grid import Grid, Misfit
+from piper_automl.tables.numbers import read_numbers
+
+# A comma comes last, since it also occurs within the cells of files that another character separates.
+SEPARATORS = "\t;|,"
+_LINES_TO_LOOK_AT, _CHARACTERS_TO_LOOK_AT = 200, 1_000_000
+_MOST_MISFITS = 200
+_BLOCK_BYTES = 2**26
+_GAPS = pa.array(sorted(cells.GAPS))
+
+
+def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]:
+    """The cells, and the separator that parts them."""
+    if separator is not None and not (len(separator) == 1 and separator.isascii() and separator not in '"\r\n'):
+        raise PiperError(f"A separator is one ASCII character, or 'tab'; got {separator!r}")
+    text = _without_fence(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+    text += "" if text.endswith("\n") else "\n"
+    head = text[: text.find("\n", _CHARACTERS_TO_LOOK_AT) + 1 or None]
+    counts = {each: _field_counts(head, each) for each in separator or SEPARATORS}
+    separator = max(counts, key=lambda each: max((n for width, n in counts[each].items() if width > 1), default=0))
+    width = max(counts[separator], key=lambda each: each * counts[separator][each], default=1)
+    limits.require_table(path, text.count("\n"), width, limits.TEXT, len(text))
+    if separator == " " or f'{separator} "' in text:  # Arrow keeps spaces, and a quote after one is no quote to it.
+        text = re.sub(rf'(?m)(^|{re.escape(separator)}) *+("(?:[^"]++|"")*+")?', r"\1\2", text)
+    line = _line_of_stray_quote(text, separator, width)
+    if line and separator != "\t":  # Most programs that write tabs quote nothing.
+        raise PiperError(f"In {path}, a quote on line {line} takes in the rows below it. Close it, or remove it")
+    return _split(text, separator, width, path, has_quotes=not line), separator
+
+
+def plain_numbers(texts: pa.ChunkedArray) -> np.ndarray | None:
+    """The floats of a column that has a decimal point at most, unless they would hide what the encoder has to see."""
+    numbers = _as_floats(texts)
+    if numbers is None and _as_floats(_with_gaps(texts[:_LINES_TO_LOOK_AT])) is not None:
+        numbers = _as_floats(texts := _with_gaps(texts))
+    if numbers is None:
+        return None
+    first = numbers[:_LINES_TO_LOOK_AT]
+    # A fraction that cannot be taken for thousands rules out both of the doubts below.
+    if ((np.abs(first - first.round()) > 0) & ((np.abs(first) < 1) | (first != first.round(3)))).any():
+        return numbers
+    is_padded = pc.and_(pc.starts_with(texts, "0"), pa.array(numbers >= 1))
+    if pc.any(is_padded).as_py() or (np.abs(numbers) >= 1e15).any():
+        return None
+    has_point = pc.match_substring(texts, ".")
+    if pc.any(has_point).as_py() and not pc.all(has_point).as_py():
+        readings = read_numbers(texts.to_pandas(), Spelling())
+        return None if readings.defies_custom and not readings.shown else numbers
+    return numbers
+
+
+def _as_floats(texts: pa.ChunkedArray) -> np.ndarray | None:
+    """Arrow goes on after a cell that it cannot read, and slowly, so a long column's start is tried first."""
+    with suppress(pa.ArrowInvalid):
+        if len(texts) > 10 * _LINES_TO_LOOK_AT:
+            texts[: 10 * _LINES_TO_LOOK_AT].cast(pa.float64())
+        return texts.cast(pa.float64()).to_numpy()
+    return None
+
+
+def _with_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.is_in(texts, _GAPS), None, texts)
+
+
+def _without_fence(text: str) -> str:
+    """Markdown's fence. A blank line takes the place of the first, so that the lines keep their numbers."""
+    if not re.match(r"\s*(```|~~~)", text):
+        return text
+    return re.sub(r"(?m)^(```|~~~).*", "", re.sub(r"\n(```|~~~)\s*\Z", "\n", text), count=1)
+
+
+def _fields(text: str, separator: str) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _field_counts(text: str, separator: str) -> Counter[int]:
+    rows = islice(_fields(text, separator), _LINES_TO_LOOK_AT)
+    return Counter(len(row) for row in rows if len(row) > 1 or "".join(row).strip())
+
+
+def _line_of_stray_quote(text: str, separator: str, width: int) -> int | None:
+    """A cell in quotes may have several lines. But if every line is a whole row as it stands, the quote is a stray."""
+    if width == 1 or '"' not in text:
+        return None
+    lines = pa.array(text.split("\n"), pa.large_string())
+    mark = re.escape(separator)
+    opens = np.flatnonzero(pc.match_substring_regex(lines, f'(^|{mark})"([^"]|"")*$'))
+    fields = np.array(pc.count_substring(lines, separator)) + 1
+    if not len(opens) or not len(whole := np.flatnonzero(fields == width)):
+        return None
+    is_odd = (fields != width) & np.array(pc.not_equal(lines, ""))
+    opens = opens[(opens >= whole[0]) & (opens < whole[-1])]
+    return int(opens[0]) + 1 if len(opens) and not is_odd[whole[0] : whole[-1]].any() else None
+
+
+def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) -> Grid:
+    """Arrow passes over the lines that have another number of fields, and they are put back here."""
+    odd: dict[int, list[str]] = {}
+    misfits: dict[int, Misfit] = {}
+    blank, place = 0, 0
+
+    def put_aside(row: pyarrow.csv.InvalidRow) -> str:
+        nonlocal blank, place
+        if not row.text.strip():
+            blank += 1
+            return "skip"
+        fields = next(_fields(row.text, separator)) if has_quotes else row.text.split(separator)
+        odd[at := row.number - 1 - blank] = (fields + [""] * width)[:width]
+        if row.actual_columns < width or "".join(fields[width:]).strip():
+            written = row.text.rstrip("\n")
+            place = text.find(f"\n{written}\n", place) + 1 if at else text.find(written)
+            misfits[at] = Misfit(text.count("\n", 0, place) + 1, row.actual_columns)
+        return "error" if len(misfits) > _MOST_MISFITS else "skip"
+
+    names = list(map(str, range(width)))
+    try:
+        texts = pyarrow.csv.read_csv(
+            pa.BufferReader((text.lstrip("\n") or "\n").encode()),
+            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=True,
+                ignore_empty_lines=width > 1,  # With one column, an empty line is a row with a gap.
+                invalid_row_handler=put_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        if len(misfits) <= _MOST_MISFITS:
+            raise
+        below_title = (each for nth, (at, each) in enumerate(misfits.items()) if at > nth)
+        raise next(below_title, misfits[min(misfits)]).error(path, width) from None
+    if odd:
+        columns = [pa.array(each, pa.string()) for each in zip(*odd.values(), strict=True)]
+        rows = np.append(np.delete(np.arange(len(texts) + len(odd)), list(odd)), list(odd))
+        texts = pa.concat_tables([texts, pa.table(columns, names)]).take(np.argsort(rows))
+    last_lines = text[-_CHARACTERS_TO_LOOK_AT:].rstrip().rpartition("\n\n")
+    return Grid(texts, path, misfits, len(texts) - 1 - last_lines[2].count("\n") if last_lines[1] else 0)
