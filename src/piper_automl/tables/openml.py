@@ -6,10 +6,12 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from piper_automl.errors import PiperError
+from piper_automl.tables.files import FileOptions, read_file
 
 # The exit status of a download that the server refused, which another attempt would not change.
 _REFUSED = 3
@@ -57,8 +59,8 @@ def _fetch_into(dataset_id: int, result: Path, refresh: bool) -> int:
 
     openml.config.set_retry_policy("human", n_retries=1)
     try:
-        dataset = openml.datasets.get_dataset(dataset_id, force_refresh_cache=refresh)
-        frame = dataset.get_data()[0]
+        dataset = openml.datasets.get_dataset(dataset_id, download_data=True, force_refresh_cache=refresh)
+        frame = _table_of(dataset)
     except openml.exceptions.OpenMLServerException as error:
         print(f"{openml.config.server} refused dataset {dataset_id}: {error.message}")
         # Code 107 means that the server's database is busy.
@@ -68,6 +70,15 @@ def _fetch_into(dataset_id: int, result: Path, refresh: bool) -> int:
         return 1
     result.write_bytes(pickle.dumps((dataset.name, frame, dataset.default_target_attribute, dataset.version)))
     return 0
+
+
+def _table_of(dataset: Any) -> pd.DataFrame:
+    """A sparse ARFF has no Parquet file. The client fails on it under pandas 3, and loses its labels under pandas 2."""
+    if dataset.parquet_file or dataset.format.lower() != "sparse_arff":
+        return dataset.get_data()[0]
+    unused = [dataset.row_id_attribute, *(dataset.ignore_attribute or ())]
+    table = read_file(Path(dataset.data_file), FileOptions()).frame.drop(columns=unused, errors="ignore")
+    return table.copy()  # This joins thousands of columns' blocks, of which pandas would warn.
 
 
 if __name__ == "__main__":
