@@ -96,7 +96,7 @@ stages:
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
     desc: Log the paper's forest to MLflow, register it and write it into the package
-    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.register
+    cmd: python -m piper_automl.stages.register
     always_changed: true
     deps:
       - models/paper/left_out.csv
@@ -158,7 +158,7 @@ stages:
 
   portfolio_register:
     desc: Log the portfolio to MLflow and register it
-    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.portfolio.register
+    cmd: python -m piper_automl.stages.portfolio.register
     always_changed: true
     deps:
       - models/portfolio_by_dataset.csv
@@ -204,6 +204,21 @@ stages:
     metrics:
       - models/survey_metrics.json: {cache: false, persist: true}
 
+  # Apart from the other variants, so that a change to `forest` repeats none of those.
+  paper_variant:
+    desc: Judge the paper's forest on the survey's left-out datasets
+    cmd: python -m piper_automl.stages.survey.variant paper
+    deps:
+      - data/meta_dataset.csv
+      - data/survey.csv
+      - src/piper_automl/stages/survey/heuristics.py
+      - src/piper_automl/stages/survey/variant.py
+      - src/piper_automl/stages/train.py
+      - src/piper_automl/stages/verdict.py
+    params: [seed, forest, meta_features, survey.groups]
+    outs:
+      - models/variants/paper: {cache: false, persist: true}
+
   variant:
     foreach: ${variants}
     do:
@@ -217,7 +232,7 @@ stages:
         - src/piper_automl/stages/survey/variant.py
         - src/piper_automl/stages/train.py
         - src/piper_automl/stages/verdict.py
-      params: [seed, survey.groups, "variants.${key}"]
+      params: [seed, sample.grammar, meta_features, survey.groups, "variants.${key}"]
       outs:
         - models/variants/${key}: {cache: false, persist: true}
 
@@ -227,10 +242,12 @@ stages:
     deps:
       - data/survey.csv
       - models/variants
+      - src/piper_automl/stages/survey/origin.py
       - src/piper_automl/stages/survey/promote.py
-    params: [variants]
+    params: [variants, register.name]
     outs:
       - models/by_dataset.csv: {cache: false, persist: true}
+      - models/champion.json: {cache: false, persist: true}
       - models/champion.npz: {cache: false, persist: true}
       - models/left_out.csv: {cache: false, persist: true}
     metrics:
@@ -238,9 +255,10 @@ stages:
 
   survey_register:
     desc: Log the variants to MLflow, register their surrogates, and write the champion into the package
-    cmd: env MLFLOW_DISABLE_TELEMETRY=true python -m piper_automl.stages.survey.register
+    cmd: python -m piper_automl.stages.survey.register
     always_changed: true
     deps:
+      - models/champion.json
       - models/champion.npz
       - models/variants
       - src/piper_automl/surrogate/packaged/paper.npz

@@ -62,7 +62,8 @@ meta_features:
     info-theory: [attr_ent, class_ent, mut_inf]
     landmarking: [best_node, linear_discr, naive_bayes, one_nn, random_node]
 
-forest: &forest
+# The paper's forest, which is also the variant `paper`.
+forest:
   n_estimators: 200
   min_samples_leaf: 5
   max_features: 0.5
@@ -89,7 +90,6 @@ survey:
 # Each is a DVC stage and an MLflow run. docs/heuristics.md says what an entry can hold.
 variants:
   # The model
-  paper: {model: paper, settings: *forest}
   forest-accuracy: {model: forest, label: accuracy, features: [counts, table]}
   forest-counts-table: {model: forest, features: [counts, table]}
   ranker-counts-table: {model: ranker, features: [counts, table]}
@@ -115,7 +115,7 @@ variants:
 register:
   experiment: piper-surrogate
   variants_experiment: piper-heuristics
-  name: piper-surrogate
+  name: piper-surrogate  # under a new one, the best variant is the champion at once
   aliases: [paper]  # of the paper's forest
 
 portfolio:

@@ -14,15 +14,13 @@ import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 
-_SMALL_FOREST = {"n_estimators": 50, "min_samples_leaf": 2}
 SMALL_PROFILE = {
     "datasets": ["sklearn:iris", "sklearn:wine", "sklearn:breast_cancer"],
     "sample": {"structures": 10, "shared": 4},
     "labels": {"trials": 8, "random_trials": 5},
-    "forest": _SMALL_FOREST,
+    "forest": {"n_estimators": 50, "min_samples_leaf": 2},
     "survey": {"sample": {"structures": 8, "shared": 4}},
     "variants": {
-        "paper": {"model": "paper", "settings": _SMALL_FOREST},
         "forest": {"model": "forest", "settings": {"min_samples_leaf": 2}},
         "simple": {"model": "simple"},
     },
@@ -50,7 +48,6 @@ def change_params(folder: Path, changes: dict) -> None:
 
 def main() -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
-    environment["MLFLOW_DISABLE_TELEMETRY"] = "true"
     with tempfile.TemporaryDirectory(prefix="piper-demo-") as folder:
         create_project(Path(folder), SMALL_PROFILE)
         for command in (

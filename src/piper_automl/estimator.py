@@ -1,7 +1,6 @@
 """The scikit-learn estimator."""
 
 import os
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -33,7 +32,7 @@ from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.doubts import warn_of_leaks, warn_of_skew
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.table import Given, Table
-from piper_automl.tracking import seconds_to_log, tracked_fit
+from piper_automl.tracking import tracked_fit, without_autologging
 
 # A model holds no path and no host, and may be fitted again elsewhere.
 _OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir")
@@ -137,8 +136,11 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         deadline = Deadline(self.time_budget)
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
         parameters = self.get_params(deep=False)
-        plan, given = Plan.from_parameters(parameters), Given(X, y, sample_weight, groups, conventions)
-        with one_thread(), equipped(plan, parameters, deadline) as plan:
+        plan, given = (
+            Plan.from_parameters(parameters, deadline.remaining),
+            Given(X, y, sample_weight, groups, conventions),
+        )
+        with one_thread(), without_autologging(), equipped(plan, parameters, deadline) as plan:
             target = None if getattr(y, "name", None) is None else str(y.name)
             return self._fit(take_in(given, plan, deadline), target, plan, deadline)
 
@@ -148,12 +150,10 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         if self.mlflow_experiment is None:
             return self._adopt(self._find_model(table, target, plan, deadline))
         settings = self._plain_parameters() | _provenance(plan, table)
-        with tracked_fit(self.mlflow_experiment, settings, time.time() - deadline.elapsed) as tracked:
-            if deadline.is_set:
-                deadline.budget -= seconds_to_log(deadline.budget)
+        with tracked_fit(self.mlflow_experiment, settings, deadline) as tracked:
             self._adopt(self._find_model(table, target, plan, deadline))
-            self.mlflow_run_id_ = tracked.run_id
             tracked.log(self._model)
+            self.mlflow_run_id_ = tracked.run_id
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,10 +1,15 @@
 """What `mlflow.pyfunc.load_model` returns for a logged fit. Logged models name this module, so it must not move."""
 
+import os
 from typing import Any
 
 import numpy as np
 
+from piper_automl.errors import PiperError
 from piper_automl.estimator import PiperClassifier, load
+
+# MLflow's `model_config` cannot carry trust, since a model brings its own values for that.
+_TRUST = "PIPER_TRUST"
 
 
 class _ModelFunction:
@@ -19,4 +24,9 @@ class _ModelFunction:
 
 
 def _load_pyfunc(path: str) -> _ModelFunction:
-    return _ModelFunction(load(path))
+    try:
+        return _ModelFunction(load(path, trusted=os.environ.get(_TRUST, "").replace(",", " ").split()))
+    except PiperError as error:
+        if "trusted=" not in str(error):
+            raise
+        raise PiperError(f"{error}. Through MLflow, list them in the environment variable {_TRUST}") from error

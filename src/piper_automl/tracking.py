@@ -1,12 +1,17 @@
-"""Logging a fit to MLflow, through a client of its own, so that the user's active run stays as it is.
+"""Logging a fit to MLflow, through a client of its own, so that the user's runs stay as they are.
 
 MLflow is an extra and slow to import, so each function imports it.
 """
 
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,33 +19,72 @@ from typing import Any
 import pandas as pd
 
 from piper_automl.errors import PiperError, warn
+from piper_automl.evaluation.deadline import Deadline
 from piper_automl.model.file import write_model
 from piper_automl.model.history import History
 from piper_automl.model.model import Model
-from piper_automl.registry import asking_store, require_mlflow
+from piper_automl.registry import (
+    LONGEST_WAIT,
+    asking_store,
+    awaited,
+    embedded_file,
+    experiment_id,
+    in_background,
+    require_mlflow,
+    tracking_uri,
+)
 
+_SHARE_FOR_OPENING = 0.2
 _SHARE_FOR_LOGGING, _LEAST_SECONDS_FOR_LOGGING = 0.03, 0.7
-
-
-def seconds_to_log(budget: float) -> float:
-    return min(max(_SHARE_FOR_LOGGING * budget, _LEAST_SECONDS_FOR_LOGGING), budget / 2)
+# Even past the deadline a request gets this long, so that a store which works is not cut off.
+_SHORTEST_WAIT, _SLOWEST_BYTES_A_SECOND = 2.0, 1e6
+_METRICS_IN_A_REQUEST = 1000
 
 
 @dataclass(frozen=True)
 class TrackedFit:
-    run_id: str
+    """`opening` gives a client and the run's id, and `began` is in seconds since the epoch."""
+
+    uri: str
+    opening: Future[tuple[Any, str]]
     began: float
+    deadline: Deadline
+    seconds_kept: float
+
+    @property
+    def run_id(self) -> str | None:
+        """None as long as the store has not opened the run."""
+        return self.opening.result()[1] if self.opening.done() and not self.opening.exception() else None
 
     def log(self, model: Model) -> None:
-        """A store that has gone away since the fit began must not cost the user the model."""
+        """A store that fails or falls silent costs a warning, and never the model."""
         try:
-            with asking_store("log the model in") as client:
-                client.log_batch(self.run_id, metrics=self._metrics(model.facts.history))
-                with tempfile.TemporaryDirectory() as folder:
-                    client.log_artifacts(self.run_id, str(_artifacts(model, Path(folder))))
-                client.set_terminated(self.run_id)
+            with asking_store("log the model in", self.uri), tempfile.TemporaryDirectory() as scratch:
+                client, run_id = awaited(self.opening, self._patience)
+                metrics = self._metrics(model.facts.history)
+                for start in range(0, len(metrics), _METRICS_IN_A_REQUEST):
+                    self._ask(partial(client.log_batch, run_id, metrics[start : start + _METRICS_IN_A_REQUEST]))
+                folder = _artifacts(model, Path(scratch))
+                for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+                    place = None if path.parent == folder else path.parent.relative_to(folder).as_posix()
+                    self._ask(partial(client.log_artifact, run_id, str(path), place), path.stat().st_size)
+                self._ask(partial(client.set_terminated, run_id))
         except PiperError as error:
+            if not isinstance(error.__cause__, TimeoutError):
+                self.abandon("FAILED")
             warn(f"{error}. The fit itself succeeded")
+
+    def abandon(self, status: str) -> None:
+        with suppress(PiperError), asking_store("end the run in", self.uri):
+            client, run_id = awaited(self.opening, _SHORTEST_WAIT)
+            awaited(in_background(partial(client.set_terminated, run_id, status)), _SHORTEST_WAIT)
+
+    @property
+    def _patience(self) -> float:
+        return min(max(self.deadline.remaining + self.seconds_kept, _SHORTEST_WAIT), LONGEST_WAIT)
+
+    def _ask(self, request: Callable[[], object], size: int = 0) -> None:
+        awaited(in_background(request), self._patience + size / _SLOWEST_BYTES_A_SECOND)
 
     def _metrics(self, history: History) -> list[Any]:
         from mlflow.entities import Metric
@@ -58,36 +102,71 @@ class TrackedFit:
 
 
 @contextmanager
-def tracked_fit(experiment: str, settings: dict[str, Any], began: float) -> Iterator[TrackedFit]:
-    """Opens the run before the work, so that a wrong store fails at once. `began` is in seconds since the epoch."""
+def tracked_fit(experiment: str, settings: dict[str, Any], deadline: Deadline) -> Iterator[TrackedFit]:
+    """Opens the run before the work, so that a wrong store fails at once. The work goes ahead of a slow one.
+
+    The time for logging is taken off the deadline.
+    """
     if not isinstance(experiment, str) or not experiment.strip():
         raise PiperError(f"mlflow_experiment must be the name of an experiment; got {experiment!r}")
     require_mlflow("mlflow_experiment")
     import skops.io  # noqa: F401  Its import is slow, and no time is left for that after the search.
-    from mlflow.entities import Param
 
-    flat = pd.json_normalize(settings).to_dict("records")[0]
-    with asking_store(f"start a run of {experiment!r} in") as client:
-        run_id = client.create_run(_experiment_id(client, experiment), round(1000 * began)).info.run_id
-        client.log_batch(run_id, params=[Param(name, str(value)) for name, value in flat.items()])
+    uri, began = tracking_uri(), time.time() - deadline.elapsed
+    with asking_store(f"start a run of {experiment!r} in", uri):
+        database = embedded_file(uri)
+        # An exit in the middle of creating a database would leave it unusable.
+        is_new = database and not database.exists()
+        opening = in_background(partial(_open_run, uri, experiment, settings, began))
+        if wait([opening], None if is_new else min(_SHARE_FOR_OPENING * deadline.remaining, LONGEST_WAIT)).done:
+            opening.result()
+    least = _LEAST_SECONDS_FOR_LOGGING if database else _SHORTEST_WAIT
+    kept = min(max(_SHARE_FOR_LOGGING * deadline.budget, least), deadline.budget / 2) if deadline.is_set else 0
+    deadline.budget -= kept
+    tracked = TrackedFit(uri, opening, began, deadline, kept)
     try:
-        yield TrackedFit(run_id, began)
+        yield tracked
     except BaseException as error:
-        with suppress(PiperError), asking_store("end the run in") as client:
-            client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        tracked.abandon("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
 
 
-def _experiment_id(client: Any, name: str) -> str:
-    from mlflow import MlflowException
+_lock = threading.Lock()
+_pauses: list[ExitStack] = []
 
-    if not client.get_experiment_by_name(name):
-        try:
-            client.create_experiment(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another fit may have just made it.
-                raise
-    return str(client.get_experiment_by_name(name).experiment_id)
+
+@contextmanager
+def without_autologging() -> Iterator[None]:
+    """`mlflow.autolog()` would make a run of each estimator that PIPER fits in the user's process.
+
+    The switch is the process's, so the last fit to leave turns it back.
+    """
+    if "mlflow" not in sys.modules:
+        yield
+        return
+    from mlflow.utils.autologging_utils import disable_autologging
+
+    with _lock:
+        _pauses.append(_pauses[0] if _pauses else ExitStack())
+        if len(_pauses) == 1:
+            _pauses[0].enter_context(disable_autologging())
+    try:
+        yield
+    finally:
+        with _lock:
+            pause = _pauses.pop()
+            if not _pauses:
+                pause.close()
+
+
+def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float) -> tuple[Any, str]:
+    from mlflow import MlflowClient
+    from mlflow.entities import Param
+
+    client, flat = MlflowClient(uri), pd.json_normalize(settings).to_dict("records")[0]
+    run_id = client.create_run(experiment_id(client, experiment), round(1000 * began)).info.run_id
+    client.log_batch(run_id, params=[Param(name, str(value)) for name, value in flat.items()])
+    return client, run_id
 
 
 def _artifacts(model: Model, scratch: Path) -> Path:

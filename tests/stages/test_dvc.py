@@ -8,18 +8,23 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import reduce
 from hashlib import sha256
 
 import mlflow
 import pandas as pd
 import psutil
 import pytest
+import yaml
 from demo import change_params, create_project
+from dvc.utils.hydra import apply_overrides
 from support import ROOT, credit_table, environment, quick, run, wait_until
 
 from benchmarks.reliability.loopback import loopback_cluster
 from piper_automl import PiperError, Structure
 from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.stages.project import run_stage
+from piper_automl.stages.register import register
 from piper_automl.stages.verdict import Verdict
 from piper_automl.surrogate.loading import load_surrogate
 
@@ -62,6 +67,14 @@ def clone(built, tmp_path):
 
 def stage(name, folder, **options):
     return run(sys.executable, "-m", f"piper_automl.stages.{name}", cwd=folder, **options)
+
+
+def stages(folder, *names):
+    """In one process, since most of a small stage's time goes on imports."""
+    script = "from runpy import run_module\n" + "".join(
+        f"run_module('piper_automl.stages.{name}', run_name='__main__')\n" for name in names
+    )
+    return run(sys.executable, "-c", script, cwd=folder)
 
 
 def contents(folder, *patterns):
@@ -118,16 +131,21 @@ def test_both_aliases_load_and_guide_a_search(built, credit, monkeypatch):
 def test_each_variant_is_a_run_that_can_be_compared(built):
     client = mlflow.MlflowClient(f"sqlite:///{built}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("piper-heuristics").experiment_id])
-    assert sorted(each.info.run_name for each in runs) == ["learned", "searched"]
+    assert sorted(each.info.run_name for each in runs) == ["learned", "paper", "searched"]
     printed = stage("survey.compare", built).stdout
+    expected = {
+        "learned": ("forest", "counts flow", "survey.csv"),
+        "paper": ("paper", "counts table", "meta_dataset.csv"),
+        "searched": ("ranker", "flow table", "survey.csv"),
+    }
     for each in runs:
         name, logged = each.info.run_name, each.data
         left_out = pd.read_csv(built / f"models/variants/{name}/left_out.csv")
         iris = left_out[left_out["dataset"] == "iris"]
         assert logged.metrics["random_regret/iris"] == pytest.approx(iris["measured"].max() - iris["measured"].mean())
-        assert logged.params["model"] == TINY["variants"][name]["model"]
-        assert logged.params["features"] == {"learned": "counts flow", "searched": "flow table"}[name]
-        assert logged.params["meta_dataset_sha256"] == sha256((built / "data/survey.csv").read_bytes()).hexdigest()
+        model, features, learned_from = expected[name]
+        assert (logged.params["model"], logged.params["features"]) == (model, features)
+        assert logged.params["meta_dataset_sha256"] == sha256((built / "data" / learned_from).read_bytes()).hexdigest()
         assert "spearman_by_dataset.png" in {artifact.path for artifact in client.list_artifacts(each.info.run_id)}
         assert re.search(rf"{name}.* {logged.metrics['spearman']:z.2f} ±", printed)
     assert sorted(pd.read_csv(built / "models/variants/searched/left_out.csv")["predicted"]) == sorted(
@@ -135,26 +153,58 @@ def test_each_variant_is_a_run_that_can_be_compared(built):
     )
 
 
-def test_the_champion_moves_only_to_a_variant_that_does_better(clone):
-    def champions_after(name, sign):
-        """Of the project and of the store, after a new variant whose order is right or upside down."""
+def test_the_champion_yields_only_to_a_better_variant_or_a_new_name_and_its_version_says_what_made_it(clone):
+    def add_variant(name, sign, tables):
+        """Its order is right or upside down."""
         folder = clone / "models/variants" / name
-        replace(load_surrogate(clone / "models/champion.npz")[0], label=name).save(folder / "surrogate.npz")
-        left_out = pd.read_csv(clone / "models/left_out.csv")
+        replace(template, label=name, datasets=tables).save(folder / "surrogate.npz")
         Verdict(left_out.assign(predicted=sign * left_out["measured"])).write(folder)
-        change_params(clone, {"variants": {name: {"model": "forest"}}})
-        stage("survey.promote", clone)
-        stage("survey.register", clone)
-        version = client.get_model_version_by_alias("piper-surrogate", "champion")
-        packaged = load_surrogate(clone / "src/piper_automl/surrogate/packaged/champion.npz")[0]
-        return packaged.label, client.get_run(version.run_id).info.run_name
+        return {name: {"model": "forest"}}
+
+    def champion_with(variants, name="piper-surrogate"):
+        """The alias's version, once it is seen to be what both files are."""
+        change_params(clone, {"variants": variants, "register": {"name": name}})
+        stages(clone, "survey.promote", "survey.register")
+        version = client.get_model_version_by_alias(name, "champion")
+        for path in ("models/champion.npz", "src/piper_automl/surrogate/packaged/champion.npz"):
+            assert load_surrogate(clone / path)[0].digest == version.tags["digest"]
+        learned_from = client.get_run(version.run_id).data.params["meta_dataset_sha256"]
+        return version.tags["variant"], version.tags["tables"], learned_from
+
+    template = load_surrogate(clone / "models/variants/learned/surrogate.npz")[0]
+    left_out, survey = pd.read_csv(clone / "models/left_out.csv"), clone / "data/survey.csv"
+    add_variant("paper", -1, ["iris", "credit"])
+    best, middling = (
+        add_variant("best", 1, ["iris", "credit", "theirs"]),
+        add_variant("middling", 0, ["iris", "credit"]),
+    )
+    change_params(clone, {"variants": best})
+    stage("survey.promote", clone)
+    theirs = sha256(survey.read_bytes()).hexdigest()
+    survey.write_text(survey.read_text() + "\n")
+    ours = sha256(survey.read_bytes()).hexdigest()
 
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
-    assert champions_after("worse", -1) == ("rank", "earlier champion")
-    assert champions_after("better", 1) == ("better", "better")
-    # A project that has lost its own champion still cannot push the store's aside.
-    shutil.copy(clone / "models/variants/worse/left_out.csv", clone / "models")
-    assert champions_after("middling", 0) == ("middling", "better")
+    assert champion_with(middling) == ("best", "iris, credit, theirs", theirs)
+    assert champion_with(middling, name="our-own") == ("middling", "iris, credit", ours)
+    assert "best" not in {each.tags["variant"] for each in client.search_model_versions("name = 'our-own'")}
+    (clone / "models/champion.npz").unlink()
+    assert champion_with(middling) == ("middling", "iris, credit", ours)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("aliases: [paper]", "aliases: [paper, champion]", "Take `champion` out of register.aliases"),
+        ("n_jobs: -1", "n_jobs: &all -1\nmine: *all", "YAML alias *all"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(tmp_path, monkeypatch, capsys, old, new, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_text((ROOT / "params.yaml").read_text().replace(old, new))
+    with pytest.raises(SystemExit):
+        run_stage(register)
+    assert message in capsys.readouterr().err
 
 
 def test_a_teams_own_portfolio_is_registered_and_opens_a_fit(built, credit, monkeypatch):
@@ -193,9 +243,7 @@ def test_a_clone_registers_without_tables_and_retrains_after_a_forest_change(clo
     committed = ("dvc.lock", "data/*.*", "data/results/*", "models/**/*.*", "src/**/*.npz", "src/**/*.json")
     before, labels = contents(clone, *committed), contents(clone, "data/*.*", "data/results/*")
     run("dvc", "repro", cwd=clone)
-    stage("register", clone)
-    stage("survey.register", clone)
-    stage("portfolio.register", clone)
+    stages(clone, "register", "survey.register", "portfolio.register")
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
     assert contents(clone, *committed) == before and len(client.search_model_versions()) == 3
 
@@ -257,17 +305,51 @@ def test_a_table_that_changed_under_its_results_is_refused(clone):
     assert ended.returncode == 2 and "credit.csv no longer has the content" in ended.stderr
 
 
-def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(tmp_path):
+@pytest.fixture
+def checkout(tmp_path):
+    """The project as it is committed."""
     for name in ("dvc.yaml", "dvc.lock", "params.yaml"):
         shutil.copy(ROOT / name, tmp_path)
     for name in ("src", "data", "models"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("raw", "checkpoints"))
-    run("dvc", "init", "--no-scm", cwd=tmp_path)
-    status = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
-    always = ("download", "register", "portfolio_download", "portfolio_register", "survey_register")
-    assert status == {name: ["always changed"] for name in always}, "run `make repro`"
+    (tmp_path / ".dvc").mkdir()
+    (tmp_path / ".dvc/config").write_text((ROOT / ".dvc/config").read_text() + "    no_scm = true\n")
+    return tmp_path
 
-    params = tmp_path / "params.yaml"
-    params.write_text(params.read_text().replace("forest: &forest\n", "forest: &forest\n  max_depth: 3\n"))
-    outdated = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout).keys() - always
-    assert outdated == {"train", "evaluate", "variant@paper", "promote"}
+
+def status_after(overrides, folder):
+    """They are applied as `dvc exp run -S` applies them."""
+    apply_overrides(folder / "params.yaml", [f"{name}={value}" for name, value in overrides.items()])
+    params = yaml.safe_load((folder / "params.yaml").read_text())
+    assert {name: reduce(dict.get, name.split("."), params) for name in overrides} == overrides
+    return json.loads(run("dvc", "status", "--json", cwd=folder).stdout)
+
+
+def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(checkout):
+    always = ("download", "register", "portfolio_download", "portfolio_register", "survey_register")
+    assert status_after({}, checkout) == {name: ["always changed"] for name in always}, "run `make repro`"
+    outdated = status_after({"forest.n_estimators": 20}, checkout).keys() - always
+    assert outdated == {"train", "evaluate", "paper_variant"}
+
+
+def test_an_override_of_each_section_reaches_the_file_and_outdates_a_stage(checkout):
+    changing_results = {
+        "seed": 1,
+        "datasets": ["sklearn:iris"],
+        "sample.shared": 7,
+        "split.max_rows": 99,
+        "labels.trials": 7,
+        "meta_features.max_rows": 99,
+        "forest.n_estimators": 20,
+        "survey.best_of": 3,
+        "variants.search-1.search.completions": 2,
+        "register.name": "mine",
+        "portfolio.choose.size": 7,
+    }
+    overrides = changing_results | {"download.attempts": 1, "n_jobs": 1, "cluster": "somewhere"}
+    assert {name.split(".")[0] for name in overrides} == yaml.safe_load((ROOT / "params.yaml").read_text()).keys()
+    reasons = [
+        reason for each in status_after(overrides, checkout).values() for reason in each if "changed deps" in reason
+    ]
+    noticed = {name.split(".")[0] for reason in reasons for name in reason["changed deps"].get("params.yaml", ())}
+    assert noticed == {name.split(".")[0] for name in changing_results}

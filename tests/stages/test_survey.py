@@ -57,6 +57,10 @@ def test_datasets_share_their_first_structures_only():
     assert one[:16] == other[:16] and one[16:] != other[16:] and len(one) == 32
 
 
+def test_the_variant_paper_is_the_forest_that_the_section_asks_for():
+    assert Variant.named("paper", PARAMS | {"forest": {"n_estimators": 20}}).settings == {"n_estimators": 20}
+
+
 def test_a_contender_is_never_judged_on_what_it_learned(rows):
     names = list(rows["dataset"].unique())
     surrogate = Variant("forest").learn(rows[rows["dataset"].isin(names[:2])], PARAMS)
@@ -95,4 +99,4 @@ def test_the_committed_champion_is_the_packaged_one_and_meets_its_targets(rows):
 )
 def test_a_mistaken_variant_names_its_fault(rows, entry, message):
     with pytest.raises(PiperError, match=message):
-        Variant.named("mine", {"variants": {"mine": entry}}).learn(rows, PARAMS)
+        Variant.named("mine", PARAMS | {"variants": {"mine": entry}}).learn(rows, PARAMS)

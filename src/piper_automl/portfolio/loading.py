@@ -1,5 +1,6 @@
 """Finding the portfolio that `portfolio=` names."""
 
+import math
 import os
 from pathlib import Path
 
@@ -8,12 +9,12 @@ from piper_automl.portfolio.portfolio import FILE_NAME, Portfolio
 from piper_automl.registry import is_registered, read_registered
 
 
-def load_portfolio(name: str | os.PathLike[str] | None) -> Portfolio:
+def load_portfolio(name: str | os.PathLike[str] | None, seconds_left: float = math.inf) -> Portfolio:
     if name is None:
         return Portfolio.read(Path(__file__).with_name(FILE_NAME))
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"portfolio must be a path or a models:/ address; got {name!r}")
     if is_registered(name):
-        return read_registered(str(name), FILE_NAME, Portfolio.read)[0]
+        return read_registered(str(name), FILE_NAME, Portfolio.read, seconds_left)[0]
     path = Path(name).expanduser()
     return Portfolio.read(path / FILE_NAME if path.is_dir() else path)

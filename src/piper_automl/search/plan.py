@@ -1,5 +1,6 @@
 """The estimator's parameters, checked and resolved."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -90,7 +91,7 @@ class Plan:
     folder: RunFolder | None = None
 
     @classmethod
-    def from_parameters(cls, parameters: dict[str, Any]) -> "Plan":
+    def from_parameters(cls, parameters: dict[str, Any], seconds_left: float = math.inf) -> "Plan":
         search, structure, max_trials = parameters["search"], parameters["structure"], parameters["max_trials"]
         if max_trials is not None:
             require_integer("max_trials", max_trials, 1)
@@ -107,11 +108,14 @@ class Plan:
             require_integer("max_members", parameters["max_members"], 1)
         shape: Structure | Guide | Auto
         shape = (
-            _guide(search, parameters["surrogate"], catalogue) if structure is None else _fixed(structure, catalogue)
+            _guide(search, parameters["surrogate"], catalogue, seconds_left)
+            if structure is None
+            else _fixed(structure, catalogue)
         )
         if search == "auto" and isinstance(shape, Guide):
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
-            shape = Auto(shape, load_portfolio(parameters["portfolio"]), catalogue, parameters["max_members"], shares)
+            portfolio = load_portfolio(parameters["portfolio"], seconds_left)
+            shape = Auto(shape, portfolio, catalogue, parameters["max_members"], shares)
         return cls(shape, optimizer, max_trials, parameters["cv"], setup)
 
     def layouts(self, table: Table, suited: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
@@ -130,14 +134,14 @@ class Plan:
         return getattr(self.optimizer, "starts_on_samples", False)
 
 
-def _guide(search: BestFirst | str, surrogate: Any, catalogue: Catalogue) -> Guide:
+def _guide(search: BestFirst | str, surrogate: Any, catalogue: Catalogue, seconds_left: float) -> Guide:
     settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
     if not catalogue.for_symbol("t"):
         rules = RULES[settings.grammar] if isinstance(settings.grammar, str) else settings.grammar
         # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
         kept = (rule for rule in rules if "t" not in rule and rule.count("d") < 2)
         settings = replace(settings, grammar=tuple(dict.fromkeys(["N", *kept])))
-    return Guide(settings, *load_surrogate(surrogate))
+    return Guide(settings, *load_surrogate(surrogate, seconds_left))
 
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:

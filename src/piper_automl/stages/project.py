@@ -26,6 +26,7 @@ SURVEY_META_FEATURES = Path("data/survey_meta_features.json")
 SURVEY_DATASET = Path("data/survey.csv")
 SURVEY_METRICS = Path("models/survey_metrics.json")
 CHAMPION = Path("models/champion.npz")
+CHAMPION_ORIGIN = Path("models/champion.json")
 # Folders, each with the files of a `Verdict`.
 CHAMPION_VERDICT = Path("models")
 PAPER_VERDICT = Path("models/paper")
@@ -47,10 +48,20 @@ Params = dict[str, Any]
 
 def run_stage(stage: Callable[[Params], None]) -> None:
     try:
-        stage(yaml.safe_load(PARAMS.read_bytes()))
+        stage(_read_params())
     except PiperError as error:
         say(f"Error: {error}")
         sys.exit(2)
+
+
+def _read_params() -> Params:
+    text = PARAMS.read_bytes()
+    if alias := next((event for event in yaml.parse(text) if isinstance(event, yaml.AliasEvent)), None):
+        raise PiperError(
+            f"{PARAMS} has the YAML alias *{alias.anchor}. Write its values out, since `dvc exp run -S` silently "
+            "drops an override of them"
+        )
+    return yaml.safe_load(text)
 
 
 def say(message: str) -> None:
@@ -63,6 +74,10 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     write_text(path, frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+
+
+def file_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def fingerprint(*settings: Any) -> str:

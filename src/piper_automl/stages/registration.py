@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,21 +12,34 @@ import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.files import replacing
-from piper_automl.registry import asking_store, tracking_uri, without_password
+from piper_automl.registry import asking_store, experiment_id, registry_uri, tracking_uri, without_password
 from piper_automl.stages.project import PACKAGED, Params, say
 from piper_automl.stages.verdict import Verdict
-from piper_automl.surrogate.loading import FILE_NAME
+from piper_automl.surrogate.loading import FILE_NAME, load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
 
 
+@contextmanager
+def in_store(what: str) -> Iterator[mlflow.MlflowClient]:
+    """Points MLflow's own functions at the store too."""
+    with asking_store(what, uri := tracking_uri()):
+        mlflow.set_tracking_uri(uri)
+        yield mlflow.MlflowClient()
+
+
+def use_experiment(name: str) -> None:
+    mlflow.set_experiment(experiment_id=experiment_id(mlflow.MlflowClient(), name))
+
+
 def register_once(
-    name: str, digest: str, aliases: Sequence[str], log: Callable[[], str], load: Callable[[str], object]
+    name: str, tags: dict[str, str], aliases: Sequence[str], log: Callable[[], str], load: Callable[[str], object]
 ) -> None:
-    """`log` makes a new version and returns its number. If the store has the digest, only the aliases are set."""
-    with asking_store(f"register {name} in") as client:
-        mlflow.set_tracking_uri(tracking_uri())
-        versions = client.search_model_versions(f"name = '{name}' and tags.digest = '{digest}'")
+    """`log` makes a new version and returns its number. If the store has the digest in `tags`, it is not called."""
+    with in_store(f"register {name} in") as client:
+        versions = client.search_model_versions(f"name = '{name}' and tags.digest = '{tags['digest']}'")
         number = versions[0].version if versions else log()
+        for key in tags.keys() - (versions[0].tags if versions else {}).keys():
+            client.set_model_version_tag(name, number, key, tags[key])
         try:
             load(f"models:/{name}/{number}")
         except PiperError as error:
@@ -35,34 +49,45 @@ def register_once(
             ) from error
         for alias in aliases:
             client.set_registered_model_alias(name, alias, number)
-            say(f"models:/{name}@{alias} is version {number} in {without_password(tracking_uri())}")
+            say(f"models:/{name}@{alias} is version {number} in {without_password(registry_uri())}")
+
+
+def register_surrogate(path: Path, variant: str, name: str, aliases: Sequence[str], run: Callable[[], str]) -> None:
+    """`run` gives the id of the run that made it, and is called only if the store lacks the surrogate."""
+    surrogate = Surrogate.read(path)
+    tags = {"digest": surrogate.digest, "variant": variant, "tables": ", ".join(surrogate.datasets)}
+    register_once(name, tags, aliases, lambda: _log_surrogate(path, name, run()), load_surrogate)
 
 
 def log_settings(settings: Params) -> None:
-    mlflow.log_params(pd.json_normalize(settings).to_dict("records")[0])
+    given = {key: value for key, value in settings.items() if value is not None}
+    mlflow.log_params(pd.json_normalize(given).to_dict("records")[0])
+
+
+def log_metrics(metrics: dict[str, float]) -> None:
+    metrics = dict(metrics)
+    # MLflow's compare view opens on the first metric by name, which would otherwise be a count that all runs share.
+    mlflow.log_params({f"judged_{name}": metrics.pop(name) for name in ("datasets", "structures")})
+    mlflow.log_metrics(metrics)
 
 
 def log_verdict(folder: Path) -> None:
     verdict = Verdict.read(folder)
     by_dataset = {f"{metric}/{dataset}": value for (dataset, metric), value in verdict.by_dataset.stack().items()}
-    metrics = dict(verdict.metrics)
-    # MLflow's compare view opens on the first metric by name, which would otherwise be a count that all runs share.
-    mlflow.log_params({f"judged_{name}": metrics.pop(name) for name in ("datasets", "structures")})
-    mlflow.log_metrics(metrics | by_dataset)
+    log_metrics(verdict.metrics | by_dataset)
     for name in ("by_dataset.csv", "left_out.csv"):
         mlflow.log_artifact(str(folder / name))
 
 
-def log_surrogate(path: Path, name: str) -> str:
-    """Log it in the active run and register it. Returns the new version."""
-    with tempfile.TemporaryDirectory() as folder:
+def _log_surrogate(path: Path, name: str, run: str) -> str:
+    with mlflow.start_run(run), tempfile.TemporaryDirectory() as folder:
         model = mlflow.pyfunc.log_model(
             name="surrogate",
             loader_module="piper_automl.surrogate.pyfunc",
             data_path=str(shutil.copyfile(path, Path(folder, FILE_NAME))),
             pip_requirements=[f"piper-automl>={version('piper-automl')}"],
         )
-    return str(mlflow.register_model(model.model_uri, name, tags={"digest": Surrogate.read(path).digest}).version)
+    return str(mlflow.register_model(model.model_uri, name).version)
 
 
 def package(surrogate: Path, name: str) -> None:

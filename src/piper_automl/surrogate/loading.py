@@ -1,5 +1,6 @@
 """Finding the surrogate that `surrogate=` names."""
 
+import math
 import os
 from pathlib import Path
 
@@ -11,7 +12,7 @@ PACKAGED = ("champion", "paper")
 FILE_NAME = "surrogate.npz"
 
 
-def load_surrogate(name: str | os.PathLike[str] | None) -> tuple[Surrogate, str]:
+def load_surrogate(name: str | os.PathLike[str] | None, seconds_left: float = math.inf) -> tuple[Surrogate, str]:
     """The surrogate, and words for where it came from. Those go into model files, so they hold no path or host."""
     name = "champion" if name is None else name
     if not isinstance(name, str | os.PathLike):
@@ -19,7 +20,7 @@ def load_surrogate(name: str | os.PathLike[str] | None) -> tuple[Surrogate, str]
     if isinstance(name, str) and name in PACKAGED:
         return Surrogate.read(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
     if is_registered(name):
-        surrogate, version = read_registered(str(name), FILE_NAME, Surrogate.read)
+        surrogate, version = read_registered(str(name), FILE_NAME, Surrogate.read, seconds_left)
         return surrogate, f"{name} (version {version})"
     path = Path(name).expanduser()
     if not path.exists():

@@ -8,6 +8,7 @@ from scipy import stats
 from piper_automl.files import read_json
 from piper_automl.stages import project
 from piper_automl.stages.project import Params, run_stage
+from piper_automl.stages.survey.heuristics import variants_in
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.stages.verdict import Verdict
 from piper_automl.surrogate.surrogate import Surrogate
@@ -17,7 +18,7 @@ def compare(params: Params) -> None:
     digest = Surrogate.read(project.CHAMPION).digest
     crowned = [name for name, each in contenders(params).items() if each.surrogate.digest == digest]
     champion = Verdict.read(project.CHAMPION_VERDICT)
-    verdicts = {name: Verdict.read(project.VARIANTS / name) for name in params["variants"] if name not in crowned}
+    verdicts = {name: Verdict.read(project.VARIANTS / name) for name in variants_in(params) if name not in crowned}
     print(comparison({" ".join([*crowned, "(champion)"]): champion, **verdicts}, champion).to_string())
     print(f"\nMeans over {len(champion.by_dataset)} left-out datasets, with 95% intervals. Regret is in test log loss.")
     labels = read_json(project.SURVEY_METRICS)

@@ -53,6 +53,13 @@ class Baseline:
 Heuristic = Surrogate | Baseline
 
 
+def variants_in(params: Params) -> Params:
+    """The entries of `variants`, after the paper's forest as the section `forest` sets it."""
+    if "paper" in params["variants"]:
+        raise PiperError("Take `paper` out of `variants`. That variant is made from the section `forest`")
+    return {"paper": {"model": "paper", "settings": params["forest"]}, **params["variants"]}
+
+
 @dataclass(frozen=True)
 class Variant:
     """An entry of `variants`. `settings` are the model's arguments, and `search` those of `BestFirst`."""
@@ -65,9 +72,9 @@ class Variant:
 
     @classmethod
     def named(cls, name: str, params: Params) -> "Variant":
-        require_one_of("The variant", name, params["variants"])
+        require_one_of("The variant", name, entries := variants_in(params))
         try:
-            variant = cls(**params["variants"][name])
+            variant = cls(**entries[name])
         except TypeError as error:
             raise PiperError(f"variants.{name} takes model, features, label, settings and search: {error}") from error
         require_one_of(f"variants.{name}.model", variant.model, MODELS)

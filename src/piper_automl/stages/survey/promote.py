@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from piper_automl.errors import PiperError
+from piper_automl.files import read_json, write_json
 from piper_automl.stages import project
 from piper_automl.stages.project import Params, read_csv, run_stage, say
+from piper_automl.stages.survey.heuristics import variants_in
+from piper_automl.stages.survey.origin import settings_of
 from piper_automl.stages.survey.variant import verdict_on
 from piper_automl.stages.verdict import Verdict
 from piper_automl.surrogate.loading import FILE_NAME
@@ -48,28 +50,34 @@ class Contender:
 
 
 def contenders(params: Params) -> dict[str, Contender]:
-    folders = {name: project.VARIANTS / name for name in params["variants"]}
+    folders = {name: project.VARIANTS / name for name in variants_in(params)}
     return {
         name: Contender.read(each / FILE_NAME, each) for name, each in folders.items() if (each / FILE_NAME).exists()
     }
 
 
 def promote(params: Params) -> None:
-    rows, field = read_csv(project.SURVEY_DATASET), contenders(params)
-    if not field:
-        raise PiperError("`variants` needs an entry with a model that learns and no `search`, to become the champion")
-    name = max(field, key=lambda each: field[each].verdict.metrics["spearman"])
-    winner = field[name]
-    if project.CHAMPION.exists():
-        champion = Contender.read(project.CHAMPION, project.CHAMPION_VERDICT)
-        if champion.surrogate.digest != winner.surrogate.digest and not winner.beats(champion, rows):
-            say(f"The champion stays. The best variant is {name}")
-            if (predicted := champion.predictions(rows)).notna().any():
-                verdict_on(rows, predicted).write(project.CHAMPION_VERDICT)
-            return
+    rows, field, name = read_csv(project.SURVEY_DATASET), contenders(params), params["register"]["name"]
+    best = max(field, key=lambda each: field[each].verdict.metrics["spearman"])
+    winner, champion = field[best], _champion_of(name)
+    if champion and champion.surrogate.digest != winner.surrogate.digest and not winner.beats(champion, rows):
+        say(f"The champion stays. The best variant is {best}")
+        if (predicted := champion.predictions(rows)).notna().any():
+            verdict_on(rows, predicted).write(project.CHAMPION_VERDICT)
+        return
     winner.verdict.write(project.CHAMPION_VERDICT)
     winner.surrogate.save(project.CHAMPION)
-    say(f"The champion is {name}")
+    origin = {"name": name, "digest": winner.surrogate.digest, "variant": best, "settings": settings_of(best, params)}
+    write_json(project.CHAMPION_ORIGIN, {"format": 1, **origin, "metrics": winner.verdict.metrics})
+    say(f"The champion is {best}")
+
+
+def _champion_of(name: str) -> Contender | None:
+    """One that won under another name, or whose origin is unknown, has no title to defend."""
+    if not (project.CHAMPION.exists() and project.CHAMPION_ORIGIN.exists()):
+        return None
+    champion, origin = Contender.read(project.CHAMPION, project.CHAMPION_VERDICT), read_json(project.CHAMPION_ORIGIN)
+    return champion if (origin["name"], origin["digest"]) == (name, champion.surrogate.digest) else None
 
 
 if __name__ == "__main__":
