@@ -5,9 +5,10 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,16 +20,17 @@ class Loopback:
     address: str
     scheduler: subprocess.Popen[bytes]
     workers: list[subprocess.Popen[bytes]]
+    start_worker: Callable[..., subprocess.Popen[bytes]]
 
 
 @contextmanager
 def loopback_cluster(workers: int) -> Iterator[Loopback]:
     started: list[subprocess.Popen[bytes]] = []
 
-    def start(*arguments: object) -> subprocess.Popen[bytes]:
+    def start(*arguments: object, first_on_path: str = "") -> subprocess.Popen[bytes]:
         local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
         command = [sys.executable, "-m", "dask", *map(str, arguments), *local]
-        settings = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TMPDIR": folder}
+        settings = {"PYTHONPATH": os.pathsep.join(filter(None, [first_on_path, *sys.path])), "TMPDIR": folder}
         started.append(subprocess.Popen(command, env=os.environ | settings, stderr=subprocess.DEVNULL))
         return started[-1]
 
@@ -41,10 +43,11 @@ def loopback_cluster(workers: int) -> Iterator[Loopback]:
                     raise RuntimeError("Dask's scheduler did not start")
                 time.sleep(0.05)
             address = json.loads(described.read_text())["address"]
-            own = [start("worker", address, "--nthreads", 1, "--no-nanny") for _ in range(workers)]
+            start_worker = partial(start, "worker", address, "--nthreads", 1, "--no-nanny")
+            own = [start_worker() for _ in range(workers)]
             with Client(address, set_as_default=False) as client:
                 client.wait_for_workers(workers, timeout=120)
-            yield Loopback(address, scheduler, own)
+            yield Loopback(address, scheduler, own, start_worker)
         finally:
             for process in started:
                 process.kill()

@@ -1,29 +1,57 @@
 """A real scheduler and real workers on loopback."""
 
 import asyncio
+import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
+import dask
 import numpy as np
 import psutil
 import pytest
 from distributed import Client
-from support import credit_table, quick, wait_until
+from support import credit_table, environment, quick, wait_until
 
 from benchmarks.reliability.faulty import faulty, is_alive
 from benchmarks.reliability.loopback import loopback_cluster
-from piper_automl import PiperError, PiperWarning
+from piper_automl import PiperError, PiperWarning, load
+
+PATIENCE = "distributed.comm.timeouts.connect"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    """The last two tests use it up."""
+    """The last three tests use it up."""
     with loopback_cluster(workers=2) as started:
         yield started
 
 
 def auto(**parameters):
     return quick(**{"structure": None, "max_trials": 8} | parameters)
+
+
+def cheap(**parameters):
+    return quick(operators=["Discriminant"], optimizer="random", **parameters)
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def trials_in(run_dir):
+    return journal.read_text().count('"trial"') if (journal := run_dir / "trials.jsonl").exists() else 0
+
+
+def wait_for_trials(run_dir, count):
+    wait_until(lambda: trials_in(run_dir) >= count)
 
 
 def trial_processes(worker):
@@ -81,11 +109,40 @@ def test_an_address_that_nobody_serves_is_named(credit):
             auto(cluster=f"tcp://127.0.0.1:{unused.getsockname()[1]}", time_budget=3).fit(*credit)
 
 
+def test_a_frozen_worker_does_not_hold_up_the_start(credit, cluster):
+    with frozen(cluster.workers[0]):
+        model = auto(cluster=cluster.address, max_trials=2).fit(*credit)
+        with frozen(cluster.workers[1]), pytest.raises(PiperError, match="no worker answered"):
+            auto(cluster=cluster.address, time_budget=3).fit(*credit)
+    assert model.leaderboard_["status"].tolist() == ["ok"] * 2
+
+
+def test_a_worker_that_freezes_midway_costs_no_trial(credit, cluster, tmp_path):
+    with ThreadPoolExecutor() as threads, dask.config.set({PATIENCE: "9s"}):
+        fitting = threads.submit(cheap(cluster=cluster.address, max_trials=20, run_dir=tmp_path).fit, *credit)
+        wait_for_trials(tmp_path, 4)
+        with frozen(cluster.workers[0]):
+            assert not fitting.done()
+            assert fitting.result(120).leaderboard_["status"].tolist() == ["ok"] * 20
+
+
+def test_a_frozen_scheduler_holds_up_neither_the_model_nor_the_exit(cluster, tmp_path):
+    command = [sys.executable, "-m", "piper_automl", "fit", "sklearn:iris", "--operators", "Discriminant"]
+    command += ["--time-budget", "none", "--max-trials", "10000", "--cluster", cluster.address]
+    settings = environment(DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="3s")
+    with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "the best so far" in line)
+        with frozen(cluster.scheduler):
+            said = process.communicate(timeout=120)[1]
+    assert process.returncode == 0 and "its scheduler did not answer" in said and "Traceback" not in said
+    assert load(tmp_path / "model.piper").best_score_ > 0.9
+
+
 def test_a_worker_that_is_killed_midway_costs_no_trial(credit, cluster, tmp_path):
-    lost, journal = cluster.workers[0], tmp_path / "trials.jsonl"
+    lost = cluster.workers[0]
     with ThreadPoolExecutor() as threads:
         fitting = threads.submit(auto(cluster=cluster.address, max_trials=24, run_dir=tmp_path).fit, *credit)
-        wait_until(lambda: journal.exists() and journal.read_text().count('"trial"') >= 4)
+        wait_for_trials(tmp_path, 4)
         descendants = psutil.Process(lost.pid).children(recursive=True)
         lost.kill()
         assert not fitting.done() and len(descendants) == 2
@@ -94,8 +151,33 @@ def test_a_worker_that_is_killed_midway_costs_no_trial(credit, cluster, tmp_path
     wait_until(lambda: not any(map(is_alive, descendants)))
 
 
+def test_a_late_worker_needs_the_same_versions_and_a_fit_without_workers_ends(credit, cluster, tmp_path):
+    (tmp_path / "lightgbm-0.1.dist-info").mkdir()
+    (tmp_path / "lightgbm-0.1.dist-info/METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
+    run_dir = tmp_path / "run"
+    endless = cheap(cluster=cluster.address, max_trials=10_000, run_dir=run_dir)
+    with pytest.warns(PiperWarning, match=r"not used.*'lightgbm': '0\.1'"), ThreadPoolExecutor() as threads:
+        with dask.config.set({PATIENCE: "6s"}):
+            fitting = threads.submit(endless.fit, *credit)
+            wait_for_trials(run_dir, 1)
+        other, same = cluster.start_worker(first_on_path=str(tmp_path)), cluster.start_worker()
+        try:
+            wait_until(lambda: all(psutil.Process(each.pid).children() for each in (other, same)), 60)
+            cluster.workers[1].kill()
+            wait_for_trials(run_dir, trials_in(run_dir) + 4)
+            assert trial_processes(same) and not trial_processes(other)
+        finally:
+            cluster.workers[1].kill()
+            same.kill()
+        with pytest.raises(PiperError, match="was lost: it had no worker to use"):
+            fitting.result()
+    other.kill()
+    cluster.start_worker()
+
+
 def test_a_lost_scheduler_leaves_the_best_model_so_far(credit, cluster):
     with Client(cluster.address, set_as_default=False) as client, ThreadPoolExecutor() as threads:
+        client.wait_for_workers(1, timeout=120)
         before = tasks_run(client, "piper-trial")
 
         def kill_midway():

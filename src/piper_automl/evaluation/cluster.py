@@ -1,92 +1,110 @@
 """Running calls on a Dask cluster. Dask is an extra and slow to import, so each function imports it.
 
 The fit's own store stays complete: a call brings back the nodes that it fitted, and takes along those that it can
-reuse. So a lost machine takes nothing with it but the call that it was running, which Dask starts again elsewhere.
+reuse. So a lost machine takes nothing with it but the call that it was running, which starts again elsewhere.
 """
 
 import pickle
 import threading
 import time
 import uuid
-import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
 import cloudpickle
 
-from piper_automl.errors import Halted, PiperError
-from piper_automl.evaluation.cluster_worker import Outpost, call_at, start_launcher
+from piper_automl.errors import Halted, PiperError, warn
+from piper_automl.evaluation.cluster_worker import Outpost, call_at
 from piper_automl.evaluation.graph import Node
+from piper_automl.evaluation.roster import Roster, in_background
 from piper_automl.evaluation.store import keys_of_node, output_key
 from piper_automl.evaluation.task import Task
 from piper_automl.evaluation.workers import STOPPED, Outcome
+from piper_automl.quiet import quietly
 from piper_automl.registry import without_password
 
 SECONDS_TO_CONNECT = 10
-_SECONDS_BETWEEN_ROLL_CALLS = 1
 _SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_TO_LEAVE = 0.1
+# A trial may itself be what brings its workers down.
+_MOST_STARTS_OF_A_CALL = 4
+
+_Answer = tuple[Outcome, dict[str, bytes]]
 
 
 class Cluster:
-    """A connection. `threads` says how many trials each of Dask's workers runs at once."""
+    """A connection, and the roster of its workers."""
 
     def __init__(self, address: Any, seconds: float = SECONDS_TO_CONNECT) -> None:
         if not isinstance(address, str) or not address.strip():
             raise PiperError(f"cluster must be a Dask scheduler's address, such as tcp://host:8786; got {address!r}")
         if not find_spec("distributed"):
             raise PiperError("cluster needs the 'cluster' extra: install piper-automl[cluster]")
+        import dask
         from distributed import Client
 
         self.name = f"cluster at {without_password(address)}"
-        self.client: Any = None
-        try:
-            self.client = Client(address, timeout=seconds, set_as_default=False)
-            self.client.wait_for_workers(1, timeout=seconds)
-            versions = self.client.run(start_launcher)
-            self.threads: dict[str, int] = self.client.nthreads()
-        except Exception as error:  # A worker's own error comes back in any type.
-            self.close()
-            raise PiperError(f"Cannot use the {self.name}: {type(error).__name__}: {error}") from error
-        ours = {name: version(name) for name in next(iter(versions.values()))}
-        if other := next((theirs for theirs in versions.values() if theirs != ours), None):
-            self.close()
-            raise PiperError(f"The workers of the {self.name} need the same versions. They have {other}, not {ours}")
-        self._counted = time.monotonic()
+        patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        with ExitStack() as opened:
+            try:
+                self.client = in_background(Client, address, timeout=seconds, set_as_default=False).result(2 * seconds)
+                # A scheduler that no longer answers must not make a fit late.
+                opened.callback(lambda: wait([in_background(self.client.close)], _SECONDS_TO_LEAVE))
+                in_background(self.client.wait_for_workers, 1).result(seconds)
+                self.roster = opened.enter_context(closing(Roster(self.client, patience)))
+                self.roster.open(seconds)
+            except TimeoutError as error:
+                raise PiperError(f"Cannot use the {self.name}: no worker answered within {seconds:.3g} s") from error
+            except Exception as error:  # Dask's errors are of any type.
+                raise PiperError(f"Cannot use the {self.name}: {type(error).__name__}: {error}") from error
+            self._threads = self.roster.usable()
+            if objections := self.roster.objections():
+                raise PiperError(f"Cannot use the {self.name}: {objections[0]}")
+            self._opened = opened.pop_all()
 
-    def count_threads(self) -> None:
-        if time.monotonic() - self._counted > _SECONDS_BETWEEN_ROLL_CALLS:
-            self._counted = time.monotonic()
-            self.threads = self.client.nthreads() or self.threads
+    @property
+    def threads(self) -> dict[str, int]:
+        """How many trials each worker runs at once, as of the last time that there was one to use."""
+        self._threads = self.roster.usable() or self._threads
+        return self._threads
 
     def close(self) -> None:
-        """A scheduler that no longer answers must not make a fit late."""
-        if self.client:
-            leaving = threading.Thread(target=self.client.close, daemon=True)
-            leaving.start()
-            leaving.join(_SECONDS_TO_LEAVE)
+        self._opened.close()
+
+
+class _SentTable:
+    """As the result of a task, a table goes to the scheduler once, and Dask hands it on from worker to worker."""
+
+    def __init__(self, cluster: Cluster, task: Task, memory_limit: int | None) -> None:
+        self._roster, self._hosts = cluster.roster, list(cluster.threads)
+        self.users: frozenset[str] = frozenset(self._hosts)
+        content = cloudpickle.dumps(task), task.store.packed(task.table_keys), memory_limit
+        with quietly():  # Dask warns of large tasks.
+            key = f"piper-table-{uuid.uuid4().hex}"
+            self.outpost = cluster.client.submit(Outpost, *content, key=key, workers=self._hosts)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """Dask would wait for a frozen worker to hand it on, or for a worker that may make it again."""
+        return any(map(self._roster.is_frozen, self.users)) or self._roster.usable().keys().isdisjoint(self._hosts)
 
 
 class ClusterWorkers:
-    """Like `Workers`, for a task's `measure`."""
+    """Like `Workers`, for a task's `measure`. Each call is bound to a worker of the roster, and moved if that fails."""
 
     def __init__(self, cluster: Cluster, task: Task, memory_limit: int | None) -> None:
         self.count = sum(cluster.threads.values())
-        self._cluster, self._task = cluster, task
+        self._cluster, self._task, self._memory_limit = cluster, task, memory_limit
         self._busy: Counter[str] = Counter()
-        self._lock = threading.Lock()
+        self._lock, self._placing = threading.Lock(), threading.Lock()
         self._open: dict[Future[Outcome], float] = {}
         self._threads = ThreadPoolExecutor(self.count, thread_name_prefix="piper-cluster")
-        # As the result of a task, the table goes to the scheduler once, and outlives any loss of workers.
-        table = cloudpickle.dumps(task), task.store.packed(task.table_keys)
-        with warnings.catch_warnings(action="ignore"):  # Dask warns of large tasks.
-            self._outpost = cluster.client.submit(Outpost, *table, memory_limit, key=f"piper-table-{uuid.uuid4().hex}")
+        self._table = _SentTable(cluster, task, memory_limit)
 
     def submit(self, *arguments: Any, timeout: float | None = None) -> Future[Outcome]:
         future: Future[Outcome] = Future()
@@ -107,60 +125,83 @@ class ClusterWorkers:
 
     def close(self) -> None:
         self.stop()
-        self._outpost.release()
+        self._table.outpost.release()
+        for objection in self._cluster.roster.objections():
+            warn(f"A worker that joined the {self._cluster.name} was not used. {objection}")
 
     def _serve(self, future: Future[Outcome], arguments: tuple, nodes: Sequence[Node], timeout: float | None) -> None:
         with self._lock:
             if not future.set_running_or_notify_cancel():
                 return
             self._open[future] = started = time.monotonic()
-            threads = self._cluster.threads
-            address = min(threads, key=lambda each: self._busy[each] / threads[each])
-            self._busy[address] += 1
         try:
-            outcome, fitted = self._call(address, arguments, nodes, timeout, future.done)
-        except Exception as error:  # Dask raises what the worker did, or that it has lost that or the scheduler.
+            answers = (self._call(arguments, nodes, timeout, future) for _ in range(_MOST_STARTS_OF_A_CALL))
+            if not (answer := next(filter(None, answers), None)):
+                raise RuntimeError(f"its worker was lost {_MOST_STARTS_OF_A_CALL} times")
+            outcome, fitted = answer
+        except BaseException as error:  # Dask raises what the worker did, or that it has lost the scheduler.
             outcome, fitted = self._failure(error, started), {}
         with self._lock:
-            self._busy[address] -= 1
             if self._open.pop(future, None) is not None:
                 try:
                     self._task.store.unpack(fitted)
                 except Halted as error:
                     outcome = _ended_early(str(error), started, halts=True)
                 future.set_result(replace(outcome, ended=time.monotonic()))
-        with suppress(Exception):  # The next call tells of a scheduler that has gone.
-            self._cluster.count_threads()
 
-    def _call(
-        self, address: str, arguments: tuple, nodes: Sequence[Node], timeout: float | None, is_over: Callable[[], bool]
-    ) -> tuple[Outcome, dict[str, bytes]]:
+    def _call(self, arguments: tuple, nodes: Sequence[Node], timeout: float | None, future: Future) -> _Answer | None:
+        """None if it has to start again elsewhere."""
         known = [key for node in nodes if self._task.has(node) for key in _travelling_keys(node)]
         wanted = [key for node in nodes for key in _travelling_keys(node) if key not in known]
         request = cloudpickle.dumps((cloudpickle.dumps(arguments), timeout, [node.key for node in nodes], wanted))
-        remote = self._cluster.client.submit(
-            call_at,
-            self._outpost,
-            request,
-            self._task.store.packed(known),
-            key=f"piper-trial-{uuid.uuid4().hex}",
-            workers=[address],
-            allow_other_workers=True,
-        )
-        try:
-            while not is_over():
-                with suppress(TimeoutError):
-                    # Only the wait has a timeout. One on the result would cancel its transfer, and other calls' too.
-                    remote.exception(_SECONDS_BETWEEN_LOOKS)
-                    outcome, fitted = remote.result()
-                    return replace(outcome, value=outcome.value and pickle.loads(outcome.value)), fitted
-            return _ended_early(STOPPED, time.monotonic()), {}
-        finally:
-            remote.release()
+        with self._place(future) as (address, table), ExitStack() as until_answered:
+            sent, key = (table.outpost, request, self._task.store.packed(known)), f"piper-trial-{uuid.uuid4().hex}"
+            remote = self._cluster.client.submit(call_at, *sent, key=key, workers=[address])
+            until_answered.callback(remote.release)
+            # A timeout on the result would cancel its transfer, and other calls' too.
+            answer = in_background(remote.result)
+            while not wait([answer], _SECONDS_BETWEEN_LOOKS).done:
+                self._require_wanted(future)
+                usable = self._cluster.roster.usable()
+                if usable and (address not in usable or table.is_out_of_reach):
+                    return None
+            outcome, fitted = answer.result()
+        return replace(outcome, value=outcome.value and pickle.loads(outcome.value)), fitted
 
-    def _failure(self, error: Exception, started: float) -> Outcome:
-        if self._cluster.client.status != "running" or self._outpost.status in ("cancelled", "error"):
-            return _ended_early(f"The {self._cluster.name} was lost", started, halts=True)
+    @contextmanager
+    def _place(self, future: Future) -> Iterator[tuple[str, _SentTable]]:
+        """The least busy worker, once there is one, and a table that it can get."""
+        self._require_wanted(future)
+        while not (threads := self._cluster.roster.usable()):
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            self._require_wanted(future)
+        with self._placing:
+            if self._table.is_out_of_reach:
+                self._table = _SentTable(self._cluster, self._task, self._memory_limit)
+            address, table = min(threads, key=lambda each: self._busy[each] / threads[each]), self._table
+            self._busy[address] += 1
+            table.users |= {address}
+        try:
+            yield address, table
+        finally:
+            with self._placing:
+                self._busy[address] -= 1
+
+    def _require_wanted(self, future: Future) -> None:
+        """Ends a wait when the run has ended, or the cluster is lost."""
+        if future.done() or self._loss():
+            raise Halted(STOPPED)
+
+    def _loss(self) -> str | None:
+        if self._cluster.client.status != "running":
+            return "its scheduler has gone"
+        if self._table.outpost.status in ("cancelled", "error"):
+            return "it dropped the table"
+        return self._cluster.roster.loss
+
+    def _failure(self, error: BaseException, started: float) -> Outcome:
+        if loss := self._loss():
+            return _ended_early(f"The {self._cluster.name} was lost: {loss}", started, halts=True)
         return replace(_ended_early(f"{type(error).__name__}: {error}", started), status="crashed")
 
 

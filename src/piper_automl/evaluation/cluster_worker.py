@@ -17,10 +17,14 @@ from piper_automl.evaluation.workers import Outcome, Workers
 _lock = threading.Lock()
 
 
-def start_launcher() -> dict[str, str]:
-    """Returns the versions that have to be the same wherever a fitted node goes."""
-    LAUNCHER.start()
+def library_versions() -> dict[str, str]:
+    """They have to be the same wherever a fitted node goes."""
     return {name: version(name) for name in ("piper-automl", "scikit-learn", "lightgbm")}
+
+
+def start_launcher() -> dict[str, str]:
+    LAUNCHER.start()
+    return library_versions()
 
 
 class _Measuring:
