@@ -34,6 +34,7 @@ from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST, SURVEY_DATAS
 from piper_automl.stages.survey.heuristics import Variant
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.tables.inputs import table_to_measure
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
@@ -112,7 +113,7 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     guide = replace(plan.shape.guide, surrogate=surrogate_without(group))
     plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio, guide=guide)))
     worked, deadline = workers_seconds(), Deadline(budget)
-    table = Table.prepare(frame.iloc[train], labels[train])
+    table = table_to_measure(frame.iloc[train], labels[train])
     fitted, history = run(table, plan, deadline, Progress(0, deadline))
     fit_s, worked = deadline.elapsed, workers_seconds() - worked
     features = table.encoder.features(table.encoder.codes(frame.iloc[test]))

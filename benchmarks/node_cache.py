@@ -19,6 +19,7 @@ from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.tpe import Hyperopt
 from piper_automl.tables.folds import plan_layouts
+from piper_automl.tables.inputs import table_to_measure
 from piper_automl.tables.table import Table
 
 RESULTS = Path(__file__).with_name("results") / "node_cache.csv"
@@ -77,7 +78,7 @@ def main() -> None:
     rows = []
     for dataset_id in DATASETS:
         name, X, y = load(dataset_id)
-        table = Table.prepare(X, y)
+        table = table_to_measure(X, y)
         for workload in (hyperopt_on_one_structure, paired_across_structures, one_node_at_a_time):
             pipelines = workload(table)
             without, scores, none_reused = replay(table, pipelines, cached=False)

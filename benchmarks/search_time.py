@@ -16,7 +16,7 @@ from piper_automl.evaluation.deadline import Deadline
 from piper_automl.search.plan import Guide
 from piper_automl.search.variants import Search
 from piper_automl.surrogate.loading import PACKAGED, load_surrogate
-from piper_automl.tables.table import Table
+from piper_automl.tables.inputs import table_to_measure
 
 RESULTS = Path(__file__).with_name("results") / "search_time.csv"
 SEEDS = range(5)
@@ -29,7 +29,7 @@ def timed(function, *arguments):
 
 def measure(dataset_id: int, guide: Guide) -> dict:
     name, X, y = load(dataset_id)
-    table, preparing = timed(Table.prepare, X, y)
+    table, preparing = timed(table_to_measure, X, y)
     searches = [Search(table, guide, seed, Deadline(None)) for seed in SEEDS]
     slowest = max((search.record(search.first) for search in searches), key=lambda record: record.seconds)
     _, describing = timed(guide.surrogate.for_table, table)

@@ -19,7 +19,7 @@ from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.tables.folds import plan_layouts
-from piper_automl.tables.table import Table
+from piper_automl.tables.inputs import table_to_measure
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests/data"
@@ -66,7 +66,7 @@ def piper(*arguments, status=0):
 
 
 def engine_on(X, y, *extra_operators, base=PAPER, cv=3, weights=None, groups=None, **setup):
-    table = Table.prepare(X, y, weights, groups)
+    table = table_to_measure(X, y, weights, groups)
     catalogue = Catalogue((*base.operators, *extra_operators))
     return Engine(table, plan_layouts(table, cv, 0), Setup(catalogue, "accuracy", 0, 2, **setup))
 

@@ -158,7 +158,7 @@ def test_evaluate_gives_scikit_learns_scores_for_the_positive_class():
 def test_evaluate_tells_of_classes_that_the_model_lacks(table, credit_model):
     credit_model.save("model.piper")
     table.assign(**{"class": table["class"].mask(table.index < 9, "ugly")}).to_csv("new.csv", index=False)
-    assert re.search("leave out 9 of 240 rows.*'ugly'", piper("evaluate", "model.piper", "new.csv").stderr)
+    assert re.search("9 of 240 rows count as errors.*'ugly'", piper("evaluate", "model.piper", "new.csv").stderr)
     assert "No row has one of" in piper("evaluate", "model.piper", "new.csv", "--target", "job", status=2).stderr
 
 
@@ -212,7 +212,7 @@ def test_a_bundled_dataset_names_its_own_target():
         ("fit credit.csv --target class --weights age", "'age' needs a weight of at least 0 in every row. 22 lack"),
         ("fit credit.csv --target class --time job", "'job' needs a date or a number"),
         ("fit credit.csv --target class --groups job", "7 rows have no group"),
-        ("fit credit.csv --target class --time income --groups job", "not both"),
+        ("fit credit.csv --target class --time income --groups income", "not both"),
         ("fit credit.csv --target class --scoring f1", "--positive), one of 'bad', 'good'"),
         ("fit credit.csv --target class --positive god", "must be one of 'bad', 'good'"),
         ("fit credit.csv --target class --holdout 20", "--holdout"),

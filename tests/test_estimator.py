@@ -47,7 +47,7 @@ def test_any_structure_becomes_a_working_pipeline(credit, structure):
 
 
 def test_a_budget_too_short_for_any_trial_gives_a_baseline_and_a_warning(credit):
-    with pytest.warns(PiperWarning, match="baseline"):
+    with pytest.warns(PiperWarning, match="fallback"):
         model = PiperClassifier(1e-3, random_state=0).fit(*credit)
     assert model.score(*credit_table(seed=1)) > 0.8
 
@@ -59,7 +59,7 @@ def test_the_budget_ends_a_fit_whose_trials_hang(credit):
         time.sleep(0 if os.getpid() == parent else 3600)
         return 0.5
 
-    with pytest.warns(PiperWarning, match="baseline"):
+    with pytest.warns(PiperWarning, match="fallback"):
         model = quick(time_budget=3, max_trials=None, scoring=hangs_in_workers).fit(*credit)
     assert "stopped" in set(model.leaderboard_["status"]) and model.leaderboard_["score"].count() == 1
 

@@ -16,7 +16,7 @@ from piper_automl.search.run import run_trials
 from piper_automl.search.trials import Trials
 from piper_automl.tables.folds import plan_layouts
 from piper_automl.tables.frames import as_frame
-from piper_automl.tables.table import Table
+from piper_automl.tables.inputs import table_to_measure
 
 # A preprocessor, a transformer and an estimator. The paper lists one set of transformers for both steps.
 CHAIN = "t>t>e"
@@ -31,7 +31,7 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
     """All of `fit` but its last step. No system refits on the validation rows, so none sets time aside for that."""
     deadline = Deadline(budget)
     model = PiperClassifier(budget, operators="paper", surrogate="paper", random_state=seed, **parameters)
-    plan, table = Plan.from_parameters(model.get_params()), Table.prepare(split.X, split.y)
+    plan, table = Plan.from_parameters(model.get_params()), table_to_measure(split.X, split.y)
     layouts = plan_layouts(table, [(split.train, split.valid)], seed)
     with Engine(table, layouts, plan.setup, deadline=deadline) as engine:
         search = run_trials(table, plan, Trials(engine, deadline, None, lambda: 0), Progress(0, deadline))

@@ -28,7 +28,7 @@ def timed_fit(model: PiperClassifier, X: Any, y: Any) -> Row:
         "budget": model.time_budget,
         "seconds": seconds,
         "trials": (model.leaderboard_["status"] == "ok").sum(),
-        "is_baseline": any("baseline" in str(each.message) for each in heard),
+        "is_baseline": any("a fallback" in str(each.message) for each in heard),
         "rows_used": model._model.facts.history.rows,
     }
 

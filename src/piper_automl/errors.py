@@ -1,11 +1,14 @@
 """What PIPER raises and warns with, and the checks that word those messages alike."""
 
 import math
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from itertools import takewhile
 from numbers import Integral, Real
 
 # What reading a file of ours can raise when its content is not what we wrote.
@@ -53,7 +56,11 @@ def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, list[object
 
 
 def _issue(message: str, examples: list[object]) -> None:
-    warnings.warn(f"{message}. For example: {quoted(examples)}" if examples else message, PiperWarning, stacklevel=3)
+    """It points at the user's line, and not at one of ours."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("piper_automl."), frames)
+    text = f"{message}. For example: {quoted(examples)}" if examples else message
+    warnings.warn(text, PiperWarning, stacklevel=1 + len(list(ours)))
 
 
 _WARNING_HANDLER = ContextVar[Callable[[str, list[object]], None]]("piper_warning_handler", default=_issue)

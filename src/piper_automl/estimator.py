@@ -1,8 +1,9 @@
 """The scikit-learn estimator."""
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,15 +12,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.errors import placeholder, require_integer, require_positive
+from piper_automl.errors import collected_warnings, placeholder, require_integer, require_positive, warn
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.evaluation.threads import one_thread
 from piper_automl.grammar import Structure
 from piper_automl.model.file import read_model, write_model
-from piper_automl.model.importance import scrambled
 from piper_automl.model.model import Facts, Model
-from piper_automl.operators.catalogues import name_of
+from piper_automl.model.scorer_recipes import recipe_of
+from piper_automl.model.summary import left_out_in_words
+from piper_automl.model.testing import assess_held_rows
+from piper_automl.operators.catalogues import name_of, row_keepers
 from piper_automl.optimizers.named import SETTINGS, settings_as_data, settings_from_data
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.search.best_first import BestFirst
@@ -28,14 +31,18 @@ from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.resources import equipped
 from piper_automl.search.run import run
-from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.doubts import warn_of_leaks, warn_of_skew
+from piper_automl.tables.doubts import warn_of_doubts
 from piper_automl.tables.frames import has_names
-from piper_automl.tables.table import Given, Table
+from piper_automl.tables.inputs import Inputs
+from piper_automl.tables.roles import Provenance
+from piper_automl.tables.summaries import summarize
+from piper_automl.tables.table import Table
 from piper_automl.tracking import tracked_fit, without_autologging
 
 # A model holds no path and no host, and may be fitted again elsewhere.
 _OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir")
+# Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
+_SHARE_TO_PREDICT = 0.25
 
 
 class PiperClassifier(ClassifierMixin, BaseEstimator):
@@ -56,6 +63,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
     cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
+    holdout : a share of the rows, up to 0.5, to keep from the fit and to score the model on.
+    time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, or None.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
     memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
     cluster : the address of a Dask scheduler, whose workers then run the trials.
@@ -69,6 +78,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
     classes_ : the labels, in the order of `predict_proba`'s columns.
     structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
     best_score_ : the validation score that it was chosen on. Greater is better.
+    holdout_score_ : the same score on the rows that were held out, or None.
+    warnings_ : what the fit warned of.
     leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
     mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
 
@@ -96,6 +107,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         portfolio: str | os.PathLike[str] | None = None,
         max_members: int | None = None,
         cv: Any = None,
+        holdout: float = 0.0,
+        time: str | int | None = "auto",
         n_jobs: int | None = -1,
         memory_limit: int | str | None = None,
         cluster: str | None = None,
@@ -116,6 +129,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.portfolio = portfolio
         self.max_members = max_members
         self.cv = cv
+        self.holdout = holdout
+        self.time = time
         self.n_jobs = n_jobs
         self.memory_limit = memory_limit
         self.cluster = cluster
@@ -126,9 +141,15 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows are matched by position. No group is on both sides of a fold that PIPER makes."""
-        return self._fit_as_read(X, y, sample_weight, groups, Conventions())
+        self._fit(X, y, sample_weight, groups, Provenance(), lambda model: None)
+        if left_out := self._model.facts.encoder.left_out:
+            warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")
+        return self
 
-    def _fit_as_read(self, X: Any, y: Any, sample_weight: Any, groups: Any, conventions: Conventions) -> Self:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, keep: Callable[[Model], None]
+    ) -> None:
+        """`keep` gets the model before anything outside this process hears of it."""
         if self.time_budget is not None:
             require_positive("time_budget", self.time_budget)
         if not isinstance(self.verbose, bool):
@@ -136,25 +157,22 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         deadline = Deadline(self.time_budget)
         LAUNCHER.start()  # It imports the libraries while this process prepares the table.
         parameters = self.get_params(deep=False)
-        plan, given = (
-            Plan.from_parameters(parameters, deadline.remaining),
-            Given(X, y, sample_weight, groups, conventions),
-        )
-        with one_thread(), without_autologging(), equipped(plan, parameters, deadline) as plan:
-            target = None if getattr(y, "name", None) is None else str(y.name)
-            return self._fit(take_in(given, plan, deadline), target, plan, deadline)
-
-    def _fit(self, table: Table, target: str | None, plan: Plan, deadline: Deadline) -> Self:
-        warn_of_leaks(table)
-        warn_of_skew(table, self.scoring)
-        if self.mlflow_experiment is None:
-            return self._adopt(self._find_model(table, target, plan, deadline))
-        settings = self._plain_parameters() | _provenance(plan, table)
-        with tracked_fit(self.mlflow_experiment, settings, deadline) as tracked:
-            self._adopt(self._find_model(table, target, plan, deadline))
-            tracked.log(self._model)
-            self.mlflow_run_id_ = tracked.run_id
-        return self
+        plan = Plan.from_parameters(parameters, deadline.remaining)
+        with one_thread(), without_autologging(), ExitStack() as opened:
+            heard = opened.enter_context(collected_warnings())
+            inputs = Inputs(X, y, sample_weight, groups, provenance)
+            plan = opened.enter_context(equipped(plan, parameters, deadline))
+            table, tracked = take_in(inputs, plan, deadline), None
+            warn_of_doubts(table, inputs.frame, self.scoring)
+            if self.mlflow_experiment is not None:
+                settings = self._plain_parameters() | _fingerprints(plan, table)
+                tracked = opened.enter_context(tracked_fit(self.mlflow_experiment, settings, deadline))
+            model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
+            self._adopt(replace(model, facts=replace(model.facts, warnings=tuple(heard))))
+            keep(self._model)
+            if tracked:
+                tracked.log(self._model)
+                self.mlflow_run_id_ = tracked.run_id
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
@@ -163,8 +181,7 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        most_likely = [scores.argmax(axis=1) for scores in self._model.batches_of_scores(X, self.n_jobs)]
-        return self.classes_[np.concatenate(most_likely)]
+        return np.concatenate(list(map(self._model.labels_for, self._model.batches_of_scores(X, self.n_jobs))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
@@ -190,19 +207,27 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         tags.non_deterministic = self.time_budget is not None
         return tags
 
-    def _find_model(self, table: Table, target: str | None, plan: Plan, deadline: Deadline) -> Model:
-        with Progress(self.verbose, deadline) as progress:
-            pipeline, history = run(table, plan, deadline, progress)
+    def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
+        summary = summarize(table.codes, table.encoder)
+        with deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout), Progress(self.verbose, deadline) as progress:
+            found, history = run(table, plan, deadline, progress)
         facts = Facts(
             parameters=self._plain_parameters(),
-            target=target,
+            target=None if target is None else str(target),
             class_names=[str(label) for label in table.classes],
             columns=table.columns,
             columns_are_named=has_names(table.given_X),
-            encoder=table.encoder,
+            encoder=replace(table.encoder, left_out=table.encoder.left_out | inputs.provenance.reasons),
             history=history,
+            decision=found.decision,
+            time=table.timeline.column if table.timeline else None,
+            row_keepers=row_keepers(node.step.operator for node in found.pipeline.nodes),
+            scorer_recipe=recipe_of(self.scoring),
         )
-        return Model(facts, table.classes, pipeline, scrambled(table.codes, table.encoder))
+        model = Model(facts, table.classes, found.pipeline, summary, self.scoring if callable(self.scoring) else None)
+        if not plan.holdout:
+            return model
+        return replace(model, facts=replace(facts, holdout=assess_held_rows(model, inputs, deadline, self.n_jobs)))
 
     def _plain_parameters(self) -> dict[str, Any]:
         given = self.get_params(deep=False).items()
@@ -214,6 +239,8 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = model.classes
         self.structure_ = str(best.pipeline.structure)
         self.best_score_ = best.score
+        self.holdout_score_ = facts.holdout and facts.holdout.scores.get(facts.parameters["scoring"])
+        self.warnings_ = list(facts.warnings)
         self.leaderboard_ = facts.history.leaderboard()
         self.n_features_in_ = len(facts.columns)
         self.__dict__.pop("feature_names_in_", None)
@@ -221,10 +248,6 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
         if facts.columns_are_named:
             self.feature_names_in_ = np.array(facts.columns, dtype=object)
         return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle from a release that had fewer parameters gets their defaults."""
-        super().__setstate__(vars(PiperClassifier()) | state)
 
 
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperClassifier:
@@ -234,10 +257,11 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperCl
     if isinstance(parameters["search"], dict):
         parameters["search"] = BestFirst(**parameters["search"])
     parameters["optimizer"] = settings_from_data(parameters["optimizer"])
+    parameters["scoring"] = model.own_scorer or parameters["scoring"]
     return PiperClassifier(**parameters)._adopt(model)
 
 
-def _provenance(plan: Plan, table: Table) -> dict[str, Any]:
+def _fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
     """What tells two fits with the same parameters apart."""
     known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table.labels), "columns": len(table.columns)}
     if guide := plan.guide:

@@ -13,6 +13,7 @@ from support import credit_table, engine_on, pipeline, run_trial
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Operator
 
+FOLDS = 3
 PLAIN = pipeline("N>e", "GaussianNB")
 STACK = pipeline("(t>(N&e))>e", "StandardScaler", "GaussianNB", "LogisticRegression")
 
@@ -28,13 +29,13 @@ def test_a_trial_scores_what_scikit_learn_scores(credit):
         assert run_trial(engine, PLAIN).score == (expected == task.labels).mean()
 
 
-def test_a_last_estimator_is_reused_as_an_inner_one_and_the_score_is_the_same(credit):
+def test_stacks_share_their_inner_nodes_and_the_score_is_the_same(credit):
     with engine_on(*credit) as engine:
         cold = run_trial(engine, STACK)
     with engine_on(*credit) as engine:
-        run_trial(engine, pipeline("t>e", "StandardScaler", "GaussianNB"))
+        run_trial(engine, pipeline("t>e>e", "StandardScaler", "GaussianNB", "GaussianNB"))
         warm = run_trial(engine, STACK)
-    assert (cold.reused_nodes, warm.reused_nodes) == (0, 2)
+    assert (cold.reused_nodes, warm.reused_nodes) == (0, 2 * FOLDS)
     assert (cold.score, cold.log_loss) == (warm.score, warm.log_loss)
 
 
@@ -42,14 +43,14 @@ def test_a_changed_node_refits_itself_and_what_follows(credit):
     changed = pipeline("(t>(N&e))>e", "StandardScaler", ("GaussianNB", {"var_smoothing": 0.1}), "LogisticRegression")
     with engine_on(*credit) as engine:
         run_trial(engine, STACK)
-        assert run_trial(engine, changed).reused_nodes == 1
+        assert run_trial(engine, changed).reused_nodes == FOLDS
 
 
 def test_a_full_cache_evicts_all_but_the_best_trial(credit):
     worse = pipeline("t>e", "Normalizer", "MultinomialNB")
     with engine_on(*credit, cache_bytes=0) as engine:
-        assert [run_trial(engine, tried).reused_nodes for tried in (worse, STACK, worse, STACK)] == [0, 0, 0, 3]
-        assert engine.fitted(STACK, engine.largest_layout()).class_scores(np.zeros((1, 7))).shape == (1, 2)
+        assert [run_trial(engine, tried).reused_nodes for tried in (worse, STACK, worse, STACK)] == [0, 0, 0, 3 * FOLDS]
+        assert engine.fitted(STACK, engine.layout_of(STACK)).class_scores(np.zeros((1, 7))).shape == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_weights_stay_with_their_rows_in_fitting_and_scoring(estimator):
     with engine_on(X, y, weights=trusted * 1000.0) as engine:
         tried = pipeline("(N&e)>e", estimator, estimator)
         assert run_trial(engine, tried).score == 1
-        assert engine.fitted(tried, engine.largest_layout()).class_scores(np.eye(2)).argmax(axis=1).tolist() == [0, 1]
+        assert engine.fitted(tried, engine.layout_of(tried)).class_scores(np.eye(2)).argmax(axis=1).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("position", [0, 1])

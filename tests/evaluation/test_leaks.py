@@ -31,7 +31,7 @@ def shuffled():
 
 
 def inner_accuracy(engine, tried):
-    layout = engine.largest_layout()
+    layout = engine.layout_of(tried)
     output = engine.task.store.get(output_key(engine.graph(tried, layout)[0].key))
     return (output.argmax(axis=1) == engine.task.labels[layout.rows])[layout.fitted].mean()
 

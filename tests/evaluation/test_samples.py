@@ -8,13 +8,14 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from support import engine_on, pipeline, quick
 
 from piper_automl.evaluation.store import output_key
-from piper_automl.tables.folds import plan_layouts, sampled_layout
-from piper_automl.tables.table import Table
+from piper_automl.operators.default import DEFAULT
+from piper_automl.tables.folds import plan_layouts, refit_layout, sampled_layout
+from piper_automl.tables.inputs import table_to_measure
 
 ROWS = 900
 RANDOM = np.random.default_rng(0)
 X, NOISE, GROUPS = RANDOM.normal(size=(ROWS, 5)), RANDOM.permutation(np.arange(ROWS) % 2), np.arange(ROWS) // 9
-SKEWED = Table.prepare(X, np.arange(ROWS) % 10 == 0, groups=GROUPS)
+SKEWED = table_to_measure(X, np.arange(ROWS) % 10 == 0, groups=GROUPS)
 SPLITTERS = [3, ShuffleSplit(1, test_size=0.3, random_state=0), TimeSeriesSplit(2), GroupKFold(4)]
 ONE_NEIGHBOUR = ("KNeighbors", {"n_neighbors": 1})
 
@@ -52,7 +53,7 @@ def test_a_row_outside_the_sample_learns_nothing_from_its_group(rows):
         engine.submit(stack, rows=rows)
         engine.collect()
         inner = engine.task.store.get(output_key(engine.graph(stack, layout)[0].key))
-    assert (inner.argmax(axis=1) == labels)[layout.held].mean() == pytest.approx(0.5, abs=0.17)
+    assert (inner.argmax(axis=1) == labels[layout.rows])[layout.held].mean() == pytest.approx(0.5, abs=0.17)
 
 
 def test_the_training_score_is_of_the_rows_that_were_fitted():
@@ -81,3 +82,14 @@ def test_a_sample_can_beat_the_opening_trial_and_is_then_refitted_on_all_rows():
     model = quick(optimizer=OneNeighbour, operators="paper", max_trials=2).fit(X, y)
     assert list(model.leaderboard_["trial"]) == [2, 1] and model.leaderboard_["sample_rows"][0] == 100
     assert model.best_score_ < 0.9 and model.score(X, y) == 1
+
+
+def test_boosting_that_won_on_a_sample_gets_more_rounds_on_all_rows():
+    boosting = pipeline("N>e", "LightGBM", base=DEFAULT)
+    with engine_on(X, X[:, 0] * X[:, 1] > 0, base=DEFAULT) as engine:
+        engine.submit(boosting, rows=100)
+        engine.collect()
+        sample = engine.layout_of(boosting, 100)
+        engine.refit([(boosting, sample)], whole := refit_layout(engine.table, sample, 0), None)
+        few, many = (next(iter(engine.fitted(boosting, each).fitted.values()))[0].estimator for each in (sample, whole))
+    assert 2.5 * few.rounds < many.rounds < 4 * few.rounds

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
@@ -16,6 +17,7 @@ from piper_automl import PiperError
 from piper_automl.model.export.script import script_of
 from piper_automl.model.file import read_model
 from piper_automl.operators.default import DEFAULT
+from piper_automl.tables.folds import refit_layout
 
 HOSTILE = '"""\n\'); import os; os._exit(3) # {x} \\'
 WITHOUT_PIPER = """
@@ -40,7 +42,9 @@ def with_every_operator(X, y):
     everything = pipeline(f"({symbols}&e&e)>e", *steps, "GaussianNB", base=DEFAULT)
     with engine_on(X, y, base=DEFAULT, cv=2) as engine:
         assert run_trial(engine, everything).status == "ok"
-        fitted = engine.fitted(everything, engine.largest_layout())
+        whole = refit_layout(engine.table, validated := engine.layout_of(everything), 0)
+        assert engine.refit([(everything, validated)], whole, None) == [None]
+        fitted = engine.fitted(everything, whole)
     return replace(quick().fit(X, y)._model, pipeline=fitted)
 
 
@@ -49,6 +53,8 @@ def compared(tmp_path_factory):
     """For each case, the model's probabilities for new rows, and the refitted script's."""
     folder, (X, y), new = tmp_path_factory.mktemp("exported"), credit_table(), credit_table(seed=1)[0]
     weights, groups = 1 + np.arange(240) % 3, np.arange(240) // 4
+
+    days = pd.date_range("2020", periods=120).repeat(2)
 
     def hostile(frame):
         return frame.replace("chef", HOSTILE).rename(columns={"job": HOSTILE})
@@ -62,6 +68,8 @@ def compared(tmp_path_factory):
     cases = {
         "hostile": (quick(structure="t>e"), (hostile(X), y.replace("good", HOSTILE)), hostile(new)),
         "weighted": (quick(structure="(N&e)>e"), (X, y, weights, groups), new),
+        "in time": (quick(structure="(N&e)>e"), (X.assign(day=days[::-1]), y), new.assign(day=days)),
+        "copies": (quick(), (X.iloc[np.arange(240) % 150], y.iloc[np.arange(240) % 150]), new),
         "refitted": (quick(structure=None, max_members=1, max_trials=2), (X, y), new),
         "paper": (quick(structure="(t&e&e)>e", operators="paper"), (X.to_numpy(), y), new.to_numpy()),
         "text": (quick(), (written(reviews_table()[0]), reviews_table()[1]), written(reviews_table(seed=1)[0])),
@@ -83,7 +91,9 @@ def compared(tmp_path_factory):
     return {name: (expected[name], got) for name, got in pickle.loads((folder / "scores.pickle").read_bytes()).items()}
 
 
-@pytest.mark.parametrize("name", ["hostile", "weighted", "refitted", "paper", "text", "own", "everything"])
+@pytest.mark.parametrize(
+    "name", ["hostile", "weighted", "in time", "copies", "refitted", "paper", "text", "own", "everything"]
+)
 def test_refitted_on_the_same_rows_a_pipeline_predicts_what_the_model_does(compared, name):
     expected, got = compared[name]
     assert got == pytest.approx(expected, abs=1e-6)

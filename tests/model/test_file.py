@@ -62,7 +62,7 @@ def test_every_operator_loads_without_being_named(credit, saved, tmp_path, class
         everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC", base=base)
         assert run_trial(engine, everything).status == "ok"
         facts = replace(read_model(saved).facts, class_names=list("012"[:classes]))
-        model = Model(facts, np.arange(classes), engine.fitted(everything, engine.largest_layout()))
+        model = Model(facts, np.arange(classes), engine.fitted(everything, engine.layout_of(everything)))
     write_model(model, tmp_path / "all.piper")
     assert np.array_equal(load(tmp_path / "all.piper").predict_proba(X), model.class_scores(X))
 

@@ -1,14 +1,18 @@
 import json
+import os
+import pickle
 import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 from support import DATA, credit_table, environment, piper, quick, wait_until
 
 from piper_automl import PiperError, PiperWarning, load
+from piper_automl.search import trials
 
 
 def in_folder(folder, **parameters):
@@ -22,8 +26,8 @@ def trials_in(folder):
     return [json.loads(line)["trial"] for line in lines if line.startswith('{"trial"') and line.endswith("]}}")]
 
 
-def has_no_repeat(trials):
-    return len({str((each["structure"], each["steps"], each["rows"])) for each in trials}) == len(trials)
+def has_no_repeat(records):
+    return len({str((each["structure"], each["steps"], each["rows"])) for each in records}) == len(records)
 
 
 @pytest.fixture(scope="module")
@@ -83,13 +87,49 @@ def test_a_finished_run_takes_more_trials_and_repeats_none(credit, tmp_path, set
     assert len(model.leaderboard_) == 9 and model.score(*credit_table(seed=1)) > 0.8
 
 
-def test_the_first_call_fixes_the_rows(tmp_path):
+def test_a_later_call_keeps_the_sample_until_it_can_afford_more_rows(tmp_path):
     X = np.random.default_rng(0).normal(size=(20_000, 100))
-    settings = {"operators": ["GaussianNB"], "max_trials": 1, "n_jobs": 1}
-    with pytest.warns(PiperWarning, match="memory_limit allows no more"):
-        first = in_folder(tmp_path, memory_limit="50MB", **settings).fit(X, X[:, 0] > 0)
-    with pytest.warns(PiperWarning, match="what the first call in this folder took"):
-        assert in_folder(tmp_path, **settings).fit(X, X[:, 0] > 0).best_score_ == first.best_score_
+    y, settings = X[:, 0] + X[:, 1] > 0, {"operators": ["GaussianNB"], "max_trials": 1, "n_jobs": 1}
+    for _ in range(2):
+        with pytest.warns(PiperWarning, match="memory_limit allows no more"):
+            assert len(in_folder(tmp_path, memory_limit="50MB", **settings).fit(X, y).leaderboard_) == 1
+    for _ in range(2):
+        model = in_folder(tmp_path, **settings).fit(X, y)
+        assert not model.warnings_ and model.leaderboard_["status"].tolist() == ["ok", "outdated"]
+    model.save(tmp_path / ".model")
+    assert "20000 rows" in piper("show", tmp_path / ".model").stdout and len(trials_in(tmp_path)) == 2
+
+
+def test_boosting_that_the_deadline_cut_short_is_finished_by_a_later_call(credit, tmp_path, monkeypatch):
+    settings = {"structure": "(N&e)>e", "operators": "LightGBM", "max_trials": 1, "time_budget": 600, "cv": 2}
+    with monkeypatch.context() as patched:
+        patched.setattr(trials, "_SHARE_FOR_BOOSTING", 1e-9)
+        hurried = in_folder(tmp_path, **settings).fit(*credit)
+    later, fresh = in_folder(tmp_path, **settings).fit(*credit), in_folder(None, **settings).fit(*credit)
+    assert later.leaderboard_["log_loss"].tolist() == fresh.leaderboard_["log_loss"].tolist()
+    assert hurried.leaderboard_["log_loss"][0] > later.leaderboard_["log_loss"][0]
+
+
+def test_the_folder_is_private_and_pickles_that_others_could_write_are_not_loaded(credit, finished, folder):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (str(folder.parent / "ran"),)
+
+    assert finished[0].stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o777)
+    for path in folder.glob("nodes/*.pickle"):
+        path.write_bytes(pickle.dumps(Planted()))
+    with pytest.warns(PiperWarning, match="Others could write"):
+        again = in_folder(folder).fit(*credit)
+    assert not (folder.parent / "ran").exists() and folder.stat().st_mode & 0o777 == 0o700
+    assert np.allclose(again.predict_proba(credit[0]), finished[1].predict_proba(credit[0]))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_another_users_folder_is_refused(credit, folder):
+    os.chown(folder, 12345, -1)
+    with pytest.raises(PiperError, match="belongs to another user"):
+        in_folder(folder).fit(*credit)
 
 
 @pytest.mark.parametrize(
@@ -130,10 +170,14 @@ def test_a_line_cut_short_costs_only_itself(credit, folder):
     assert len(in_folder(folder, max_trials=7).fit(*credit).leaderboard_) == 7 and len(trials_in(folder)) == 6
 
 
-def test_lost_nodes_and_a_newer_format_are_named(credit, folder):
+def test_lost_nodes_are_fitted_again(credit, finished, folder):
     shutil.rmtree(folder / "nodes")
-    with pytest.raises(PiperError, match="is damaged"):
-        in_folder(folder).fit(*credit)
+    again = in_folder(folder).fit(*credit)
+    assert again.leaderboard_["trial"].tolist() == finished[1].leaderboard_["trial"].tolist()
+    assert np.allclose(again.predict_proba(credit[0]), finished[1].predict_proba(credit[0]))
+
+
+def test_a_newer_format_is_named(credit, folder):
     (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"format": 99}))
     with pytest.raises(PiperError, match="has format 99"):
         in_folder(folder).fit(*credit)
@@ -145,3 +189,14 @@ def test_a_folder_of_format_1_goes_on(credit, tmp_path):
     model = in_folder(tmp_path, max_trials=6, cv=2).fit(*credit)
     assert len(before) == 3 and trials_in(tmp_path)[:3] == before and has_no_repeat(trials_in(tmp_path))
     assert model.leaderboard_["status"].tolist() == ["ok"] * 6 and model.score(*credit_table(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("case", ["stack", "copies", "time"])
+def test_flattered_trials_of_format_1_stay_on_record_and_cannot_win(credit, tmp_path, case):
+    shutil.unpack_archive(DATA / "run-v1-flattered.zip", tmp_path)
+    X, y = credit
+    rows = np.arange(240) % 160 if case == "copies" else np.arange(240)
+    X = X.iloc[rows].assign(**{"day": pd.date_range("2020", periods=240)} if case == "time" else {})
+    structure = "(N&e)>e" if case == "stack" else "N>e"
+    model = quick(structure=structure, operators="GaussianNB", cv=2, run_dir=tmp_path / case).fit(X, y.iloc[rows])
+    assert model.leaderboard_.set_index("trial")["status"].to_dict() == {1: "outdated", 2: "ok"}

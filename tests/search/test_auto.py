@@ -28,7 +28,7 @@ from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.selection import select_weights
 from piper_automl.search.validation import affordable_layouts
-from piper_automl.tables.table import Table
+from piper_automl.tables.inputs import table_to_measure
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
@@ -202,7 +202,7 @@ def test_rows_without_weight_teach_nothing():
 
 def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whole():
     groups = np.arange(7200) // 6
-    table = Table.prepare(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
+    table = table_to_measure(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
     layouts = [affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)]
     folds = [len(layout.final) for layout in layouts]
     assert folds == sorted(folds) and set(folds) == {1, 3, 5}
@@ -223,7 +223,7 @@ def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whol
 def test_one_split_of_a_large_table_has_enough_of_each_class_and_of_groups(rare_rows, groups, scoring, validated):
     rows = np.arange(120_000)
     labels = np.where(rows < len(rows) - rare_rows, rows % 2, 2)
-    table = Table.prepare(np.sin(rows)[:, None], labels, groups=groups and rows % groups)
+    table = table_to_measure(np.sin(rows)[:, None], labels, groups=groups and rows % groups)
     (layout,) = affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
     assert len(layout.scored) == validated
 

@@ -14,7 +14,7 @@ from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
-from piper_automl.tables.table import Table
+from piper_automl.tables.inputs import table_to_measure
 
 SAMPLE = DATA / "surrogate-v1.npz"
 
@@ -65,7 +65,7 @@ def test_a_frame_that_lacks_a_feature_is_a_clear_error(packaged):
 
 
 def test_a_surrogate_of_format_2_still_estimates_the_same(credit):
-    estimate = load_surrogate(DATA / "surrogate-v2.npz")[0].for_table(Table.prepare(*credit), affordable_cost=2)
+    estimate = load_surrogate(DATA / "surrogate-v2.npz")[0].for_table(table_to_measure(*credit), affordable_cost=2)
     expected = json.loads((DATA / "surrogate-v2.json").read_text())
     assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
@@ -95,7 +95,7 @@ print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
 
 
 def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
-    estimate = load_surrogate(SAMPLE)[0].for_table(Table.prepare(*credit))
+    estimate = load_surrogate(SAMPLE)[0].for_table(table_to_measure(*credit))
     expected = json.loads((DATA / "surrogate-v1.json").read_text())
     assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
@@ -103,7 +103,7 @@ def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
 @pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 @pytest.mark.parametrize("shape", [(5, 1), (4, 3), (400, 2000)])
 def test_odd_tables_are_described_without_touching_the_global_generator(packaged, shape):
-    table = Table.prepare(np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2)
+    table = table_to_measure(np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2)
     np.random.seed(5)
     expected = np.random.RandomState(5).random()
     assert 0 < packaged.for_table(table)([Structure.parse("t>e")])[0] <= 1
@@ -113,14 +113,14 @@ def test_odd_tables_are_described_without_touching_the_global_generator(packaged
 @pytest.mark.parametrize("odd_rows", [0, 1])
 def test_a_table_in_which_nothing_varies_within_a_class_is_described(packaged, odd_rows):
     X, y = [[0], [1]] * 10 + [[0.5]] * odd_rows, [0, 1] * 10 + [0] * odd_rows
-    values = packaged.meta_features.describe(Table.prepare(X, y))
-    assert values.keys() == packaged.meta_features.describe(Table.prepare(*credit_table())).keys()
+    values = packaged.meta_features.describe(table_to_measure(X, y))
+    assert values.keys() == packaged.meta_features.describe(table_to_measure(*credit_table())).keys()
     assert values["one_nn.mean"] > 0.9
 
 
 def test_landmarks_do_not_depend_on_how_the_rows_are_sorted(packaged):
     x = np.linspace(0, 1, 480)
-    table = Table.prepare(x[:, None], (x * 12).astype(int) % 2)
+    table = table_to_measure(x[:, None], (x * 12).astype(int) % 2)
     assert packaged.meta_features.describe(table)["one_nn.mean"] > 0.9
 
 

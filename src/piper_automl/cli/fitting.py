@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -18,6 +17,10 @@ def _seconds(text: str) -> float | None:
     return None if text.lower() == "none" else float(text)
 
 
+def _column_or_none(text: str) -> str | None:
+    return None if text.lower() == "none" else text
+
+
 def _operators(text: str | list[str]) -> str | list[str]:
     return [name.strip() for name in text.split(",")] if isinstance(text, str) and "," in text else text
 
@@ -30,7 +33,13 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option("--drop", multiple=True, metavar="COLUMNS", help="Not to learn from. Repeatable, or with commas.")
 @click.option("--groups", metavar="COLUMN", help="Rows with one value here are never on both sides of a split.")
 @weights_option
-@click.option("--time", metavar="COLUMN", help="Validate only on rows that are later than those trained on.")
+@click.option(
+    "--time",
+    type=_column_or_none,
+    default="auto",
+    metavar="COLUMN",
+    help="Validate and hold out forwards by it. 'auto' is a date that runs in order, and 'none' shuffles the rows.",
+)
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 0.5),
@@ -71,8 +80,6 @@ def fit(
     drop: tuple[str, ...],
     groups: str | None,
     weights: str | None,
-    time: str | None,
-    holdout: float,
     **parameters: Any,
 ) -> None:
     """Find a model for DATA and save it."""
@@ -84,28 +91,27 @@ def fit(
     from piper_automl.estimator import PiperClassifier
     from piper_automl.model.fallback import no_trial_succeeded
     from piper_automl.model.file import write_model
+    from piper_automl.model.model import Model
     from piper_automl.model.summary import result_lines
-    from piper_automl.model.testing import assess
-    from piper_automl.tables.roles import Rows
+    from piper_automl.tables.roles import features_of, groups_in, weights_in
 
-    started, budget, seed = monotonic(), parameters["time_budget"], parameters["random_state"]
+    started, budget = monotonic(), parameters["time_budget"]
     source, y = reading.labelled(data, target)
-    rows = Rows.of(source, y, drop, groups, weights, time)
+    X, provenance = features_of(source, drop, groups, weights)
     if (seconds := monotonic() - started) > max(budget or math.inf, 1):
         warn(f"Reading {data} took {seconds:.1f} s, longer than the time budget of {budget:g} s, which begins now")
-    # Every call in a run folder has to hold out the same rows.
-    seed = 0 if seed is None and parameters["run_dir"] else seed
-    seen, unseen = rows.with_holdout(holdout, seed) if holdout else (rows, None)
-    estimator = PiperClassifier(**parameters | {"cv": seen.splitter(parameters["cv"])})
-    model = estimator._fit_as_read(seen.X, seen.y, seen.weights, seen.groups, source.conventions)._model
-    encoder = replace(model.facts.encoder, left_out=model.facts.encoder.left_out | rows.left_out)
-    on_unseen = assess(model, unseen.X, unseen.y, unseen.weights) if unseen else None
-    model = replace(model, facts=replace(model.facts, encoder=encoder, holdout=on_unseen))
-    if no_trial_succeeded(model.facts.history) and has_content(output):
-        raise PiperError(f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name")
-    write_model(model, output)
+
+    def save(model: Model) -> None:
+        if no_trial_succeeded(model.facts.history) and has_content(output):
+            raise PiperError(
+                f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name"
+            )
+        write_model(model, output)
+
+    estimator = PiperClassifier(**parameters)
+    estimator._fit(X, y, weights_in(source, weights), groups_in(source, groups), provenance, save)
     if parameters["verbose"]:
-        click.echo("\n".join(result_lines(model.facts, in_full=False)))
+        click.echo("\n".join(result_lines(estimator._model.facts, in_full=False)))
         if estimator.mlflow_experiment is not None:
             click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
         name = shlex.quote(str(output))

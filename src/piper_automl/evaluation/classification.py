@@ -1,8 +1,8 @@
 """All that the engine knows about classes: fitting an estimator on folds, and reading its class scores."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,24 @@ from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.tables.folds import Fold, trained_mix
 
-# With all the rows, boosting goes on gaining for a little longer.
-_MORE_ROUNDS = 1.1
+# The best number of rounds grows about as this power of the training rows.
+_GROWTH_OF_ROUNDS, _LEAST_MORE_ROUNDS = 0.45, 1.1
 
 
 @dataclass(frozen=True)
 class Calibrated:
     estimator: Any
     calibration: Calibration
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Each fold's model, and its class scores for the fold's validation rows."""
+
+    models: list[Any]
+    scores: list[np.ndarray]
+    was_cut_short: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,64 +53,82 @@ class Fitting:
     spans: Spans = ()
     seconds: float = math.inf
     like: Any = None
+    in_time: bool = False
 
-    def cross_fit(self, examples: Examples, folds: Sequence[Fold]) -> tuple[list[Any], np.ndarray]:
-        """No row's output comes from a model that was trained on it. Rows that no fold validates get equal scores."""
-        models, output = [], mean_class_scores([], examples.features, self.class_count)
-        for (model, for_valid), (_, valid) in zip(self._fit_folds(examples, folds), folds, strict=True):
-            models.append(model)
-            output[valid] = for_valid
-        if folds and not len(folds[-1][1]):
-            models = models[-1:]
-        validated = np.concatenate([np.arange(0), *(valid for _, valid in folds)])
-        weights = None if examples.weights is None else examples.weights[validated]
-        scores = Examples(output[validated], examples.labels[validated], weights)
-        mix = trained_mix(examples.labels, examples.weights, folds, self.class_count)
-        if calibration := self._calibration(scores, mix):
-            output[validated] = calibration(output[validated])
-            models = [Calibrated(model, calibration) for model in models]
-        return models, output
+    def cross_fit(self, folds: Iterable[tuple[Examples, Examples]]) -> CrossFit:
+        """From each fold's training and validation rows. All folds share one calibration, and boosting's rounds."""
+        validated, mix = [], np.zeros(self.class_count)
 
-    def _calibration(self, validated: Examples, mix: np.ndarray) -> Calibration | None:
-        if not self.operator.is_calibrated or not np.isfinite(validated.features).all():
-            return None
-        if not len(validated.labels):
-            return getattr(self.like, "calibration", None)
-        return Calibration.learn(validated, mix)
+        def noted() -> Iterator[tuple[Examples, Examples]]:
+            for train, valid in folds:
+                if not len(train.labels):
+                    raise ValueError("every training row of a fold has weight 0")
+                mix[:] += len(valid.labels) * class_shares(train.labels, train.weights, self.class_count)
+                validated.append(replace(valid, features=np.empty(0)))
+                yield train, valid
 
-    def _fit_folds(self, examples: Examples, folds: Sequence[Fold]) -> list[tuple[Any, np.ndarray]]:
-        """Each fold's model, and its class scores for the fold's validation rows."""
-        if examples.weights is not None and not all(examples.weights[train].any() for train, _ in folds):
-            raise ValueError("every training row of a fold has weight 0")
-        if self.operator.constructor is not Boosting or not folds:
-            return [self._fit_fold(examples.take(train), examples.features[valid]) for train, valid in folds]
-        boosting = self.operator.build(dict(self.step.parameters), examples.features, self.seed)
-        rounds = round(_MORE_ROUNDS * getattr(self.like, "estimator", self.like).rounds) if self.like else None
-        pairs = ((examples.take(train), examples.take(valid)) for train, valid in folds)
-        boosted = boosting.fit_folds(pairs, self.class_count, self.spans, self.seconds, rounds)
-        # Boosting has not seen the validation rows that have no weight.
-        return [
-            (model, scores if len(scores) == len(valid) else model.predict_proba(examples.features[valid]))
-            for (model, scores), (_, valid) in zip(boosted, folds, strict=True)
-        ]
+        fit = self._boost(noted()) if self.operator.constructor is Boosting else self._fit_each(noted())
+        if not validated or not self.operator.is_calibrated:
+            return fit
+        weights = None if validated[0].weights is None else np.concatenate([each.weights for each in validated])
+        scores = Examples(np.vstack(fit.scores), np.concatenate([each.labels for each in validated]), weights)
+        if not np.isfinite(scores.features).all():
+            return fit
+        calibration = (
+            Calibration.learn(scores, mix, in_time=self.in_time)
+            if len(scores.labels)
+            else getattr(self.like, "calibration", None)
+        )
+        if not calibration:
+            return fit
+        models = [Calibrated(model, calibration) for model in fit.models]
+        return replace(fit, models=models, scores=list(map(calibration, fit.scores)))
 
-    def _fit_fold(self, train: Examples, valid: np.ndarray) -> tuple[Any, np.ndarray]:
-        model = self.fit(train)
-        return model, class_scores(model, valid, self.class_count) if len(valid) else np.empty((0, self.class_count))
+    def _boost(self, folds: Iterable[tuple[Examples, Examples]]) -> CrossFit:
+        boosting = self.operator.build(dict(self.step.parameters), np.empty(0), self.seed)
+        earlier = getattr(self.like, "estimator", self.like)
+        rounds = earlier and (lambda rows: round(earlier.rounds * more_rounds(rows / (earlier.training_rows or rows))))
+        return CrossFit(*boosting.fit_folds(folds, self.class_count, self.spans, self.seconds, rounds))
+
+    def _fit_each(self, folds: Iterable[tuple[Examples, Examples]]) -> CrossFit:
+        fit = CrossFit([], [])
+        for train, valid in folds:
+            fit.models.append(self.fit(train))
+            fit.scores.append(
+                mean_class_scores(fit.models[-1:] if len(valid.labels) else [], valid.features, self.class_count)
+            )
+        return fit
 
     def fit(self, examples: Examples) -> Any:
         """One plain model, with neither early stopping nor calibration."""
-        features, labels, operator = examples.features, examples.labels, self.operator
-        if labels.min() == labels.max() or not np.ptp(features, axis=0).any():
-            return DummyClassifier().fit(features, labels, sample_weight=examples.weights)
-        estimator = operator.build(dict(self.step.parameters), features, self.seed)
-        weighted = examples.weights is not None and has_fit_parameter(estimator, "sample_weight")
-        weights = {"sample_weight": examples.weights} if weighted else {}
-        if operator.needs_non_negative:
-            scaler = MinMaxScaler(clip=True)
-            return make_pipeline(scaler, estimator.fit(scaler.fit_transform(features), labels, **weights))
-        estimator.fit(features, labels, **weights)
-        return operator.slimmed(estimator) if operator.slimmed else estimator
+        operator = self.operator
+        estimator = operator.build(dict(self.step.parameters), examples.features, self.seed)
+        fitted = fit_classifier(estimator, examples, operator.needs_non_negative, self.seed)
+        return operator.slimmed(fitted) if operator.slimmed and fitted is estimator else fitted
+
+
+def more_rounds(growth_of_rows: float) -> float:
+    """The rounds of boosting for a refit, as a multiple of those that were best in validation."""
+    return max(growth_of_rows**_GROWTH_OF_ROUNDS, _LEAST_MORE_ROUNDS)
+
+
+def fit_classifier(estimator: Any, examples: Examples, from_0_to_1: bool, seed: int) -> Any:
+    if not has_fit_parameter(estimator, "sample_weight"):
+        examples = examples.drawn_by_weight(seed)
+    features, labels = examples.features, examples.labels
+    if labels.min() == labels.max() or not np.ptp(features, axis=0).any():
+        return DummyClassifier().fit(features, labels, sample_weight=examples.weights)
+    weights = {} if examples.weights is None else {"sample_weight": examples.weights}
+    if from_0_to_1:
+        scaler = MinMaxScaler(clip=True)
+        return make_pipeline(scaler, estimator.fit(scaler.fit_transform(features), labels, **weights))
+    estimator.fit(features, labels, **weights)
+    return estimator
+
+
+def class_shares(labels: np.ndarray, weights: np.ndarray | None, class_count: int) -> np.ndarray:
+    counts = np.bincount(labels, weights, class_count)
+    return counts / (counts.sum() or 1)
 
 
 def class_scores(estimator: Any, features: np.ndarray, class_count: int) -> np.ndarray:

@@ -36,6 +36,15 @@ class Deadline:
         return 0 if self.cut_by else self.budget - self.elapsed
 
     @contextmanager
+    def setting_aside(self, share: float) -> Iterator[None]:
+        """Within the block, the budget is less by that share."""
+        whole, self.budget = self.budget, self.budget * (1 - share)
+        try:
+            yield
+        finally:
+            self.budget = whole
+
+    @contextmanager
     def cut_by_signals(self) -> Iterator[None]:
         """Ctrl-C cuts the time, and so do SIGTERM and SIGHUP within `signals_postponed`.
 

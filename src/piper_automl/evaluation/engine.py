@@ -12,7 +12,7 @@ from pathlib import Path
 import cloudpickle
 import numpy as np
 
-from piper_automl.errors import DAMAGE, Halted, PiperError
+from piper_automl.errors import Halted, PiperError
 from piper_automl.evaluation.cache import NodeCache
 from piper_automl.evaluation.cluster import ClusterWorkers
 from piper_automl.evaluation.deadline import Deadline
@@ -20,6 +20,7 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.graph import Node, build_graph, is_of_transformer
 from piper_automl.evaluation.journal import Journal, Trial
 from piper_automl.evaluation.launcher_handle import LAUNCHER
+from piper_automl.evaluation.resuming import Inheritance, inherit
 from piper_automl.evaluation.run_folder import RunFolder
 from piper_automl.evaluation.scoring import Scorer
 from piper_automl.evaluation.setup import Setup
@@ -28,7 +29,7 @@ from piper_automl.evaluation.task import Task, unchecked_and_quiet
 from piper_automl.evaluation.threads import one_thread
 from piper_automl.evaluation.workers import Outcome, Workers
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.tables.folds import Layout
+from piper_automl.tables.folds import Layout, as_companions, nested_layouts
 from piper_automl.tables.table import Table
 
 # A wait wakes this often, to see whether the deadline was cut.
@@ -40,7 +41,7 @@ class Engine:
     """Takes pipelines, runs them in workers and records each as a trial. Use it in a `with` block.
 
     The nodes of running trials and of the journal's leaders are never evicted. With a `folder`, the journal goes on
-    from that one's trials, and `earlier_members` are those that were kept for an ensemble.
+    from that one's trials.
     """
 
     def __init__(
@@ -50,22 +51,25 @@ class Engine:
         setup: Setup,
         listener: Callable[[Trial, Journal], None] | None = None,
         deadline: Deadline | None = None,
-        stack_layouts: tuple[Layout, ...] = (),
         folder: RunFolder | None = None,
     ) -> None:
-        self.journal, self.folder = Journal(listener, folder.trials if folder else ()), folder
-        self._deadline = deadline or Deadline(None)
-        self._started = self._deadline.started - max((trial.elapsed for trial in self.journal.trials), default=0)
-        self._submitted = max((trial.number for trial in self.journal.trials), default=0)
+        self.journal, self.table, self.folder = Journal(), table, folder
+        self._deadline, earlier = deadline or Deadline(None), folder.trials if folder else []
+        self._started = self._deadline.started - max((trial.elapsed for trial in earlier), default=0)
+        self._submitted = max((trial.number for trial in earlier), default=0)
         self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
-        scorer = Scorer.for_table(setup.scoring, table, setup.positive_class)
+        scorer = Scorer.of(setup.scoring, table.classes, setup.positive_class).reading(table.given_X, table.positions)
+        stack_layouts = as_companions(nested_layouts(table, layouts, setup.seed) if setup.nests_stacks else layouts)
+        layouts = as_companions(layouts)
         with ExitStack() as opened:
             scratch = folder.nodes if folder else opened.enter_context(LAUNCHER.temporary_folder())
             store, data_key = FolderStore(Path(scratch), is_temporary=not folder), f"{table.digest}-{setup.seed}"
             learning = setup.catalogue, scorer, setup.seed, table.encoder.category_spans
             self.task = Task(store, data_key, table.labels, table.weights, layouts, *learning, stack_layouts)
             self._cache = NodeCache(store, int(_SHARE_OF_MEMORY_FOR_NODES * setup.memory_bytes), setup.cache_bytes)
-            self.earlier_members = self._take_over(folder) if folder else []
+            self.inherited = self._take_over(folder) if folder else Inheritance()
+            self._numbers = {(trial.pipeline, trial.rows): trial.number for trial in self.inherited.to_repeat}
+            self.journal.listener = listener
             if folder:
                 opened.callback(self._tidy)
             self.seconds_to_score = self._try_scorer()
@@ -104,11 +108,12 @@ class Engine:
 
         Boosting stops of its own accord after `seconds`, with what it has. At the `timeout`, a trial is killed.
         """
-        self._submitted += 1
+        if not (number := self._numbers.pop((pipeline, rows), None)):
+            number = self._submitted = self._submitted + 1
         self.hold(pipeline, rows)
         future = self.workers.submit(pipeline, None, rows, scores_training, seconds, timeout=timeout)
-        self._running[future] = self._submitted, pipeline, rows
-        return self._submitted
+        self._running[future] = number, pipeline, rows
+        return number
 
     def collect(self, timeout: float | None = None, in_order: bool = False) -> Trial | None:
         """The next trial to end, or the oldest if `in_order`. None if the timeout passes first.
@@ -134,7 +139,7 @@ class Engine:
         """Record a pipeline that needed no fit, since it only combines the scores of earlier trials."""
         self._submitted += 1
         with unchecked_and_quiet():
-            score, loss = self.task.score_all(validation_scores)
+            score, loss = self.task.score(validation_scores)
         trial = Trial(self._submitted, pipeline, "ok", 0, self.elapsed, score, loss, cost)
         self.journal.record(trial)
         return trial
@@ -223,25 +228,16 @@ class Engine:
             raise Halted(outcome.reason)
         return trial
 
-    def _take_over(self, folder: RunFolder) -> list[Trial]:
-        """Count the folder's nodes, and hold those of its leaders and of the kept trials, which it returns."""
-
-        def is_whole(trial: Trial) -> bool:
-            return all(map(self.task.has, self.task.nodes_of(trial.pipeline, None, trial.rows)))
-
-        try:
-            members, leaders_are_whole = list(filter(is_whole, folder.kept)), all(map(is_whole, self.journal.leaders))
-        except DAMAGE as error:
-            raise folder.damage() from error
-        if not leaders_are_whole:
-            raise folder.damage()
+    def _take_over(self, folder: RunFolder) -> Inheritance:
+        """Count the folder's nodes, and hold those of its leaders and of the kept trials."""
+        inherited = inherit(folder, self.task, self.journal, self._deadline.remaining)
         stored = self.task.store.node_keys()
         self._cache.hold(stored)
         self._cache.weigh(stored)
-        for trial in [*self.journal.leaders, *members]:
+        for trial in [*self.journal.leaders, *inherited.members]:
             self.hold(trial.pipeline, trial.rows)
         self._cache.release(stored)
-        return members
+        return inherited
 
     def _tidy(self) -> None:
         """Leave in the folder what a later call needs, and no copy of the table."""
@@ -257,12 +253,12 @@ class Engine:
             cloudpickle.dumps(self.task.scorer.function)
         except (TypeError, pickle.PicklingError) as error:
             raise PiperError(f"scoring cannot be sent to the worker processes: {error}") from error
-        for layout in self.task.layouts:
-            guesses = np.random.default_rng(0).dirichlet(np.ones(classes), len(layout.scored))
-            try:
-                with unchecked_and_quiet():
-                    self.task.score(layout, guesses)
-            except Exception as error:
-                problem = f"{type(error).__name__}: {error}"
-                raise PiperError(f"scoring fails on this table's validation rows. {problem}") from error
+        guesses = np.random.default_rng(0).dirichlet(np.ones(classes), len(self.task.validation_rows))
+        try:
+            with unchecked_and_quiet():
+                self.task.score(guesses)
+        except Exception as error:
+            raise PiperError(
+                f"scoring fails on this table's validation rows. {type(error).__name__}: {error}"
+            ) from error
         return time.monotonic() - started

@@ -1,8 +1,8 @@
 """The record of every trial."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, get_args
 
@@ -16,7 +16,8 @@ class Trial:
 
     `seconds` is the wall time that it took, `cost` the CPU seconds that it takes without a cache, and `elapsed` the
     time from the start of the run to its end. `rows` is the size of the sample that it was trained on, or None for all
-    training rows. It has a `training_score` only if the optimizer asked for one.
+    training rows. It has a `training_score` only if the optimizer asked for one. If it `was_cut_short`, the deadline
+    stopped its boosting.
     """
 
     number: int
@@ -31,6 +32,7 @@ class Trial:
     reason: str | None = None
     rows: int | None = None
     training_score: float | None = None
+    was_cut_short: bool = False
 
     def __post_init__(self) -> None:
         """Trials are also read from files."""
@@ -45,6 +47,10 @@ class Trial:
         if self.score is None or self.log_loss is None:
             return math.inf, math.inf, math.inf, self.number
         return -(self.rows or math.inf), -self.score, self.log_loss, self.number
+
+    def outdated(self, reason: str) -> "Trial":
+        """Its score no longer compares with those of new trials."""
+        return replace(self, status="outdated", score=None, log_loss=None, was_cut_short=False, reason=reason)
 
     def as_data(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "pipeline"}
@@ -64,29 +70,29 @@ class Journal:
     better score is best.
     """
 
-    def __init__(
-        self, listener: Callable[[Trial, "Journal"], None] | None = None, earlier: Iterable[Trial] = ()
-    ) -> None:
-        self.trials: list[Trial] = []
+    def __init__(self, listener: Callable[[Trial, "Journal"], None] | None = None) -> None:
         self.best: Trial | None = None
-        self._listener: Callable[[Trial, Journal], None] | None = None
+        self.listener = listener
+        self._trials: dict[int, Trial] = {}
         self._sampled: set[Pipeline] = set()
         self._leaders: dict[bool, Trial] = {}
-        for trial in earlier:
-            self.record(trial)
-        self._listener = listener
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(self._trials.values())
 
     @property
     def leaders(self) -> list[Trial]:
         return list(self._leaders.values())
 
-    def record(self, trial: Trial) -> None:
-        self.trials.append(trial)
+    def record(self, trial: Trial, may_lead: bool = True) -> None:
+        """It takes the place of an earlier trial of that number."""
+        self._trials[trial.number] = trial
         if trial.rows:
             self._sampled.add(trial.pipeline)
-        if trial.status == "ok":
+        if trial.status == "ok" and may_lead:
             kind = trial.pipeline in self._sampled
             self._leaders[kind] = min(self._leaders.get(kind, trial), trial, key=lambda each: each.rank)
             self.best = min(self.leaders, key=lambda leader: leader.rank[1:])
-        if self._listener:
-            self._listener(trial, self)
+        if self.listener:
+            self.listener(trial, self)

@@ -1,12 +1,14 @@
 """The folder in which a run outlives its process.
 
-`run.json` and `folds.npz` hold what the first call fixed. `trials.jsonl` grows by a line for each trial, and by one for
-each choice of trials to keep. `nodes/` is the store.
+`run.json` and the file of folds that it names hold the settings, the rows and the folds. `trials.jsonl` grows by a line
+for each trial, for each choice of trials to keep, and for trials that have become outdated. `nodes/` is the store.
 """
 
 import hashlib
 import json
 import os
+import shutil
+import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,14 +24,16 @@ from filelock import FileLock, Timeout
 from piper_automl import limits
 from piper_automl.errors import DAMAGE, Halted, PiperError
 from piper_automl.evaluation.journal import Trial
+from piper_automl.evaluation.privacy import make_private
 from piper_automl.files import read_json, replacing, write_json
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.folds import Layout
 from piper_automl.tables.table import Table
 
-FORMAT = 1
+# Format 2 names its file of folds, so that a later call can take more rows, and has outdated trials.
+FORMAT = 2
 _KIND = "piper-run"
-_HEADER, _FOLDS, _JOURNAL, _NODES, _LOCK = "run.json", "folds.npz", "trials.jsonl", "nodes", "lock"
+_HEADER, _FOLDS, _JOURNAL, _NODES, _LOCK = "run.json", "folds*.npz", "trials.jsonl", "nodes", "lock"
 
 
 class RunFolder:
@@ -45,9 +49,11 @@ class RunFolder:
         self.encoder: Encoder | None = None
         self.trials: list[Trial] = []
         self.kept: list[Trial] = []
+        self.has_ensemble = False
         self._settings = settings
         self._layouts: tuple[Layout, ...] = ()
         self._digest = ""
+        self._header: dict[str, Any] = {}
         if (path / _HEADER).exists():
             try:
                 self._read_beginning(read_json(path / _HEADER))
@@ -66,11 +72,12 @@ class RunFolder:
         path = Path(given).expanduser().absolute()
         lock = FileLock(path / _LOCK, blocking=False)
         try:
-            path.mkdir(parents=True, exist_ok=True)
+            path.mkdir(parents=True, exist_ok=True, mode=0o700)
             names = {each.name for each in path.iterdir() if not each.name.startswith(".")}
-            if _HEADER not in names and names - {_FOLDS, _LOCK}:
+            if _HEADER not in names and names - {_LOCK, *(each.name for each in path.glob(_FOLDS))}:
                 raise PiperError(f"{path} holds other files, and no run of PIPER's. Choose a new or empty folder")
             lock.acquire()
+            make_private(path, path / _NODES)
         except Timeout:
             raise PiperError(f"Another fit is running in {path}. Wait for it, or choose another folder") from None
         except OSError as error:
@@ -83,13 +90,33 @@ class RunFolder:
         finally:
             lock.release()
 
+    @property
+    def is_of_first_format(self) -> bool:
+        """Its folds and its holdout knew nothing of copies, nor of dates in order."""
+        return self._header.get("format") == 1
+
+    @property
+    def is_in_time(self) -> bool:
+        return any(layout.in_time for layout in self._layouts)
+
+    def holds(self, table: Table) -> bool:
+        return _digest_of(table) == self._digest
+
+    def outdate(self, reason: str, numbers: Sequence[int] | None = None) -> None:
+        """Without `numbers`, that is all trials, and the next `layouts` are planned anew."""
+        record = {"outdated": [each.number for each in self.trials] if numbers is None else numbers, "reason": reason}
+        self._append(record)
+        self._read_journal()
+        if numbers is None:
+            self._layouts = ()
+            shutil.rmtree(self.nodes, ignore_errors=True)
+
     def layouts(self, table: Table, seed: int, plan: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
-        """Those of the first call, which is this one if the folder is new."""
-        if self._layouts and _digest_of(table) != self._digest:
-            raise self.other_data()
+        """Those of an earlier call, if there are any."""
         try:
-            if not self._layouts:
-                self._begin(table, seed, plan())
+            if not self._layouts or self.is_of_first_format:
+                self._outdate_stacks_on_shared_folds()
+                self._begin(table, seed, self._layouts or plan())
             self.nodes.mkdir(exist_ok=True)
         except OSError as error:
             raise Halted.by_disk(self.path, error) from error
@@ -107,18 +134,30 @@ class RunFolder:
     def damage(self) -> PiperError:
         return PiperError(f"{self.path} is not a run of PIPER's, or is damaged. Choose another folder")
 
+    def _outdate_stacks_on_shared_folds(self) -> None:
+        """In the first format, only the default strategy nested them, and only up to ten folds."""
+        if self._layouts and not len((first := self._layouts[0]).held):
+            is_default = (self._settings["search"], self._settings["structure"]) == ("'auto'", "None")
+            stacks = [trial.number for trial in self.trials if trial.pipeline.is_stack]
+            if stacks and not (is_default and len(first.final) <= 10):
+                self.outdate("its estimators shared their folds, which flatters a stack", stacks)
+
     def _begin(self, table: Table, seed: int, layouts: tuple[Layout, ...]) -> None:
-        arrays = {} if table.kept is None else {"kept": table.kept}
+        arrays = {} if table.sample is None else {"kept": table.sample}
         for place, layout in enumerate(layouts):
             own = [layout.rows, layout.fitted, *(part for fold in (*layout.inner, *layout.final) for part in fold)]
             arrays |= {f"{place}.{nth}": array for nth, array in enumerate(own)}
-        with replacing(self.path / _FOLDS) as partial, partial.open("wb") as file:
+        # Under a new name, the folds that the header names stay whole until it is replaced.
+        folds = self.path / _FOLDS.replace("*", f"-{uuid.uuid4().hex[:8]}")
+        with replacing(folds) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]
         header = {"kind": _KIND, "format": FORMAT, "scikit-learn": version("scikit-learn"), "seed": seed}
         header |= {"settings": self._settings, "data": _digest_of(table), "encoder": asdict(table.encoder)}
         shapes = [{"inner": len(each.inner), "final": len(each.final), "in_time": each.in_time} for each in layouts]
-        write_json(self.path / _HEADER, header | {"layouts": shapes})
-        self._layouts = layouts
+        self._header, self._layouts = header | {"folds": folds.name, "layouts": shapes}, layouts
+        write_json(self.path / _HEADER, self._header)
+        for unused in set(self.path.glob(_FOLDS)) - {folds}:
+            unused.unlink()
 
     def _read_beginning(self, header: Any) -> None:
         if header["kind"] != _KIND:
@@ -128,32 +167,38 @@ class RunFolder:
         if (then := header["scikit-learn"]).split(".")[:2] != version("scikit-learn").split(".")[:2]:
             raise PiperError(f"The run in {self.path} needs scikit-learn=={then}. Install it, or choose another folder")
         for name, first in header["settings"].items():
-            if (now := self._settings[name]) != first:
+            # In the first format, the command turned --time into a splitter.
+            if (now := self._settings[name]) != first and not first.startswith("ForwardSplit("):
                 raise PiperError(f"The run in {self.path} has {name}={first}, and not {now}. Choose another folder")
         self.seed, self._digest, self.encoder = (
             int(header["seed"]),
             header["data"],
             Encoder.from_data(header["encoder"]),
         )
-        with (self.path / _FOLDS).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            limits.require_small_archive(arrays.zip, limits.MODEL_FILE_BYTES, self.path / _FOLDS)
+        self._header, folds = header, self.path / Path(header.get("folds", "folds.npz")).name
+        with folds.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            limits.require_small_archive(arrays.zip, limits.MODEL_FILE_BYTES, folds)
             self.rows = arrays.get("kept")
             self._layouts = tuple(_layout(arrays, place, **shape) for place, shape in enumerate(header["layouts"]))
         if not self._layouts:
             raise ValueError("no folds")
 
     def _read_journal(self) -> None:
-        path, kept = self.path / _JOURNAL, set()
+        path, kept, trials = self.path / _JOURNAL, set(), dict[int, Trial]()
         for line in path.read_bytes().splitlines() if path.exists() else []:
             try:
                 record = json.loads(line)
             except ValueError:
                 continue  # A kill or a full disk cut this line short.
             if "kept" in record:
-                kept = set(record["kept"])
+                kept, self.has_ensemble = set(record["kept"]), True
+            elif "outdated" in record:
+                trials |= {n: trials[n].outdated(record["reason"]) for n in record["outdated"] if n in trials}
             else:
-                self.trials.append(Trial.from_data(record["trial"]))
-                kept.add(self.trials[-1].number)
+                trial = Trial.from_data(record["trial"])
+                trials[trial.number] = trial
+                kept.add(trial.number)
+        self.trials = list(trials.values())
         self.kept = [trial for trial in self.trials if trial.number in kept and trial.status == "ok"]
 
     def _append(self, record: dict[str, Any]) -> None:
@@ -172,6 +217,6 @@ def _layout(arrays: Any, place: int, inner: int, final: int, in_time: bool) -> L
 
 
 def _digest_of(table: Table) -> str:
-    named = hashlib.sha256(repr((table.columns, len(table.given_labels), table.classes.tolist())).encode())
+    named = hashlib.sha256(repr((table.columns, table.available, table.classes.tolist())).encode())
     named.update(np.ascontiguousarray(() if table.groups is None else table.groups, "<i8").tobytes())
     return table.digest + named.hexdigest()[:32]

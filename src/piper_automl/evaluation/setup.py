@@ -11,7 +11,10 @@ from piper_automl.operators.operator import Catalogue
 
 @dataclass(frozen=True)
 class Setup:
-    """`cache_bytes` bounds the nodes that nothing needs any more."""
+    """`cache_bytes` bounds the nodes that nothing needs any more.
+
+    Only the stages turn `nests_stacks` off: their results were measured on shared folds, and are scored on test rows.
+    """
 
     catalogue: Catalogue
     scoring: Any
@@ -21,6 +24,7 @@ class Setup:
     positive_class: Any = None
     memory_limit: int | None = None
     cluster: Cluster | None = None
+    nests_stacks: bool = True
     _default_memory: int = field(default_factory=default_memory_limit)
 
     @property

@@ -13,11 +13,16 @@ from piper_automl.errors import Halted, PiperError
 from piper_automl.evaluation.launcher_handle import writing_temporary_files
 from piper_automl.files import replacing
 
-_PARTS = ("fitted", "output", "cost")
+_PARTS = ("fitted", "output", "cut", "cost")
 
 
 def output_key(node_key: str) -> str:
     return f"{node_key}-output"
+
+
+def cut_key(node_key: str) -> str:
+    """Only a node that the deadline cut short has this part."""
+    return f"{node_key}-cut"
 
 
 def keys_of_node(node_key: str) -> list[str]:

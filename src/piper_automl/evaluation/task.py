@@ -12,11 +12,13 @@ import numpy as np
 import sklearn
 from scipy.sparse import issparse
 
-from piper_automl.evaluation.classification import Fitting, class_scores, mean_class_scores
+from piper_automl.errors import PiperError
+from piper_automl.evaluation.classification import Fitting, class_scores, class_shares, mean_class_scores
 from piper_automl.evaluation.deadline import Deadline
+from piper_automl.evaluation.decision import MOST_LIKELY, Decision
 from piper_automl.evaluation.graph import SOURCE, Node, build_graph
 from piper_automl.evaluation.scoring import Scorer, log_loss
-from piper_automl.evaluation.store import FolderStore, output_key
+from piper_automl.evaluation.store import FolderStore, cut_key, output_key
 from piper_automl.operators.boosting import Boosting
 from piper_automl.operators.categories import Spans
 from piper_automl.operators.examples import Examples
@@ -24,7 +26,7 @@ from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.quiet import quietly
 from piper_automl.tables.cells import LARGEST
-from piper_automl.tables.folds import Layout, has_known_class, sampled_layout
+from piper_automl.tables.folds import Layout, as_companions, has_known_class, sampled_layout
 from piper_automl.tables.samples import stratified_sample
 
 _ROWS_FOR_TRAINING_SCORE = 1000
@@ -39,13 +41,22 @@ class Measurement:
     cost: float
     reused_nodes: int
     training_score: float | None = None
+    was_cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class _Site:
+    """A pipeline's nodes in one layout."""
+
+    layout: Layout
+    graph: list[Node]
 
 
 @dataclass(frozen=True)
 class Task:
     """All that the trials of one table share. The features are in the store, under `data_key`.
 
-    If there are `stack_layouts`, a stack is validated in those. They score the same rows as `layouts`.
+    A stack is validated in `stack_layouts`, which score the same rows as `layouts`.
     """
 
     store: FolderStore
@@ -57,15 +68,17 @@ class Task:
     scorer: Scorer
     seed: int
     category_spans: Spans
-    stack_layouts: tuple[Layout, ...] = ()
+    stack_layouts: tuple[Layout, ...]
 
     def layouts_of(self, pipeline: Pipeline, rows: int | None) -> tuple[Layout, ...]:
         """Where a pipeline is validated, on a sample of so many training rows or on all of them."""
-        layouts = self.stack_layouts if self.stack_layouts and pipeline.is_stack else self.layouts
+        layouts = self.stack_layouts if pipeline.is_stack else self.layouts
         if not rows:
             return layouts
         if (key := (layouts is self.layouts, rows)) not in self._samples:
-            self._samples[key] = tuple(sampled_layout(each, self.labels, rows, self.seed) for each in layouts)
+            self._samples[key] = as_companions(
+                tuple(sampled_layout(each, self.labels, rows, self.seed) for each in layouts)
+            )
         return self._samples[key]
 
     def nodes_of(self, pipeline: Pipeline, layouts: Sequence[Layout] | None, rows: int | None) -> list[Node]:
@@ -108,63 +121,73 @@ class Task:
         seconds: float = math.inf,
         like: Node | None = None,
     ) -> Measurement:
-        """Fit the pipeline in each layout, and score the validation rows of each layout together.
+        """Fit the pipeline in each layout, and score the validation rows of all together.
 
         Boosting stops short so that all this takes about `seconds`. For a refit, `like` is the last estimator as
         it was validated.
         """
-        cost, reused, outputs, allowance = 0.0, 0, [], Deadline(seconds)
-        scored_in, layouts = layouts or self.layouts, layouts or self.layouts_of(pipeline, rows)
+        layouts, allowance = layouts or self.layouts_of(pipeline, rows), Deadline(seconds)
+        sites = [_Site(layout, build_graph(pipeline, layout, self.data_key)) for layout in layouts]
+        nodes = [node for site in sites for node in site.graph]
+        reused = sum(map(self.has, nodes))
+        # Fitted apart, each layout's last estimator would suit its rounds and calibration to its own validation rows.
+        jobs = [[(site, node)] for site in sites for node in site.graph[:-1]]
+        jobs.append([(site, site.graph[-1]) for site in sites])
         with unchecked_and_quiet():
-            for place, layout in enumerate(layouts):
-                graph = build_graph(pipeline, layout, self.data_key)
-                for node in graph:
-                    if self.has(node):
-                        reused += 1
-                    else:
-                        parts = (len(layouts) - place) * max(sum(map(self._has_to_boost, graph)), 1)
-                        self._compute(
-                            node, graph, layout, allowance.remaining / parts, like if node.role == "final" else None
-                        )
-                    cost += self.store.get(node.cost_key)
-                outputs.append(self.store.get(output_key(graph[-1].key))[layout.scored])
-            score, loss = self.score_all(np.vstack(outputs), scored_in)
-            training_score = self._training_score(graph, layout) if scores_training else None
-        return Measurement(score, loss, cost, reused, training_score)
+            for job in jobs:
+                if not all(self.has(node) for _, node in job):
+                    share = len(job) / max(sum(map(self._has_to_boost, nodes)), len(job))
+                    self._compute(job, allowance.remaining * share, like if job is jobs[-1] else None)
+            scores = np.vstack([self.store.get(output_key(site.graph[-1].key))[site.layout.scored] for site in sites])
+            score, loss = self.score(scores, np.concatenate([each.rows[each.scored] for each in layouts]))
+            training_score = self._training_score(sites[-1]) if scores_training else None
+        cost = sum(self.store.get(node.cost_key) for node in nodes)
+        return Measurement(score, loss, cost, reused, training_score, any(map(self.was_cut_short, nodes)))
 
     def has(self, node: Node) -> bool:
         return bool(self.store.size(node.cost_key))
 
-    def score(self, layout: Layout, scores: np.ndarray) -> tuple[float, float]:
-        """The user's score and the log loss of the class scores for a layout's validation rows."""
-        rows = layout.rows[layout.scored]
+    def was_cut_short(self, node: Node) -> bool:
+        """Whether the deadline stopped its fit, or that of a node which it reads."""
+        return bool(self.store.size(cut_key(node.key)))
+
+    def score(
+        self, scores: np.ndarray, rows: np.ndarray | None = None, decision: Decision = MOST_LIKELY
+    ) -> tuple[float, float]:
+        """The user's score and the log loss of the class scores for some rows, or else for the validation rows."""
+        rows = self.validation_rows if rows is None else rows
         if not len(rows):
             return np.nan, np.nan
         labels, weights = self.labels[rows], None if self.weights is None else self.weights[rows]
-        score = self.scorer(rows, scores, labels, weights)
+        score = self.scorer(rows, scores, labels, weights, decision)
         if not np.isfinite(score):
             raise ValueError(f"the scorer returned {score}")
         return score, log_loss(scores, labels, weights)
 
-    def score_all(self, scores: np.ndarray, layouts: Sequence[Layout] | None = None) -> tuple[float, float]:
-        """The same as a mean over some layouts, or over the task's, from the class scores of one after the other."""
-        layouts = layouts or self.layouts
-        parts = np.split(scores, np.cumsum([len(layout.scored) for layout in layouts])[:-1])
-        score, loss = np.mean(list(map(self.score, layouts, parts)), axis=0).tolist()
-        return score, loss
+    @cached_property
+    def baseline_scores(self) -> np.ndarray:
+        """For each validation row, the classes' shares among the rows that its fold trains on."""
+        folds = [(each.rows[train], len(valid)) for each in self.layouts for train, valid in each.final]
+        shares = [
+            class_shares(
+                self.labels[rows], None if self.weights is None else self.weights[rows], len(self.scorer.classes)
+            )
+            for rows, _ in folds
+        ]
+        return np.repeat(shares, [count for _, count in folds], axis=0)
 
-    def _training_score(self, graph: list[Node], layout: Layout) -> float | None:
+    def _training_score(self, site: _Site) -> float | None:
         """One fold model's score on some of its own training rows, or None if the scorer has none for them."""
-        final, train = graph[-1], layout.final[-1][0]
-        train = train[stratified_sample(self.labels[layout.rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
-        features = self._input(final, graph, layout)[train]
+        final, rows, train = site.graph[-1], site.layout.rows, site.layout.final[-1][0]
+        train = train[stratified_sample(self.labels[rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
+        features = self._input(site, final)[train]
         scores = class_scores(self.store.get(final.fitted_key)[-1], features, len(self.scorer.classes))
-        return self._score_or_none(layout.rows[train], scores)
+        return self._score_or_none(rows[train], scores)
 
     @cached_property
     def perfect_score(self) -> float:
         """What predicting every label with certainty scores, or 0 if the scorer has no score for that."""
-        rows = self.layouts[0].rows[self.layouts[0].scored]
+        rows = self.validation_rows
         certain = np.eye(len(self.scorer.classes))[self.labels[rows]]
         with unchecked_and_quiet():
             return self._score_or_none(rows, certain) or 0
@@ -180,61 +203,88 @@ class Task:
     def _has_to_boost(self, node: Node) -> bool:
         return self.catalogue[node.step.operator].constructor is Boosting and not self.has(node)
 
-    def _compute(self, node: Node, graph: list[Node], layout: Layout, seconds: float, earlier: Node | None) -> None:
-        started = time.process_time()
-        features = self._input(node, graph, layout)
-        examples = Examples(
-            features, self.labels[layout.rows], None if self.weights is None else self.weights[layout.rows]
-        )
+    def _compute(self, job: list[tuple[_Site, Node]], seconds: float, earlier: Node | None) -> None:
+        """One step, in one layout or in several at once."""
+        started, step = time.process_time(), job[0][1].step
         like = self.store.get(earlier.fitted_key)[0] if earlier else None
         try:
-            if node.role == "transformer":
-                fitted, output = self._fit_transformer(node, examples, layout)
+            if job[0][1].role == "transformer":
+                results, is_cut = [self._fit_transformer(*job[0])], False
             else:
-                fitted, output = self._cross_fit(node, examples, layout, seconds, like)
+                results, is_cut = self._cross_fit(job, seconds, like)
+        except PiperError:  # The store's.
+            raise
         except Exception as error:
-            raise RuntimeError(f"{node.step.operator} raised {type(error).__name__}: {error}") from error
-        if not np.isfinite(output).all():
-            raise ValueError(f"{node.step.operator} emitted NaN")
-        self.store.put(node.fitted_key, fitted)
-        self.store.put(output_key(node.key), output)
-        self.store.put(node.cost_key, time.process_time() - started)
+            raise RuntimeError(f"{step.operator} raised {type(error).__name__}: {error}") from error
+        if not all(np.isfinite(output).all() for _, output in results):
+            raise ValueError(f"{step.operator} emitted NaN")
+        is_cut = is_cut or any(self.store.size(cut_key(key)) for _, node in job for key in node.inputs)
+        for (_, node), (fitted, output) in zip(job, results, strict=True):
+            self.store.put(node.fitted_key, fitted)
+            self.store.put(output_key(node.key), output)
+            self.store.put(cut_key(node.key), True) if is_cut else self.store.discard(cut_key(node.key))
+        cost = (time.process_time() - started) / len(job)
+        for _, node in job:
+            self.store.put(node.cost_key, cost)
 
-    def _input(self, node: Node, graph: list[Node], layout: Layout) -> np.ndarray:
-        return concatenate([self._output(key, graph, layout) for key in node.inputs])
+    def _examples(self, site: _Site, node: Node) -> Examples:
+        rows = site.layout.rows
+        return Examples(
+            self._input(site, node), self.labels[rows], None if self.weights is None else self.weights[rows]
+        )
 
-    def _output(self, key: str, graph: list[Node], layout: Layout) -> np.ndarray:
+    def _input(self, site: _Site, node: Node) -> np.ndarray:
+        return concatenate([self._output(site, key) for key in node.inputs])
+
+    def _output(self, site: _Site, key: str) -> np.ndarray:
         """A transformer that was fitted on another machine, or in an earlier call, comes without its output."""
         if key == SOURCE:
-            return self._source(layout)
+            return self._source(site.layout)
         if not self.store.size(output_key(key)):
-            node = next(each for each in graph if each.key == key)
+            node = next(each for each in site.graph if each.key == key)
             (transformer,) = self.store.get(node.fitted_key)
-            self.store.put(output_key(key), transform(transformer, self._input(node, graph, layout)))
+            self.store.put(output_key(key), transform(transformer, self._input(site, node)))
         return self.store.get(output_key(key))
 
     def _source(self, layout: Layout) -> np.ndarray:
         if self.store.size(self._reordered_key(layout)):
             return self.store.get(self._reordered_key(layout))
-        features = self.store.get(self.data_key)
-        return features if np.array_equal(layout.rows, np.arange(len(features))) else features[layout.rows]
+        features, count = self.store.get(self.data_key), len(layout.rows)
+        return features[:count] if np.array_equal(layout.rows, np.arange(count)) else features[layout.rows]
 
-    def _fit_transformer(self, node: Node, examples: Examples, layout: Layout) -> tuple[list[Any], np.ndarray]:
-        training = examples.take(layout.fitted).features
+    def _fit_transformer(self, site: _Site, node: Node) -> tuple[list[Any], np.ndarray]:
+        examples = self._examples(site, node)
+        training = examples.to_train_on(site.layout.fitted).features
         operator = self.catalogue[node.step.operator]
         transformer = operator.build(dict(node.step.parameters), training, self.seed).fit(training)
         return [transformer], transform(transformer, examples.features)
 
     def _cross_fit(
-        self, node: Node, examples: Examples, layout: Layout, seconds: float, like: Any
-    ) -> tuple[list[Any], np.ndarray]:
-        operator, class_count = self.catalogue[node.step.operator], len(self.scorer.classes)
-        spans = self.category_spans if node.inputs[0] == SOURCE else ()
-        fitting = Fitting(operator, node.step, class_count, self.seed, spans, seconds, like)
-        models, output = fitting.cross_fit(examples, layout.inner if node.role == "inner" else layout.final)
-        if node.role == "inner" and len(layout.new):
-            output[layout.new] = mean_class_scores(models, examples.features[layout.new], class_count)
-        return models, output
+        self, job: list[tuple[_Site, Node]], seconds: float, like: Any
+    ) -> tuple[list[tuple[list[Any], np.ndarray]], bool]:
+        """No row's output comes from a model that was trained on it. Rows that no fold validates get equal scores."""
+        first, class_count = job[0][1], len(self.scorer.classes)
+        folds = [site.layout.inner if first.role == "inner" else site.layout.final for site, _ in job]
+
+        def examples_of_folds() -> Iterator[tuple[Examples, Examples]]:
+            for (site, node), own in zip(job, folds, strict=True):
+                examples = self._examples(site, node)
+                yield from ((examples.to_train_on(train), examples.take(valid)) for train, valid in own)
+
+        spans = self.category_spans if first.inputs[0] == SOURCE else ()
+        operator, in_time = self.catalogue[first.step.operator], job[0][0].layout.in_time
+        fitting = Fitting(operator, first.step, class_count, self.seed, spans, seconds, like, in_time)
+        fit = fitting.cross_fit(examples_of_folds())
+        results, by_fold = [], zip(fit.models, fit.scores, strict=True)
+        for (site, node), own in zip(job, folds, strict=True):
+            models, output = list[Any](), np.full((len(site.layout.rows), class_count), 1 / class_count)
+            for (_, valid), (model, scores) in zip(own, by_fold, strict=False):
+                models = [*models, model] if len(valid) else [model]
+                output[valid] = scores
+            if node.role == "inner" and len(new := site.layout.new):
+                output[new] = mean_class_scores(models, self._input(site, node)[new], class_count)
+            results.append((models, output))
+        return results, fit.was_cut_short
 
 
 def concatenate(outputs: list[np.ndarray]) -> np.ndarray:

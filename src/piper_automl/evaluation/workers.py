@@ -23,7 +23,7 @@ from piper_automl.errors import PiperError
 from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.evaluation.memory import private_bytes
 
-Status = Literal["ok", "failed", "crashed", "timeout", "stopped"]
+Status = Literal["ok", "failed", "crashed", "timeout", "stopped", "outdated"]
 STOPPED = "the run ended first"
 _SECONDS_BETWEEN_LOOKS = 0.025
 

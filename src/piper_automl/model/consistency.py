@@ -29,6 +29,8 @@ def check_facts(facts: Facts) -> None:
     _require(not history.search or "variant" in history.search.settings, "its search has no name")
     used = [column.name for column in facts.encoder.columns]
     _require(0 < len(used) == len(set(used) & set(facts.columns)), "its lists of columns differ")
+    costs = facts.decision.costs_of_missing
+    _require(costs is None or len(costs) == len(facts.class_names), "its decision is of other classes")
     for assessment in filter(None, (history.validation, facts.holdout)):
         _require(_classes_in(assessment) <= set(range(len(facts.class_names))), "its scores are of other classes")
         _require(assessment.rows > 0 and bool(assessment.confusion), "its scores are of no rows")
@@ -39,8 +41,8 @@ def check_model(model: Model, features: np.ndarray, probe: np.ndarray, probe_sco
     _require([str(label) for label in model.classes] == model.facts.class_names, "its lists of classes differ")
     _require(probe_scores.shape[1] == len(model.classes), "it was fitted on other classes")
     _require(features.shape[1] == probe.shape[1], "it was fitted on other columns")
-    scrambled, code_width = model.scrambled, model.facts.encoder.code_edges[-1]
-    _require(scrambled is None or scrambled.shape[1:] == (code_width,), "its sample is of other columns")
+    summary, code_width = model.summary, model.facts.encoder.code_edges[-1]
+    _require(summary is None or summary.shape[1:] == (code_width,), "its summary is of other columns")
     _check_graph(model.pipeline.nodes, model.pipeline.fitted)
     model.pipeline.class_scores(features)
 

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,13 @@ from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
 from piper_automl.model.consistency import check_facts, check_model
+from piper_automl.model.migration import current_facts, current_model
 from piper_automl.model.model import Facts, Model
+from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.operators.pipeline import Step
 from piper_automl.quiet import quietly
 from piper_automl.tables.encoder import Encoder
 
-# Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's
-# members and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows.
-# An earlier format reads as having none of these.
 FORMAT = 5
 _KIND = "piper-model"
 _HEADER = "model.json"
@@ -77,7 +76,7 @@ def write_model(model: Model, path: Path) -> None:
     content = {
         "classes": model.classes,
         "fitted": model.pipeline.fitted,
-        "scrambled": model.scrambled,
+        "summary": model.summary,
         "probe": probe,
         "probe_scores": model.pipeline.class_scores(probe),
     }
@@ -128,7 +127,9 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
             content = skops.io.loads(payload, trusted=foreign)
         pipeline = FittedPipeline(nodes, content["fitted"], len(content["classes"]))
-        model = Model(facts, content["classes"], pipeline, content.get("scrambled"))
+        model = current_model(
+            Model(facts, content["classes"], pipeline, content.get("summary")), content, header["format"]
+        )
         check_model(model, _made_up_rows(facts.encoder), content["probe"], content["probe_scores"])
         if changed and not np.allclose(pipeline.class_scores(content["probe"]), content["probe_scores"], atol=1e-4):
             raise ValueError("it predicts differently")
@@ -136,7 +137,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         pins = " ".join(f"{name}=={then}" for name, then in changed.items())
         advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else " It is damaged."
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
-    return model
+    return replace(model, own_scorer=scorer_from(facts.scorer_recipe, trusted))
 
 
 @contextmanager
@@ -162,7 +163,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
 
 
 def _checked_facts(header: dict[str, Any], path: Path) -> Facts:
-    facts = Facts.from_data(header["facts"])
+    facts = Facts.from_data(current_facts(header))
     try:
         check_facts(facts)
     except ValueError as error:

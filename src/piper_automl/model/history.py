@@ -61,10 +61,10 @@ class History:
     def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
         """From the first score on: how many trials had ended, the last of them, and the best."""
         journal = Journal()
-        for trial in sorted(self.trials, key=lambda trial: trial.elapsed):
+        for count, trial in enumerate(sorted(self.trials, key=lambda trial: trial.elapsed), start=1):
             journal.record(trial)
             if journal.best:
-                yield len(journal.trials), trial, journal.best
+                yield count, trial, journal.best
 
     def leaderboard(self) -> pd.DataFrame:
         weights = {trial.number: weight for trial, weight in self.weighted_members}

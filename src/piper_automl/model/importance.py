@@ -4,18 +4,21 @@ import numpy as np
 
 from piper_automl.model.model import Model
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.summaries import rows_like
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 300, 30, 60_000
 
 
 def few_rows(codes: np.ndarray, encoder: Encoder) -> np.ndarray:
-    rows = min(max(_MOST_CELLS // len(encoder.columns), _FEWEST_ROWS), _MOST_ROWS, len(codes))
-    return codes[np.random.default_rng(0).choice(len(codes), rows, replace=False)]
+    return codes[np.random.default_rng(0).choice(len(codes), min(_rows_for(encoder), len(codes)), replace=False)]
 
 
-def scrambled(codes: np.ndarray, encoder: Encoder) -> np.ndarray:
-    """Some rows with every column shuffled by itself, so that a model file can hold them and hold nobody's row."""
-    return np.random.default_rng(0).permuted(few_rows(codes, encoder), axis=0)
+def made_up_rows(model: Model) -> np.ndarray | None:
+    return None if model.summary is None else rows_like(model.summary, _rows_for(model.facts.encoder))
+
+
+def _rows_for(encoder: Encoder) -> int:
+    return min(max(_MOST_CELLS // len(encoder.columns), _FEWEST_ROWS), _MOST_ROWS)
 
 
 def importances(model: Model, codes: np.ndarray) -> dict[str, float]:

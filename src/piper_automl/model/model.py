@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError
+from piper_automl.evaluation.decision import MOST_LIKELY, Decision
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.model.assessment import Assessment
 from piper_automl.model.history import History
@@ -23,7 +24,8 @@ _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 2_000_000, 500
 class Facts:
     """All of a model that is plain data. `columns` are those given at fit, in use or not.
 
-    `holdout` is how the model did on rows that were kept from its fit.
+    `holdout` is how the model did on rows that were kept from its fit, and `warnings` what that fit warned of. `time`
+    is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows.
     """
 
     parameters: dict[str, Any]
@@ -34,26 +36,38 @@ class Facts:
     encoder: Encoder
     history: History
     holdout: Assessment | None = None
+    decision: Decision = MOST_LIKELY
+    warnings: tuple[str, ...] = ()
+    time: str | None = None
+    row_keepers: tuple[str, ...] = ()
+    scorer_recipe: dict[str, Any] | None = None
 
     def as_data(self) -> dict[str, Any]:
         holdout = self.holdout and vars(self.holdout)
-        return vars(self) | {"encoder": asdict(self.encoder), "history": self.history.as_data(), "holdout": holdout}
+        plain = {"encoder": asdict(self.encoder), "decision": asdict(self.decision), "holdout": holdout}
+        return vars(self) | plain | {"history": self.history.as_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Facts":
         encoder = Encoder.from_data(data["encoder"])
         history, holdout = History.from_data(data["history"]), Assessment.from_data(data.get("holdout"))
-        return replace(cls(**data), encoder=encoder, history=history, holdout=holdout)
+        costs = data["decision"]["costs_of_missing"]
+        decision = Decision(costs and tuple(map(float, costs)))
+        return replace(cls(**data), encoder=encoder, history=history, holdout=holdout, decision=decision)
 
 
 @dataclass(frozen=True)
 class Model:
-    """`scrambled` holds the codes of some rows with each column shuffled, to tell which columns matter."""
+    """`summary` says how each column was spread at fit. `own_scorer` is the user's, if it is at hand."""
 
     facts: Facts
     classes: np.ndarray
     pipeline: FittedPipeline
-    scrambled: np.ndarray | None = None
+    summary: np.ndarray | None = None
+    own_scorer: Any = None
+
+    def labels_for(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes[self.facts.decision(scores)]
 
     def class_scores(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
         return np.vstack(list(self.batches_of_scores(X, n_jobs)))

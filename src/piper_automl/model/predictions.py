@@ -34,7 +34,7 @@ _ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 1_048_576, 32_767
 def predictions(model: Model, frame: pd.DataFrame, kept: pd.DataFrame, with_probabilities: bool) -> pd.DataFrame:
     scores = model.class_scores(frame)
     table = pd.DataFrame(scores, columns=[f"probability_{name}" for name in model.facts.class_names])
-    table = table.iloc[:, : None if with_probabilities else 0].assign(prediction=model.classes[scores.argmax(axis=1)])
+    table = table.iloc[:, : None if with_probabilities else 0].assign(prediction=model.labels_for(scores))
     if (taken := kept.columns.intersection(table.columns)).size:
         raise PiperError(f"Cannot keep {quoted(taken)}: the output has a column of that name")
     return pd.concat([kept.reset_index(drop=True), table], axis="columns")

@@ -12,6 +12,7 @@ from piper_automl.model.assessment import Assessment
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, SearchRecord, Weighed
 from piper_automl.model.model import Facts
+from piper_automl.operators.catalogues import BUILT_IN
 
 _STRUCTURES_SHOWN = 10
 
@@ -20,6 +21,7 @@ def summary_data(facts: Facts) -> dict[str, Any]:
     """The keys are public: they may be added to, and never removed."""
     history, best = facts.history, facts.history.best
     return {
+        "warnings": list(facts.warnings),
         "target": facts.target,
         "classes": facts.class_names,
         "rows": history.rows,
@@ -29,6 +31,10 @@ def summary_data(facts: Facts) -> dict[str, Any]:
         "pipeline": str(best.pipeline),
         "scoring": facts.parameters["scoring"],
         "best_score": best.score,
+        "time": facts.time,
+        "costs_of_missing": (costs := facts.decision.costs_of_missing)
+        and dict(zip(facts.class_names, costs, strict=True)),
+        "keeps_training_rows": list(facts.row_keepers),
         "validation": assessment_data(history.validation, facts),
         "holdout": assessment_data(facts.holdout, facts),
         "members": [
@@ -46,11 +52,12 @@ def summary_data(facts: Facts) -> dict[str, Any]:
 def assessment_data(assessment: Assessment | None, facts: Facts) -> dict[str, Any] | None:
     if assessment is None:
         return None
-    names = facts.class_names
+    names = [*facts.class_names, *assessment.new_classes]
     confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
     return {
         "rows": assessment.rows,
-        "scores": assessment.scores,
+        "period": assessment.period,
+        "scores": {facts.parameters["scoring"]: None} | assessment.scores,
         "baseline": assessment.baseline,
         "confusion": confusion,
     }
@@ -66,21 +73,21 @@ def assessment_lines(assessment: Assessment) -> list[str]:
 
 
 def result_lines(facts: Facts, in_full: bool = True) -> list[str]:
-    """Unless `in_full`, pipelines are shown without their parameters."""
+    """Unless `in_full`, pipelines are shown without their parameters, and the fit's warnings not again."""
     history, best = facts.history, facts.history.best
     lines = [
+        *(f"Warning     {warning}" for warning in facts.warnings if in_full),
         f"Target      {facts.target or '(unnamed)'}: {quoted(facts.class_names)}",
         f"Table       {history.rows} rows, {len(facts.encoder.columns)} columns in use",
-        *(
-            f"Left out    {quoted(name for name, why in facts.encoder.left_out.items() if why == reason)}: {reason}"
-            for reason in dict.fromkeys(facts.encoder.left_out.values())
-        ),
+        *(f"Left out    {each}" for each in left_out_in_words(facts.encoder.left_out)),
         *_trial_lines(history),
         *_score_lines(facts),
+        *([f"Decision    {rule}"] if (rule := decision_in_words(facts)) else []),
+        *([f"Privacy     {kept}"] if (kept := kept_rows_in_words(facts)) else []),
         f"Structure   {best.pipeline.structure}",
     ]
     if (members := history.weighted_members)[0][0] != best:
-        blend = "Ensemble    The calibrated mean of these pipelines, by weight"
+        blend = "Ensemble    The mean of these pipelines, by weight"
         return [
             *lines,
             blend,
@@ -98,15 +105,43 @@ def _trial_lines(history: History) -> list[str]:
     return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
 
 
+def left_out_in_words(left_out: dict[str, str]) -> list[str]:
+    reasons = dict.fromkeys(left_out.values())
+    return [f"{quoted(name for name, why in left_out.items() if why == reason)}: {reason}" for reason in reasons]
+
+
+def decision_in_words(facts: Facts) -> str | None:
+    """None if the model predicts the most likely class."""
+    if not (costs := facts.decision.costs_of_missing):
+        return None
+    scoring, validation = facts.parameters["scoring"], facts.history.validation
+    if len(costs) > 2:
+        return f"To suit {scoring}, each class's probability is weighed before the greatest is taken"
+    positive = 1 if validation is None or validation.positive is None else validation.positive
+    threshold = facts.decision.threshold_for(positive)
+    return f"To suit {scoring}, it predicts {facts.class_names[positive]!r} above a probability of {threshold:.3g}"
+
+
+def kept_rows_in_words(facts: Facts) -> str | None:
+    ours = [name for name in facts.row_keepers if name in BUILT_IN]
+    others = [name for name in facts.row_keepers if name not in BUILT_IN]
+    parts = [f"The model holds training rows, which it needs for {' and '.join(ours)}"] * bool(ours)
+    parts += [f"Training rows may be held by {' and '.join(others)}"] * bool(others)
+    return ". ".join(parts) or None
+
+
 def _score_lines(facts: Facts) -> list[str]:
     best, scoring, holdout = facts.history.best, facts.parameters["scoring"], facts.holdout
     lines = [f"Score       {best.score:.4f} {scoring} in validation. It was selected on, so expect less"]
-    if scoring in OF_ONE_CLASS and (validation := facts.history.validation) and validation.positive is not None:
+    if (validation := facts.history.validation) and validation.period:
+        lines.append(f"            Validated forwards by {facts.time!r}, on {validation.period}")
+    if scoring in OF_ONE_CLASS and validation and validation.positive is not None:
         lines.append(f"            It is about the class {facts.class_names[validation.positive]!r}")
     if best.rows:
         lines.append(f"            That trial was trained on a sample of {best.rows} rows")
     if holdout and scoring in holdout.scores:
         lines.append(f"Held out    {holdout.scores[scoring]:.4f} on {holdout.rows} rows that the fit never saw")
+        lines += [f"            They are the latest, from {holdout.period}"] * bool(holdout.period)
     if (latest := holdout or facts.history.validation) and scoring in latest.baseline:
         lines.append(f"Baseline    {latest.baseline[scoring]:.4f} on the same rows, from the classes' shares alone")
     return lines

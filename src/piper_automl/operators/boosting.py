@@ -5,7 +5,7 @@ If each fold stopped where its own validation rows looked best, its predictions 
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,6 +58,7 @@ class _Fold:
     recoding: Any
     labels: np.ndarray
     weights: np.ndarray
+    class_count: int
 
     def validation_scores(self) -> np.ndarray:
         """LightGBM keeps them up to date, and shows them only to a metric. Predicting anew adds up to a third."""
@@ -68,7 +69,7 @@ class _Fold:
             return []
 
         self.booster.eval_valid(metric)
-        return shown[0] if shown else np.empty((0, 1))
+        return shown[0] if shown else np.empty((0, self.class_count))
 
     def total_loss(self, scores: np.ndarray) -> float:
         return -float(self.weights @ np.log(scores[np.arange(len(scores)), self.labels].clip(_LEAST_PROBABILITY)))
@@ -88,20 +89,23 @@ class Boosting:
         class_count: int,
         spans: Spans,
         seconds: float = math.inf,
-        rounds: int | None = None,
-    ) -> list[tuple[BoostedTrees, np.ndarray]]:
-        """Each fold's model, and its class scores for the fold's validation rows.
+        rounds: Callable[[int], int] | None = None,
+    ) -> tuple[list[BoostedTrees], list[np.ndarray], bool]:
+        """Each fold's model, its class scores for the fold's validation rows, and whether time ran out first.
 
-        It boosts until those gain no more, or for `rounds` if there are none, or until time is up.
+        It boosts until those gain no more. If there are none, `rounds` says how long for so many training rows.
         """
         stop_at = time.monotonic() + seconds
         started = [self._start(train, valid, class_count, spans) for train, valid in folds]
-        validation_weight = sum(fold.weights.sum() for fold in started)
-        most = _MOST_ROUNDS if validation_weight else rounds or _ROUNDS_WITHOUT_VALIDATION
+        if not started:
+            return [], [], False
+        validation_weight, rows = sum(fold.weights.sum() for fold in started), started[0].booster.train_set.num_data()
+        most = _MOST_ROUNDS if validation_weight else rounds(rows) if rounds else _ROUNDS_WITHOUT_VALIDATION
         patience = 10 + 1 / self.settings["learning_rate"]
         done, best, least, gained_at, loss_at_gain = 0, 0, math.inf, 0, math.inf
         best_scores: list[np.ndarray] = []
-        while done < most and done - gained_at < patience + gained_at / 10:
+        is_late = False
+        while (may_gain := done < most and done - gained_at < patience + gained_at / 10) and not is_late:
             for fold in started:
                 fold.booster.update()
             done += 1
@@ -115,10 +119,8 @@ class Boosting:
                     best, least, best_scores = done, loss, scores
                 if loss < loss_at_gain * (1 - _LEAST_GAIN) - _LEAST_GAIN / 10:
                     gained_at, loss_at_gain = done, loss
-            if is_late:
-                break
         models = [BoostedTrees(fold.booster, best, fold.recoding, class_count) for fold in started]
-        return list(zip(models, best_scores or map(_Fold.validation_scores, started), strict=True))
+        return models, best_scores or list(map(_Fold.validation_scores, started)), may_gain
 
     def settings_for(self, rows: int, has_native_categories: bool) -> dict[str, Any]:
         settings = {"seed": self.random_state % 2**31, **_FIXED, **self.settings}
@@ -147,7 +149,7 @@ class Boosting:
             features = recoding.transform(valid.features) if recoding else valid.features
             booster.add_valid(data.create_valid(features, valid.labels, valid.weights), "validation")
         weights = np.ones(len(valid.labels)) if valid.weights is None else valid.weights
-        return _Fold(booster, recoding, valid.labels, weights)
+        return _Fold(booster, recoding, valid.labels, weights, class_count)
 
 
 def _for_each_class(scores: np.ndarray) -> np.ndarray:

@@ -22,11 +22,16 @@ class Calibration:
     log_shares: np.ndarray
 
     @classmethod
-    def learn(cls, validated: Examples, trained_mix: np.ndarray, caution: float = 0.5) -> "Calibration":
+    def learn(
+        cls, validated: Examples, trained_mix: np.ndarray, caution: float = 0.5, in_time: bool = False
+    ) -> "Calibration":
         """From out-of-fold scores, of models whose training rows had the classes in the proportions of `trained_mix`.
 
         The rows are weighted to those proportions. A split in time or by group would otherwise learn its own.
         `caution` is how many units of log loss, summed over the rows, a large change has to gain.
+
+        `in_time`, it only moves the scores towards those proportions or away from them. That earlier models ran high
+        or low in later periods says nothing of the next period, for which the model is fitted anew.
         """
         scores, labels, class_count = validated.features, validated.labels, validated.features.shape[1]
         weights = np.ones(len(labels)) if validated.weights is None else validated.weights
@@ -43,8 +48,12 @@ class Calibration:
         logs, labels, weights = np.log(scores[rows] + floor).T.copy(), labels[rows], weights[rows]
         of_truth = weights @ logs[labels, np.arange(len(labels))], weights @ log_shares[labels]
 
+        def settings_at(point: np.ndarray) -> tuple[float, float]:
+            power = float(np.exp(point[0]))
+            return power, 1 - power if in_time else float(point[1])
+
         def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
-            power, tilt = np.exp(point[0]), point[1]
+            power, tilt = settings_at(point)
             logits = power * logs + tilt * log_shares[:, None]
             top = logits.max(axis=0)
             odds = np.exp(logits - top)
@@ -52,11 +61,12 @@ class Calibration:
             loss = weights @ (np.log(total) + top) - power * of_truth[0] - tilt * of_truth[1]
             expected = (odds * logs).sum(axis=0) @ (weights / total), (log_shares @ odds) @ (weights / total)
             slope = np.array([power * (expected[0] - of_truth[0]), expected[1] - of_truth[1]])
+            slope = np.array([slope[0] - power * slope[1], 0]) if in_time else slope
             return (loss + caution * point @ point) / len(labels), (slope + 2 * caution * point) / len(labels)
 
         bounds = [(-np.log(_MOST_POWER), np.log(_MOST_POWER)), (-5, 5)]
         found = minimize(loss_and_slope, [0, 0], jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 25}).x
-        return cls(float(np.exp(found[0])), float(found[1]), floor, log_shares)
+        return cls(*settings_at(found), floor, log_shares)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         logits = self.power * np.log(scores + self.floor) + self.tilt * self.log_shares

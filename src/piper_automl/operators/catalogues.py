@@ -1,8 +1,9 @@
 """The catalogue that `operators=` describes."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from piper_automl.errors import PiperError, quoted, require_one_of, suggestion
+from piper_automl.errors import PiperError, quoted, suggestion
 from piper_automl.operators.custom import CustomOperator, operator_of
 from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.operator import Catalogue, Operator
@@ -10,11 +11,8 @@ from piper_automl.operators.paper import PAPER
 
 CATALOGUES = {"default": DEFAULT, "paper": PAPER}
 BUILT_IN = {operator.name: operator for catalogue in (PAPER, DEFAULT) for operator in catalogue.operators}
-
-
-def catalogue_named(name: str) -> Catalogue:
-    require_one_of("operators", name, CATALOGUES)
-    return CATALOGUES[name]
+# Steps that no search proposes.
+_LAST_STEPS = ("Blend", "Baseline")
 
 
 def catalogue_from(operators: Any) -> Catalogue:
@@ -36,7 +34,13 @@ def name_of(entry: Any) -> str:
     """Of one of the user's own. The portfolio and the cost model go by names, so it never has one of ours."""
     custom = entry if isinstance(entry, CustomOperator) else CustomOperator(entry)
     name = str(custom.name or type(custom.estimator).__name__)
-    return f"My{name}" if name in (*BUILT_IN, "Blend") else name
+    return f"My{name}" if name in (*BUILT_IN, *_LAST_STEPS) else name
+
+
+def row_keepers(names: Iterable[str]) -> tuple[str, ...]:
+    """Those operators that hold training rows once fitted. One of the user's own may."""
+    fitted = set(names) - set(_LAST_STEPS)
+    return tuple(sorted(name for name in fitted if name not in BUILT_IN or BUILT_IN[name].keeps_rows))
 
 
 def _named(name: str) -> tuple[Operator, ...]:

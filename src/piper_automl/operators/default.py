@@ -1,10 +1,6 @@
 """The default operators. The portfolio's results were measured with them: a change calls for a new version of those."""
 
-import math
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from piper_automl.operators.boosting import Boosting
 from piper_automl.operators.crosses import Crosses
@@ -44,6 +40,7 @@ _KERNEL_RIDGE = Operator(
         "refinements": Integer(0, 3, 0),
         "stretch": Choice(("columns", "directions")),
     },
+    keeps_rows=True,
 )
 _NETWORK = Operator(
     "Network",
@@ -59,19 +56,6 @@ _NETWORK = Operator(
     },
     is_random=True,
 )
-
-
-def _share_of_real_components(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
-    """One-hot columns and class scores sum to 1, so some directions have no variance.
-
-    Whitening or scaling such a direction divides by zero, which only a new row that leaves it, such as one with an
-    unknown category, would show.
-    """
-    centred = features - features.mean(axis=0)
-    variances = np.linalg.eigvalsh(centred.T @ centred if len(centred) > centred.shape[1] else centred @ centred.T)
-    rank = max(int((variances > variances[-1] * 1e-12).sum()), 1)
-    share = arguments.pop("share")
-    return arguments | {"n_components": math.ceil(share * rank)}
 
 
 def _forest(name: str) -> Operator:
@@ -102,8 +86,7 @@ _ESTIMATORS = (
 
 DEFAULT = Catalogue(
     (
-        *(transformer for transformer in PAPER.for_symbol("t") if transformer.name != "PCA"),
-        replace(PAPER["PCA"], adapt=_share_of_real_components),
+        *PAPER.for_symbol("t"),
         Operator("QuantileScaler", "t", QuantileScaler),
         Operator("SquashingScaler", "t", SquashingScaler, {"limit": Real(1.5, 8, 3, log=True)}),
         Operator("Crosses", "t", Crosses, {"pairs": Integer(5, 40, 15, log=True)}),

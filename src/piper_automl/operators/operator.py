@@ -15,7 +15,8 @@ class Operator:
 
     `adapt` turns values from the ranges into arguments that suit the data, so that none of them must fail.
     A transformer never sees the labels. `slimmed` turns a fitted estimator into a smaller one that predicts the same.
-    For an estimator that `is_random`, the mean of its fold models is better than one fit on all rows.
+    For an estimator that `is_random`, the mean of its fold models is better than one fit on all rows. An
+    operator that `keeps_rows` needs training rows to predict, so a model's file holds them.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Operator:
     needs_non_negative: bool = False
     is_calibrated: bool = False
     is_random: bool = False
+    keeps_rows: bool = False
     slimmed: Callable[[Any], Any] | None = None
 
     @property
@@ -46,7 +48,7 @@ class Operator:
 class Catalogue:
     """The operators that a search may use. The first of each kind is the one to start with.
 
-    A `spare` one is never searched. It is there for the baseline that a fit falls back on.
+    A `spare` one is never searched. It is there for the small forest that a fit falls back on.
     """
 
     operators: tuple[Operator, ...]

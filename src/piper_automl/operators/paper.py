@@ -4,6 +4,7 @@ The committed labels were measured with them: a change here calls for a new `lab
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,19 @@ from piper_automl.operators.ranges import Choice, Integer, Range, Real
 def _share_of_components(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
     share = arguments.pop("share")
     return arguments | {"n_components": math.ceil(share * min(features.shape))}
+
+
+def _share_of_real_components(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    """One-hot columns and class scores sum to 1, so some directions have no variance.
+
+    Whitening or scaling such a direction divides by zero, which only a new row that leaves it, such as one with an
+    unknown category, would show.
+    """
+    centred = features - features.mean(axis=0)
+    variances = np.linalg.eigvalsh(centred.T @ centred if len(centred) > centred.shape[1] else centred @ centred.T)
+    rank = max(int((variances > variances[-1] * 1e-12).sum()), 1)
+    share = arguments.pop("share")
+    return arguments | {"n_components": math.ceil(share * rank)}
 
 
 def _kernel_for_shape(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
@@ -58,9 +72,14 @@ PAPER = Catalogue(
             Nystroem,
             {"n_components": Integer(20, 150, 100, log=True), "gamma_times_columns": Real(0.01, 10, 1, log=True)},
             adapt=_kernel_for_shape,
+            keeps_rows=True,
         ),
         Operator(
-            "PCA", "t", PCA, {"share": Real(0.2, 1, 1), "whiten": Choice((False, True))}, adapt=_share_of_components
+            "PCA",
+            "t",
+            PCA,
+            {"share": Real(0.2, 1, 1), "whiten": Choice((False, True))},
+            adapt=_share_of_real_components,
         ),
         Operator("LogisticRegression", "e", LogisticRegression, {"C": Real(0.01, 1000, 1, log=True)}),
         Operator("GaussianNB", "e", GaussianNB, {"var_smoothing": Real(1e-9, 0.1, 1e-9, log=True)}),
@@ -82,10 +101,16 @@ PAPER = Catalogue(
             {"n_neighbors": Integer(1, 50, 5, log=True), "weights": Choice(("uniform", "distance"))},
             {"algorithm": "brute"},
             adapt=_neighbours_within_rows,
+            keeps_rows=True,
         ),
         Operator("MultinomialNB", "e", MultinomialNB, {"alpha": Real(0.01, 10, 1, log=True)}, needs_non_negative=True),
         Operator("LinearSVC", "e", LinearSVC, {"C": Real(0.01, 30, 1, log=True)}, {"dual": False, "max_iter": 30}),
         Operator("RandomForest", "e", RandomForestClassifier, _FOREST, adapt=columns_per_split),
         Operator("ExtraTrees", "e", ExtraTreesClassifier, _FOREST, adapt=columns_per_split),
     )
+)
+
+# The committed labels were measured with a PCA that also keeps directions with no variance.
+AS_LABELLED = Catalogue(
+    tuple(replace(each, adapt=_share_of_components) if each.name == "PCA" else each for each in PAPER.operators)
 )

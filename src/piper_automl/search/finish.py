@@ -5,18 +5,22 @@ from collections import Counter
 import numpy as np
 
 from piper_automl.errors import Halted, PiperError, warn
+from piper_automl.evaluation.classification import more_rounds
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
 from piper_automl.evaluation.journal import Trial
-from piper_automl.model.assessment import Assessment
 from piper_automl.model.fallback import FALLBACK
+from piper_automl.operators.boosting import Boosting
+from piper_automl.search.baseline import baseline_as_model, baseline_wins
+from piper_automl.search.deciding import best_decision, decisions_to_try
+from piper_automl.search.found import Found
 from piper_automl.tables.folds import Layout, holdout_layout, refit_layout
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
-_BASELINE_ROWS = 1000
-_BASELINE_SECONDS = 0.15
+_FALLBACK_ROWS = 1000
+_FALLBACK_SECONDS = 0.15
 # A slow machine's pace of reading fitted nodes back.
 _BYTES_PER_SECOND = 2e8
 
@@ -24,21 +28,24 @@ _BYTES_PER_SECOND = 2e8
 def seconds_to_finish(engine: Engine, budget: float) -> float:
     best = engine.journal.best
     if best is None:
-        return seconds_to_close(budget) + _BASELINE_SECONDS
+        return seconds_to_close(budget) + _FALLBACK_SECONDS
     refit = _seconds_to_refit(engine, best)
     after_refit = seconds_to_close(budget) + seconds_to_read(engine, best)
     return seconds_to_assess(engine) + after_refit + (refit if refit < budget / 2 else 0)
 
 
-def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, FittedPipeline, Assessment | None]:
+def finish(engine: Engine, table: Table, deadline: Deadline) -> Found:
     engine.stop_trials()
     report_failures(engine.journal.trials)
     best = engine.journal.best
     if best is None and deadline.cut_by:
         raise KeyboardInterrupt
     if best is None:
-        return *_baseline(engine, table), None
-    validation = validation_of(engine, engine.validation_scores(best.pipeline, best.rows))
+        return Found(*_fallback(engine, table))
+    scores = engine.validation_scores(best.pipeline, best.rows)
+    decision, score = best_decision(engine.task, scores)
+    if baseline_wins(engine.task, scores, score):
+        return baseline_as_model(engine)
     layout = engine.layout_of(best.pipeline, best.rows)
     if len(layout.held):
         whole = refit_layout(table, layout, engine.task.seed)
@@ -47,31 +54,31 @@ def finish(engine: Engine, table: Table, deadline: Deadline) -> tuple[Trial, Fit
             warn_of_missed_rows(layout, table, failure)
         else:
             layout = whole
-    return best, engine.fitted(best.pipeline, layout), validation
-
-
-def validation_of(engine: Engine, scores: np.ndarray) -> Assessment:
-    task, rows = engine.task, engine.task.validation_rows
-    weights = None if task.weights is None else task.weights[rows]
-    scoring = task.scorer.name, lambda each: task.score_all(each)[0]
-    return Assessment.of(scores, task.labels[rows], weights, task.scorer.positive, scoring)
+    return Found.of(engine, best, engine.fitted(best.pipeline, layout), scores, decision)
 
 
 def seconds_to_assess(engine: Engine) -> float:
-    """The model and a baseline are scored, each in the user's way and in some of our own."""
-    return 4 * engine.seconds_to_score
+    """Decisions are weighed. Then the model and a baseline are scored, in the user's way and in our own."""
+    return (len(decisions_to_try(engine.task)) + 4) * engine.seconds_to_score
+
+
+def longer_boosting(engine: Engine, trial: Trial) -> float:
+    """How many times as many rounds the trial's refit takes."""
+    if engine.task.catalogue[trial.pipeline.steps[-1].operator].constructor is not Boosting:
+        return 1
+    return more_rounds(len(engine.task.labels) / len(engine.layout_of(trial.pipeline, trial.rows).final[-1][0]))
 
 
 def warn_of_missed_rows(layout: Layout, table: Table, failure: str) -> None:
     warn(f"The model is fitted on {len(layout.fitted)} of {len(table.labels)} rows. Its refit failed: {failure}")
 
 
-def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
+def _fallback(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
     layout, seed = engine.largest_layout(), engine.task.seed
     train, valid = (_few_of(layout.rows[positions], table, seed) for positions in layout.final[0])
     small = holdout_layout(table, train, valid, seed)
     warn(
-        f"No trial succeeded, so the model is a baseline: a small forest on {len(train)} rows. "
+        f"No trial succeeded, so the model is a fallback: a small forest on {len(train)} rows. "
         "Unless the trials failed with an error, a longer time budget will help"
     )
     try:
@@ -79,11 +86,11 @@ def _baseline(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
     except Halted:
         raise
     except (RuntimeError, ValueError) as error:
-        raise PiperError(f"No trial succeeded, and neither did the baseline: {error}") from error
+        raise PiperError(f"No trial succeeded, and neither did the fallback: {error}") from error
 
 
 def _few_of(rows: np.ndarray, table: Table, seed: int) -> np.ndarray:
-    return rows[stratified_sample(table.labels[rows], _BASELINE_ROWS, seed)]
+    return rows[stratified_sample(table.labels[rows], _FALLBACK_ROWS, seed)]
 
 
 def report_failures(trials: list[Trial]) -> None:
@@ -110,4 +117,4 @@ def _seconds_to_refit(engine: Engine, best: Trial) -> float:
     layouts = engine.task.layouts_of(best.pipeline, best.rows)
     trained_on = sum(len(train) for layout in layouts for train, _ in layout.final)
     growth = len(engine.task.labels) / trained_on
-    return 0.1 + 2 * growth * max(best.cost or 0, best.seconds)
+    return 0.1 + 2 * growth * longer_boosting(engine, best) * max(best.cost or 0, best.seconds)

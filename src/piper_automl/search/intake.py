@@ -1,6 +1,7 @@
 """Preparing as many of the user's rows as the time and the memory allow."""
 
 import time
+from numbers import Integral
 
 import numpy as np
 from pandas import CategoricalDtype
@@ -8,8 +9,10 @@ from pandas.api.types import is_numeric_dtype
 
 from piper_automl.errors import PiperError, collected_warnings, warn
 from piper_automl.evaluation.deadline import Deadline
+from piper_automl.evaluation.run_folder import RunFolder
 from piper_automl.search.plan import Plan
-from piper_automl.tables.table import Given, Table
+from piper_automl.tables.inputs import Inputs
+from piper_automl.tables.table import Table
 
 _SHARE_FOR_ENCODING = 0.2
 # Splitting, hashing and storing a table cannot be interrupted. This is their share, and a slow machine's pace.
@@ -21,38 +24,81 @@ _FIRST_NUMBERS, _NUMBERS_A_CATEGORY, _NUMBERS_A_TEXT = 4_000_000, 5, 50
 _WORTHWHILE_GROWTH = 1.5
 
 
-def take_in(given: Given, plan: Plan, deadline: Deadline) -> Table:
-    folder, count = plan.folder, len(given.labels)
-    if folder and folder.encoder:
-        try:
-            table = given.prepared(folder.rows, folder.encoder)
-        except (IndexError, PiperError) as error:
-            raise folder.other_data() from error
-        cause = "that is what the first call in this folder took"
+def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
+    inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
+    if plan.holdout:
+        inputs.hold_out(plan.holdout, plan.holdout_seed)
+    with collected_warnings(passes_on=False) as heard:
+        table = _folders_table(inputs, plan.folder) if plan.folder and plan.folder.encoder else None
+    if table is None:
+        table = _largest_table(inputs, plan, deadline)
+    elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, deadline)):
+        plan.folder.outdate(f"it was validated on a sample of {len(table.labels)} rows")
+        table = larger
     else:
-        table = _largest_table(given, plan, deadline)
-        is_memory = len(table.labels) >= _rows_in_memory(table, plan)
+        _pass_on(heard)
+    if len(table.labels) < table.available:
+        is_memory = _WORTHWHILE_GROWTH * len(table.labels) > _rows_in_memory(table, plan)
         cause = "memory_limit allows no more" if is_memory else "the time budget allows no more"
-    if len(table.labels) < count:
-        warn(f"The fit uses a sample of {len(table.labels)} of the {count} rows: {cause}")
+        warn(f"The fit uses a sample of {len(table.labels)} of the {table.available} rows: {cause}")
     if deadline.remaining < 0:
         warn(f"Reading the table took {deadline.elapsed:.3g} s, longer than the time budget of {deadline.budget:g} s")
     return table
 
 
-def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
+def _folders_table(inputs: Inputs, folder: RunFolder) -> Table | None:
+    """That of the earlier calls, or None if their trials were validated in a way that flatters them."""
+    try:
+        table = inputs.prepared(folder.rows, folder.encoder)
+    except (IndexError, PiperError) as error:
+        raise folder.other_data() from error
+    flaw = None
+    if folder.is_of_first_format and table.originals is not None:
+        flaw = "it was validated on copies of its training rows"
+    if folder.is_of_first_format and inputs.timeline and not folder.is_in_time:
+        flaw = "it was validated on shuffled rows of a table that runs in time"
+    are_rows_as_given = np.array_equal(inputs.available, np.arange(len(inputs.labels)))
+    if not folder.holds(table) and (are_rows_as_given or not flaw):
+        raise folder.other_data()
+    if flaw:
+        folder.outdate(flaw)
+    return None if flaw else table
+
+
+def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadline) -> Table | None:
+    """One with so many more rows than an earlier call took that it pays to begin again."""
+    enough = min(_WORTHWHILE_GROWTH * len(table.labels), table.available)
+    if (
+        table.sample is None
+        or min(_rows_in_time(table.encoder.width, inputs, deadline), _rows_in_memory(table, plan)) < enough
+    ):
+        return None
+    with collected_warnings(passes_on=False) as heard:
+        larger = _largest_table(inputs, plan, deadline)
+    if len(larger.labels) < enough:
+        return None
+    _pass_on(heard)
+    return larger
+
+
+def _pass_on(heard: dict[str, list[object]]) -> None:
+    for message, examples in heard.items():
+        warn(message, examples)
+
+
+def _largest_table(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     """It prepares ever larger samples, each as large as the last one's time says that it can be."""
-    count, allowance = len(given.labels), Deadline(_SHARE_FOR_ENCODING * deadline.budget)
-    fewest = max(_FEWEST_ROWS, _FEWEST_OF_A_CLASS * len(given.classes))
-    effort = sum(map(_effort_of_a_cell, given.frame.dtypes))
-    rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(given.frame.shape[1], given, deadline)), fewest)
+    count, allowance = len(inputs.available), Deadline(_SHARE_FOR_ENCODING * deadline.budget)
+    fewest = max(_FEWEST_ROWS, _FEWEST_OF_A_CLASS * len(inputs.classes))
+    effort = sum(map(_effort_of_a_cell, inputs.frame.dtypes))
+    rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(inputs.frame.shape[1], inputs, deadline)), fewest)
     rows = count if count < _WORTHWHILE_GROWTH * rows else int(rows)
     is_settled = False
     while True:
         started = time.monotonic()
         with collected_warnings(passes_on=False) as heard:
-            table = given.prepared(given.sample(rows, plan.setup.seed))
-        most = max(min(_rows_in_time(table.encoder.width, given, deadline), _rows_in_memory(table, plan)), fewest)
+            table = inputs.prepared(inputs.sample(rows, plan.setup.seed))
+        most = max(min(_rows_in_time(table.encoder.width, inputs, deadline), _rows_in_memory(table, plan)), fewest)
         wanted = int(min(count, most, rows * allowance.remaining / (time.monotonic() - started)))
         if not is_settled and rows > max(_rows_in_memory(table, plan), fewest):
             rows, is_settled = int(most), True
@@ -60,8 +106,7 @@ def _largest_table(given: Given, plan: Plan, deadline: Deadline) -> Table:
             rows = wanted
         else:
             break
-    for message, examples in heard.items():
-        warn(message, examples)
+    _pass_on(heard)
     return table
 
 
@@ -71,8 +116,8 @@ def _effort_of_a_cell(dtype: object) -> int:
     return _NUMBERS_A_CATEGORY if isinstance(dtype, CategoricalDtype) else _NUMBERS_A_TEXT
 
 
-def _rows_in_time(width: int, given: Given, deadline: Deadline) -> float:
-    pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + len(given.classes) * _SECONDS_A_CLASS
+def _rows_in_time(width: int, inputs: Inputs, deadline: Deadline) -> float:
+    pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + len(inputs.classes) * _SECONDS_A_CLASS
     return _SHARE_FOR_HANDLING * deadline.budget / pace
 
 

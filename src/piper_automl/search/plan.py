@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,9 @@ class Plan:
     max_trials: int | None
     cv: Any
     setup: Setup
+    time: Any
+    holdout: float
+    holdout_seed: int
     folder: RunFolder | None = None
 
     @classmethod
@@ -116,7 +119,10 @@ class Plan:
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
             portfolio = load_portfolio(parameters["portfolio"], seconds_left)
             shape = Auto(shape, portfolio, catalogue, parameters["max_members"], shares)
-        return cls(shape, optimizer, max_trials, parameters["cv"], setup)
+        # Every call in a run folder has to hold out the same rows.
+        holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
+        holdout = _checked_share(parameters["holdout"])
+        return cls(shape, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
 
     def layouts(self, table: Table, suited: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
         """The run folder's, or else the user's, or else those that suit the table and the time."""
@@ -150,6 +156,12 @@ def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:
     if fixed.count("t") and not catalogue.for_symbol("t"):
         raise PiperError(f"The structure {fixed} needs a transformer, and operators lists none")
     return fixed
+
+
+def _checked_share(holdout: Any) -> float:
+    if isinstance(holdout, bool) or not isinstance(holdout, Real) or not 0 <= float(holdout) <= 0.5:
+        raise PiperError(f"holdout must be a share of the rows from 0 to 0.5; got {holdout!r}")
+    return float(holdout)
 
 
 def _seed(random_state: Any) -> int:

@@ -17,7 +17,7 @@ from piper_automl.search.plan import Plan
 # The parameters that every call in one run folder has to share. The others say only how long and where to work.
 _FIXED = (
     *("scoring", "positive_class", "search", "structure", "optimizer", "operators", "surrogate", "portfolio"),
-    *("max_members", "cv", "random_state"),
+    *("max_members", "cv", "holdout", "time", "random_state"),
 )
 _LONGEST_SETTING = 300
 

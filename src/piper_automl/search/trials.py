@@ -35,7 +35,7 @@ class Trials:
         self.deadline = deadline
         self._seconds_to_finish = seconds_to_finish
         self.most_rows: int | None = None
-        earlier = engine.journal.trials
+        self.earlier = earlier = [trial for trial in engine.journal.trials if trial.status != "outdated"]
         self._max_trials = math.inf if max_trials is None else max_trials - len(earlier)
         self._earlier = {(trial.pipeline, trial.rows): trial for trial in earlier}
         self._memory = Memory(self._recall)
@@ -50,6 +50,11 @@ class Trials:
         if starts := self.can_go_on and self._memory.admit(proposal):
             self._submit(proposal, timeout=math.inf)
         return starts
+
+    def repeat_inherited(self) -> list[Proposal]:
+        """Start the trials of earlier calls that have to be run again."""
+        proposals = (Proposal(trial.pipeline, trial.rows) for trial in self.engine.inherited.to_repeat)
+        return [each for each in proposals if self.open_with(each.pipeline, each.rows)]
 
     def start_next(self, optimizer: Optimizer, timeout: float) -> Proposal | None:
         """Start the optimizer's next new proposal, if it has one."""

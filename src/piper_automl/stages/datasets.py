@@ -15,6 +15,7 @@ from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, s
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.files import FileOptions
+from piper_automl.tables.inputs import table_to_measure
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import read_source
 from piper_automl.tables.table import Table
@@ -51,7 +52,7 @@ class Split:
     def of(
         cls, frame: pd.DataFrame, labels: np.ndarray, train: np.ndarray, test: np.ndarray, as_in_paper: bool = False
     ) -> "Split":
-        table = Table.prepare(frame.iloc[train], labels[train], as_in_paper=as_in_paper)
+        table = table_to_measure(frame.iloc[train], labels[train], as_in_paper=as_in_paper)
         test_features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
         return cls(table, test_features, np.searchsorted(table.classes, labels[test]))
 
@@ -69,7 +70,7 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
         say(f"{read.name}: leaving out {gaps} rows without a label")
     X, y = X[y.notna()], y.dropna()
     try:
-        classes = len(Table.prepare(X, y).classes)
+        classes = len(table_to_measure(X, y).classes)
     except PiperError as error:
         raise PiperError(f"{source}: {error}") from error
     frame = X.assign(**{str(y.name): y})

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 
+from piper_automl.errors import require_one_of
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.journal import Trial
 from piper_automl.evaluation.scoring import log_loss
 from piper_automl.grammar import Structure
-from piper_automl.operators.catalogues import catalogue_named
+from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.paper import AS_LABELLED
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
@@ -22,6 +24,7 @@ from piper_automl.stages.results import Record, Results
 from piper_automl.stages.setups import setup_for
 from piper_automl.tables.folds import plan_layouts
 
+_CATALOGUES = {"default": DEFAULT, "paper": AS_LABELLED}
 # How a trial is chosen on the validation folds, for each of the two labels. The least is best.
 _CHOICES: dict[str, Callable[[Record], tuple[float, ...]]] = {
     "accuracy": lambda trial: (-trial["accuracy"], trial["log_loss"]),
@@ -31,7 +34,8 @@ _CHOICES: dict[str, Callable[[Record], tuple[float, ...]]] = {
 
 def engine_for(split: Split, params: Params) -> Engine:
     settings, seed = params["labels"], params["seed"]
-    setup = setup_for(catalogue_named(settings["operators"]), "accuracy", seed, params)
+    require_one_of("labels.operators", settings["operators"], _CATALOGUES)
+    setup = setup_for(_CATALOGUES[settings["operators"]], "accuracy", seed, params)
     return Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup)
 
 

@@ -12,5 +12,5 @@ _connected = cache(Cluster)
 
 
 def setup_for(catalogue: Catalogue, scoring: str, seed: int, params: Params) -> Setup:
-    setup = Setup(catalogue, scoring, seed, worker_count(params["n_jobs"]))
+    setup = Setup(catalogue, scoring, seed, worker_count(params["n_jobs"]), nests_stacks=False)
     return setup.on(_connected(params["cluster"])) if params.get("cluster") else setup

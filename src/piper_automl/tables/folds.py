@@ -2,27 +2,20 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from piper_automl.errors import PiperError, require_integer
-from piper_automl.quiet import quietly
 from piper_automl.tables.samples import stratified_order
+from piper_automl.tables.splits import Fold, even_periods, forward_folds, shuffled_folds, without_shared_copies
 from piper_automl.tables.table import Table
 
-Fold = tuple[np.ndarray, np.ndarray]
-
-_INNER_FOLDS = 3
-_MOST_SHARED_FOLDS = 10
-_MOST_SHARED_SKEW = 0.1
-# Above this many groups, balancing the classes takes seconds and chance balances them anyway.
-_MOST_GROUPS_TO_STRATIFY = 1000
+INNER_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,9 @@ class Layout:
     fitted on `fitted`, and inner estimators are cross-fitted on `inner`, which trains within `fitted`. The last
     estimator is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold validates
     nothing: its model, fitted on all of `fitted`, then serves them alone.
+
+    Where a pipeline is validated in several layouts, its last estimator is fitted in all of them at once, and
+    `companions` stands for the others in its key.
     """
 
     rows: np.ndarray
@@ -40,6 +36,7 @@ class Layout:
     inner: tuple[Fold, ...]
     final: tuple[Fold, ...]
     in_time: bool = False
+    companions: str = ""
     # By seed, the order in which `fitted` joins a growing sample.
     orders: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -64,7 +61,8 @@ class Layout:
     @cached_property
     def keys(self) -> dict[str, str]:
         """Folds with equal keys are the same, which lets a last estimator serve as an inner one."""
-        return {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
+        keys = {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
+        return keys | {"final": keys["final"] + self.companions}
 
 
 def has_known_class(labels: np.ndarray, folds: Iterable[Fold]) -> np.ndarray:
@@ -75,52 +73,65 @@ def has_known_class(labels: np.ndarray, folds: Iterable[Fold]) -> np.ndarray:
     return np.concatenate([np.zeros(0, bool), *(np.isin(labels[valid], labels[train]) for train, valid in folds)])
 
 
-def trained_mix(labels: np.ndarray, weights: np.ndarray | None, folds: Iterable[Fold], class_count: int) -> np.ndarray:
-    """How many validation rows each class would have, if each fold's were in the proportions of its training rows."""
-    mix = np.zeros(class_count)
-    for train, valid in folds:
-        counts = np.bincount(labels[train], None if weights is None else weights[train], class_count)
-        mix += len(valid) * counts / (counts.sum() or 1)
-    return mix
-
-
 def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
     """One layout if the splitter validates each row once on all the others, or else one for each split."""
     everything = np.arange(len(table.labels))
-    splits = _splits(table, cv, seed)
-    validated = np.sort(np.concatenate([valid for _, valid in splits]))
-    if np.array_equal(validated, everything) and all(len(a) + len(b) == len(everything) for a, b in splits):
-        inner = splits if _safe_to_share(table, splits) else _k_folds(table, everything, _INNER_FOLDS, seed)
-        return (Layout(everything, everything, inner, splits),)
-    # One split alone says nothing of time: its validation rows may just have been appended to its training rows.
-    in_time = len(splits) > 1 and all(train.max() < valid.min() for train, valid in splits)
+    if isinstance(cv, Integral):
+        require_integer("cv", cv, 2)
+        in_time, is_partition = table.timeline is not None, table.timeline is None
+        splits = (
+            _forward(table, even_periods(int(cv))) if in_time else tuple(_shuffled(table, everything, int(cv), seed))
+        )
+    else:
+        splits = _users_splits(table, cv)
+        validated = np.sort(np.concatenate([valid for _, valid in splits]))
+        is_partition = np.array_equal(validated, everything) and all(
+            len(a) + len(b) == len(everything) for a, b in splits
+        )
+        # One split alone says nothing of time: its validation rows may just have been appended to its training rows.
+        in_time = len(splits) > 1 and all(train.max() < valid.min() for train, valid in splits)
+        splits = tuple(without_shared_copies(splits, table.originals))
+    _require_splits(table, splits)
+    if is_partition:
+        return (Layout(everything, everything, splits, splits),)
     return tuple(holdout_layout(table, train, valid, seed, in_time) for train, valid in splits)
 
 
 def nested_layouts(table: Table, layouts: tuple[Layout, ...], seed: int) -> tuple[Layout, ...]:
     """Layouts that score the same rows in the same order, and fit no node on the rows that it is scored on.
 
-    On shared folds, a last estimator trains on the outputs of models that have seen its validation rows. Where rows
-    have near twins, it learns to read their labels from those outputs. Too many folds to nest are left as they are.
+    On shared folds, a last estimator trains on the outputs of models that have seen its validation rows, and learns to
+    read their labels from those outputs.
     """
-    first = layouts[0]
-    if len(first.held) or len(first.final) > _MOST_SHARED_FOLDS:
+    if len(layouts[0].held):
         return layouts
-    return tuple(holdout_layout(table, train, valid, seed) for train, valid in first.final)
+    # With many folds, one seed would give them all nearly the same inner folds, and so the same luck.
+    return tuple(holdout_layout(table, *fold, (seed + nth) % 2**32) for nth, fold in enumerate(layouts[0].final))
+
+
+def as_companions(layouts: tuple[Layout, ...]) -> tuple[Layout, ...]:
+    if len(layouts) < 2:
+        return layouts
+    companions = _digest([(each.rows, each.fitted) for each in layouts])
+    return tuple(replace(each, companions=companions) for each in layouts)
 
 
 def holdout_layout(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, in_time: bool = False) -> Layout:
     """A layout in which no node is fitted on `valid`. With no `valid`, it only fits."""
     rows = np.concatenate([train, valid])
     fitted, held = np.split(np.arange(len(rows)), [len(train)])
-    inner = _forward_folds(table, train) if in_time else _k_folds(table, train, _INNER_FOLDS, seed)
+    inner = _inner_forward(table, train) if in_time else tuple(_shuffled(table, train, INNER_FOLDS, seed))
     return Layout(rows, fitted, inner, ((fitted, held),), in_time)
 
 
 def one_holdout(table: Table, parts: int, seed: int) -> Layout:
-    """Validates on one of so many parts."""
-    _require_groups_to_split(table)
-    return holdout_layout(table, *next(_each_fold(table, np.arange(len(table.labels)), parts, seed)), seed)
+    """Validates on one of so many parts, which in time is the last."""
+    if table.timeline:
+        splits = _forward(table, np.array([1 - 1 / parts]))
+    else:
+        splits = tuple(islice(_shuffled(table, np.arange(len(table.labels)), parts, seed), 1))
+    _require_splits(table, splits)
+    return holdout_layout(table, *splits[0], seed, table.timeline is not None)
 
 
 def refit_layout(table: Table, like: Layout, seed: int) -> Layout:
@@ -160,17 +171,12 @@ def _mask(positions: np.ndarray, length: int) -> np.ndarray:
     return mask
 
 
-def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
-    everything = np.arange(len(table.labels))
-    if isinstance(cv, Integral):
-        require_integer("cv", cv, 2)
-        _require_groups_to_split(table)
-        return _k_folds(table, everything, int(cv), seed)
+def _users_splits(table: Table, cv: Any) -> tuple[Fold, ...]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
     y = table.classes[table.given_labels]
     given, places = cv.split(table.given_X, y, table.given_groups) if hasattr(cv, "split") else cv, np.full(len(y), -1)
-    places[everything if table.kept is None else table.kept] = everything
+    places[table.positions] = np.arange(len(table.labels))
 
     def in_use(rows: Any) -> np.ndarray:
         own = places[np.asarray(rows)]
@@ -187,60 +193,37 @@ def _splits(table: Table, cv: Any, seed: int) -> tuple[Fold, ...]:
     return splits
 
 
-def _require_groups_to_split(table: Table) -> None:
+def _require_splits(table: Table, splits: tuple[Fold, ...]) -> None:
+    if splits:
+        return
+    if table.timeline and not np.ptp(table.timeline.times):
+        raise PiperError("All rows are of one time, so none can be held out for validation")
     if table.groups is not None and not table.groups.any():
         raise PiperError("All rows are in one group, so none can be held out for validation")
+    raise PiperError("No row is left to validate on that is not a copy of one to train on")
 
 
-def _safe_to_share(table: Table, splits: tuple[Fold, ...]) -> bool:
-    """Whether inner estimators may use the folds that score the last one.
-
-    A fold model's outputs show which classes its training rows were short of. With small or lopsided folds, as in
-    leave-one-out, those are the labels of the very rows that it predicts, and the next estimator learns to read them.
-    """
-
-    def shares(labels: np.ndarray) -> np.ndarray:
-        return np.bincount(labels, minlength=len(table.classes)) / len(labels)
-
-    overall = shares(table.labels)
-    return len(splits) <= _MOST_SHARED_FOLDS and all(
-        np.abs(shares(table.labels[valid]) - overall).sum() / 2 <= _MOST_SHARED_SKEW for _, valid in splits
-    )
+def _forward(table: Table, shares: np.ndarray) -> tuple[Fold, ...]:
+    assert table.timeline
+    return tuple(forward_folds(table.timeline.times, shares, table.originals))
 
 
-def _forward_folds(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
-    """Each block of rows is predicted from the earlier ones, and new rows from all of them."""
-    blocks = np.array_split(np.argsort(rows), _INNER_FOLDS + 1)
-    folds = [(np.concatenate(blocks[:end]), blocks[end]) for end in range(1, len(blocks))]
+def _inner_forward(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
+    """Each period is predicted from the earlier ones, and new rows from all of them."""
+    order = np.argsort(rows)
+    in_order = rows[order]
+    times = table.timeline.times[in_order] if table.timeline else in_order
+    originals = None if table.originals is None else table.originals[in_order]
+    folds = [(order[a], order[b]) for a, b in forward_folds(times, even_periods(INNER_FOLDS), originals)]
     if table.groups is not None:
         groups = table.groups[rows]
         folds = [(train, valid[~np.isin(groups[valid], groups[train])]) for train, valid in folds]
     return *((train, valid) for train, valid in folds if len(valid)), (np.arange(len(rows)), rows[:0])
 
 
-def _k_folds(table: Table, rows: np.ndarray, count: int, seed: int) -> tuple[Fold, ...]:
-    return tuple(_each_fold(table, rows, count, seed))
-
-
-def _each_fold(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:
-    return shuffled_folds(table.labels[rows], None if table.groups is None else table.groups[rows], count, seed)
-
-
-def shuffled_folds(labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> Iterator[Fold]:
-    """Up to `count` folds, which keep groups whole and classes in proportion where they can."""
-    units = len(labels if groups is None else np.unique(groups))
-    count = min(count, units)
-    if count < 2:
-        return iter(())
-    can_stratify = np.bincount(labels).max() >= count
-    if groups is None:
-        splitter = StratifiedKFold if can_stratify else KFold
-    else:
-        splitter = StratifiedGroupKFold if can_stratify and units <= _MOST_GROUPS_TO_STRATIFY else GroupKFold
-    with quietly():  # It warns of classes that have fewer rows than there are folds.
-        folds = splitter(count, shuffle=True, random_state=seed).split(labels, labels, groups)
-        first = next(folds)  # This does the work that warns.
-    return ((train, valid) for train, valid in chain([first], folds) if len(valid))
+def _shuffled(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:
+    groups, originals = (None if each is None else each[rows] for each in (table.groups, table.originals))
+    return shuffled_folds(table.labels[rows], groups, originals, count, seed)
 
 
 def _digest(value: Any) -> str:

@@ -6,21 +6,24 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.dummy import DummyClassifier
-from sklearn.preprocessing import MinMaxScaler
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.evaluation.classification import class_scores
+from piper_automl.evaluation.classification import class_scores, fit_classifier
+from piper_automl.evaluation.decision import Decision
 from piper_automl.evaluation.task import transform
 from piper_automl.operators.calibration import Calibration
 from piper_automl.operators.categories import Codes, Spans, TargetShares
 from piper_automl.operators.examples import Examples
 from piper_automl.tables.columns import Column
+from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.copies import originals_of
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.folds import shuffled_folds
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.labels import positions_among
+from piper_automl.tables.splits import Fold, even_periods, forward_folds, shuffled_folds
+from piper_automl.tables.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,19 @@ class Training:
     labels: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
+    originals: np.ndarray | None
+    times: np.ndarray | None
     class_count: int
     seed: int
     category_spans: Spans
+
+    def folds(self, count: int) -> list[Fold]:
+        """The model of a last fold that validates nothing serves new rows alone."""
+        everything = np.arange(len(self.labels))
+        if self.times is not None and count > 1:
+            return [*forward_folds(self.times, even_periods(count), self.originals), (everything, everything[:0])]
+        folds = shuffled_folds(self.labels, self.groups, self.originals, count, self.seed)
+        return list(folds) or [(everything, everything[:0])]
 
 
 @dataclass
@@ -61,32 +74,24 @@ class Classifier:
     from_0_to_1: bool = False
 
     def fit_output(self, features: np.ndarray, training: Training) -> np.ndarray:
-        self._class_count, everything = training.class_count, np.arange(len(features))
+        self._class_count, self._models = training.class_count, list[Any]()
         if "spans" in self.classifier.get_params():
             self.classifier.set_params(spans=training.category_spans)
-        folds = list(shuffled_folds(training.labels, training.groups, self.folds, training.seed))
         examples = Examples(features, training.labels, training.weights)
-        self._models = [self._fitted(examples.take(train)) for train, _ in folds or [(everything, everything)]]
         output = np.full((len(features), self._class_count), 1 / self._class_count)
-        for model, (_, valid) in zip(self._models, folds, strict=False):
-            output[valid] = self._scores(*model, features[valid])
+        for train, valid in training.folds(self.folds):
+            model = fit_classifier(clone(self.classifier), examples.to_train_on(train), self.from_0_to_1, training.seed)
+            self._models = [*self._models, model] if len(valid) else [model]
+            if len(valid):
+                output[valid] = self._scores(model, features[valid])
         return output
 
     def output(self, features: np.ndarray) -> np.ndarray:
-        scores = np.mean([self._scores(*model, features) for model in self._models], axis=0)
+        scores = np.mean([self._scores(model, features) for model in self._models], axis=0)
         return np.where(np.isfinite(scores).all(axis=1, keepdims=True), scores, 1 / self._class_count)
 
-    def _fitted(self, examples: Examples) -> tuple[Any, Any]:
-        scaler = MinMaxScaler(clip=True).fit(examples.features) if self.from_0_to_1 else None
-        has_something_to_learn = np.ptp(examples.labels) and np.ptp(examples.features, axis=0).any()
-        model = clone(self.classifier) if has_something_to_learn else DummyClassifier()
-        is_weighted = examples.weights is not None and has_fit_parameter(model, "sample_weight")
-        weights = {"sample_weight": examples.weights} if is_weighted else {}
-        features = scaler.transform(examples.features) if scaler else examples.features
-        return scaler, model.fit(features, examples.labels, **weights)
-
-    def _scores(self, scaler: Any, model: Any, features: np.ndarray) -> np.ndarray:
-        scores = class_scores(model, scaler.transform(features) if scaler else features, self._class_count)
+    def _scores(self, model: Any, features: np.ndarray) -> np.ndarray:
+        scores = class_scores(model, features, self._class_count)
         return self.calibration(scores) if self.calibration else scores
 
 
@@ -137,17 +142,26 @@ class WithCategories(ClassifierMixin, BaseEstimator):
 class TableClassifier(ClassifierMixin, BaseEstimator):
     """Turns a raw table into numbers, called "table", and runs the steps in order. The last one predicts.
 
-    `positions` names the columns of an X that has no names.
+    `positions` names the columns of an X that has no names. Inner steps predict only forwards by `time`.
     """
 
     def __init__(
-        self, columns: Sequence[Column], steps: Sequence[Any], classes: list[Any], seed: int, positions: Sequence[Any]
+        self,
+        columns: Sequence[Column],
+        steps: Sequence[Any],
+        classes: list[Any],
+        seed: int,
+        positions: Sequence[Any],
+        decision: Decision,
+        time: str | None,
     ) -> None:
         self.columns = columns
         self.steps = steps
         self.classes = classes
         self.seed = seed
         self.positions = positions
+        self.decision = decision
+        self.time = time
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.classes_ = np.array(self.classes)
@@ -157,28 +171,41 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
         weights = None if weights is None else weights / weights[weights > 0].mean()
         groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        frame, times = self._named(X), None
+        if self.time is not None:
+            if self.time not in frame and isinstance(
+                index := getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex
+            ):
+                frame = frame.assign(**{self.time: index})
+            way = next((each.spelling.is_european for each in self.columns if each.name == self.time), None)
+            times = Timeline.named(frame, self.time, Conventions(way, way)).times
+            order = np.argsort(times, kind="stable")
+            frame, labels, times = frame.iloc[order].reset_index(drop=True), labels[order], times[order]
+            weights = None if weights is None else weights[order]
+        originals = originals_of(frame[frame.columns.intersection(list(map(str, self.positions)))], labels, labels)
         self.steps_ = copy.deepcopy(self.steps)
-        self.encoder_ = Encoder(tuple(self.columns), {}).fitted_to(self._frame(X))
-        self._run(X, Training(labels, weights, groups, len(self.classes), self.seed, self.encoder_.category_spans))
+        self.encoder_ = Encoder(tuple(self.columns), {}).fitted_to(frame)
+        rows = labels, weights, groups, originals, times
+        self._run(frame, Training(*rows, len(self.classes), self.seed, self.encoder_.category_spans))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        scores = self._run(X)
+        scores = self._run(self._named(X))
         return scores / scores.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        most_likely = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[most_likely]
+        places = self.decision(self.predict_proba(X))
+        return self.classes_[places]
 
-    def _frame(self, X: Any) -> Any:
+    def _named(self, X: Any) -> pd.DataFrame:
         frame = as_frame(X.toarray() if hasattr(X, "toarray") else X)
         if hasattr(X, "columns") and not isinstance(self.positions, range):
             return frame
         return frame.set_axis([str(name) for name in self.positions], axis="columns")
 
-    def _run(self, X: Any, training: Training | None = None) -> np.ndarray:
-        outputs = {"table": self.encoder_.features(self.encoder_.codes(self._frame(X)))}
+    def _run(self, frame: pd.DataFrame, training: Training | None = None) -> np.ndarray:
+        outputs = {"table": self.encoder_.features(self.encoder_.codes(frame))}
         for step in self.steps_:
             features = np.hstack([outputs[name] for name in step.reads])
             outputs[step.name] = step.fit_output(features, training) if training else step.output(features)

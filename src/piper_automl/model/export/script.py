@@ -23,8 +23,8 @@ from piper_automl.operators.catalogues import BUILT_IN
 from piper_automl.operators.categories import Codes, TargetShares
 from piper_automl.operators.forests import SlimForest
 from piper_automl.tables.columns import Column
+from piper_automl.tables.folds import INNER_FOLDS
 
-_FEWEST_INNER_FOLDS = 3
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm")
 _SCRIPT = '''"""A pipeline that PIPER found, of the structure {structure}.
 
@@ -41,7 +41,7 @@ the rounds of boosting are settings, taken from the model that was exported. It 
 
 def build():
 {assignments}
-    return TableClassifier(columns, steps, classes, seed={seed}, positions=positions)
+    return TableClassifier(columns, steps, classes, seed={seed}, positions=positions, decision=decision, time=time)
 
 
 # What follows is what the steps are made of.
@@ -57,6 +57,8 @@ def script_of(model: Model) -> str:
         "classes": model.classes.tolist(),
         "columns": [Column(each.name, each.kind, spelling=each.spelling) for each in facts.encoder.columns],
         "positions": facts.columns if facts.columns_are_named else range(len(facts.columns)),
+        "decision": facts.decision,
+        "time": facts.time,
     }
     try:
         bundle.name_for(TableClassifier)
@@ -92,7 +94,7 @@ def _step(model: Model, node: Node, name: str, reads: list[str]) -> Any:
     estimators = [each.estimator if isinstance(each, Calibrated) else each for each in fitted]
     # A fold in which there was nothing to learn has a dummy.
     estimator = next((each for each in estimators if not isinstance(each, DummyClassifier)), DummyClassifier())
-    folds = len(fitted) if len(fitted) > 1 or node.role == "final" else _FEWEST_INNER_FOLDS
+    folds = len(fitted) if len(fitted) > 1 or node.role == "final" else INNER_FOLDS
     calibration = next((each.calibration for each in fitted if isinstance(each, Calibrated)), None)
     is_scaled = isinstance(estimator, Pipeline) and node.step.operator in BUILT_IN
     unfitted = _unfitted(estimator[-1] if is_scaled else estimator, node, model)

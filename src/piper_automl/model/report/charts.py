@@ -76,6 +76,8 @@ def calibration(assessment: Assessment) -> Chart:
 def confusion(assessment: Assessment, class_names: list[str]) -> tuple[list[str], list[list[int]]]:
     """The names and the matrix. Beyond a dozen classes, the rarest are taken together."""
     true, predicted, rows = np.array(assessment.confusion).T
+    if assessment.new_classes:
+        true, class_names = np.minimum(true, len(class_names)), [*class_names, "new classes"]
     commonest = np.argsort(-np.bincount(true, rows, len(class_names)), kind="stable")
     shown = np.sort(commonest[: _MOST_CLASSES_SHOWN - (len(class_names) > _MOST_CLASSES_SHOWN)])
     names = [class_names[each] for each in shown]

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.model.assessment import Assessment
-from piper_automl.model.importance import few_rows, importances
+from piper_automl.model.importance import few_rows, importances, made_up_rows
 from piper_automl.model.model import Facts, Model
 from piper_automl.model.report import charts
 from piper_automl.model.report.graph import Graph
+from piper_automl.model.summary import decision_in_words, kept_rows_in_words
 from piper_automl.model.testing import assess
 
 _TRIALS_SHOWN, _COLUMNS_SHOWN = 15, 25
@@ -30,7 +31,7 @@ class NewRows:
 def page_of(model: Model, rows: NewRows | None = None) -> str:
     facts, history = model.facts, model.facts.history
     assessment, basis = _assessment(model, rows)
-    codes = few_rows(np.vstack(list(model.batches_of_codes(rows.X))), facts.encoder) if rows else model.scrambled
+    codes = few_rows(np.vstack(list(model.batches_of_codes(rows.X))), facts.encoder) if rows else made_up_rows(model)
     left_out = defaultdict(list)
     for name, reason in facts.encoder.left_out.items():
         left_out[reason].append(name)
@@ -44,6 +45,8 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         graph=Graph.of(history.best.pipeline),
         assessment=assessment,
         basis=basis,
+        decision=decision_in_words(facts),
+        kept_rows=kept_rows_in_words(facts),
         confusion=assessment and charts.confusion(assessment, facts.class_names),
         calibration=assessment and charts.calibration(assessment),
         over_time=charts.score_over_time(history, facts.parameters["scoring"]),

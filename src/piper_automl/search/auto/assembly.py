@@ -1,24 +1,25 @@
 """Turning the pool's ensemble into one fitted pipeline, and the time to set aside for that."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from piper_automl.evaluation.deadline import Deadline, as_timeout
 from piper_automl.evaluation.engine import Engine
 from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.journal import Trial
-from piper_automl.model.assessment import Assessment
 from piper_automl.operators.parts import branch_order, stacked
-from piper_automl.search.auto.blending import learn_blend, scorer_calls, sole_winner
+from piper_automl.search.auto.blending import beats_the_ensemble, learn_blend
 from piper_automl.search.auto.pool import Member, Pool, family_of
 from piper_automl.search.auto.prices import Prices
+from piper_automl.search.baseline import baseline_as_model, baseline_wins
+from piper_automl.search.deciding import best_decision
 from piper_automl.search.finish import (
     seconds_to_assess,
     seconds_to_close,
     seconds_to_finish,
     seconds_to_read,
-    validation_of,
     warn_of_missed_rows,
 )
+from piper_automl.search.found import Found
 from piper_automl.tables.folds import Layout, refit_layout
 from piper_automl.tables.table import Table
 
@@ -36,29 +37,32 @@ class Assembly:
             return seconds_to_finish(self._engine, self._deadline.budget)
         members = list(self._pool.weights)
         refits = self.planned_refits()
-        blending = _SECONDS_TO_BLEND + scorer_calls(self._engine.task) * self._engine.seconds_to_score
-        blending += seconds_to_assess(self._engine)
+        blending = _SECONDS_TO_BLEND + seconds_to_assess(self._engine)
         return blending + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
 
     def planned_refits(self) -> dict[Member, float]:
         return self._refits(list(self._pool.weights), _SHARE_FOR_REFITS * self._deadline.budget)
 
-    def finish(self, may_blend: bool) -> tuple[Trial, FittedPipeline, Assessment | None, dict[int, float]]:
-        """The chosen trial, its fitted pipeline, how it did in validation, and the weight of each trial in it."""
-        engine, weights = self._engine, self._pool.weights
+    def finish(self) -> Found:
+        engine, task, weights = self._engine, self._engine.task, self._pool.weights
         members = list(weights)
         members = [members[place] for place in branch_order([member.pipeline for member in members])]
-        scores = [engine.validation_scores(member.pipeline, member.trial.rows) for member in members]
-        blend = learn_blend(engine.task, scores, [weights[member] for member in members]) if may_blend else None
-        if winner := sole_winner(engine.task, self._pool, blend, scores):
-            validation = validation_of(engine, engine.validation_scores(winner.pipeline, winner.trial.rows))
-            return winner.trial, self._fitted([winner])[0], validation, {winner.trial.number: 1.0}
-        assert blend is not None
+        each_members = [engine.validation_scores(member.pipeline, member.trial.rows) for member in members]
+        blend = learn_blend(task, each_members, [weights[member] for member in members]) if len(members) > 1 else None
+        scores = blend.of(each_members) if blend else each_members[0]
+        decision, score = best_decision(task, scores)
+        if beats_the_ensemble(task, (alone := self._pool.top_scorer).trial.score or 0, score):
+            members, blend, scores = [alone], None, engine.validation_scores(alone.pipeline, alone.trial.rows)
+            decision, score = best_decision(task, scores)
+        if baseline_wins(task, scores, score):
+            return baseline_as_model(engine)
+        if not blend:
+            return Found.of(engine, members[0].trial, self._fitted(members)[0], scores, decision)
         pipeline = stacked([member.pipeline for member in members], blend.step)
-        trial = engine.record(pipeline, blend.of(scores), sum(member.trial.cost or 0 for member in members))
-        validation = validation_of(engine, blend.of(scores))
+        trial = engine.record(pipeline, scores, sum(member.trial.cost or 0 for member in members))
         fitted = FittedPipeline.joining(self._fitted(members), blend.step, blend)
-        return trial, fitted, validation, {member.trial.number: weight for member, weight in weights.items()}
+        by_trial = tuple((member.trial.number, weight) for member, weight in weights.items())
+        return replace(Found.of(engine, trial, fitted, scores, decision), members=by_trial)
 
     def _fitted(self, members: list[Member]) -> list[FittedPipeline]:
         engine = self._engine

@@ -18,8 +18,6 @@ _HANDICAP_OF_STACKS = 0.015
 # all validation rows, and so fade on a large table. They also fade where the whole loss is small, as its noise does.
 _DOUBT, _CROWDING, _NATS_FOR_FULL_CAUTION = 1.5, 2, 30
 _TRIALS_OF_LIKE_DOUBT = 5
-# In nested folds, each fold sets its own calibration and rounds of boosting, at about a nat for each number.
-_DOUBT_OF_A_NESTED_FOLD = 2.5
 # Differences in log loss matter less and less below this.
 _SMALL_LOSS = 0.03
 
@@ -58,7 +56,7 @@ class Pool:
         self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
         for trial in engine.journal.trials:
             self._note(trial, trial.log_loss or 0)
-        for trial in engine.earlier_members:
+        for trial in engine.inherited.members:
             self._admit(trial)
         if self.members:
             self._select()
@@ -110,15 +108,10 @@ class Pool:
         weight = sum(weight for member, weight in self.weights.items() if family_of(member.pipeline) == family)
         return lag * max(1 - 3 * weight, 0)
 
-    def _doubt_of(self, trial: Trial) -> float:
-        task = self._engine.task
-        more_folds = len(task.layouts_of(trial.pipeline, None)) - len(task.layouts)
-        return _DOUBT * math.log(trial.number + _TRIALS_OF_LIKE_DOUBT) + _DOUBT_OF_A_NESTED_FOLD * more_folds
-
     def _select(self) -> None:
         of_truth = np.array([member.of_truth for member in self.members])
         nat = min(1 / self.row_count, self.members[0].loss / _NATS_FOR_FULL_CAUTION)
-        doubts = np.array([self._doubt_of(member.trial) for member in self.members])
+        doubts = _DOUBT * np.log([member.trial.number + _TRIALS_OF_LIKE_DOUBT for member in self.members])
         weights = select_weights(of_truth, self._row_weights, self._max_members, nat * doubts, nat * _CROWDING)
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}

@@ -9,6 +9,7 @@ from piper_automl.evaluation.graph import Node
 from piper_automl.evaluation.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
+from piper_automl.search.finish import longer_boosting
 from piper_automl.tables.folds import Layout
 from piper_automl.tables.table import Table
 
@@ -46,7 +47,7 @@ class Prices:
         growth = self._without_cache(trial.pipeline, layout, Size.of(self._table, [layout])) / sum(
             self._predicted(trial.pipeline, trial.rows).values()
         )
-        return _SECONDS_A_TRIAL + (trial.cost or 0) * growth
+        return _SECONDS_A_TRIAL + (trial.cost or 0) * growth * longer_boosting(self._engine, trial)
 
     def pay(self, pipeline: Pipeline, rows: int | None) -> float:
         price = self.of(pipeline, rows)

@@ -43,7 +43,7 @@ class Strategy:
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
         self._promotions = sources.Promotions(self._allowance, pool, assembly.planned_refits)
-        self._started, self._since_gain = len(trials.engine.journal.trials), 0
+        self._started, self._since_gain = len(trials.earlier), 0
         self._random = Random(plan.setup.seed + self._started)
         self._spent = dict.fromkeys(auto.shares, 0.0)
         self._loss_at_gain = math.inf
@@ -62,6 +62,8 @@ class Strategy:
         self._sources: dict[str, Optimizer] = {name: Source(self._allowance, each) for name, each in ideas.items()}
 
     def run(self) -> SearchRecord | None:
+        for proposal in self._trials.repeat_inherited():
+            self._note(proposal)
         self._fill_workers(_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else math.inf)
         self._begin_search()
         self._fill_workers()

@@ -16,6 +16,7 @@ from piper_automl.stages.portfolio.measurements import Measured, Measurements
 from piper_automl.stages.project import MEASUREMENTS, PORTFOLIO_MANIFEST, Params, fingerprint, run_stage, say
 from piper_automl.stages.setups import setup_for
 from piper_automl.tables.folds import Layout, holdout_layout, plan_layouts
+from piper_automl.tables.inputs import table_to_measure
 from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.table import Table
 
@@ -42,7 +43,7 @@ def _table_and_layout(dataset: Dataset, params: Params) -> tuple[Table, Layout]:
     (frame, labels), settings, seed = load_rows(dataset, params), params["portfolio"]["measure"], params["seed"]
     is_large = len(labels) >= settings["large_from"]
     rows = stratified_sample(labels, settings["max_rows"] + is_large * settings["max_training_rows"], seed)
-    table = Table.prepare(frame.iloc[rows], labels[rows])
+    table = table_to_measure(frame.iloc[rows], labels[rows])
     if not is_large:
         return table, plan_layouts(table, settings["folds"], seed)[0]
     valid = stratified_sample(table.labels, min(settings["max_rows"], len(rows) // 2), seed + 1)

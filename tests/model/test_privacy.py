@@ -1,0 +1,46 @@
+"""What a model's file tells of the rows that it was fitted on."""
+
+import zipfile
+
+import numpy as np
+import pytest
+import skops.io
+from support import DATA, piper, quick
+
+from piper_automl import load
+
+X = np.random.default_rng(0).normal(size=(300, 4))
+
+
+def numbers_in(value, seen):
+    if id(value) in seen or isinstance(value, type):
+        return
+    seen[id(value)] = value
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        yield from value.ravel()
+    elif isinstance(value, dict | list | tuple) or hasattr(value, "__dict__"):
+        parts = (
+            value if isinstance(value, list | tuple) else (value if isinstance(value, dict) else vars(value)).values()
+        )
+        for part in parts:
+            yield from numbers_in(part, seen)
+
+
+def content_of(path):
+    with zipfile.ZipFile(path) as archive:
+        payload = archive.read("fitted.skops")
+    return skops.io.loads(payload, trusted=skops.io.get_untrusted_types(data=payload))
+
+
+@pytest.mark.parametrize(("operator", "keeps_rows"), [("LogisticRegression", False), ("KNeighbors", True)])
+def test_a_file_holds_cells_only_if_a_member_needs_them_and_show_says_so(operator, keeps_rows, tmp_path):
+    quick(operators=operator).fit(X, X[:, 0] + X[:, 1] > 0).save(path := tmp_path / "model.piper")
+    assert np.isin(X, list(numbers_in(content_of(path), {}))).mean() == keeps_rows
+    assert (f"holds training rows, which it needs for {operator}" in piper("show", path).stdout) == keeps_rows
+
+
+def test_a_file_of_format_4_says_that_it_holds_rows_and_loses_them_when_saved_again(tmp_path):
+    old, new = DATA / "model-v4.piper", tmp_path / "model.piper"
+    load(old).save(new)
+    assert "holds up to 300 rows" in piper("show", old).stdout and "300 rows" not in piper("show", new).stdout
+    assert "scrambled" not in content_of(new) and len(content_of(new)["summary"]) == 90 / 5
