@@ -18,7 +18,7 @@ import pytest
 import requests
 from click.testing import CliRunner
 from sklearn.metrics import accuracy_score
-from support import DATA, ROOT, credit_table, environment, quick, wait_until
+from support import DATA, FIXED, ROOT, credit_table, environment, piper, quick, wait_until
 from support import run as run_command
 
 from piper_automl import BestFirst, PiperError, PiperWarning
@@ -288,3 +288,12 @@ def test_a_store_that_is_no_database_fails_before_any_trial(tmp_path, monkeypatc
 def test_an_experiment_needs_a_name(credit, name):
     with pytest.raises(PiperError, match="mlflow_experiment must be the name of an experiment"):
         quick(mlflow_experiment=name).fit(*credit)
+
+
+def test_the_command_saves_first_and_logs_the_model_that_it_saved(client, credit, tmp_path):
+    credit[0].assign(y=credit[1]).to_csv(data := tmp_path / "credit.csv", index=False)
+    flags = "--target", "y", "--holdout", 0.2, "--drop", "age", "--mlflow-experiment", "saved"
+    run_id = piper("fit", data, *flags, "-o", saved := tmp_path / "model.piper", *FIXED).stdout.split("/")[-2]
+    logged = client.download_artifacts(run_id, "model/data/model.piper", str(tmp_path / "logged"))
+    assert piper("show", logged, "--json").stdout == piper("show", saved, "--json").stdout
+    assert saved.stat().st_mtime * 1000 < client.get_run(run_id).info.end_time

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any
@@ -16,6 +16,7 @@ from piper_automl.tables.splits import Fold, even_periods, forward_folds, shuffl
 from piper_automl.tables.table import Table
 
 INNER_FOLDS = 3
+_MOST_NESTED_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,9 @@ def plan_layouts(table: Table, cv: Any, seed: int) -> tuple[Layout, ...]:
         splits = tuple(without_shared_copies(splits, table.originals))
     _require_splits(table, splits)
     if is_partition:
+        if len(splits) > _MOST_NESTED_FOLDS:  # So that those which `nested_layouts` joins have the usual mix of labels.
+            commonest = np.array([np.bincount(table.labels[valid]).argmax() for _, valid in splits])
+            splits = tuple(splits[place] for place in stratified_order(commonest, seed))
         return (Layout(everything, everything, splits, splits),)
     return tuple(holdout_layout(table, train, valid, seed, in_time) for train, valid in splits)
 
@@ -101,12 +105,16 @@ def nested_layouts(table: Table, layouts: tuple[Layout, ...], seed: int) -> tupl
     """Layouts that score the same rows in the same order, and fit no node on the rows that it is scored on.
 
     On shared folds, a last estimator trains on the outputs of models that have seen its validation rows, and learns to
-    read their labels from those outputs.
+    read their labels from those outputs. Many folds are joined into fewer: besides their cost, the labels that a small
+    fold takes away show in its training rows, and a stack can read them there.
     """
     if len(layouts[0].held):
         return layouts
-    # With many folds, one seed would give them all nearly the same inner folds, and so the same luck.
-    return tuple(holdout_layout(table, *fold, (seed + nth) % 2**32) for nth, fold in enumerate(layouts[0].final))
+    folds, joined = layouts[0].final, []
+    for places in np.array_split(np.arange(len(folds)), min(len(folds), _MOST_NESTED_FOLDS)):
+        trains, valids = zip(*(folds[place] for place in places), strict=True)
+        joined.append(holdout_layout(table, reduce(np.intersect1d, trains), np.concatenate(valids), seed))
+    return tuple(joined)
 
 
 def as_companions(layouts: tuple[Layout, ...]) -> tuple[Layout, ...]:
