@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability
+.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -67,3 +67,6 @@ heuristics: setup
 
 reliability: setup
 	$(RUN) python -m benchmarks.reliability $(ARGS)
+
+reading: setup
+	$(RUN) python -m benchmarks.reading

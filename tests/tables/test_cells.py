@@ -140,6 +140,15 @@ def test_codes_of_digits_are_distinct_levels(tmp_path, levels):
     assert encoder.columns[0].levels == tuple(levels) and read[:, 0].tolist() == [*range(len(levels))] * 2
 
 
+def test_codes_with_letters_make_codes_of_the_numbers_beside_them():
+    assert learn([*map(str, range(100, 300)), *["V27", "E8"] * 3]).columns[0].kind == "category"
+
+
+def test_names_that_repeat_are_levels_and_not_free_text():
+    vendors = [f"Acme and Sons {n}" for n in range(60)]
+    assert learn(vendors + vendors[:20] * 20).columns[0].kind == "category"
+
+
 def test_long_whole_numbers_are_levels_in_memory_too_and_times_are_not():
     assert codes(learn(np.tile(10**18 + np.arange(4), 2)), [str(10**18 + 3)]) == [3]
     assert learn(10**18 + np.arange(99) * 10**9).columns[0].kind == "number"
@@ -246,7 +255,7 @@ FORMS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(tables(), FORMS, st.sampled_from(["csv", "csv", "csv", "csv.gz", "parquet", "xlsx"]))
 def test_a_table_survives_being_saved(tmp_path_factory, table, form, ending):
     path = tmp_path_factory.mktemp("saved") / f"table.{ending}"

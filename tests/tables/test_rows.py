@@ -33,6 +33,7 @@ def with_stray_quotes(separator):
 def test_a_stray_quote_takes_in_no_row(read):
     texts, content = with_stray_quotes("\t")
     assert read(content).frame["note"].tolist() == texts
+    assert read('note\tn\n"Great" film\t1\n').frame["note"].tolist() == ['"Great" film']
     with pytest.raises(PiperError, match="a quote on line 2 takes in"):
         read(with_stray_quotes(",")[1])
 
@@ -71,6 +72,7 @@ def test_a_line_with_too_few_or_too_many_fields_is_named(read, text, line):
         ",,,\nEsso,,,\n",
         "\n,7,,\n",
         "Total,6,40,\n",
+        "Total,12,40,\n",
         "Total,12,60.75,Paris\n",
     ],
 )
@@ -89,8 +91,11 @@ def test_sparse_rows_and_a_firm_called_total_are_rows(read, rows):
         f"{HEADER},people,€,\n{BODY}",
         f"{HEADER}name,count,EUR,place\n{BODY}",
         f"```\n{HEADER}{BODY}```",
+        f"{HEADER}{BODY}Summe,4,60.75,\n",
+        f"Firms, by size, 2021\nMade by, us, in, the, spring\n\n{HEADER}{BODY}",
+        f"{HEADER}---,---,---,---\n{BODY}".replace(",", "|"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_totals_units_notes_and_fences_are_no_rows(read, text):
     assert read(text).frame.equals(read(HEADER + BODY).frame)

@@ -48,7 +48,9 @@ class Distinct:
 
 def glance(column: pd.Series) -> pd.Series:
     """Some texts from all over a column, to rule out a kind at little cost."""
-    for part in (column.iloc[:: 1 + len(column) // _CELLS_IN_A_GLANCE], column):
+    starts = range(0, len(column), max(len(column) // 4, _CELLS_IN_A_GLANCE // 4))
+    some = pd.concat([column.iloc[start : start + _CELLS_IN_A_GLANCE // 4] for start in starts] or [column])
+    for part in (some, column):
         texts = Distinct.of(part).texts
         if len(texts := texts[~matches(texts, NO_VALUE)]):
             break
@@ -67,7 +69,8 @@ def in_ascii(texts: pd.Series) -> pd.Series:
 
 def is_quantity(column: pd.Series) -> bool:
     """Whether the dtype itself says that these are numbers."""
-    return types.is_numeric_dtype(column) or types.is_bool_dtype(column) or column.dtype.kind == "m"
+    dtype = column.dtype
+    return dtype.kind in "biufm" or types.is_numeric_dtype(dtype) or types.is_bool_dtype(dtype)
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -84,7 +87,9 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     unreadable = np.zeros(len(column), dtype=bool)
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
-    if is_quantity(column):
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        numbers = np.asarray(column.values, float)
+    elif is_quantity(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     else:
         text = as_text(column).str.lower().replace(_TRUTH)
@@ -98,6 +103,8 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def within_bounds(numbers: np.ndarray) -> np.ndarray:
+    if np.fmin.reduce(numbers, None, initial=0) >= -LARGEST and np.fmax.reduce(numbers, None, initial=0) <= LARGEST:
+        return numbers
     return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan)
 
 

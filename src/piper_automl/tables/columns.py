@@ -168,11 +168,15 @@ def level_counts(column: pd.Series) -> Counter[str]:
 
 
 def _median(values: np.ndarray) -> float:
-    return float(np.median(values)) if len(values) else 0.0
+    """NumPy's own takes several times as long, which tells on a wide table."""
+    if not len(values):
+        return 0.0
+    parted = np.partition(values, middle := len(values) // 2)
+    return float(parted[middle] if len(values) % 2 else (parted[:middle].max() + parted[middle]) / 2)
 
 
 def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
-    distinct = pd.unique(seconds)
+    distinct = pd.unique(seconds.astype(np.int64))
     return tuple(part for part in _CALENDAR if len(distinct) > MANY_VALUES and np.ptp(_calendar(distinct, part)))
 
 

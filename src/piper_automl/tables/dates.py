@@ -12,6 +12,7 @@ from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.readings import Readings
 
+_FIRST_ROWS = 500
 _DATE_DOUBT = "the day or the month first{}. Write dates as 2020-12-31, or give --day-first or --month-first"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY, _ORDINAL = "(?:[a-z]+,? )?", r"\d\d?(?:st|nd|rd|th|\.)?"
@@ -45,8 +46,8 @@ def read_dates(column: pd.Series, spelling: Spelling) -> Readings:
         return Readings.plain(column, _seconds(column))
     with suppress(pa.ArrowInvalid):  # The quick way, for the dates that programs write.
         written = pa.array(column.astype("string").replace("", None))
-        written[:1].cast(pa.timestamp("us"))
-        return Readings.plain(column, _seconds(written.cast(pa.timestamp("us")).to_pandas()))
+        written[:_FIRST_ROWS].cast(pa.timestamp("us"))  # Arrow is slow to fail.
+        return Readings.plain(column, np.array(written.cast(pa.timestamp("us")).cast(pa.int64())) / 1e6)
     distinct = cells.Distinct.of(column)
     texts = _with_full_years(cells.in_ascii(distinct.texts), spelling.first_year)
     texts = texts.str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True)
@@ -67,7 +68,8 @@ def read_dates_at_fit(column: pd.Series) -> tuple[Readings, Spelling]:
     """In the century that keeps the column's years close together and near the present, rather before than after."""
     readings = read_dates(column, _MARKED_CENTURY)
     seconds = readings.values()
-    years = seconds[~np.isnan(seconds)].astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
+    days = pd.unique(seconds[~np.isnan(seconds)].astype(np.int64) // 86400)
+    years = days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
     if not len(years):
         return readings, Spelling()
     is_short = (years - _MARKED_CENTURY.first_year) // 100 == 0

@@ -87,8 +87,9 @@ class Encoder:
             for place, column in others.items():
                 own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], reader)
                 codes[edges[place] : edges[place + 1]] = own.T
-            if are_lost.any():
-                are_lost[are_lost] = self._are_unknown(codes, np.flatnonzero(are_lost))
+            for some in (codes[:, :1], codes):  # The first row clears most columns, and spares a copy of them.
+                if are_lost.any():
+                    are_lost[are_lost] = self._are_unknown(some, np.flatnonzero(are_lost))
             yield codes.T
         self._warn_of_lost_columns(are_lost)
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 import webencodings
-from pandas.io.common import get_handle
+from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
 from piper_automl import limits
@@ -85,7 +85,8 @@ def read_file(path: Path, options: FileOptions) -> Content:
 def _text_of(path: Path, encoding: str) -> str:
     if not webencodings.lookup(encoding):
         raise PiperError(f"There is no encoding {encoding!r}. Some are utf-8, utf-16, cp1252, latin2 and shift_jis")
-    if path.is_file():  # A pipe can be read only once.
+    limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
+    if infer_compression(path, "infer"):
         _require_short_text(path)
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         text = webencodings.decode(opened.handle.read(), encoding, errors="strict")[0]
@@ -97,7 +98,6 @@ def _text_of(path: Path, encoding: str) -> str:
 def _require_short_text(path: Path) -> None:
     """It keeps nothing of what it unpacks, and reckons the cells from the start of each chunk."""
     size, count = 0, 0
-    limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         while chunk := opened.handle.read(_CHUNK_BYTES):
             start = chunk[:_BYTES_TO_COUNT_IN]
@@ -132,25 +132,27 @@ def _read_separated(path: Path, options: FileOptions) -> Content:
     found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
     texts, rows = grid.texts.select(found.places), found.rows
     is_one_run = len(rows) and rows[-1] - rows[0] < len(rows)
-    columns = dict(enumerate((texts.slice(rows[0], len(rows)) if is_one_run else texts.take(rows)).columns))
+    texts = texts.slice(rows[0], len(rows)) if is_one_run else texts.take(rows)
     # A column that is matched by its position may stand further right here, for the target or a kept column.
     may_type = not (options.by_position and any(map(str.isdecimal, as_written)))
     numbers = {
         place: values
-        for place, column in columns.items()
+        for place, column in enumerate(texts.columns)
         if may_type and cells.folded(found.names[place]) not in as_written
         if (values := plain_numbers(column)) is not None
     }
-
-    def frame_of(numbers: dict[int, np.ndarray], places: Collection[int]) -> pd.DataFrame:
-        own = {at: numbers[at] if at in numbers else pd.arrays.ArrowStringArray(columns[at]) for at in places}
-        return pd.DataFrame(own, pd.RangeIndex(len(rows)))
-
     conventions = replace(options.conventions, has_semicolons=separator == ";")
-    words = frame_of({}, sorted(columns.keys() - numbers.keys()))
-    if conventions.has_semicolons or conventions.decimal_comma or Reader(words, conventions).has_commas:
+    if conventions.has_semicolons or conventions.decimal_comma or Reader(_rest(texts, numbers), conventions).has_commas:
         # Here a point may part the thousands.
-        numbers = {at: each for at, each in numbers.items() if not pc.any(pc.match_substring(columns[at], ".")).as_py()}
-    has_points = any((np.abs(each - each.round()) > 0).any() for each in numbers.values())
-    frame = frame_of(numbers, columns).set_axis(found.names, axis="columns")
-    return Content(frame, replace(conventions, has_decimal_points=has_points))
+        numbers = {at: each for at, each in numbers.items() if not pc.any(pc.match_substring(texts[at], ".")).as_py()}
+    typed = pd.DataFrame(
+        np.array(list(numbers.values())).reshape(len(numbers), len(rows)).T, None, list(numbers), copy=False
+    )
+    frame = pd.concat([typed, _rest(texts, numbers)], axis="columns").sort_index(axis="columns")
+    has_points = any((np.floor(each) < each).any() for each in numbers.values())
+    return Content(frame.set_axis(found.names, axis="columns"), replace(conventions, has_decimal_points=has_points))
+
+
+def _rest(texts: pa.Table, typed: Collection[int]) -> pd.DataFrame:
+    places = [place for place in range(texts.num_columns) if place not in typed]
+    return pd.DataFrame({at: pd.arrays.ArrowStringArray(texts[at]) for at in places}, pd.RangeIndex(len(texts)))

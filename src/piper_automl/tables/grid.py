@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +18,7 @@ from piper_automl.tables.numbers import read_numbers
 
 # Only so many rows at either end are looked at cell by cell.
 _EDGE_ROWS, _ROWS_TO_COMPARE_WITH = 50, 20
-_TOTAL = re.compile(r"(?i)(grand |sub)?(total|sum|gesamt)")
+_TOTAL = re.compile(r"(?i)(grand |sub)?(total|sum|som|gesamt|итого|合計|合计|总计)")
 _VALUE = re.compile(r"(?!\[)\W*\d[\d\W]*([eET][\d\W]+Z?)?")
 _NOTE = re.compile(r"[#*(]|[^\W\d][\w ]*:(\s|$)")
 _NO_UNIT = re.compile(rf"{cells.NO_VALUE}|#.*|unknown|missing|[-+]?inf|<na>|nat|")
@@ -26,10 +27,11 @@ _LONGEST_UNIT = 15
 
 @dataclass(frozen=True)
 class Misfit:
-    """A line of a text file that has more or fewer fields than most."""
+    """A line of a text file that has more or fewer fields than most. It may be set apart, as a title is."""
 
     line: int
     fields: int
+    is_set_apart: bool
 
     def error(self, path: Path, width: int) -> PiperError:
         return PiperError(f"In {path}, line {self.line} has {self.fields} fields, and most lines have {width}")
@@ -94,8 +96,9 @@ class Grid:
 
     @cached_property
     def _header(self) -> int:
-        rows = map(self._row, range(min(_EDGE_ROWS, len(self.texts))))
-        return next((place for place, row in enumerate(rows) if any(row) and not _is_remark(row)), 0)
+        titles = {row for row, misfit in self.misfits.items() if misfit.is_set_apart}
+        rows = (row for row in range(min(_EDGE_ROWS, len(self.texts))) if row not in titles)
+        return next((row for row in rows if not _is_remark(self._row(row))), 0)
 
     def _row(self, row: int) -> list[str]:
         if row not in self._read_rows:
@@ -132,9 +135,11 @@ class Grid:
         return [not (_VALUE.fullmatch(text) or _NO_UNIT.fullmatch(text)) and holds_values(at) for at, text in texts]
 
     def _are_units(self, row: int) -> bool:
-        """No value, but short words where values follow, and hardly anything else."""
+        """No value, but short words where values follow, and hardly anything else. Markdown has a rule there."""
         if row + 1 >= len(self.texts) or any(map(_VALUE.fullmatch, texts := self._row(row))):
             return False
+        if all(re.fullmatch(":?---+:?", text) for text in texts):
+            return True
         is_unit, others = self._words_above_values(row), []
         for place, text in enumerate(texts):
             if not (is_unit[place] or _NO_UNIT.fullmatch(text) or text[0] in "(["):
@@ -154,7 +159,7 @@ class Grid:
             elif any(self._row(row)):
                 break
         filled = self._without_empty_rows(start, end)
-        if filled > start + 1 and self._is_total(start, filled - 1):
+        if filled > start + 2 and self._is_total(start, filled - 1):
             end = filled - 1
             filled = self._without_empty_rows(start, end)
         # One empty row at the very end is a row of gaps, as it would be anywhere else.
@@ -177,18 +182,19 @@ class Grid:
         return _words(text) > 0 and (row in self.misfits) + is_parted + bool(is_prose) >= 2
 
     def _is_total(self, start: int, row: int) -> bool:
-        """A word for it, and then numbers alone, of which at least half are the sums of their columns."""
+        """A word for it, and then numbers alone, most of which are the sums or the means of their columns."""
         (_, label), *others = [(place, text) for place, text in enumerate(self._row(row)) if text]
-        others = [(place, text) for place, text in others if not _NO_UNIT.fullmatch(text)]
+        others = [(place, text) for place, text in others if text.strip("0.,") and not _NO_UNIT.fullmatch(text)]
         if not (_TOTAL.match(label) and others and all(_VALUE.fullmatch(text) for _, text in others)):
             return False
 
-        def adds_up(place: int) -> bool:
+        def adds_up(place: int) -> np.ndarray:
             readings = read_numbers(self._columns[place][start : row + 1].to_pandas(), Spelling())
-            ways = (readings.values(is_european) for is_european in (False, True))
-            return any(np.isclose(np.nansum(each[:-1]), each[-1], rtol=1e-3) and each[-1] != 0 for each in ways)
+            ways = pd.DataFrame({way: readings.values(way) for way in (False, True)})
+            return np.isclose(ways[:-1].agg(["sum", "mean"]), ways[-1:], rtol=2e-3).any(axis=1)
 
-        return np.mean([adds_up(place) for place, _ in others[:_EDGE_ROWS]]).item() >= 0.5
+        are_sums, are_means = np.transpose([adds_up(place) for place, _ in others[:_EDGE_ROWS]])
+        return bool(are_sums.any() and (are_sums | are_means).mean() > 0.5)
 
     def _repeats_of_header(self) -> list[int]:
         """As where files were joined. A header of numbers, or of one name, may equal a row by chance."""

@@ -33,12 +33,10 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
     if column.dtype.kind == "c":
         raise PiperError(f"Complex data not supported: column {name!r} holds complex numbers")
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _decide_category(name, column, as_in_paper)
+        return _decide_words(name, column, as_in_paper)
     if cells.is_quantity(column):
         spelling = Spelling(unit=DURATION if column.dtype.kind == "m" else None)
-        return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_category(
-            name, column, as_in_paper
-        )
+        return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_words(name, column, as_in_paper)
     if is_moment(column):
         return _decide_moment(name, column, reader, as_in_paper) or "empty"
     if pd.api.types.infer_dtype(column) == "bytes":
@@ -50,7 +48,7 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
         decision = _decide_moment(name, column, reader, as_in_paper)
     if not decision and cells.matches(texts, _LIKE_A_NUMBER).any():
         decision = _decide_number(name, column, Spelling(unit=unit_of(texts)), reader, as_in_paper)
-    return decision or _decide_text(name, column, as_in_paper) or _decide_category(name, column, as_in_paper)
+    return decision or _decide_words(name, column, as_in_paper)
 
 
 def _decide_number(
@@ -91,10 +89,13 @@ def _is_of_one_kind(readings: Readings, advice: str) -> bool:
     words, rows = strays.texts[is_word], strays.counts[is_word].sum()
     if not rows or _count_of_distinct(values) <= MANY_VALUES:
         return not rows
-    has_codes = cells.matches(words, _LIKE_A_CODE).mean() > 0.5
-    if len(words) <= _FEW_STRAYS or (rows <= _SHARE_OF_STRAYS * count and not has_codes):
+    # Codes such as V27 make codes of the numbers beside them, unless they look like slips.
+    is_few, has_fractions = len(words) <= _FEW_STRAYS, (np.floor(values) < values).any()
+    if cells.matches(words, _LIKE_A_CODE).mean() > 0.5 and not (is_few and (has_fractions or rows <= _FEW_STRAYS)):
+        return False
+    if is_few or rows <= _SHARE_OF_STRAYS * count:
         return True
-    if rows < count and not has_codes:
+    if rows < count:
         warn(
             f"Column {readings.column.name!r} is read as text, for {rows} of its cells. If they are {advice}", words[:3]
         )
@@ -128,19 +129,20 @@ def _is_row_number(name: str, numbers: np.ndarray) -> bool:
     return bool((counts_rows and not are_years) or (is_named_as_id(name) and len(pd.unique(numbers)) == len(numbers)))
 
 
-def _decide_text(name: str, column: pd.Series, as_in_paper: bool) -> Column | None:
-    texts = cells.as_text(column).dropna()
-    if as_in_paper or texts.nunique() < min(MOST_LEVELS + 1, max(len(texts), 1)) or not is_free_text(texts):
-        return None
-    text = Column(name, "text").with_words(column)
-    return text if text.levels else None
-
-
-def _decide_category(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
-    counts = level_counts(column)
-    category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
-    if not counts:
+def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
+    """Free text, or else a category."""
+    if not (counts := level_counts(column)):
         return "empty"
+    repeats = max(counts.values()) > 1
+    may_be_text = not (as_in_paper or isinstance(column.dtype, pd.CategoricalDtype))
+    # Names, such as those of vendors, are levels if the frequent ones are nearly all that there is.
+    rare = counts.total() - sum(count for _, count in counts.most_common(MOST_LEVELS))
+    are_levels = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
+    if may_be_text and not are_levels and is_free_text(cells.as_text(column).dropna()):
+        text = Column(name, "text").with_words(column)
+        if text.levels:
+            return text
+    category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"
-    return "no value repeats" if max(counts.values()) == 1 and len(counts) > 2 else category
+    return category if repeats or len(counts) <= 2 else "no value repeats"

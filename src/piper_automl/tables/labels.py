@@ -23,10 +23,10 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     labels = pd.Series(y)
     if gaps := int(labels.isna().sum()):
         raise PiperError(f"{gaps} of the {len(labels)} labels are missing. Drop those rows or fill them in")
-    values = labels.astype(object).infer_objects().to_numpy() if labels.dtype.kind == "O" else labels.to_numpy()
-    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
+    positions, found = pd.factorize(labels)
+    distinct = (found.to_series().astype(object).infer_objects() if labels.dtype.kind == "O" else found).to_numpy()
+    if distinct.dtype.kind == "f" and not (np.isfinite(distinct) & (distinct == distinct.round())).all():
         raise _continuous_target()
-    positions, distinct = pd.factorize(values)
     try:
         classes, ranks = np.unique(distinct, return_inverse=True)
     except TypeError:

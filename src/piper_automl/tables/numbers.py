@@ -49,10 +49,12 @@ def read_numbers(column: pd.Series, spelling: Spelling, has_semicolons: bool = F
         values, is_unread = _in_other_forms(texts[is_stray], spelling)
         american[is_stray] = european[is_stray] = values
         is_stray[is_stray] = is_unread
-    doubtful = texts[(american < european) | (american > european)]
-    has_point = cells.matches(doubtful, r".*\..*")
-    custom = False if has_point.any() and not has_semicolons else None
-    defies_custom = custom is not None and (not has_point.all() or _look_like_thousands(doubtful, texts))
+    is_doubtful = (american < european) | (american > european)
+    with_point = is_doubtful & cells.matches(texts, r".*\..*")
+    in_dollars = is_doubtful & cells.matches(distinct.texts, ".*[$£¥₹].*,.*")
+    is_customary = in_dollars | (with_point & (not has_semicolons))
+    custom = False if is_customary.any() else None
+    defies_custom = (is_doubtful != is_customary).any() or _look_like_thousands(texts[with_point], texts)
     american, european = distinct.spread(american), distinct.spread(european)
     if is_typed.any():
         american[is_typed] = european[is_typed] = cells.within_bounds(column[is_typed].to_numpy(float))
@@ -92,6 +94,7 @@ def _in_other_forms(texts: pd.Series, spelling: Spelling) -> tuple[np.ndarray, n
     values, is_unread = cells.as_numbers(texts)
     if (is_span := cells.matches(texts, _ANY_DURATION if spelling.unit == DURATION else _DAYS_AND_CLOCK)).any():
         spans = texts[is_span].str.replace(", ", " +").astype(object)
+        values = values.copy()
         values[is_span] = pd.to_timedelta(spans, errors="coerce").dt.total_seconds()
     return values, is_unread & np.isnan(values) & ~cells.matches(texts, cells.NO_VALUE)
 

@@ -24,8 +24,10 @@ from piper_automl.tables.numbers import read_numbers
 # A comma comes last, since it also occurs within the cells of files that another character separates.
 SEPARATORS = "\t;|,"
 _LINES_TO_LOOK_AT, _CHARACTERS_TO_LOOK_AT = 200, 1_000_000
-_MOST_MISFITS = 200
+_MOST_MISFITS, _CHARACTERS_OF_A_TITLE = 200, 2000
+_FIRST_ROWS = 1000
 _BLOCK_BYTES = 2**26
+_TO_FLOATS = pc.CastOptions(pa.float64())
 _GAPS = pa.array(sorted(cells.GAPS))
 
 
@@ -40,7 +42,8 @@ def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]
     separator = max(counts, key=lambda each: max((n for width, n in counts[each].items() if width > 1), default=0))
     width = max(counts[separator], key=lambda each: each * counts[separator][each], default=1)
     limits.require_table(path, text.count("\n"), width, limits.TEXT, len(text))
-    if separator == " " or f'{separator} "' in text:  # Arrow keeps spaces, and a quote after one is no quote to it.
+    if separator == " " or ('"' in text and f'{separator} "' in text):
+        # Arrow keeps spaces, and a quote after one is no quote to it.
         text = re.sub(rf'(?m)(^|{re.escape(separator)}) *+("(?:[^"]++|"")*+")?', r"\1\2", text)
     line = _line_of_stray_quote(text, separator, width)
     if line and separator != "\t":  # Most programs that write tabs quote nothing.
@@ -50,16 +53,13 @@ def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]
 
 def plain_numbers(texts: pa.ChunkedArray) -> np.ndarray | None:
     """The floats of a column that has a decimal point at most, unless they would hide what the encoder has to see."""
-    numbers = _as_floats(texts)
-    if numbers is None and _as_floats(_with_gaps(texts[:_LINES_TO_LOOK_AT])) is not None:
-        numbers = _as_floats(texts := _with_gaps(texts))
-    if numbers is None:
+    if (numbers := _as_floats(texts)) is None:
         return None
-    first = numbers[:_LINES_TO_LOOK_AT]
+    first = numbers[:20].tolist()
     # A fraction that cannot be taken for thousands rules out both of the doubts below.
-    if ((np.abs(first - first.round()) > 0) & ((np.abs(first) < 1) | (first != first.round(3)))).any():
+    if any(each % 1 > 0 and (not 1 < abs(each) < 1000 or each != round(each, 3)) for each in first):
         return numbers
-    is_padded = pc.and_(pc.starts_with(texts, "0"), pa.array(numbers >= 1))
+    is_padded = pc.and_(pc.starts_with(texts := pc.ascii_trim_whitespace(texts), "0"), pa.array(numbers >= 1))
     if pc.any(is_padded).as_py() or (np.abs(numbers) >= 1e15).any():
         return None
     has_point = pc.match_substring(texts, ".")
@@ -70,15 +70,20 @@ def plain_numbers(texts: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def _as_floats(texts: pa.ChunkedArray) -> np.ndarray | None:
-    """Arrow goes on after a cell that it cannot read, and slowly, so a long column's start is tried first."""
-    with suppress(pa.ArrowInvalid):
-        if len(texts) > 10 * _LINES_TO_LOOK_AT:
-            texts[: 10 * _LINES_TO_LOOK_AT].cast(pa.float64())
-        return texts.cast(pa.float64()).to_numpy()
+    """The quickest way is tried first. Arrow is slow to fail, so each way begins with the start of a long column."""
+    for tidied in (lambda each: each, _without_empty_cells, _without_gaps):
+        with suppress(pa.ArrowInvalid):
+            if len(texts) > _FIRST_ROWS:
+                pc.call_function("cast", [tidied(texts[:_FIRST_ROWS])], _TO_FLOATS)
+            return pc.call_function("cast", [tidied(texts)], _TO_FLOATS).to_numpy()
     return None
 
 
-def _with_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+def _without_empty_cells(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
+
+
+def _without_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.ascii_trim_whitespace(texts)
     return pc.if_else(pc.is_in(texts, _GAPS), None, texts)
 
@@ -108,10 +113,12 @@ def _line_of_stray_quote(text: str, separator: str, width: int) -> int | None:
     mark = re.escape(separator)
     opens = np.flatnonzero(pc.match_substring_regex(lines, f'(^|{mark})"([^"]|"")*$'))
     fields = np.array(pc.count_substring(lines, separator)) + 1
-    if not len(opens) or not len(whole := np.flatnonzero(fields == width)):
+    if not len(whole := np.flatnonzero(fields == width)):
         return None
     is_odd = (fields != width) & np.array(pc.not_equal(lines, ""))
     opens = opens[(opens >= whole[0]) & (opens < whole[-1])]
+    if separator == "\t" and not len(opens):  # Nor would a program that quotes write "Great" film.
+        opens = np.flatnonzero(pc.match_substring_regex(lines, '(^|\t)"[^"\t]+"[^"\t]'))
     return int(opens[0]) + 1 if len(opens) and not is_odd[whole[0] : whole[-1]].any() else None
 
 
@@ -119,7 +126,7 @@ def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) 
     """Arrow passes over the lines that have another number of fields, and they are put back here."""
     odd: dict[int, list[str]] = {}
     misfits: dict[int, Misfit] = {}
-    blank, place = 0, 0
+    blank, place, end_of_title = 0, 0, text.find("\n\n", 1, _CHARACTERS_OF_A_TITLE)
 
     def put_aside(row: pyarrow.csv.InvalidRow) -> str:
         nonlocal blank, place
@@ -131,7 +138,8 @@ def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) 
         if row.actual_columns < width or "".join(fields[width:]).strip():
             written = row.text.rstrip("\n")
             place = text.find(f"\n{written}\n", place) + 1 if at else text.find(written)
-            misfits[at] = Misfit(text.count("\n", 0, place) + 1, row.actual_columns)
+            is_set_apart = written.startswith("#") or (at == len(misfits) and place < end_of_title)
+            misfits[at] = Misfit(text.count("\n", 0, place) + 1, row.actual_columns, is_set_apart)
         return "error" if len(misfits) > _MOST_MISFITS else "skip"
 
     names = list(map(str, range(width)))
