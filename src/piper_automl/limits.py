@@ -20,7 +20,7 @@ STRUCTURE_LENGTH = 100
 
 # The bytes of memory that reading a table takes for each cell, and for each byte of its unpacked file. Workbooks and
 # ARFF pass through Python's objects.
-TEXT, PARQUET, OBJECTS = (32, 5), (24, 3), (200, 2)
+TEXT, PARQUET, OBJECTS = (32, 5), (40, 3), (200, 2)
 
 _SHARE_OF_FREE_MEMORY = 0.75
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")

@@ -123,6 +123,11 @@ def test_whole_numbers_take_the_decimal_mark_of_their_table(tmp_path):
     assert encoder.codes(pd.DataFrame({"x": ["1.200"], "z": ["1,200"]})).tolist() == [[1200, 1.2]]
 
 
+def test_a_file_with_semicolons_gives_its_decimal_point_to_the_model(tmp_path):
+    encoder = from_file(tmp_path / "t.csv", "x;z\n9.5;a\n20;a\n")[0]
+    assert codes(encoder.told(Conventions(has_semicolons=True)), ["1.200"]) == [1.2]
+
+
 def test_a_cell_that_is_a_number_already_has_no_decimal_comma():
     assert codes(learn(["0,5", "1"]), pd.Series([1.234, "1.234"], dtype=object)) == [1.234, 1234]
 

@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import FIXED, piper, quick
 
 from piper_automl import PiperError, load
+from piper_automl.cli.reading import Reading, for_source
 from piper_automl.tables.files import FileOptions
 from piper_automl.tables.sources import read_source
 
@@ -148,6 +151,33 @@ def test_what_fit_was_told_belongs_to_the_model(read):
     assert piper("predict", "model.piper", "t.csv", "--decimal", ".").stdout.split()[1:] == ["False"]
     read("amount\n4.250\n3.5\n")
     assert "give --decimal" in piper("predict", "model.piper", "t.csv", status=2).stderr
+
+
+@pytest.fixture(scope="module")
+def german(tmp_path_factory):
+    """A file's lines, its model, and the probabilities of its rows."""
+    folder, random = tmp_path_factory.mktemp("german"), np.random.default_rng(0)
+    cells = {
+        "firm": ["Total", "01234", "1234", "1.10", "1.1", ""],
+        "amount": ["4.250", "950", "1,250", "0,5", "<2", "-", ""],
+        "day": ["01/02/55", "13/02/99", "03/04/05", "44402", ""],
+    }
+    table = pd.DataFrame({name: random.choice(each, 60) for name, each in cells.items()})
+    table.loc[20:39, "amount"] = [str(n) for n in range(20)]
+    table.assign(y=random.choice(["a", "b"], 60)).to_csv(folder / "t.csv", sep=";", index=False)
+    piper("fit", folder / "t.csv", "--target", "y", "--operators", "LogisticRegression", "-o", folder / "m", *FIXED)
+    model = load(folder / "m")
+    assert [each.kind for each in model._model.facts.encoder.columns] == ["category", "number", "moment"]
+    return table, model._model, model.predict_proba(table)
+
+
+@settings(max_examples=40)
+@given(rows=st.lists(st.integers(0, 59), min_size=1, max_size=4, unique=True), separator=st.sampled_from(";\t,"))
+def test_the_prediction_for_a_line_does_not_depend_on_the_other_lines(german, tmp_path_factory, rows, separator):
+    (table, model, expected), path = german, tmp_path_factory.mktemp("batch") / "t.csv"
+    table.iloc[rows].to_csv(path, sep=separator, index=False)
+    source = Reading("utf-8", None, None, None, None).source(str(path), facts=model.facts)
+    assert for_source(model, source).class_scores(source.frame) == pytest.approx(expected[rows])
 
 
 ARFF = """% A comment

@@ -43,7 +43,7 @@ class Reading:
         from piper_automl.tables.sources import read_source
 
         columns, by_position = facts.encoder.columns if facts else (), bool(facts and not facts.columns_are_named)
-        of_text = [column.name for column in columns if column.kind != "number" or column.spelling.is_european]
+        of_text = [column.name for column in columns if column.kind != "number"]
         options = FileOptions(
             self.encoding,
             "\t" if self.separator in ("tab", r"\t") else self.separator,
@@ -51,6 +51,7 @@ class Reading:
             Conventions(None if self.decimal is None else self.decimal == ",", self.day_first),
             needed=[*(name for name in named if "," not in name), *(each.name for each in columns if not by_position)],
             as_written=[*named, *(part for name in named for part in name.split(",")), *of_text],
+            commas={each.name: way for each in columns if (way := each.spelling.is_european) is not None},
             by_position=by_position,
         )
         return read_source(data, options=options)

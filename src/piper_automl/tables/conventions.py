@@ -1,16 +1,20 @@
 """How a table is written, where its cells alone leave that open."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """Of one table: what the user has said, or None, and what its file shows that its frame does not."""
+    """Of one table: what the user has said, or None, and what its file shows that its frame does not.
+
+    `typed_commas` says of the columns that became floats on the way whether their decimal mark was a comma.
+    """
 
     decimal_comma: bool | None = None
     day_first: bool | None = None
     has_semicolons: bool = False
-    has_decimal_points: bool = False
+    typed_commas: Mapping[str, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

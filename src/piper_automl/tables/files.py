@@ -4,14 +4,13 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 import webencodings
 from pandas.io.common import get_handle, infer_compression
@@ -22,8 +21,8 @@ from piper_automl.errors import PiperError
 from piper_automl.tables import cells
 from piper_automl.tables.arff import read_arff
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.separated import SEPARATORS, plain_numbers, split_text
-from piper_automl.tables.values import Reader
+from piper_automl.tables.plain import typed_frame
+from piper_automl.tables.separated import SEPARATORS, split_text
 from piper_automl.tables.workbooks import read_sheet
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -35,8 +34,8 @@ _CHUNK_BYTES, _BYTES_TO_COUNT_IN = 2**22, 2**16
 class FileOptions:
     """What the user says about a file, where with None the file itself has to show it, and what the job needs of it.
 
-    `as_written` names the columns whose text matters even if it looks like numbers. With `by_position`, columns are
-    matched by their positions, and the file need have no header.
+    `as_written` names the columns whose text matters even if it looks like numbers, and `commas` says of others whether
+    they had a decimal comma at fit. With `by_position`, the file need have no header.
     """
 
     encoding: str = "utf-8"
@@ -45,6 +44,7 @@ class FileOptions:
     conventions: Conventions = field(default_factory=Conventions)
     needed: Collection[str] = ()
     as_written: Collection[str] = ()
+    commas: Mapping[str, bool] = field(default_factory=dict)
     by_position: bool = False
 
 
@@ -127,32 +127,13 @@ def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
 
 
 def _read_separated(path: Path, options: FileOptions) -> Content:
-    """Columns of plain numbers become floats. The others stay text, for the encoder to read."""
     grid, separator = split_text(_text_of(path, options.encoding), options.separator, path)
     found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
-    texts, rows = grid.texts.select(found.places), found.rows
-    is_one_run = len(rows) and rows[-1] - rows[0] < len(rows)
-    texts = texts.slice(rows[0], len(rows)) if is_one_run else texts.take(rows)
-    # A column that is matched by its position may stand further right here, for the target or a kept column.
-    may_type = not (options.by_position and any(map(str.isdecimal, as_written)))
-    numbers = {
-        place: values
-        for place, column in enumerate(texts.columns)
-        if may_type and cells.folded(found.names[place]) not in as_written
-        if (values := plain_numbers(column)) is not None
-    }
-    conventions = replace(options.conventions, has_semicolons=separator == ";")
-    if conventions.has_semicolons or conventions.decimal_comma or Reader(_rest(texts, numbers), conventions).has_commas:
-        # Here a point may part the thousands.
-        numbers = {at: each for at, each in numbers.items() if not pc.any(pc.match_substring(texts[at], ".")).as_py()}
-    typed = pd.DataFrame(
-        np.array(list(numbers.values())).reshape(len(numbers), len(rows)).T, None, list(numbers), copy=False
-    )
-    frame = pd.concat([typed, _rest(texts, numbers)], axis="columns").sort_index(axis="columns")
-    has_points = any((np.floor(each) < each).any() for each in numbers.values())
-    return Content(frame.set_axis(found.names, axis="columns"), replace(conventions, has_decimal_points=has_points))
-
-
-def _rest(texts: pa.Table, typed: Collection[int]) -> pd.DataFrame:
-    places = [place for place in range(texts.num_columns) if place not in typed]
-    return pd.DataFrame({at: pd.arrays.ArrowStringArray(texts[at]) for at in places}, pd.RangeIndex(len(texts)))
+    texts, rows = grid.texts.select(found.places).rename_columns(found.names), found.rows
+    texts = texts.slice(rows[0], len(rows)) if len(rows) and rows[-1] - rows[0] < len(rows) else texts.take(rows)
+    told, known = options.conventions.decimal_comma, {cells.folded(name): way for name, way in options.commas.items()}
+    names = list(map(cells.folded, found.names))
+    commas = {at: known.get(name) if told is None else told for at, name in enumerate(names) if name not in as_written}
+    if options.by_position and (known or any(map(str.isdecimal, as_written))):
+        commas = {}  # Names do not tell which columns are the model's.
+    return Content(*typed_frame(texts, commas, replace(options.conventions, has_semicolons=separator == ";")))

@@ -190,7 +190,7 @@ class Grid:
 
         def adds_up(place: int) -> np.ndarray:
             readings = read_numbers(self._columns[place][start : row + 1].to_pandas(), Spelling())
-            ways = pd.DataFrame({way: readings.values(way) for way in (False, True)})
+            ways = pd.DataFrame({"point": readings.values(False), "comma": readings.values(True)})
             return np.isclose(ways[:-1].agg(["sum", "mean"]), ways[-1:], rtol=2e-3).any(axis=1)
 
         are_sums, are_means = np.transpose([adds_up(place) for place, _ in others[:_EDGE_ROWS]])

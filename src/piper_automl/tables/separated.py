@@ -1,11 +1,10 @@
-"""Splitting text such as CSV into cells, and typing the columns that hold plain numbers."""
+"""Splitting text such as CSV into cells."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -16,19 +15,13 @@ import pyarrow.csv
 
 from piper_automl import limits
 from piper_automl.errors import PiperError
-from piper_automl.tables import cells
-from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.grid import Grid, Misfit
-from piper_automl.tables.numbers import read_numbers
 
 # A comma comes last, since it also occurs within the cells of files that another character separates.
 SEPARATORS = "\t;|,"
 _LINES_TO_LOOK_AT, _CHARACTERS_TO_LOOK_AT = 200, 1_000_000
 _MOST_MISFITS, _CHARACTERS_OF_A_TITLE = 200, 2000
-_FIRST_ROWS = 1000
 _BLOCK_BYTES = 2**26
-_TO_FLOATS = pc.CastOptions(pa.float64())
-_GAPS = pa.array(sorted(cells.GAPS))
 
 
 def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]:
@@ -49,43 +42,6 @@ def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]
     if line and separator != "\t":  # Most programs that write tabs quote nothing.
         raise PiperError(f"In {path}, a quote on line {line} takes in the rows below it. Close it, or remove it")
     return _split(text, separator, width, path, has_quotes=not line), separator
-
-
-def plain_numbers(texts: pa.ChunkedArray) -> np.ndarray | None:
-    """The floats of a column that has a decimal point at most, unless they would hide what the encoder has to see."""
-    if (numbers := _as_floats(texts)) is None:
-        return None
-    first = numbers[:20].tolist()
-    # A fraction that cannot be taken for thousands rules out both of the doubts below.
-    if any(each % 1 > 0 and (not 1 < abs(each) < 1000 or each != round(each, 3)) for each in first):
-        return numbers
-    is_padded = pc.and_(pc.starts_with(texts := pc.ascii_trim_whitespace(texts), "0"), pa.array(numbers >= 1))
-    if pc.any(is_padded).as_py() or (np.abs(numbers) >= 1e15).any():
-        return None
-    has_point = pc.match_substring(texts, ".")
-    if pc.any(has_point).as_py() and not pc.all(has_point).as_py():
-        readings = read_numbers(texts.to_pandas(), Spelling())
-        return None if readings.defies_custom and not readings.shown else numbers
-    return numbers
-
-
-def _as_floats(texts: pa.ChunkedArray) -> np.ndarray | None:
-    """The quickest way is tried first. Arrow is slow to fail, so each way begins with the start of a long column."""
-    for tidied in (lambda each: each, _without_empty_cells, _without_gaps):
-        with suppress(pa.ArrowInvalid):
-            if len(texts) > _FIRST_ROWS:
-                pc.call_function("cast", [tidied(texts[:_FIRST_ROWS])], _TO_FLOATS)
-            return pc.call_function("cast", [tidied(texts)], _TO_FLOATS).to_numpy()
-    return None
-
-
-def _without_empty_cells(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
-
-
-def _without_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    texts = pc.ascii_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(texts, _GAPS), None, texts)
 
 
 def _without_fence(text: str) -> str:

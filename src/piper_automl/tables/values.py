@@ -34,8 +34,13 @@ class Reader:
 
     def spelling_of_numbers(self, readings: Readings, spelling: Spelling) -> Spelling:
         spelling = readings.settled(spelling, self.conventions.decimal_comma, lambda: self.has_commas)
+        if spelling.is_european is not None:
+            return spelling
+        # A point between commas is what any program writes, and says little of the files to come.
+        if (typed := self.conventions.typed_commas.get(readings.column.name)) is not None:
+            return replace(spelling, is_european=typed) if typed or self.conventions.has_semicolons else spelling
         # Small whole numbers show no mark, and larger ones will come with that of their table.
-        if spelling.is_european is None and self.has_commas and not np.nansum(readings.values() % 1):
+        if self.has_commas and not np.nansum(readings.values() % 1):
             return replace(spelling, is_european=True)
         return spelling
 
@@ -44,7 +49,7 @@ class Reader:
 
     @cached_property
     def has_commas(self) -> bool | None:
-        shown = self._shown(r".*\d[.,]\d.*", read_numbers) | ({False} if self.conventions.has_decimal_points else set())
+        shown = self._shown(r".*\d[.,]\d.*", read_numbers) | set(self.conventions.typed_commas.values())
         return shown.pop() if len(shown) == 1 else None
 
     @cached_property
