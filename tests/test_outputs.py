@@ -61,6 +61,17 @@ def test_a_released_model_counts_as_pipers():
     assert len(load("model.piper").leaderboard_) == 1
 
 
+def test_an_edited_script_is_not_replaced():
+    for _ in range(2):
+        piper("export", "given.piper")
+    assert not list(Path().glob("*.bak"))
+    exported = Path("model.py").read_text()
+    for edited in (exported.replace("seed=0", "seed=1"), exported + "build()\n"):
+        Path("model.py").write_text(edited)
+        assert "was edited" in piper("export", "given.piper", status=2).stderr
+        assert Path("model.py").read_text() == edited
+
+
 def test_edits_to_a_script_from_an_earlier_export_are_kept():
     edits = [f'"""A pipeline that PIPER found, of the structure N>e."""\nMINE = {number}\n' for number in range(2)]
     for edited in edits:

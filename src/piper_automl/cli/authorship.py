@@ -7,6 +7,7 @@ from pathlib import Path
 
 from piper_automl.errors import PiperError
 from piper_automl.files import replacing
+from piper_automl.model.export.seal import has_seal, is_as_sealed
 
 _BEGINNINGS = {
     "report": re.compile(rb"\s*<!doctype html>.*<title>PIPER: ", re.DOTALL),
@@ -16,10 +17,14 @@ _BYTES_OF_A_BEGINNING = 1000
 
 
 def make_way(path: Path, kind: str) -> Path | None:
-    """Refuse a file that PIPER did not write. A script may hold the user's edits, so this returns a copy of it."""
+    """Refuse a file that PIPER did not write. A script without a seal may hold edits, so this returns a copy of it."""
     if not _is_pipers(path, kind):
         raise PiperError(f"{path} is not a {kind} that PIPER wrote. Choose a file with -o, which may be this one")
-    return _copy_of(path) if kind == "script" else None
+    if kind != "script" or is_as_sealed(script := path.read_text("utf-8", "replace")):
+        return None
+    if has_seal(script):
+        raise PiperError(f"{path} was edited after PIPER wrote it. Choose a file with -o, which may be this one")
+    return _copy_of(path)
 
 
 def _is_pipers(path: Path, kind: str) -> bool:

@@ -16,6 +16,7 @@ from piper_automl.evaluation.graph import SOURCE, Node
 from piper_automl.model.export.bundle import Bundle
 from piper_automl.model.export.literals import assignment
 from piper_automl.model.export.runtime import Classifier, Mean, TableClassifier, Transformer, WithCategories
+from piper_automl.model.export.seal import sealed
 from piper_automl.model.model import Model
 from piper_automl.operators.blend import Blend
 from piper_automl.operators.boosting import BoostedTrees, Boosting
@@ -67,7 +68,7 @@ def script_of(model: Model) -> str:
         raise PiperError(f"Cannot export this model: {error}") from error
     imports = "\n".join(bundle.imports())
     used = [name for name in _LIBRARIES if name != "lightgbm" or "lightgbm" in imports]
-    return _SCRIPT.format(
+    script = _SCRIPT.format(
         structure=facts.history.best.pipeline.structure,
         libraries=", ".join(f"{name} {version(name)}" for name in used),
         imports=imports,
@@ -75,6 +76,7 @@ def script_of(model: Model) -> str:
         seed=int(facts.history.seed),
         code=bundle.code(),
     )
+    return sealed(script)
 
 
 def _steps(model: Model) -> list[Any]:
