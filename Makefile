@@ -6,7 +6,7 @@ RUN := $(UV) run --frozen --no-sync
 
 export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
-export MLFLOW_DISABLE_TELEMETRY := true
+export MLFLOW_DISABLE_TELEMETRY ?= true
 
 .PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading
 

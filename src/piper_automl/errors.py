@@ -32,21 +32,22 @@ class PiperWarning(UserWarning):
     """The work went on, but not quite as the user asked."""
 
 
-def warn(message: str, examples: Iterable[object] = ()) -> None:
-    """A model keeps the messages of its fit, so cells go in `examples`, which only the warning itself shows."""
-    _WARNING_HANDLER.get()(message, list(examples))
+def warn(message: str, examples: Iterable[object] = (), detail: str = "") -> None:
+    """A model keeps the messages of its fit, so cells go in `examples`, and paths and hosts in `detail`."""
+    shown = quoted(examples)
+    _WARNING_HANDLER.get()(message, f"For example: {shown}" if shown else detail)
 
 
 @contextmanager
-def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, list[object]]]:
-    """This thread's calls of `warn`, as each message with its examples. The process's filters play no part."""
-    collected: dict[str, list[object]] = {}
+def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, str]]:
+    """This thread's calls of `warn`, as each message with its detail. The process's filters play no part."""
+    collected: dict[str, str] = {}
     outer = _WARNING_HANDLER.get()
 
-    def collect(message: str, examples: list[object]) -> None:
-        collected[message] = examples
+    def collect(message: str, detail: str) -> None:
+        collected[message] = detail
         if passes_on:
-            outer(message, examples)
+            outer(message, detail)
 
     token = _WARNING_HANDLER.set(collect)
     try:
@@ -55,15 +56,15 @@ def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, list[object
         _WARNING_HANDLER.reset(token)
 
 
-def _issue(message: str, examples: list[object]) -> None:
+def _issue(message: str, detail: str) -> None:
     """It points at the user's line, and not at one of ours."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("piper_automl."), frames)
-    text = f"{message}. For example: {quoted(examples)}" if examples else message
+    text = f"{message}. {detail}" if detail else message
     warnings.warn(text, PiperWarning, stacklevel=1 + len(list(ours)))
 
 
-_WARNING_HANDLER = ContextVar[Callable[[str, list[object]], None]]("piper_warning_handler", default=_issue)
+_WARNING_HANDLER = ContextVar[Callable[[str, str], None]]("piper_warning_handler", default=_issue)
 
 
 def require_one_of(name: str, value: object, allowed: Collection[str]) -> None:

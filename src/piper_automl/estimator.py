@@ -12,7 +12,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.errors import collected_warnings, placeholder, require_integer, require_positive, warn
+from piper_automl.errors import (
+    DAMAGE,
+    PiperError,
+    collected_warnings,
+    placeholder,
+    require_integer,
+    require_positive,
+    warn,
+)
 from piper_automl.evaluation.deadline import Deadline
 from piper_automl.evaluation.launcher_handle import LAUNCHER
 from piper_automl.evaluation.threads import one_thread
@@ -253,12 +261,14 @@ class PiperClassifier(ClassifierMixin, BaseEstimator):
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> PiperClassifier:
     """Read a saved model. One that needs foreign code is refused, unless `trusted` names each such class."""
     model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
-    parameters = dict(model.facts.parameters)
-    if isinstance(parameters["search"], dict):
-        parameters["search"] = BestFirst(**parameters["search"])
-    parameters["optimizer"] = settings_from_data(parameters["optimizer"])
-    parameters["scoring"] = model.own_scorer or parameters["scoring"]
-    return PiperClassifier(**parameters)._adopt(model)
+    parameters = model.facts.parameters | {"scoring": model.own_scorer or model.facts.parameters["scoring"]}
+    try:
+        if isinstance(parameters["search"], dict):
+            parameters["search"] = BestFirst(**parameters["search"])
+        parameters["optimizer"] = settings_from_data(parameters["optimizer"])
+        return PiperClassifier(**parameters)._adopt(model)
+    except DAMAGE as error:
+        raise PiperError(f"{path} is damaged: its parameters are not PIPER's") from error
 
 
 def _fingerprints(plan: Plan, table: Table) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def fit(
     estimator._fit(X, y, weights_in(source, weights), groups_in(source, groups), provenance, save)
     if parameters["verbose"]:
         click.echo("\n".join(result_lines(estimator._model.facts, in_full=False)))
-        if estimator.mlflow_experiment is not None:
+        if getattr(estimator, "mlflow_run_id_", None):
             click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
         name = shlex.quote(str(output))
         say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")

@@ -17,7 +17,9 @@ _target_option = click.option("--target", metavar="COLUMN", help="The labels, if
 @click.argument("data")
 @click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
 @click.option("--keep", multiple=True, metavar="COLUMNS", help="To copy from DATA. Repeatable, or with commas.")
-@click.option("-o", "--output", type=FILE, help="A CSV, .xlsx or .parquet file, in place of standard output.")
+@click.option(
+    "-o", "--output", type=FILE, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file, in place of standard output."
+)
 @trust_option
 @reads_data
 def predict(

@@ -127,7 +127,7 @@ class ClusterWorkers:
         self.stop()
         self._table.outpost.release()
         for objection in self._cluster.roster.objections():
-            warn(f"A worker that joined the {self._cluster.name} was not used. {objection}")
+            warn("A worker that joined the cluster was not used", detail=objection)
 
     def _serve(self, future: Future[Outcome], arguments: tuple, nodes: Sequence[Node], timeout: float | None) -> None:
         with self._lock:

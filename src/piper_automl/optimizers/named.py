@@ -32,7 +32,7 @@ SETTINGS = (ADMM, BLDS, CMAB, DAUB)
 
 def optimizer_from(given: Any, automatic: str) -> OptimizerFactory:
     if any(given is kind for kind in SETTINGS):
-        return given()
+        raise PiperError(f"optimizer takes the settings of {given.__name__}, so write {given.__name__}()")
     if isinstance(given, SETTINGS):
         return given
     if callable(given):

@@ -81,9 +81,9 @@ def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadli
     return larger
 
 
-def _pass_on(heard: dict[str, list[object]]) -> None:
-    for message, examples in heard.items():
-        warn(message, examples)
+def _pass_on(heard: dict[str, str]) -> None:
+    for message, detail in heard.items():
+        warn(message, detail=detail)
 
 
 def _largest_table(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:

@@ -36,7 +36,7 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
         else:
             found = _run_one_search(table, plan, deadline, progress)
     if deadline.cut_by:
-        warn(f"{deadline.cut_by}. The model is the best that was found until then")
+        warn("The fit ended early, and the model is the best that was found until then", detail=deadline.cut_by)
     return found
 
 
