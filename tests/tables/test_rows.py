@@ -109,6 +109,12 @@ def test_a_first_row_without_numbers_is_no_row_of_units(read, first):
     assert len(read(f"{HEADER}{first}\n{BODY}").frame) == 4
 
 
+def test_a_long_file_keeps_its_order_and_a_long_cell(read):
+    lines = [f"{n},x" + "," * (n % 50_000 == 1) for n in range(300_000)]
+    assert read("\n".join(["n,note", *lines])).frame["n"].tolist() == list(range(300_000))
+    assert read(f"n,note\n1,{'x' * 3_000_000}\n2,y\n").frame["note"].str.len().tolist() == [3_000_000, 1]
+
+
 def test_a_fence_around_one_column_is_no_row(read):
     assert read("```csv\nx\n1\n2\n```\n").frame["x"].tolist() == [1, 2]
 

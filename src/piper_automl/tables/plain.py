@@ -27,21 +27,23 @@ def typed_frame(
 ) -> tuple[pd.DataFrame, Conventions]:
     """Only the columns in `commas` may be typed. It says whether each has a decimal comma, if that is known."""
     shown: dict[str, bool] = {}
-    numbers, names = {}, texts.column_names
+    places: list[int] = []
+    matrix, names = np.empty((len(commas), len(texts))), texts.column_names
     for place, known in commas.items():
         own = _shows_comma(column := texts[place])
         if (values := _numbers(column, bool(own if known is None else known), is_sure=own is not None)) is not None:
-            numbers[place] = values
+            matrix[len(places)] = values
+            places.append(place)
             shown |= {} if own is None else {names[place]: own}
+    typed = pd.DataFrame(matrix[: len(places)].T, None, places, copy=False)
     conventions = replace(conventions, typed_commas=shown)
-    if conventions.has_semicolons or Reader(_rest(texts, numbers), conventions).has_commas:  # Is 1.200 a fraction?
-        numbers = {at: each for at, each in numbers.items() if names[at] in shown or not _has(texts[at], ".")}
-    matrix = np.array(list(numbers.values())).reshape(len(numbers), len(texts))
-    frame = pd.concat([pd.DataFrame(matrix.T, None, list(numbers), copy=False), _rest(texts, numbers)], axis="columns")
+    if conventions.has_semicolons or Reader(_rest(texts, set(places)), conventions).has_commas:  # Is 1.200 a fraction?
+        typed = typed.drop(columns=[at for at in places if names[at] not in shown and _has(texts[at], ".")])
+    frame = pd.concat([typed, _rest(texts, set(typed))], axis="columns")
     return frame.sort_index(axis="columns").set_axis(names, axis="columns"), conventions
 
 
-def _rest(texts: pa.Table, typed: Mapping[int, np.ndarray]) -> pd.DataFrame:
+def _rest(texts: pa.Table, typed: set[int]) -> pd.DataFrame:
     places = [place for place in range(texts.num_columns) if place not in typed]
     return pd.DataFrame({at: pd.arrays.ArrowStringArray(texts[at]) for at in places}, pd.RangeIndex(len(texts)))
 

@@ -21,7 +21,8 @@ from piper_automl.tables.grid import Grid, Misfit
 SEPARATORS = "\t;|,"
 _LINES_TO_LOOK_AT, _CHARACTERS_TO_LOOK_AT = 200, 1_000_000
 _MOST_MISFITS, _CHARACTERS_OF_A_TITLE = 200, 2000
-_BLOCK_BYTES = 2**26
+# Small blocks stay in the processor's cache, but each has a cost for every column and must hold a whole row.
+_SMALL_BLOCK, _LARGE_BLOCK, _BLOCK_FOR_A_COLUMN = 2**20, 2**30, 2**12
 
 
 def split_text(text: str, separator: str | None, path: Path) -> tuple[Grid, str]:
@@ -78,7 +79,7 @@ def _line_of_stray_quote(text: str, separator: str, width: int) -> int | None:
     return int(opens[0]) + 1 if len(opens) and not is_odd[whole[0] : whole[-1]].any() else None
 
 
-def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) -> Grid:
+def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool, block: int = _SMALL_BLOCK) -> Grid:
     """Arrow passes over the lines that have another number of fields, and they are put back here."""
     odd: dict[int, list[str]] = {}
     misfits: dict[int, Misfit] = {}
@@ -102,7 +103,9 @@ def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) 
     try:
         texts = pyarrow.csv.read_csv(
             pa.BufferReader((text.lstrip("\n") or "\n").encode()),
-            pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, column_names=names, block_size=max(block, width * _BLOCK_FOR_A_COLUMN)
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 quote_char='"' if has_quotes else False,
@@ -112,7 +115,9 @@ def _split(text: str, separator: str, width: int, path: Path, has_quotes: bool) 
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid as error:
+        if "straddling" in str(error) and block < _LARGE_BLOCK:
+            return _split(text, separator, width, path, has_quotes, _LARGE_BLOCK)
         if len(misfits) <= _MOST_MISFITS:
             raise
         below_title = (each for nth, (at, each) in enumerate(misfits.items()) if at > nth)
