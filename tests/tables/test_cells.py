@@ -201,7 +201,7 @@ def test_no_warning_has_a_cell_in_its_message():
     )
     with collected_warnings(passes_on=False) as heard:
         Encoder.learn(table).codes(table)
-    assert len(heard) == 2 and all("secret" in cells[0] and "secret" not in said for said, cells in heard.items())
+    assert len(heard) == 2 and all("secret" in shown and "secret" not in said for said, shown in heard.items())
 
 
 CELLS = {
