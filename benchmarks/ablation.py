@@ -19,14 +19,14 @@ import psutil
 import yaml
 
 from piper_automl import BestFirst, PiperClassifier, PiperWarning
-from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.scoring import log_loss
 from piper_automl.files import write_text
 from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.problems.classification import log_loss
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
-from piper_automl.stages.datasets import Dataset, load_rows, read_manifest
+from piper_automl.stages.datasets import Dataset, load_rows, read_manifest, table_to_measure
 from piper_automl.stages.portfolio.candidates import read_candidates
 from piper_automl.stages.portfolio.choose import learn_portfolio, read_records
 from piper_automl.stages.portfolio.record import SMALL_LOSS
@@ -34,9 +34,8 @@ from piper_automl.stages.project import PARAMS, PORTFOLIO_MANIFEST, SURVEY_DATAS
 from piper_automl.stages.survey.heuristics import Variant
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.surrogate.surrogate import Surrogate
-from piper_automl.tables.inputs import table_to_measure
-from piper_automl.tables.samples import stratified_sample
-from piper_automl.tables.table import Table
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.table import Table
 
 RESULTS = Path(__file__).parent / "results/ablation"
 KEY = ["dataset", "split", "budget", "without"]
@@ -107,19 +106,19 @@ def measure(dataset: Dataset, split: int, budget: int, without: str) -> dict:
     frame, labels = load_rows(dataset, params())
     train = stratified_sample(labels, round(0.7 * len(labels)), split)
     test = np.setdiff1d(np.arange(len(labels)), train)
-    plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params())
+    plan = Plan.from_parameters(PiperClassifier(budget, random_state=split).get_params(), "classification")
     group = spare_datasets().index(dataset) % GROUPS
     portfolio = portfolio_without(group, with_graphs=without != "graphs")
-    guide = replace(plan.shape.guide, surrogate=surrogate_without(group))
-    plan = replace(plan, shape=WITHOUT[without](replace(plan.shape, portfolio=portfolio, guide=guide)))
+    guide = replace(plan.strategy.guide, surrogate=surrogate_without(group))
+    plan = replace(plan, strategy=WITHOUT[without](replace(plan.strategy, portfolio=portfolio, guide=guide)))
     worked, deadline = workers_seconds(), Deadline(budget)
     table = table_to_measure(frame.iloc[train], labels[train])
-    fitted, history = run(table, plan, deadline, Progress(0, deadline))
+    found, history = run(table, plan, deadline, Progress(0, deadline))
     fit_s, worked = deadline.elapsed, workers_seconds() - worked
-    features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
-    fitted.class_scores(features[:1])
+    features = table.encoder.features_of(frame.iloc[test])
+    found.pipeline.predict(features.take(slice(1)))
     started = time.perf_counter()
-    scores = fitted.class_scores(features, n_jobs=-1)
+    scores = found.pipeline.predict(features, plan.setup.worker_count)
     return {
         "predict_ms": 1000 * (time.perf_counter() - started),
         "error": (scores.argmax(axis=1) != labels[test]).mean(),

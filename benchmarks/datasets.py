@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from piper_automl.problems.labels import labels_from_file
 from piper_automl.tables.sources import read_source
 
 BENCH = (12, 23, 29, 31, 54, 179, 188, 991, 1067, 1461, 1468, 1475, 1489, 1492, 4538, 41143)
@@ -19,4 +20,5 @@ MORE_OF_THE_PAPER = (3, 15, 36, 42, 469, 470, 1053, 1464, 1486, 6332, 23381, 406
 
 def load(dataset_id: int) -> tuple[str, pd.DataFrame, pd.Series]:
     source = read_source(f"openml:{dataset_id}")
-    return source.name, *source.split(None)
+    X, column = source.split(None)
+    return source.name, X, labels_from_file(column)

@@ -19,8 +19,8 @@ import yaml
 
 from benchmarks.datasets import CONFIRM
 from piper_automl import PiperClassifier, PiperWarning
-from piper_automl.evaluation.scoring import log_loss
 from piper_automl.files import read_json, write_text
+from piper_automl.problems.classification import log_loss
 from piper_automl.stages import project
 from piper_automl.stages.datasets import Dataset, fetch, load_rows, read_manifest
 from piper_automl.stages.portfolio.record import SMALL_LOSS
@@ -34,7 +34,7 @@ from piper_automl.stages.survey.measure import jobs_for, measure_dataset
 from piper_automl.stages.survey.promote import contenders
 from piper_automl.stages.survey.variant import verdict_on
 from piper_automl.surrogate.surrogate import Surrogate
-from piper_automl.tables.samples import stratified_sample
+from piper_automl.validation.samples import stratified_sample
 
 RESULTS = Path(__file__).parent / "results/heuristics"
 BASELINES = ("paper", "best-on-average", "simple", "random")

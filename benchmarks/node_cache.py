@@ -8,19 +8,21 @@ import pandas as pd
 
 from benchmarks.datasets import load
 from piper_automl import Structure
-from piper_automl.evaluation.cache import SPARE_BYTES
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.journal import Journal
-from piper_automl.evaluation.setup import Setup
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Journal
+from piper_automl.engine.setup import Setup
 from piper_automl.grammar import Grammar
-from piper_automl.operators.paper import PAPER
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.tpe import Hyperopt
-from piper_automl.tables.folds import plan_layouts
-from piper_automl.tables.inputs import table_to_measure
-from piper_automl.tables.table import Table
+from piper_automl.runtime.cache import SPARE_BYTES
+from piper_automl.stages.datasets import table_to_measure
+from piper_automl.validation.folds import plan_folds
+from piper_automl.validation.table import Table
+
+PAPER = CATALOGUES["classification"]["paper"]
 
 RESULTS = Path(__file__).with_name("results") / "node_cache.csv"
 DATASETS = (23, 31, 1067)
@@ -29,7 +31,7 @@ TRIALS = 40
 
 
 def engine_for(table: Table, cache_bytes: int) -> Engine:
-    return Engine(table, plan_layouts(table, 3, 0), Setup(PAPER, "accuracy", 0, 1, cache_bytes))
+    return Engine(table, plan_folds(table, 3, 0), Setup(PAPER, "accuracy", 0, 1, cache_bytes))
 
 
 def hyperopt_on_one_structure(table: Table) -> list[Pipeline]:
@@ -66,7 +68,7 @@ def replay(table: Table, pipelines: list[Pipeline], cached: bool) -> tuple[float
         for pipeline in pipelines:
             engine.submit(pipeline)
             trial = engine.collect()
-            scores.append(trial.log_loss)
+            scores.append(trial.loss)
             reused += trial.reused_nodes
             if not cached:  # Even an empty cache keeps the best trial's nodes.
                 engine.release(pipeline)

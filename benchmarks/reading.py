@@ -16,8 +16,9 @@ import pandas as pd
 import psutil
 
 from piper_automl.cli.reading import Reading
-from piper_automl.tables.inputs import Inputs
+from piper_automl.problems.classification import Classification
 from piper_automl.tables.roles import Provenance
+from piper_automl.validation.inputs import Inputs
 
 RESULTS = Path(__file__).with_name("results") / "reading.csv"
 # Rows, columns of numbers, and columns of each of levels and dates.
@@ -37,7 +38,7 @@ def write_table(path: Path, rows: int, numbers: int, others: int) -> None:
 
 def ready_to_fit(path: Path) -> None:
     source, y = Reading("utf-8", None, None, None, None).labelled(str(path), "y")
-    Inputs(source.frame, y, provenance=Provenance(source.conventions)).prepared(None)
+    Inputs(source.frame, y, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
 
 
 def cost_of(read, path: Path) -> tuple[float, float]:

@@ -12,11 +12,11 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.datasets import BENCH, load
 from piper_automl import BestFirst
-from piper_automl.evaluation.deadline import Deadline
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.plan import Guide
 from piper_automl.search.variants import Search
+from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.loading import PACKAGED, load_surrogate
-from piper_automl.tables.inputs import table_to_measure
 
 RESULTS = Path(__file__).with_name("results") / "search_time.csv"
 SEEDS = range(5)
@@ -33,7 +33,7 @@ def measure(dataset_id: int, guide: Guide) -> dict:
     searches = [Search(table, guide, seed, Deadline(None)) for seed in SEEDS]
     slowest = max((search.record(search.first) for search in searches), key=lambda record: record.seconds)
     _, describing = timed(guide.surrogate.for_table, table)
-    _, forest = timed(RandomForestClassifier(random_state=0).fit, table.encoder.features(table.codes), table.labels)
+    _, forest = timed(RandomForestClassifier(random_state=0).fit, table.features().dense, table.truth)
     return {
         "dataset": name,
         "rows": len(X),

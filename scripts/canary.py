@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.setup import Setup
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.setup import Setup
 from piper_automl.files import write_json
 from piper_automl.grammar import Structure
-from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import fetch, load_split
 from piper_automl.stages.labelling import Labelling, engine_for
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.project import SURVEY
 from piper_automl.stages.results import Results
 from piper_automl.stages.survey.measure import measure_dataset, results_for
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.tables.folds import plan_layouts
-from piper_automl.tables.table import Table
+from piper_automl.validation.folds import plan_folds
+from piper_automl.validation.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/data/canary.json"
@@ -52,11 +52,11 @@ MEASURES = {
 
 def losses_of_default_operators(table: Table) -> dict[str, float]:
     """Each at its defaults. A transformer feeds a logistic regression."""
-    steps = {operator.name: Step.of(operator.name, operator.defaults) for operator in DEFAULT.operators}
+    steps = {operator.name: Step.of(operator.name, operator.defaults) for operator in MEASURED.operators}
     losses = {}
-    with Engine(table, plan_layouts(table, 3, 0), Setup(DEFAULT, "neg_log_loss", 0, 1)) as engine:
+    with Engine(table, plan_folds(table, 3, 0), Setup(MEASURED, "neg_log_loss", 0, 1)) as engine:
         for name, step in steps.items():
-            if DEFAULT[name].symbol == "t":
+            if MEASURED[name].symbol == "t":
                 engine.submit(Pipeline(Structure.parse("t>e"), (step, steps["LogisticRegression"])))
             else:
                 engine.submit(Pipeline(Structure.parse("N>e"), (step,)))

@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +15,24 @@ from click.testing import CliRunner
 
 from piper_automl import PiperClassifier
 from piper_automl.cli import main
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.setup import Setup
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.setup import Setup
 from piper_automl.grammar import Structure
+from piper_automl.model.file import read_info, read_model
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue
-from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.tables.folds import plan_layouts
-from piper_automl.tables.inputs import table_to_measure
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.number_scoring import regression_for
+from piper_automl.tables.features import Features
+from piper_automl.validation.folds import plan_folds
+from piper_automl.validation.inputs import Inputs
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests/data"
 QUICK = ["--time-budget", "none", "--max-trials", "1", "--seed", "0", "--cv", "2"]
 FIXED = [*QUICK, "--structure", "N>e"]
+PAPER, DEFAULT = (CATALOGUES["classification"][name] for name in ("paper", "default"))
 
 
 def credit_table(rows=240, seed=0):
@@ -36,6 +44,13 @@ def credit_table(rows=240, seed=0):
     X.loc[::11, "age"] = np.nan
     X.loc[5::37, "job"] = None
     return X, pd.Series(label, name="class")
+
+
+def prices_table(rows=240, seed=0):
+    """The same columns, and a price that needs both a number and a category."""
+    X, _ = credit_table(rows, seed)
+    noise = np.random.default_rng(seed + 100).normal(0, 20, rows)
+    return X, (500 + 10 * X["income"] + 250 * (X["job"] == "pilot") + noise).round(2).rename("price")
 
 
 def reviews_table(rows=300, seed=0):
@@ -54,9 +69,9 @@ def reviews_table(rows=300, seed=0):
     return X, pd.Series(np.where(praises & (days.day_of_week < 5), "yes", "no"), name="returns")
 
 
-def quick(**parameters):
+def quick(kind=PiperClassifier, **parameters):
     settings = {"time_budget": None, "max_trials": 1, "structure": "N>e", "cv": 3, "random_state": 0}
-    return PiperClassifier(**settings | parameters)
+    return kind(**settings | parameters)
 
 
 def piper(*arguments, status=0):
@@ -65,10 +80,32 @@ def piper(*arguments, status=0):
     return result
 
 
+def info_of(estimator):
+    """What its saved file says of a fitted estimator."""
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save(path := Path(folder, "model.piper"))
+        return read_info(path)
+
+
+def model_of(estimator):
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save(path := Path(folder, "model.piper"))
+        return read_model(path)
+
+
+def as_features(numbers):
+    return Features.of_numbers("numbers", np.asarray(numbers, float))
+
+
 def engine_on(X, y, *extra_operators, base=PAPER, cv=3, weights=None, groups=None, **setup):
-    table = table_to_measure(X, y, weights, groups)
+    """Of a regression, if the `base` catalogue is."""
+    is_of_numbers = base.for_symbol("e")[0].problems == ("regression",)
+    read, scoring = (
+        (partial(regression_for, scoring="r2"), "r2") if is_of_numbers else (Classification.learn, "accuracy")
+    )
+    table = replace(Inputs(X, y, read, weights, groups).prepared(None), originals=None)
     catalogue = Catalogue((*base.operators, *extra_operators))
-    return Engine(table, plan_layouts(table, cv, 0), Setup(catalogue, "accuracy", 0, 2, **setup))
+    return Engine(table, plan_folds(table, cv, 0), Setup(catalogue, scoring, 0, 2, **setup))
 
 
 def pipeline(structure, *steps, base=PAPER):

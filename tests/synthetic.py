@@ -2,10 +2,11 @@
 
 from random import Random
 
+from support import PAPER
+
 from piper_automl import Structure
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.operators.paper import PAPER
-from piper_automl.optimizers.memory import Memory
+from piper_automl.optimizers.proposal_cache import ProposalCache
 from piper_automl.optimizers.protocol import Result
 from piper_automl.optimizers.space import Space
 
@@ -42,7 +43,7 @@ def wrong_nodes(proposal):
 
 def drive(optimizer, objective, count, at_once=1, seed=0):
     """The distinct proposals, in order. `at_once` are outstanding, and they are answered in a random order."""
-    memory, random, asked, running = Memory(), Random(seed), [], []
+    memory, random, asked, running = ProposalCache(), Random(seed), [], []
     while len(asked) < count:
         if len(running) < at_once and (proposal := memory.next_from(optimizer)):
             asked.append(proposal)

@@ -16,8 +16,8 @@ import pytest
 from sklearn import metrics
 from support import DATA, FIXED, QUICK, credit_table, environment, piper, quick, run
 
-from piper_automl import PiperClassifier, load
-from piper_automl.cli import fit
+from piper_automl import PiperClassifier, PiperRegressor, load
+from piper_automl.cli.fitting import fit
 
 
 @pytest.fixture(autouse=True)
@@ -203,7 +203,9 @@ def test_a_bundled_dataset_names_its_own_target():
         ("fit absent.csv --target class", "Cannot read absent.csv: No such file"),
         ("fit credit.csv", "Name the target column"),
         ("fit credit.csv --target Clas", "Did you mean 'class'"),
-        ("fit credit.csv --target income", "continuous"),
+        ("fit credit.csv --target income --problem classification", "continuous"),
+        ("fit credit.csv --target class --problem regression", "cells of the target 'class' are no numbers"),
+        ("fit credit.csv --target income --scoring r2 --positive 1", "--positive is for classification"),
         ("fit credit.csv --target class --structure t>>e", "column 3"),
         ("fit credit.csv --target class --time-budget soon", "--time-budget"),
         ("fit credit.csv --target class -o absent/model.piper", "Cannot write"),
@@ -252,7 +254,7 @@ def test_an_unreadable_file_says_why(tmp_path, name, content, message):
 
 def test_each_parameter_has_a_flag_with_its_name_and_default():
     given = fit.make_context("fit", ["data"]).params
-    defaults = PiperClassifier(verbose=1).get_params()
+    defaults = PiperClassifier(verbose=1).get_params() | PiperRegressor(verbose=1, scoring=None).get_params()
     assert {name: given[name] for name in defaults} == defaults
 
 

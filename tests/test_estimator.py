@@ -21,7 +21,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from support import credit_table, quick
+from support import as_features, credit_table, model_of, quick
 
 from piper_automl import BestFirst, PiperClassifier, PiperError, PiperWarning, Structure
 
@@ -95,9 +95,9 @@ def test_a_splitter_of_ones_own_sees_the_users_table_and_groups(credit):
 
 def test_in_time_inner_estimators_learn_the_newest_rows_too():
     x = np.r_[np.tile([0.0, 1.0], 90), np.full(60, 2.0)]
-    model = quick(structure="e>e", operators="paper", cv=TimeSeriesSplit(2)).fit(x[:, None], x.astype(int))
-    inner = model._model.pipeline.fitted[model._model.pipeline.nodes[0].key]
-    assert [each.predict([[2.0]])[0] for each in inner] == [2]
+    model = model_of(quick(structure="e>e", operators="paper", cv=TimeSeriesSplit(2)).fit(x[:, None], x.astype(int)))
+    inner = model.pipeline.fitted[model.pipeline.nodes[0].key]
+    assert [each.output(as_features([[2]])).argmax() for each in inner] == [2]
 
 
 def test_after_a_holdout_the_model_is_refitted_on_all_rows():
@@ -170,8 +170,9 @@ def test_fitting_leaves_the_users_data_alone_and_says_nothing(credit, capfd, rec
     assert capfd.readouterr() == ("", "") and not recwarn.list
 
 
-def test_threads_that_predict_silence_no_warning_of_the_hosts(credit):
+def test_threads_that_predict_silence_no_warning_of_the_hosts(credit, monkeypatch):
     inside, may_leave = ([threading.Event(), threading.Event()] for _ in range(2))
+    monkeypatch.setattr(FunctionTransformer, "transform", lambda _, X: wait_for_turn(X))
     model = quick(structure="t>e", operators=[FunctionTransformer(), "GaussianNB"], n_jobs=1).fit(*credit)
 
     def wait_for_turn(X):
@@ -179,8 +180,6 @@ def test_threads_that_predict_silence_no_warning_of_the_hosts(credit):
         may_leave[len(X) - 1].wait(60)
         return X
 
-    pipeline = model._model.pipeline
-    pipeline.fitted[pipeline.nodes[0].key][0].func = wait_for_turn
     threads = [threading.Thread(target=model.predict, args=[credit[0][:rows]]) for rows in (1, 2)]
     with warnings.catch_warnings(record=True, action="always") as heard:
         for thread, event in zip(threads, inside, strict=True):

@@ -12,12 +12,12 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from support import FIXED, credit_table, engine_on, pipeline, piper, quick, run_trial
+from support import DEFAULT, FIXED, credit_table, engine_on, pipeline, piper, quick, run_trial
 
 from piper_automl import PiperWarning, load
-from piper_automl.operators.default import DEFAULT
-from piper_automl.tables.folds import nested_layouts, plan_layouts
-from piper_automl.tables.inputs import Inputs
+from piper_automl.problems.classification import Classification
+from piper_automl.validation.folds import nested_plans, plan_folds
+from piper_automl.validation.inputs import Inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore:No pipeline beat")
 RANDOM = np.random.default_rng(0)
@@ -39,7 +39,7 @@ def test_a_given_stack_cannot_read_labels_from_rows_that_are_alike(cv):
 
 def test_many_splits_share_their_rounds_so_that_none_suits_them_to_its_own_rows():
     with engine_on(NOISE, COINS, base=DEFAULT, cv=ShuffleSplit(40, test_size=3, random_state=0)) as engine:
-        assert run_trial(engine, pipeline("N>e", "LightGBM", base=DEFAULT)).log_loss > 0.66
+        assert run_trial(engine, pipeline("N>e", "LightGBM", base=DEFAULT)).loss > 0.66
 
 
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0)], ids=["ours", "the users"])
@@ -60,15 +60,17 @@ def test_no_fold_of_any_splitter_has_a_row_on_one_side_and_its_copy_on_the_other
     rows = random.integers(120, size=200)
     groups = random.integers(30, size=200) if seed % 2 or isinstance(cv, GroupKFold) else None
     X = pd.DataFrame(NOISE[rows]).assign(day=np.arange(200))
-    inputs = Inputs(X, COINS[rows], groups=None if cv == "in time" else groups)
+    inputs = Inputs(X, COINS[rows], Classification.learn, groups=None if cv == "in time" else groups)
     inputs.order_by("day" if cv == "in time" else None, has_own_splits=False)
     inputs.hold_out(0.2, seed)
     assert not set(rows[inputs.available]) & set(rows[inputs.held])
     table = inputs.prepared(None)
-    layouts = plan_layouts(table, 3 if cv == "in time" else cv, seed)
-    for layout in (*layouts, *nested_layouts(table, layouts, seed)):
-        originals = rows[table.positions[layout.rows]]
-        assert not any(set(originals[train]) & set(originals[valid]) for train, valid in (*layout.inner, *layout.final))
+    fold_plans = plan_folds(table, 3 if cv == "in time" else cv, seed)
+    for fold_plan in (*fold_plans, *nested_plans(table, fold_plans, seed)):
+        originals = rows[table.positions[fold_plan.rows]]
+        assert not any(
+            set(originals[train]) & set(originals[valid]) for train, valid in (*fold_plan.inner, *fold_plan.final)
+        )
 
 
 @pytest.mark.parametrize("kind", ["few values", "columns that follow one store"])
@@ -111,7 +113,7 @@ def test_a_column_that_marks_most_of_one_class_alone_is_named_first_by_the_saved
 def test_the_baseline_is_a_candidate(structure, tmp_path):
     # What the first half teaches is wrong in the second.
     y = np.where(np.arange(600) < 300, NOISE[:, 0], -NOISE[:, 0]) > 0.7
-    with pytest.warns(PiperWarning, match="No pipeline beat the classes' shares"):
+    with pytest.warns(PiperWarning, match="No pipeline beat the baseline"):
         model = quick(structure=structure, cv=[(np.arange(300), np.arange(300, 600))]).fit(NOISE, y)
     model.save(tmp_path / "model.piper")
     assert model.best_score_ == 1 - y[300:].mean()
@@ -132,9 +134,9 @@ def test_the_papers_pca_does_not_blow_up_an_unknown_level():
     whitening = pipeline("t>e", ("PCA", {"whiten": True}), "LogisticRegression")
     with engine_on(X, y[X.index]) as engine:
         run_trial(engine, whitening)
-        encoder, fitted = engine.table.encoder, engine.fitted(whitening, engine.largest_layout())
+        encoder, fitted = engine.table.encoder, engine.fitted(whitening, engine.largest_fold_plan())
     new = pd.DataFrame({"income": [10, 95], "job": "baker", "age": 40})
-    assert fitted.class_scores(encoder.features(encoder.codes(new))).argmax(axis=1).tolist() == [0, 1]
+    assert fitted.predict(encoder.features_of(new)).argmax(axis=1).tolist() == [0, 1]
 
 
 class TestEvaluate:

@@ -156,15 +156,15 @@ def test_a_failed_write_of_the_cache_names_tmpdir(credit):
 
 
 INCONSISTENCIES = {
-    "a class added": lambda header: header["facts"]["class_names"].append("ugly"),
-    "classes swapped": lambda header: header["facts"]["class_names"].reverse(),
-    "a class removed": lambda header: header["facts"]["class_names"].pop(),
-    "a column removed": lambda header: header["facts"]["encoder"]["columns"].pop(),
-    "a level added": lambda header: header["facts"]["encoder"]["columns"][1]["levels"].append("poet"),
-    "text for a number": lambda header: header["facts"]["history"].update(seconds="long"),
-    "an absent trial": lambda header: header["facts"]["history"].update(best_trial=99),
+    "a class added": lambda header: header["info"]["problem"]["classes"].append("ugly"),
+    "classes swapped": lambda header: header["info"]["problem"]["classes"].reverse(),
+    "a class removed": lambda header: header["info"]["problem"]["classes"].pop(),
+    "a column removed": lambda header: header["info"]["encoder"]["columns"].pop(),
+    "a level added": lambda header: header["info"]["encoder"]["columns"][1]["levels"].append("poet"),
+    "text for a number": lambda header: header["info"]["history"].update(seconds="long"),
+    "an absent trial": lambda header: header["info"]["history"].update(best_trial=99),
     "an absent node": lambda header: header["nodes"][-1].update(key="other"),
-    "no parameters": lambda header: header["facts"]["parameters"].clear(),
+    "no parameters": lambda header: header["info"]["parameters"].clear(),
 }
 
 

@@ -7,16 +7,17 @@ from threadpoolctl import threadpool_limits
 from benchmarks.papers.runs import curves_of
 from benchmarks.papers.splits import Split
 from piper_automl import PiperClassifier
-from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.journal import Journal, Trial
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Journal, Trial
+from piper_automl.engine.runner import Request
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run_trials
-from piper_automl.search.trials import Trials
-from piper_automl.tables.folds import plan_layouts
+from piper_automl.stages.datasets import table_to_measure
 from piper_automl.tables.frames import as_frame
-from piper_automl.tables.inputs import table_to_measure
+from piper_automl.validation.folds import plan_folds
 
 # A preprocessor, a transformer and an estimator. The paper lists one set of transformers for both steps.
 CHAIN = "t>t>e"
@@ -31,21 +32,21 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
     """All of `fit` but its last step. No system refits on the validation rows, so none sets time aside for that."""
     deadline = Deadline(budget)
     model = PiperClassifier(budget, operators="paper", surrogate="paper", random_state=seed, **parameters)
-    plan, table = Plan.from_parameters(model.get_params()), table_to_measure(split.X, split.y)
-    layouts = plan_layouts(table, [(split.train, split.valid)], seed)
-    with Engine(table, layouts, plan.setup, deadline=deadline) as engine:
-        search = run_trials(table, plan, Trials(engine, deadline, None, lambda: 0), Progress(0, deadline))
+    plan, table = Plan.from_parameters(model.get_params(), "classification"), table_to_measure(split.X, split.y)
+    fold_plans = plan_folds(table, [(split.train, split.valid)], seed)
+    with Engine(table, fold_plans, plan.setup, deadline=deadline) as engine:
+        search = run_trials(table, plan, TrialLoop(engine, deadline, None, lambda: 0), Progress(0, deadline))
         seconds = deadline.elapsed
         engine.stop_trials()
-        test_features = table.encoder.features(table.encoder.codes(as_frame(split.X_test)))
+        test_features = table.encoder.features_of(as_frame(split.X_test))
 
         def test_error(trial: Trial) -> float:
             with threadpool_limits(1):
-                engine.task.measure(trial.pipeline, rows=trial.rows)  # Fits only the nodes that were evicted.
-                scores = engine.fitted(trial.pipeline, engine.layout_of(trial.pipeline, trial.rows)).class_scores(
+                engine.runner.run(Request(trial.pipeline, trial.rows))  # Fits only the nodes that were evicted.
+                scores = engine.fitted(trial.pipeline, engine.fold_plan_of(trial.pipeline, trial.rows)).predict(
                     test_features
                 )
-            return float((table.classes[scores.argmax(axis=1)] != split.y_test).mean())
+            return float((table.problem.classes[scores.argmax(axis=1)] != split.y_test).mean())
 
         trials = engine.journal.trials
         curves = curves_of(_answers(trials), budget, test_error)

@@ -11,10 +11,13 @@ from sklearn.kernel_approximation import Nystroem, RBFSampler
 from sklearn.random_projection import GaussianRandomProjection
 
 from piper_automl import Structure
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.operators.paper import PAPER
+from piper_automl.operators.scikit import ScikitTransformer
 from piper_automl.optimizers.space import Space
 from piper_automl.surrogate.experience import load_experience
+
+PAPER = CATALOGUES["classification"]["paper"]
 
 
 def _half_of_the_columns(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
@@ -23,14 +26,16 @@ def _half_of_the_columns(arguments: dict[str, Any], features: np.ndarray) -> dic
 
 
 def _at_defaults(*classes: type) -> list[Operator]:
-    return [Operator(each.__name__, "t", each) for each in classes]
+    return [Operator(each.__name__, "t", ScikitTransformer(each)) for each in classes]
 
 
 def _without_ranges(operator: Operator) -> Operator:
-    return replace(operator, ranges={}, fixed={**operator.fixed, **operator.defaults})
+    return replace(
+        operator, ranges={}, fit=replace(operator.fit, fixed={**(operator.fit.fixed or {}), **operator.defaults})
+    )
 
 
-_NONE = Operator("None", "t", preprocessing.FunctionTransformer)
+_NONE = Operator("None", "t", ScikitTransformer(preprocessing.FunctionTransformer))
 SCALERS = [
     _NONE,
     *_at_defaults(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
@@ -40,8 +45,8 @@ SCALERS = [
 TRANSFORMERS = [
     _NONE,
     *_at_defaults(PCA, TruncatedSVD, FeatureAgglomeration, Nystroem, RBFSampler),
-    Operator("GaussianRandomProjection", "t", GaussianRandomProjection, adapt=_half_of_the_columns),
-    Operator("KBinsDiscretizer", "t", preprocessing.KBinsDiscretizer, fixed={"encode": "ordinal"}),
+    Operator("GaussianRandomProjection", "t", ScikitTransformer(GaussianRandomProjection, adapt=_half_of_the_columns)),
+    Operator("KBinsDiscretizer", "t", ScikitTransformer(preprocessing.KBinsDiscretizer, fixed={"encode": "ordinal"})),
 ]
 SELECTORS = [
     _NONE,

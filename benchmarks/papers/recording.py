@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.papers.plain_fit import plain_fit
 from benchmarks.papers.poster_space import ESTIMATORS, SCALERS, SELECTORS, TRANSFORMERS
 from benchmarks.papers.splits import Split
-from piper_automl.evaluation.classification import Fitting, class_scores
-from piper_automl.evaluation.task import unchecked_and_quiet
-from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.optimizers.space import Selection
-from piper_automl.tables.samples import stratified_sample
+from piper_automl.quiet import unchecked_and_quiet
+from piper_automl.validation.samples import stratified_sample
 
 _SEED = 0
 _ROWS_FOR_TRAINING_LOSS = 1000
@@ -81,7 +80,7 @@ class Recording:
         try:
             features = self._transformed(scaler, transformer, size)
             started, earlier_stages = time.process_time(), features.cost
-            chosen = SELECTORS[selector].build({}, features.train, _SEED).fit(features.train, self._labels(size))
+            chosen = SELECTORS[selector].fit.build({}, features.train, _SEED).fit(features.train, self._labels(size))
             columns = chosen.get_support() if selector else np.ones(features.train.shape[1], dtype=bool)
             cost = earlier_stages + time.process_time() - started
             # Many selectors keep the same columns.
@@ -94,10 +93,10 @@ class Recording:
 
     def _estimate(self, operator: Operator, features: _Features, columns: np.ndarray, size: int) -> Record:
         split, labels, started = self._split, self._labels(size), time.process_time()
-        model = Fitting(operator, Step(operator.name), 2, _SEED).fit(Examples(features.train[:, columns], labels, None))
+        probabilities = plain_fit(operator, Step(operator.name), features.train[:, columns], labels, _SEED)
 
         def loss(rows: np.ndarray, truth: np.ndarray) -> float:
-            return 1 - roc_auc_score(truth, class_scores(model, rows[:, columns], 2)[:, 1])
+            return 1 - roc_auc_score(truth, probabilities(rows[:, columns])[:, 1])
 
         validation = loss(features.valid, split.y[split.valid])
         cost = time.process_time() - started
@@ -121,7 +120,7 @@ class Recording:
 
 def _through(operator: Operator, features: _Features) -> _Features:
     started = time.process_time()
-    fitted = operator.build({}, features.train, _SEED).fit(features.train)
+    fitted = operator.fit.build({}, features.train, _SEED).fit(features.train)
     train, valid = fitted.transform(features.train), fitted.transform(features.valid)
     cost = features.cost + time.process_time() - started
     return _Features(train, valid, fitted.transform(features.test), cost)

@@ -15,7 +15,7 @@ from benchmarks.papers.recording import Record, Recording
 from benchmarks.papers.runs import Ledger, Run, rounded, system_seed
 from benchmarks.papers.splits import load_split
 from piper_automl import PiperError
-from piper_automl.optimizers.memory import Memory
+from piper_automl.optimizers.proposal_cache import ProposalCache
 from piper_automl.optimizers.protocol import Optimizer, Result
 from piper_automl.optimizers.space import OptimizerFactory, Selection, Space
 
@@ -27,7 +27,7 @@ def replay(
     optimizer: Optimizer, space: Space, recorded: Callable[[Selection, int], Record], budget: float, workers: int = 1
 ) -> dict:
     """The answer at each moment is the best pipeline at the largest size reached, as in a real fit."""
-    memory, running, answers = Memory(), [], []
+    memory, running, answers = ProposalCache(), [], []
     clock, trials, best = 0.0, 0, (0, math.inf)
     while True:
         while len(running) < workers and (proposal := memory.next_from(optimizer)):

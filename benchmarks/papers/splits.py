@@ -39,5 +39,5 @@ def split_table(name: str, X: pd.DataFrame, y: pd.Series, seed: int) -> Split:
         np.arange(len(seen)), test_size=VALIDATION_SHARE, stratify=y_seen, random_state=seed
     )
     encoder = Encoder.learn(seen, as_in_paper=True)
-    X_seen, X_test = (encoder.features(encoder.codes(part)) for part in (seen, test))
+    X_seen, X_test = (encoder.features_of(part).dense for part in (seen, test))
     return Split(name, X_seen, y_seen, train, valid, X_test, y_test)

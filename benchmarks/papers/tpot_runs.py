@@ -16,14 +16,15 @@ from tpot import TPOTEstimator
 from tpot.search_spaces.nodes import EstimatorNode
 from tpot.search_spaces.pipelines import ChoicePipeline, GraphSearchPipeline
 
+from benchmarks.papers.plain_fit import plain_fit
 from benchmarks.papers.runs import curves_of
 from benchmarks.papers.splits import Split
-from piper_automl.evaluation.classification import Fitting, class_scores
-from piper_automl.operators.examples import Examples
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Operator
-from piper_automl.operators.paper import PAPER
 from piper_automl.operators.pipeline import Step
 from piper_automl.optimizers.space import Setting
+
+PAPER = CATALOGUES["classification"]["paper"]
 
 
 class Transformer(TransformerMixin, BaseEstimator):
@@ -32,7 +33,7 @@ class Transformer(TransformerMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: np.ndarray, y: Any = None) -> "Transformer":
-        self.fitted_ = PAPER[self.step.operator].build(dict(self.step.parameters), X, self.seed).fit(X)
+        self.fitted_ = PAPER[self.step.operator].fit.build(dict(self.step.parameters), X, self.seed).fit(X)
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -46,12 +47,11 @@ class _Estimator(BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "_Estimator":
         self.classes_, labels = np.unique(y, return_inverse=True)
-        fitting = Fitting(PAPER[self.step.operator], self.step, len(self.classes_), self.seed)
-        self.fitted_ = fitting.fit(Examples(X, labels, None))
+        self.fitted_ = plain_fit(PAPER[self.step.operator], self.step, X, labels, self.seed)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return class_scores(self.fitted_, X, len(self.classes_))
+        return self.fitted_(X)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

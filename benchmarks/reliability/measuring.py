@@ -29,7 +29,7 @@ def timed_fit(model: PiperClassifier, X: Any, y: Any) -> Row:
         "seconds": seconds,
         "trials": (model.leaderboard_["status"] == "ok").sum(),
         "is_baseline": any("a fallback" in str(each.message) for each in heard),
-        "rows_used": model._model.facts.history.rows,
+        "rows_used": model._model.info.history.rows,
     }
 
 

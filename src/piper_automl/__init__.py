@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
-    from piper_automl.estimator import PiperClassifier, load
+    from piper_automl.estimator.classifier import PiperClassifier
+    from piper_automl.estimator.loading import load
+    from piper_automl.estimator.regressor import PiperRegressor
     from piper_automl.grammar import Structure
     from piper_automl.operators.custom import CustomOperator
     from piper_automl.optimizers.admm import ADMM
@@ -23,6 +25,7 @@ __all__ = [
     "CustomOperator",
     "PiperClassifier",
     "PiperError",
+    "PiperRegressor",
     "PiperWarning",
     "Structure",
     "load",
@@ -36,11 +39,12 @@ _HOMES = {
     "DAUB": "optimizers.daub",
     "BestFirst": "search.best_first",
     "CustomOperator": "operators.custom",
-    "PiperClassifier": "estimator",
+    "PiperClassifier": "estimator.classifier",
+    "PiperRegressor": "estimator.regressor",
     "PiperError": "errors",
     "PiperWarning": "errors",
     "Structure": "grammar",
-    "load": "estimator",
+    "load": "estimator.loading",
 }
 
 

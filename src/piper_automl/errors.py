@@ -97,3 +97,14 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     near = get_close_matches(wrong.casefold(), by_folded)
     return f" Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""
+
+
+def figure(value: float) -> str:
+    """With four decimals, or else with as many significant digits.
+
+    >>> [figure(each) for each in (0.97184, -0.000012346, 540.1289, 1234567.8, 3.2e15)]
+    ['0.9718', '-1.235e-05', '540.1', '1,234,568', '3.2e+15']
+    """
+    if 0.01 <= abs(value) < 10 or not value:
+        return f"{value:.4f}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from piper_automl.errors import PiperError
-from piper_automl.estimator import PiperClassifier, load
+from piper_automl.estimator.base import PiperEstimator
+from piper_automl.estimator.loading import load
 
 # MLflow's `model_config` cannot carry trust, since a model brings its own values for that.
 _TRUST = "PIPER_TRUST"
 
 
 class _ModelFunction:
-    def __init__(self, model: PiperClassifier) -> None:
+    def __init__(self, model: PiperEstimator) -> None:
         self._model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
         return self._model.predict(model_input)
 
-    def get_raw_model(self) -> PiperClassifier:
+    def get_raw_model(self) -> PiperEstimator:
         return self._model
 
 

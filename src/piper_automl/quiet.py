@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+import sklearn
+
 _IS_QUIET = ContextVar("piper_is_quiet", default=False)
 _lock = threading.Lock()
 _quiet_blocks = 0
@@ -39,3 +41,10 @@ def quietly() -> Iterator[None]:
             _quiet_blocks -= 1
             if not _quiet_blocks:
                 warnings.filters.remove(("ignore", None, _AnyWarningWhileQuiet, None, 0))  # type: ignore[attr-defined]
+
+
+@contextmanager
+def unchecked_and_quiet() -> Iterator[None]:
+    """The engine checks each output itself, and a search is bound to try operators that do not converge."""
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), quietly():
+        yield

@@ -19,7 +19,6 @@ from typing import Any
 import pandas as pd
 
 from piper_automl.errors import PiperError, warn
-from piper_automl.evaluation.deadline import Deadline
 from piper_automl.model.file import write_model
 from piper_automl.model.history import History
 from piper_automl.model.model import Model
@@ -33,6 +32,7 @@ from piper_automl.registry import (
     require_mlflow,
     tracking_uri,
 )
+from piper_automl.runtime.deadline import Deadline
 
 _SHARE_FOR_OPENING = 0.2
 _SHARE_FOR_LOGGING, _LEAST_SECONDS_FOR_LOGGING = 0.03, 0.7
@@ -61,7 +61,7 @@ class TrackedFit:
         try:
             with asking_store("log the model in", self.uri), tempfile.TemporaryDirectory() as scratch:
                 client, run_id = awaited(self.opening, self._patience)
-                metrics = self._metrics(model.facts.history)
+                metrics = self._metrics(model.info.history)
                 for start in range(0, len(metrics), _METRICS_IN_A_REQUEST):
                     self._ask(partial(client.log_batch, run_id, metrics[start : start + _METRICS_IN_A_REQUEST]))
                 folder = _artifacts(model, Path(scratch))
@@ -182,5 +182,5 @@ def _artifacts(model: Model, scratch: Path) -> Path:
             *(f"{name}=={version(name)}" for name in ("scikit-learn", "lightgbm")),
         ],
     )
-    model.facts.history.leaderboard().to_csv(scratch / "artifacts/leaderboard.csv", index=False)
+    model.info.history.leaderboard(model.info.problem).to_csv(scratch / "artifacts/leaderboard.csv", index=False)
     return scratch / "artifacts"

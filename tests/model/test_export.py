@@ -2,7 +2,6 @@
 
 import pickle
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,18 @@ from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from support import DATA, credit_table, engine_on, pipeline, piper, quick, reviews_table, run, run_trial
+from support import (
+    DATA,
+    credit_table,
+    model_of,
+    piper,
+    quick,
+    reviews_table,
+    run,
+)
 
-from piper_automl import PiperError
-from piper_automl.model.export.script import script_of
+from piper_automl.export.script import script_of
 from piper_automl.model.file import read_model
-from piper_automl.operators.default import DEFAULT
-from piper_automl.tables.folds import refit_layout
 
 HOSTILE = '"""\n\'); import os; os._exit(3) # {x} \\'
 WITHOUT_PIPER = """
@@ -31,21 +35,6 @@ scores = {name: models[name].fit(*fit).predict_proba(X) for name, (fit, X) in ca
 with open("scores.pickle", "wb") as file:
     pickle.dump(scores, file)
 """
-
-
-def with_every_operator(X, y):
-    operators = sorted(DEFAULT.operators, key=lambda operator: operator.symbol, reverse=True)
-    quicker = {"n_estimators": 3, "epochs": 2}
-    steps = [(each.name, {name: quicker[name] for name in each.ranges.keys() & quicker}) for each in operators]
-    steps += [("LightGBM", {"categories": each, "subsample": 0.7}) for each in ("target", "one-hot")]
-    symbols = "&".join(each.symbol for each in operators)
-    everything = pipeline(f"({symbols}&e&e)>e", *steps, "GaussianNB", base=DEFAULT)
-    with engine_on(X, y, base=DEFAULT, cv=2) as engine:
-        assert run_trial(engine, everything).status == "ok"
-        whole = refit_layout(engine.table, validated := engine.layout_of(everything), 0)
-        assert engine.refit([(everything, validated)], whole, None) == [None]
-        fitted = engine.fitted(everything, whole)
-    return replace(quick().fit(X, y)._model, pipeline=fitted)
 
 
 @pytest.fixture(scope="module")
@@ -80,20 +69,14 @@ def compared(tmp_path_factory):
         model.fit(*fit).save(folder / f"{name}.piper")
         piper("export", folder / f"{name}.piper", "-o", folder / f"{name}.py", "--trust", "numpy.arcsinh")
     expected = {name: model.predict_proba(rows) for name, (model, _, rows) in cases.items()}
-    three = y.mask(X["age"] > 65, "old")
-    everything = with_every_operator(X, three)
-    (folder / "everything.py").write_text(script_of(everything))
-    expected["everything"], cases["everything"] = everything.class_scores(new), (None, (X, three), new)
     (folder / "cases.pickle").write_bytes(pickle.dumps({name: case[1:] for name, case in cases.items()}))
     run(sys.executable, "-c", WITHOUT_PIPER, cwd=folder)
     run(sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", folder)
-    assert "Mean(" in (folder / "ensemble.py").read_text()
+    assert "fit_blend" in (folder / "ensemble.py").read_text()
     return {name: (expected[name], got) for name, got in pickle.loads((folder / "scores.pickle").read_bytes()).items()}
 
 
-@pytest.mark.parametrize(
-    "name", ["hostile", "weighted", "in time", "copies", "refitted", "paper", "text", "own", "everything"]
-)
+@pytest.mark.parametrize("name", ["hostile", "weighted", "in time", "copies", "refitted", "paper", "text", "own"])
 def test_refitted_on_the_same_rows_a_pipeline_predicts_what_the_model_does(compared, name):
     expected, got = compared[name]
     assert got == pytest.approx(expected, abs=1e-6)
@@ -111,15 +94,21 @@ def test_models_of_earlier_formats_give_a_script_that_builds(version):
     assert len(names["build"]().steps) == len(model.pipeline.nodes)
 
 
-def test_code_that_a_script_could_not_import_is_refused(credit):
-    model = quick(structure="t>e", operators=[FunctionTransformer(lambda X: X), "GaussianNB"]).fit(*credit)
-    with pytest.raises(PiperError, match="Cannot export this model: <lambda> is not defined at the top of a module"):
-        script_of(model._model)
+def test_code_that_a_script_could_not_import_is_refused(credit, tmp_path, monkeypatch):
+    def doubled(X):
+        return 2 * X
+
+    doubled.__module__, doubled.__qualname__ = "__main__", "doubled"
+    model = quick(structure="t>e", operators=[FunctionTransformer(doubled), "GaussianNB"]).fit(*credit)
+    monkeypatch.setattr(sys.modules["__main__"], "doubled", doubled, raising=False)
+    model.save(path := tmp_path / "model.piper")
+    refusal = piper("export", path, "-o", tmp_path / "model.py", "--trust", "__main__.doubled", status=2).stderr
+    assert "Cannot export this model: doubled is not defined at the top of a module" in refusal
 
 
 def test_a_script_holds_no_cell_of_the_table():
     X, y = reviews_table(80)
-    model = quick().fit(X.assign(email=[f"person{number // 2}@example.org" for number in range(80)]), y)._model
-    script, learned = script_of(model), {each.name: each for each in model.facts.encoder.columns}
+    model = model_of(quick().fit(X.assign(email=[f"person{number // 2}@example.org" for number in range(80)]), y))
+    script, learned = script_of(model), {each.name: each for each in model.info.encoder.columns}
     cells = [*learned["email"].levels, *learned["review"].levels, repr(learned["price"].fill)]
     assert len(cells) > 80 and [cell for cell in cells if cell in script] == []

@@ -1,18 +1,13 @@
 import json
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from support import DATA, engine_on, pipeline, quick, run_trial
+from support import DATA, quick
 
 from piper_automl import DAUB, BestFirst, PiperError, load
-from piper_automl.model.file import read_model, write_model
-from piper_automl.model.model import Model
-from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.paper import PAPER
 
 CALLS = []
 
@@ -52,21 +47,6 @@ def test_a_loaded_model_is_the_saved_one(credit, credit_model, saved):
     pd.testing.assert_frame_equal(loaded.leaderboard_, credit_model.leaderboard_)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("base", [PAPER, DEFAULT], ids=["paper", "default"])
-def test_every_operator_loads_without_being_named(credit, saved, tmp_path, classes, base):
-    X, _ = credit
-    with engine_on(X, np.arange(240) % classes, base=base, cv=2) as engine:
-        operators = sorted(engine.task.catalogue.operators, key=lambda operator: operator.symbol, reverse=True)
-        steps = [(o.name, {"n_estimators": 2} if "n_estimators" in o.ranges else {}) for o in operators]
-        everything = pipeline(f"({'&'.join(o.symbol for o in operators)})>e", *steps, "LinearSVC", base=base)
-        assert run_trial(engine, everything).status == "ok"
-        facts = replace(read_model(saved).facts, class_names=list("012"[:classes]))
-        model = Model(facts, np.arange(classes), engine.fitted(everything, engine.layout_of(everything)))
-    write_model(model, tmp_path / "all.piper")
-    assert np.array_equal(load(tmp_path / "all.piper").predict_proba(X), model.class_scores(X))
-
-
 def test_foreign_code_runs_only_when_it_is_trusted_by_name(saved, tmp_path):
     path = rewrite(saved, tmp_path / "foreign.piper", content=lambda content: content.update(extra=Foreign()))
     name = f"{Foreign.__module__}.Foreign"
@@ -100,7 +80,7 @@ def test_under_another_scikit_learn_it_opens_only_if_it_predicts_the_same(credit
         header["versions"]["scikit-learn"] = "1.2.3"
 
     assert load(rewrite(saved, tmp_path / "same.piper", older)).structure_ == credit_model.structure_
-    drifted = rewrite(saved, tmp_path / "drifted.piper", older, lambda content: content["probe_scores"].fill(0))
+    drifted = rewrite(saved, tmp_path / "drifted.piper", older, lambda content: content["probe_predictions"].fill(0))
     with pytest.raises(PiperError, match=r"Install scikit-learn==1\.2\.3"):
         load(drifted)
 

@@ -5,13 +5,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import KBinsDiscretizer, TargetEncoder
 from sklearn.svm import SVC
-from support import credit_table, quick
+from support import credit_table, info_of, quick
 
 from piper_automl import CustomOperator, PiperError, PiperWarning, load
 
 
 def steps_of(model):
-    trials = model._model.facts.history.trials
+    trials = info_of(model).history.trials
     assert {trial.status for trial in trials} == {"ok"}
     return [step for trial in trials for step in trial.pipeline.steps if step.operator != "Blend"]
 
@@ -48,8 +48,8 @@ def test_beside_the_defaults_ones_own_come_first_even_one_that_only_predicts(cre
             return (X[:, 0] > self.cut_).astype(int)
 
     model = quick(structure=None, operators=["default", Threshold(), LogisticRegression()], max_trials=5).fit(*credit)
-    estimators = [trial.pipeline.steps[-1].operator for trial in model._model.facts.history.trials]
-    assert estimators[:2] == ["Threshold", "MyLogisticRegression"] and model._model.facts.history.portfolio
+    estimators = [trial.pipeline.steps[-1].operator for trial in info_of(model).history.trials]
+    assert estimators[:2] == ["Threshold", "MyLogisticRegression"] and info_of(model).history.portfolio
     assert steps_of(model) and model.leaderboard_["score"].min() > 0.7
 
 

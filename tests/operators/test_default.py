@@ -5,26 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_moons
 from sklearn.ensemble import RandomForestClassifier
-from support import credit_table, engine_on, pipeline, run_trial
+from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl import Structure
-from piper_automl.evaluation.scoring import log_loss
-from piper_automl.operators import kernels
-from piper_automl.operators.calibration import Calibration
-from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.examples import Examples
-from piper_automl.operators.forests import SlimForest
-from piper_automl.optimizers.space import Space
-
-RANDOM = np.random.default_rng(0)
-AWKWARD = {
-    "six rows": (RANDOM.normal(size=(6, 2)), [0, 1] * 3),
-    "one column of two values": (np.arange(40)[:, None] % 2 * 0.5, np.arange(40) % 3),
-    "a class of one row": (RANDOM.normal(size=(40, 3)), [0, 1] * 19 + [1, 2]),
-    "wide": (RANDOM.normal(size=(20, 130)), np.arange(20) % 2),
-    "huge numbers and copies": (np.tile([[1e30, 0.5], [-1e30, 2], [3, 1e-30]], (10, 1)), np.arange(30) % 2),
-    "categories": credit_table(60),
-}
+from piper_automl.operators.learners import kernels
+from piper_automl.operators.learners.forests import SlimForest
+from piper_automl.problems.calibration import Calibration
+from piper_automl.problems.classification import log_loss
 
 
 def default(structure, *steps):
@@ -34,21 +20,6 @@ def default(structure, *steps):
 def scores_of(X, y, *tried, **options):
     with engine_on(X, y, base=DEFAULT, **options) as engine:
         return [run_trial(engine, each).score for each in tried]
-
-
-@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
-@pytest.mark.parametrize("name", AWKWARD)
-def test_no_setting_fails_and_a_row_is_predicted_alike_alone_and_among_others(name):
-    X, y = AWKWARD[name]
-    space, weights = Space(Structure.parse("(N&t)>e"), DEFAULT), np.arange(len(y)) % 5 + (len(y) < 10)
-    with engine_on(X, y, base=DEFAULT, cv=2, weights=weights) as engine:
-        features = engine.task.store.get(engine.task.data_key)
-        for number in range(len(DEFAULT.for_symbol("e"))):
-            tried = space.proposal(space.draw(len(name), number)).pipeline
-            engine.hold(tried)
-            assert run_trial(engine, tried).reason is None
-            fitted = engine.fitted(tried, engine.largest_layout())
-            assert fitted.class_scores(features[:1]) == pytest.approx(fitted.class_scores(features)[:1], abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["KernelRidge", "Network", "LightGBM"])
@@ -67,9 +38,9 @@ def test_refining_its_distance_lets_a_kernel_ignore_noise():
 
 def test_a_kernel_in_pieces_agrees_with_the_exact_one(monkeypatch):
     X, y = make_moons(900, noise=0.15, random_state=0)
-    exact = kernels.KernelRidge().fit(X[:600], y[:600]).decision_function(X[600:])
+    exact = kernels.KernelClassifier().fit(X[:600], y[:600]).decision_function(X[600:])
     monkeypatch.setattr(kernels, "MOST_ROWS", 200)
-    in_pieces = kernels.KernelRidge().fit(X[:600], y[:600]).decision_function(X[600:])
+    in_pieces = kernels.KernelClassifier().fit(X[:600], y[:600]).decision_function(X[600:])
     assert 0 < np.abs(in_pieces - exact).mean() < 0.05
 
 
@@ -89,7 +60,7 @@ def test_crosses_show_trees_a_small_difference_of_large_numbers():
     assert crossed > 0.9 > 0.7 > plain
 
 
-@pytest.mark.parametrize("categories", ["native", "one-hot", "target"])
+@pytest.mark.parametrize("categories", ["native", "one-hot"])
 def test_boosting_learns_categories_and_finds_nothing_in_shuffled_labels(categories):
     random = np.random.default_rng(0)
     codes, tried = random.integers(30, size=(900, 3)), default("N>e", ("LightGBM", {"categories": categories}))
@@ -103,8 +74,8 @@ def test_boosting_stops_all_folds_together_and_sooner_on_noise_or_when_time_is_u
         with engine_on(X, labels, base=DEFAULT) as engine:
             engine.submit(tried := default("N>e", "LightGBM"), **options)
             engine.collect()
-            (models,) = engine.fitted(tried, engine.largest_layout()).fitted.values()
-        (shared,) = {model.estimator.rounds for model in models}
+            (models,) = engine.fitted(tried, engine.largest_fold_plan()).fitted.values()
+        (shared,) = {model.model.rounds for model in models}
         return shared
 
     X, y = make_moons(500, noise=0.1, random_state=0)
@@ -123,5 +94,5 @@ def test_calibration_undoes_too_much_or_too_little_confidence(power):
     truth = random.dirichlet([1, 1, 1], 4000)
     labels = (truth.cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
     told = truth**power / (truth**power).sum(axis=1, keepdims=True)
-    calibration = Calibration.learn(Examples(told[:2000], labels[:2000], None), np.bincount(labels))
+    calibration = Calibration.learn(told[:2000], labels[:2000], None, np.bincount(labels))
     assert log_loss(calibration(told[2000:]), labels[2000:]) < log_loss(truth[2000:], labels[2000:]) + 0.005

@@ -3,11 +3,10 @@ from statistics import median
 
 import numpy as np
 import pytest
+from support import DEFAULT, PAPER
 from synthetic import ROWS, drive, last_parameters, numbered_space, numbers, rows_until, wrong_nodes
 
 from piper_automl import ADMM, BLDS, CMAB
-from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.paper import PAPER
 from piper_automl.operators.ranges import Choice, Integer, Real
 from piper_automl.optimizers.bayesian import BayesianOptimizer
 from piper_automl.optimizers.protocol import Result

@@ -6,12 +6,11 @@ from statistics import median
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import pipeline
+from support import DEFAULT, pipeline
 from synthetic import ROWS, drive, numbered_space, numbers, paper_space, rows_of, rows_until, wrong_nodes
 
 from benchmarks.papers.poster_space import poster_space
 from piper_automl import BLDS, Structure
-from piper_automl.operators.default import DEFAULT
 from piper_automl.optimizers.blds import radii
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import Space

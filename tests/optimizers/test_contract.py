@@ -6,12 +6,11 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import credit_table, quick
+from support import PAPER, credit_table, quick
 from synthetic import drive, numbered_space, paper_space, wrong_nodes
 
 from piper_automl import ADMM, BLDS, CMAB, DAUB
 from piper_automl.grammar import Grammar
-from piper_automl.operators.paper import PAPER
 from piper_automl.optimizers.named import OPTIMIZERS
 
 FACTORIES = OPTIMIZERS | {

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import DATA, pipeline, quick
+from support import DATA, DEFAULT, pipeline, quick
 
 from piper_automl import PiperError
-from piper_automl.operators.default import DEFAULT
 from piper_automl.portfolio.costs import Size, work_of
 from piper_automl.portfolio.loading import load_portfolio
 from piper_automl.stages.portfolio.choose import learn_portfolio
@@ -18,12 +17,12 @@ from piper_automl.stages.portfolio.record import Record, nodes_of
 from piper_automl.stages.project import MEASUREMENTS
 
 SAMPLE = DATA / "portfolio-v1.json"
-SIZE = Size(rows=1000, fits=5, inner_rows=1000, inner_fits=5, columns=10, width=10, classes=2)
+SIZE = Size(rows=1000, fits=5, inner_rows=1000, inner_fits=5, columns=10, width=10, outputs=2)
 CANDIDATES = [pipeline("N>e", ("KNeighbors", {"n_neighbors": count}), base=DEFAULT) for count in range(1, 6)]
 
 
 def price(costs, tried, size):
-    return sum(map(costs.seconds, work_of(nodes_of(tried), size)))
+    return sum(map(costs.seconds, work_of(nodes_of(tried), size, DEFAULT)))
 
 
 def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
@@ -74,8 +73,8 @@ def test_measurements_of_format_1_are_still_read(tmp_path, monkeypatch):
     MEASUREMENTS.mkdir(parents=True)
     shutil.copy(DATA / "measurements-v1.npz", MEASUREMENTS / "diabetes.npz")
     first, *others = Measurements.read("diabetes").by_pipeline.values()
-    assert (len(others), len(first.of_truth)) == (2, 768)
-    assert -np.log(first.of_truth).mean() == pytest.approx(0.49258, abs=1e-4)
+    assert (len(others), len(first.of_true_class)) == (2, 768)
+    assert -np.log(first.of_true_class).mean() == pytest.approx(0.49258, abs=1e-4)
 
 
 @pytest.mark.parametrize(

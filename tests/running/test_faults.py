@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
 from piper_automl import CustomOperator, PiperError, PiperWarning, limits, load
-from piper_automl.evaluation import memory
+from piper_automl.runtime import memory
 
 PIPER = [sys.executable, "-m", "piper_automl"]
 

@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from support import DATA, credit_table, environment, piper, quick, wait_until
 
 from piper_automl import PiperError, PiperWarning, load
-from piper_automl.search import trials
+from piper_automl.search import loop
 
 
 def in_folder(folder, **parameters):
@@ -103,7 +103,7 @@ def test_a_later_call_keeps_the_sample_until_it_can_afford_more_rows(tmp_path):
 def test_boosting_that_the_deadline_cut_short_is_finished_by_a_later_call(credit, tmp_path, monkeypatch):
     settings = {"structure": "(N&e)>e", "operators": "LightGBM", "max_trials": 1, "time_budget": 600, "cv": 2}
     with monkeypatch.context() as patched:
-        patched.setattr(trials, "_SHARE_FOR_BOOSTING", 1e-9)
+        patched.setattr(loop, "_SHARE_FOR_BOOSTING", 1e-9)
         hurried = in_folder(tmp_path, **settings).fit(*credit)
     later, fresh = in_folder(tmp_path, **settings).fit(*credit), in_folder(None, **settings).fit(*credit)
     assert later.leaderboard_["log_loss"].tolist() == fresh.leaderboard_["log_loss"].tolist()

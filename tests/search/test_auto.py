@@ -12,14 +12,12 @@ from click.testing import CliRunner
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
-from support import credit_table
+from support import DEFAULT, PAPER, credit_table, info_of
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from piper_automl import PiperClassifier, Structure, load
 from piper_automl.cli import main
-from piper_automl.evaluation.setup import Setup
-from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.paper import PAPER
+from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Proposal
 from piper_automl.portfolio.loading import load_portfolio
@@ -27,8 +25,8 @@ from piper_automl.search import plan
 from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.selection import select_weights
-from piper_automl.search.validation import affordable_layouts
-from piper_automl.tables.inputs import table_to_measure
+from piper_automl.search.thoroughness import affordable_folds
+from piper_automl.stages.datasets import table_to_measure
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
@@ -79,18 +77,18 @@ def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows
 
 
 def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
-    trials = ensemble._model.facts.history.trials[:-1]
+    trials = info_of(ensemble).history.trials[:-1]
     own = [trial for trial in trials if trial.pipeline not in PACKAGED.pipelines]
     assert all(trial.pipeline in PACKAGED.pipelines for trial in trials[:10])
     assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
     assert any(trial.pipeline.structure.count("e") > 2 for trial in own)
-    assert ensemble._model.facts.history.search.found in {str(trial.pipeline.structure) for trial in own}
+    assert info_of(ensemble).history.search.found in {str(trial.pipeline.structure) for trial in own}
 
 
 def test_a_stack_reuses_the_inner_estimators_of_earlier_stacks():
     # With two workers, the second stack may fit a node before the first does.
     model = auto(60, operators=["LogisticRegression", "Discriminant"], n_jobs=1).fit(*TRAIN)
-    trials = model._model.facts.history.trials[:-1]
+    trials = info_of(model).history.trials[:-1]
     first, *later = [trial.reused_nodes for trial in trials if trial.pipeline.is_stack]
     assert first == 0 < max(later)
 
@@ -152,7 +150,7 @@ def test_a_score_that_wants_the_rare_class_gets_it(max_members):
 
 
 def test_the_papers_operators_make_an_ensemble_of_their_own():
-    trials = auto(12, operators="paper").fit(*TRAIN)._model.facts.history.trials
+    trials = info_of(auto(12, operators="paper").fit(*TRAIN)).history.trials
     used = {step.operator for trial in trials for step in trial.pipeline.steps}
     assert {each.name for each in PAPER.for_symbol("e")} <= used <= {"Blend", *(each.name for each in PAPER.operators)}
 
@@ -203,10 +201,14 @@ def test_rows_without_weight_teach_nothing():
 def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whole():
     groups = np.arange(7200) // 6
     table = table_to_measure(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
-    layouts = [affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)]
-    folds = [len(layout.final) for layout in layouts]
+    fold_plans = [
+        affordable_folds(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)
+    ]
+    folds = [len(fold_plan.final) for fold_plan in fold_plans]
     assert folds == sorted(folds) and set(folds) == {1, 3, 5}
-    assert not set(groups[layouts[0].rows[layouts[0].fitted]]) & set(groups[layouts[0].rows[layouts[0].scored]])
+    assert not set(groups[fold_plans[0].rows[fold_plans[0].fitted]]) & set(
+        groups[fold_plans[0].rows[fold_plans[0].scored]]
+    )
 
 
 @pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
@@ -224,8 +226,8 @@ def test_one_split_of_a_large_table_has_enough_of_each_class_and_of_groups(rare_
     rows = np.arange(120_000)
     labels = np.where(rows < len(rows) - rare_rows, rows % 2, 2)
     table = table_to_measure(np.sin(rows)[:, None], labels, groups=groups and rows % groups)
-    (layout,) = affordable_layouts(table, PACKAGED.pipelines, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
-    assert len(layout.scored) == validated
+    (fold_plan,) = affordable_folds(table, PACKAGED.pipelines, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
+    assert len(fold_plan.scored) == validated
 
 
 def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):
@@ -243,23 +245,32 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
     monkeypatch.setattr(Allowance, "proposal", lambda _, each: Proposal(each, 1500 if each == boosting else None))
     portfolio = portfolio_file(tmp_path, for_large_tables=(boosting, *weak))
     model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
-    trials = model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))._model.facts.history.trials
+    trials = info_of(model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))).history.trials
     assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]
 
 
 def test_on_the_clock_a_second_worker_starts_on_another_kind_of_estimator(tmp_path):
     pipelines = plain("ExtraTrees"), plain("ExtraTrees", min_samples_leaf=3), plain("GaussianNB")
     model = PiperClassifier(600, max_trials=2, portfolio=portfolio_file(tmp_path, pipelines=pipelines), random_state=0)
-    assert {trial.pipeline for trial in model.fit(*TRAIN)._model.facts.history.trials} == set(pipelines[::2])
+    assert {trial.pipeline for trial in info_of(model.fit(*TRAIN)).history.trials} == set(pipelines[::2])
+
+
+def log_losses(of_true_class):
+    return -np.log(of_true_class)
 
 
 def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_useless_one():
-    of_truth = np.array([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10], np.float32)
-    assert select_weights(of_truth, np.full(10, 0.1))[:2] == pytest.approx([0.5, 0.5], abs=0.051)
-    assert select_weights(of_truth, np.full(10, 0.1), max_members=1).tolist() == [0, 0, 1]
+    of_true_class = np.array([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10], np.float32)
+    assert select_weights(of_true_class, log_losses, np.full(10, 0.1))[:2] == pytest.approx([0.5, 0.5], abs=0.051)
+    assert select_weights(of_true_class, log_losses, np.full(10, 0.1), max_members=1).tolist() == [0, 0, 1]
 
 
-def test_a_doubted_candidate_has_to_gain_more_than_its_doubt_and_equals_share_the_weight():
-    of_truth, rows = np.array([[0.5] * 10, [0.55] * 10], np.float32), np.full(10, 0.1)
-    assert [select_weights(of_truth, rows, doubts=np.array([0, doubt]))[1] for doubt in (0.08, 0.11)] == [1, 0]
-    assert select_weights(of_truth[[0, 0]], rows, crowding=0.01).tolist() == [0.5, 0.5]
+def test_a_candidate_has_to_gain_more_than_its_penalty_and_equals_share_the_weight():
+    of_true_class, rows = np.array([[0.5] * 10, [0.55] * 10], np.float32), np.full(10, 0.1)
+    assert [
+        select_weights(of_true_class, log_losses, rows, penalties=np.array([0, doubt]))[1] for doubt in (0.08, 0.11)
+    ] == [1, 0]
+    assert select_weights(of_true_class[[0, 0]], log_losses, rows, penalty_for_heavy_weights=0.01).tolist() == [
+        0.5,
+        0.5,
+    ]

@@ -1,7 +1,7 @@
 """The three searches, through real fits."""
 
 import pytest
-from support import DATA, credit_table, quick
+from support import DATA, credit_table, info_of, quick
 
 from piper_automl import ADMM, BestFirst, PiperError, Structure
 
@@ -22,14 +22,14 @@ def test_piper_x_tries_one_pipeline_of_each_structure_and_optimizes_the_best(cre
     sampled, rest = board[:4], board[4:]
     winner = sampled.loc[sampled["score"].idxmax(), "structure"]
     assert sampled["structure"].nunique() == 4 and list(rest["structure"]) == [winner] * 44
-    assert winner == model._model.facts.history.search.found
+    assert winner == info_of(model).history.search.found
 
 
 def test_piper_z_gives_each_structure_a_24th(credit):
     model, board = fit(credit, BestFirst("piper-z", max_length=4, max_width=2, max_operators=3), 72)
     turns = board[1:].groupby("structure", sort=False).head(3)
     assert list(turns["trial"][:24]) == list(range(2, 26)) and turns["structure"][:24].nunique() == 8
-    assert len(board) == 72 and model.structure_ == model._model.facts.history.search.found
+    assert len(board) == 72 and model.structure_ == info_of(model).history.search.found
 
 
 def test_when_the_grammar_runs_out_piper_z_goes_on_with_the_best_structure(credit):

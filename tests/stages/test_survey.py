@@ -8,11 +8,10 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT
+from support import DEFAULT, ROOT
 
 from piper_automl import PiperError, Structure
 from piper_automl.files import read_json
-from piper_automl.operators.default import DEFAULT
 from piper_automl.stages.project import read_csv
 from piper_automl.stages.survey.design import derivations_for, paired_pipeline
 from piper_automl.stages.survey.heuristics import Variant

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
-from support import DATA, credit_table, quick, run
+from support import DATA, credit_table, info_of, quick, run
 
 from piper_automl import PiperError, Structure
+from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
-from piper_automl.tables.inputs import table_to_measure
 
 SAMPLE = DATA / "surrogate-v1.npz"
 
@@ -54,7 +54,7 @@ def test_the_flow_of_a_structure(structure, expected):
 def test_the_champion_chooses_a_cheaper_structure_where_time_is_short():
     X, y = credit_table(20_000)
     settings = {"structure": None, "search": "piper", "operators": "default", "max_trials": 1, "cv": 10, "n_jobs": 1}
-    short = quick(time_budget=8, **settings).fit(X, y)._model.facts.history.search.found
+    short = info_of(quick(time_budget=8, **settings).fit(X, y)).history.search.found
     unlimited = quick(**settings).fit(X[:200], y[:200]).structure_
     assert short.count("e") == 1 < unlimited.count("e")
 

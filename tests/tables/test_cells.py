@@ -272,6 +272,6 @@ def test_a_table_survives_being_saved(tmp_path_factory, table, form, ending):
         table.to_csv(path, index=False, **form)
     in_memory, (encoder, read) = Encoder.learn(table), from_file(path)
     expected = in_memory.features(in_memory.codes(table))
-    assert np.array_equal(encoder.features(read), expected)
+    assert np.array_equal(encoder.features(read).dense, expected)
     source = read_source(str(path))
     assert np.array_equal(in_memory.features(in_memory.told(source.conventions).codes(source.frame)), expected)

@@ -7,17 +7,16 @@ import pytest
 from hypothesis import given as for_all
 from hypothesis import strategies as st
 from scipy import sparse
-from support import credit_table, engine_on, pipeline, quick, reviews_table, run_trial
+from support import DEFAULT, credit_table, engine_on, info_of, pipeline, quick, reviews_table, run_trial
 
 from piper_automl import PiperError, PiperWarning
-from piper_automl.operators.default import DEFAULT
 from piper_automl.tables.columns import MOST_LEVELS
 from piper_automl.tables.encoder import Encoder
 
 
 def features(fitted_on, given=None, **options):
     encoder = Encoder.learn(pd.DataFrame({"x": fitted_on}), **options)
-    return encoder.features(encoder.codes(pd.DataFrame({"x": fitted_on if given is None else given}))).tolist()
+    return encoder.features(encoder.codes(pd.DataFrame({"x": fitted_on if given is None else given}))).dense.tolist()
 
 
 def test_a_gap_is_filled_and_marked_or_filled_as_in_the_paper():
@@ -175,7 +174,7 @@ def test_an_unknown_category_does_not_blow_up_pca(credit):
     with engine_on(X, y, DEFAULT["PCA"]) as engine:
         run_trial(engine, whitened)
         fitted, encoder = engine.fitted(whitened, engine.largest_layout()), Encoder.learn(X)
-    scores = fitted.class_scores(encoder.features(encoder.codes(X.assign(shop="east"))))
+    scores = fitted.predict(encoder.features_of(X.assign(shop="east")))
     assert (scores.argmax(axis=1) == (y == "good")).mean() > 0.9
 
 
@@ -247,7 +246,7 @@ def test_a_vast_sparse_matrix_is_never_made_dense():
     X = sparse.hstack([noise, y[:, None] + 0.3 * random.normal(size=(20_000, 1))], format="csc")
     with pytest.warns(PiperWarning, match="200001 columns only the 1000 fullest"):
         model = quick(operators="GaussianNB", cv=2, structure="N>e").fit(X, y)
-    assert model.n_features_in_ == 200_001 and "200000" in [each.name for each in model._model.facts.encoder.columns]
+    assert model.n_features_in_ == 200_001 and "200000" in [each.name for each in info_of(model).encoder.columns]
     tracemalloc.start()
     scores, peak = model.predict_proba(X), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

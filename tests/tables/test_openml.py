@@ -53,10 +53,10 @@ class FakeOpenML(BaseHTTPRequestHandler):
             return self.send_xml(412, "error", code=111, message="Unknown dataset")
         base = f"http://127.0.0.1:{server.server_port}"
         links = {"url": f"{base}/credit.arff", "parquet_url": f"{base}/datasets/7/dataset_7.pq"}
-        facts = {"id": 7, "name": "credit", "version": 2, "description": "made up", "format": "ARFF"}
+        info = {"id": 7, "name": "credit", "version": 2, "description": "made up", "format": "ARFF"}
         if behaviour == "sparse":
-            facts |= {"format": "Sparse_ARFF", "row_id_attribute": "row", "md5_checksum": md5(SPARSE_ARFF).hexdigest()}
-        return self.send_xml(200, "data_set_description", **facts, **links, default_target_attribute="risk")
+            info |= {"format": "Sparse_ARFF", "row_id_attribute": "row", "md5_checksum": md5(SPARSE_ARFF).hexdigest()}
+        return self.send_xml(200, "data_set_description", **info, **links, default_target_attribute="risk")
 
     do_HEAD = do_GET
 

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import FIXED, piper, quick
+from support import FIXED, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, load
 from piper_automl.cli.reading import Reading, for_source
+from piper_automl.problems.labels import labels_from_file
 from piper_automl.tables.files import FileOptions
 from piper_automl.tables.sources import read_source
 
@@ -138,7 +139,9 @@ def test_a_model_of_an_array_takes_a_file_with_or_without_a_header(credit):
     ],
 )
 def test_spellings_of_a_label_are_one_class_and_codes_stay_apart(read, written, meant):
-    labels = read("x,y\n" + "".join(f"1,{each}\n" for each in written), as_written=["y"]).split("y")[1]
+    labels = labels_from_file(
+        read("x,y\n" + "".join(f"1,{each}\n" for each in written), as_written=["y"]).split("y")[1]
+    )
     assert [None if pd.isna(each) else each for each in labels] == meant
 
 
@@ -173,8 +176,8 @@ def german(tmp_path_factory):
     table.assign(y=random.choice(["a", "b"], 60)).to_csv(folder / "t.csv", sep=";", index=False)
     piper("fit", folder / "t.csv", "--target", "y", "--operators", "LogisticRegression", "-o", folder / "m", *FIXED)
     model = load(folder / "m")
-    assert [each.kind for each in model._model.facts.encoder.columns] == ["category", "number", "moment"]
-    return table, model._model, model.predict_proba(table)
+    assert [each.kind for each in info_of(model).encoder.columns] == ["category", "number", "moment"]
+    return table, model_of(model), model.predict_proba(table)
 
 
 @settings(max_examples=40)
@@ -182,8 +185,8 @@ def german(tmp_path_factory):
 def test_the_prediction_for_a_line_does_not_depend_on_the_other_lines(german, tmp_path_factory, rows, separator):
     (table, model, expected), path = german, tmp_path_factory.mktemp("batch") / "t.csv"
     table.iloc[rows].to_csv(path, sep=separator, index=False)
-    source = Reading("utf-8", None, None, None, None).source(str(path), facts=model.facts)
-    assert for_source(model, source).class_scores(source.frame) == pytest.approx(expected[rows])
+    source = Reading("utf-8", None, None, None, None).source(str(path), info=model.info)
+    assert for_source(model, source).predictions(source.frame) == pytest.approx(expected[rows])
 
 
 ARFF = """% A comment

@@ -10,8 +10,8 @@ from piper_automl.cli.fitting import fit
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.using import evaluate, export, predict, report, show
 from piper_automl.errors import PiperError, PiperWarning
-from piper_automl.evaluation.deadline import signals_postponed
-from piper_automl.evaluation.streams import LossyStderr, occupy_closed_descriptors
+from piper_automl.runtime.deadline import signals_postponed
+from piper_automl.runtime.streams import LossyStderr, occupy_closed_descriptors
 
 
 class _Mistake(click.ClickException):

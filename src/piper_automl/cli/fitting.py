@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -28,6 +29,7 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.command()
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", help="The column to predict. A file needs it.")
+@click.option("--problem", type=click.Choice(["classification", "regression"]), help="If not what the target suggests.")
 @click.option("-o", "--output", type=FILE, default="model.piper", help="Where to write the model.")
 @click.option("--time-budget", type=_seconds, default="60", metavar="SECONDS", help="For fitting; 'none' is no limit.")
 @click.option("--drop", multiple=True, metavar="COLUMNS", help="Not to learn from. Repeatable, or with commas.")
@@ -47,7 +49,8 @@ def _operators(text: str | list[str]) -> str | list[str]:
     metavar="SHARE",
     help="Of the rows, to keep from the fit for an honest score.",
 )
-@click.option("--scoring", default="accuracy", help="The name of a scikit-learn scorer.")
+@click.option("--scoring", help="The name of a scikit-learn scorer. By default accuracy, or for a number RMSE.")
+@click.option("--allow-negative", is_flag=True, help="Predict below 0 even for a number that never was.")
 @click.option("--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1, precision or recall.")
 @click.option("--max-trials", type=int, help="The most pipelines to try.")
 @click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
@@ -75,6 +78,7 @@ def _operators(text: str | list[str]) -> str | list[str]:
 def fit(
     data: str,
     target: str | None,
+    problem: str | None,
     output: Path,
     reading: Reading,
     drop: tuple[str, ...],
@@ -83,36 +87,56 @@ def fit(
     **parameters: Any,
 ) -> None:
     """Find a model for DATA and save it."""
-    from piper_automl.evaluation.launcher_handle import LAUNCHER
+    from piper_automl.runtime.launcher_handle import LAUNCHER
 
     check_output(output, "model", data)
     LAUNCHER.start()  # It imports its libraries while this process does.
 
-    from piper_automl.estimator import PiperClassifier
+    from piper_automl.estimator.loading import ESTIMATORS
     from piper_automl.model.fallback import no_trial_succeeded
     from piper_automl.model.file import write_model
     from piper_automl.model.model import Model
-    from piper_automl.model.summary import result_lines
+    from piper_automl.report.summary import result_lines
     from piper_automl.tables.roles import features_of, groups_in, weights_in
 
     started, budget = monotonic(), parameters["time_budget"]
-    source, y = reading.labelled(data, target)
+    source, y = reading.to_fit(data, target, _problem_asked_for(problem, parameters))
     X, provenance = features_of(source, drop, groups, weights)
+    if y.remark and parameters["verbose"]:
+        say(y.remark)
     if (seconds := monotonic() - started) > max(budget or math.inf, 1):
         warn(f"Reading {data} took {seconds:.1f} s, longer than the time budget of {budget:g} s, which begins now")
 
     def save(model: Model) -> None:
-        if no_trial_succeeded(model.facts.history) and has_content(output):
+        if no_trial_succeeded(model.info.history) and has_content(output):
             raise PiperError(
                 f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name"
             )
         write_model(model, output)
 
-    estimator = PiperClassifier(**parameters)
-    estimator._fit(X, y, weights_in(source, weights), groups_in(source, groups), provenance, save)
+    estimator, provenance = ESTIMATORS[y.problem](), replace(provenance, target_spelling=y.spelling)
+    parameters["scoring"] = parameters["scoring"] or estimator.scoring
+    estimator.set_params(**{name: parameters[name] for name in estimator.get_params()})
+    estimator._fit(X, y.values, weights_in(source, weights), groups_in(source, groups), provenance, save)
     if parameters["verbose"]:
-        click.echo("\n".join(result_lines(estimator._model.facts, in_full=False)))
+        click.echo("\n".join(result_lines(estimator._model.info, in_full=False)))
         if getattr(estimator, "mlflow_run_id_", None):
             click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
         name = shlex.quote(str(output))
         say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")
+
+
+def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str | None:
+    """By --problem, or by a flag that only one problem has."""
+    from piper_automl.problems.named import problem_scored_by
+    from piper_automl.problems.scoring import require_scorer_name
+
+    asked = {f"--problem {problem}": problem} if problem else {}
+    if scoring := parameters["scoring"]:
+        require_scorer_name(scoring)
+        asked[f"--scoring {scoring}"] = problem_scored_by(scoring)
+    asked |= {"--positive": "classification"} if parameters["positive_class"] is not None else {}
+    asked |= {"--allow-negative": "regression"} if parameters["allow_negative"] else {}
+    if len(set(asked.values())) > 1:
+        raise PiperError(", but ".join(f"{flag} is for {each}" for flag, each in asked.items()))
+    return next(iter(asked.values()), None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +12,8 @@ from piper_automl.errors import warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from piper_automl.model.model import Facts, Model
+    from piper_automl.model.model import Model, ModelInfo
+    from piper_automl.problems.targets import FileTarget
     from piper_automl.tables.sources import Source
 
 trust_option = click.option(
@@ -36,17 +37,17 @@ class Reading:
     day_first: bool | None
     sheet: str | None
 
-    def source(self, data: str, named: Sequence[str] = (), facts: "Facts | None" = None) -> "Source":
-        """The `named` columns stay as they are written, and so do those that a model's `facts` read from text."""
+    def source(self, data: str, named: Sequence[str] = (), info: "ModelInfo | None" = None) -> "Source":
+        """The `named` columns stay as they are written, and so do those that a model's `info` read from text."""
         from piper_automl.tables.conventions import Conventions
         from piper_automl.tables.files import FileOptions
         from piper_automl.tables.sources import read_source
 
-        columns, by_position = facts.encoder.columns if facts else (), bool(facts and not facts.columns_are_named)
+        columns, by_position = info.encoder.columns if info else (), bool(info and not info.columns_are_named)
         of_text = [column.name for column in columns if column.kind != "number"]
         options = FileOptions(
             self.encoding,
-            "\t" if self.separator in ("tab", r"\t") else self.separator,
+            "\t" if self.separator == "tab" else self.separator,
             self.sheet,
             Conventions(None if self.decimal is None else self.decimal == ",", self.day_first),
             needed=[*(name for name in named if "," not in name), *(each.name for each in columns if not by_position)],
@@ -56,21 +57,38 @@ class Reading:
         )
         return read_source(data, options=options)
 
-    def labelled(self, data: str, target: str | None, facts: "Facts | None" = None) -> "tuple[Source, pd.Series]":
-        """The rows that have a label, without the target, and their labels."""
-        source = self.source(data, [target] if target else [], facts)
-        # A model finds its classes among the spellings by itself.
-        X, y = source.split(target, joins_spellings=facts is None)
-        if not (gaps := int(y.isna().sum())):
-            return replace(source, frame=X), y
-        warn(f"Leaving out {gaps} of {len(y)} rows, which have no label in {y.name!r}")
-        weights = None if source.weights is None else source.weights[y.notna()]
-        return replace(source, frame=X[y.notna()], weights=weights), y.dropna()
+    def to_fit(self, data: str, target: str | None, problem: str | None) -> "tuple[Source, FileTarget]":
+        """The rows that have a target, without it, and their target. With no `problem`, that tells which it is."""
+        from piper_automl.problems.targets import target_to_fit
+
+        return _labelled(self.source(data, [target] if target else []), target, partial(target_to_fit, problem=problem))
+
+    def to_score(self, data: str, target: str | None, info: "ModelInfo") -> "tuple[Source, pd.Series]":
+        from piper_automl.problems.targets import target_to_score
+
+        target, read = (
+            target or info.target,
+            partial(target_to_score, problem=info.problem, spelling=info.target_spelling),
+        )
+        source, y = _labelled(self.source(data, [target] if target else [], info), target, read)
+        return source, y.values
+
+
+def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTarget]") -> "tuple[Source, FileTarget]":
+    from piper_automl.tables.values import Reader
+
+    X, column = source.split(target)
+    y = read(column, Reader(source.frame, source.conventions))
+    if (is_known := y.values.notna()).all():
+        return replace(source, frame=X), y
+    warn(f"Leaving out {(~is_known).sum()} of {len(X)} rows, which have no value in {column.name!r}")
+    weights = None if source.weights is None else source.weights[is_known]
+    return replace(source, frame=X[is_known], weights=weights), replace(y, values=y.values[is_known])
 
 
 def for_source(model: "Model", source: "Source") -> "Model":
     """The model, with the conventions that the user or the file has given for this table."""
-    return replace(model, facts=replace(model.facts, encoder=model.facts.encoder.told(source.conventions)))
+    return replace(model, info=replace(model.info, encoder=model.info.encoder.told(source.conventions)))
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.cli.reading import Reading, for_source, reads_data, trust_option, weights_option
 from piper_automl.files import write_text
 
-_target_option = click.option("--target", metavar="COLUMN", help="The labels, if not in the column that fit had.")
+_target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
 
 
 @click.command()
@@ -32,13 +32,13 @@ def predict(
     reading: Reading,
 ) -> None:
     """Write a prediction for each row of DATA, as CSV."""
+    from piper_automl.cli.predictions import as_csv, predictions, write_predictions
     from piper_automl.model.file import read_model
-    from piper_automl.model.predictions import as_csv, predictions, write_predictions
 
     if output:
         check_output(output, "predictions", data, model)
     fitted = read_model(model, trust)
-    source = reading.source(data, keep, fitted.facts)
+    source = reading.source(data, keep, fitted.info)
     kept = source.frame[source.columns(keep)]
     table = predictions(for_source(fitted, source), source.frame, kept, proba)
     if output:
@@ -52,7 +52,7 @@ def predict(
 @click.argument("data")
 @_target_option
 @weights_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with the confusion matrix.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
 @trust_option
 @reads_data
 def evaluate(
@@ -66,15 +66,15 @@ def evaluate(
 ) -> None:
     """Score MODEL on the labelled rows of DATA."""
     from piper_automl.model.file import read_model
-    from piper_automl.model.summary import assessment_data, assessment_lines
     from piper_automl.model.testing import assess
+    from piper_automl.report.summary import assessment_data, assessment_lines
     from piper_automl.tables.roles import weights_in
 
     fitted = read_model(model, trust)
-    source, y = reading.labelled(data, target or fitted.facts.target, fitted.facts)
+    source, y = reading.to_score(data, target, fitted.info)
     assessment = assess(for_source(fitted, source), source.frame, y, weights_in(source, weights))
     if as_json:
-        click.echo(json.dumps(assessment_data(assessment, fitted.facts), indent=2))
+        click.echo(json.dumps(assessment_data(assessment, fitted.info), indent=2))
     else:
         click.echo("\n".join(assessment_lines(assessment)))
 
@@ -84,14 +84,14 @@ def evaluate(
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was weighed.")
 def show(model: Path, as_json: bool) -> None:
     """Tell what MODEL is and how it was found."""
-    from piper_automl.model.file import read_facts
-    from piper_automl.model.summary import result_lines, search_lines, summary_data
+    from piper_automl.model.file import read_info
+    from piper_automl.report.summary import result_lines, search_lines, summary_data
 
-    facts = read_facts(model)
+    info = read_info(model)
     if as_json:
-        click.echo(json.dumps(summary_data(facts), indent=2))
+        click.echo(json.dumps(summary_data(info), indent=2))
     else:
-        click.echo("\n".join([*result_lines(facts), "", *search_lines(facts)]))
+        click.echo("\n".join([*result_lines(info), "", *search_lines(info)]))
 
 
 @click.command(short_help="Write one HTML page about MODEL.")
@@ -113,13 +113,13 @@ def report(
 ) -> None:
     """Write one HTML page about MODEL. With DATA, its figures come from those labelled rows."""
     from piper_automl.model.file import read_model
-    from piper_automl.model.report.page import NewRows, page_of
+    from piper_automl.report.page import NewRows, page_of
     from piper_automl.tables.roles import weights_in
 
     check_output(output, "report", model, data)
     fitted, rows = read_model(model, trust), None
     if data:
-        source, y = reading.labelled(data, target or fitted.facts.target, fitted.facts)
+        source, y = reading.to_score(data, target, fitted.info)
         fitted, rows = for_source(fitted, source), NewRows(source.name, source.frame, y, weights_in(source, weights))
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")
@@ -131,7 +131,7 @@ def report(
 @trust_option
 def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
     """Write a Python script whose build() gives MODEL's pipeline, unfitted, from public libraries alone."""
-    from piper_automl.model.export.script import script_of
+    from piper_automl.export.script import script_of
     from piper_automl.model.file import read_model
 
     check_output(output, "script", model)

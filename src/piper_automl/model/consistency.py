@@ -6,17 +6,17 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
-from piper_automl.evaluation.graph import SOURCE, Node
+from piper_automl.engine.graph import SOURCE, Node
 from piper_automl.grammar.structure import slots
-from piper_automl.model.assessment import Assessment
-from piper_automl.model.model import Facts, Model
+from piper_automl.model.model import Model, ModelInfo
+from piper_automl.tables.features import Features
 
 _PARAMETERS_IN_USE = {"scoring", "search", "structure", "optimizer"}
 
 
-def check_facts(facts: Facts) -> None:
-    _require_type(facts, Facts, "facts")
-    history, numbers = facts.history, {trial.number for trial in facts.history.trials}
+def check_info(info: ModelInfo) -> None:
+    _require_type(info, ModelInfo, "facts")
+    history, numbers = info.history, {trial.number for trial in info.history.trials}
     succeeded = {trial.number for trial in history.trials if trial.status == "ok"}
     _require(len(numbers) == len(history.trials), "two trials have one number")
     _require({history.best_trial, *dict(history.members)} <= succeeded, "it is made of a trial that it lacks")
@@ -24,27 +24,26 @@ def check_facts(facts: Facts) -> None:
         all(len(slots(trial.pipeline.structure)) == len(trial.pipeline.steps) for trial in history.trials),
         "a trial's steps do not fill its structure",
     )
-    _require(facts.parameters.keys() >= _PARAMETERS_IN_USE, "it lacks parameters")
-    _require(isinstance(facts.parameters["scoring"], str), "its score has no name")
+    _require(info.parameters.keys() >= _PARAMETERS_IN_USE, "it lacks parameters")
+    _require(isinstance(info.parameters["scoring"], str), "its score has no name")
     _require(not history.search or "variant" in history.search.settings, "its search has no name")
-    used = [column.name for column in facts.encoder.columns]
-    _require(0 < len(used) == len(set(used) & set(facts.columns)), "its lists of columns differ")
-    costs = facts.decision.costs_of_missing
-    _require(costs is None or len(costs) == len(facts.class_names), "its decision is of other classes")
-    for assessment in filter(None, (history.validation, facts.holdout)):
-        _require(_classes_in(assessment) <= set(range(len(facts.class_names))), "its scores are of other classes")
-        _require(assessment.rows > 0 and bool(assessment.confusion), "its scores are of no rows")
+    used = [column.name for column in info.encoder.columns]
+    _require(0 < len(used) == len(set(used) & set(info.columns)), "its lists of columns differ")
+    _require(info.decision.suits(info.problem.outputs), "its decision is of another target")
+    for assessment in filter(None, (history.validation, info.holdout)):
+        _require(assessment.rows > 0 and assessment.suits(info.problem), "its scores are of another target")
 
 
-def check_model(model: Model, features: np.ndarray, probe: np.ndarray, probe_scores: np.ndarray) -> None:
-    """`features` come from its columns now. `probe` came from them when it was saved, and then got `probe_scores`."""
-    _require([str(label) for label in model.classes] == model.facts.class_names, "its lists of classes differ")
-    _require(probe_scores.shape[1] == len(model.classes), "it was fitted on other classes")
-    _require(features.shape[1] == probe.shape[1], "it was fitted on other columns")
-    summary, code_width = model.summary, model.facts.encoder.code_edges[-1]
+def check_model(model: Model, features: Features, probe: np.ndarray, probe_predictions: np.ndarray) -> None:
+    """`features` come from its columns now. `probe` came from them when it was saved, and got `probe_predictions`."""
+    problem = model.pipeline.problem
+    _require(problem.as_data() == model.info.problem.as_data(), "its descriptions of the target differ")
+    _require(probe_predictions.shape[1] == problem.outputs, "it was fitted on another target")
+    _require(features.dense.shape[1] == probe.shape[1], "it was fitted on other columns")
+    summary, code_width = model.summary, model.info.encoder.code_edges[-1]
     _require(summary is None or summary.shape[1:] == (code_width,), "its summary is of other columns")
     _check_graph(model.pipeline.nodes, model.pipeline.fitted)
-    model.pipeline.class_scores(features)
+    model.pipeline.predict(features)
 
 
 def _check_graph(nodes: tuple[Node, ...], fitted: dict[str, list[Any]]) -> None:
@@ -53,10 +52,6 @@ def _check_graph(nodes: tuple[Node, ...], fitted: dict[str, list[Any]]) -> None:
     _require(sorted(keys) == sorted(fitted), "its nodes are not those that were fitted")
     read = {key for node in nodes for key in node.inputs}
     _require(read == {SOURCE, *keys[:-1]}, "its nodes do not lead to one result")
-
-
-def _classes_in(assessment: Assessment) -> set[int]:
-    return {assessment.positive or 0, *(label for cell in assessment.confusion for label in cell[:2])}
 
 
 def _require(holds: bool, problem: str) -> None:

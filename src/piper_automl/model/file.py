@@ -14,49 +14,35 @@ from typing import Any
 import numpy as np
 
 from piper_automl import limits
+from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.graph import Node
 from piper_automl.errors import DAMAGE, PiperError, quoted
-from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.graph import Node
 from piper_automl.files import replacing
-from piper_automl.model.consistency import check_facts, check_model
-from piper_automl.model.migration import current_facts, current_model
-from piper_automl.model.model import Facts, Model
+from piper_automl.model.consistency import check_info, check_model
+from piper_automl.model.migration import present_content, present_header, present_model, with_present_types
+from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.operators.pipeline import Step
 from piper_automl.quiet import quietly
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Features
+from piper_automl.tags import tagged, untagged
 
-FORMAT = 5
+# From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
+FORMAT, _FIRST_WITH_TAGS = 5, 5
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
 _LIBRARIES = ("scikit-learn", "lightgbm")
 _PROBE_ROWS = 8
 
-# What our own operators are made of, beyond the types that skops trusts itself. Files name these classes and hold
-# their attributes, so neither may be renamed.
-_OUR_TYPES = frozenset(
+# What our operators are made of, beyond our `stored` types and those that skops trusts itself.
+_KNOWN_TYPES = frozenset(
     {
         "collections.OrderedDict",
         "collections.defaultdict",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
-        "piper_automl.evaluation.classification.Calibrated",
-        "piper_automl.operators.blend.Blend",
-        "piper_automl.operators.boosting.BoostedTrees",
-        "piper_automl.operators.calibration.Calibration",
-        "piper_automl.operators.categories.Codes",
-        "piper_automl.operators.categories.TargetShares",
-        "piper_automl.operators.crosses.Crosses",
-        "piper_automl.operators.discriminant.Discriminant",
-        "piper_automl.operators.forests.SlimForest",
-        "piper_automl.operators.kernels.KernelRidge",
-        "piper_automl.operators.kernels._Piece",
-        "piper_automl.operators.kernels._Split",
-        "piper_automl.operators.network.Network",
-        "piper_automl.operators.scalers.JointScaler",
-        "piper_automl.operators.scalers.QuantileScaler",
-        "piper_automl.operators.scalers.SquashingScaler",
         "sklearn.tree._tree.Tree",
     }
 )
@@ -69,16 +55,16 @@ def write_model(model: Model, path: Path) -> None:
         "kind": _KIND,
         "format": FORMAT,
         "versions": {name: version(name) for name in ("piper-automl", *_LIBRARIES)},
-        "facts": model.facts.as_data(),
+        "info": model.info.as_data(),
         "nodes": [asdict(node) for node in model.pipeline.nodes],
     }
-    probe = _made_up_rows(model.facts.encoder)
+    probe = _made_up_rows(model.info.encoder)
     content = {
-        "classes": model.classes,
+        "problem": model.info.problem,
         "fitted": model.pipeline.fitted,
         "summary": model.summary,
-        "probe": probe,
-        "probe_scores": model.pipeline.class_scores(probe),
+        "probe": probe.dense,
+        "probe_predictions": model.pipeline.predict(probe),
     }
     try:
         with (
@@ -86,7 +72,7 @@ def write_model(model: Model, path: Path) -> None:
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         ):
             archive.writestr(_HEADER, json.dumps(header, allow_nan=False, default=np.generic.item))
-            archive.writestr(_FITTED, skops.io.dumps(content))
+            archive.writestr(_FITTED, skops.io.dumps(tagged(content)))
     except OSError as error:
         raise PiperError(f"Cannot write {path}: {error.strerror}") from error
 
@@ -100,25 +86,27 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
-def read_facts(path: Path) -> Facts:
+def read_info(path: Path) -> ModelInfo:
     """The plain part alone, which needs no trust and no particular scikit-learn."""
     with _opened(path) as (header, _):
-        return _checked_facts(header, path)
+        return _checked_info(header, path)
 
 
 def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
     import skops.io
 
     with _opened(path) as (header, archive):
-        facts, payload = _checked_facts(header, path), archive.read(_FITTED)
+        info, payload = _checked_info(header, path), archive.read(_FITTED)
         with zipfile.ZipFile(io.BytesIO(payload)) as inner:
             limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
         nodes = tuple(map(_node_from, header["nodes"]))
+        is_earlier = header["format"] < _FIRST_WITH_TAGS
+        payload, ours = with_present_types(payload) if is_earlier else (payload, set())
         foreign = skops.io.get_untrusted_types(data=payload)
         changed = {
             name: then for name, then in header["versions"].items() if name in _LIBRARIES and then != version(name)
         }
-    if refused := sorted(set(foreign) - _OUR_TYPES - set(trusted)):
+    if refused := sorted(set(foreign) - _KNOWN_TYPES - ours - set(trusted)):
         raise PiperError(
             f"{path} uses code that PIPER does not know: {quoted(refused, most=len(refused))}. If you trust it, name "
             "each one in load(..., trusted=[...]) or with --trust"
@@ -126,18 +114,20 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
     try:
         with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
             content = skops.io.loads(payload, trusted=foreign)
-        pipeline = FittedPipeline(nodes, content["fitted"], len(content["classes"]))
-        model = current_model(
-            Model(facts, content["classes"], pipeline, content.get("summary")), content, header["format"]
-        )
-        check_model(model, _made_up_rows(facts.encoder), content["probe"], content["probe_scores"])
-        if changed and not np.allclose(pipeline.class_scores(content["probe"]), content["probe_scores"], atol=1e-4):
+        content = present_content(content, info, nodes) if is_earlier else untagged(content)
+        pipeline, probe = FittedPipeline(nodes, content["fitted"], content["problem"]), _made_up_rows(info.encoder)
+        expected = content["probe_predictions"]
+        check_model(Model(info, pipeline, content["summary"]), probe, content["probe"], expected)
+        if changed and not np.allclose(pipeline.predict(replace(probe, dense=content["probe"])), expected, atol=1e-4):
             raise ValueError("it predicts differently")
     except Exception as error:  # An object of another version can fail in any way.
         pins = " ".join(f"{name}=={then}" for name, then in changed.items())
         advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else " It is damaged."
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
-    return replace(model, own_scorer=scorer_from(facts.scorer_recipe, trusted))
+    model = Model(
+        replace(info, problem=pipeline.problem), pipeline, content["summary"], scorer_from(info.scorer_recipe, trusted)
+    )
+    return present_model(model) if is_earlier else model
 
 
 @contextmanager
@@ -145,7 +135,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
     try:
         with zipfile.ZipFile(path) as archive:
             limits.require_small_archive(archive, limits.MODEL_FILE_BYTES, path)
-            limits.require_within(archive.getinfo(_HEADER).file_size, limits.OTHER_FILE_BYTES, path, "bytes of facts")
+            limits.require_within(archive.getinfo(_HEADER).file_size, limits.OTHER_FILE_BYTES, path, "bytes of JSON")
             header = json.loads(archive.read(_HEADER))
             if header["kind"] != _KIND:
                 raise ValueError("another kind of archive")
@@ -153,7 +143,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
                 raise PiperError(
                     f"{path} has format {header['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER"
                 )
-            yield header, archive
+            yield present_header(header) if header["format"] < _FIRST_WITH_TAGS else header, archive
     except PiperError:
         raise
     except OSError as error:
@@ -162,13 +152,13 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
         raise PiperError(f"{path} is not a PIPER model, or is damaged") from error
 
 
-def _checked_facts(header: dict[str, Any], path: Path) -> Facts:
-    facts = Facts.from_data(current_facts(header))
+def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
+    info = ModelInfo.from_data(header["info"])
     try:
-        check_facts(facts)
+        check_info(info)
     except ValueError as error:
         raise PiperError(f"{path} is damaged: {error}") from error
-    return facts
+    return info
 
 
 def _node_from(data: dict[str, Any]) -> Node:
@@ -176,8 +166,8 @@ def _node_from(data: dict[str, Any]) -> Node:
     return Node(data["key"], data["role"], step, tuple(data["inputs"]))
 
 
-def _made_up_rows(encoder: Encoder) -> np.ndarray:
-    """Rows whose scores show whether the model still predicts the same under other versions of its libraries."""
+def _made_up_rows(encoder: Encoder) -> Features:
+    """Rows whose predictions show whether the model still predicts the same under other versions of its libraries."""
     random = np.random.default_rng(0)
     codes = [
         random.integers(len(column.levels), size=_PROBE_ROWS)

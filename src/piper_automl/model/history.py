@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from piper_automl.evaluation.journal import Journal, Trial
-from piper_automl.model.assessment import Assessment
+from piper_automl.engine.journal import Journal, Trial
+from piper_automl.problems.named import assessment_from
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.scoring import Assessment
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,13 @@ class History:
             if journal.best:
                 yield count, trial, journal.best
 
-    def leaderboard(self) -> pd.DataFrame:
+    def leaderboard(self, problem: Problem) -> pd.DataFrame:
         weights = {trial.number: weight for trial, weight in self.weighted_members}
         rows = [
             {
                 "trial": trial.number,
                 "score": trial.score,
-                "log_loss": trial.log_loss,
+                problem.loss_name: None if trial.loss is None else problem.in_users_unit(trial.loss),
                 "structure": str(trial.pipeline.structure),
                 "pipeline": str(trial.pipeline),
                 "status": trial.status,
@@ -98,5 +100,5 @@ class History:
             search = SearchRecord(**search | {"weighed": tuple(Weighed(**each) for each in search["weighed"])})
         trials = tuple(map(Trial.from_data, data["trials"]))
         members = tuple((number, weight) for number, weight in data.get("members", ()))
-        validation = Assessment.from_data(data.get("validation"))
+        validation = assessment_from(data.get("validation"))
         return replace(cls(**data), search=search, trials=trials, members=members, validation=validation)

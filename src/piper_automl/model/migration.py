@@ -1,65 +1,163 @@
-"""Bringing what an earlier model format holds up to date, so that all other code knows only the present one.
+"""Bringing a model of format 1 to 4 up to date, so that all other code knows only the present one.
 
 Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's members
-and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows. Format 5 has
-summaries of the columns in place of those rows, and adds the decision rule, the fit's warnings and its time.
+and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows. All four are of
+classifiers, name PIPER's types by their modules, and hold scikit-learn's estimators bare.
 """
 
+import io
+import json
+import zipfile
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from piper_automl.evaluation.decision import Decision
-from piper_automl.evaluation.scoring import follows_probabilities
-from piper_automl.model.assessment import Assessment
-from piper_automl.model.model import Model
-from piper_automl.operators.blend import Blend
+from piper_automl.engine.fitting import Calibrated
+from piper_automl.engine.graph import Node
+from piper_automl.engine.journal import with_present_keys
+from piper_automl.model.model import Model, ModelInfo
 from piper_automl.operators.catalogues import row_keepers
+from piper_automl.operators.learners.baseline import Constant
+from piper_automl.operators.learners.blend import Blend
+from piper_automl.operators.learners.boosting import BoostedTrees, Codes
+from piper_automl.operators.learners.network import NetworkClassifier
+from piper_automl.operators.learners.scikit import FittedClassifier
+from piper_automl.operators.scikit import FittedTransformer
+from piper_automl.problems.class_scoring import follows_probabilities
+from piper_automl.problems.classification import MOST_STATISTICS, Classification
+from piper_automl.problems.decision import Decision
+from piper_automl.problems.labels import positive_position
 from piper_automl.tables.summaries import summarize
+from piper_automl.tags import TYPES_BY_TAG, stored
 
 _HOLDS_ROWS = (
     "This model's file is of an earlier format, which holds up to 300 rows of the table. "
     "load(path).save(path) replaces them with summaries"
 )
+_TAGS_BY_PATH = {
+    "piper_automl.evaluation.classification.Calibrated": "calibrated",
+    "piper_automl.operators.blend.Blend": "blend",
+    "piper_automl.operators.boosting.BoostedTrees": "boosted trees",
+    "piper_automl.operators.calibration.Calibration": "calibration",
+    "piper_automl.operators.categories.Codes": "codes",
+    "piper_automl.operators.categories.TargetShares": "shares of levels",
+    "piper_automl.operators.crosses.Crosses": "crosses",
+    "piper_automl.operators.discriminant.Discriminant": "discriminant",
+    "piper_automl.operators.forests.SlimForest": "slim forest",
+    "piper_automl.operators.kernels.KernelRidge": "kernel classifier",
+    "piper_automl.operators.kernels._Piece": "kernel piece",
+    "piper_automl.operators.kernels._Split": "kernel split",
+    "piper_automl.operators.network.Network": "network classifier",
+    "piper_automl.operators.scalers.JointScaler": "joint scaler",
+    "piper_automl.operators.scalers.QuantileScaler": "quantile scaler",
+    "piper_automl.operators.scalers.SquashingScaler": "squashing scaler",
+}
 
 
-def current_facts(header: dict[str, Any]) -> dict[str, Any]:
-    facts = header["facts"]
-    if header["format"] >= 5:
-        return dict(facts)
-    return facts | {
-        "parameters": facts["parameters"] | {"time": None},
+@stored("shares of levels")
+class _SharesOfLevels:
+    """The target encoding within a fitted LightGBM of those formats. No fit makes one."""
+
+    codes: Codes
+    pairs: np.ndarray
+    base: int
+    shares: np.ndarray
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        coded = self.codes.transform(X)
+        first, second = (coded[:, columns].astype(int) for columns in self.pairs.T)
+        places = (np.arange(len(self.pairs)) * self.base + first) * self.base + second
+        return np.hstack([coded, self.shares[places].reshape(len(X), -1)])
+
+
+def present_header(header: dict[str, Any]) -> dict[str, Any]:
+    info = dict(header.pop("facts"))
+    history = info["history"] | {"trials": list(map(with_present_keys, info["history"]["trials"]))}
+    classes = info.pop("class_names")
+    info |= {
+        "parameters": info["parameters"] | {"time": None},
+        "problem": {"name": Classification.name, "classes": classes},
+        "history": history | {"validation": _with_period(history.get("validation"))},
+        "holdout": _with_period(info.get("holdout")),
         "decision": {"costs_of_missing": None},
         "warnings": [_HOLDS_ROWS] * (header["format"] == 4),
-        "row_keepers": row_keepers(node["step"]["operator"] for node in header["nodes"]),
+        "row_keepers": row_keepers((node["step"]["operator"] for node in header["nodes"]), Classification.name),
+        "target_spelling": None,
     }
+    return header | {"info": info}
 
 
-def current_model(model: Model, content: dict[str, Any], version: int) -> Model:
-    if version >= 5:
-        return model
-    summary = None if content.get("scrambled") is None else summarize(content["scrambled"], model.facts.encoder)
-    return _untilted(replace(model, facts=replace(model.facts, warnings=()), summary=summary))
+def with_present_types(payload: bytes) -> tuple[bytes, set[str]]:
+    """skops' archive with each of our types under its present name, and those names."""
+    ours = set()
+
+    def renamed(node: dict[str, Any]) -> dict[str, Any]:
+        if not (tag := _TAGS_BY_PATH.get(f"{node.get('__module__')}.{node.get('__class__')}")):
+            return node
+        kind = TYPES_BY_TAG[tag]
+        ours.add(f"{kind.__module__}.{kind.__name__}")
+        return node | {"__module__": kind.__module__, "__class__": kind.__name__}
+
+    with zipfile.ZipFile(io.BytesIO(payload)) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(
+                name, json.dumps(json.loads(content, object_hook=renamed)) if name == "schema.json" else content
+            )
+    return copy.getvalue(), ours
 
 
-def _untilted(model: Model) -> Model:
+def present_content(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
+    classes = content["classes"]
+    commonest = tuple(range(min(len(classes) - 1, MOST_STATISTICS)))
+    problem = Classification(classes, positive_position(classes, info.parameters.get("positive_class")), commonest)
+    no_opinion, roles = Constant(np.full(len(classes), 1 / len(classes))), {node.key: node.role for node in nodes}
+    fitted = {
+        key: [_as_fitted(each, roles[key], len(classes)) for each in models] or [no_opinion]
+        for key, models in content["fitted"].items()
+    }
+    summary = None if content.get("scrambled") is None else summarize(content["scrambled"], info.encoder)
+    probes = {"probe": content["probe"], "probe_predictions": content["probe_scores"]}
+    return {"problem": problem, "fitted": fitted, "summary": summary, **probes}
+
+
+def present_model(model: Model) -> Model:
     """The last step tilted the probabilities to suit the score. As a decision, that tilt gives the same classes."""
-    last = model.pipeline.nodes[-1].key
-    blend = next(iter(model.pipeline.fitted[last]), None)
-    if follows_probabilities(model.facts.parameters["scoring"]) or not isinstance(blend, Blend):
-        return model
-    if not (tilted := blend.calibration) or not tilted.tilt:
-        return model
+    info, last = replace(model.info, warnings=()), model.pipeline.nodes[-1].key
+    step = model.pipeline.fitted[last][0]
+    is_blend = isinstance(step, Calibrated) and isinstance(step.model, Blend)
+    if follows_probabilities(info.parameters["scoring"]) or not is_blend or not (tilted := step.calibration).tilt:
+        return replace(model, info=info)
     decision = Decision(tuple(np.exp(tilted.log_shares * tilted.tilt / tilted.power).tolist()))
-    plain = replace(blend, calibration=replace(tilted, power=1.0, tilt=0.0))
-    pipeline = replace(model.pipeline, fitted=model.pipeline.fitted | {last: [plain]})
-    history = replace(model.facts.history, validation=_of_classes_alone(model.facts.history.validation))
-    facts = replace(model.facts, decision=decision, history=history, holdout=_of_classes_alone(model.facts.holdout))
-    return replace(model, facts=facts, pipeline=pipeline)
+    plain = replace(step, calibration=replace(tilted, power=1.0, tilt=0.0))
+    history = replace(info.history, validation=_of_classes_alone(info.history.validation))
+    info = replace(info, decision=decision, history=history, holdout=_of_classes_alone(info.holdout))
+    return replace(model, info=info, pipeline=replace(model.pipeline, fitted=model.pipeline.fitted | {last: [plain]}))
 
 
-def _of_classes_alone(assessment: Assessment | None) -> Assessment | None:
+def _with_period(assessment: dict[str, Any] | None) -> dict[str, Any] | None:
+    return assessment and assessment | {"period": None}
+
+
+def _as_fitted(model: Any, role: str, class_count: int) -> Any:
+    if role == "transformer":
+        return FittedTransformer(model)
+    held = vars(model)
+    if isinstance(model, Calibrated):
+        return Calibrated(_as_fitted(held["estimator"], role, class_count), model.calibration)
+    if isinstance(model, Blend):
+        return Calibrated(Blend(model.weights), held["calibration"]) if held["calibration"] else Blend(model.weights)
+    if isinstance(model, BoostedTrees):
+        del held["classes_"]
+        held |= {"reshaping": None, "training_rows": held.get("training_rows")}
+        return model
+    if isinstance(model, NetworkClassifier):
+        model.quantile = None
+    return FittedClassifier(model, class_count)
+
+
+def _of_classes_alone(assessment: Any) -> Any:
     """Without the figures that describe the tilted probabilities."""
     if assessment is None:
         return None

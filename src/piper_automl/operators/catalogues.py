@@ -1,53 +1,106 @@
-"""The catalogue that `operators=` describes."""
+"""PIPER's own operators, and the catalogue that `operators=` describes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from piper_automl.errors import PiperError, quoted, suggestion
 from piper_automl.operators.custom import CustomOperator, operator_of
-from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.learners import (
+    baseline,
+    blend,
+    boosting,
+    discriminant,
+    forests,
+    kernels,
+    network,
+    paper,
+    quadratic,
+)
+from piper_automl.operators.makers import crosses, target_means
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.operators.paper import PAPER
+from piper_automl.operators.scalers import robust
+from piper_automl.operators.scalers.paper import PAPERS_TRANSFORMERS
+from piper_automl.problems.named import PROBLEMS
 
-CATALOGUES = {"default": DEFAULT, "paper": PAPER}
-BUILT_IN = {operator.name: operator for catalogue in (PAPER, DEFAULT) for operator in catalogue.operators}
+_PAPER = (
+    *PAPERS_TRANSFORMERS,
+    *(*paper.LINEAR, *paper.BAYES, *paper.GRADIENT_BOOSTING, *paper.NEIGHBOURS, *paper.OF_COUNTS),
+    *(*paper.SUPPORT_VECTORS, *paper.SMALL_FORESTS),
+)
+_DEFAULT = (
+    *PAPERS_TRANSFORMERS,
+    robust.QUANTILE_SCALER,
+    robust.SQUASHING_SCALER,
+    crosses.CROSSES,
+    target_means.TARGET_MEANS,
+    *boosting.LIGHTGBM,
+    *paper.LINEAR,
+    *forests.EXTRA_TREES,
+    *forests.RANDOM_FOREST,
+    *kernels.KERNEL_RIDGE,
+    *network.NETWORK,
+    discriminant.DISCRIMINANT,
+    quadratic.QUADRATIC,
+    *paper.NEIGHBOURS,
+    *paper.SUPPORT_VECTORS,
+    *paper.BAYES,
+    *paper.OF_COUNTS,
+)
+_CALIBRATED = tuple(replace(each, is_calibrated=each.symbol == "e") for each in _DEFAULT)
+# By problem, and then by the name that `operators=` takes.
+CATALOGUES = {
+    problem: {"default": Catalogue.serving(problem, _CALIBRATED), "paper": Catalogue.serving(problem, _PAPER)}
+    for problem in PROBLEMS
+}
 # Steps that no search proposes.
-_LAST_STEPS = ("Blend", "Baseline")
+LAST_STEPS = {each.name: each for each in (blend.BLEND, baseline.BASELINE)}
 
 
-def catalogue_from(operators: Any) -> Catalogue:
+def built_in(problem: str) -> dict[str, Operator]:
+    """Where both catalogues have a name, it is the default one's operator."""
+    return {each.name: each for name in ("paper", "default") for each in CATALOGUES[problem][name].operators}
+
+
+def catalogue_from(operators: Any, problem: str) -> Catalogue:
     """From a catalogue's name, or a list of such names, operators' names and the user's own operators."""
-    if isinstance(operators, str) and operators in CATALOGUES:
-        return CATALOGUES[operators]
+    if isinstance(operators, str) and operators in CATALOGUES[problem]:
+        return CATALOGUES[problem][operators]
     chosen: dict[str, Operator] = {}
     for entry in operators if isinstance(operators, list | tuple) else [operators]:
-        for operator in _named(entry) if isinstance(entry, str) else [_own(entry)]:
-            if chosen.setdefault(operator.name, operator) is not operator and operator.name not in BUILT_IN:
+        for operator in _named(entry, problem) if isinstance(entry, str) else [_own(entry, problem)]:
+            if chosen.setdefault(operator.name, operator) is not operator and operator.name not in built_in(problem):
                 raise PiperError(f"Two operators are called {operator.name}. Give one a name with CustomOperator")
-    catalogue = Catalogue(tuple(chosen.values()), spare=(DEFAULT["ExtraTrees"],))
+    catalogue = Catalogue(tuple(chosen.values()), spare=(built_in(problem)["ExtraTrees"],))
     if not catalogue.for_symbol("e"):
         raise PiperError(f"operators must include an estimator; got {quoted(chosen) or 'none at all'}")
     return catalogue
 
 
-def name_of(entry: Any) -> str:
+def name_of(entry: Any, problem: str) -> str:
     """Of one of the user's own. The portfolio and the cost model go by names, so it never has one of ours."""
     custom = entry if isinstance(entry, CustomOperator) else CustomOperator(entry)
     name = str(custom.name or type(custom.estimator).__name__)
-    return f"My{name}" if name in (*BUILT_IN, *_LAST_STEPS) else name
+    return f"My{name}" if name in (*built_in(problem), *LAST_STEPS) else name
 
 
-def row_keepers(names: Iterable[str]) -> tuple[str, ...]:
+def row_keepers(names: Iterable[str], problem: str) -> tuple[str, ...]:
     """Those operators that hold training rows once fitted. One of the user's own may."""
-    fitted = set(names) - set(_LAST_STEPS)
-    return tuple(sorted(name for name in fitted if name not in BUILT_IN or BUILT_IN[name].keeps_rows))
+    ours = built_in(problem) | LAST_STEPS
+    return tuple(sorted(name for name in set(names) if name not in ours or ours[name].keeps_rows))
 
 
-def _named(name: str) -> tuple[Operator, ...]:
-    if name not in (known := [*CATALOGUES, *BUILT_IN]):
+def _named(name: str, problem: str) -> tuple[Operator, ...]:
+    catalogues, ours = CATALOGUES[problem], built_in(problem)
+    if name not in (known := [*catalogues, *ours]):
         raise PiperError(f"operators must be one of {quoted(known, 30)}; got {name!r}.{suggestion(name, known)}")
-    return CATALOGUES[name].operators if name in CATALOGUES else (BUILT_IN[name],)
+    return catalogues[name].operators if name in catalogues else (ours[name],)
 
 
-def _own(entry: Any) -> Operator:
-    return operator_of(entry if isinstance(entry, CustomOperator) else CustomOperator(entry), name_of(entry))
+def _own(entry: Any, problem: str) -> Operator:
+    operator = operator_of(
+        entry if isinstance(entry, CustomOperator) else CustomOperator(entry), name_of(entry, problem)
+    )
+    if problem not in operator.problems:
+        raise PiperError(f"{operator.name} is for {operator.problems[0]}, and this is {problem}")
+    return operator

@@ -4,24 +4,25 @@ import math
 import pickle
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from numbers import Integral
 from numbers import Real as Number
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from piper_automl.errors import PiperError, suggestion
-from piper_automl.operators.operator import Operator
+from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
+from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real, Value
+from piper_automl.operators.scikit import ScikitTransformer
 
 
 @dataclass(frozen=True)
 class CustomOperator:
-    """A scikit-learn classifier or transformer, to list in `operators=`.
+    """A scikit-learn estimator or transformer, to list in `operators=`.
 
     `ranges` gives for each parameter to tune `(low, high)`, `(low, high, "log")` or a list of options. Two whole
     numbers make a range of whole numbers. The other parameters stay as they are set.
@@ -47,20 +48,25 @@ def operator_of(custom: CustomOperator, name: str) -> Operator:
             raise PiperError(f"{name} has no parameter {parameter!r}.{suggestion(str(parameter), current)}")
     ranges = {each: _range(f"{name}'s {each}", given[each], current[each]) for each in given}
     threads = {each: 1 for each, value in current.items() if each.endswith("n_jobs") and value is not None}
-    build = partial(_build, clone(estimator).set_params(**threads), dict(given))
-    return Operator(name, "e" if is_classifier(estimator) else "t", build, ranges, is_calibrated=True)
+    build = Configured(clone(estimator).set_params(**threads), dict(given))
+    if is_classifier(estimator):
+        return Operator(name, "e", ScikitClassifier(build), ranges, CLASSIFICATION, is_calibrated=True)
+    if is_regressor(estimator):
+        return Operator(name, "e", ScikitRegressor(build, reshaping="unscaled"), ranges, REGRESSION, is_calibrated=True)
+    return Operator(name, "t", ScikitTransformer(build), ranges)
 
 
 def _require_usable(estimator: Any, name: str) -> None:
     if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
         raise PiperError(
-            f"An operator is a name, or an instance of a scikit-learn classifier or transformer; got {estimator!r}"
+            f"An operator is a name, or an instance of a scikit-learn estimator or transformer; got {estimator!r}"
         )
-    if not is_classifier(estimator) and not hasattr(estimator, "transform"):
-        raise PiperError(f"{name} is neither a classifier nor a transformer")
-    if not is_classifier(estimator) and get_tags(estimator).target_tags.required:
+    is_learner = is_classifier(estimator) or is_regressor(estimator)
+    if not is_learner and not hasattr(estimator, "transform"):
+        raise PiperError(f"{name} predicts nothing, and is no transformer")
+    if not is_learner and get_tags(estimator).target_tags.required:
         raise PiperError(
-            f"{name} needs the labels, which a transformer never sees. Put it in a Pipeline with a classifier"
+            f"{name} needs the target, which a transformer never sees. Put it in a Pipeline with an estimator"
         )
     try:
         cloudpickle.dumps(estimator)
@@ -97,10 +103,18 @@ def _as_value(option: Any) -> Value:
     return option if is_plain else getattr(option, "__name__", repr(option))
 
 
-def _build(estimator: Any, given: Mapping[str, Any], /, **values: Value) -> Any:
-    def argument(name: str) -> Any:
-        if isinstance(given[name], list):
-            return next(option for option in given[name] if _as_value(option) == values[name])
-        return min(max(values[name], given[name][0]), given[name][1])  # Rounding may have left a narrow range.
+@dataclass(frozen=True)
+class Configured:
+    """Makes copies of an estimator, from values of the ranges that the user has `given`."""
 
-    return clone(clone(estimator).set_params(**{name: argument(name) for name in values}))
+    estimator: Any
+    given: Mapping[str, Any]
+
+    def __call__(self, /, **values: Value) -> Any:
+        def argument(name: str) -> Any:
+            given = self.given[name]
+            if isinstance(given, list):
+                return next(option for option in given if _as_value(option) == values[name])
+            return min(max(values[name], given[0]), given[1])  # Rounding may have left a narrow range.
+
+        return clone(clone(self.estimator).set_params(**{name: argument(name) for name in values}))

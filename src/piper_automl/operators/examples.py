@@ -4,18 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from piper_automl.tables.features import Features
+
 
 @dataclass(frozen=True)
 class Examples:
-    features: np.ndarray
-    labels: np.ndarray
+    features: Features
+    target: np.ndarray
     weights: np.ndarray | None
 
+    def __len__(self) -> int:
+        return len(self.target)
+
     def take(self, rows: np.ndarray) -> "Examples":
-        # A slice copies nothing, so workers train on the one table that they share.
-        is_slice = len(rows) > 1 and bool((np.diff(rows) == 1).all())
-        features = self.features[rows[0] : rows[-1] + 1] if is_slice else self.features[rows]
-        return Examples(features, self.labels[rows], None if self.weights is None else self.weights[rows])
+        return Examples(
+            self.features.take(rows), self.target[rows], None if self.weights is None else self.weights[rows]
+        )
 
     def to_train_on(self, rows: np.ndarray) -> "Examples":
         """The given rows, less those without weight."""
@@ -25,6 +29,6 @@ class Examples:
         """As many rows without weights, each as often as its weight says, for an estimator that takes none."""
         if self.weights is None:
             return self
-        marks = (np.arange(len(self.labels)) + np.random.default_rng(seed).random()) * self.weights.mean()
-        rows = np.searchsorted(np.cumsum(self.weights), marks, side="right").clip(max=len(marks) - 1)
-        return Examples(self.features[rows], self.labels[rows], None)
+        marks = (np.arange(len(self)) + np.random.default_rng(seed).random()) * self.weights.mean()
+        rows = np.searchsorted(np.cumsum(self.weights), marks, side="right").clip(max=len(self) - 1)
+        return Examples(self.features.take(rows), self.target[rows], None)

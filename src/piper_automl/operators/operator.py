@@ -1,47 +1,100 @@
-"""What an operator is, and a catalogue of them."""
+"""The contract of an operator, and a catalogue of them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.ranges import Range, Value
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.regression import Regression
+from piper_automl.tables.features import Features, Kind
+
+CLASSIFICATION, REGRESSION = (Classification.name,), (Regression.name,)
+
+
+class Fitted(Protocol):
+    """What an operator fits on one fold. To be saved, its type is `stored`, or one that skops trusts."""
+
+    def output(self, features: Features) -> np.ndarray:
+        """A learner's predictions, or a transformer's columns."""
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """How far an operator that `has_rounds` goes: until it gains no more or `seconds` have passed, or else `rounds`."""
+
+    seconds: float = math.inf
+    rounds: int | None = None
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Each fold's model, and its output for the fold's other rows. If it `was_cut_short`, time ran out first."""
+
+    models: list[Any]
+    outputs: list[np.ndarray]
+    was_cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that an operator is handed. Each of the `folds` has rows to train on, and others to give an output for.
+
+    Those others may be none. Their targets serve only to stop all folds together at one round.
+    """
+
+    parameters: Mapping[str, Value]
+    folds: Iterable[tuple[Examples, Examples]]
+    problem: Any
+    seed: int
+    fidelity: Fidelity
+
+    def fit_each(self, fit: Callable[[Examples], Fitted]) -> Fits:
+        """For an operator whose folds need not know of each other."""
+        fits = Fits([], [])
+        for train, others in self.folds:
+            fits.models.append(model := fit(train))
+            # Many estimators refuse to predict no rows.
+            fits.outputs.append(
+                model.output(others.features) if len(others) else model.output(train.features.take(slice(1)))[:0]
+            )
+        return fits
 
 
 @dataclass(frozen=True)
 class Operator:
-    """A transformer (`t`) or an estimator (`e`), with the ranges of its parameters.
+    """A transformer (`t`) or a learner (`e`), with the ranges of its parameters. No value in them may fail.
 
-    `adapt` turns values from the ranges into arguments that suit the data, so that none of them must fail.
-    A transformer never sees the labels. `slimmed` turns a fitted estimator into a smaller one that predicts the same.
-    For an estimator that `is_random`, the mean of its fold models is better than one fit on all rows. An
-    operator that `keeps_rows` needs training rows to predict, so a model's file holds them.
+    - `problems` names those that it serves, and `needs` the kind of column without which it is of no use.
+    - A learner reads the target. A transformer sees it only if it says `reads_target`, and is then cross-fitted too.
+    - One that `has_rounds` follows the job's fidelity, and its models have `rounds` and `training_rows`.
+    - The engine corrects a learner that `is_calibrated` by its out-of-fold predictions.
+    - For one that `is_random`, the mean of its fold models is better than one fit on all rows.
+    - One that `keeps_rows` needs training rows to predict, so a model's file holds them.
+    - `seconds_a_row` is a guess at the cost of a fit, until that has been measured.
     """
 
     name: str
     symbol: Literal["t", "e"]
-    constructor: Callable[..., Any]
+    fit: Callable[[Job], Fits]
     ranges: Mapping[str, Range] = field(default_factory=dict)
-    fixed: Mapping[str, Any] = field(default_factory=dict)
-    adapt: Callable[[dict[str, Any], np.ndarray], dict[str, Any]] | None = None
-    needs_non_negative: bool = False
+    problems: tuple[str, ...] = CLASSIFICATION + REGRESSION
+    needs: Kind | None = None
+    reads_target: bool = False
+    has_rounds: bool = False
     is_calibrated: bool = False
     is_random: bool = False
     keeps_rows: bool = False
-    slimmed: Callable[[Any], Any] | None = None
+    seconds_a_row: float | None = None
 
     @property
     def defaults(self) -> dict[str, Value]:
         return {name: values.default for name, values in self.ranges.items()}
-
-    def build(self, parameters: Mapping[str, Value], features: np.ndarray, seed: int) -> Any:
-        """An unfitted scikit-learn object that suits the features which it is about to be fitted on."""
-        arguments = {**self.fixed, **parameters}
-        built = self.constructor(**(self.adapt(arguments, features) if self.adapt else arguments))
-        if hasattr(built, "random_state"):
-            built.random_state = seed
-        return built
 
 
 @dataclass(frozen=True)
@@ -54,8 +107,24 @@ class Catalogue:
     operators: tuple[Operator, ...]
     spare: tuple[Operator, ...] = ()
 
+    @classmethod
+    def serving(cls, problem: str, operators: Iterable[Operator]) -> "Catalogue":
+        return cls(tuple(operator for operator in operators if problem in operator.problems))
+
     def for_symbol(self, symbol: str) -> list[Operator]:
         return [operator for operator in self.operators if operator.symbol == symbol]
 
+    def for_kinds(self, kinds: Collection[Kind]) -> "Catalogue":
+        """Without those that need another kind of column, unless no transformer would be left."""
+        useful = replace(self, operators=tuple(each for each in self.operators if each.needs in (None, *kinds)))
+        return useful if useful.for_symbol("t") else self
+
+    def __contains__(self, name: str) -> bool:
+        return any(operator.name == name for operator in self.operators)
+
     def __getitem__(self, name: str) -> Operator:
-        return {operator.name: operator for operator in (*self.spare, *self.operators)}[name]
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Operator]:
+        return {operator.name: operator for operator in (*self.spare, *self.operators)}

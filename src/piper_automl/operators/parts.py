@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from piper_automl.grammar.structure import Structure, term_of
-from piper_automl.grammar.terms import PASS, SYMBOLS, chain, union
+from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION, Term, chain, union
 from piper_automl.operators.pipeline import Pipeline, Step
 
 
@@ -13,8 +13,34 @@ def branch_order(branches: Sequence[Pipeline]) -> list[int]:
 
 
 def stacked(branches: Sequence[Pipeline], last: Step, passes_through: bool = False) -> Pipeline:
-    """An estimator that reads the class scores of some pipelines, and the table too if it `passes_through`."""
+    """An estimator that reads the predictions of some pipelines, and the table too if it `passes_through`."""
     ordered = [branches[place] for place in branch_order(branches)]
     terms = [*[PASS] * passes_through, *(term_of(branch.structure) for branch in ordered)]
     steps = (step for branch in ordered for step in branch.steps)
     return Pipeline(Structure(chain([union(terms), SYMBOLS["e"]])), (*steps, last))
+
+
+def with_maker(pipeline: Pipeline, maker: Step) -> Pipeline | None:
+    """The maker's columns beside the table's, if the pipeline reads the table alone or beside lone transformers."""
+    first, rest = _first_and_rest(pipeline)
+    if PASS not in first or not set(first) <= {PASS, SYMBOLS["t"]}:
+        return None
+    return Pipeline(Structure(chain([union([*first, SYMBOLS["t"]]), *rest])), (maker, *pipeline.steps))
+
+
+def without_maker(pipeline: Pipeline) -> Pipeline:
+    """Undoes `with_maker`."""
+    first, rest = _first_and_rest(pipeline)
+    if SYMBOLS["t"] not in first:
+        return pipeline
+    first.remove(SYMBOLS["t"])
+    return Pipeline(Structure(chain([union(first), *rest])), pipeline.steps[1:])
+
+
+def _first_and_rest(pipeline: Pipeline) -> tuple[list[Term], list[Term]]:
+    """The branches that read the table, and the parts of the chain after them."""
+    term = term_of(pipeline.structure)
+    parts = list(term.parts) if term.kind == CHAIN else [term]
+    if parts[0].kind == UNION:
+        return list(parts[0].parts), parts[1:]
+    return [PASS], [part for part in parts if part != PASS]

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from piper_automl.evaluation.decision import MOST_LIKELY, Decision
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.fitted import FittedPipeline
-from piper_automl.evaluation.journal import Trial
-from piper_automl.model.assessment import Assessment
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.journal import Trial
 from piper_automl.model.history import History, SearchRecord
+from piper_automl.problems.decision import PLAIN_DECISION, Decision
+from piper_automl.problems.scoring import Assessment
 
 
 @dataclass(frozen=True)
@@ -19,23 +19,22 @@ class Found:
     trial: Trial
     pipeline: FittedPipeline
     validation: Assessment | None = None
-    decision: Decision = MOST_LIKELY
+    decision: Decision = PLAIN_DECISION
     members: tuple[tuple[int, float], ...] = ()
 
     @classmethod
     def of(
-        cls, engine: Engine, trial: Trial, pipeline: FittedPipeline, scores: np.ndarray, decision: Decision
+        cls, engine: Engine, trial: Trial, pipeline: FittedPipeline, predictions: np.ndarray, decision: Decision
     ) -> "Found":
-        """From the trial's class scores for the validation rows. Its score becomes that of the decision."""
-        task, rows = engine.task, engine.task.validation_rows
-        weights = None if task.weights is None else task.weights[rows]
-        validation = Assessment.of(task.scorer, rows, scores, task.labels[rows], weights, decision)
+        """From the trial's predictions for the validation rows. Its score becomes that of the decision."""
+        scorer, rows = engine.validation.scorer, engine.validation.rows
+        validation = scorer.assess(predictions, rows, decision)
         if timeline := engine.table.timeline:
             validation = replace(validation, period=timeline.period(rows))
-        score = trial.score if decision == MOST_LIKELY else validation.scores[task.scorer.name]
+        score = trial.score if decision == PLAIN_DECISION else validation.scores[scorer.name]
         return cls(replace(trial, score=score), pipeline, validation, decision, ((trial.number, 1.0),))
 
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)
-        run = len(engine.task.labels), engine.task.seed, engine.elapsed
+        run = len(engine.table), engine.runner.seed, engine.elapsed
         return History(*run, search, trials, self.trial.number, self.members, portfolio, self.validation)

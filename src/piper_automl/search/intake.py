@@ -7,18 +7,18 @@ import numpy as np
 from pandas import CategoricalDtype
 from pandas.api.types import is_numeric_dtype
 
+from piper_automl.engine.run_folder import RunFolder
 from piper_automl.errors import PiperError, collected_warnings, warn
-from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.run_folder import RunFolder
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.plan import Plan
-from piper_automl.tables.inputs import Inputs
-from piper_automl.tables.table import Table
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.table import Table
 
 _SHARE_FOR_ENCODING = 0.2
 # Splitting, hashing and storing a table cannot be interrupted. This is their share, and a slow machine's pace.
 _SHARE_FOR_HANDLING = 0.12
-_SECONDS_A_ROW, _SECONDS_A_FEATURE, _SECONDS_A_CLASS = 2e-6, 1.5e-8, 5e-8
-_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 1000, 5
+_SECONDS_A_ROW, _SECONDS_A_FEATURE, _SECONDS_AN_OUTPUT = 2e-6, 1.5e-8, 5e-8
+_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT = 1000, 5
 # Encoding begins with so many numbers, or with as many other cells as take as long.
 _FIRST_NUMBERS, _NUMBERS_A_CATEGORY, _NUMBERS_A_TEXT = 4_000_000, 5, 50
 _WORTHWHILE_GROWTH = 1.5
@@ -33,14 +33,14 @@ def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     if table is None:
         table = _largest_table(inputs, plan, deadline)
     elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, deadline)):
-        plan.folder.outdate(f"it was validated on a sample of {len(table.labels)} rows")
+        plan.folder.outdate(f"it was validated on a sample of {len(table)} rows")
         table = larger
     else:
         _pass_on(heard)
-    if len(table.labels) < table.available:
-        is_memory = _WORTHWHILE_GROWTH * len(table.labels) > _rows_in_memory(table, plan)
+    if len(table) < table.available:
+        is_memory = _WORTHWHILE_GROWTH * len(table) > _rows_in_memory(table, plan)
         cause = "memory_limit allows no more" if is_memory else "the time budget allows no more"
-        warn(f"The fit uses a sample of {len(table.labels)} of the {table.available} rows: {cause}")
+        warn(f"The fit uses a sample of {len(table)} of the {table.available} rows: {cause}")
     if deadline.remaining < 0:
         warn(f"Reading the table took {deadline.elapsed:.3g} s, longer than the time budget of {deadline.budget:g} s")
     return table
@@ -57,7 +57,7 @@ def _folders_table(inputs: Inputs, folder: RunFolder) -> Table | None:
         flaw = "it was validated on copies of its training rows"
     if folder.is_of_first_format and inputs.timeline and not folder.is_in_time:
         flaw = "it was validated on shuffled rows of a table that runs in time"
-    are_rows_as_given = np.array_equal(inputs.available, np.arange(len(inputs.labels)))
+    are_rows_as_given = np.array_equal(inputs.available, np.arange(len(inputs.truth)))
     if not folder.holds(table) and (are_rows_as_given or not flaw):
         raise folder.other_data()
     if flaw:
@@ -67,7 +67,7 @@ def _folders_table(inputs: Inputs, folder: RunFolder) -> Table | None:
 
 def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadline) -> Table | None:
     """One with so many more rows than an earlier call took that it pays to begin again."""
-    enough = min(_WORTHWHILE_GROWTH * len(table.labels), table.available)
+    enough = min(_WORTHWHILE_GROWTH * len(table), table.available)
     if (
         table.sample is None
         or min(_rows_in_time(table.encoder.width, inputs, deadline), _rows_in_memory(table, plan)) < enough
@@ -75,7 +75,7 @@ def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadli
         return None
     with collected_warnings(passes_on=False) as heard:
         larger = _largest_table(inputs, plan, deadline)
-    if len(larger.labels) < enough:
+    if len(larger) < enough:
         return None
     _pass_on(heard)
     return larger
@@ -89,7 +89,7 @@ def _pass_on(heard: dict[str, str]) -> None:
 def _largest_table(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     """It prepares ever larger samples, each as large as the last one's time says that it can be."""
     count, allowance = len(inputs.available), Deadline(_SHARE_FOR_ENCODING * deadline.budget)
-    fewest = max(_FEWEST_ROWS, _FEWEST_OF_A_CLASS * len(inputs.classes))
+    fewest = max(_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT * inputs.problem.outputs)
     effort = sum(map(_effort_of_a_cell, inputs.frame.dtypes))
     rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(inputs.frame.shape[1], inputs, deadline)), fewest)
     rows = count if count < _WORTHWHILE_GROWTH * rows else int(rows)
@@ -117,11 +117,13 @@ def _effort_of_a_cell(dtype: object) -> int:
 
 
 def _rows_in_time(width: int, inputs: Inputs, deadline: Deadline) -> float:
-    pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + len(inputs.classes) * _SECONDS_A_CLASS
+    pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + inputs.problem.outputs * _SECONDS_AN_OUTPUT
     return _SHARE_FOR_HANDLING * deadline.budget / pace
 
 
 def _rows_in_memory(table: Table, plan: Plan) -> int:
     """The store holds the table and what transformers make of it, and a worker copies the rows that it trains on."""
     copies = 3 + 2 * (1 if plan.setup.cluster else plan.setup.worker_count)
-    return plan.setup.memory_bytes // (copies * np.dtype(float).itemsize * (table.encoder.width + len(table.classes)))
+    return plan.setup.memory_bytes // (
+        copies * np.dtype(float).itemsize * (table.encoder.width + table.problem.outputs)
+    )

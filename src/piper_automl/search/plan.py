@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from piper_automl.engine.run_folder import RunFolder
+from piper_automl.engine.setup import Setup
 from piper_automl.errors import PiperError, require_integer, require_one_of
-from piper_automl.evaluation.memory import memory_limit_from
-from piper_automl.evaluation.run_folder import RunFolder
-from piper_automl.evaluation.setup import Setup
-from piper_automl.evaluation.workers import worker_count
 from piper_automl.grammar import Structure
 from piper_automl.grammar.rules import RULES
-from piper_automl.operators.catalogues import BUILT_IN, catalogue_from
-from piper_automl.operators.default import DEFAULT
+from piper_automl.operators.catalogues import CATALOGUES, built_in, catalogue_from
 from piper_automl.operators.operator import Catalogue, Operator
+from piper_automl.operators.parts import without_maker
 from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials, simplest_structure
 from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
-from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.runtime.memory import memory_limit_from
+from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
-from piper_automl.tables.folds import Layout, plan_layouts
-from piper_automl.tables.table import Table
+from piper_automl.validation.folds import FoldPlan, plan_folds
+from piper_automl.validation.table import Table
 
 # How the default strategy divides its time after the opening, and how it does if the user names an optimizer.
 _SHARES = {"portfolio": 0.45, "tuning": 0.38, "stacking": 0.07, "search": 0.1}
@@ -51,6 +51,7 @@ class Auto:
 
     guide: Guide
     portfolio: Portfolio
+    problem: str
     catalogue: Catalogue
     max_members: int | None
     shares: Mapping[str, float]
@@ -62,16 +63,31 @@ class Auto:
     def pipelines_for(self, rows: int) -> tuple[Pipeline, ...]:
         """The user's own operators, what the catalogue allows of the portfolio, and the estimators that this lacks."""
         learned = self._allowed(self.portfolio.pipelines_for(rows)) if self.portfolio.pipelines else []
-        if learned and self.catalogue is DEFAULT:
-            return tuple(learned)
+        if (
+            learned
+            and all(each in self._default.operators for each in self.catalogue.operators)
+            and self._has_every_learner
+        ):
+            return tuple(dict.fromkeys(learned))
         known = {step.operator for pipeline in learned for step in pipeline.steps}
-        own = [each for each in self.catalogue.operators if each.name not in BUILT_IN]
+        own = [each for each in self.catalogue.operators if each.name not in built_in(self.problem)]
         others = [each for each in self.catalogue.for_symbol("e") if each.name not in known]
         return tuple(dict.fromkeys([*map(self._trying, own), *learned, *map(self._trying, others)]))
 
+    @property
+    def _default(self) -> Catalogue:
+        return CATALOGUES[self.problem]["default"]
+
+    @property
+    def _has_every_learner(self) -> bool:
+        return self.catalogue.for_symbol("e") == self._default.for_symbol("e")
+
     def _allowed(self, pipelines: Sequence[Pipeline]) -> list[Pipeline]:
-        names = {each.name for each in DEFAULT.operators if each in self.catalogue.operators}
-        return [each for each in pipelines if names.issuperset(step.operator for step in each.steps)]
+        """A pipeline can do without a maker that is not allowed, or of no use here."""
+        names = {each.name for each in self._default.operators if each in self.catalogue.operators}
+        makers = {each.name for each in self._default.operators if each.reads_target} - names
+        plain = (without_maker(each) if each.steps[0].operator in makers else each for each in pipelines)
+        return [each for each in plain if names.issuperset(step.operator for step in each.steps)]
 
     def _trying(self, operator: Operator) -> Pipeline:
         plain = Pipeline.at_defaults(simplest_structure(self.catalogue), self.catalogue)
@@ -81,9 +97,9 @@ class Auto:
 
 @dataclass(frozen=True)
 class Plan:
-    """`shape` is the structure to optimize, the means to find one, or the default strategy."""
+    """`strategy` is the structure to optimize, the means to find one, or the default strategy."""
 
-    shape: Structure | Guide | Auto
+    strategy: Structure | Guide | Auto
     optimizer: OptimizerFactory
     max_trials: int | None
     cv: Any
@@ -94,7 +110,7 @@ class Plan:
     folder: RunFolder | None = None
 
     @classmethod
-    def from_parameters(cls, parameters: dict[str, Any], seconds_left: float = math.inf) -> "Plan":
+    def from_parameters(cls, parameters: dict[str, Any], problem: str, seconds_left: float = math.inf) -> "Plan":
         search, structure, max_trials = parameters["search"], parameters["structure"], parameters["max_trials"]
         if max_trials is not None:
             require_integer("max_trials", max_trials, 1)
@@ -103,36 +119,46 @@ class Plan:
         if not isinstance(search, BestFirst):
             require_one_of("search", search, ("auto", *VARIANTS))
         optimizer = optimizer_from(parameters["optimizer"], automatic="hyperopt" if search == "auto" else "admm")
-        catalogue = catalogue_from(parameters["operators"])
+        catalogue = catalogue_from(parameters["operators"], problem)
         seed, workers = _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
-        positive, memory = parameters["positive_class"], memory_limit_from(parameters["memory_limit"])
-        setup = Setup(catalogue, parameters["scoring"], seed, workers, positive_class=positive, memory_limit=memory)
+        memory = memory_limit_from(parameters["memory_limit"])
+        setup = Setup(catalogue, parameters["scoring"], seed, workers, memory_limit=memory)
         if parameters["max_members"] is not None:
             require_integer("max_members", parameters["max_members"], 1)
-        shape: Structure | Guide | Auto
-        shape = (
+        strategy: Structure | Guide | Auto
+        strategy = (
             _guide(search, parameters["surrogate"], catalogue, seconds_left)
             if structure is None
             else _fixed(structure, catalogue)
         )
-        if search == "auto" and isinstance(shape, Guide):
+        if search == "auto" and isinstance(strategy, Guide):
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
-            portfolio = load_portfolio(parameters["portfolio"], seconds_left)
-            shape = Auto(shape, portfolio, catalogue, parameters["max_members"], shares)
+            portfolio = portfolio_for(problem, parameters["portfolio"], seconds_left)
+            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], shares)
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
-        return cls(shape, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
+        return cls(strategy, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
 
-    def layouts(self, table: Table, suited: Callable[[], tuple[Layout, ...]]) -> tuple[Layout, ...]:
+    def for_table(self, table: Table) -> "Plan":
+        """Without the operators that need a kind of column which it lacks."""
+        catalogue = self.setup.catalogue.for_kinds({column.kind for column in table.encoder.columns})
+        strategy = replace(self.strategy, catalogue=catalogue) if isinstance(self.strategy, Auto) else self.strategy
+        return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
+
+    def fold_plans(self, table: Table, suited: Callable[[], tuple[FoldPlan, ...]]) -> tuple[FoldPlan, ...]:
         """The run folder's, or else the user's, or else those that suit the table and the time."""
-        planned = suited if self.cv is None else partial(plan_layouts, table, self.cv, self.setup.seed)
-        return self.folder.layouts(table, self.setup.seed, planned) if self.folder else planned()
+        planned = suited if self.cv is None else partial(plan_folds, table, self.cv, self.setup.seed)
+        return self.folder.fold_plans(table, self.setup.seed, planned) if self.folder else planned()
 
     @property
     def guide(self) -> Guide | None:
         return (
-            self.shape.guide if isinstance(self.shape, Auto) else self.shape if isinstance(self.shape, Guide) else None
+            self.strategy.guide
+            if isinstance(self.strategy, Auto)
+            else self.strategy
+            if isinstance(self.strategy, Guide)
+            else None
         )
 
     @property

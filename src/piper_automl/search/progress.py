@@ -4,9 +4,10 @@ import threading
 
 from tqdm import tqdm
 
-from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.journal import Journal, Trial
-from piper_automl.evaluation.streams import LossyStderr
+from piper_automl.engine.journal import Journal, Trial
+from piper_automl.errors import figure
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.runtime.streams import LossyStderr
 
 _SECONDS_OF_SILENCE = 10
 _SECONDS_BETWEEN_TICKS = 0.25
@@ -48,16 +49,18 @@ class Progress:
         name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
         name = "the ensemble" if trial.pipeline.steps[-1].operator == "Blend" else name
         if trial is journal.best:
-            self.say(f"{name}: {trial.score:.4f}, the best so far, with {trial.pipeline.structure}")
+            self.say(f"{name}: {figure(trial.score or 0)}, the best so far, with {trial.pipeline.structure}")
         elif self._verbose > 1:
-            self.say(f"{name}: {trial.reason or format(trial.score, '.4f')}")
+            self.say(f"{name}: {trial.reason or figure(trial.score or 0)}")
         elif self._deadline.elapsed - self._spoke > _SECONDS_OF_SILENCE:
             self.say(self._standing())
 
     def _standing(self) -> str:
         deadline, best = self._deadline, self._journal.best
         clock = f"{max(deadline.remaining, 0):.0f} s left" if deadline.is_set else f"{deadline.elapsed:.0f} s"
-        return f"{clock}, {len(self._journal.trials)} trials" + (f", best score {best.score:.4f}" if best else "")
+        return f"{clock}, {len(self._journal.trials)} trials" + (
+            f", best score {figure(best.score or 0)}" if best else ""
+        )
 
     def _tick(self) -> None:
         deadline = self._deadline

@@ -9,16 +9,13 @@ from typing import Any
 import joblib
 import sklearn
 
-from piper_automl.evaluation.cluster import SECONDS_TO_CONNECT, Cluster
-from piper_automl.evaluation.deadline import Deadline
-from piper_automl.evaluation.run_folder import RunFolder
+from piper_automl.engine.run_folder import RunFolder
+from piper_automl.runtime.cluster import SECONDS_TO_CONNECT, Cluster
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.plan import Plan
 
-# The parameters that every call in one run folder has to share. The others say only how long and where to work.
-_FIXED = (
-    *("scoring", "positive_class", "search", "structure", "optimizer", "operators", "surrogate", "portfolio"),
-    *("max_members", "cv", "holdout", "time", "random_state"),
-)
+# These parameters say only how long and where to work. Every call in one run folder has to share the others.
+_FREE = ("time_budget", "max_trials", "n_jobs", "memory_limit", "cluster", "run_dir", "mlflow_experiment", "verbose")
 _LONGEST_SETTING = 300
 
 
@@ -27,7 +24,7 @@ def equipped(plan: Plan, parameters: dict[str, Any], deadline: Deadline) -> Iter
     with ExitStack() as opened:
         setup, folder = plan.setup, None
         if parameters["run_dir"] is not None:
-            settings = {name: _spelt(parameters[name]) for name in _FIXED}
+            settings = {name: _spelt(value) for name, value in parameters.items() if name not in _FREE}
             folder = opened.enter_context(RunFolder.opened(parameters["run_dir"], settings))
             setup = setup if folder.seed is None else replace(setup, seed=folder.seed)
         if parameters["cluster"] is not None:

@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 
-from piper_automl.evaluation.deadline import Deadline
 from piper_automl.grammar import Structure
 from piper_automl.model.history import SearchRecord, Weighed
 from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.optimizers.space import OptimizerFactory, Space
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.best_first import Frontier
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Guide
-from piper_automl.search.trials import Trials
-from piper_automl.tables.table import Table
+from piper_automl.validation.table import Table
 
 # The paper's shares of the budget: for the search, and for each structure of PIPER_Z.
 _SEARCH_SHARE = 1 / 12
@@ -64,7 +64,7 @@ class Search:
         )
 
 
-def sample_each(search: Search, trials: Trials, space_of: SpaceFactory) -> Structure:
+def sample_each(search: Search, trials: TrialLoop, space_of: SpaceFactory) -> Structure:
     """PIPER_X: the structure whose one random pipeline does best."""
     sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * _SEARCH_SHARE)
     trials.optimize(sampler, _SEARCH_SHARE)
@@ -72,7 +72,9 @@ def sample_each(search: Search, trials: Trials, space_of: SpaceFactory) -> Struc
     return min(sampler.losses, key=sampler.losses.__getitem__, default=search.first)
 
 
-def optimize_each(search: Search, trials: Trials, space_of: SpaceFactory, new_optimizer: OptimizerFactory) -> Structure:
+def optimize_each(
+    search: Search, trials: TrialLoop, space_of: SpaceFactory, new_optimizer: OptimizerFactory
+) -> Structure:
     """PIPER_Z: the best structure of all that had a turn. If the grammar runs out first, that one gets the rest."""
     optimizers: dict[Structure, Optimizer] = {}
     structure: Structure | None = search.first

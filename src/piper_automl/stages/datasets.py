@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,17 @@ from pandas.api.types import infer_dtype
 
 from piper_automl.errors import PiperError
 from piper_automl.files import read_json, replacing
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.labels import labels_from_file
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Features
 from piper_automl.tables.files import FileOptions
-from piper_automl.tables.inputs import table_to_measure
-from piper_automl.tables.samples import stratified_sample
 from piper_automl.tables.sources import read_source
-from piper_automl.tables.table import Table
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.table import Table
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Split:
     """The rows to optimize on, and the test rows, encoded as those were."""
 
     table: Table
-    test_features: np.ndarray
+    test_features: Features
     test_labels: np.ndarray
 
     @classmethod
@@ -53,8 +57,8 @@ class Split:
         cls, frame: pd.DataFrame, labels: np.ndarray, train: np.ndarray, test: np.ndarray, as_in_paper: bool = False
     ) -> "Split":
         table = table_to_measure(frame.iloc[train], labels[train], as_in_paper=as_in_paper)
-        test_features = table.encoder.features(table.encoder.codes(frame.iloc[test]))
-        return cls(table, test_features, np.searchsorted(table.classes, labels[test]))
+        test_features = table.encoder.features_of(frame.iloc[test])
+        return cls(table, test_features, np.searchsorted(table.problem.signature, labels[test]))
 
 
 def read_manifest(path: Path = MANIFEST) -> list[Dataset]:
@@ -65,12 +69,13 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
     """Read a table from its source, check it and put it in the cache."""
     named = [target] if target else []
     read = read_source(source, **params["download"], options=FileOptions(needed=named, as_written=named))
-    X, y = read.split(target, joins_spellings=False)
+    X, column = read.split(target)
+    y = labels_from_file(column, joins_spellings=False)
     if gaps := int(y.isna().sum()):
         say(f"{read.name}: leaving out {gaps} rows without a label")
     X, y = X[y.notna()], y.dropna()
     try:
-        classes = len(table_to_measure(X, y).classes)
+        classes = table_to_measure(X, y).problem.outputs
     except PiperError as error:
         raise PiperError(f"{source}: {error}") from error
     frame = X.assign(**{str(y.name): y})
@@ -131,3 +136,9 @@ def _content_hash(frame: pd.DataFrame) -> str:
         values = cells.as_text(column).fillna("") if unreadable.any() else map(repr, numbers.tolist())
         digest.update("\0".join(values).encode() + b"\n")
     return digest.hexdigest()
+
+
+def table_to_measure(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, as_in_paper: bool = False) -> Table:
+    """As the stages' committed results were measured: every row, in the given order, with copies as rows like any."""
+    inputs = Inputs(X, y, Classification.learn, sample_weight, groups)
+    return replace(inputs.prepared(None, Encoder.learn(inputs.frame, as_in_paper)), originals=None)

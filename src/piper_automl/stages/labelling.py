@@ -7,24 +7,24 @@ from dataclasses import dataclass, field
 
 from threadpoolctl import threadpool_limits
 
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Trial
+from piper_automl.engine.runner import Request
 from piper_automl.errors import require_one_of
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.journal import Trial
-from piper_automl.evaluation.scoring import log_loss
 from piper_automl.grammar import Structure
-from piper_automl.operators.default import DEFAULT
-from piper_automl.operators.paper import AS_LABELLED
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.tpe import Hyperopt
+from piper_automl.problems.classification import log_loss
 from piper_automl.stages.datasets import Split
+from piper_automl.stages.measured import AS_LABELLED, MEASURED
 from piper_automl.stages.project import Params
 from piper_automl.stages.results import Record, Results
 from piper_automl.stages.setups import setup_for
-from piper_automl.tables.folds import plan_layouts
+from piper_automl.validation.folds import plan_folds
 
-_CATALOGUES = {"default": DEFAULT, "paper": AS_LABELLED}
+_CATALOGUES = {"default": MEASURED, "paper": AS_LABELLED}
 # How a trial is chosen on the validation folds, for each of the two labels. The least is best.
 _CHOICES: dict[str, Callable[[Record], tuple[float, ...]]] = {
     "accuracy": lambda trial: (-trial["accuracy"], trial["log_loss"]),
@@ -36,7 +36,7 @@ def engine_for(split: Split, params: Params) -> Engine:
     settings, seed = params["labels"], params["seed"]
     require_one_of("labels.operators", settings["operators"], _CATALOGUES)
     setup = setup_for(_CATALOGUES[settings["operators"]], "accuracy", seed, params)
-    return Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup)
+    return Engine(split.table, plan_folds(split.table, settings["folds"], seed), setup)
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Labelling:
                 self._advance(lane)
 
     def _open(self, structure: str) -> _Lane:
-        space = Space(Structure.parse(structure), self._engine.task.catalogue)
+        space = Space(Structure.parse(structure), self._engine.runner.catalogue)
         return _Lane(structure, Hyperopt(space, self._seed, self._settings["random_trials"]))
 
     def _advance(self, lane: _Lane) -> None:
@@ -102,8 +102,8 @@ class Labelling:
         pipeline = Pipeline.from_data(lane.structure, trial["steps"])
         with threadpool_limits(1):
             engine.hold(pipeline)
-            engine.task.measure(pipeline)  # Fits nothing, unless its nodes were evicted or lost to a kill.
-            scores = engine.fitted(pipeline, engine.largest_layout()).class_scores(self._split.test_features)
+            engine.runner.run(Request(pipeline))  # Fits nothing, unless its nodes were evicted or lost to a kill.
+            scores = engine.fitted(pipeline, engine.largest_fold_plan()).predict(self._split.test_features)
             engine.release(pipeline)
         return {
             "trial": lane.trials.index(trial),
@@ -114,10 +114,10 @@ class Labelling:
 
 def _as_record(trial: Trial) -> Record:
     record = {"steps": trial.pipeline.steps_as_data(), "status": trial.status}
-    if trial.score is None or trial.log_loss is None or trial.cost is None:
+    if trial.score is None or trial.loss is None or trial.cost is None:
         return record | {"reason": trial.reason, "cost": round(trial.seconds, 3)}
     return record | {
         "accuracy": round(trial.score, 6),
-        "log_loss": round(trial.log_loss, 6),
+        "log_loss": round(trial.loss, 6),
         "cost": round(trial.cost, 3),
     }

@@ -5,9 +5,9 @@ from functools import partial
 
 from piper_automl.errors import PiperError, require_integer, require_positive
 from piper_automl.files import read_json
-from piper_automl.operators.paper import PAPER
 from piper_automl.stages.datasets import Dataset, load_split, read_manifest
 from piper_automl.stages.labelling import Labelling, engine_for
+from piper_automl.stages.measured import AS_LABELLED
 from piper_automl.stages.project import STRUCTURES, Params, run_stage, say
 from piper_automl.stages.results import Results
 from piper_automl.stages.setups import setup_for
@@ -33,7 +33,7 @@ class _Progress:
 
 def optimize(params: Params) -> None:
     _check(params)
-    sampled, workers = read_json(STRUCTURES), setup_for(PAPER, "accuracy", 0, params).worker_count
+    sampled, workers = read_json(STRUCTURES), setup_for(AS_LABELLED, "accuracy", 0, params).worker_count
     everything = [Results.of_optimize(dataset, params) for dataset in read_manifest()]
     todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
     trials = {r: max(len(todo[r]) * params["labels"]["trials"] - len(r.loose_trials), 0) for r in everything}

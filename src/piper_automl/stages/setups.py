@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from piper_automl.evaluation.cluster import Cluster
-from piper_automl.evaluation.setup import Setup
-from piper_automl.evaluation.workers import worker_count
+from piper_automl.engine.setup import Setup
 from piper_automl.operators.operator import Catalogue
+from piper_automl.runtime.cluster import Cluster
+from piper_automl.runtime.workers import worker_count
 from piper_automl.stages.project import Params
 
 _connected = cache(Cluster)

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, quoted, require_integer
 from piper_automl.quiet import quietly
-from piper_automl.tables.samples import stratified_sample
-from piper_automl.tables.table import Table
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.table import Table
 
 # How the values are computed. A surrogate records it, so that it is never asked about values of another meaning.
 VERSION = 1
@@ -20,7 +20,10 @@ _LANDMARK_FOLDS = 3
 
 @dataclass(frozen=True)
 class MetaFeatures:
-    """A recipe for describing tables. `measures` names pymfe's measures, by group."""
+    """A recipe for describing tables. `measures` names pymfe's measures, by group.
+
+    pymfe needs classes, so it gets the table's strata, which for a number are bins.
+    """
 
     version: int
     max_rows: int
@@ -48,7 +51,7 @@ class MetaFeatures:
         sizes = {
             "rows": rows,
             "columns": columns,
-            "classes": len(table.classes),
+            "classes": table.strata.max() + 1,
             "columns_per_row": columns / rows,
             "gap_share": np.isnan(table.codes).mean(),
             "category_share": np.mean([column.kind == "category" for column in table.encoder.columns]),
@@ -59,9 +62,9 @@ class MetaFeatures:
 
     def _sample(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Categories are numbered from most to least frequent, and a gap takes its column's most frequent value."""
-        largest = np.argsort(-np.bincount(table.labels), kind="stable")[: self.max_classes]
-        rows = np.flatnonzero(np.isin(table.labels, largest))
-        rows = rows[stratified_sample(table.labels[rows], self.max_rows, seed=0)]
+        largest = np.argsort(-np.bincount(table.strata), kind="stable")[: self.max_classes]
+        rows = np.flatnonzero(np.isin(table.strata, largest))
+        rows = rows[stratified_sample(table.strata[rows], self.max_rows, seed=0)]
         columns = []
         for place in np.random.default_rng(0).permutation(table.codes.shape[1]):
             column = table.codes[rows, place]
@@ -70,7 +73,7 @@ class MetaFeatures:
                 columns.append(np.nan_to_num(column, nan=values[counts.argmax()]))
             if len(columns) == self.max_columns:
                 break
-        return np.column_stack(columns or [np.zeros(len(rows))]), table.labels[rows]
+        return np.column_stack(columns or [np.zeros(len(rows))]), table.strata[rows]
 
     def _measure(self, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         wanted = [name for names in self.measures.values() for name in names]

@@ -22,7 +22,7 @@ from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
-from piper_automl.tables.table import Table
+from piper_automl.validation.table import Table
 
 FORMAT = 2
 _KIND = "piper-surrogate"

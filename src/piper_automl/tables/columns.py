@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.features import Block, Kind
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import commonest_words, word_indicators
 
@@ -37,7 +39,7 @@ class Column:
     """
 
     name: str
-    kind: Literal["number", "moment", "category", "text", "vector"]
+    kind: Kind
     fill: float = 0
     levels: tuple[str, ...] = ()
     has_rare_levels: bool = False
@@ -53,6 +55,11 @@ class Column:
     @property
     def value_width(self) -> int:
         return len(self.medians) or len(self.levels) + (self.has_rare_levels if self.kind == "category" else 1)
+
+    @property
+    def block(self) -> Block:
+        indicators = self.value_width if self.kind == "category" else 0
+        return Block(self.name, self.kind, self.value_width + self.marks_gaps, indicators)
 
     def fitted_to(self, column: pd.Series, reader: Reader) -> "Column":
         if self.kind == "category":
@@ -104,6 +111,21 @@ class Column:
         if is_stray.any():
             self._tell_of(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
+
+    def values(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
+        """As `Features.values` gives them. Without the cells, rare levels are alike, and a text is its common words."""
+        if self.kind == "text":
+            if column is None:
+                return np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
+            return cells.as_text(column).fillna("").to_numpy(object)
+        if self.kind != "category":
+            return codes[:, 0]
+        levels = np.nan_to_num(codes[:, 0], nan=-1).astype(np.int64)
+        if column is not None and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
+            rare = cells.Distinct.of(column[is_rare])
+            meanings = np.array([str(cells.level_meaning(text)) for text in rare.texts], object)
+            levels[is_rare] = rare.spread(pd.util.hash_array(meanings).view(np.int64), -1)
+        return levels
 
     def _tell_of(self, strays: cells.Distinct, has_values: bool) -> None:
         is_read_as = f"Column {self.name!r} is read as {'dates' if self.kind == 'moment' else 'numbers'}"

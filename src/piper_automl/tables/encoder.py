@@ -1,8 +1,8 @@
-"""Turning a table into the matrix that pipelines read."""
+"""Turning a table into the features that pipelines read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
 from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.features import Block, Features
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.values import Reader
@@ -93,8 +94,22 @@ class Encoder:
             yield codes.T
         self._warn_of_lost_columns(are_lost)
 
-    def features(self, codes: np.ndarray) -> np.ndarray:
-        """The matrix that pipelines read: gaps filled, categories one-hot."""
+    def features_of(self, frame: pd.DataFrame) -> Features:
+        return self.features(self.codes(frame), frame)
+
+    def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
+        """From the codes of a frame's rows, or of made-up ones."""
+        return Features(self._dense(codes), self.blocks, cache(partial(self.values, codes, frame)))
+
+    def values(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str) -> np.ndarray:
+        place = next(place for place, column in enumerate(self.columns) if column.name == name)
+        column, own_codes = self.columns[place], codes[:, self.code_edges[place] : self.code_edges[place + 1]]
+        if frame is None or not (column.has_rare_levels or column.kind == "text"):
+            return column.values(own_codes, None)
+        return column.values(own_codes, frame.iloc[:, self._places_in(frame.columns.tolist())[place]])
+
+    def _dense(self, codes: np.ndarray) -> np.ndarray:
+        """Gaps filled, and categories one-hot."""
         edges, code_edges = self._edges, self.code_edges
         matrix = np.empty((len(codes), edges[-1]))
         is_plain = np.array([column.kind == "number" and not column.marks_gaps for column in self.columns])
@@ -109,11 +124,9 @@ class Encoder:
     def width(self) -> int:
         return int(self._edges[-1])
 
-    @property
-    def category_spans(self) -> tuple[tuple[int, int], ...]:
-        """Where each category's one-hot columns start and stop."""
-        starts = zip(self.columns, self._edges.tolist(), strict=False)
-        return tuple((start, start + column.value_width) for column, start in starts if column.kind == "category")
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(column.block for column in self.columns)
 
     @cached_property
     def code_edges(self) -> np.ndarray:

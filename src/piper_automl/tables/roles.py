@@ -8,18 +8,22 @@ import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.sources import Source
 from piper_automl.tables.values import numbers_in
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """What the command knows of a table beyond X: how it is written, and the columns that it took out, with why."""
+    """What the command knows of a table beyond X: how it is written, and the columns that it took out, with why.
+
+    `target_spelling` is that of a target of numbers.
+    """
 
     conventions: Conventions = field(default_factory=Conventions)
     set_aside: pd.DataFrame | None = None
     reasons: dict[str, str] = field(default_factory=dict)
+    target_spelling: Spelling | None = None
 
 
 def features_of(

@@ -12,9 +12,8 @@ from piper_automl.errors import PiperError, quoted, require_one_of, suggestion
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.files import FileOptions, read_file
 from piper_automl.tables.frames import as_frame, same_name
-from piper_automl.tables.labels import labels_from_file
 
-BUNDLED = ("breast_cancer", "digits", "iris", "wine")
+BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class Source:
     conventions: Conventions = field(default_factory=Conventions)
     weights: np.ndarray | None = None
 
-    def split(self, target: str | None, joins_spellings: bool = True) -> tuple[pd.DataFrame, pd.Series]:
-        """The features and the labels. A missing label stays a gap."""
+    def split(self, target: str | None) -> tuple[pd.DataFrame, pd.Series]:
+        """The features, and the target as it was read."""
         target = self.target if target is None else target
         if target is None:
             raise PiperError(f"Name the target column of {self.name}. Its columns are {quoted(self.frame.columns)}")
         target = self.column(target)
-        return self.frame.drop(columns=target), labels_from_file(self.frame[target], joins_spellings)
+        return self.frame.drop(columns=target), self.frame[target]
 
     def column(self, name: str) -> str:
         """The column that the user means."""

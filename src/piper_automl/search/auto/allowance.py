@@ -4,7 +4,7 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Proposal
 from piper_automl.search.auto.pool import Pool, family_of
 from piper_automl.search.auto.prices import Prices
-from piper_automl.search.trials import Trials
+from piper_automl.search.loop import TrialLoop
 
 _SHARE_FOR_ONE_TRIAL = 0.25
 # Until a trial has ended there is no model, so one has to be quick.
@@ -14,11 +14,11 @@ _FEWEST_ROWS = 1500
 
 
 class Allowance:
-    def __init__(self, trials: Trials, pool: Pool, prices: Prices) -> None:
+    def __init__(self, trials: TrialLoop, pool: Pool, prices: Prices) -> None:
         self._trials = trials
         self._pool = pool
         self._prices = prices
-        rows = len(trials.engine.largest_layout().fitted)
+        rows = len(trials.engine.largest_fold_plan().fitted)
         self._samples = [rows >> step for step in range(1, rows.bit_length()) if rows >> step >= _FEWEST_ROWS]
 
     def proposal(self, pipeline: Pipeline) -> Proposal | None:

@@ -3,11 +3,15 @@
 from dataclasses import replace
 from functools import cached_property
 
-from piper_automl.evaluation.deadline import Deadline, as_timeout
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.fitted import FittedPipeline
+import numpy as np
+
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.fitting import Calibrated
+from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.parts import branch_order, stacked
-from piper_automl.search.auto.blending import beats_the_ensemble, learn_blend
+from piper_automl.runtime.deadline import Deadline, as_timeout
+from piper_automl.search.auto.blending import beats_the_ensemble, calibration_of_blend
 from piper_automl.search.auto.pool import Member, Pool, family_of
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.baseline import baseline_as_model, baseline_wins
@@ -20,8 +24,7 @@ from piper_automl.search.finish import (
     warn_of_missed_rows,
 )
 from piper_automl.search.found import Found
-from piper_automl.tables.folds import Layout, refit_layout
-from piper_automl.tables.table import Table
+from piper_automl.validation.folds import FoldPlan, refit_plan
 
 _SHARE_FOR_REFITS = 0.35
 _MARGIN_ON_REFITS = 1.1
@@ -29,8 +32,9 @@ _SECONDS_TO_BLEND = 0.05
 
 
 class Assembly:
-    def __init__(self, engine: Engine, table: Table, pool: Pool, prices: Prices, deadline: Deadline) -> None:
-        self._engine, self._table, self._pool, self._prices, self._deadline = engine, table, pool, prices, deadline
+    def __init__(self, engine: Engine, pool: Pool, prices: Prices, deadline: Deadline) -> None:
+        self._engine, self._pool, self._prices, self._deadline = engine, pool, prices, deadline
+        self._table = engine.table
 
     def seconds_needed(self) -> float:
         if not self._pool.weights:
@@ -44,43 +48,47 @@ class Assembly:
         return self._refits(list(self._pool.weights), _SHARE_FOR_REFITS * self._deadline.budget)
 
     def finish(self) -> Found:
-        engine, task, weights = self._engine, self._engine.task, self._pool.weights
+        engine, validation, weights = self._engine, self._engine.validation, self._pool.weights
         members = list(weights)
         members = [members[place] for place in branch_order([member.pipeline for member in members])]
-        each_members = [engine.validation_scores(member.pipeline, member.trial.rows) for member in members]
-        blend = learn_blend(task, each_members, [weights[member] for member in members]) if len(members) > 1 else None
-        scores = blend.of(each_members) if blend else each_members[0]
-        decision, score = best_decision(task, scores)
-        if beats_the_ensemble(task, (alone := self._pool.top_scorer).trial.score or 0, score):
-            members, blend, scores = [alone], None, engine.validation_scores(alone.pipeline, alone.trial.rows)
-            decision, score = best_decision(task, scores)
-        if baseline_wins(task, scores, score):
+        blend = Blend(np.array([weights[member] for member in members]))
+        predictions = blend.of([engine.predictions(member.pipeline, member.trial.rows) for member in members])
+        if calibration := calibration_of_blend(validation, predictions) if len(members) > 1 else None:
+            predictions = validation.problem.bounded(calibration(predictions))
+        decision, score = best_decision(validation, predictions)
+        if beats_the_ensemble(validation, (alone := self._pool.top_scorer).trial.score or 0, score):
+            members, predictions = [alone], engine.predictions(alone.pipeline, alone.trial.rows)
+            decision, score = best_decision(validation, predictions)
+        if baseline_wins(validation, predictions, score):
             return baseline_as_model(engine)
-        if not blend:
-            return Found.of(engine, members[0].trial, self._fitted(members)[0], scores, decision)
+        if len(members) == 1:
+            return Found.of(engine, members[0].trial, self._fitted(members)[0], predictions, decision)
         pipeline = stacked([member.pipeline for member in members], blend.step)
-        trial = engine.record(pipeline, scores, sum(member.trial.cost or 0 for member in members))
-        fitted = FittedPipeline.joining(self._fitted(members), blend.step, blend)
+        trial = engine.record(pipeline, predictions, sum(member.trial.cost or 0 for member in members))
+        last = Calibrated(blend, calibration) if calibration else blend
+        fitted = FittedPipeline.joining(self._fitted(members), blend.step, last)
         by_trial = tuple((member.trial.number, weight) for member, weight in weights.items())
-        return replace(Found.of(engine, trial, fitted, scores, decision), members=by_trial)
+        return replace(Found.of(engine, trial, fitted, predictions, decision), members=by_trial)
 
     def _fitted(self, members: list[Member]) -> list[FittedPipeline]:
         engine = self._engine
-        layouts = {member: engine.layout_of(member.pipeline, member.trial.rows) for member in members}
+        fold_plans = {member: engine.fold_plan_of(member.pipeline, member.trial.rows) for member in members}
         seconds = self._deadline.remaining - self._seconds_after_refits(members)
         by_weight = sorted(members, key=lambda member: -self._pool.weights.get(member, 1))
         refits = self._refits(by_weight, seconds * _MARGIN_ON_REFITS)
         # The heaviest must not be the one that time runs out for. Long ones first leave the least idle at the end.
         in_order = sorted(refits, key=lambda member: (member is not by_weight[0], -refits[member]))
         # A pipeline that joined at two sample sizes has one refit, which takes after the larger.
-        like = {each.pipeline: layouts[each] for each in sorted(members, key=lambda each: len(layouts[each].fitted))}
-        jobs = [(member.pipeline, like[member.pipeline]) for member in in_order]
+        validated_in = {
+            each.pipeline: fold_plans[each] for each in sorted(members, key=lambda each: len(fold_plans[each].fitted))
+        }
+        jobs = [(member.pipeline, validated_in[member.pipeline]) for member in in_order]
         outcomes = engine.refit(jobs, self._whole, as_timeout(seconds)) if jobs else []
         failures = dict(zip(in_order, outcomes, strict=True))
-        layouts |= {member: self._whole for member, failure in failures.items() if failure is None}
-        if len((heaviest := layouts[by_weight[0]]).held):
+        fold_plans |= {member: self._whole for member, failure in failures.items() if failure is None}
+        if len((heaviest := fold_plans[by_weight[0]]).held):
             warn_of_missed_rows(heaviest, self._table, failures.get(by_weight[0]) or "time ran out")
-        return [engine.fitted(member.pipeline, layouts[member]) for member in members]
+        return [engine.fitted(member.pipeline, fold_plans[member]) for member in members]
 
     def _refits(self, members: list[Member], seconds: float) -> dict[Member, float]:
         """The members to fit again on all rows, with their prices. The first ones have the first claim on the time."""
@@ -93,9 +101,9 @@ class Assembly:
 
     def _gains_from_refit(self, member: Member) -> bool:
         """After folds, one model on all rows is quicker to ask than their mean, and for most operators as good."""
-        if len(self._engine.layout_of(member.pipeline, member.trial.rows).held):
+        if len(self._engine.fold_plan_of(member.pipeline, member.trial.rows).held):
             return True
-        last = self._engine.task.catalogue[family_of(member.pipeline)]
+        last = self._engine.runner.catalogue[family_of(member.pipeline)]
         return not (member.pipeline.is_stack or last.is_random)
 
     def _makespan(self, prices: list[float]) -> float:
@@ -109,5 +117,5 @@ class Assembly:
         return seconds_to_close(self._deadline.budget) + reading
 
     @cached_property
-    def _whole(self) -> Layout:
-        return refit_layout(self._table, self._engine.largest_layout(), self._engine.task.seed)
+    def _whole(self) -> FoldPlan:
+        return refit_plan(self._table, self._engine.largest_fold_plan(), self._engine.runner.seed)

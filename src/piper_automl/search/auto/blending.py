@@ -2,31 +2,27 @@
 
 import numpy as np
 
-from piper_automl.evaluation.scoring import log_loss
-from piper_automl.evaluation.task import Task
-from piper_automl.operators.blend import Blend
-from piper_automl.operators.calibration import Calibration
-from piper_automl.operators.examples import Examples
+from piper_automl.engine.validating import Validation
+from piper_automl.problems.problem import Calibrator
 
 _CAUTION = 2
-# The members are calibrated already, so calibrating their mean has to gain this many nats over all validation rows.
-_LEAST_NATS = 3
+# The members are calibrated already, so calibrating their mean needs this much evidence from all validation rows.
+_LEAST_EVIDENCE = 3
 # The best of many scores is flattered, so it has to close this share of the gap to a perfect one.
 _MARGIN = 0.1
 
 
-def learn_blend(task: Task, scores: list[np.ndarray], weights: list[float]) -> Blend:
-    rows, plain = task.validation_rows, Blend(np.array(weights), None)
-    mean, truth = plain.of(scores), (task.labels[rows], None if task.weights is None else task.weights[rows])
-    teaching = task.has_known_class * (1.0 if task.weights is None else task.weights[rows])
-    mix, in_time = task.baseline_scores.sum(axis=0), task.layouts[0].in_time
-    calibration = Calibration.learn(Examples(mean, truth[0], teaching), mix, _CAUTION, in_time)
-    is_worthwhile = (log_loss(mean, *truth) - log_loss(calibration(mean), *truth)) * len(rows) >= _LEAST_NATS
-    return Blend(plain.weights, calibration) if is_worthwhile else plain
+def calibration_of_blend(validation: Validation, mean: np.ndarray) -> Calibrator | None:
+    problem, baselines, in_time = validation.problem, validation.baseline.sum(axis=0), validation.plans[0].in_time
+    calibration = problem.learn_calibration(
+        mean, validation.target, validation.teaching_weights, baselines, in_time, _CAUTION
+    )
+    gain = (loss := validation.loss(mean)) - validation.loss(calibration(mean) if calibration else mean)
+    return calibration if gain * len(mean) >= _LEAST_EVIDENCE * problem.unit_of_evidence(loss) else None
 
 
-def beats_the_ensemble(task: Task, alone: float, blended: float) -> bool:
-    """Log loss, which weighed the ensemble, is the steadier guide wherever honest probabilities give the best score."""
-    if task.scorer.follows_probabilities:
+def beats_the_ensemble(validation: Validation, alone: float, blended: float) -> bool:
+    """The loss, which weighed the ensemble, is the steadier guide wherever the score follows it."""
+    if validation.scorer.follows_the_loss:
         return False
-    return blended == -np.inf or alone > blended + _MARGIN * abs(task.perfect_score - blended)
+    return blended == -np.inf or alone > blended + _MARGIN * abs(validation.perfect_score - blended)

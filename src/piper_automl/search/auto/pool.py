@@ -5,27 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.journal import Trial
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.search.auto.selection import LEAST_PROBABILITY, mean_loss, select_weights
+from piper_automl.search.auto.selection import select_weights
 
 _MOST_MEMBERS_IN_WAITING = 20
 _MOST_ROWS = 20_000
 # A stack is slower to refit and to ask.
 _HANDICAP_OF_STACKS = 0.015
-# The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both are in nats over
-# all validation rows, and so fade on a large table. They also fade where the whole loss is small, as its noise does.
-_DOUBT, _CROWDING, _NATS_FOR_FULL_CAUTION = 1.5, 2, 30
-_TRIALS_OF_LIKE_DOUBT = 5
-# Differences in log loss matter less and less below this.
-_SMALL_LOSS = 0.03
+# The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both penalties are in
+# units of evidence over all validation rows, and fade on a large table. They fade too where the whole loss is small.
+_PENALTY_FOR_LATE_TRIALS, _PENALTY_FOR_HEAVY_WEIGHTS, _EVIDENCE_FOR_FULL_CAUTION = 1.5, 2, 30
+_TRIALS_OF_EQUAL_PENALTY = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
+    """`loss` has a stack's handicap in it."""
+
     trial: Trial
-    of_truth: np.ndarray
+    loss_inputs: np.ndarray
     loss: float
 
     @property
@@ -47,15 +47,12 @@ class Pool:
         self._engine = engine
         self._max_members = max_members
         self._least_by_family: dict[str, float] = {}
-        rows = engine.task.validation_rows
-        weights = np.ones(len(rows)) if engine.task.weights is None else engine.task.weights[rows]
-        if weights[engine.task.has_known_class].any():
-            weights = weights * engine.task.has_known_class
+        self._problem, weights = engine.validation.problem, engine.validation.teaching_weights
         self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
-        self._labels = engine.task.labels[rows[self._positions]]
+        self._target = engine.validation.target[self._positions]
         self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
         for trial in engine.journal.trials:
-            self._note(trial, trial.log_loss or 0)
+            self._note(trial, trial.loss or 0)
         for trial in engine.inherited.members:
             self._admit(trial)
         if self.members:
@@ -64,6 +61,11 @@ class Pool:
     @property
     def row_count(self) -> int:
         return len(self._positions)
+
+    @property
+    def unit_of_evidence(self) -> float:
+        """The gain in the mean loss that makes the validation rows e times as likely."""
+        return self._problem.unit_of_evidence(self.members[0].loss) / self.row_count if self.members else 0
 
     @property
     def top_scorer(self) -> Member:
@@ -84,11 +86,9 @@ class Pool:
             engine.folder.keep([member.trial for member in self.members])
 
     def _admit(self, trial: Trial) -> None:
-        scores = self._engine.validation_scores(trial.pipeline, trial.rows)
-        of_truth = scores[self._positions, self._labels].clip(LEAST_PROBABILITY).astype(np.float32)
-        if trial.pipeline.is_stack:
-            of_truth **= 1 + _HANDICAP_OF_STACKS
-        member = Member(trial, of_truth, float(mean_loss(of_truth, self._row_weights)))
+        predictions = self._engine.predictions(trial.pipeline, trial.rows)[self._positions]
+        loss_inputs = self._problem.loss_inputs(predictions, self._target).astype(np.float32)
+        member = Member(trial, loss_inputs, self._mean_loss(loss_inputs) * (1 + _handicap_of(trial)))
         self._note(trial, member.loss)
         self.members = sorted([*self.members, member], key=lambda each: each.loss)
 
@@ -104,15 +104,34 @@ class Pool:
         """How far a family's best lags behind the best of all, as a log ratio. Weight in the ensemble forgives it."""
         if family not in self._least_by_family or not self.members:
             return 0
-        lag = math.log((self._least_by_family[family] + _SMALL_LOSS) / (self.members[0].loss + _SMALL_LOSS))
+        small = self._problem.small_loss
+        lag = math.log((self._least_by_family[family] + small) / (self.members[0].loss + small))
         weight = sum(weight for member, weight in self.weights.items() if family_of(member.pipeline) == family)
         return lag * max(1 - 3 * weight, 0)
 
+    def _mean_loss(self, loss_inputs: np.ndarray) -> float:
+        return float(self._problem.losses(loss_inputs) @ self._row_weights)
+
     def _select(self) -> None:
-        of_truth = np.array([member.of_truth for member in self.members])
-        nat = min(1 / self.row_count, self.members[0].loss / _NATS_FOR_FULL_CAUTION)
-        doubts = _DOUBT * np.log([member.trial.number + _TRIALS_OF_LIKE_DOUBT for member in self.members])
-        weights = select_weights(of_truth, self._row_weights, self._max_members, nat * doubts, nat * _CROWDING)
+        loss_inputs, least = np.array([member.loss_inputs for member in self.members]), self.members[0].loss
+        unit, trials = (
+            min(self.unit_of_evidence, least / _EVIDENCE_FOR_FULL_CAUTION),
+            [each.trial for each in self.members],
+        )
+        lateness = np.log([trial.number + _TRIALS_OF_EQUAL_PENALTY for trial in trials])
+        penalties = unit * _PENALTY_FOR_LATE_TRIALS * lateness + least * np.array(list(map(_handicap_of, trials)))
+        weights = select_weights(
+            loss_inputs,
+            self._problem.losses,
+            self._row_weights,
+            self._max_members,
+            penalties,
+            unit * _PENALTY_FOR_HEAVY_WEIGHTS,
+        )
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}
-        self.loss = float(mean_loss(weights.astype(np.float32) @ of_truth, self._row_weights))
+        self.loss = self._mean_loss(weights.astype(np.float32) @ loss_inputs)
+
+
+def _handicap_of(trial: Trial) -> float:
+    return _HANDICAP_OF_STACKS * trial.pipeline.is_stack

@@ -4,16 +4,15 @@ import math
 from collections import defaultdict
 from statistics import fmean
 
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.graph import Node
-from piper_automl.evaluation.journal import Trial
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.graph import Node
+from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
-from piper_automl.search.finish import longer_boosting
-from piper_automl.tables.folds import Layout
-from piper_automl.tables.table import Table
+from piper_automl.search.finish import growth_of_rounds
+from piper_automl.validation.folds import FoldPlan
 
-_TYPICAL_TABLE = Size(rows=1600, fits=5, inner_rows=1600, inner_fits=5, columns=25, width=30, classes=3)
+_TYPICAL_TABLE = Size(rows=1600, fits=5, inner_rows=1600, inner_fits=5, columns=25, width=30, outputs=3)
 # Scoring, and the way to a worker and back.
 _SECONDS_A_TRIAL = 0.01
 
@@ -21,9 +20,9 @@ _SECONDS_A_TRIAL = 0.01
 class Prices:
     """The cost model's predictions, corrected for each operator by the trials that it has been shown."""
 
-    def __init__(self, engine: Engine, table: Table, costs: CostModel) -> None:
+    def __init__(self, engine: Engine, costs: CostModel) -> None:
         self._engine = engine
-        self._table = table
+        self._table = engine.table
         self._costs = costs
         self._paid: set[str] = set()
         self._log_errors: dict[str, list[float]] = defaultdict(list)
@@ -41,13 +40,13 @@ class Prices:
         )
 
     def on_typical_table(self, pipeline: Pipeline) -> float:
-        return _SECONDS_A_TRIAL + self._without_cache(pipeline, self._engine.largest_layout(), _TYPICAL_TABLE)
+        return _SECONDS_A_TRIAL + self._without_cache(pipeline, self._engine.largest_fold_plan(), _TYPICAL_TABLE)
 
-    def of_refit(self, trial: Trial, layout: Layout) -> float:
-        growth = self._without_cache(trial.pipeline, layout, Size.of(self._table, [layout])) / sum(
+    def of_refit(self, trial: Trial, fold_plan: FoldPlan) -> float:
+        growth = self._without_cache(trial.pipeline, fold_plan, Size.of(self._table, [fold_plan])) / sum(
             self._predicted(trial.pipeline, trial.rows).values()
         )
-        return _SECONDS_A_TRIAL + (trial.cost or 0) * growth * longer_boosting(self._engine, trial)
+        return _SECONDS_A_TRIAL + (trial.cost or 0) * growth * growth_of_rounds(self._engine, trial)
 
     def pay(self, pipeline: Pipeline, rows: int | None) -> float:
         price = self.of(pipeline, rows)
@@ -55,10 +54,10 @@ class Prices:
         return price
 
     def learn(self, trial: Trial) -> None:
-        task = self._engine.task
+        runner = self._engine.runner
         last, predicted = list(self._predicted(trial.pipeline, trial.rows).items())[-1]
         if trial.status == "ok":
-            seconds = task.store.get(last.cost_key) * len(task.layouts_of(trial.pipeline, trial.rows))
+            seconds = runner.store.get(last.cost_key) * len(runner.fold_plans_of(trial.pipeline, trial.rows))
         elif trial.status == "timeout":
             seconds = 1.5 * trial.seconds
         else:
@@ -74,10 +73,19 @@ class Prices:
 
     def _predicted(self, pipeline: Pipeline, rows: int | None) -> dict[Node, float]:
         if (pipeline, rows) not in self._predictions:
-            nodes = self._engine.graph(pipeline, self._engine.layout_of(pipeline, rows))
-            works = work_of(nodes, Size.of(self._table, self._engine.task.layouts_of(pipeline, rows)))
+            nodes = self._engine.graph(pipeline, self._engine.fold_plan_of(pipeline, rows))
+            works = work_of(
+                nodes,
+                Size.of(self._table, self._engine.runner.fold_plans_of(pipeline, rows)),
+                self._engine.runner.catalogue,
+            )
             self._predictions[pipeline, rows] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
         return self._predictions[pipeline, rows]
 
-    def _without_cache(self, pipeline: Pipeline, layout: Layout, size: Size) -> float:
-        return sum(map(self._costs.seconds, work_of(self._engine.graph(pipeline, layout), size)))
+    def _without_cache(self, pipeline: Pipeline, fold_plan: FoldPlan, size: Size) -> float:
+        return sum(
+            map(
+                self._costs.seconds,
+                work_of(self._engine.graph(pipeline, fold_plan), size, self._engine.runner.catalogue),
+            )
+        )

@@ -1,35 +1,31 @@
-"""Greedy ensemble selection on log loss (Caruana et al., ICML 2004)."""
+"""Greedy ensemble selection (Caruana et al., ICML 2004)."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 _ROUNDS = 20
-# No row may cost more than 14 nats, or one that every member gets wrong would decide the weights.
-LEAST_PROBABILITY = 1e-6
-
-
-def mean_loss(of_truth: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-    """Along the last axis. The rows' weights sum to 1."""
-    return -(np.log(of_truth) @ row_weights)
 
 
 def select_weights(
-    of_truth: np.ndarray,
+    loss_inputs: np.ndarray,
+    losses: Callable[[np.ndarray], np.ndarray],
     row_weights: np.ndarray,
     max_members: int | None = None,
-    doubts: np.ndarray | float = 0,
-    crowding: float = 0,
+    penalties: np.ndarray | float = 0,
+    penalty_for_heavy_weights: float = 0,
 ) -> np.ndarray:
-    """A weight for each candidate, from the probability that it gave to each validation row's true class.
+    """A weight for each candidate, from its row of a problem's `loss_inputs`. The `row_weights` sum to 1.
 
     Each round gives one vote to the candidate that helps most. Few rounds make coarse weights, which overfit less.
-    Added to the loss are each candidate's doubt times its weight, and `crowding` times the sum of squared weights.
+    Added to the loss are each candidate's penalty times its weight, and the other penalty times the squared weights.
     """
-    votes, total = np.zeros(len(of_truth)), np.zeros_like(of_truth[0])
+    votes, total = np.zeros(len(loss_inputs)), np.zeros_like(loss_inputs[0])
     for count in range(1, _ROUNDS + 1):
         is_full = np.count_nonzero(votes) == max_members
         allowed = np.flatnonzero(votes) if is_full else np.arange(len(votes))
-        penalties = doubts / count + crowding * (2 * votes + 1) / count**2
-        chosen = allowed[np.argmin(mean_loss(total + of_truth[allowed], row_weights) + penalties[allowed])]
+        added = penalties / count + penalty_for_heavy_weights * (2 * votes + 1) / count**2
+        chosen = allowed[np.argmin(losses((total + loss_inputs[allowed]) / count) @ row_weights + added[allowed])]
         votes[chosen] += 1
-        total += of_truth[chosen]
+        total += loss_inputs[chosen]
     return votes / _ROUNDS

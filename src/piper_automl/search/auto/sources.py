@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import islice
 from random import Random
 
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.graph import Node, node_of_each_step
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.graph import Node, node_of_each_step
 from piper_automl.grammar.structure import Structure, slots
 from piper_automl.operators.operator import Catalogue
-from piper_automl.operators.parts import stacked
+from piper_automl.operators.parts import stacked, with_maker
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Choice
 from piper_automl.optimizers.protocol import Proposal, Result
@@ -20,14 +20,21 @@ from piper_automl.search.auto.prices import Prices
 
 _TRIES = 12
 _STRUCTURES_A_TURN = 2
-# A family whose best log loss is 20% behind waits twice as long for its next turn.
+# A family whose best loss is 20% behind waits twice as long for its next turn.
 _IMPATIENCE = 5
 _REGRET_UNTIL_KNOWN = 0.6
 _WEIGHT_FOR_PROMOTION, _FEWEST_RIVALS = 0.35, 3
 _STEP = 0.2
 _CHANCE_OF_ANOTHER_TRANSFORMER = 0.2
+_CHANCE_OF_A_MAKER = 0.1
 _MOST_STACKED = 4
-_STACKERS = (("LogisticRegression", False), ("ExtraTrees", True), ("LightGBM", True), ("KernelRidge", False))
+_STACKERS = (
+    ("LogisticRegression", False),
+    ("Ridge", False),
+    ("ExtraTrees", True),
+    ("LightGBM", True),
+    ("KernelRidge", False),
+)
 
 
 class Source:
@@ -89,7 +96,8 @@ def in_portfolio_order(
 
 
 def variations(pool: Pool, catalogue: Catalogue, random: Random) -> Iterator[Pipeline]:
-    """Members of the ensemble, each with one step changed a little."""
+    """Members of the ensemble, each with one step changed a little, or with a maker added."""
+    makers = [each for each in catalogue.for_symbol("t") if each.reads_target]
     for _ in range(_TRIES if pool.weights else 0):
         pipeline = random.choices(list(pool.weights), list(pool.weights.values()))[0].pipeline
         steps = list(pipeline.steps)
@@ -97,6 +105,13 @@ def variations(pool: Pool, catalogue: Catalogue, random: Random) -> Iterator[Pip
         if transformers and random.random() < _CHANCE_OF_ANOTHER_TRANSFORMER:
             other = random.choice(catalogue.for_symbol("t"))
             steps[random.choice(transformers)] = _nudged(Step.of(other.name, other.defaults), catalogue, random)
+        elif (
+            makers
+            and random.random() < _CHANCE_OF_A_MAKER
+            and (maker := random.choice(makers)).name not in pipeline.outline
+        ):
+            yield with_maker(pipeline, _nudged(Step.of(maker.name, maker.defaults), catalogue, random)) or pipeline
+            continue
         else:
             steps[-1] = _nudged(steps[-1], catalogue, random)
         yield replace(pipeline, steps=tuple(steps))
@@ -107,20 +122,19 @@ def stacks(pool: Pool, catalogue: Catalogue) -> Iterator[Pipeline]:
     plain = [each.pipeline for each in pool.weights if not each.pipeline.is_stack and not each.trial.rows]
     by_family = {family_of(pipeline): pipeline for pipeline in reversed(plain)}
     branches = [pipeline for pipeline in plain if pipeline in by_family.values()][:_MOST_STACKED]
-    known = {operator.name for operator in catalogue.operators}
     for name, passes_through in _STACKERS:
-        if branches and name in known:
+        if branches and name in catalogue:
             yield stacked(branches, Step.of(name, catalogue[name].defaults), passes_through or len(branches) == 1)
 
 
 def filled(structures: Iterator[Structure], pool: Pool, engine: Engine, random: Random) -> Iterator[Pipeline]:
     """Each structure with steps that have done well, and where possible with nodes that are fitted already."""
-    task, layout = engine.task, engine.largest_layout()
-    good = [node for member in pool.weights for node in engine.graph(member.pipeline, layout)]
+    runner, fold_plan = engine.runner, engine.largest_fold_plan()
+    good = [node for member in pool.weights for node in engine.graph(member.pipeline, fold_plan)]
     for structure in islice(structures, _STRUCTURES_A_TURN if good else 0):
-        pipeline = Pipeline.at_defaults(structure, task.catalogue)
+        pipeline = Pipeline.at_defaults(structure, runner.catalogue)
         for place in range(len(pipeline.steps)):
-            *earlier, node = node_of_each_step(pipeline, layout, task.data_key)[: place + 1]
+            *earlier, node = node_of_each_step(pipeline, fold_plan, runner.data_key, runner.catalogue)[: place + 1]
             step = _step_for(node, earlier, good, random)
             pipeline = replace(pipeline, steps=(*pipeline.steps[:place], step, *pipeline.steps[place + 1 :]))
         yield pipeline
@@ -128,8 +142,7 @@ def filled(structures: Iterator[Structure], pool: Pool, engine: Engine, random: 
 
 def _step_for(node: Node, earlier: list[Node], good: list[Node], random: Random) -> Step:
     taken = {each.step for each in earlier if each.inputs == node.inputs or each.key in node.inputs}
-    is_transformer = node.role == "transformer"
-    alike = [each for each in good if (each.role == "transformer") == is_transformer and each.step not in taken]
+    alike = [each for each in good if each.is_learner == node.is_learner and each.step not in taken]
     fitted = [each for each in alike if each.inputs == node.inputs and node.role != "final"]
     return random.choice(fitted or alike or [node]).step
 

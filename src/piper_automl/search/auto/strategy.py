@@ -1,4 +1,4 @@
-"""The default strategy's loop, which divides the time among the sources of pipelines."""
+"""The default strategy, which divides the time among the sources of pipelines."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from random import Random
 
-from piper_automl.evaluation.journal import Trial
+from piper_automl.engine.journal import Trial
 from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.protocol import Optimizer, Proposal
@@ -18,11 +18,10 @@ from piper_automl.search.auto.assembly import Assembly
 from piper_automl.search.auto.pool import Pool, family_of
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.sources import Source
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Auto, Plan
-from piper_automl.search.trials import Trials
 from piper_automl.search.variants import Search
 from piper_automl.surrogate.experience import load_experience
-from piper_automl.tables.table import Table
 
 # So many trials come from the portfolio before any other source has a turn.
 _OPENING, _OPENING_BEFORE_AN_OPTIMIZER = 16, 2
@@ -31,15 +30,15 @@ _SHARE_TO_KILL_AT = 0.5
 _SECONDS_TO_SEARCH = 2
 _PATIENCE = 120
 _SECONDS_OF_A_SHORT_TRIAL = 0.2
-# A gain counts if it is this share of the log loss, and this many nats over all validation rows.
-_LEAST_GAIN, _LEAST_NATS = 0.001, 1.5
+# A gain counts if it is this share of the loss, and this much evidence from all validation rows.
+_LEAST_GAIN, _LEAST_EVIDENCE = 0.001, 1.5
 
 
 class Strategy:
     def __init__(
-        self, table: Table, plan: Plan, auto: Auto, trials: Trials, pool: Pool, prices: Prices, assembly: Assembly
+        self, plan: Plan, auto: Auto, trials: TrialLoop, pool: Pool, prices: Prices, assembly: Assembly
     ) -> None:
-        self._table, self._plan, self._auto = table, plan, auto
+        self._table, self._plan, self._auto = trials.engine.table, plan, auto
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
         self._promotions = sources.Promotions(self._allowance, pool, assembly.planned_refits)
@@ -52,7 +51,7 @@ class Strategy:
         for member in pool.members if trials.deadline.is_set else ():
             prices.learn(member.trial)
         self._has_optimizer = "optimizer" in auto.shares
-        self._pipelines = auto.pipelines_for(len(table.labels))
+        self._pipelines = auto.pipelines_for(len(self._table))
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
             "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices, self._families_running),
@@ -64,27 +63,18 @@ class Strategy:
     def run(self) -> SearchRecord | None:
         for proposal in self._trials.repeat_inherited():
             self._note(proposal)
-        self._fill_workers(_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else math.inf)
+        opening = _OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else math.inf
+        self._trials.fill(lambda: self._started < opening and self._start_one())
         self._begin_search()
-        self._fill_workers()
-        while self._trials.engine.running and (trial := self._trials.collect()):
-            self._absorb(trial)
-            self._fill_workers()
+        self._trials.drive(self._start_one, self._absorb)
         return self._search.record(self._search.first) if self._search else None
-
-    def _fill_workers(self, most_trials: float = math.inf) -> None:
-        while self._started < most_trials and self._trials.can_go_on and self._has_room and self._may_gain:
-            if not self._start_one():
-                return
 
     @property
     def _has_room(self) -> bool:
         """A trial that waits behind long ones was chosen without their results, and may find its time gone."""
         trials = self._trials
         must_wait = trials.engine.running >= trials.engine.workers.count and trials.deadline.is_set
-        if must_wait and self._pool.members and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL:
-            return False
-        return trials.has_room
+        return not (must_wait and self._pool.members and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL)
 
     def _families_running(self) -> set[str]:
         return {family_of(pipeline) for pipeline, _ in self._running}
@@ -92,10 +82,12 @@ class Strategy:
     @property
     def _may_gain(self) -> bool:
         """A named optimizer is never cut short, since it may begin with hundreds of trials on small samples."""
-        is_perfect = self._pool.loss * self._pool.row_count < _LEAST_NATS and self._started >= _OPENING
+        is_perfect = self._pool.loss <= _LEAST_EVIDENCE * self._pool.unit_of_evidence and self._started >= _OPENING
         return self._has_optimizer or (self._since_gain < _PATIENCE and not is_perfect)
 
     def _start_one(self) -> bool:
+        if not self._has_room or not self._may_gain:
+            return False
         if proposal := self._trials.start_next(self._promotions, math.inf):
             self._note(proposal)
             return True
@@ -128,7 +120,7 @@ class Strategy:
         self._trials.engine.release(trial.pipeline, trial.rows)
         self._since_gain += 1
         loss = self._pool.loss
-        if self._loss_at_gain - loss > max(_LEAST_GAIN * loss, _LEAST_NATS / self._pool.row_count):
+        if self._loss_at_gain - loss > max(_LEAST_GAIN * loss, _LEAST_EVIDENCE * self._pool.unit_of_evidence):
             self._loss_at_gain, self._since_gain = loss, 0
 
     def _begin_search(self) -> None:
@@ -142,5 +134,5 @@ class Strategy:
             self._sources["search"] = Source(self._allowance, ideas)
         if self._has_optimizer:
             structure = self._search.first if self._search else simplest_structure(setup.catalogue)
-            space = Space(structure, setup.catalogue, len(engine.largest_layout().fitted), load_experience())
+            space = Space(structure, setup.catalogue, len(engine.largest_fold_plan().fitted), load_experience())
             self._sources["optimizer"] = self._plan.optimizer(space, setup.seed)

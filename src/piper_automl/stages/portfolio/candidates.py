@@ -10,9 +10,9 @@ from random import Random
 from piper_automl.errors import require_integer, require_one_of
 from piper_automl.files import read_json, write_json
 from piper_automl.grammar import Structure
-from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.project import CANDIDATES, Params, run_stage
 
 # A structure with its branches in canonical order, and the operators of all its nodes but the last.
@@ -67,11 +67,13 @@ _CORNERS: dict[str, tuple[str, dict[str, Range]]] = {
         },
     ),
 }
+# Stored measurements name the maker TargetMeans as a way of LightGBM's.
+_AS_STORED: dict[str, Range] = {"categories": Choice(("native", "one-hot", "target"))}
 _MOST_DRAWS = 10_000
 
 
 def draw_candidates(params: Params) -> None:
-    families = [*(estimator.name for estimator in DEFAULT.for_symbol("e")), *_CORNERS]
+    families = [*(estimator.name for estimator in MEASURED.for_symbol("e")), *_CORNERS]
     drawn: list[Pipeline] = []
     for family, number in params["portfolio"]["candidates"].items():
         require_one_of("A family of portfolio.candidates", family, families)
@@ -93,7 +95,7 @@ def _family(family: str, random: Random) -> Iterator[Pipeline]:
 
 
 def _step(name: str, random: Random | None, narrowed: Mapping[str, Range]) -> Step:
-    ranges = {**DEFAULT[name].ranges, **narrowed}
+    ranges = {**MEASURED[name].ranges, **(_AS_STORED if name == "LightGBM" else {}), **narrowed}
     return Step.of(name, {key: each.at(random.random()) if random else each.default for key, each in ranges.items()})
 
 

@@ -9,17 +9,18 @@ from sklearn.linear_model import Ridge
 
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Work, work_of
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.portfolio.measurements import Measurements
 from piper_automl.stages.portfolio.record import nodes_of
 
 _LEAST_SECONDS = 0.001
 # What a table too small or too uniform to show it leaves standing: a cost grows with its size.
-_EXPECTED = {"rows": 0.8, "width": 0.5, "classes": 0.5}
+_EXPECTED = {"rows": 0.8, "width": 0.5, "outputs": 0.5}
 
 
 def measured_work(measurements: Measurements) -> dict[Pipeline, list[tuple[Work, float]]]:
     return {
-        pipeline: list(zip(work_of(nodes_of(pipeline), measurements.size), measured.seconds, strict=True))
+        pipeline: list(zip(work_of(nodes_of(pipeline), measurements.size, MEASURED), measured.seconds, strict=True))
         for pipeline, measured in measurements.by_pipeline.items()
         if measured.seconds
     }

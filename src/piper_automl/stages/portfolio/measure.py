@@ -4,21 +4,22 @@ import time
 
 import numpy as np
 
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.graph import node_of_each_step
-from piper_automl.evaluation.journal import Trial
-from piper_automl.operators.default import DEFAULT
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.graph import node_of_each_step
+from piper_automl.engine.journal import Trial
+from piper_automl.operators.migration import up_to_date
+from piper_automl.operators.parts import without_maker
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import Size
-from piper_automl.stages.datasets import Dataset, load_rows, read_manifest
+from piper_automl.stages.datasets import Dataset, load_rows, read_manifest, table_to_measure
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.portfolio.candidates import read_candidates
 from piper_automl.stages.portfolio.measurements import Measured, Measurements
 from piper_automl.stages.project import MEASUREMENTS, PORTFOLIO_MANIFEST, Params, fingerprint, run_stage, say
 from piper_automl.stages.setups import setup_for
-from piper_automl.tables.folds import Layout, holdout_layout, plan_layouts
-from piper_automl.tables.inputs import table_to_measure
-from piper_automl.tables.samples import stratified_sample
-from piper_automl.tables.table import Table
+from piper_automl.validation.folds import FoldPlan, holdout_plan, plan_folds
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.table import Table
 
 _SECONDS_BETWEEN_SAVES = 20
 
@@ -32,32 +33,33 @@ def measure(params: Params) -> None:
         known = old.by_pipeline if old and old.fingerprint == wanted else {}
         if todo := [candidate for candidate in candidates if candidate not in known]:
             say(f"{dataset.name}: {len(todo)} candidates")
-            table, layout = _table_and_layout(dataset, params)
-            measurements = Measurements(dataset.name, wanted, Size.of(table, [layout]), known)
-            setup = setup_for(DEFAULT, "neg_log_loss", params["seed"], params)
-            with Engine(table, (layout,), setup) as engine:
+            table, fold_plan = _table_and_folds(dataset, params)
+            measurements = Measurements(dataset.name, wanted, Size.of(table, [fold_plan]), known)
+            setup = setup_for(MEASURED, "neg_log_loss", params["seed"], params)
+            with Engine(table, (fold_plan,), setup) as engine:
                 _run(engine, todo, measurements, settings)
 
 
-def _table_and_layout(dataset: Dataset, params: Params) -> tuple[Table, Layout]:
+def _table_and_folds(dataset: Dataset, params: Params) -> tuple[Table, FoldPlan]:
     (frame, labels), settings, seed = load_rows(dataset, params), params["portfolio"]["measure"], params["seed"]
     is_large = len(labels) >= settings["large_from"]
     rows = stratified_sample(labels, settings["max_rows"] + is_large * settings["max_training_rows"], seed)
     table = table_to_measure(frame.iloc[rows], labels[rows])
     if not is_large:
-        return table, plan_layouts(table, settings["folds"], seed)[0]
-    valid = stratified_sample(table.labels, min(settings["max_rows"], len(rows) // 2), seed + 1)
-    return table, holdout_layout(table, np.setdiff1d(np.arange(len(rows)), valid), valid, seed)
+        return table, plan_folds(table, settings["folds"], seed)[0]
+    valid = stratified_sample(table.truth, min(settings["max_rows"], len(rows) // 2), seed + 1)
+    return table, holdout_plan(table, np.setdiff1d(np.arange(len(rows)), valid), valid, seed)
 
 
 def _run(engine: Engine, todo: list[Pipeline], measurements: Measurements, settings: Params) -> None:
-    waiting, saved = todo[::-1], time.monotonic()
+    waiting, running, saved = todo[::-1], {}, time.monotonic()
     while waiting or engine.running:
         if waiting and engine.running <= engine.workers.count:
-            engine.hold(waiting[-1])
-            engine.submit(waiting.pop(), settings["timeout"], seconds=settings["boosting_seconds"])
+            candidate = waiting.pop()
+            engine.hold(pipeline := _to_run(candidate, engine))
+            running[engine.submit(pipeline, settings["timeout"], seconds=settings["boosting_seconds"])] = candidate
         elif trial := engine.collect():
-            measurements.by_pipeline[trial.pipeline] = _measured(engine, trial)
+            measurements.by_pipeline[running[trial.number]] = _measured(engine, trial, len(running[trial.number].steps))
             engine.release(trial.pipeline)
         if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
             measurements.write()
@@ -65,15 +67,30 @@ def _run(engine: Engine, todo: list[Pipeline], measurements: Measurements, setti
     measurements.write()
 
 
-def _measured(engine: Engine, trial: Trial) -> Measured:
+def _to_run(candidate: Pipeline, engine: Engine) -> Pipeline:
+    pipeline, has_categories = (
+        up_to_date(candidate),
+        any(each.kind == "category" for each in engine.table.encoder.columns),
+    )
+    return pipeline if has_categories or len(pipeline.steps) == len(candidate.steps) else without_maker(pipeline)
+
+
+def _measured(engine: Engine, trial: Trial, stored_steps: int) -> Measured:
+    """A maker that the stored candidate has within its last step counts towards that step's seconds."""
     if trial.status != "ok":
         if trial.status != "timeout":
             say(f"  {trial.pipeline}: {trial.reason}")
         return Measured()
-    task = engine.task
-    nodes = node_of_each_step(trial.pipeline, task.layouts[0], task.data_key)
-    scores, labels = engine.validation_scores(trial.pipeline), task.labels[task.validation_rows]
-    return Measured(scores[np.arange(len(labels)), labels], tuple(task.store.get(node.cost_key) for node in nodes))
+    runner, labels = engine.runner, engine.validation.target
+    graphs = [
+        node_of_each_step(trial.pipeline, plan, runner.data_key, MEASURED)
+        for plan in runner.fold_plans_of(trial.pipeline)
+    ]
+    seconds = np.sum([[runner.store.get(node.cost_key) for node in nodes] for nodes in graphs], axis=0)
+    seconds[-1] += seconds[: len(seconds) - stored_steps].sum()
+    return Measured(
+        engine.predictions(trial.pipeline)[np.arange(len(labels)), labels], tuple(seconds[-stored_steps:].tolist())
+    )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ kept in one byte a row, so that all measurements fit in git.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,13 +19,14 @@ from piper_automl.stages.project import MEASUREMENTS
 FORMAT = 1
 # A byte holds this many times the root of the loss, which is finest where the losses are small.
 _SCALE = 24
+_STORED_SIZE = ("rows", "fits", "inner_rows", "inner_fits", "columns", "width", "classes")
 
 
 @dataclass(frozen=True)
 class Measured:
     """`seconds` has the CPU time of each step. A candidate that failed or took too long has neither part."""
 
-    of_truth: np.ndarray | None = None
+    of_true_class: np.ndarray | None = None
     seconds: tuple[float, ...] = ()
 
 
@@ -37,13 +38,19 @@ class Measurements:
     by_pipeline: dict[Pipeline, Measured]
 
     def write(self) -> None:
-        header = {"format": FORMAT, "fingerprint": self.fingerprint, "size": asdict(self.size)}
+        header = {
+            "format": FORMAT,
+            "fingerprint": self.fingerprint,
+            "size": dict(zip(_STORED_SIZE, astuple(self.size), strict=True)),
+        }
         header["candidates"] = [
             [str(pipeline.structure), pipeline.steps_as_data(), [round(seconds, 4) for seconds in measured.seconds]]
             for pipeline, measured in self.by_pipeline.items()
         ]
-        of_truth = np.array([each.of_truth for each in self.by_pipeline.values() if each.of_truth is not None])
-        codes = np.rint(_SCALE * np.sqrt(-np.log(of_truth.clip(1e-16, 1)))).astype(np.uint8)
+        of_true_class = np.array(
+            [each.of_true_class for each in self.by_pipeline.values() if each.of_true_class is not None]
+        )
+        codes = np.rint(_SCALE * np.sqrt(-np.log(of_true_class.clip(1e-16, 1)))).astype(np.uint8)
         MEASUREMENTS.mkdir(parents=True, exist_ok=True)
         with replacing(MEASUREMENTS / f"{self.dataset}.npz") as partial, partial.open("wb") as file:
             np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), codes=codes.T.copy())
@@ -63,4 +70,4 @@ class Measurements:
             Pipeline.from_data(structure, steps): Measured(next(rows), tuple(seconds)) if seconds else Measured()
             for structure, steps, seconds in header["candidates"]
         }
-        return cls(dataset, header["fingerprint"], Size(**header["size"]), by_pipeline)
+        return cls(dataset, header["fingerprint"], Size(*(header["size"][name] for name in _STORED_SIZE)), by_pipeline)

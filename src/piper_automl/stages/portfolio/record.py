@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from piper_automl.evaluation.graph import Node, node_of_each_step
+from piper_automl.engine.graph import Node, node_of_each_step
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.search.auto.selection import LEAST_PROBABILITY, select_weights
+from piper_automl.problems.classification import LEAST_PROBABILITY
+from piper_automl.search.auto.selection import select_weights
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.portfolio.measurements import Measurements
-from piper_automl.tables.folds import Layout
+from piper_automl.validation.folds import FoldPlan
 
 _NO_ROWS = np.arange(0)
 # Differences in log loss matter less and less below this, or tables that can be solved exactly would decide alone.
@@ -17,7 +19,7 @@ SMALL_LOSS = 0.05
 
 def nodes_of(pipeline: Pipeline) -> list[Node]:
     """Keyed as under K folds, where a last estimator can serve as an inner one."""
-    return node_of_each_step(pipeline, Layout(_NO_ROWS, _NO_ROWS, (), ()), "")
+    return node_of_each_step(pipeline, FoldPlan(_NO_ROWS, _NO_ROWS, (), ()), "", MEASURED)
 
 
 class Record:
@@ -26,10 +28,12 @@ class Record:
     def __init__(self, measurements: Measurements, candidates: Sequence[Pipeline], timeout: float) -> None:
         self.measurements = measurements
         measured = [measurements.by_pipeline[candidate] for candidate in candidates]
-        rows = next((len(each.of_truth) for each in measured if each.of_truth is not None), 2)
-        guess = np.full(rows, 1 / measurements.size.classes)
-        of_truth = np.array([guess if each.of_truth is None else each.of_truth for each in measured], np.float32)
-        self.of_truth = of_truth.clip(LEAST_PROBABILITY)
+        rows = next((len(each.of_true_class) for each in measured if each.of_true_class is not None), 2)
+        guess = np.full(rows, 1 / measurements.size.outputs)
+        of_true_class = np.array(
+            [guess if each.of_true_class is None else each.of_true_class for each in measured], np.float32
+        )
+        self.of_true_class = of_true_class.clip(LEAST_PROBABILITY)
         self._node_seconds = [
             dict(zip((node.key for node in nodes_of(candidate)), each.seconds, strict=False)) or {str(place): timeout}
             for place, (candidate, each) in enumerate(zip(candidates, measured, strict=True))
@@ -52,14 +56,16 @@ class Record:
         return list(order)
 
     def ensemble_of(self, tried: Sequence[int]) -> np.ndarray:
-        return _weights(self.of_truth[list(tried)]) @ self.of_truth[list(tried)]
+        return _weights(self.of_true_class[list(tried)]) @ self.of_true_class[list(tried)]
 
     def honest_loss(self, tried: Sequence[int]) -> float:
         """The log loss of each half of the validation rows, under the ensemble that the other half selects."""
-        halves = self.of_truth[list(tried), ::2], self.of_truth[list(tried), 1::2]
+        halves = self.of_true_class[list(tried), ::2], self.of_true_class[list(tried), 1::2]
         return float(-np.mean([np.log(_weights(one) @ other).mean() for one, other in (halves, halves[::-1])]))
 
 
-def _weights(of_truth: np.ndarray) -> np.ndarray:
-    rows = of_truth.shape[1]
-    return select_weights(of_truth, np.full(rows, 1 / rows, np.float32)).astype(np.float32)
+def _weights(of_true_class: np.ndarray) -> np.ndarray:
+    rows = of_true_class.shape[1]
+    return select_weights(of_true_class, lambda each: -np.log(each), np.full(rows, 1 / rows, np.float32)).astype(
+        np.float32
+    )

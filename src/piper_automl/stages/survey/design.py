@@ -10,11 +10,11 @@ import numpy as np
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.grammar import Grammar, Structure
 from piper_automl.grammar.structure import is_complete, slots
-from piper_automl.operators.default import DEFAULT
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import Dataset, Split, load_rows
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.project import Params
-from piper_automl.tables.samples import stratified_sample
+from piper_automl.validation.samples import stratified_sample
 
 # Costs are relative to the first, and the second is a baseline.
 PLAIN, SIMPLE = "N>e", "t>e"
@@ -89,7 +89,7 @@ def paired_pipeline(structure: Structure, trial: int, seed: int) -> Pipeline:
     """
     random, upcoming = Random(f"{seed} {trial}"), {}
     for symbol in "te":
-        operators = DEFAULT.for_symbol(symbol)
+        operators = MEASURED.for_symbol(symbol)
         first = Random(seed).sample(operators, len(operators))[trial % len(operators)]
         others = random.sample([each for each in operators if each is not first], len(operators) - 1)
         upcoming[symbol] = iter([first, *others * len(slots(structure))])

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Trial
 from piper_automl.errors import require_integer, require_positive
-from piper_automl.evaluation.engine import Engine
-from piper_automl.evaluation.journal import Trial
-from piper_automl.evaluation.scoring import log_loss
 from piper_automl.grammar import Structure
-from piper_automl.operators.default import DEFAULT
+from piper_automl.problems.classification import log_loss
 from piper_automl.stages.datasets import Dataset, Split, read_manifest
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.project import PORTFOLIO_MANIFEST, REPEAT, SURVEY, Params, fingerprint, run_stage, say
 from piper_automl.stages.results import Record, Results
 from piper_automl.stages.setups import setup_for
 from piper_automl.stages.survey.design import derivations_for, folders_of_samples, paired_pipeline, repeated, split_for
-from piper_automl.tables.folds import plan_layouts
+from piper_automl.validation.folds import plan_folds
 
 _SEEDS_TO_THE_REPEAT, _SEEDS_BETWEEN_SAMPLES = 1000, 10
 _LEAST = {"training_rows": 10, "test_rows": 10, "max_columns": 1, "max_classes": 2, "folds": 2, "trials": 1}
@@ -59,14 +59,14 @@ def measure_dataset(results: Results, structures: Sequence[str], seed: int, para
     if todo := [structure for structure in structures if structure not in results.by_structure]:
         say(f"{results.dataset.name}: {len(todo)} structures with seed {seed}")
         split, settings = split_for(results.dataset, seed, params), params["survey"]["measure"]
-        setup = setup_for(DEFAULT, "accuracy", seed, params)
-        with Engine(split.table, plan_layouts(split.table, settings["folds"], seed), setup) as engine:
+        setup = setup_for(MEASURED, "accuracy", seed, params)
+        with Engine(split.table, plan_folds(split.table, settings["folds"], seed), setup) as engine:
             _run(engine, split, todo, results, settings)
     results.commit(structures)
 
 
 def _run(engine: Engine, split: Split, structures: list[str], results: Results, settings: Params) -> None:
-    count, seed = settings["trials"], engine.task.seed
+    count, seed = settings["trials"], engine.runner.seed
     waiting = deque(paired_pipeline(Structure.parse(each), nth, seed) for each in structures for nth in range(count))
     ended: dict[str, dict[int, Record]] = {structure: {} for structure in structures}
     while waiting or engine.running:
@@ -85,12 +85,12 @@ def _run(engine: Engine, split: Split, structures: list[str], results: Results, 
 def _tested(engine: Engine, trial: Trial, split: Split) -> Record:
     """The engine is never given the test rows."""
     record = {"operators": [step.operator for step in trial.pipeline.steps], "status": trial.status}
-    if trial.score is None or trial.log_loss is None or trial.cost is None:
+    if trial.score is None or trial.loss is None or trial.cost is None:
         return record | {"reason": trial.reason}
     with threadpool_limits(1):
-        scores = engine.fitted(trial.pipeline, engine.largest_layout()).class_scores(split.test_features)
+        scores = engine.fitted(trial.pipeline, engine.largest_fold_plan()).predict(split.test_features)
     return record | {
-        "log_loss": round(trial.log_loss, 6),
+        "log_loss": round(trial.loss, 6),
         "test_log_loss": round(log_loss(scores, split.test_labels), 6),
         "test_accuracy": round(float((scores.argmax(axis=1) == split.test_labels).mean()), 4),
         "cost": round(trial.cost, 3),

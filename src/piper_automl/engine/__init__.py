@@ -1,0 +1,1 @@
+"""Running trials: a pipeline's graph, on folds."""

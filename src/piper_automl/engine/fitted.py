@@ -1,0 +1,63 @@
+"""A fitted pipeline: the fold models that a trial left in the store, ready for new rows."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from piper_automl.engine.fitting import mean_output
+from piper_automl.engine.graph import SOURCE, Node
+from piper_automl.operators.pipeline import Step
+from piper_automl.problems.problem import Problem
+from piper_automl.quiet import unchecked_and_quiet
+from piper_automl.runtime.threads import one_thread
+from piper_automl.tables.features import Features
+
+_BATCH_ROWS = 4000
+_FEWEST_ROWS_FOR_A_THREAD = 150
+
+
+@dataclass(frozen=True)
+class FittedPipeline:
+    """`fitted` holds each node's models, by its key."""
+
+    nodes: tuple[Node, ...]
+    fitted: dict[str, list[Any]]
+    problem: Problem
+
+    @classmethod
+    def joining(cls, members: Sequence["FittedPipeline"], step: Step, model: Any) -> "FittedPipeline":
+        """A fitted learner on top of the members' predictions. A node that they share is computed once."""
+        last = Node("ensemble", "final", step, tuple(member.nodes[-1].key for member in members))
+        nodes = {node.key: node for member in members for node in member.nodes}
+        fitted = {key: models for member in members for key, models in member.fitted.items()}
+        return cls((*nodes.values(), last), fitted | {last.key: [model]}, members[0].problem)
+
+    def predict(self, features: Features, threads: int = 1) -> np.ndarray:
+        if not len(features):
+            return np.empty((0, self.problem.outputs))
+        threads = max(min(threads, len(features) // _FEWEST_ROWS_FOR_A_THREAD), 1)
+        edges = np.linspace(0, len(features), 1 + threads * math.ceil(len(features) / threads / _BATCH_ROWS)).astype(
+            int
+        )
+        batches = [features.take(slice(start, stop)) for start, stop in pairwise(edges)]
+        if threads == 1:
+            return np.vstack([self._run(batch) for batch in batches])
+        with ThreadPoolExecutor(threads) as pool:
+            return np.vstack(list(pool.map(self._run, batches)))
+
+    def _run(self, source: Features) -> np.ndarray:
+        outputs = {SOURCE: source}
+        with one_thread(), unchecked_and_quiet():
+            for node in self.nodes:
+                output = mean_output(
+                    self.fitted[node.key], Features.side_by_side([outputs[key] for key in node.inputs])
+                )
+                outputs[node.key] = Features.of_numbers(
+                    node.step.operator, self.problem.repaired(output) if node.is_learner else output
+                )
+        return outputs[self.nodes[-1].key].dense

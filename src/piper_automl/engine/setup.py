@@ -1,0 +1,34 @@
+"""How to run trials, whatever the table."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from piper_automl.operators.operator import Catalogue
+from piper_automl.runtime.cache import SPARE_BYTES
+from piper_automl.runtime.cluster import Cluster
+from piper_automl.runtime.memory import default_memory_limit
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`cache_bytes` bounds the nodes that nothing needs any more.
+
+    Only the stages turn `nests_stacks` off: their results were measured on shared folds, and are scored on test rows.
+    """
+
+    catalogue: Catalogue
+    scoring: Any
+    seed: int
+    worker_count: int
+    cache_bytes: int = SPARE_BYTES
+    memory_limit: int | None = None
+    cluster: Cluster | None = None
+    nests_stacks: bool = True
+    _default_memory: int = field(default_factory=default_memory_limit)
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory_limit or self._default_memory
+
+    def on(self, cluster: Cluster) -> "Setup":
+        return replace(self, cluster=cluster, worker_count=sum(cluster.threads.values()))

@@ -1,0 +1,244 @@
+"""What the classifier and the regressor share."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from piper_automl.errors import (
+    collected_warnings,
+    placeholder,
+    require_integer,
+    require_positive,
+    warn,
+)
+from piper_automl.grammar import Structure
+from piper_automl.model.file import write_model
+from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.scorer_recipes import recipe_of
+from piper_automl.model.testing import assess_held_rows
+from piper_automl.operators.catalogues import name_of, row_keepers
+from piper_automl.optimizers.named import SETTINGS, settings_as_data
+from piper_automl.problems.doubts import warn_of_doubts
+from piper_automl.problems.problem import ProblemReader
+from piper_automl.report.summary import left_out_in_words
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.runtime.launcher_handle import LAUNCHER
+from piper_automl.runtime.threads import one_thread
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.intake import take_in
+from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.progress import Progress
+from piper_automl.search.resources import equipped
+from piper_automl.search.run import run
+from piper_automl.tables.frames import has_names
+from piper_automl.tables.roles import Provenance
+from piper_automl.tables.summaries import summarize
+from piper_automl.tracking import tracked_fit, without_autologging
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.repeating_ids import warn_of_repeating_ids
+from piper_automl.validation.table import Table
+
+# A model holds no path and no host, and may be fitted again elsewhere.
+_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir")
+# Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
+_SHARE_TO_PREDICT = 0.25
+
+
+class PiperEstimator(BaseEstimator):
+    """Searches for the pipeline that best predicts a table's target, within a time budget.
+
+    Parameters
+    ----------
+    time_budget : seconds for the whole of `fit`, or None for no limit.
+    max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
+    scoring : a scikit-learn scorer or its name.
+    search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
+    structure : a shape such as "(t&e)>e", which skips the search.
+    optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
+        "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's searches.
+    operators : "default", "paper", or a list of those, of operators' names and of `CustomOperator`s.
+    surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
+    portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
+    max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
+    cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
+    holdout : a share of the rows, up to 0.5, to keep from the fit and to score the model on.
+    time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, or None.
+    n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
+    memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
+    cluster : the address of a Dask scheduler, whose workers then run the trials.
+    run_dir : a folder that keeps the run, so that another call goes on with it.
+    mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
+    random_state : the seed.
+    verbose : 1 prints progress to standard error, and 2 every trial.
+
+    Attributes
+    ----------
+    structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
+    best_score_ : the validation score that it was chosen on. Greater is better.
+    holdout_score_ : the same score on the rows that were held out, or None.
+    warnings_ : what the fit warned of.
+    leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
+    mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
+    """
+
+    _problem: ClassVar[str]
+    time_budget: float | None
+    scoring: Any
+    n_jobs: int | None
+    mlflow_experiment: str | None
+    verbose: int
+
+    def _problem_reader(self, X: Any) -> ProblemReader:
+        raise NotImplementedError
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """A constructor only stores."""
+        for name in parameters.keys() - {"self"}:
+            setattr(self, name, parameters[name])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows are matched by position. No group is on both sides of a fold that PIPER makes."""
+        self._fit(X, y, sample_weight, groups, Provenance(), lambda model: None)
+        if left_out := self._model.info.encoder.left_out:
+            warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, keep: Callable[[Model], None]
+    ) -> None:
+        """`keep` gets the model before anything outside this process hears of it."""
+        if self.time_budget is not None:
+            require_positive("time_budget", self.time_budget)
+        if not isinstance(self.verbose, bool):
+            require_integer("verbose", self.verbose, 0)
+        deadline = Deadline(self.time_budget)
+        LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+        parameters = self.get_params(deep=False)
+        plan = Plan.from_parameters(parameters, self._problem, deadline.remaining)
+        with one_thread(), without_autologging(), ExitStack() as opened:
+            heard = opened.enter_context(collected_warnings())
+            inputs = Inputs(X, y, self._problem_reader(X), sample_weight, groups, provenance)
+            plan = opened.enter_context(equipped(plan, parameters, deadline))
+            table, tracked = take_in(inputs, plan, deadline), None
+            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes)
+            warn_of_repeating_ids(table, inputs.frame)
+            if self.mlflow_experiment is not None:
+                settings = self._plain_parameters() | _fingerprints(plan, table)
+                tracked = opened.enter_context(tracked_fit(self.mlflow_experiment, settings, deadline))
+            model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
+            self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard))))
+            keep(self._model)
+            if tracked:
+                tracked.log(self._model)
+                self.mlflow_run_id_ = tracked.run_id
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return np.concatenate(list(map(self._model.answers, self._model.batches_of_predictions(X, self.n_jobs))))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
+        check_is_fitted(self)
+        write_model(self._model, Path(path))
+
+    def _repr_html_inner(self) -> str:
+        """scikit-learn's hook for notebooks. A fitted model shows its graph."""
+        if not hasattr(self, "_model"):
+            return str(super()._repr_html_inner())
+        from piper_automl.report.page import notebook_html
+
+        return notebook_html(self._model.info)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        shown = super()._repr_mimebundle_(**options)
+        return shown | {"text/html": self._repr_html_inner()} if "text/html" in shown else shown
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
+        tags.non_deterministic = self.time_budget is not None
+        return tags
+
+    def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
+        summary = summarize(table.codes, table.encoder)
+        with deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout), Progress(self.verbose, deadline) as progress:
+            found, history = run(table, plan, deadline, progress)
+        info = ModelInfo(
+            parameters=self._plain_parameters(),
+            target=None if target is None else str(target),
+            problem=table.problem,
+            columns=table.columns,
+            columns_are_named=has_names(table.given_X),
+            encoder=replace(table.encoder, left_out=table.encoder.left_out | inputs.provenance.reasons),
+            history=history,
+            decision=found.decision,
+            time=table.timeline.column if table.timeline else None,
+            row_keepers=row_keepers((node.step.operator for node in found.pipeline.nodes), self._problem),
+            scorer_recipe=recipe_of(self.scoring),
+            target_spelling=inputs.provenance.target_spelling,
+        )
+        model = Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None)
+        if not plan.holdout:
+            return model
+        return replace(model, info=replace(info, holdout=assess_held_rows(model, inputs, deadline, self.n_jobs)))
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        given = self.get_params(deep=False).items()
+        return {
+            name: _as_plain_data(name, value, self._problem) for name, value in given if name not in _OF_THE_MACHINE
+        }
+
+    def _adopt(self, model: Model) -> Self:
+        info, best = model.info, model.info.history.best
+        self._model = model
+        self.structure_ = str(best.pipeline.structure)
+        self.best_score_ = best.score
+        self.holdout_score_ = info.holdout and info.holdout.scores.get(info.parameters["scoring"])
+        self.warnings_ = list(info.warnings)
+        self.leaderboard_ = info.history.leaderboard(info.problem)
+        self.n_features_in_ = len(info.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("mlflow_run_id_", None)
+        if info.columns_are_named:
+            self.feature_names_in_ = np.array(info.columns, dtype=object)
+        return self
+
+
+def _fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
+    """What tells two fits with the same parameters apart."""
+    known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
+    if guide := plan.guide:
+        known |= {"surrogate_version": guide.origin, "surrogate_digest": guide.surrogate.digest}
+    if isinstance(plan.strategy, Auto):
+        known["portfolio_digest"] = plan.strategy.digest
+    return known
+
+
+def _as_plain_data(name: str, value: Any, problem: str) -> Any:
+    """A parameter as a model file records it. Of a path or an object, only the name is kept."""
+    if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
+        return Path(value).name
+    if name == "operators" and not isinstance(value, str):
+        entries = value if isinstance(value, list | tuple) else [value]
+        return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case BestFirst():
+            return asdict(value)
+        case _ if type(value) in SETTINGS:
+            return settings_as_data(value)
+        case Structure():
+            return str(value)
+    return placeholder(value)

@@ -1,0 +1,31 @@
+"""From a model's file to its estimator."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from piper_automl.errors import DAMAGE, PiperError
+from piper_automl.estimator.classifier import PiperClassifier
+from piper_automl.estimator.regressor import PiperRegressor
+from piper_automl.model.file import read_model
+from piper_automl.optimizers.named import settings_from_data
+from piper_automl.search.best_first import BestFirst
+
+ESTIMATORS: dict[str, Any] = {each._problem: each for each in (PiperClassifier, PiperRegressor)}
+
+
+def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
+    """Read a saved `PiperClassifier` or `PiperRegressor`.
+
+    One that needs foreign code is refused, unless `trusted` names each such class.
+    """
+    model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
+    parameters = model.info.parameters | {"scoring": model.own_scorer or model.info.parameters["scoring"]}
+    try:
+        if isinstance(parameters["search"], dict):
+            parameters["search"] = BestFirst(**parameters["search"])
+        parameters["optimizer"] = settings_from_data(parameters["optimizer"])
+        return ESTIMATORS[model.info.problem.name](**parameters)._adopt(model)
+    except DAMAGE as error:
+        raise PiperError(f"{path} is damaged: its parameters are not PIPER's") from error

@@ -1,0 +1,31 @@
+"""The learner that ignores its input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.operator import Fits, Job, Operator
+from piper_automl.problems.problem import Problem
+from piper_automl.tables.features import Features
+from piper_automl.tags import stored
+
+
+@stored("constant")
+@dataclass(frozen=True)
+class Constant:
+    prediction: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, train: Examples) -> "Constant":
+        return cls(problem.baseline(train.target, train.weights))
+
+    def output(self, features: Features) -> np.ndarray:
+        return np.tile(self.prediction, (len(features), 1))
+
+
+def fit_baseline(job: Job) -> Fits:
+    return job.fit_each(lambda train: Constant.of(job.problem, train))
+
+
+BASELINE = Operator("Baseline", "e", fit_baseline)

@@ -1,0 +1,53 @@
+"""Giving a regressor the target in a shape that suits it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piper_automl.operators.ranges import Choice
+from piper_automl.problems.regression import Regression
+from piper_automl.tags import stored
+
+# Every regressor has this parameter, so that the search can transform a skewed target.
+RESHAPED = {"target": Choice(("plain", "log"))}
+_QUANTILE_TO_ADD = 0.05
+# A logarithm that is a little too high is a number that is far too high.
+_REACH_BEYOND_THE_LARGEST = 0.5
+
+
+@stored("reshaping")
+@dataclass(frozen=True)
+class Reshaping:
+    """The target less `origin`, its logarithm if there is a `largest_log`, and then less `centre` and over `scale`."""
+
+    origin: float = 0
+    largest_log: float | None = None
+    centre: float = 0
+    scale: float = 1
+
+    @classmethod
+    def of(cls, kind: str, target: np.ndarray, problem: Regression) -> "Reshaping":
+        """The kind "counts" is at least 0 with a mean of 1, "log" is the standardized logarithm, and "plain" leaves it.
+
+        "unscaled" is for the user's own regressors, whose settings may be in the user's unit.
+        """
+        if kind == "unscaled":
+            return cls(problem.zero, scale=1 / problem.scale)
+        origin = min(problem.zero, float(target.min()))
+        if kind == "plain" or not np.ptp(target):
+            return cls()
+        if kind == "counts":
+            return cls(origin, scale=float((target - origin).mean()))
+        origin -= float(np.quantile(target[target > origin] - origin, _QUANTILE_TO_ADD))
+        logs = np.log(target - origin)
+        return cls(origin, float(logs.max()) + _REACH_BEYOND_THE_LARGEST, float(logs.mean()), float(logs.std()) or 1)
+
+    def forward(self, target: np.ndarray) -> np.ndarray:
+        values = target - self.origin
+        # A validation row may lie below every training row.
+        values = values if self.largest_log is None else np.log(values.clip(np.exp(self.centre - 10 * self.scale)))
+        return (values - self.centre) / self.scale
+
+    def backward(self, reshaped: np.ndarray) -> np.ndarray:
+        values = reshaped * self.scale + self.centre
+        return (values if self.largest_log is None else np.exp(np.minimum(values, self.largest_log))) + self.origin

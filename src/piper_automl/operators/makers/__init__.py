@@ -1,0 +1,1 @@
+"""Transformers that make new columns."""

@@ -1,0 +1,44 @@
+"""Arithmetic on pairs of columns, which a tree would need many splits to imitate."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.ranges import Integer
+from piper_automl.operators.scalers.robust import measured_columns, spread_sample
+from piper_automl.operators.scikit import ScikitTransformer
+from piper_automl.tags import stored
+
+_MOST_COLUMNS_TO_PAIR = 500
+
+
+@stored("crosses")
+class Crosses(TransformerMixin, BaseEstimator):
+    """The difference, ratio and product of the most correlated pairs, whose shared part hides what each adds."""
+
+    def __init__(self, pairs: int = 15) -> None:
+        self.pairs = pairs
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        columns = measured_columns(X)
+        columns = (columns if len(columns) > 1 else np.arange(X.shape[1]))[:_MOST_COLUMNS_TO_PAIR]
+        sample = spread_sample(X)[:, columns]
+        spread = np.where(sample.std(axis=0) > 0, sample.std(axis=0), 1)
+        standard = (sample - sample.mean(axis=0)) / spread
+        left, right = np.triu_indices(len(columns), k=len(columns) > 1)
+        correlation = (standard.T @ standard)[left, right]
+        chosen = np.argsort(-np.abs(correlation), kind="stable")[: self.pairs]
+        left, right = left[chosen], right[chosen]
+        self.left_, self.right_ = columns[left], columns[right]
+        self.slopes_ = np.where(correlation[chosen] < 0, -1, 1) * spread[left] / spread[right]
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        left, right = X[:, self.left_], X[:, self.right_]
+        # The angle orders rows as the ratio does, and needs no care at zero.
+        return np.hstack([left - self.slopes_ * right, np.arctan2(left, np.abs(self.slopes_) * right), left * right])
+
+
+CROSSES = Operator("Crosses", "t", ScikitTransformer(Crosses), {"pairs": Integer(5, 40, 15, log=True)})

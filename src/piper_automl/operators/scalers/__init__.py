@@ -1,0 +1,1 @@
+"""Transformers that show the same columns in another way."""

@@ -1,0 +1,88 @@
+"""Scalers that tame outliers. Both leave columns of 0 and 1 alone, since scaling would blow up a rare category."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.ranges import Real
+from piper_automl.operators.scikit import ScikitTransformer
+from piper_automl.tags import stored
+
+_KNOTS = 64
+_MOST_ROWS = 20_000
+
+
+def measured_columns(X: np.ndarray) -> np.ndarray:
+    """The positions of the columns that hold more than 0 and 1."""
+    return np.flatnonzero(((X != 0) & (X != 1)).any(axis=0))
+
+
+def spread_sample(X: np.ndarray) -> np.ndarray:
+    return X[:: 1 + len(X) // _MOST_ROWS]
+
+
+@stored("quantile scaler")
+class QuantileScaler(TransformerMixin, BaseEstimator):
+    """Maps each column to a normal distribution. scikit-learn's takes fifty times as long for one row."""
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.columns_ = measured_columns(X)
+        levels = (np.arange(_KNOTS) + 0.5) / _KNOTS
+        ordered = np.sort(spread_sample(X)[:, self.columns_], axis=0)
+        self.knots_ = np.vstack([ordered[0], ordered[(levels * len(ordered)).astype(int)], ordered[-1]]).T.copy()
+        levels = np.array([0.25 / _KNOTS, *levels, 1 - 0.25 / _KNOTS])
+        self.scores_ = np.empty_like(self.knots_)
+        for knots, scores in zip(self.knots_, self.scores_, strict=True):
+            ties = np.unique(knots, return_inverse=True)[1]
+            scores[:] = ndtri(np.bincount(ties, levels) / np.bincount(ties))[ties]
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        scaled = np.array(X, dtype=float)
+        for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
+            scaled[:, column] = np.interp(X[:, column], knots, scores)
+        return scaled
+
+
+@stored("squashing scaler")
+class SquashingScaler(TransformerMixin, BaseEstimator):
+    """Centres each column on its median, divides by its spread, and bends what lies far out towards `limit`."""
+
+    def __init__(self, limit: float = 3) -> None:
+        self.limit = limit
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.columns_ = measured_columns(X)
+        sample = spread_sample(X)[:, self.columns_]
+        low, self.centre_, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0).reshape(3, -1)
+        # For a normal distribution, both are the standard deviation.
+        spread = np.where(high > low, (high - low) / 2.56, sample.std(axis=0))
+        self.spread_ = np.where(spread > 0, spread, 1)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        scaled = np.array(X, dtype=float)
+        standard = ((X[:, self.columns_] - self.centre_) / self.spread_).clip(-1e9, 1e9)
+        scaled[:, self.columns_] = standard / np.sqrt(1 + (standard / self.limit) ** 2)
+        return scaled
+
+
+@stored("joint scaler")
+class JointScaler:
+    """Centres the columns and divides them all by one number, which keeps distances in proportion."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.centre = X.mean(axis=0)
+        self.spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return ((X - self.centre) / self.spread).clip(-1e4, 1e4)
+
+
+QUANTILE_SCALER = Operator("QuantileScaler", "t", ScikitTransformer(QuantileScaler))
+SQUASHING_SCALER = Operator(
+    "SquashingScaler", "t", ScikitTransformer(SquashingScaler), {"limit": Real(1.5, 8, 3, log=True)}
+)

@@ -1,0 +1,190 @@
+"""Scoring probabilities, and the classes that a decision makes of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.base import ClassifierMixin
+
+from piper_automl.errors import PiperError, quoted, warn
+from piper_automl.problems.classification import Classification, log_loss
+from piper_automl.problems.decision import PLAIN_DECISION, Decision
+from piper_automl.problems.labels import positions_among
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.scoring import ALL_ROWS, Assessment, Replay, Scorer
+
+# Scores for which nothing beats honest probabilities and the most likely class.
+_FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "top_k", "d2_")
+OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
+# These see two classes as the positive one and the rest.
+_OF_TWO_CLASSES = (*OF_ONE_CLASS, "roc_auc", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
+# Told the classes, these also work on rows that lack one.
+_TOLD_THE_CLASSES = {
+    "neg_log_loss": metrics.log_loss,
+    "neg_brier_score": metrics.brier_score_loss,
+    "d2_log_loss_score": metrics.d2_log_loss_score,
+    "d2_brier_score": metrics.d2_brier_score,
+}
+# Scores such as balanced accuracy and F1 want a rare class predicted more often than it is likely. Missing a class
+# costs its share raised to one of these. Two classes of equal shares may still want another threshold.
+_POWERS_OF_SHARES, _LEAST_LOG_ODDS = (-0.25, -0.5, -0.75, -1, 0.25, 0.5), 1.5
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class ClassAssessment(Assessment):
+    """The baseline predicts the classes' shares.
+
+    `confusion` has a true class, a predicted one and a count of rows. `calibration` has, for each tenth of the
+    probabilities, their mean, the share of rows for which they came true, and the rows. Those probabilities are of the
+    `positive` class, or of the predicted one where there are more than two. `new_classes` are those that the model
+    lacks, which are numbered after its own.
+    """
+
+    confusion: list[tuple[int, int, int]]
+    calibration: list[tuple[float, float, int]]
+    positive: int | None
+    new_classes: tuple[str, ...] = ()
+
+    def suits(self, problem: Problem) -> bool:
+        named = {self.positive or 0, *(label for cell in self.confusion for label in cell[:2])}
+        return isinstance(problem, Classification) and bool(self.confusion) and named <= set(range(problem.outputs))
+
+
+class _ClassifierReplay(ClassifierMixin, Replay):
+    def __init__(self, X: Any, classes: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray) -> None:
+        super().__init__(X, classes[predicted])
+        self.classes_ = classes
+        self._probabilities = probabilities
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        self._require_known(X)
+        return self._probabilities.copy()
+
+
+@dataclass(frozen=True)
+class ClassScorer(Scorer):
+    """The truth has positions in the problem's classes, and then in `new_classes`, which the model lacks."""
+
+    problem: Classification
+    new_classes: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name in OF_ONE_CLASS and self.problem.outputs == 2 and self._positive is None:
+            raise PiperError(f"{self.name} needs positive_class (--positive), one of {quoted(self.problem.signature)}")
+
+    @property
+    def follows_the_loss(self) -> bool:
+        return follows_probabilities(self.name)
+
+    @property
+    def bears_missing_strata(self) -> bool:
+        return self.name == "accuracy" or self.name in _TOLD_THE_CLASSES
+
+    def decisions(self) -> list[Decision]:
+        if self.follows_the_loss:
+            return [PLAIN_DECISION]
+        shares = self.problem.baseline(self.truth, self.weights)
+        logs = np.log(shares.clip(shares[shares > 0].min()))
+        if len(logs) == 2 and np.ptp(logs) < _LEAST_LOG_ODDS:
+            logs = _LEAST_LOG_ODDS * (np.arange(2) != (logs.argmin() if self._positive is None else self._positive))
+        costs = (np.exp(power * (logs - logs.mean())) for power in _POWERS_OF_SHARES)
+        return [PLAIN_DECISION, *(Decision(tuple(each.tolist())) for each in costs)]
+
+    def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
+        """A row of a class that the model lacks is one that it gets wrong."""
+        labels = positions_among(self.problem.classes, y)
+        if (is_new := labels < 0).all():
+            raise PiperError(f"No row has one of the model's classes, which are {quoted(self.problem.class_names)}")
+        numbers, new_classes = pd.factorize(pd.Series(y)[is_new])
+        labels[is_new] = self.problem.outputs + numbers
+        if is_new.any():
+            warn(
+                f"{is_new.sum()} of {len(y)} rows count as errors, since the model lacks their classes",
+                new_classes.tolist(),
+            )
+        return replace(self.on(labels, weights, X), new_classes=tuple(new_classes))
+
+    def assess(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> Assessment:
+        labels, weights = self.truth[rows], None if self.weights is None else self.weights[rows]
+        count, predicted = self.problem.outputs, decision(predictions)
+        shares = np.bincount(labels, weights, count)[:count] + np.finfo(float).tiny
+        pairs, counts = np.unique(labels * count + predicted, return_counts=True)
+        positive = None if count > 2 else self._positive_of_two
+        claimed = predicted if positive is None else np.full(len(labels), positive)
+        return ClassAssessment(
+            rows=len(labels),
+            scores=self._usual_scores(predictions, rows, decision),
+            baseline=self._usual_scores(
+                np.broadcast_to(shares / shares.sum(), predictions.shape), rows, PLAIN_DECISION
+            ),
+            period=None,
+            confusion=np.column_stack([*np.divmod(pairs, count), counts]).tolist(),
+            calibration=_calibration_curve(predictions[np.arange(len(labels)), claimed], labels == claimed, weights),
+            positive=positive,
+            new_classes=tuple(map(str, self.new_classes)),
+        )
+
+    @property
+    def _positive(self) -> int | None:
+        """Without one from the user, scores of one class are about the class 1, as in scikit-learn."""
+        if self.problem.positive is None and self.name in OF_ONE_CLASS and 1 in self.problem.signature:
+            return int(self.problem.signature.index(1))
+        return self.problem.positive
+
+    @property
+    def _positive_of_two(self) -> int:
+        return 1 if self._positive is None else self._positive
+
+    def _with_new_classes(self, predictions: np.ndarray) -> np.ndarray:
+        return np.pad(predictions, [(0, 0), (0, len(self.new_classes))]) if self.new_classes else predictions
+
+    def _score(self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict) -> float:
+        classes, predicted = self.problem.classes, decision(predictions)
+        if self.function:
+            names = np.append(classes, self.new_classes) if self.new_classes else classes
+            return self.function(_ClassifierReplay(X, classes, predictions, predicted), X, names[truth], **weighted)
+        predictions = self._with_new_classes(predictions)
+        if self.name in _OF_TWO_CLASSES and len(classes) == 2:
+            truth, predicted = ((each == self._positive_of_two).astype(int) for each in (truth, predicted))
+            predictions = np.column_stack([1 - (of_positive := predictions[:, self._positive_of_two]), of_positive])
+        numbers, function = np.arange(predictions.shape[1]), metrics.get_scorer(self.name)
+        if metric := _TOLD_THE_CLASSES.get(self.name):
+            is_gain = not self.name.startswith("neg_")
+            function = metrics.make_scorer(
+                metric, greater_is_better=is_gain, response_method="predict_proba", labels=numbers
+            )
+        return function(_ClassifierReplay(X, numbers, predictions, predicted), X, truth, **weighted)
+
+    def _usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
+        labels, weights = self.truth[rows], None if self.weights is None else self.weights[rows]
+        is_right = decision(predictions) == labels
+        sizes, hits = np.bincount(labels, weights), np.bincount(labels, is_right * (1 if weights is None else weights))
+        found = {
+            "accuracy": hits.sum() / sizes.sum(),
+            "balanced_accuracy": (hits[sizes > 0] / sizes[sizes > 0]).mean(),
+            "neg_log_loss": -log_loss(self._with_new_classes(predictions), labels, weights),
+        }
+        if self.problem.outputs == np.count_nonzero(sizes[:2]) == 2:
+            positive = self._positive_of_two
+            found["roc_auc"] = metrics.roc_auc_score(
+                labels == positive, predictions[:, positive], sample_weight=weights
+            )
+        return self._with_own_score(found, predictions, rows, decision)
+
+
+def follows_probabilities(scoring: str) -> bool:
+    return scoring.startswith(_FOLLOW_PROBABILITIES)
+
+
+def _calibration_curve(
+    claims: np.ndarray, came_true: np.ndarray, weights: np.ndarray | None
+) -> list[tuple[float, float, int]]:
+    weights = np.ones(len(claims)) if weights is None else weights
+    bins = np.minimum(claims * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    total, claimed, true, rows = (
+        np.bincount(bins, each) for each in (weights, weights * claims, weights * came_true, None)
+    )
+    return [(float(claimed[i] / total[i]), float(true[i] / total[i]), int(rows[i])) for i in np.flatnonzero(total)]

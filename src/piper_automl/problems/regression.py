@@ -1,0 +1,169 @@
+"""Predicting a number."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from piper_automl.errors import PiperError
+from piper_automl.problems.decision import PLAIN_DECISION, Decision
+from piper_automl.problems.line import Line
+from piper_automl.problems.problem import Calibrator, Problem
+from piper_automl.tags import stored
+
+_MOST_STRATA, _FEWEST_ROWS_IN_A_STRATUM, _ROWS_TO_FIND_STRATA = 5, 10, 10_000
+# In units of the target's spread. It keeps the square of an error finite in single precision.
+_FARTHEST = 1e9
+_LARGEST_LOGARITHM = 700
+
+
+@stored("regression")
+@dataclass(frozen=True)
+class Regression(Problem):
+    """The truth is in the user's unit. The target is it, or log(1 + it) if `is_logged`,
+    less `centre`, over `scale`.
+
+    The loss is the squared error, or with a `quantile` twice the pinball loss, which at a half is the absolute error.
+    If it `is_relative`, a row counts in inverse proportion to its truth. No answer is below `least`.
+    """
+
+    centre: float = 0
+    scale: float = 1
+    quantile: float | None = None
+    is_logged: bool = False
+    is_relative: bool = False
+    least: float | None = None
+
+    name = "regression"
+    small_loss = 1e-6
+    scores_have_a_unit = True
+
+    def scaled_to(self, truth: np.ndarray) -> "Regression":
+        values = np.log1p(truth) if self.is_logged else truth
+        # Dividing first keeps the squares of a very large or small unit within a float's range.
+        size = np.abs(values).max()
+        return replace(self, centre=float((values / size).mean() * size), scale=float((values / size).std() * size))
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    @property
+    def loss_name(self) -> str:
+        return "loss"
+
+    @property
+    def signature(self) -> Any:
+        return self.name
+
+    @property
+    def zero(self) -> float:
+        """The target where the truth is 0."""
+        return -self.centre / self.scale
+
+    def as_data(self) -> dict[str, Any]:
+        return {"name": self.name, **vars(self)}
+
+    def truth_of(self, y: Any) -> np.ndarray:
+        return checked_numbers(y)
+
+    def target_of(self, truth: np.ndarray) -> np.ndarray:
+        return ((np.log1p(truth) if self.is_logged else truth) - self.centre) / self.scale
+
+    def learning_weights(self, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        if not self.is_relative:
+            return weights
+        relative = (1 if weights is None else weights) * np.abs(truth).min() / np.abs(truth)
+        return relative / relative[relative > 0].mean()
+
+    def strata(self, truth: np.ndarray) -> np.ndarray:
+        """Bins by rank, in which equal values stay together."""
+        ordered = np.sort(truth[:: 1 + len(truth) // _ROWS_TO_FIND_STRATA])
+        count = np.clip(len(truth) // _FEWEST_ROWS_IN_A_STRATUM, 2, _MOST_STRATA)
+        ranks = (ordered.searchsorted(truth, "left") + ordered.searchsorted(truth, "right")) / 2
+        bins = np.minimum(ranks * count // len(ordered), count - 1).astype(int)
+        return (np.cumsum(np.bincount(bins) > 0) - 1)[bins]
+
+    def statistics(self, target: np.ndarray) -> np.ndarray:
+        return target[:, None]
+
+    def baseline(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        if self.quantile is None:
+            return np.array([np.average(target, weights=weights)])
+        return np.quantile(target, [self.quantile], weights=weights, method="inverted_cdf")
+
+    def perfect(self, target: np.ndarray) -> np.ndarray:
+        return target[:, None]
+
+    def guesses(self, count: int) -> np.ndarray:
+        return self.bounded(np.random.default_rng(0).normal(size=(count, 1)))
+
+    def bounded(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions.clip(-_FARTHEST if self.least is None else self.target_of(np.array(self.least)), _FARTHEST)
+
+    def repaired(self, predictions: np.ndarray) -> np.ndarray:
+        return self.bounded(np.where(np.isfinite(predictions), predictions, 0))
+
+    def answers(self, predictions: np.ndarray, decision: Decision = PLAIN_DECISION) -> np.ndarray:
+        values = predictions[:, 0].astype(float) * self.scale + self.centre
+        values = np.expm1(np.minimum(values, _LARGEST_LOGARITHM)) if self.is_logged else values
+        return np.nan_to_num(values if self.least is None else np.maximum(values, self.least))
+
+    def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return predictions[:, 0] - target
+
+    def losses(self, loss_inputs: np.ndarray) -> np.ndarray:
+        if self.quantile is None:
+            return np.square(loss_inputs)
+        return np.abs(loss_inputs) + (1 - 2 * self.quantile) * loss_inputs
+
+    @property
+    def calibrates_every_learner(self) -> bool:
+        return self.quantile is not None
+
+    def in_users_unit(self, loss: float) -> float:
+        """The root of a squared error."""
+        return (loss**0.5 if self.quantile is None else loss) * self.scale
+
+    def unit_of_evidence(self, loss: float) -> float:
+        """As if the errors were normal, or for a quantile Laplace's, with the spread that the loss shows."""
+        return 2 * loss if self.quantile is None else loss
+
+    def learn_calibration(
+        self,
+        predictions: np.ndarray,
+        target: np.ndarray,
+        weights: np.ndarray | None,
+        baselines: np.ndarray,
+        in_time: bool,
+        caution: float = 0.5,
+    ) -> Calibrator | None:
+        """A line, which also turns a learner's means into the quantile that is wanted, and the other way round."""
+        # That earlier models ran high or low in later periods says nothing of the next one.
+        if (in_time and self.quantile is None) or len(target) < _FEWEST_ROWS_IN_A_STRATUM:
+            return None
+        line = Line.learn(predictions[:, 0], target, weights, self.quantile)
+        before, after = (self.loss(each, target, weights) for each in (predictions, line(predictions)))
+        return line if (before - after) * len(target) > (2 + caution) * self.unit_of_evidence(before) else None
+
+
+def checked_numbers(y: Any) -> np.ndarray:
+    if y is None:
+        raise PiperError("Fitting requires y to be passed, but the target y is None")
+    y = y if isinstance(y, pd.Series | list) else np.asarray(y)
+    given = pd.Series(y if np.ndim(y) == 1 else column_or_1d(y, warn=True))
+    if given.dtype.kind == "c":
+        raise PiperError("Complex data not supported: the target holds complex numbers")
+    if given.dtype.kind in "mM":
+        raise PiperError("The target holds dates or durations. Give them as numbers, such as days")
+    numbers = pd.to_numeric(given.astype(object) if given.dtype.kind == "O" else given, errors="coerce")
+    if (words := given[numbers.isna() & given.notna()]).size:
+        raise PiperError(f"{len(words)} values of the target are no numbers, such as {words.iloc[0]!r}")
+    truth = numbers.to_numpy(float, na_value=np.nan)
+    if gaps := int((~np.isfinite(truth)).sum()):
+        raise PiperError(
+            f"{gaps} of the {len(truth)} values of the target are missing or infinite. Drop those rows or fill them in"
+        )
+    return truth

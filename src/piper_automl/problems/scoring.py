@@ -1,0 +1,127 @@
+"""Applying a scikit-learn scorer to predictions that are already computed."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import find, issparse
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import _safe_indexing
+
+from piper_automl.errors import PiperError, suggestion
+from piper_automl.problems.decision import PLAIN_DECISION, Decision
+from piper_automl.problems.problem import Problem
+from piper_automl.quiet import unchecked_and_quiet
+from piper_automl.tables.frames import as_frame
+
+ALL_ROWS = slice(None)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How well some rows were predicted, as plain data.
+
+    `scores` and those of the `baseline` go by the names of scikit-learn's scorers. `period` is the span of the rows, if
+    they are ordered in time.
+    """
+
+    rows: int
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    period: str | None
+
+    @abstractmethod
+    def suits(self, problem: Problem) -> bool:
+        """Whether it can be of that problem, which one from a damaged file may not."""
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    """A score that scikit-learn names, or else the user's own `function`. Greater is better.
+
+    It scores the rows that `on` has given it. Only a function sees their `X`.
+    """
+
+    name: str
+    problem: Any
+    function: Any = None
+    truth: Any = None
+    weights: np.ndarray | None = None
+    X: Any = None
+
+    def on(self, truth: np.ndarray, weights: np.ndarray | None, X: Any, positions: np.ndarray | None = None) -> Self:
+        """`positions` are those of the rows in X, if they are not all of it."""
+        if self.function and positions is not None and not np.array_equal(positions, np.arange(np.shape(X)[0])):
+            X = _safe_indexing(X, positions)
+        return replace(self, truth=truth, weights=weights, X=X if self.function else None)
+
+    @property
+    @abstractmethod
+    def follows_the_loss(self) -> bool:
+        """Whether nothing serves it better than the least loss and the plain decision."""
+
+    @property
+    def bears_missing_strata(self) -> bool:
+        """Whether it can be computed on rows that lack a rare stratum."""
+        return True
+
+    def decisions(self) -> list[Decision]:
+        """Those that are worth trying, the plain one first."""
+        return [PLAIN_DECISION]
+
+    def __call__(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> float:
+        weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+        X = _safe_indexing(self.X, rows) if self.function else np.empty((len(predictions), 0))
+        return float(self._score(predictions, decision, X, self.truth[rows], weighted))
+
+    @abstractmethod
+    def assess(
+        self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION
+    ) -> Assessment: ...
+
+    @abstractmethod
+    def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
+        """Like `on`, for rows that the problem was not made from."""
+
+    @abstractmethod
+    def _score(
+        self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict
+    ) -> float: ...
+
+    def _with_own_score(
+        self, found: dict[str, Any], predictions: np.ndarray, rows: Any, decision: Decision
+    ) -> dict[str, float]:
+        """It comes first. Scores that are not defined for these rows are left out."""
+        if self.name not in found:
+            with suppress(Exception), unchecked_and_quiet():  # The scorer may be the user's.
+                found = found | {self.name: self(predictions, rows, decision)}
+        return {each: float(found[each]) for each in sorted(found, key=self.name.__ne__) if np.isfinite(found[each])}
+
+
+class Replay(BaseEstimator):
+    """A stand-in for a fitted model, which knows the answers for one table."""
+
+    def __init__(self, X: Any, answers: np.ndarray) -> None:
+        self._X = X
+        self._answers = answers
+
+    def predict(self, X: Any) -> np.ndarray:
+        self._require_known(X)
+        return self._answers.copy()
+
+    def _require_known(self, X: Any) -> None:
+        if X is not self._X and not np.array_equal(_cells(X), _cells(self._X)):
+            raise ValueError("a scorer can predict only the X that it is given. Select rows after predicting")
+
+
+def require_scorer_name(scoring: Any) -> None:
+    if not isinstance(scoring, str) or scoring not in get_scorer_names():
+        hint = suggestion(str(scoring), get_scorer_names())
+        raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
+
+
+def _cells(X: Any) -> np.ndarray:
+    return np.array(find(X)) if issparse(X) else as_frame(X).to_numpy().astype(str)

@@ -1,0 +1,96 @@
+"""Reading the target of a file, and telling which problem it poses."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.labels import NotClasses, encode_labels, labels_from_file
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.regression import Regression
+from piper_automl.tables import cells
+from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.numbers import read_numbers, unit_of
+from piper_automl.tables.values import Reader
+
+_MOST_STRAYS = 0.1
+# More distinct numbers than this are seldom meant as classes.
+_MANY_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class FileTarget:
+    """`values` has a gap for each row without one. `spelling` is that of numbers, and `remark` explains the problem."""
+
+    problem: str
+    values: pd.Series
+    spelling: Spelling | None = None
+    remark: str | None = None
+
+
+def target_to_fit(column: pd.Series, reader: Reader, problem: str | None) -> FileTarget:
+    """With no `problem`, whatever can be classes is taken as classes."""
+    if problem == Regression.name:
+        return _as_numbers(column, reader)
+    try:
+        labels = labels_from_file(column)
+        if problem:
+            return FileTarget(problem, labels)
+        with collected_warnings(passes_on=False):
+            count = len(encode_labels(labels.dropna())[0])
+    except NotClasses:
+        if problem or not _holds_numbers(column):
+            raise
+        remark = f"{column.name!r} holds fractions or many distinct numbers, so this is regression"
+        return replace(_as_numbers(column, reader), remark=remark)
+    except PiperError:  # The fit tells of it, after what is wrong with the table.
+        return FileTarget(Classification.name, labels)
+    remark = f"{column.name!r} has {count} classes, so this is classification"
+    if count > 2 and _holds_numbers(column):
+        remark = (
+            f"The {count} distinct numbers in {column.name!r} are taken as classes. "
+            "To predict a number, give --problem regression"
+        )
+        if count > _MANY_CLASSES:
+            warn(remark)
+            return FileTarget(Classification.name, labels)
+    return FileTarget(Classification.name, labels, remark=remark)
+
+
+def target_to_score(column: pd.Series, reader: Reader, problem: Problem, spelling: Spelling | None) -> FileTarget:
+    """For a fitted model, which finds its classes among the spellings by itself."""
+    if isinstance(problem, Regression):
+        return _as_numbers(column, reader, spelling)
+    return FileTarget(problem.name, labels_from_file(column, joins_spellings=False))
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    with suppress(PiperError):
+        readings = read_numbers(column, _plain_spelling(column))
+        return bool(readings.is_stray.sum() <= _MOST_STRAYS * np.isfinite(readings.values()).sum())
+    return False
+
+
+def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = None) -> FileTarget:
+    """As a feature is read, but never clipped."""
+    if spelling is None:
+        spelling = _plain_spelling(column)
+        spelling = reader.spelling_of_numbers(
+            read_numbers(column, spelling, reader.conventions.has_semicolons), spelling
+        )
+    values, is_stray = reader.numbers(column, spelling)
+    if is_stray.sum() > _MOST_STRAYS * np.isfinite(values).sum():
+        example = column[is_stray].iloc[0]
+        raise PiperError(f"{is_stray.sum()} cells of the target {column.name!r} are no numbers, such as {example!r}")
+    numbers = pd.Series(values, column.index, name=column.name)
+    if (is_clipped := numbers.abs() >= cells.LARGEST).any():
+        numbers[is_clipped] = column[is_clipped].astype(str).str.replace(",", ".").astype(float)
+    return FileTarget(Regression.name, numbers, spelling)
+
+
+def _plain_spelling(column: pd.Series) -> Spelling:
+    texts = cells.glance(column)
+    return Spelling(unit=None if cells.is_quantity(column) or texts.empty else unit_of(texts))

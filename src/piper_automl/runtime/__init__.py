@@ -1,0 +1,1 @@
+"""Processes, clusters, the deadline and the store. It knows nothing of tables."""

@@ -1,0 +1,1 @@
+"""Which rows to fit on, to validate on and to hold out."""

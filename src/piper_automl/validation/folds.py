@@ -1,0 +1,241 @@
+"""Turning any scikit-learn splitter into the rows on which nodes are fitted and scored."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from piper_automl.errors import PiperError, require_integer
+from piper_automl.validation.samples import stratified_order
+from piper_automl.validation.splits import Fold, even_periods, forward_folds, shuffled_folds, without_shared_copies
+from piper_automl.validation.table import Table
+
+INNER_FOLDS = 3
+_MOST_NESTED_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """One way to fit a pipeline and score it.
+
+    `rows` are the table's rows that take part, and every other array holds positions in `rows`. Transformers are
+    fitted on `fitted`. Inner learners and makers are cross-fitted on `inner`, which trains within `fitted`. The last
+    learner is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold validates
+    nothing: its model, fitted on all of `fitted`, then serves them alone.
+
+    Where a pipeline is validated in several plans, its last estimator is fitted in all of them at once, and
+    `companions` stands for the others in its key.
+    """
+
+    rows: np.ndarray
+    fitted: np.ndarray
+    inner: tuple[Fold, ...]
+    final: tuple[Fold, ...]
+    in_time: bool = False
+    companions: str = ""
+    # By seed, the order in which `fitted` joins a growing sample.
+    orders: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        return np.concatenate([valid for _, valid in self.final])
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """The positions that no node is fitted on."""
+        return np.flatnonzero(~_mask(self.fitted, len(self.rows)))
+
+    @cached_property
+    def new(self) -> np.ndarray:
+        """The held positions that are in no inner fold, which inner estimators treat as new data.
+
+        One that a sample left out keeps its fold, since the other folds' models may have seen its group.
+        """
+        in_a_fold = _mask(np.concatenate([self.held[:0], *(valid for _, valid in self.inner)]), len(self.rows))
+        return self.held[~in_a_fold[self.held]]
+
+    def folds_for(self, role: str) -> tuple[Fold, ...]:
+        """A step that reads no target is fitted once, and applied to every row."""
+        everything = np.arange(len(self.rows))
+        if role == "transformer":
+            return ((self.fitted, everything),)
+        return (self.final if role == "final" else self.inner) or ((self.fitted, everything[:0]),)
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Folds with equal keys are the same, which lets a last estimator serve as an inner one."""
+        keys = {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
+        return keys | {"maker": keys["inner"], "final": keys["final"] + self.companions}
+
+
+def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:
+    """One plan if the splitter validates each row once on all the others, or else one for each split."""
+    everything = np.arange(len(table))
+    if isinstance(cv, Integral):
+        require_integer("cv", cv, 2)
+        in_time, is_partition = table.timeline is not None, table.timeline is None
+        splits = (
+            _forward(table, even_periods(int(cv))) if in_time else tuple(_shuffled(table, everything, int(cv), seed))
+        )
+    else:
+        splits = _users_splits(table, cv)
+        validated = np.sort(np.concatenate([valid for _, valid in splits]))
+        is_partition = np.array_equal(validated, everything) and all(
+            len(a) + len(b) == len(everything) for a, b in splits
+        )
+        # One split alone says nothing of time: its validation rows may just have been appended to its training rows.
+        in_time = len(splits) > 1 and all(train.max() < valid.min() for train, valid in splits)
+        splits = tuple(without_shared_copies(splits, table.originals))
+    _require_splits(table, splits)
+    if is_partition:
+        if len(splits) > _MOST_NESTED_FOLDS:  # So that those which `nested_plans` joins have the usual mix of strata.
+            commonest = np.array([np.bincount(table.strata[valid]).argmax() for _, valid in splits])
+            splits = tuple(splits[place] for place in stratified_order(commonest, seed))
+        return (FoldPlan(everything, everything, splits, splits),)
+    return tuple(holdout_plan(table, train, valid, seed, in_time) for train, valid in splits)
+
+
+def nested_plans(table: Table, plans: tuple[FoldPlan, ...], seed: int) -> tuple[FoldPlan, ...]:
+    """Plans that score the same rows in the same order, and fit no node on the rows that it is scored on.
+
+    On shared folds, a last learner trains on the outputs of models that have seen its validation rows, and learns to
+    read their targets from those outputs. Many folds are joined into fewer: besides their cost, the targets that a
+    small fold takes away show in its training rows, and a stack can read them there.
+    """
+    if len(plans[0].held):
+        return plans
+    folds, joined = plans[0].final, []
+    for places in np.array_split(np.arange(len(folds)), min(len(folds), _MOST_NESTED_FOLDS)):
+        trains, valids = zip(*(folds[place] for place in places), strict=True)
+        joined.append(holdout_plan(table, reduce(np.intersect1d, trains), np.concatenate(valids), seed))
+    return tuple(joined)
+
+
+def as_companions(plans: tuple[FoldPlan, ...]) -> tuple[FoldPlan, ...]:
+    if len(plans) < 2:
+        return plans
+    companions = _digest([(each.rows, each.fitted) for each in plans])
+    return tuple(replace(each, companions=companions) for each in plans)
+
+
+def holdout_plan(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, in_time: bool = False) -> FoldPlan:
+    """A plan in which no node is fitted on `valid`. With no `valid`, it only fits."""
+    rows = np.concatenate([train, valid])
+    fitted, held = np.split(np.arange(len(rows)), [len(train)])
+    inner = _inner_forward(table, train) if in_time else tuple(_shuffled(table, train, INNER_FOLDS, seed))
+    return FoldPlan(rows, fitted, inner, ((fitted, held),), in_time)
+
+
+def one_holdout(table: Table, parts: int, seed: int) -> FoldPlan:
+    """Validates on one of so many parts, which in time is the last."""
+    if table.timeline:
+        splits = _forward(table, np.array([1 - 1 / parts]))
+    else:
+        splits = tuple(islice(_shuffled(table, np.arange(len(table)), parts, seed), 1))
+    _require_splits(table, splits)
+    return holdout_plan(table, *splits[0], seed, table.timeline is not None)
+
+
+def refit_plan(table: Table, like: FoldPlan, seed: int) -> FoldPlan:
+    everything = np.arange(len(table))
+    return holdout_plan(table, everything, everything[:0], seed, like.in_time)
+
+
+def sampled_plan(plan: FoldPlan, strata: np.ndarray, size: int, seed: int) -> FoldPlan:
+    """The same folds, trained on a sample of `size` rows. The validation rows stay whole, and samples are nested."""
+    if size >= len(plan.fitted):
+        return plan
+    if seed not in plan.orders:
+        plan.orders[seed] = plan.fitted[stratified_order(strata[plan.rows[plan.fitted]], seed)]
+    is_sampled = _mask(plan.orders[seed][:size], len(plan.rows))
+    is_kept = is_sampled | _mask(plan.scored, len(plan.rows))
+    places = np.cumsum(is_kept) - 1
+
+    def in_sample(positions: np.ndarray) -> np.ndarray:
+        return places[positions[is_sampled[positions]]]
+
+    def in_kept(positions: np.ndarray) -> np.ndarray:
+        return places[positions[is_kept[positions]]]
+
+    # A fold that validates nothing has a meaning of its own, so none may become one by losing its rows.
+    inner = tuple(
+        (in_sample(train), in_kept(valid))
+        for train, valid in plan.inner
+        if is_sampled[train].any() and (is_kept[valid].any() or not len(valid))
+    )
+    final = tuple((in_sample(train), in_kept(valid)) for train, valid in plan.final)
+    return FoldPlan(plan.rows[is_kept], in_sample(plan.fitted), inner, final, plan.in_time)
+
+
+def _mask(positions: np.ndarray, length: int) -> np.ndarray:
+    mask = np.zeros(length, bool)
+    mask[positions] = True
+    return mask
+
+
+def _users_splits(table: Table, cv: Any) -> tuple[Fold, ...]:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
+    y = table.given_y
+    given, places = cv.split(table.given_X, y, table.given_groups) if hasattr(cv, "split") else cv, np.full(len(y), -1)
+    places[table.positions] = np.arange(len(table))
+
+    def in_use(rows: Any) -> np.ndarray:
+        own = places[np.asarray(rows)]
+        return own[own >= 0]
+
+    try:
+        splits = tuple((in_use(train), in_use(valid)) for train, valid in given)
+    except (IndexError, TypeError, ValueError) as error:
+        raise PiperError(f"cv could not split the table: {error}") from error
+    if not splits or not all(len(train) and len(valid) for train, valid in splits):
+        raise PiperError("cv must give at least one split, and each needs training rows and validation rows")
+    if any(np.isin(valid, train).any() for train, valid in splits):
+        raise PiperError("cv puts a row on both sides of a split")
+    return splits
+
+
+def _require_splits(table: Table, splits: tuple[Fold, ...]) -> None:
+    if splits:
+        return
+    if table.timeline and not np.ptp(table.timeline.times):
+        raise PiperError("All rows are of one time, so none can be held out for validation")
+    if table.groups is not None and not table.groups.any():
+        raise PiperError("All rows are in one group, so none can be held out for validation")
+    raise PiperError("No row is left to validate on that is not a copy of one to train on")
+
+
+def _forward(table: Table, shares: np.ndarray) -> tuple[Fold, ...]:
+    assert table.timeline
+    return tuple(forward_folds(table.timeline.times, shares, table.originals))
+
+
+def _inner_forward(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
+    """Each period is predicted from the earlier ones, and new rows from all of them."""
+    order = np.argsort(rows)
+    in_order = rows[order]
+    times = table.timeline.times[in_order] if table.timeline else in_order
+    originals = None if table.originals is None else table.originals[in_order]
+    folds = [(order[a], order[b]) for a, b in forward_folds(times, even_periods(INNER_FOLDS), originals)]
+    if table.groups is not None:
+        groups = table.groups[rows]
+        folds = [(train, valid[~np.isin(groups[valid], groups[train])]) for train, valid in folds]
+    return *((train, valid) for train, valid in folds if len(valid)), (np.arange(len(rows)), rows[:0])
+
+
+def _shuffled(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:
+    groups, originals = (None if each is None else each[rows] for each in (table.groups, table.originals))
+    return shuffled_folds(table.strata[rows], groups, originals, count, seed)
+
+
+def _digest(value: Any) -> str:
+    """Of an array or of folds. Run folders name their nodes after it, so it must never change."""
+    digest = hashlib.sha256()
+    for array in [value] if isinstance(value, np.ndarray) else chain.from_iterable(value):
+        digest.update(np.ascontiguousarray(array, "<i4").tobytes() + b"\xff" * 4)
+    return digest.hexdigest()[:32]

@@ -1,0 +1,39 @@
+"""Choosing the rows to keep from a fit."""
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.timeline import cuts_in_time
+
+
+def split_off(
+    share: float,
+    strata: np.ndarray,
+    times: np.ndarray | None,
+    groups: np.ndarray | None,
+    originals: np.ndarray | None,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit on, and those to hold out: the last of sorted `times`, whole groups, or some of each kind.
+
+    A row is not held out if a copy of it is fitted on.
+    """
+    rows, random = np.arange(len(strata)), np.random.default_rng(seed)
+    originals = rows if originals is None else originals
+    if times is not None:
+        is_seen = rows < cuts_in_time(times, np.array([1 - share])).max(initial=0)
+    elif groups is not None:
+        codes, distinct = pd.factorize(groups)
+        is_seen = ~np.isin(codes, random.permutation(len(distinct))[: max(round(share * len(distinct)), 1)])
+    else:
+        units = np.flatnonzero(originals == rows)
+        size, seed = round(len(units) * (1 - share)), int(random.integers(2**31))
+        is_seen = np.isin(originals, units[stratified_sample(pd.factorize(strata[units])[0], size, seed)])
+    seen, held = rows[is_seen], rows[~np.isin(originals, originals[is_seen])]
+    if not len(seen) or not len(held):
+        raise PiperError(
+            f"A holdout of {share} leaves {len(seen)} of {len(rows)} rows to fit on, and {len(held)} to score"
+        )
+    return seen, held

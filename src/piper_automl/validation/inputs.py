@@ -1,0 +1,165 @@
+"""The arguments of `fit`, and the way from them to a `Table`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from piper_automl import limits
+from piper_automl.errors import PiperError, warn
+from piper_automl.problems.problem import ProblemReader
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.frames import as_frame
+from piper_automl.tables.roles import Provenance
+from piper_automl.tables.sparse import by_rows, densest_columns
+from piper_automl.validation.copies import originals_of
+from piper_automl.validation.holdout import split_off
+from piper_automl.validation.samples import stratified_order
+from piper_automl.validation.table import Table
+from piper_automl.validation.timeline import Timeline
+
+_INDEX = "the index"
+
+
+class Inputs:
+    """Checked in all that is quick to check. `available` are the rows to fit on, in order, `held` the others."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        read_problem: ProblemReader,
+        sample_weight: Any = None,
+        groups: Any = None,
+        provenance: Provenance | None = None,
+    ) -> None:
+        self.X = X = by_rows(X) if issparse(X) else X
+        if not issparse(X) and len(getattr(X, "shape", ())) == 2:  # Before anything is done for each column.
+            limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
+        self.frame = frame = densest_columns(X) if issparse(X) else as_frame(X)
+        limits.require_within(frame.shape[1], limits.COLUMNS, "The table", "columns")
+        self._columns = [str(place) for place in range(X.shape[1])] if issparse(X) else list(frame.columns)
+        if not len(frame):
+            raise PiperError("The table has 0 rows to learn from")
+        if not self._columns:  # In the words that scikit-learn's checks look for.
+            raise PiperError(f"The table has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
+        self.problem, self.truth = read_problem(y)
+        self.strata, self._y = self.problem.strata(self.truth), np.asarray(y).ravel()
+        for name, values in {"y": self.truth, "sample_weight": sample_weight, "groups": groups}.items():
+            if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
+                raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
+        self.weights, self._given_groups, self._groups = checked_weights(sample_weight), groups, _groups(groups)
+        self.provenance = provenance or Provenance()
+        self.available, self.held = np.arange(len(frame)), np.arange(0)
+        self.timeline: Timeline | None = None
+        self._orders: dict[int, np.ndarray] = {}
+
+    def order_by(self, time: Any, has_own_splits: bool) -> None:
+        """`time` is the estimator's parameter. Groups and splits of the user's own leave no room for "auto"."""
+        if time is None:
+            return
+        if not isinstance(time, str | int | np.integer) or isinstance(time, bool):
+            raise PiperError(f"time must be a column, 'auto' or None; got {time!r}")
+        if time == "auto":
+            self.timeline = None if has_own_splits else self._timeline_in_order()
+        elif self._groups is not None:
+            raise PiperError("Give groups or time, and not both: a split cannot keep groups whole and also go by time")
+        elif has_own_splits:
+            raise PiperError("With a column as time, cv must be a number of periods or None")
+        else:
+            self.timeline = Timeline.named(self._with_times(), str(time), self.provenance.conventions)
+        if self.timeline:
+            self.available = np.argsort(self.timeline.times, kind="stable")
+
+    def hold_out(self, share: float, seed: int) -> None:
+        rows, strata = self.available, self.strata[self.available]
+        times = self.timeline.times[rows] if self.timeline else None
+        originals = originals_of(self._frame_of(rows), self.truth[rows], strata)
+        seen, held = split_off(share, strata, times, self._groups, originals, seed)
+        self.available, self.held = rows[seen], rows[held]
+
+    def sample(self, size: int, seed: int) -> np.ndarray | None:
+        """The places of so many rows in `available`, or None for all. Rows without weight are the last to be taken."""
+        if size >= len(self.available):
+            return None
+        if seed not in self._orders:
+            order = stratified_order(self.strata[self.available], seed)
+            has_weight = np.ones(len(order), bool) if self.weights is None else self.weights[self.available[order]] > 0
+            self._orders[seed] = np.concatenate([order[has_weight], order[~has_weight]])
+        return np.sort(self._orders[seed][:size])
+
+    def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None) -> Table:
+        rows = self.available if sample is None else self.available[sample]
+        frame, truth, strata = self._frame_of(rows), self.truth[rows], self.strata[rows]
+        encoder = encoder or Encoder.learn(frame, conventions=self.provenance.conventions)
+        is_whole = len(rows) == len(self.truth)
+        return Table(
+            given_X=self.X,
+            given_y=self._y,
+            given_groups=self._given_groups,
+            positions=rows,
+            available=len(self.available),
+            sample=sample,
+            columns=self._columns,
+            encoder=encoder,
+            codes=encoder.told(self.provenance.conventions).codes(frame),
+            frame=frame,
+            problem=self.problem,
+            truth=truth,
+            strata=strata,
+            weights=None
+            if self.weights is None
+            else (self.weights[rows] if is_whole else checked_weights(self.weights[rows])),
+            groups=None if self._groups is None else _groups(self._groups[rows]),
+            timeline=self.timeline and self.timeline.take(rows),
+            originals=originals_of(frame, truth, strata),
+        )
+
+    def _frame_of(self, rows: np.ndarray) -> pd.DataFrame:
+        is_as_given = np.array_equal(rows, np.arange(len(self.frame)))
+        return self.frame if is_as_given else self.frame.iloc[rows].reset_index(drop=True)
+
+    def _with_times(self) -> pd.DataFrame:
+        """The time need not be a feature."""
+        others, index = self.provenance.set_aside, getattr(self.X, "index", None)
+        if others is None and isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+            others = index.to_frame(name=str(index.name or _INDEX)).drop(columns=self.frame.columns, errors="ignore")
+        return self.frame if others is None else pd.concat([self.frame, others.reset_index(drop=True)], axis="columns")
+
+    def _timeline_in_order(self) -> Timeline | None:
+        if not (timeline := Timeline.found_in(self._with_times(), self.provenance.conventions)):
+            return None
+        in_order = self.truth[np.argsort(timeline.times, kind="stable")]
+        if self._groups is not None:
+            why = "groups are given"
+        elif not np.ptp(in_order[len(in_order) // 4 :]):
+            why = "the later rows all have one target"
+        else:
+            return timeline
+        warn(
+            f"The dates in {timeline.column!r} run in order, but validation is not on later rows, since {why}. "
+            "Expect less in a later period"
+        )
+        return None
+
+
+def checked_weights(sample_weight: Any) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = pd.to_numeric(pd.Series(np.asarray(sample_weight)), errors="coerce").to_numpy(float, na_value=np.nan)
+    if bad := int((~np.isfinite(weights) | (weights < 0)).sum()):
+        raise PiperError(f"sample_weight must hold finite numbers of at least 0; {bad} of them are not")
+    if not weights.any():
+        raise PiperError("sample_weight is zero for every row")
+    # With a mean of 1, the unit of the weights does not change how strongly an operator is regularized.
+    return weights / weights[weights > 0].mean()
+
+
+def _groups(groups: Any) -> np.ndarray | None:
+    if groups is None:
+        return None
+    codes, _ = pd.factorize(np.asarray(groups), sort=True)
+    if gaps := int((codes < 0).sum()):
+        raise PiperError(f"{gaps} rows have no group. Drop them or give each a group")
+    return codes

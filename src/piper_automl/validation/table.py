@@ -1,0 +1,69 @@
+"""A checked table, ready for pipelines."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.problems.named import scorer_for
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.scoring import Scorer
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Features
+from piper_automl.validation.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Table:
+    """`codes`, `truth`, `strata`, `weights` and `groups` have one entry for each row in use, and `frame` their cells.
+
+    `positions` says where those rows are among the given ones, and `sample` where among the `available` ones, which
+    are those that were not held out. It is None if all of these are in use. The `given_` fields are for the user's own
+    splitter and scorer. With a `timeline`, the rows are in its order. `originals` is as `originals_of` gives it.
+    """
+
+    given_X: Any
+    given_y: np.ndarray
+    given_groups: Any
+    positions: np.ndarray
+    available: int
+    sample: np.ndarray | None
+    columns: list[str]
+    encoder: Encoder
+    codes: np.ndarray
+    frame: pd.DataFrame
+    problem: Problem
+    truth: np.ndarray
+    strata: np.ndarray
+    weights: np.ndarray | None
+    groups: np.ndarray | None
+    timeline: Timeline | None
+    originals: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        return self.problem.target_of(self.truth)
+
+    @cached_property
+    def learning_weights(self) -> np.ndarray | None:
+        return self.problem.learning_weights(self.truth, self.weights)
+
+    def features(self) -> Features:
+        return self.encoder.features(self.codes, self.frame)
+
+    def scorer(self, scoring: Any) -> Scorer:
+        return scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
+
+    @cached_property
+    def digest(self) -> str:
+        """Run folders record it, and name their nodes after it."""
+        digest = hashlib.sha256()
+        for array in (*self.codes.T, self.truth, () if self.weights is None else self.weights):
+            digest.update(np.nan_to_num(np.asarray(array, "<f8"), nan=np.inf))
+        return digest.hexdigest()[:32]
