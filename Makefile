@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading
+.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading regression
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -70,3 +70,7 @@ reliability: setup
 
 reading: setup
 	$(RUN) python -m benchmarks.reading
+
+# Pass the folder of tables as ARGS.
+regression: setup
+	$(RUN) python -m benchmarks.regression $(ARGS)

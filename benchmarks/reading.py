@@ -37,8 +37,8 @@ def write_table(path: Path, rows: int, numbers: int, others: int) -> None:
 
 
 def ready_to_fit(path: Path) -> None:
-    source, y = Reading("utf-8", None, None, None, None).labelled(str(path), "y")
-    Inputs(source.frame, y, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
+    source, y = Reading("utf-8", None, None, None, None).to_fit(str(path), "y", None)
+    Inputs(source.frame, y.values, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
 
 
 def cost_of(read, path: Path) -> tuple[float, float]:

@@ -1,5 +1,8 @@
 """What the parts share."""
 
+import tempfile
+from pathlib import Path
+from piper_automl.model.file import read_info
 import multiprocessing
 import threading
 import time
@@ -29,8 +32,14 @@ def timed_fit(model: PiperClassifier, X: Any, y: Any) -> Row:
         "seconds": seconds,
         "trials": (model.leaderboard_["status"] == "ok").sum(),
         "is_baseline": any("a fallback" in str(each.message) for each in heard),
-        "rows_used": model._model.info.history.rows,
+        "rows_used": rows_used(model),
     }
+
+
+def rows_used(model: PiperClassifier) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.piper"))
+        return read_info(path).history.rows
 
 
 def warm_up() -> None:

@@ -98,7 +98,7 @@ def test_a_failed_save_leaves_the_earlier_file(credit_model, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("version", "optimizer", "sample_rows"),
-    [(1, "auto", set()), (2, DAUB(candidates=2), {100, 200}), (3, "auto", set()), (4, "auto", set())],
+    [(1, "auto", set()), (2, DAUB(candidates=2), {100, 200}), *((each, "auto", set()) for each in (3, 4, 5))],
 )
 def test_a_model_of_each_format_still_predicts_the_same(version, optimizer, sample_rows):
     model = load(DATA / f"model-v{version}.piper")

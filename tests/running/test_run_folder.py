@@ -183,8 +183,9 @@ def test_a_newer_format_is_named(credit, folder):
         in_folder(folder).fit(*credit)
 
 
-def test_a_folder_of_format_1_goes_on(credit, tmp_path):
-    shutil.unpack_archive(DATA / "run-v1.zip", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_of_each_format_goes_on(credit, tmp_path, version):
+    shutil.unpack_archive(DATA / f"run-v{version}.zip", tmp_path)
     before = trials_in(tmp_path)
     model = in_folder(tmp_path, max_trials=6, cv=2).fit(*credit)
     assert len(before) == 3 and trials_in(tmp_path)[:3] == before and has_no_repeat(trials_in(tmp_path))

@@ -85,7 +85,7 @@ class Bundle:
 
 
 def _public_home(thing: type) -> str:
-    """The shortest path from which a foreign class is imported: sklearn.svm, and not sklearn.svm._classes."""
+    """The shortest path from which a foreign class is imported: sklearn.tree, and not sklearn.tree._tree."""
     parts = thing.__module__.split(".")
     homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1) if parts[0] != PACKAGE)
     return next(

@@ -1,4 +1,4 @@
-"""The portfolio of a regression. It is chosen by judgement, and its costs are those of the nearest classifiers."""
+"""The portfolio of a regression: chosen by judgement, with the costs of the nearest measured operators."""
 
 import math
 from dataclasses import replace
