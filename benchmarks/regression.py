@@ -48,7 +48,9 @@ def for_peers(X: pd.DataFrame) -> pd.DataFrame:
         if column.dtype.kind == "M":
             columns += [(column - column.min()).dt.total_seconds(), column.dt.month, column.dt.day_of_week]
         else:
-            columns.append(column.astype(float) if column.dtype.kind in "biuf" else column.astype(str).astype("category"))
+            columns.append(
+                column.astype(float) if column.dtype.kind in "biuf" else column.astype(str).astype("category")
+            )
     return pd.concat(columns, axis=1, ignore_index=True).add_prefix("column_")
 
 

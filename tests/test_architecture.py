@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from support import FIXED, ROOT, prices_table, run
+from support import QUICK, ROOT, prices_table, run
 
 PACKAGE = ROOT / "src/piper_automl"
 MAY_KNOW_OF_CLASSES = (
@@ -14,7 +14,13 @@ MAY_KNOW_OF_CLASSES = (
     # The entrances: ours, those of an exported script, and that of a user's own estimator.
     *("__init__.py", "cli/", "estimator/", "stages/", "export/runtime.py", "operators/custom.py"),
     # Released formats have these words as keys or in the names of types.
-    *("model/migration.py", "model/file.py", "engine/journal.py", "portfolio/portfolio.py", "surrogate/meta_features.py"),
+    *(
+        "model/migration.py",
+        "model/file.py",
+        "engine/journal.py",
+        "portfolio/portfolio.py",
+        "surrogate/meta_features.py",
+    ),
 )
 
 
@@ -35,9 +41,9 @@ def test_the_pages_operator_is_fitted_saved_and_exported(tmp_path):
     X, _ = prices_table()
     X["job"] = ["rare", "common", "common", "common"] * 60
     X.assign(price=X["job"].map({"rare": 1.5, "common": 9.5})).to_csv(tmp_path / "table.csv", index=False)
+    counting = ["--structure", "t>e", "--operators", "Counts,BayesianRidge"]
     commands = [
-        ["fit", "table.csv", "--target", "price", "--problem", "regression", *FIXED]
-        + ["--structure", "t>e", "--operators", "Counts,Ridge"],
+        ["fit", "table.csv", "--target", "price", "--problem", "regression", *QUICK, *counting],
         ["predict", "model.piper", "table.csv", "-o", "predicted.csv"],
         ["export", "model.piper"],
     ]

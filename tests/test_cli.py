@@ -189,7 +189,7 @@ def test_on_a_terminal_progress_is_one_live_line():
             while "Saved" not in text and (more := output.read(4096)):
                 text += more.decode(errors="replace")
             process.wait()
-    live = text.partition("Saved")[0]
+    live = text.partition("Saved")[0].partition("this is classification\r\n")[2]
     assert re.search(r"\r[^\r]* \d+ s left, \d+ trials, best score 0\.\d{4}", live) and live.count("\n") <= 1
 
 

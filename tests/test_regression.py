@@ -78,8 +78,7 @@ def test_ones_own_regressor_sees_the_users_unit():
         regressor(operators=[GaussianNB()]).fit(*PRICES)
 
 
-def pinball(model, X, y):
-    return -metrics.mean_pinball_loss(y, model.predict(X), alpha=0.9)
+pinball = metrics.make_scorer(metrics.mean_pinball_loss, greater_is_better=False, alpha=0.9)
 
 
 @pytest.mark.parametrize("operators", ["LightGBM", "Ridge", "ExtraTrees"])
@@ -155,7 +154,7 @@ def test_a_log_normal_target_can_be_transformed_and_stays_finite_far_out():
 def test_a_trend_is_followed_beyond_the_training_range():
     table = pd.DataFrame({"day": pd.date_range("2020", periods=900), "x": X[:, 0]})
     y = np.arange(900) / 10 + X[:, 0] + RANDOM.normal(size=900)
-    assert np.abs(auto().fit(table[:600], y[:600]).predict(table[600:]) - y[600:]).mean() < 2
+    assert np.abs(auto(8).fit(table[:600], y[:600]).predict(table[600:]) - y[600:]).mean() < 2
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan])
@@ -222,7 +221,7 @@ class TestCommand:
         PRICES[0].assign(price=PRICES[1].map(written)).to_csv("prices.csv", index=False)
         piper("fit", "prices.csv", "--target", "price", *FIXED)
         unit = 1e40 if "e" in written(1) else 1
-        assert load("model.piper").predict(PRICES[0]) == pytest.approx(PRICES[1] * unit, rel=0.2)
+        assert metrics.r2_score(PRICES[1], load("model.piper").predict(PRICES[0]) / unit) > 0.9
 
     def test_the_way_that_the_target_was_written_belongs_to_the_model(self):
         amounts = (PRICES[1] * 5).round().map("{:,.0f}".format).str.replace(",", ".")

@@ -18,10 +18,10 @@ import pytest
 import requests
 from click.testing import CliRunner
 from sklearn.metrics import accuracy_score
-from support import DATA, FIXED, ROOT, credit_table, environment, piper, quick, wait_until
+from support import DATA, FIXED, ROOT, credit_table, environment, piper, prices_table, quick, wait_until
 from support import run as run_command
 
-from piper_automl import BestFirst, PiperError, PiperWarning
+from piper_automl import BestFirst, PiperError, PiperRegressor, PiperWarning
 from piper_automl.cli import main
 from piper_automl.surrogate.loading import load_surrogate
 
@@ -128,9 +128,16 @@ def test_a_fit_logs_its_settings_surrogate_and_scores_and_mlflow_loads_its_model
     assert np.array_equal(loaded.get_raw_model().predict_proba(new), model.predict_proba(new))
 
 
+def test_mlflow_loads_a_logged_regressor(client):
+    X, y = prices_table()
+    model = quick(PiperRegressor, mlflow_experiment="prices").fit(X, y)
+    assert client.get_run(model.mlflow_run_id_).data.metrics["validation_score"] == model.best_score_
+    assert np.array_equal(mlflow.pyfunc.load_model(f"runs:/{model.mlflow_run_id_}/model").predict(X), model.predict(X))
+
+
 def test_a_fit_that_fails_ends_its_run(client, credit):
     with pytest.raises(PiperError, match="scoring"):
-        quick(scoring="accurasy", mlflow_experiment="failing").fit(*credit)
+        quick(scoring=lambda model, X, y: 1 / 0, mlflow_experiment="failing").fit(*credit)
     (run,) = client.search_runs(client.get_experiment_by_name("failing").experiment_id)
     assert run.info.status == "FAILED"
 

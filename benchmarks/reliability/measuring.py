@@ -1,21 +1,21 @@
 """What the parts share."""
 
-import tempfile
-from pathlib import Path
-from piper_automl.model.file import read_info
 import multiprocessing
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
 from piper_automl import PiperClassifier
+from piper_automl.model.file import read_info
 
 Row = dict[str, Any]
 # Each measurement by its name, so that one that is on record need not run again.

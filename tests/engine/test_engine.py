@@ -38,7 +38,7 @@ def test_stacks_share_their_inner_nodes_and_the_score_is_the_same(credit):
         run_trial(engine, pipeline("t>e>e", "StandardScaler", "GaussianNB", "GaussianNB"))
         warm = run_trial(engine, STACK)
     assert (cold.reused_nodes, warm.reused_nodes) == (0, 2 * FOLDS)
-    assert (cold.score, cold.log_loss) == (warm.score, warm.log_loss)
+    assert (cold.score, cold.loss) == (warm.score, warm.loss)
 
 
 def test_a_changed_node_refits_itself_and_what_follows(credit):

@@ -92,21 +92,27 @@ def test_groups_keep_copies_of_a_row_together_in_inner_folds_too(shuffled, cv):
 
 def test_in_time_no_row_is_predicted_from_later_ones(shuffled):
     class OnlyForwards(ClassifierMixin, BaseEstimator):
+        """It emits the time of its last training row, and as the last step checks the times that reach it."""
+
         def fit(self, X, y):
             self.classes_, self.latest_ = np.unique(y), X[:, 0].max()
+            if X.shape[1] > 1:
+                # The earliest rows have none before them, and all get one usual output.
+                later = X[X[:, -1] != X[0, -1]]
+                assert len(later) > len(X) / 2 and (later[:, -1] * 1000 < later[:, 0]).all(), (
+                    "predicted from later rows"
+                )
             return self
 
         def predict_proba(self, X):
-            assert X[:, 0].min() > self.latest_, "predicted from later rows"
-            return np.full((len(X), 2), 0.5)
+            return np.tile([1 - self.latest_ / 1000, self.latest_ / 1000], (len(X), 1))
 
-    X, y = shuffled
-    X = np.column_stack([np.arange(ROWS) / 10, X])
+    X, y = np.arange(ROWS)[:, None] / 10, shuffled[1]
     forwards, tried = (
         Operator("Forwards", "e", ScikitClassifier(OnlyForwards)),
         pipeline("(N&e)>e", "Forwards", "Forwards"),
     )
     with engine_on(X, y, forwards, cv=TimeSeriesSplit(3)) as engine:
-        assert run_trial(engine, tried).status == "ok"
+        assert run_trial(engine, tried).reason is None
     with engine_on(X, y, forwards, cv=3) as engine:
         assert "predicted from later rows" in run_trial(engine, tried).reason

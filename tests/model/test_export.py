@@ -91,7 +91,8 @@ def test_an_ensemble_scores_within_noise_of_the_model(compared):
 def test_models_of_earlier_formats_give_a_script_that_builds(version):
     model, names = read_model(DATA / f"model-v{version}.piper"), {"__name__": "exported"}
     exec(script_of(model), names)
-    assert len(names["build"]().steps) == len(model.pipeline.nodes)
+    steps = [each.operator.name for each in names["build"]().steps if each.operator.name != "TargetMeans"]
+    assert steps == [node.step.operator for node in model.pipeline.nodes]
 
 
 def test_code_that_a_script_could_not_import_is_refused(credit, tmp_path, monkeypatch):

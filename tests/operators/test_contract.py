@@ -50,15 +50,15 @@ def catalogue_of(problem):
     return Catalogue(tuple(built_in(problem).values()))
 
 
-def step_of(operator, position=None):
+def step_of(operator, position=None, fewer=FEWER):
     values = (
         operator.defaults if position is None else {name: each.at(position) for name, each in operator.ranges.items()}
     )
-    return operator.name, values | {name: FEWER[name] for name in FEWER.keys() & values}
+    return operator.name, values | {name: fewer[name] for name in fewer.keys() & values}
 
 
-def trying(operator, problem, position=None):
-    step, base = step_of(operator, position), catalogue_of(problem)
+def trying(operator, problem, position=None, fewer=FEWER):
+    step, base = step_of(operator, position, fewer), catalogue_of(problem)
     return (
         pipeline("t>e", step, LINEAR[problem], base=base)
         if operator.symbol == "t"
@@ -87,7 +87,7 @@ def test_weights_decide_between_rows_that_contradict_each_other(problem):
     X = pd.DataFrame({"a": side + random.normal(0, 0.05, 300), "b": np.where(side, "left", "right")})
     base = catalogue_of(problem)
     with engine_on(X, np.where(is_trusted, side, 1 - side), base=base, weights=np.where(is_trusted, 1000, 1)) as engine:
-        scores = {each.name: run_trial(engine, trying(each, problem)).score for each in base.operators}
+        scores = {each.name: run_trial(engine, trying(each, problem, fewer={})).score for each in base.operators}
     assert {name: score for name, score in scores.items() if score < 0.8} == {}
 
 
@@ -131,7 +131,7 @@ def test_each_is_exported_and_fits_the_same_without_piper(everything, problem, t
     model, rows = everything
     (tmp_path / "model.py").write_text(script_of(model))
     (tmp_path / "rows.pickle").write_bytes(pickle.dumps(rows))
-    run(sys.executable, "-c", WITHOUT_PIPER, cwd=tmp_path)
+    run(sys.executable, "-c", WITHOUT_PIPER, cwd=tmp_path, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     run(sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F", tmp_path)
     expected = model.predictions(rows[-1])
     expected = model.answers(expected) if problem == "regression" else expected

@@ -64,8 +64,8 @@ def test_if_ones_own_always_fails_there_is_still_a_baseline(credit):
     [
         (["PCA"], "must include an estimator"),
         ([SVC], "an instance of"),
-        ([LinearRegression()], "neither a classifier nor a transformer"),
-        ([TargetEncoder(), SVC()], "needs the labels"),
+        ([LinearRegression()], "is for regression, and this is classification"),
+        ([TargetEncoder(), SVC()], "needs the target"),
         ([SVC(), SVC()], "Two operators are called SVC"),
         ([CustomOperator(SVC(), {"gama": (1, 2)})], "Did you mean 'gamma'"),
         ([CustomOperator(SVC(), {"C": (0, 2, "log")})], "The range of SVC's C"),

@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pandas as pd
 import pytest
-from hyperopt import Domain, TrialLoop, hp, tpe
+from hyperopt import Domain, Trials, hp, tpe
 from scipy.stats import ks_2samp
 from synthetic import drive, last_parameters, numbered_space, numbers, paper_space
 
@@ -67,7 +67,7 @@ def ours_and_hyperopts(structure, ranges, seed, told):
         )
         for node, operators in enumerate(space.choices)
     ]
-    ours, domain, trials = Hyperopt(space, seed, random_trials=told), Domain(None, nodes), TrialLoop()
+    ours, domain, trials = Hyperopt(space, seed, random_trials=told), Domain(None, nodes), Trials()
     for tid in range(told):
         values = in_hyperopts_terms(proposal := ours.ask())
         loss = sum(abs(value - 0.8) for value in values.values()) + tid / 1000

@@ -13,11 +13,11 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client
-from support import credit_table, environment, quick, wait_until
+from support import credit_table, environment, prices_table, quick, wait_until
 
 from benchmarks.reliability.faulty import faulty, is_alive
 from benchmarks.reliability.loopback import loopback_cluster
-from piper_automl import PiperError, PiperWarning, load
+from piper_automl import PiperError, PiperRegressor, PiperWarning, load
 
 PATIENCE = "distributed.comm.timeouts.connect"
 
@@ -75,6 +75,12 @@ def test_a_cluster_gives_the_same_model_and_gets_the_table_once(credit, cluster,
     assert remote.leaderboard_["pipeline"].tolist() == local.leaderboard_["pipeline"].tolist()
     assert np.allclose(remote.predict_proba(credit[0]), local.predict_proba(credit[0]))
     wait_until(lambda: not any(map(trial_processes, cluster.workers)))
+
+
+def test_a_cluster_gives_the_same_regression(cluster):
+    (X, y), settings = prices_table(), {"structure": "(N&t)>e", "operators": ["TargetMeans", "Ridge"]}
+    remote, local = (quick(PiperRegressor, cluster=each, **settings).fit(X, y) for each in (cluster.address, None))
+    assert remote.score(X, y) > 0.9 and np.allclose(remote.predict(X), local.predict(X))
 
 
 def test_results_that_are_slow_to_travel_arrive(credit, cluster):

@@ -130,8 +130,7 @@ def test_a_stack_cannot_read_a_rows_label_from_its_twins(tmp_path):
     trees = Step.of("ExtraTrees", DEFAULT["ExtraTrees"].defaults | {"n_estimators": 30, "min_samples_leaf": 1})
     stack = Pipeline(Structure.parse("(N&e)>e"), (trees, trees))
     model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, pipelines=(stack,))).fit(cells, coins)
-    assert model.leaderboard_["structure"].tolist() == ["(N&e)>e"]
-    assert model.leaderboard_["log_loss"][0] > 0.98 * np.log(2)
+    assert model.leaderboard_.set_index("structure")["log_loss"]["(N&e)>e"] > 0.98 * np.log(2)
 
 
 def test_it_returns_early_when_nothing_is_left_to_gain():

@@ -271,7 +271,7 @@ def test_a_table_survives_being_saved(tmp_path_factory, table, form, ending):
     else:
         table.to_csv(path, index=False, **form)
     in_memory, (encoder, read) = Encoder.learn(table), from_file(path)
-    expected = in_memory.features(in_memory.codes(table))
+    expected = in_memory.features(in_memory.codes(table)).dense
     assert np.array_equal(encoder.features(read).dense, expected)
     source = read_source(str(path))
-    assert np.array_equal(in_memory.features(in_memory.told(source.conventions).codes(source.frame)), expected)
+    assert np.array_equal(in_memory.features(in_memory.told(source.conventions).codes(source.frame)).dense, expected)

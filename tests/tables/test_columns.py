@@ -173,7 +173,7 @@ def test_an_unknown_category_does_not_blow_up_pca(credit):
     X = X.assign(shop=np.resize(["north", "south", "west"], 240))
     with engine_on(X, y, DEFAULT["PCA"]) as engine:
         run_trial(engine, whitened)
-        fitted, encoder = engine.fitted(whitened, engine.largest_layout()), Encoder.learn(X)
+        fitted, encoder = engine.fitted(whitened, engine.largest_fold_plan()), Encoder.learn(X)
     scores = fitted.predict(encoder.features_of(X.assign(shop="east")))
     assert (scores.argmax(axis=1) == (y == "good")).mean() > 0.9
 

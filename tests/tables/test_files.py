@@ -83,7 +83,7 @@ def test_it_fits_and_predicts_as_the_clean_file_does(tmp_path, name):
     assert labels.tolist() == y.tolist()
     encoders = [Encoder.learn(frame) for frame in (clean, read)]
     assert [column.kind for column in encoders[1].columns] == ["text", "moment", "number", "category", "number"]
-    expected, *others = (each.features(each.codes(frame)) for each in encoders for frame in (clean, read))
+    expected, *others = (each.features(each.codes(frame)).dense for each in encoders for frame in (clean, read))
     assert all(np.array_equal(each, expected) for each in others)
 
 

@@ -22,7 +22,7 @@ from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
 
-_CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 2_000_000, 500
+_CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 1_500_000, 500
 
 
 @dataclass(frozen=True)

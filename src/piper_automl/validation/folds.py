@@ -141,9 +141,9 @@ def one_holdout(table: Table, parts: int, seed: int) -> FoldPlan:
     return holdout_plan(table, *splits[0], seed, table.timeline is not None)
 
 
-def refit_plan(table: Table, like: FoldPlan, seed: int) -> FoldPlan:
+def refit_plan(table: Table, validated: FoldPlan, seed: int) -> FoldPlan:
     everything = np.arange(len(table))
-    return holdout_plan(table, everything, everything[:0], seed, like.in_time)
+    return holdout_plan(table, everything, everything[:0], seed, validated.in_time)
 
 
 def sampled_plan(plan: FoldPlan, strata: np.ndarray, size: int, seed: int) -> FoldPlan:

@@ -67,10 +67,15 @@ class SlimForest:
         return {name: value for name, value in vars(self).items() if name != "_ready"}
 
 
-def columns_per_split(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
-    """A power of the column count, so that one range suits narrow and wide tables. 0.5 is the usual square root."""
+def weighty_leaves(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    """A leaf needs half the weight of an average row. Or rows that hardly count would decide their own leaves."""
+    return arguments | {"min_weight_fraction_leaf": 0.5 / len(features)}
+
+
+def forest_arguments(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
+    """A split sees a power of the column count, so one range suits narrow and wide tables. 0.5 is the root."""
     exponent = arguments.pop("columns_exponent")
-    return arguments | {"max_features": round(features.shape[1] ** exponent)}
+    return weighty_leaves(arguments, features) | {"max_features": round(features.shape[1] ** exponent)}
 
 
 def _forms(name: str, of_classes: type, of_numbers: type) -> tuple[Operator, Operator]:
@@ -87,8 +92,8 @@ def _forms(name: str, of_classes: type, of_numbers: type) -> tuple[Operator, Ope
         "min_samples_leaf": Integer(1, 30, 2, log=True),
         **RESHAPED,
     }
-    classifier = ScikitClassifier(of_classes, adapt=columns_per_split, slimmed=SlimForest)
-    regressor = ScikitRegressor(of_numbers, adapt=columns_per_split, slimmed=SlimForest)
+    classifier = ScikitClassifier(of_classes, adapt=forest_arguments, slimmed=SlimForest)
+    regressor = ScikitRegressor(of_numbers, adapt=forest_arguments, slimmed=SlimForest)
     return (
         Operator(name, "e", classifier, for_classes, CLASSIFICATION, is_random=True),
         Operator(name, "e", regressor, for_numbers, REGRESSION, is_random=True),

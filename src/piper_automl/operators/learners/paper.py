@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm
 
-from piper_automl.operators.learners.forests import columns_per_split
+from piper_automl.operators.learners.forests import forest_arguments, weighty_leaves
 from piper_automl.operators.learners.reshaping import RESHAPED
 from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
@@ -55,8 +55,14 @@ BAYES = (
     _regressor("BayesianRidge", ScikitRegressor(linear_model.BayesianRidge), {}),
 )
 GRADIENT_BOOSTING = (
-    _classifier("GradientBoosting", ScikitClassifier(ensemble.GradientBoostingClassifier, _SMALL_TREES), _BOOSTING),
-    _regressor("GradientBoosting", ScikitRegressor(ensemble.GradientBoostingRegressor, _SMALL_TREES), _BOOSTING),
+    _classifier(
+        "GradientBoosting",
+        ScikitClassifier(ensemble.GradientBoostingClassifier, _SMALL_TREES, weighty_leaves),
+        _BOOSTING,
+    ),
+    _regressor(
+        "GradientBoosting", ScikitRegressor(ensemble.GradientBoostingRegressor, _SMALL_TREES, weighty_leaves), _BOOSTING
+    ),
 )
 NEIGHBOURS = (
     _classifier(
@@ -90,8 +96,8 @@ SUPPORT_VECTORS = (
     ),
 )
 SMALL_FORESTS = (
-    _classifier("RandomForest", ScikitClassifier(ensemble.RandomForestClassifier, adapt=columns_per_split), _FOREST),
-    _regressor("RandomForest", ScikitRegressor(ensemble.RandomForestRegressor, adapt=columns_per_split), _FOREST),
-    _classifier("ExtraTrees", ScikitClassifier(ensemble.ExtraTreesClassifier, adapt=columns_per_split), _FOREST),
-    _regressor("ExtraTrees", ScikitRegressor(ensemble.ExtraTreesRegressor, adapt=columns_per_split), _FOREST),
+    _classifier("RandomForest", ScikitClassifier(ensemble.RandomForestClassifier, adapt=forest_arguments), _FOREST),
+    _regressor("RandomForest", ScikitRegressor(ensemble.RandomForestRegressor, adapt=forest_arguments), _FOREST),
+    _classifier("ExtraTrees", ScikitClassifier(ensemble.ExtraTreesClassifier, adapt=forest_arguments), _FOREST),
+    _regressor("ExtraTrees", ScikitRegressor(ensemble.ExtraTreesRegressor, adapt=forest_arguments), _FOREST),
 )
