@@ -12,11 +12,12 @@ from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.problems.regression import Regression
 
 _OPERATORS = CATALOGUES[Regression.name]["default"]
-# For each learner, the measured one whose costs it takes, and how many times as long it needs.
+# For each learner, the measured one whose costs it takes, and how many times as long it needs. No node of a
+# tree of numbers is pure, so it grows far deeper than one of labels.
 _COSTS = {
     "LightGBM": ("LightGBM", 1),
-    "ExtraTrees": ("ExtraTrees", 2),
-    "RandomForest": ("RandomForest", 2.5),
+    "ExtraTrees": ("ExtraTrees", 5),
+    "RandomForest": ("RandomForest", 6),
     "Ridge": ("GaussianNB", 1.5),
     "BayesianRidge": ("LogisticRegression", 1),
     "PoissonRegressor": ("LogisticRegression", 1),
