@@ -13,9 +13,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
-from support import DATA, FIXED, QUICK, piper, prices_table, quick
+from support import DATA, FIXED, QUICK, model_of, piper, prices_table, quick
 
 from piper_automl import PiperError, PiperRegressor, PiperWarning, load
+from piper_automl.export.script import script_of
 from piper_automl.optimizers.named import OPTIMIZERS
 from piper_automl.problems.number_scoring import NUMBER_SCORES
 
@@ -144,6 +145,25 @@ def test_another_unit_gives_the_same_model(unit, printed, tmp_path):
     assert re.search(f"Score +{printed} ", piper("show", tmp_path / "model.piper").stdout)
 
 
+def test_rows_that_are_held_out_or_have_no_weight_do_not_shape_the_model(tmp_path):
+    table, y = pd.DataFrame({"x": X[:, 0], "t": np.arange(900)}), 10 + X[:, 0]
+    mistyped, settings = np.append(y[:-1], -1e12), {"time": "t", "holdout": 0.2, "run_dir": tmp_path}
+    regressor(**settings).fit(table, mistyped)
+    assert regressor(**settings).fit(table, y).score(table, y) > 0.95
+    assert regressor().fit(table, mistyped, np.append(np.ones(899), 0)).score(table, y) > 0.95
+
+
+def test_ones_own_relative_error_does_not_drag_a_skewed_target_down():
+    y = np.exp(2 * X[:, 0] + 0.2 * np.random.default_rng(0).normal(size=900))
+    scoring = metrics.make_scorer(lambda y, found: np.mean(abs(y - found) / y), greater_is_better=False)
+    assert 0.3 < (y < regressor(scoring=scoring).fit(X, y).predict(X)).mean() < 0.6
+
+
+def test_an_exported_script_learns_the_scale_and_the_floor_anew():
+    exec(script_of(model_of(regressor().fit(X, 1000 + X[:, 0]))), names := {"__name__": "exported"})
+    assert names["build"]().fit(X, X[:, 0]).score(X, X[:, 0]) > 0.95
+
+
 def test_a_log_normal_target_can_be_transformed_and_stays_finite_far_out():
     y = np.exp(3 * X[:, 0] + RANDOM.normal(0, 0.1, 900))
     model = regressor(operators="Ridge", optimizer="random", max_trials=6).fit(X, y)
@@ -222,6 +242,18 @@ class TestCommand:
         piper("fit", "prices.csv", "--target", "price", *FIXED)
         unit = 1e40 if "e" in written(1) else 1
         assert metrics.r2_score(PRICES[1], load("model.piper").predict(PRICES[0]) / unit) > 0.9
+
+    def test_a_range_as_the_target_is_refused_and_not_left_out(self):
+        PRICES[0].assign(price=PRICES[1].astype(str).mask(PRICES[1] > 1450, "1450-1600")).to_csv(
+            "prices.csv", index=False
+        )
+        assert "such as '1450-1600'" in piper("fit", "prices.csv", "--target", "price", *FIXED, status=2).stderr
+
+    def test_a_zero_is_named_when_a_percentage_error_is_evaluated(self):
+        scoring = metrics.make_scorer(metrics.mean_absolute_percentage_error, greater_is_better=False)
+        regressor(scoring=scoring).fit(*PRICES).save("model.piper")
+        PRICES[0].assign(price=PRICES[1].mask(PRICES[1].index < 2, 0)).to_csv("new.csv", index=False)
+        assert "a target of 0, which 2 rows have" in piper("evaluate", "model.piper", "new.csv", status=2).stderr
 
     def test_the_way_that_the_target_was_written_belongs_to_the_model(self):
         amounts = (PRICES[1] * 5).round().map("{:,.0f}".format).str.replace(",", ".")

@@ -79,14 +79,15 @@ class ExportedModel(BaseEstimator):
             features = Features.side_by_side([outputs[name] for name in step.reads])
             part = StepInPlan(plan, partial(Examples, features, table.target, table.learning_weights))
             with unchecked_and_quiet():
-                (result,) = fit_step(step.operator, step.node, [part], self.problem, self.seed, settled=step.settled)
+                (result,) = fit_step(step.operator, step.node, [part], table.problem, self.seed, settled=step.settled)
             fitted[step.name], outputs[step.name] = result.models, Features.of_numbers(step.name, result.output)
         self.encoder_ = table.encoder
-        self.pipeline_ = FittedPipeline(tuple(step.node for step in self.steps), fitted, self.problem)
+        self.pipeline_ = FittedPipeline(tuple(step.node for step in self.steps), fitted, table.problem)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.problem.answers(self._predictions(X), self.decision)
+        predictions = self._predictions(X)
+        return self.pipeline_.problem.answers(predictions, self.decision)
 
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

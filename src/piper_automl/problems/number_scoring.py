@@ -24,9 +24,8 @@ _BESIDE_THE_LOSS = ("neg_median_absolute_error", "neg_max_error")
 # The power of the target's unit that a score is in. These are computed in a unit near 1, where no square overflows.
 _POWERS_OF_THE_UNIT = {RMSE: 1, MAE: 1, "neg_mean_squared_error": 2, _MAPE: 0, R2: 0, "explained_variance": 0}
 NUMBER_SCORES = frozenset({*_POWERS_OF_THE_UNIT, *_OF_LOGARITHMS, *_DEVIANCES, *_OF_MEDIANS, *_BESIDE_THE_LOSS})
-# Deviances need a prediction above 0, which is then at least this share of the mean.
-_LEAST_SHARE_OF_THE_MEAN = 1e-3
 _ROWS_TO_PROBE, _QUANTILES_TO_PROBE = 2000, np.arange(1, 20) / 20
+_BANDS_TO_PROBE, _FEWEST_ROWS_IN_A_BAND = 10, 40
 _MOST_BINS, _FEWEST_ROWS_IN_A_BIN = 20, 10
 
 
@@ -59,6 +58,7 @@ class NumberScorer(Scorer):
 
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
         _require_scorable(self.name, truth := checked_numbers(y))
+        self.problem.require_a_loss_for(truth)
         return self.on(truth, weights, X)
 
     def assess(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> Assessment:
@@ -90,26 +90,20 @@ class NumberScorer(Scorer):
     def _usual_scores(self, predictions: np.ndarray, rows: Any) -> dict[str, float]:
         with unchecked_and_quiet():
             found = {name: replace(self, name=name, function=None)(predictions, rows) for name in (RMSE, MAE, R2)}
+        found[R2] = round(found[R2], 12)  # The baseline's is 0 but for rounding.
         return self._with_own_score(found, predictions, rows, PLAIN_DECISION)
 
 
 def regression_for(y: Any, scoring: Any, allow_negative: bool = False, X: Any = None) -> tuple[Regression, np.ndarray]:
-    """The problem whose loss serves the score, and the truth. A scorer of the user's own may need to see X."""
+    """The problem whose loss serves the score, still to be taught, and the truth. One's own scorer may need X."""
     truth = checked_numbers(y)
-    if not len(truth) or truth.min() == truth.max():
-        raise PiperError(
-            f"The target is constant: its {len(truth)} sample(s) have one value, so there is nothing to learn"
-        )
     name = _name_among_scikit_learns(scoring)
     _require_scorable(name, truth)
-    least = 0.0 if truth.min() >= 0 and (not allow_negative or name in _OF_LOGARITHMS) else None
-    least = float(_LEAST_SHARE_OF_THE_MEAN * truth.mean()) if name in _DEVIANCES else least
-    quantile = 0.5 if name in _OF_MEDIANS else None
-    problem = Regression(0, 1, quantile, name in _OF_LOGARITHMS, name == _MAPE, least).scaled_to(truth)
+    least = 1.0 if name in _DEVIANCES else None if allow_negative and name not in _OF_LOGARITHMS else 0.0
+    problem = Regression(0, 1, 0.5 if name in _OF_MEDIANS else None, name in _OF_LOGARITHMS, name == _MAPE, least)
+    taught = problem.taught_by(truth)
     if name is None and callable(scoring):
-        problem = replace(
-            problem, quantile=_quantile_that_serves(NumberScorer("", problem, scoring).on(truth, None, X))
-        )
+        problem = replace(problem, quantile=_quantile_that_serves(NumberScorer("", taught, scoring).on(truth, None, X)))
     return problem, truth
 
 
@@ -122,13 +116,24 @@ def _name_among_scikit_learns(scoring: Any) -> str | None:
 
 
 def _quantile_that_serves(scorer: NumberScorer) -> float | None:
-    """That which scores best as a constant prediction, or None if the mean does as well."""
+    """That which scores best within bands of like targets, or None if the mean does as well.
+
+    A band stands for what a model leaves unexplained. The whole target is far wider, and there a relative error would
+    favour a much lower quantile than it does for a model. It only settles ties, as among a few whole numbers.
+    """
     rows = np.arange(0, len(scorer.truth), 1 + len(scorer.truth) // _ROWS_TO_PROBE)
+    rows = rows[np.argsort(scorer.truth[rows], kind="stable")]
     target = scorer.problem.target_of(scorer.truth[rows])
-    constants = {None: target.mean()} | {float(each): np.quantile(target, each) for each in _QUANTILES_TO_PROBE}
+    counts = int(np.clip(len(rows) // _FEWEST_ROWS_IN_A_BAND, 1, _BANDS_TO_PROBE)), 1
+
+    def score(quantile: float | None, count: int) -> float:
+        bands = np.array_split(target, count)
+        values = [each.mean() if quantile is None else np.quantile(each, quantile) for each in bands]
+        return float(f"{scorer(np.repeat(values, list(map(len, bands)))[:, None], rows):.9g}")
+
     try:
         with unchecked_and_quiet():
-            return max(constants, key=lambda each: scorer(np.full((len(rows), 1), constants[each]), rows))
+            return max([None, *_QUANTILES_TO_PROBE.tolist()], key=lambda each: [score(each, n) for n in counts])
     except Exception:  # The engine tries the scorer too, and tells of its error.
         return None
 

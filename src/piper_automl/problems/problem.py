@@ -44,6 +44,10 @@ class Problem(ABC):
     def truth_of(self, y: Any) -> np.ndarray:
         """Of other rows than it was made from."""
 
+    def taught_by(self, truth: np.ndarray) -> "Problem":
+        """With what it takes from the rows to learn from, such as their scale. No other row may shape it."""
+        return self
+
     def target_of(self, truth: np.ndarray) -> np.ndarray:
         return truth
 

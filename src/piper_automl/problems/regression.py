@@ -17,6 +17,8 @@ _MOST_STRATA, _FEWEST_ROWS_IN_A_STRATUM, _ROWS_TO_FIND_STRATA = 5, 10, 10_000
 # In units of the target's spread. It keeps the square of an error finite in single precision.
 _FARTHEST = 1e9
 _LARGEST_LOGARITHM = 700
+# Deviances need a prediction above 0, which is then at least this share of the mean.
+_LEAST_SHARE_OF_THE_MEAN = 1e-3
 
 
 @stored("regression")
@@ -40,11 +42,25 @@ class Regression(Problem):
     small_loss = 1e-6
     scores_have_a_unit = True
 
-    def scaled_to(self, truth: np.ndarray) -> "Regression":
+    def taught_by(self, truth: np.ndarray) -> "Regression":
+        """A floor of 0 goes if the truth is below it, and one above 0 follows the truth's mean."""
+        self.require_a_loss_for(truth)
+        if not len(truth) or truth.min() == truth.max():
+            raise PiperError(
+                f"The target is constant: its {len(truth)} sample(s) have one value, so there is nothing to learn"
+            )
         values = np.log1p(truth) if self.is_logged else truth
         # Dividing first keeps the squares of a very large or small unit within a float's range.
         size = np.abs(values).max()
-        return replace(self, centre=float((values / size).mean() * size), scale=float((values / size).std() * size))
+        least = None if truth.min() < 0 else self.least and float(_LEAST_SHARE_OF_THE_MEAN * truth.mean())
+        centre, scale = (float(each * size) for each in ((values / size).mean(), (values / size).std()))
+        return replace(self, centre=centre, scale=scale, least=least)
+
+    def require_a_loss_for(self, truth: np.ndarray) -> None:
+        if self.is_logged and (count := int((truth < 0).sum())):
+            raise PiperError(f"A logarithmic error is not defined for a negative target, which {count} rows have")
+        if self.is_relative and (count := int((truth == 0).sum())):
+            raise PiperError(f"A percentage error is not defined for a target of 0, which {count} rows have")
 
     @property
     def outputs(self) -> int:
@@ -56,7 +72,7 @@ class Regression(Problem):
 
     @property
     def signature(self) -> Any:
-        return self.name
+        return self.as_data()
 
     @property
     def zero(self) -> float:

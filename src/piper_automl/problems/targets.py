@@ -82,9 +82,14 @@ def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = N
             read_numbers(column, spelling, reader.conventions.has_semicolons), spelling
         )
     values, is_stray = reader.numbers(column, spelling)
-    if is_stray.sum() > _MOST_STRAYS * np.isfinite(values).sum():
-        example = column[is_stray].iloc[0]
-        raise PiperError(f"{is_stray.sum()} cells of the target {column.name!r} are no numbers, such as {example!r}")
+    strays = column[is_stray].astype(str)
+    # A few words stand for gaps. A cell such as 90-100 does not, and without its row the score would be flattered.
+    if len(strays) <= _MOST_STRAYS * np.isfinite(values).sum():
+        strays = strays[strays.str.contains(r"\d")]
+    if len(strays):
+        raise PiperError(
+            f"{len(strays)} cells of the target {column.name!r} are no numbers, such as {strays.iloc[0]!r}"
+        )
     numbers = pd.Series(values, column.index, name=column.name)
     if (is_clipped := numbers.abs() >= cells.LARGEST).any():
         numbers[is_clipped] = column[is_clipped].astype(str).str.replace(",", ".").astype(float)

@@ -56,7 +56,7 @@ class Chart:
     strokes: Sequence[tuple[float, float, float, float]] = ()
 
 
-def score_over_time(history: History, scoring: str) -> Chart:
+def score_over_time(history: History) -> Chart:
     scored = [(trial, trial.score) for trial in history.trials if trial.score is not None]
     scores, end = [score for _, score in scored], max(history.seconds, 1e-3)
     low, high = float(np.quantile(scores, _SHARE_BELOW_THE_CHART, method="lower")), max(scores)
@@ -69,7 +69,7 @@ def score_over_time(history: History, scoring: str) -> Chart:
         for trial, score in scored
         if score >= low
     ]
-    axes = _axes(("Seconds", 0, end), (f"{scoring} in validation", low - margin, high + margin))
+    axes = _axes(("Seconds", 0, end), ("Score in validation", low - margin, high + margin))
     return Chart(*axes, [*line, (end, line[-1][1])], dots, [])
 
 

@@ -94,6 +94,7 @@ class Inputs:
         frame, truth, strata = self._frame_of(rows), self.truth[rows], self.strata[rows]
         encoder = encoder or Encoder.learn(frame, conventions=self.provenance.conventions)
         is_whole = len(rows) == len(self.truth)
+        counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
         return Table(
             given_X=self.X,
             given_y=self._y,
@@ -105,7 +106,7 @@ class Inputs:
             encoder=encoder,
             codes=encoder.told(self.provenance.conventions).codes(frame),
             frame=frame,
-            problem=self.problem,
+            problem=self.problem.taught_by(self.truth[counted]),
             truth=truth,
             strata=strata,
             weights=None
