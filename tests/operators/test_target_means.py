@@ -34,8 +34,8 @@ def test_it_learns_all_levels_and_not_only_the_commonest():
 def test_with_groups_a_training_row_gets_no_mean_from_its_own_group():
     with engine_on(X, OF_STORE, base=DEFAULT, groups=STORES) as engine:
         run_trial(engine, WITH_MEANS)
-        plan, means = made_column(engine)
-    assert np.ptp(means) < 0.2 and len(np.unique(means[plan.fitted])) == len(plan.inner)
+        _, means = made_column(engine)
+    assert np.ptp(means) < 0.1
 
 
 def test_in_time_a_rows_mean_does_not_depend_on_later_rows():

@@ -21,7 +21,7 @@ from piper_automl.engine.runner import Request, TrialRunner
 from piper_automl.engine.setup import Setup
 from piper_automl.engine.validating import Validation
 from piper_automl.errors import Halted, PiperError
-from piper_automl.operators.pipeline import Pipeline
+from piper_automl.operators.pipeline import LEG, Pipeline
 from piper_automl.runtime.cache import NodeCache
 from piper_automl.runtime.cluster import ClusterWorkers
 from piper_automl.runtime.deadline import Deadline
@@ -75,6 +75,7 @@ class Engine:
                 opened.callback(self._tidy)
             self.seconds_to_score = self._try_scorer()
             self.runner.put_table(table.features())
+            self.bytes_of_table = sum(map(store.size, self.runner.shared_keys))
             self.workers = opened.enter_context(closing(self._workers(setup)))
             self._opened = opened.pop_all()
 
@@ -112,7 +113,8 @@ class Engine:
         if not (number := self._numbers.pop((pipeline, rows), None)):
             number = self._submitted = self._submitted + 1
         self.hold(pipeline, rows)
-        future = self.workers.submit(Request(pipeline, rows, scores_training, seconds), timeout=timeout)
+        request = Request(pipeline, rows, scores_training, seconds, earlier=self._leg_before(pipeline, rows))
+        future = self.workers.submit(request, timeout=timeout)
         self._running[future] = number, pipeline, rows
         return number
 
@@ -193,16 +195,23 @@ class Engine:
         fitted = {node.key: self.runner.store.get(node.fitted_key) for node in nodes}
         return FittedPipeline(nodes, fitted, self.table.problem)
 
+    def _leg_before(self, pipeline: Pipeline, rows: int | None) -> tuple[Node, ...]:
+        """Its last nodes. On other rows, earlier steps would have other outputs, so only a lone step can go on."""
+        leg, plain = pipeline.steps[-1].count(LEG, 1), pipeline.with_last()
+        for trial in reversed(self.journal.trials if leg > 1 else ()):
+            is_before = trial.pipeline.with_last() == plain and trial.pipeline.steps[-1].count(LEG, 1) == leg - 1
+            if is_before and trial.status == "ok" and (trial.rows == rows or len(pipeline.steps) == 1):
+                plans = self.runner.fold_plans_of(trial.pipeline, trial.rows)
+                return tuple(self.graph(trial.pipeline, plan)[-1] for plan in plans)
+        return ()
+
     def _nodes(self, pipeline: Pipeline, rows: int | None) -> list[str]:
         return [node.key for node in self.runner.nodes_of(pipeline, rows)]
 
     def _workers(self, setup: Setup) -> Workers | ClusterWorkers:
         if setup.cluster:
             return ClusterWorkers(setup.cluster, self.runner, setup.memory_limit)
-        beside_table, cache = (
-            setup.memory_bytes - sum(map(self.runner.store.size, self.runner.shared_keys)),
-            self._cache,
-        )
+        beside_table, cache = setup.memory_bytes - self.bytes_of_table, self._cache
         return Workers(self.runner.run, setup.worker_count, lambda: beside_table - cache.bytes)
 
     def _wait(self, futures: list[Future[Outcome]], timeout: float | None, until: str) -> set[Future[Outcome]]:

@@ -50,6 +50,14 @@ class FittedPipeline:
         with ThreadPoolExecutor(threads) as pool:
             return np.vstack(list(pool.map(self._run, batches)))
 
+    def made_features(self) -> dict[str, list[str]]:
+        """For each maker in use, the names of what it makes."""
+        made: dict[str, dict[str, None]] = {}
+        for node in self.nodes:
+            if names := getattr(self.fitted[node.key][0], "names", None):
+                made.setdefault(node.step.operator, {}).update(dict.fromkeys(names))
+        return {operator: list(names) for operator, names in made.items()}
+
     def _run(self, source: Features) -> np.ndarray:
         outputs = {SOURCE: source}
         with one_thread(), unchecked_and_quiet():

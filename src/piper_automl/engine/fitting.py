@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from piper_automl.engine.graph import Node
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Fidelity, Job, Operator
+from piper_automl.operators.pipeline import SEED
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
 from piper_automl.tags import stored
@@ -72,6 +74,7 @@ def fit_step(
     seed: int,
     seconds: float = math.inf,
     settled: Settled | None = None,
+    earlier: Sequence[Any] = (),
 ) -> list[FittedStep]:
     """In several plans at once, whose folds then share one calibration and one number of rounds.
 
@@ -93,10 +96,9 @@ def fit_step(
                     validated.append((others.target, others.weights))
                 yield train, others
 
-    fits = operator.fit(
-        Job(dict(node.step.parameters), folds(), problem, seed, Fidelity(seconds, settled.rounds if settled else None))
-    )
-    if not all(np.isfinite(output).all() for output in fits.outputs):
+    seed, fidelity = (seed + node.step.count(SEED, 0)) % 2**32, Fidelity(seconds, settled.rounds if settled else None)
+    fits = operator.fit(Job(node.step.own_parameters, folds(), problem, seed, fidelity, [*map(uncalibrated, earlier)]))
+    if not all(np.isfinite(output.data if issparse(output) else output).all() for output in fits.outputs):
         raise NotFinite(f"{operator.name} emitted NaN or infinity")
     calibration = settled.calibration if settled else None
     if not settled and validated and (operator.is_calibrated or problem.calibrates_every_learner):
@@ -128,7 +130,8 @@ def _gathered(node: Node, part: StepInPlan, by_fold: list[tuple[Any, np.ndarray]
     plan, models = part.plan, list[Any]()
     output, is_done = np.zeros((len(plan.rows), by_fold[0][1].shape[1])), np.zeros(len(plan.rows), bool)
     for (_, rows), (model, own) in zip(plan.folds_for(node.role), by_fold, strict=True):
-        models = [*models, model] if len(rows) else [model]
+        # A maker that only screens has one model for all folds.
+        models = [*(each for each in models if each is not model), model] if len(rows) else [model]
         output[rows], is_done[rows] = own, True
     if node.role != "final" and not is_done.all():
         features = part.read().features

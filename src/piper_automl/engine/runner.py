@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.store import FolderStore, cut_key, keys_of_node, output_key
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, View
 from piper_automl.validation.folds import FoldPlan, as_companions, sampled_plan
 from piper_automl.validation.samples import stratified_sample
 
@@ -31,7 +31,7 @@ class Request:
     """A pipeline to fit in the `fold_plans`, or else in those that validate it on a sample of `rows` or on all.
 
     Steps that have rounds stop short so that it takes about `seconds`. For a refit, `validated` is the last node as it
-    was validated.
+    was validated. `earlier` has the last node in each plan of a trial to go on from.
     """
 
     pipeline: Pipeline
@@ -40,6 +40,7 @@ class Request:
     seconds: float = math.inf
     fold_plans: tuple[FoldPlan, ...] = ()
     validated: Node | None = None
+    earlier: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ class TrialRunner:
 
     def fold_plans_of(self, pipeline: Pipeline, rows: int | None = None) -> tuple[FoldPlan, ...]:
         """Where a pipeline is validated, on a sample of so many training rows or on all of them."""
-        has_maker = any(self.catalogue[step.operator].reads_target for step in pipeline.steps)
-        is_nested = has_maker or (pipeline.is_stack and self.nests_stacks)
+        is_nested = pipeline.has_maker_of_target(self.catalogue) or (pipeline.is_stack and self.nests_stacks)
         plans = self.nested if is_nested else self.validation.plans
         if rows and (is_nested, rows) not in self._samples:
             sampled = tuple(sampled_plan(each, self.strata, rows, self.seed) for each in plans)
@@ -98,14 +98,15 @@ class TrialRunner:
     @property
     def shared_keys(self) -> list[str]:
         """Of the table."""
-        return [self.data_key, self._values_key, self._reordered_key(self.validation.plans[0])]
+        return [self.data_key, *map(self._cells_key, get_args(View)), self._reordered_key(self.validation.plans[0])]
 
     def keys_to_carry(self, request: Request) -> dict[str, list[str]]:
         """For each node of a request, its parts that go between machines.
 
         A transformer's output is as large as the table, and is computed again where it is needed.
         """
-        nodes = [*(node for graph in self._graphs(request) for node in graph.nodes), *filter(None, [request.validated])]
+        nodes = [node for graph in self._graphs(request) for node in graph.nodes]
+        nodes += filter(None, [request.validated, *request.earlier])
         return {
             node.key: [
                 key for key in keys_of_node(node.key) if node.role != "transformer" or key != output_key(node.key)
@@ -115,10 +116,12 @@ class TrialRunner:
 
     def put_table(self, features: Features) -> None:
         """One split has its training rows first. Storing them so saves every worker a copy."""
-        kinds, (first, *others) = {operator.needs for operator in self.catalogue.operators}, self.validation.plans
+        first, *others = self.validation.plans
         self.store.put(self.data_key, features.dense)
+        read = [each for each in self.blocks if each.kind not in ("number", "vector")]
+        self.store.put(self._cells_key("values"), {each.name: features.values(each.name) for each in read})
         self.store.put(
-            self._values_key, {each.name: features.values(each.name) for each in self.blocks if each.kind in kinds}
+            self._cells_key("texts"), {each.name: features.texts(each.name) for each in read if each.has_texts}
         )
         if not others and len(first.held):
             self.store.put(self._reordered_key(first), features.dense[first.rows])
@@ -135,7 +138,7 @@ class TrialRunner:
             for job in jobs:
                 if not all(self.has(node) for _, node in job):
                     share = len(job) / max(sum(map(self._has_rounds_to_go, nodes)), len(job))
-                    self._compute(job, allowance.remaining * share, request.validated if job is jobs[-1] else None)
+                    self._compute(job, allowance.remaining * share, request if job is jobs[-1] else None)
             plans = [graph.plan for graph in graphs]
             scored = np.concatenate([plan.rows[plan.scored] for plan in plans])
             score, loss = self.validation.score_and_loss(self.predictions(request.pipeline, plans), scored)
@@ -157,9 +160,8 @@ class TrialRunner:
     def _samples(self) -> dict[tuple[bool, int], tuple[FoldPlan, ...]]:
         return {}
 
-    @property
-    def _values_key(self) -> str:
-        return f"{self.data_key}-values"
+    def _cells_key(self, view: View) -> str:
+        return f"{self.data_key}-{view}"
 
     def _reordered_key(self, plan: FoldPlan) -> str:
         return f"{self.data_key}-{plan.keys['rows']}"
@@ -178,15 +180,17 @@ class TrialRunner:
         predictions = self.store.get(final.fitted_key)[-1].output(self._input(graph, final).take(train))
         return self.validation.score_or_none(predictions, rows[train])
 
-    def _compute(self, job: list[tuple[_Graph, Node]], seconds: float, validated: Node | None) -> None:
-        """One step, in one plan or in several at once."""
+    def _compute(self, job: list[tuple[_Graph, Node]], seconds: float, request: Request | None) -> None:
+        """One step, in one plan or in several at once. Only the last step has the `request`."""
         started, (first_graph, first) = time.process_time(), job[0]
-        rows = len(first_graph.plan.fitted)
+        rows, validated = len(first_graph.plan.fitted), request and request.validated
+        gone_on_from = request.earlier if request and all(map(self.has, request.earlier)) else ()
+        earlier = [model for node in gone_on_from for model in self.store.get(node.fitted_key)]
         settled = Settled.of(self.store.get(validated.fitted_key)[0], rows) if validated else None
         parts = [StepInPlan(graph.plan, partial(self._examples, graph, node)) for graph, node in job]
         operator = self.catalogue[first.step.operator]
         try:
-            results = fit_step(operator, first, parts, self.validation.problem, self.seed, seconds, settled)
+            results = fit_step(operator, first, parts, self.validation.problem, self.seed, seconds, settled, earlier)
         except (NotFinite, PiperError):
             raise
         except Exception as error:
@@ -199,7 +203,7 @@ class TrialRunner:
                 self.store.put(cut_key(node.key), True)
             else:
                 self.store.discard(cut_key(node.key))
-        cost = (time.process_time() - started) / len(job)
+        cost = (time.process_time() - started + sum(self.store.get(each.cost_key) for each in gone_on_from)) / len(job)
         for _, node in job:
             self.store.put(node.cost_key, cost)
 
@@ -220,12 +224,15 @@ class TrialRunner:
         return Features.of_numbers(node.step.operator, self.store.get(output_key(key)))
 
     def _source(self, plan: FoldPlan) -> Features:
-        if self.store.size(self._reordered_key(plan)):
-            return Features(
-                self.store.get(self._reordered_key(plan)), self.blocks, lambda name: self._values[name][plan.rows]
-            )
-        return Features(self.store.get(self.data_key), self.blocks, lambda name: self._values[name]).take(plan.rows)
+        if self.store.size(key := self._reordered_key(plan)):
+            return Features(self.store.get(key), self.blocks, lambda name, view: self._read(name, view)[plan.rows])
+        return Features(self.store.get(self.data_key), self.blocks, self._read).take(plan.rows)
+
+    def _read(self, name: str, view: View) -> np.ndarray:
+        if view not in self._cells:
+            self._cells[view] = self.store.get(self._cells_key(view))
+        return self._cells[view][name]
 
     @cached_property
-    def _values(self) -> dict[str, Any]:
-        return self.store.get(self._values_key)
+    def _cells(self) -> dict[View, dict[str, Any]]:
+        return {}

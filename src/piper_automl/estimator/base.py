@@ -183,6 +183,7 @@ class PiperEstimator(BaseEstimator):
             decision=found.decision,
             time=table.timeline.column if table.timeline else None,
             row_keepers=row_keepers((node.step.operator for node in found.pipeline.nodes), self._problem),
+            made_features=found.pipeline.made_features(),
             scorer_recipe=recipe_of(self.scoring),
             target_spelling=inputs.provenance.target_spelling,
         )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,6 +24,7 @@ from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame
+from piper_automl.tables.sparse import with_columns
 from piper_automl.validation.folds import holdout_plan, plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
@@ -96,6 +98,8 @@ class ExportedModel(BaseEstimator):
     def _named(self, X: Any) -> Any:
         if hasattr(X, "columns") and not isinstance(self.positions, range):
             return X
+        if any(column.kind == "entries" for column in self.columns):
+            return with_columns(csr_array(X), [column.name for column in self.columns])
         frame = as_frame(X.toarray() if hasattr(X, "toarray") else X)
         return frame.set_axis([str(name) for name in self.positions], axis="columns")
 

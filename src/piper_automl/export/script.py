@@ -104,7 +104,7 @@ def _operator_of(step: Step, models: list[Any], problem: Problem) -> tuple[Opera
     """One that the catalogue does not have, or not with those parameters, is a copy of what was fitted."""
     if step.operator in LAST_STEPS:
         return LAST_STEPS[step.operator], step
-    if (ours := built_in(problem.name).get(step.operator)) and dict(step.parameters).keys() <= ours.ranges.keys():
+    if (ours := built_in(problem.name).get(step.operator)) and step.own_parameters.keys() <= ours.ranges.keys():
         return ours, step
     # A fold in which there was nothing to learn has no estimator.
     fitted = next((each.estimator for each in map(uncalibrated, models) if hasattr(each, "estimator")), None)

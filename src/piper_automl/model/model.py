@@ -1,12 +1,12 @@
 """A fitted model, and all about it that is plain data."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.errors import PiperError
@@ -30,7 +30,8 @@ class ModelInfo:
     """All of a model that can be read without its fitted objects. `columns` are those given at fit, in use or not.
 
     `holdout` is how the model did on rows that were kept from its fit, and `warnings` what that fit warned of. `time`
-    is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows.
+    is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows, and
+    `made_features` has the names of what each maker in use makes.
     """
 
     parameters: dict[str, Any]
@@ -45,6 +46,7 @@ class ModelInfo:
     warnings: tuple[str, ...] = ()
     time: str | None = None
     row_keepers: tuple[str, ...] = ()
+    made_features: dict[str, list[str]] = field(default_factory=dict)
     scorer_recipe: dict[str, Any] | None = None
     target_spelling: Spelling | None = None
 
@@ -108,7 +110,8 @@ class Model:
             raise PiperError(
                 f"X has {table.shape[1]} features, but PIPER is expecting {len(columns)} features as input"
             )
-        if not issparse(table):
-            return [table.set_axis(columns, axis="columns")]
         names = [column.name for column in self.info.encoder.columns]
-        return dense_batches(table, pd.Index(columns).get_indexer(names), names)
+        has_entries = any(column.kind == "entries" for column in self.info.encoder.columns)
+        if not issparse(table) and not has_entries:
+            return [table.set_axis(columns, axis="columns")]
+        return dense_batches(table if issparse(table) else csr_array(table), names, columns)

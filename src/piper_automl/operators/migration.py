@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from piper_automl.operators.makers.target_means import TARGET_MEANS
-from piper_automl.operators.parts import with_maker
+from piper_automl.operators.parts import alone, with_maker
 from piper_automl.operators.pipeline import Pipeline, Step
 
 
@@ -13,7 +13,7 @@ def up_to_date(pipeline: Pipeline) -> Pipeline:
     plain = replace(pipeline, steps=steps)
     if steps[-1] == pipeline.steps[-1] or not _reads_the_table(pipeline):
         return plain
-    return with_maker(plain, Step.of(TARGET_MEANS.name, TARGET_MEANS.defaults)) or plain
+    return with_maker(plain, alone(Step.of(TARGET_MEANS.name, TARGET_MEANS.defaults))) or plain
 
 
 def up_to_date_step(step: Step) -> Step:

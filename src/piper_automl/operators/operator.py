@@ -1,7 +1,7 @@
 """The contract of an operator, and a catalogue of them."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -12,16 +12,19 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.ranges import Range, Value
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.regression import Regression
-from piper_automl.tables.features import Features, Kind
+from piper_automl.tables.features import Block, Features
 
 CLASSIFICATION, REGRESSION = (Classification.name,), (Regression.name,)
 
 
 class Fitted(Protocol):
-    """What an operator fits on one fold. To be saved, its type is `stored`, or one that skops trusts."""
+    """What an operator fits on one fold. To be saved, its type is `stored`, or one that skops trusts.
 
-    def output(self, features: Features) -> np.ndarray:
-        """A learner's predictions, or a transformer's columns."""
+    A maker's model also has `names`, which say in plain words what it makes.
+    """
+
+    def output(self, features: Features) -> Any:
+        """A learner's predictions, or a transformer's columns. Those may be sparse, unless it reads the target."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Fits:
 class Job:
     """All that an operator is handed. Each of the `folds` has rows to train on, and others to give an output for.
 
-    Those others may be none. Their targets serve only to stop all folds together at one round.
+    Those others may be none. Their targets serve only to stop all folds together at one round, or in a maker to screen
+    columns for all folds together. An operator that `has_rounds` goes on from the `earlier` models, one for each fold.
     """
 
     parameters: Mapping[str, Value]
@@ -53,6 +57,7 @@ class Job:
     problem: Any
     seed: int
     fidelity: Fidelity
+    earlier: Sequence[Any] = ()
 
     def fit_each(self, fit: Callable[[Examples], Fitted]) -> Fits:
         """For an operator whose folds need not know of each other."""
@@ -67,16 +72,26 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """A guess at one fit: its seconds for each row, and the dense columns or the sparse entries a row that it makes."""
+
+    seconds_a_row: float
+    width: int = 0
+    entries: float = 0
+
+
+@dataclass(frozen=True)
 class Operator:
     """A transformer (`t`) or a learner (`e`), with the ranges of its parameters. No value in them may fail.
 
-    - `problems` names those that it serves, and `needs` the kind of column without which it is of no use.
+    - `problems` names those that it serves, and it is of no use on a table with no block that it `needs`.
+    - A transformer that `makes` adds columns to those of the table, where the others replace them.
     - A learner reads the target. A transformer sees it only if it says `reads_target`, and is then cross-fitted too.
     - One that `has_rounds` follows the job's fidelity, and its models have `rounds` and `training_rows`.
     - The engine corrects a learner that `is_calibrated` by its out-of-fold predictions.
     - For one that `is_random`, the mean of its fold models is better than one fit on all rows.
     - One that `keeps_rows` needs training rows to predict, so a model's file holds them.
-    - `seconds_a_row` is a guess at the cost of a fit, until that has been measured.
+    - `forecast` takes the parameters, the blocks to read and the width of a prediction. Measured costs come first.
     """
 
     name: str
@@ -84,13 +99,14 @@ class Operator:
     fit: Callable[[Job], Fits]
     ranges: Mapping[str, Range] = field(default_factory=dict)
     problems: tuple[str, ...] = CLASSIFICATION + REGRESSION
-    needs: Kind | None = None
+    needs: Callable[[Block], bool] | None = None
+    makes: bool = False
     reads_target: bool = False
     has_rounds: bool = False
     is_calibrated: bool = False
     is_random: bool = False
     keeps_rows: bool = False
-    seconds_a_row: float | None = None
+    forecast: Callable[[Mapping[str, Any], Sequence[Block], int], Forecast] | None = None
 
     @property
     def defaults(self) -> dict[str, Value]:
@@ -114,9 +130,10 @@ class Catalogue:
     def for_symbol(self, symbol: str) -> list[Operator]:
         return [operator for operator in self.operators if operator.symbol == symbol]
 
-    def for_kinds(self, kinds: Collection[Kind]) -> "Catalogue":
+    def for_blocks(self, blocks: Sequence[Block]) -> "Catalogue":
         """Without those that need another kind of column, unless no transformer would be left."""
-        useful = replace(self, operators=tuple(each for each in self.operators if each.needs in (None, *kinds)))
+        kept = tuple(each for each in self.operators if not each.needs or any(map(each.needs, blocks)))
+        useful = replace(self, operators=kept)
         return useful if useful.for_symbol("t") else self
 
     def __contains__(self, name: str) -> bool:

@@ -20,16 +20,30 @@ def stacked(branches: Sequence[Pipeline], last: Step, passes_through: bool = Fal
     return Pipeline(Structure(chain([union(terms), SYMBOLS["e"]])), (*steps, last))
 
 
-def with_maker(pipeline: Pipeline, maker: Step) -> Pipeline | None:
-    """The maker's columns beside the table's, if the pipeline reads the table alone or beside lone transformers."""
+def chained(*parts: Pipeline) -> Pipeline:
+    """Each reads the output of the one before it."""
+    steps = tuple(step for part in parts for step in part.steps)
+    return Pipeline(Structure(chain(term_of(part.structure) for part in parts)), steps)
+
+
+def alone(step: Step, symbol: str = "t") -> Pipeline:
+    return Pipeline(Structure(SYMBOLS[symbol]), (step,))
+
+
+def with_maker(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
+    """The maker's columns beside the table's, if the pipeline reads the table, alone or beside other branches."""
     first, rest = _first_and_rest(pipeline)
-    if PASS not in first or not set(first) <= {PASS, SYMBOLS["t"]}:
+    if PASS not in first:
         return None
-    return Pipeline(Structure(chain([union([*first, SYMBOLS["t"]]), *rest])), (maker, *pipeline.steps))
+    steps = iter(pipeline.steps)
+    branches = [(term, [next(steps) for _ in range(term.size)]) for term in first]
+    branches = sorted([(term_of(maker.structure), list(maker.steps)), *branches], key=lambda each: each[0].order)
+    structure = Structure(chain([union(term for term, _ in branches), *rest]))
+    return Pipeline(structure, (*(step for _, own in branches for step in own), *steps))
 
 
 def without_maker(pipeline: Pipeline) -> Pipeline:
-    """Undoes `with_maker`."""
+    """Without its first step, if that is a lone transformer beside other branches."""
     first, rest = _first_and_rest(pipeline)
     if SYMBOLS["t"] not in first:
         return pipeline

@@ -12,6 +12,10 @@ from piper_automl.grammar.terms import CHAIN
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.ranges import Value
 
+# Any last step may have these beside its operator's parameters. The seed is added to the fit's, and a leg from 2 up
+# goes on from the models of the leg before it, if those are at hand.
+SEED, LEG = "nth_seed", "nth_leg"
+
 
 @dataclass(frozen=True)
 class Step:
@@ -21,6 +25,13 @@ class Step:
     @classmethod
     def of(cls, operator: str, parameters: Mapping[str, Value]) -> "Step":
         return cls(operator, tuple(sorted(parameters.items())))
+
+    @property
+    def own_parameters(self) -> dict[str, Value]:
+        return {name: value for name, value in self.parameters if name not in (SEED, LEG)}
+
+    def count(self, name: str, default: int) -> int:
+        return int(dict(self.parameters).get(name, default))
 
     def __str__(self) -> str:
         return f"{self.operator}({', '.join(f'{name}={value!r}' for name, value in self.parameters)})"
@@ -47,6 +58,14 @@ class Pipeline:
     @property
     def is_stack(self) -> bool:
         return self.structure.count("e") > 1
+
+    def has_maker_of_target(self, catalogue: Catalogue) -> bool:
+        return any(catalogue[step.operator].reads_target for step in self.steps)
+
+    def with_last(self, **changes: Value) -> "Pipeline":
+        """With those parameters in its last step, and otherwise with no `SEED` or `LEG`."""
+        last = self.steps[-1]
+        return Pipeline(self.structure, (*self.steps[:-1], Step.of(last.operator, last.own_parameters | changes)))
 
     def steps_as_data(self) -> list[Any]:
         return [[step.operator, dict(step.parameters)] for step in self.steps]

@@ -1,29 +1,31 @@
 """Predicting the CPU seconds that a step takes from the size of the table."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from piper_automl.engine.graph import SOURCE, Node
-from piper_automl.operators.operator import Catalogue, Operator
+from piper_automl.operators.operator import Catalogue, Forecast, Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.operators.ranges import Choice
+from piper_automl.operators.ranges import Choice, Value
+from piper_automl.tables.features import SKETCH_WIDTH, Block
 from piper_automl.validation.folds import FoldPlan
 from piper_automl.validation.table import Table
 
 # The rows, width and outputs that logarithms are centred on.
 _TYPICAL = (1500, 30, 3)
 # For an operator that was never measured: seconds for each row, column and output.
-_UNKNOWN_PACE = 2e-6
+_UNKNOWN_PACE, _SECONDS_A_FIT = 2e-6, 0.003
 
 
 @dataclass(frozen=True)
 class Size:
     """A last estimator is fitted `fits` times on about `rows` rows. `width` counts a category's one-hot columns.
 
-    `outputs` is the width of a prediction, where a number counts as 2.
+    `outputs` is the width of a prediction, where a number counts as 2. A transformer is fitted once in each of
+    the `plans`.
     """
 
     rows: int
@@ -33,13 +35,23 @@ class Size:
     columns: int
     width: int
     outputs: int
+    blocks: tuple[Block, ...] = field(default=(), compare=False)
+    plans: int = field(default=1, compare=False)
 
     @classmethod
     def of(cls, table: Table, fold_plans: Sequence[FoldPlan]) -> "Size":
         final = [len(train) for fold_plan in fold_plans for train, _ in fold_plan.final]
         inner = [len(train) for fold_plan in fold_plans for train, _ in fold_plan.inner] or [1]
         shape = len(table.encoder.columns), table.encoder.width, max(table.problem.outputs, 2)
-        return cls(round(np.mean(final)), len(final), round(np.mean(inner)), len(inner), *shape)
+        return cls(
+            round(np.mean(final)),
+            len(final),
+            round(np.mean(inner)),
+            len(inner),
+            *shape,
+            table.encoder.blocks,
+            len(fold_plans),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,7 @@ class Work:
     shape: tuple[int, int, int]
     columns: int
     operator: Operator = field(compare=False)
+    forecast: Forecast | None = field(compare=False)
 
     def features(self, largest: Sequence[int]) -> dict[str, float]:
         rows, width, outputs = (
@@ -70,14 +83,19 @@ class Work:
 
 
 def work_of(nodes: Sequence[Node], size: Size, catalogue: Catalogue) -> list[Work]:
-    widths, works = {SOURCE: size.width}, []
+    blocks, works = {SOURCE: size.blocks or (Block(SOURCE, "number", size.width),)}, []
     for node in nodes:
-        width = sum(widths[key] for key in node.inputs)
+        operator, read = catalogue[node.step.operator], [block for key in node.inputs for block in blocks[key]]
+        width, parameters = sum(block.width for block in read), operator.defaults | node.step.own_parameters
         is_inner, is_transformer = node.role in ("maker", "inner"), node.role == "transformer"
         fits, rows = (size.inner_fits, size.inner_rows) if is_inner else (1 if is_transformer else size.fits, size.rows)
         columns = max(width - (size.width - size.columns), 1) if width >= size.width else width
-        works.append(Work(node.step, fits, (max(rows, 1), width, size.outputs), columns, catalogue[node.step.operator]))
-        widths[node.key] = size.outputs if node.is_learner else _transformed_width(node.step, width)
+        forecast = operator.forecast(parameters, read, size.outputs) if operator.forecast else None
+        shape = max(rows, 1), width, size.outputs
+        works.append(Work(node.step, fits * (size.plans if is_transformer else 1), shape, columns, operator, forecast))
+        made = Forecast(0, size.outputs) if node.is_learner else forecast or Forecast(0, _scaled(parameters, width))
+        sketch = Block(operator.name, "sketch", SKETCH_WIDTH, cell_length=made.entries)
+        blocks[node.key] = (sketch if made.entries else Block(operator.name, "made", max(made.width, 1)),)
     return works
 
 
@@ -93,18 +111,13 @@ class CostModel:
 
     def seconds(self, work: Work) -> float:
         if not (weights := self.weights.get(work.step.operator)):
-            return (
-                work.fits * work.shape[0] * (work.operator.seconds_a_row or math.prod(work.shape[1:]) * _UNKNOWN_PACE)
-            )
+            pace = work.forecast.seconds_a_row if work.forecast else math.prod(work.shape[1:]) * _UNKNOWN_PACE
+            return work.fits * (_SECONDS_A_FIT + work.shape[0] * pace)
         beyond = math.prod(max(each / most, 1) for each, most in zip(work.shape, self.largest, strict=True))
         logarithm = sum(weights.get(name, 0) * value for name, value in work.features(self.largest).items())
         return work.fits * beyond * math.exp(logarithm)
 
 
-def _transformed_width(step: Step, width: int) -> int:
-    parameters = dict(step.parameters)
-    if step.operator == "TargetMeans":
-        return int(parameters["pairs"]) + 1
-    if step.operator == "Crosses":
-        return 3 * min(int(parameters["pairs"]), max(math.comb(width, 2), 1))
+def _scaled(parameters: Mapping[str, Value], width: int) -> int:
+    """The width of a scaler's output."""
     return math.ceil(float(parameters.get("n_components", width * float(parameters.get("share", 1)))))

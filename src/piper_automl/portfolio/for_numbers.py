@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import CATALOGUES
-from piper_automl.operators.parts import with_maker
+from piper_automl.operators.parts import alone, with_maker
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Value
 from piper_automl.portfolio.portfolio import Portfolio
@@ -36,7 +36,7 @@ def _after(scaler: str | None, learner: str, **parameters: Value) -> Pipeline:
 
 
 def _with(maker: str, pipeline: Pipeline, **parameters: Value) -> Pipeline:
-    return with_maker(pipeline, _step(maker, **parameters)) or pipeline
+    return with_maker(pipeline, alone(_step(maker, **parameters))) or pipeline
 
 
 def _boosting(**parameters: Value) -> Pipeline:
@@ -90,7 +90,6 @@ _FOR_SMALL_TABLES = (
     _after(None, "RandomForest", min_samples_leaf=3),
     _SMOOTH_KERNEL,
     _network(_SQUASHED, epochs=100, dropout=0.05),
-    _with("TargetMeans", _CAUTIOUS_BOOSTING),
     *_LATER,
     _DEEP_NETWORK,
 )
@@ -99,7 +98,6 @@ _FOR_LARGE_TABLES = (
     _LINEAR,
     _network(_SQUASHED, dropout=0.05),
     _after(None, "ExtraTrees", n_estimators=40),
-    _with("TargetMeans", _BOOSTING, pairs=0),
     _SHARP_KERNEL,
     _WIDE_BOOSTING,
     _DEEP_NETWORK,
@@ -107,7 +105,6 @@ _FOR_LARGE_TABLES = (
     _SMOOTH_KERNEL,
     *_LATER,
     _after(None, "RandomForest", min_samples_leaf=3),
-    _with("TargetMeans", _CAUTIOUS_BOOSTING),
 )
 
 

@@ -45,9 +45,9 @@ def importances(model: Model, features: Features) -> dict[str, float]:
 def _shuffled(features: Features, block: Block, start: int) -> Features:
     dense, own = features.dense.copy(), slice(start, start + block.width)
     dense[:, own] = np.roll(dense[:, own], 1, axis=0)
-    return replace(
-        features, dense=dense, read_values=lambda name: np.roll(features.values(name), int(name == block.name))
-    )
+    read = features.read
+    assert read
+    return replace(features, dense=dense, read=lambda name, view: np.roll(read(name, view), int(name == block.name)))
 
 
 def _rows_for(encoder: Encoder) -> int:

@@ -24,9 +24,10 @@ from piper_automl.report.summary import (
     decision_in_words,
     errors_in_words,
     kept_rows_in_words,
+    made_in_words,
 )
 
-_TRIALS_SHOWN, _COLUMNS_SHOWN = 15, 25
+_TRIALS_SHOWN, _COLUMNS_SHOWN, _MADE_SHOWN = 15, 25, 12
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         basis=basis,
         decision=decision_in_words(info),
         kept_rows=kept_rows_in_words(info),
+        made=made_in_words(info, _MADE_SHOWN),
         classes=class_names(info),
         baseline=baseline_in_words(info),
         errors=errors_in_words(assessment),

@@ -16,7 +16,7 @@ from piper_automl.problems.classification import Classification
 from piper_automl.problems.number_scoring import MAE, RMSE, NumberAssessment
 from piper_automl.problems.scoring import Assessment
 
-_STRUCTURES_SHOWN = 10
+_STRUCTURES_SHOWN, _MADE_SHOWN = 10, 3
 
 
 def summary_data(info: ModelInfo) -> dict[str, Any]:
@@ -38,6 +38,7 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         "costs_of_missing": (costs := info.decision.costs_of_missing)
         and dict(zip(class_names(info), costs, strict=True)),
         "keeps_training_rows": list(info.row_keepers),
+        "made_features": info.made_features,
         "validation": assessment_data(history.validation, info),
         "holdout": assessment_data(info.holdout, info),
         "members": [
@@ -89,6 +90,7 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_score_lines(info),
         *([f"Decision    {rule}"] if (rule := decision_in_words(info)) else []),
         *([f"Privacy     {kept}"] if (kept := kept_rows_in_words(info)) else []),
+        *(f"{'Made' if not nth else '':<12}{line}" for nth, line in enumerate(made_in_words(info))),
         f"Structure   {best.pipeline.structure}",
     ]
     if (members := history.weighted_members)[0][0] != best:
@@ -133,6 +135,14 @@ def _positive(info: ModelInfo) -> int | None:
 def left_out_in_words(left_out: dict[str, str]) -> list[str]:
     reasons = dict.fromkeys(left_out.values())
     return [f"{quoted(name for name, why in left_out.items() if why == reason)}: {reason}" for reason in reasons]
+
+
+def made_in_words(info: ModelInfo, most: int = _MADE_SHOWN) -> list[str]:
+    """A line for each maker that the model uses."""
+    return [
+        f"{maker}: {'; '.join(names[:most])}" + (f"; and {len(names) - most} more" if len(names) > most else "")
+        for maker, names in info.made_features.items()
+    ]
 
 
 def decision_in_words(info: ModelInfo) -> str | None:

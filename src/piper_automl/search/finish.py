@@ -22,14 +22,15 @@ _FALLBACK_ROWS = 1000
 _FALLBACK_SECONDS = 0.15
 # A slow machine's pace of reading fitted nodes back.
 _BYTES_PER_SECOND = 2e8
+_BYTES_FREED_PER_SECOND = 2e9
 
 
 def seconds_to_finish(engine: Engine, budget: float) -> float:
     best = engine.journal.best
     if best is None:
-        return seconds_to_close(budget) + _FALLBACK_SECONDS
+        return seconds_to_close(engine, budget) + _FALLBACK_SECONDS
     refit = _seconds_to_refit(engine, best)
-    after_refit = seconds_to_close(budget) + seconds_to_read(engine, best)
+    after_refit = seconds_to_close(engine, budget) + seconds_to_read(engine, best)
     return seconds_to_assess(engine) + after_refit + (refit if refit < budget / 2 else 0)
 
 
@@ -48,7 +49,7 @@ def finish(engine: Engine, deadline: Deadline) -> Found:
     fold_plan = engine.fold_plan_of(best.pipeline, best.rows)
     if len(fold_plan.held):
         whole = refit_plan(table, fold_plan, engine.runner.seed)
-        seconds = deadline.remaining - seconds_to_close(deadline.budget) - seconds_to_read(engine, best)
+        seconds = deadline.remaining - seconds_to_close(engine, deadline.budget) - seconds_to_read(engine, best)
         if failure := engine.refit([(best.pipeline, fold_plan)], whole, as_timeout(seconds))[0]:
             warn_of_missed_rows(fold_plan, table, failure)
         else:
@@ -100,9 +101,9 @@ def report_failures(trials: list[Trial]) -> None:
         )
 
 
-def seconds_to_close(budget: float) -> float:
-    """Killing the workers and deleting the cache, which grows with the time spent."""
-    return 0.1 + min(0.02 * budget, 2)
+def seconds_to_close(engine: Engine, budget: float) -> float:
+    """Killing the workers and deleting the store, which grow with the table and with the time spent."""
+    return 0.1 + min(0.02 * budget, 2) + engine.bytes_of_table / _BYTES_FREED_PER_SECOND
 
 
 def seconds_to_read(engine: Engine, best: Trial) -> float:

@@ -57,11 +57,15 @@ class TrialLoop:
         return [each for each in proposals if self.open_with(each.pipeline, each.rows)]
 
     def start_next(
-        self, optimizer: Optimizer, timeout: float, has_turn: Callable[[], bool] = lambda: True
+        self,
+        optimizer: Optimizer,
+        timeout: float,
+        has_turn: Callable[[], bool] = lambda: True,
+        seconds: float = math.inf,
     ) -> Proposal | None:
-        """Start the optimizer's next new proposal, if it has one."""
+        """Start the optimizer's next new proposal, if it has one. Its rounds stop after `seconds` at the latest."""
         if proposal := self._proposal_cache.next_from(optimizer, lambda: self.seconds_left > 0 and has_turn()):
-            self._submit(proposal, timeout)
+            self._submit(proposal, timeout, seconds)
         return proposal
 
     def fill(self, start_one: Callable[[], bool]) -> None:
@@ -150,8 +154,8 @@ class TrialLoop:
             return None
         return self._result(trial)
 
-    def _submit(self, proposal: Proposal, timeout: float) -> None:
-        seconds = _SHARE_FOR_BOOSTING * min(timeout, self.seconds_left)
+    def _submit(self, proposal: Proposal, timeout: float, seconds: float = math.inf) -> None:
+        seconds = min(seconds, _SHARE_FOR_BOOSTING * min(timeout, self.seconds_left))
         pipeline, rows = proposal.pipeline, proposal.rows or self.most_rows
         number = self.engine.submit(pipeline, as_timeout(timeout), rows, proposal.wants_training_loss, seconds)
         self._proposals[number] = proposal

@@ -23,6 +23,7 @@ from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.portfolio.with_makers import with_makers
 from piper_automl.runtime.memory import memory_limit_from
 from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import VARIANTS, BestFirst
@@ -32,7 +33,7 @@ from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 
 # How the default strategy divides its time after the opening, and how it does if the user names an optimizer.
-_SHARES = {"portfolio": 0.45, "tuning": 0.38, "stacking": 0.07, "search": 0.1}
+_SHARES = {"portfolio": 0.38, "tuning": 0.3, "deepening": 0.18, "stacking": 0.07, "search": 0.07}
 _SHARES_WITH_AN_OPTIMIZER = {"optimizer": 0.7, "portfolio": 0.3}
 
 
@@ -55,14 +56,17 @@ class Auto:
     catalogue: Catalogue
     max_members: int | None
     shares: Mapping[str, float]
+    has_own_portfolio: bool
 
     @property
     def digest(self) -> str | None:
         return self.portfolio.digest if self._allowed(self.portfolio.pipelines) else None
 
-    def pipelines_for(self, rows: int) -> tuple[Pipeline, ...]:
+    def pipelines_for(self, table: Table) -> tuple[Pipeline, ...]:
         """The user's own operators, what the catalogue allows of the portfolio, and the estimators that this lacks."""
-        learned = self._allowed(self.portfolio.pipelines_for(rows)) if self.portfolio.pipelines else []
+        learned = self._allowed(self.portfolio.pipelines_for(len(table))) if self.portfolio.pipelines else []
+        ours = Catalogue(tuple(each for each in self.catalogue.operators if each in self._default.operators))
+        learned = with_makers(learned, ours, table, leads=not self.has_own_portfolio)
         if (
             learned
             and all(each in self._default.operators for each in self.catalogue.operators)
@@ -85,7 +89,7 @@ class Auto:
     def _allowed(self, pipelines: Sequence[Pipeline]) -> list[Pipeline]:
         """A pipeline can do without a maker that is not allowed, or of no use here."""
         names = {each.name for each in self._default.operators if each in self.catalogue.operators}
-        makers = {each.name for each in self._default.operators if each.reads_target} - names
+        makers = {each.name for each in self._default.operators if each.makes} - names
         plain = (without_maker(each) if each.steps[0].operator in makers else each for each in pipelines)
         return [each for each in plain if names.issuperset(step.operator for step in each.steps)]
 
@@ -134,7 +138,15 @@ class Plan:
         if search == "auto" and isinstance(strategy, Guide):
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
             portfolio = portfolio_for(problem, parameters["portfolio"], seconds_left)
-            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], shares)
+            strategy = Auto(
+                strategy,
+                portfolio,
+                problem,
+                catalogue,
+                parameters["max_members"],
+                shares,
+                bool(parameters["portfolio"]),
+            )
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
@@ -142,7 +154,7 @@ class Plan:
 
     def for_table(self, table: Table) -> "Plan":
         """Without the operators that need a kind of column which it lacks."""
-        catalogue = self.setup.catalogue.for_kinds({column.kind for column in table.encoder.columns})
+        catalogue = self.setup.catalogue.for_blocks(table.encoder.blocks)
         strategy = replace(self.strategy, catalogue=catalogue) if isinstance(self.strategy, Auto) else self.strategy
         return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
 

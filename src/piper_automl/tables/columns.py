@@ -11,7 +11,8 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
-from piper_automl.tables.features import Block, Kind
+from piper_automl.tables.features import Block, Kind, View
+from piper_automl.tables.sparse import entry_counts
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import commonest_words, word_indicators
 
@@ -59,7 +60,15 @@ class Column:
     @property
     def block(self) -> Block:
         indicators = self.value_width if self.kind == "category" else 0
-        return Block(self.name, self.kind, self.value_width + self.marks_gaps, indicators)
+        return Block(self.name, self.kind, self.value_width + self.marks_gaps, indicators, self._cell_length)
+
+    @property
+    def _cell_length(self) -> float:
+        """Among many levels, names that are spelt alike are often alike. Numbers seldom are."""
+        if self.kind in ("text", "entries"):
+            return float(np.exp(self.fill))
+        has_names = self.has_rare_levels and np.mean([any(map(str.isalpha, level)) for level in self.levels]) > 0.5
+        return float(np.mean(list(map(len, self.levels)))) if has_names else 0
 
     def fitted_to(self, column: pd.Series, reader: Reader) -> "Column":
         if self.kind == "category":
@@ -68,6 +77,8 @@ class Column:
             return self.with_words(column)
         if self.kind == "vector":
             return self.with_vectors(self._vectors(column))
+        if self.kind == "entries":
+            return self.with_entries(column)
         values, is_stray = (reader.dates if self.kind == "moment" else reader.numbers)(column, self.spelling)
         return self.with_values(values, column[is_stray])
 
@@ -95,6 +106,9 @@ class Column:
         usual_length = float(np.log(_median(texts.str.len().to_numpy(float)) or 1))
         return replace(self, fill=usual_length, levels=words, marks_gaps=len(texts) < len(column))
 
+    def with_entries(self, column: pd.Series) -> "Column":
+        return replace(self, fill=_median(np.log1p(entry_counts(column))))
+
     def with_vectors(self, vectors: np.ndarray) -> "Column":
         medians = tuple(_median(each[~np.isnan(each)]) for each in vectors.T)
         return replace(self, medians=medians, marks_gaps=bool(np.isnan(vectors[:, 0]).any()))
@@ -107,19 +121,32 @@ class Column:
             return self._level_codes(column)[:, None]
         if self.kind == "vector":
             return self._vectors(column)
+        if self.kind == "entries":
+            return np.log1p(entry_counts(column))[:, None]
         values, is_stray = (reader.dates if self.kind == "moment" else reader.numbers)(column, self.spelling)
         if is_stray.any():
             self._tell_of(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
 
-    def values(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
-        """As `Features.values` gives them. Without the cells, rare levels are alike, and a text is its common words."""
+    def read(self, codes: np.ndarray, column: pd.Series | None, view: View) -> np.ndarray:
+        """As `Features` gives them. Without the cells, rare levels are alike, and a text is its common words."""
+        if view == "texts":
+            return self._texts(codes, column)
         if self.kind == "text":
-            if column is None:
-                return np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
-            return cells.as_text(column).fillna("").to_numpy(object)
-        if self.kind != "category":
-            return codes[:, 0]
+            return pd.util.hash_array(self._texts(codes, column)).view(np.int64)
+        if self.kind == "entries":
+            return np.full(len(codes), b"", object) if column is None else column.to_numpy(object)
+        return self._levels(codes, column) if self.kind == "category" else codes[:, 0]
+
+    def _texts(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
+        if column is not None:
+            distinct = cells.Distinct.of(column)
+            return distinct.spread(distinct.texts.to_numpy(object), "")
+        if self.kind == "text":
+            return np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
+        return np.array([*self.levels, "", ""], object)[self._levels(codes, None)]
+
+    def _levels(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
         levels = np.nan_to_num(codes[:, 0], nan=-1).astype(np.int64)
         if column is not None and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
             rare = cells.Distinct.of(column[is_rare])

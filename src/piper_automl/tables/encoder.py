@@ -12,7 +12,7 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
 from piper_automl.tables.conventions import Conventions, Spelling
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, View
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.values import Reader
@@ -99,14 +99,14 @@ class Encoder:
 
     def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
         """From the codes of a frame's rows, or of made-up ones."""
-        return Features(self._dense(codes), self.blocks, cache(partial(self.values, codes, frame)))
+        return Features(self._dense(codes), self.blocks, cache(partial(self._read, codes, frame)))
 
-    def values(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str) -> np.ndarray:
+    def _read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
         place = next(place for place, column in enumerate(self.columns) if column.name == name)
         column, own_codes = self.columns[place], codes[:, self.code_edges[place] : self.code_edges[place + 1]]
-        if frame is None or not (column.has_rare_levels or column.kind == "text"):
-            return column.values(own_codes, None)
-        return column.values(own_codes, frame.iloc[:, self._places_in(frame.columns.tolist())[place]])
+        if frame is None or not (column.has_rare_levels or column.kind in ("text", "entries")):
+            return column.read(own_codes, None, view)
+        return column.read(own_codes, frame.iloc[:, self._places_in(frame.columns.tolist())[place]], view)
 
     def _dense(self, codes: np.ndarray) -> np.ndarray:
         """Gaps filled, and categories one-hot."""

@@ -2,52 +2,73 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
-Kind = Literal["number", "moment", "category", "text", "vector"]
+# The user's columns have the first six kinds. A step's output is "made", or has a "sketch" if it is sparse.
+Kind = Literal["number", "moment", "category", "text", "vector", "entries", "made", "sketch"]
+View = Literal["values", "texts"]
 # For each category, where its indicators start and stop in the dense view.
 Spans = tuple[tuple[int, int], ...]
+SKETCH_WIDTH = 16
 
 
 @dataclass(frozen=True)
 class Block:
     """One of the user's columns, or all that one step has made.
 
-    It takes `width` columns of the dense view. In a category, the first `indicators` of them stand for its levels.
+    It takes `width` columns of the dense view. In a category, the first `indicators` of them stand for its levels. If
+    there is more to read in its cells, `cell_length` is their usual number of characters or entries.
     """
 
     name: str
     kind: Kind
     width: int
     indicators: int = 0
+    cell_length: float = 0
+
+    @property
+    def has_texts(self) -> bool:
+        return self.kind in ("text", "category") and self.cell_length > 0
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("text", "category")
 
 
 @dataclass(frozen=True)
 class Features:
     """Blocks of columns that keep their kind and name.
 
-    `dense` is their view as numbers without gaps, which most operators take. `values` gives what that view loses of a
-    block: for a category a number for each of all its levels, for a moment its seconds, and for a text the text.
+    `dense` is their view as numbers without gaps, which most operators take. It has only a sketch of the columns that
+    are `sparse`, and loses some of the user's cells, which `read` gives.
     """
 
     dense: np.ndarray
     blocks: tuple[Block, ...]
-    read_values: Callable[[str], np.ndarray] | None = None
+    read: Callable[[str, View], np.ndarray] | None = None
+    sparse: Any = None
 
     @classmethod
-    def of_numbers(cls, name: str, numbers: np.ndarray) -> "Features":
-        return cls(numbers, (Block(name, "number", numbers.shape[1]),))
+    def of_numbers(cls, name: str, numbers: Any) -> "Features":
+        """From an array, or from a sparse one."""
+        if not sparse.issparse(numbers):
+            return cls(numbers, (Block(name, "made", numbers.shape[1]),))
+        return cls(_sketch(numbers), (Block(name, "sketch", SKETCH_WIDTH),), sparse=numbers)
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Features"]) -> "Features":
-        """Only the table's own blocks have values, so one part reads them for all."""
+        """Only the table's own blocks have cells, so one part reads them for all."""
         if len(parts) == 1:
             return parts[0]
-        read_values = next((part.read_values for part in parts if part.read_values), None)
-        return cls(np.hstack([part.dense for part in parts]), sum((part.blocks for part in parts), ()), read_values)
+        read = next((part.read for part in parts if part.read), None)
+        matrices = [part.sparse for part in parts if part.sparse is not None]
+        dense, blocks = np.hstack([part.dense for part in parts]), sum((part.blocks for part in parts), ())
+        return cls(dense, blocks, read, sparse.hstack(matrices, format="csr") if matrices else None)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -55,14 +76,38 @@ class Features:
     def names(self, kind: Kind) -> list[str]:
         return [block.name for block in self.blocks if block.kind == kind]
 
+    def numbers(self, name: str) -> np.ndarray:
+        """The first dense column of a number or a moment."""
+        return self.dense[:, self._numbers[name]]
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return self.places("number", "moment")
+
     def values(self, name: str) -> np.ndarray:
-        assert self.read_values
-        return self.read_values(name)
+        """A number for each of all the levels of a category or text, the seconds of a moment, or packed entries."""
+        assert self.read
+        return self.read(name, "values")
+
+    def texts(self, name: str) -> np.ndarray:
+        """Of a block that `has_texts`. A gap is empty."""
+        assert self.read
+        return self.read(name, "texts")
 
     @property
     def starts(self) -> list[int]:
         """Where each block begins in the dense view."""
         return [0, *accumulate(block.width for block in self.blocks[:-1])]
+
+    def places(self, *kinds: Kind) -> dict[str, int]:
+        """Where the blocks of these kinds begin, by name."""
+        return {each.name: start for each, start in zip(self.blocks, self.starts, strict=True) if each.kind in kinds}
+
+    @property
+    def unsketched(self) -> np.ndarray:
+        """The dense view without what stands for the sparse columns."""
+        is_own = np.repeat([each.kind != "sketch" for each in self.blocks], [each.width for each in self.blocks])
+        return self.dense if is_own.all() else self.dense[:, is_own]
 
     @property
     def category_spans(self) -> Spans:
@@ -73,6 +118,18 @@ class Features:
         # A slice copies nothing, so workers train on the one table that they share.
         if isinstance(rows, np.ndarray) and len(rows) > 1 and (np.diff(rows) == 1).all():
             rows = slice(rows[0], rows[-1] + 1)
+        read = self.read
         return replace(
-            self, dense=self.dense[rows], read_values=self.read_values and (lambda name: self.values(name)[rows])
+            self,
+            dense=self.dense[rows],
+            read=read and (lambda name, view: read(name, view)[rows]),
+            sparse=None if self.sparse is None else self.sparse[rows],
         )
+
+
+def _sketch(matrix: Any) -> np.ndarray:
+    """Each column is added to one of a few."""
+    width = matrix.shape[1]
+    folding = sparse.csr_array((np.ones(width), np.arange(width) % SKETCH_WIDTH, np.arange(width + 1)))
+    folding.resize(width, SKETCH_WIDTH)
+    return (matrix @ folding).toarray()

@@ -12,8 +12,9 @@ from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.dates import has_a_date, is_moment, read_dates_at_fit
 from piper_automl.tables.numbers import BOUND, DURATION, read_numbers, unit_of
 from piper_automl.tables.readings import Readings
+from piper_automl.tables.sparse import OTHER_COLUMNS
 from piper_automl.tables.values import Reader
-from piper_automl.tables.words import is_free_text
+from piper_automl.tables.words import are_names, is_free_text
 
 _FEW_STRAYS, _SHARE_OF_STRAYS = 3, 0.05
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
@@ -40,7 +41,7 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
     if is_moment(column):
         return _decide_moment(name, column, reader, as_in_paper) or "empty"
     if pd.api.types.infer_dtype(column) == "bytes":
-        return "binary data"
+        return Column(name, "entries").with_entries(column) if name == OTHER_COLUMNS else "binary data"
     texts, decision = cells.glance(column), None
     if cells.matches(texts, r"(?s)[\[(].*").any() and (vectors := cells.as_vectors(column)) is not None:
         return Column(name, "vector").with_vectors(vectors)
@@ -134,14 +135,15 @@ def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | s
     if not (counts := level_counts(column)):
         return "empty"
     repeats = max(counts.values()) > 1
-    may_be_text = not (as_in_paper or isinstance(column.dtype, pd.CategoricalDtype))
     # Names, such as those of vendors, are levels if the frequent ones are nearly all that there is.
     rare = counts.total() - sum(count for _, count in counts.most_common(MOST_LEVELS))
     are_levels = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
-    if may_be_text and not are_levels and is_free_text(cells.as_text(column).dropna()):
+    if not as_in_paper and not are_levels and is_free_text(cells.as_text(column).dropna()):
         text = Column(name, "text").with_words(column)
         if text.levels:
             return text
+    if not as_in_paper and not repeats and len(counts) > MOST_LEVELS and are_names(cells.as_text(column).dropna()):
+        return Column(name, "text").with_words(column)
     category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"

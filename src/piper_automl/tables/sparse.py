@@ -1,15 +1,22 @@
-"""Sparse matrices, of which only a bounded part ever becomes dense."""
+"""Sparse matrices, of which only a bounded part ever becomes dense. The rest of each row is packed into one cell."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from piper_automl import limits
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import PiperError
+from piper_automl.tables.cells import within_bounds
 
+OTHER_COLUMNS = "the other columns"
 _MOST_CELLS, _MOST_COLUMNS, _FEWEST_COLUMNS = 20_000_000, 5000, 50
+# Where not all columns can be dense, a few serve the trees, and makers and linear models read the others.
+_COLUMNS_BESIDE_OTHERS = 200
+_ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])
 
 
 def by_rows(X: Any) -> Any:
@@ -20,20 +27,45 @@ def by_rows(X: Any) -> Any:
     return X.tocsr()
 
 
-def densest_columns(X: Any) -> pd.DataFrame:
-    """The columns that have the most entries, named by their positions."""
+def frame_of(X: Any) -> pd.DataFrame:
+    """The columns that have the most entries, named by their positions, and `OTHER_COLUMNS` if any are left."""
     entries = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
     most = min(max(_MOST_CELLS // max(X.shape[0], 1), _FEWEST_COLUMNS), _MOST_COLUMNS)
-    kept = np.sort(np.argsort(-entries, kind="stable")[:most])
-    if np.count_nonzero(entries) > most:
-        warn(
-            f"Of the sparse matrix's {X.shape[1]} columns only the {most} fullest are used. They hold "
-            f"{entries[kept].sum() / entries.sum():.0%} of its entries. TruncatedSVD can condense all of them first"
-        )
-    return pd.DataFrame(X[:, kept].toarray(), columns=[str(place) for place in kept])
+    has_others = np.count_nonzero(entries) > most
+    kept = np.sort(np.argsort(-entries, kind="stable")[: min(most, _COLUMNS_BESIDE_OTHERS) if has_others else most])
+    return with_columns(X, [*map(str, kept), *[OTHER_COLUMNS] * has_others])
 
 
-def dense_batches(X: Any, places: Sequence[int], names: Sequence[str]) -> Iterator[pd.DataFrame]:
-    rows = max(_MOST_CELLS // len(places), 1)
+def with_columns(X: Any, names: Sequence[str], all_names: Sequence[str] | None = None) -> pd.DataFrame:
+    """The columns of these names, which are their positions unless `all_names` are given."""
+    dense = [name for name in names if name != OTHER_COLUMNS]
+    places = np.array(dense, int) if all_names is None else pd.Index(all_names).get_indexer(dense)
+    frame = pd.DataFrame(X[:, places].toarray(), columns=dense)
+    return frame.assign(**{OTHER_COLUMNS: _packed(X)}) if len(dense) < len(names) else frame
+
+
+def dense_batches(X: Any, names: Sequence[str], all_names: Sequence[str]) -> Iterator[pd.DataFrame]:
+    rows = max(_MOST_CELLS // len(names), 1)
     for start in range(0, max(X.shape[0], 1), rows):
-        yield pd.DataFrame(X[start : start + rows][:, places].toarray(), columns=names)
+        yield with_columns(X[start : start + rows], names, all_names)
+
+
+def unpacked(cells: np.ndarray) -> Any:
+    entries, ends = np.frombuffer(b"".join(cells), _ENTRY), np.cumsum(entry_counts(cells))
+    return csr_array((entries["value"].copy(), entries["column"].copy(), [0, *ends]), (len(cells), 2**31 - 1))
+
+
+def entry_counts(cells: Any) -> np.ndarray:
+    return np.fromiter(map(len, cells), int, len(cells)) // _ENTRY.itemsize
+
+
+def _packed(X: Any) -> np.ndarray:
+    """With the entries of the dense columns too, so that a linear model sees all of them alike."""
+    X = csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    X.data = np.nan_to_num(within_bounds(X.data))
+    X.eliminate_zeros()
+    entries = np.empty(X.nnz, _ENTRY)
+    entries["column"], entries["value"] = X.indices, X.data
+    packed, edges = entries.tobytes(), (X.indptr.astype(np.int64) * _ENTRY.itemsize).tolist()
+    return np.array([packed[start:stop] for start, stop in pairwise(edges)], object)

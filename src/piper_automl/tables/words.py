@@ -9,13 +9,22 @@ from sklearn.feature_extraction.text import CountVectorizer
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
 _WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
-_WORDS_IN_FREE_TEXT = 2.5
+_WORDS_IN_FREE_TEXT, _LETTERS_IN_NAMES = 2.5, 0.7
 _TEXTS_TO_LEARN_FROM = 5000
 
 
 def is_free_text(texts: pd.Series) -> bool:
     """Whether cells hold several words. A code such as AB-12-X is one."""
     return bool(_some_of(texts).str.count(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+").mean() >= _WORDS_IN_FREE_TEXT)
+
+
+def are_names(texts: pd.Series) -> bool:
+    """Whether it is letters that tell the cells apart, as in names and addresses and unlike in ids."""
+    some = _some_of(texts)
+    letters = pd.Series(["".join(filter(str.isalpha, text)) for text in some])
+    return bool(
+        letters.str.len().sum() >= _LETTERS_IN_NAMES * some.str.len().sum() and letters.nunique() > len(some) / 2
+    )
 
 
 def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from piper_automl.problems.problem import ProblemReader
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.roles import Provenance
-from piper_automl.tables.sparse import by_rows, densest_columns
+from piper_automl.tables.sparse import by_rows, frame_of
 from piper_automl.validation.copies import originals_of
 from piper_automl.validation.holdout import split_off
 from piper_automl.validation.samples import stratified_order
@@ -37,7 +37,7 @@ class Inputs:
         self.X = X = by_rows(X) if issparse(X) else X
         if not issparse(X) and len(getattr(X, "shape", ())) == 2:  # Before anything is done for each column.
             limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
-        self.frame = frame = densest_columns(X) if issparse(X) else as_frame(X)
+        self.frame = frame = frame_of(X) if issparse(X) else as_frame(X)
         limits.require_within(frame.shape[1], limits.COLUMNS, "The table", "columns")
         self._columns = [str(place) for place in range(X.shape[1])] if issparse(X) else list(frame.columns)
         if not len(frame):

@@ -1,9 +1,5 @@
-"""LightGBM on all folds at once, so that they stop early at the same round.
+"""LightGBM, on all folds at once."""
 
-If each fold stopped where its own validation rows looked best, its predictions for them would be flattered.
-"""
-
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +11,7 @@ import numpy as np
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
+from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.problems.problem import Problem
@@ -25,11 +22,8 @@ from piper_automl.tags import stored
 _FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}
 _FOR_CATEGORIES = {"min_data_per_group": 20, "cat_smooth": 20}
 _OUR_PARAMETERS = ("categories", "target", "loss")
-_MOST_ROUNDS = 1000
 _ROUNDS_WITHOUT_VALIDATION = 100
 _ROUNDS_BETWEEN_LOOKS = 5
-# A gain counts if it is this share of the loss, and of the problem's small loss.
-_LEAST_GAIN, _SHARE_OF_A_SMALL_LOSS = 0.002, 1 / 150
 _LEAST_HUBER_WIDTH = 0.05
 
 
@@ -80,8 +74,16 @@ class _FoldInProgress:
     reshaping: Reshaping | None
     target: np.ndarray
     weights: np.ndarray
+    problem: Problem
 
-    def raw_predictions(self) -> np.ndarray:
+    def advance(self) -> None:
+        self.booster.update()
+
+    def look(self) -> tuple[float, np.ndarray]:
+        raw = self._raw_predictions()
+        return self._total_loss(raw), raw
+
+    def _raw_predictions(self) -> np.ndarray:
         """LightGBM keeps them up to date, and shows them only to a metric. Predicting anew adds up to a third."""
         shown = []
 
@@ -92,12 +94,12 @@ class _FoldInProgress:
         self.booster.eval_valid(metric)
         return shown[0] if shown else np.empty(0)
 
-    def total_loss(self, problem: Problem, raw: np.ndarray) -> float:
+    def _total_loss(self, raw: np.ndarray) -> float:
         """Of a number, in the shape in which it is learned."""
         if not self.weights.any():
             return 0
         predictions = _as_predictions(raw, self.reshaping and Reshaping())
-        return problem.loss(predictions, self.target, self.weights) * self.weights.sum()
+        return self.problem.loss(predictions, self.target, self.weights) * self.weights.sum()
 
 
 # From a job and a fold's training rows: LightGBM's settings of the objective, and how the target is reshaped.
@@ -127,36 +129,24 @@ def _objective_for_numbers(job: Job, train: Examples) -> tuple[dict[str, Any], R
 
 
 def _boost(job: Job, objective: _Objective) -> Fits:
-    stop_at, problem = time.monotonic() + job.fidelity.seconds, job.problem
-    folds = [_start(job, train, valid, objective) for train, valid in job.folds]
-    validation_weight = 0 if job.fidelity.rounds else sum(fold.weights.sum() for fold in folds)
-    most = _MOST_ROUNDS if validation_weight else job.fidelity.rounds or _ROUNDS_WITHOUT_VALIDATION
-    patience = 10 + 1 / float(job.parameters["learning_rate"])
-    done, best, least, gained_at, loss_at_gain, is_late = 0, 0, math.inf, 0, math.inf, False
-    best_raws: list[np.ndarray] = []
-    while (may_gain := done < most and done - gained_at < patience + gained_at / 10) and not is_late:
-        for fold in folds:
-            fold.booster.update()
-        done += 1
-        is_late = time.monotonic() > stop_at
-        if not validation_weight:
-            best = gained_at = done
-        elif is_late or done % _ROUNDS_BETWEEN_LOOKS == 0:
-            raws = [fold.raw_predictions() for fold in folds]
-            loss = sum(fold.total_loss(problem, raw) for fold, raw in zip(folds, raws, strict=True)) / validation_weight
-            if loss < least:
-                best, least, best_raws = done, loss, raws
-            if loss < loss_at_gain * (1 - _LEAST_GAIN) - _SHARE_OF_A_SMALL_LOSS * problem.small_loss:
-                gained_at, loss_at_gain = done, loss
-    pairs = zip(folds, best_raws or [fold.raw_predictions() for fold in folds], strict=True)
+    stop_at, earlier = time.monotonic() + job.fidelity.seconds, iter(job.earlier)
+    folds = [_start(job, train, valid, objective, next(earlier, None)) for train, valid in job.folds]
+    patience, done = 10 + 1 / float(job.parameters["learning_rate"]), folds[0].booster.current_iteration()
+    schedule = Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done)
+    stop = train_together(folds, schedule, job, stop_at)
     outputs = [
-        _as_predictions(raw, fold.reshaping) if len(raw) else np.empty((0, problem.outputs)) for fold, raw in pairs
+        _as_predictions(raw, fold.reshaping) if len(raw) else np.empty((0, job.problem.outputs))
+        for fold, raw in zip(folds, stop.states, strict=True)
     ]
-    return Fits([BoostedTrees(fold.booster, best, fold.recoding, fold.reshaping) for fold in folds], outputs, may_gain)
+    models = [BoostedTrees(fold.booster, stop.rounds, fold.recoding, fold.reshaping) for fold in folds]
+    return Fits(models, outputs, stop.was_cut_short)
 
 
-def _start(job: Job, train: Examples, valid: Examples, objective: _Objective) -> _FoldInProgress:
+def _start(
+    job: Job, train: Examples, valid: Examples, objective: _Objective, earlier: BoostedTrees | None
+) -> _FoldInProgress:
     settings, reshaping = objective(job, train)
+    reshaping = earlier.reshaping if earlier else reshaping
     settings = settings | {"seed": job.seed % 2**31, **_FIXED}
     settings |= {name: value for name, value in job.parameters.items() if name not in _OUR_PARAMETERS}
     # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
@@ -173,12 +163,15 @@ def _start(job: Job, train: Examples, valid: Examples, objective: _Objective) ->
     data = lightgbm.Dataset(
         *arrays(train), weight=train.weights, categorical_feature=list(range(len(spans))), params=settings
     )
-    booster, (dense, target) = lightgbm.Booster(settings | {"metric": "None"}, data), arrays(valid)
+    settings, (dense, target) = settings | {"metric": "None"}, arrays(valid)
+    if earlier:  # Only this way of making a booster takes over another's trees. It has to add a round.
+        booster = lightgbm.train(settings, data, 1, init_model=earlier._booster, keep_training_booster=True)
+    else:
+        booster = lightgbm.Booster(settings, data)
     if len(valid):
         booster.add_valid(data.create_valid(dense, target, valid.weights), "validation")
-    return _FoldInProgress(
-        booster, recoding, reshaping, target, np.ones(len(valid)) if valid.weights is None else valid.weights
-    )
+    weights = np.ones(len(valid)) if valid.weights is None else valid.weights
+    return _FoldInProgress(booster, recoding, reshaping, target, weights, job.problem)
 
 
 def _as_predictions(raw: np.ndarray, reshaping: Reshaping | None) -> np.ndarray:

@@ -1,14 +1,19 @@
 """Arithmetic on pairs of columns, which a tree would need many splits to imitate."""
 
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from piper_automl.operators.operator import Operator
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.operator import Fits, Forecast, Job, Operator
 from piper_automl.operators.ranges import Integer
 from piper_automl.operators.scalers.robust import measured_columns, spread_sample
-from piper_automl.operators.scikit import ScikitTransformer
+from piper_automl.operators.scikit import FittedTransformer
+from piper_automl.tables.features import Block
 from piper_automl.tags import stored
 
 _MOST_COLUMNS_TO_PAIR = 500
@@ -41,4 +46,28 @@ class Crosses(TransformerMixin, BaseEstimator):
         return np.hstack([left - self.slopes_ * right, np.arctan2(left, np.abs(self.slopes_) * right), left * right])
 
 
-CROSSES = Operator("Crosses", "t", ScikitTransformer(Crosses), {"pairs": Integer(5, 40, 15, log=True)})
+@stored("named crosses")
+@dataclass(frozen=True)
+class NamedCrosses(FittedTransformer):
+    names: list[str]
+
+
+def fit_crosses(job: Job) -> Fits:
+    def fit(train: Examples) -> NamedCrosses:
+        crosses = Crosses(int(job.parameters["pairs"])).fit(train.features.dense)
+        owners = [block.name for block in train.features.blocks for _ in range(block.width)]
+        pairs = zip(crosses.left_, crosses.right_, strict=True)
+        return NamedCrosses(
+            crosses, [f"{owners[left]!r} minus, over and times {owners[right]!r}" for left, right in pairs]
+        )
+
+    return job.fit_each(fit)
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
+    width = sum(each.width for each in blocks)
+    return Forecast(1e-7 * width, 3 * min(parameters["pairs"], max(math.comb(width, 2), 1)))
+
+
+_RANGES = {"pairs": Integer(5, 40, 15, log=True)}
+CROSSES = Operator("Crosses", "t", fit_crosses, _RANGES, makes=True, forecast=_forecast)

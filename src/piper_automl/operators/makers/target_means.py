@@ -1,94 +1,107 @@
-"""The mean of the target among the rows of each level of a category, and of each pair of levels."""
+"""The mean of the target among the rows of each level of a category, and how many those rows are."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.operator import Fits, Job, Operator
-from piper_automl.operators.ranges import Integer
-from piper_automl.tables.features import Features
+from piper_automl.operators.makers.keys import Key, cells_of, keys_of, name_of
+from piper_automl.operators.makers.lookup import Lookup
+from piper_automl.operators.makers.nothing import NothingMade
+from piper_automl.operators.makers.screen import weights_of
+from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
+from piper_automl.operators.ranges import Choice, Real
+from piper_automl.tables.features import Block, Features
 from piper_automl.tags import stored
 
-_ROWS_OF_PRIOR = 10
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
+SMOOTHING = {"smoothing": Real(2, 100, 10, log=True)}
+_MOST_KEYS, _MOST_CELLS = 30, 1_000_000
+# Of the target's spread.
+_STEP = 0.11
+# Trees tell so few levels apart by themselves.
+_FEW_LEVELS, _FEW_NUMBERS = 6, 30
 
 
 @stored("target means")
 @dataclass(frozen=True)
 class TargetMeans:
-    """`pairs` are places in `categories`, and one by itself is paired with itself.
+    """`table` has a row for each of the `cells`, and a last one for any other: the means, and the log of the count.
 
-    `means` has a row for each of the `cells`, and a last one for any other. With no category, the input passes through.
+    Both are rounded. Or a tree would tell the folds apart by them, and learn that a fold's own rows lie the other way.
     """
 
-    categories: list[str]
-    pairs: np.ndarray
-    cells: np.ndarray
-    means: np.ndarray
+    tuples: list[tuple[Key, ...]]
+    cells: Lookup
+    table: np.ndarray
+
+    @classmethod
+    def of(cls, tuples: list[tuple[Key, ...]], train: Examples, job: Job) -> "TargetMeans":
+        statistics, weights = job.problem.statistics(train.target), weights_of(train)
+        lookup = Lookup.of_commonest(cells := cells_of(train.features, tuples).T, _MOST_CELLS)
+        positions = lookup.positions(cells).ravel() + 1
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.append(np.bincount(positions, np.tile(values, len(tuples)), len(lookup) + 1)[1:], 0)
+
+        prior, smoothing = np.average(statistics, axis=0, weights=weights), float(job.parameters["smoothing"])
+        counts, sums = total(weights), np.column_stack([total(weights * each) for each in statistics.T])
+        means = (sums + smoothing * prior) / (counts[:, None] + smoothing)
+        # A power of 2, so that all folds are likely to have the same.
+        spreads = statistics.std(axis=0).clip(1e-3)
+        steps = 2 ** np.round(np.log2(_STEP * np.minimum(spreads, 2 * spreads**2)))
+        # As a share of the rows, so that folds of different sizes agree.
+        shares = np.round(np.log2((counts + 1) / weights.sum()))
+        shares[-1] = -np.log2(_MOST_CELLS)
+        return cls(tuples, lookup, np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"mean target and count by {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> np.ndarray:
-        if not self.categories:
-            return features.dense
-        cells = _cells_of(features, self.categories, self.pairs)
-        return self.means[self._index.get_indexer(cells.ravel())].reshape(len(features), -1).astype(float)
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        index = pd.Index(self.cells)
-        index.get_indexer(self.cells[:1])  # It builds its table now, and not in two threads at once.
-        return index
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return (
+            self.table[self.cells.positions(cells_of(features, self.tuples))].reshape(len(features), -1).astype(float)
+        )
 
 
 def fit_target_means(job: Job) -> Fits:
-    def fit(train: Examples) -> TargetMeans:
-        categories, statistics = train.features.names("category"), job.problem.statistics(train.target)
-        if not categories:
-            return TargetMeans([], np.empty(0), np.empty(0), np.empty(0))
-        places = range(len(categories))
-        crossed = np.random.default_rng(job.seed).permutation(list(combinations(places, 2)))
-        pairs = np.array(
-            [*zip(places, places, strict=True), *crossed[: int(job.parameters["pairs"]) // statistics.shape[1]]]
-        )
-        positions, cells = pd.factorize(_cells_of(train.features, categories, pairs).ravel())
-        weights = np.ones(len(train)) if train.weights is None else train.weights
+    tuples: list[tuple[Key, ...]] | None = None
 
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(positions, np.repeat(values, len(pairs)))
-
-        prior = np.average(statistics, axis=0, weights=weights)
-        sums = np.column_stack([total(weights * each) for each in statistics.T])
-        means = (sums + _ROWS_OF_PRIOR * prior) / (total(weights)[:, None] + _ROWS_OF_PRIOR)
-        # The mean of one row says little, and would give that row's target away.
-        is_kept = np.bincount(positions) > 1
-        return TargetMeans(categories, pairs, cells[is_kept], np.vstack([means[is_kept], prior]).astype(np.float32))
+    def fit(train: Examples) -> Fitted:
+        nonlocal tuples
+        if tuples is None:  # All folds make the same columns.
+            tuples = [(key,) for key in _worth_a_mean(keys_of(train.features), bool(job.parameters["numbers"]))]
+        return TargetMeans.of(tuples, train, job) if tuples else NothingMade()
 
     return job.fit_each(fit)
 
 
-def _cells_of(features: Features, categories: list[str], pairs: np.ndarray) -> np.ndarray:
-    """For each row and pair, a number that no other pair or levels are likely to have."""
-    levels = np.column_stack([pd.util.hash_array(features.values(name)) for name in categories])
-    return (
-        levels[:, pairs[:, 0]] * _MIXERS[0]
-        + levels[:, pairs[:, 1]] * _MIXERS[1]
-        + np.arange(len(pairs), dtype=np.uint64)
-    )
+def _worth_a_mean(keys: list[Key], with_numbers: bool) -> list[Key]:
+    levels = [key for key in keys if key.kind == "level"]
+    others = [key for key in keys if key.kind == "moment" or (key.kind == "number" and with_numbers)]
+    chosen = [key for key in levels if key.groups > _FEW_LEVELS] + [key for key in others if key.groups > _FEW_NUMBERS]
+    return (chosen or levels)[:_MOST_KEYS]
+
+
+def _has_groups(block: Block) -> bool:
+    return block.has_levels or block.kind == "moment"
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
+    fine = sum(_has_groups(each) and not 0 < each.indicators <= _FEW_LEVELS for each in blocks)
+    keys = min(fine + parameters["numbers"] * sum(each.kind == "number" for each in blocks) // 3 + 1, _MOST_KEYS)
+    return Forecast(3e-7 * keys + 1e-8 * sum(each.width for each in blocks), keys * min(outputs, 7))
 
 
 TARGET_MEANS = Operator(
     "TargetMeans",
     "t",
     fit_target_means,
-    {"pairs": Integer(0, 60, 60)},
-    needs="category",
+    SMOOTHING | {"numbers": Choice((False, True))},
+    needs=_has_groups,
+    makes=True,
     reads_target=True,
-    seconds_a_row=3e-6,
+    forecast=_forecast,
 )

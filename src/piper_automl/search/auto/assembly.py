@@ -26,7 +26,7 @@ from piper_automl.search.finish import (
 from piper_automl.search.found import Found
 from piper_automl.validation.folds import FoldPlan, refit_plan
 
-_SHARE_FOR_REFITS = 0.35
+_SHARE_FOR_REFITS = 0.38
 _MARGIN_ON_REFITS = 1.1
 _SECONDS_TO_BLEND = 0.05
 
@@ -114,7 +114,7 @@ class Assembly:
 
     def _seconds_after_refits(self, members: list[Member]) -> float:
         reading = sum(seconds_to_read(self._engine, member.trial) for member in members)
-        return seconds_to_close(self._deadline.budget) + reading
+        return seconds_to_close(self._engine, self._deadline.budget) + reading
 
     @cached_property
     def _whole(self) -> FoldPlan:

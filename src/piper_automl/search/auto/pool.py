@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,11 +14,14 @@ from piper_automl.search.auto.selection import select_weights
 _MOST_MEMBERS_IN_WAITING = 20
 _MOST_ROWS = 20_000
 # A stack is slower to refit and to ask.
-_HANDICAP_OF_STACKS = 0.015
+_HANDICAP_OF_STACKS = 0.003
 # The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both penalties are in
 # units of evidence over all validation rows, and fade on a large table. They fade too where the whole loss is small.
 _PENALTY_FOR_LATE_TRIALS, _PENALTY_FOR_HEAVY_WEIGHTS, _EVIDENCE_FOR_FULL_CAUTION = 1.5, 2, 30
 _TRIALS_OF_EQUAL_PENALTY = 5
+# Each makes weights that are whole percents.
+_ROUNDS, _ROWS_A_ROUND = (20, 50, 100), 40
+_PERIODS, _ROWS_FOR_PERIODS = 5, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,10 @@ class Pool:
         self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
         self._target = engine.validation.target[self._positions]
         self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
+        # The member that suits one period best may not suit the next, so each of several has its say.
+        has_periods = engine.validation.plans[0].in_time and not max_members and self.row_count >= _ROWS_FOR_PERIODS
+        edges = np.linspace(0, self.row_count, 1 + (_PERIODS if has_periods else 1)).astype(int)
+        self._periods = [slice(*each) for each in pairwise(edges)]
         for trial in engine.journal.trials:
             self._note(trial, trial.loss or 0)
         for trial in engine.inherited.members:
@@ -112,6 +120,14 @@ class Pool:
     def _mean_loss(self, loss_inputs: np.ndarray) -> float:
         return float(self._problem.losses(loss_inputs) @ self._row_weights)
 
+    @property
+    def _rounds(self) -> int:
+        """Finer weights need many candidates to be of use, and many rows to be told apart."""
+        trials = max(each.trial.number for each in self.members)
+        return max(
+            each for each in _ROUNDS if each == _ROUNDS[0] or each <= min(trials, self.row_count / _ROWS_A_ROUND)
+        )
+
     def _select(self) -> None:
         loss_inputs, least = np.array([member.loss_inputs for member in self.members]), self.members[0].loss
         unit, trials = (
@@ -120,13 +136,20 @@ class Pool:
         )
         lateness = np.log([trial.number + _TRIALS_OF_EQUAL_PENALTY for trial in trials])
         penalties = unit * _PENALTY_FOR_LATE_TRIALS * lateness + least * np.array(list(map(_handicap_of, trials)))
-        weights = select_weights(
-            loss_inputs,
-            self._problem.losses,
-            self._row_weights,
-            self._max_members,
-            penalties,
-            unit * _PENALTY_FOR_HEAVY_WEIGHTS,
+        weights = np.mean(
+            [
+                select_weights(
+                    loss_inputs[:, rows],
+                    self._problem.losses,
+                    self._row_weights[rows] / self._row_weights[rows].sum(),
+                    self._max_members,
+                    penalties,
+                    unit * _PENALTY_FOR_HEAVY_WEIGHTS,
+                    self._rounds if len(self._periods) == 1 else _ROUNDS[0],
+                )
+                for rows in self._periods
+            ],
+            axis=0,
         )
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}

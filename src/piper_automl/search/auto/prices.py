@@ -10,11 +10,20 @@ from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
 from piper_automl.search.finish import growth_of_rounds
+from piper_automl.tables.features import Block
 from piper_automl.validation.folds import FoldPlan
 
-_TYPICAL_TABLE = Size(rows=1600, fits=5, inner_rows=1600, inner_fits=5, columns=25, width=30, outputs=3)
+_TYPICAL_BLOCKS = (
+    *[Block("", "number", 1)] * 22,
+    Block("", "category", 6, 6),
+    Block("", "moment", 1),
+    Block("", "text", 1, 0, 100),
+)
+_TYPICAL_TABLE = Size(1600, 5, 1600, 5, columns=25, width=30, outputs=3, blocks=_TYPICAL_BLOCKS)
 # Scoring, and the way to a worker and back.
 _SECONDS_A_TRIAL = 0.01
+_SECONDS_TO_TELL_A_PACE = 0.05
+_SHARE_OF_ROUNDS = 0.45
 
 
 class Prices:
@@ -25,6 +34,7 @@ class Prices:
         self._table = engine.table
         self._costs = costs
         self._paid: set[str] = set()
+        self._known: set[str] = set()
         self._log_errors: dict[str, list[float]] = defaultdict(list)
         self._paces: dict[str, float] = {}
         self._usual_pace = 1.0
@@ -38,6 +48,15 @@ class Prices:
             for node, seconds in predicted
             if node.key not in self._paid
         )
+
+    def least_of(self, pipeline: Pipeline, rows: int | None = None) -> float:
+        """Rounds can stop at any time, and the first part of them gains the most."""
+        price = self.of(pipeline, rows)
+        if not self._engine.runner.catalogue[pipeline.steps[-1].operator].has_rounds:
+            return price
+        last, seconds = list(self._predicted(pipeline, rows).items())[-1]
+        pace = self._paces.get(last.step.operator, self._usual_pace) * (last.key not in self._paid)
+        return price - (1 - _SHARE_OF_ROUNDS) * seconds * pace
 
     def on_typical_table(self, pipeline: Pipeline) -> float:
         return _SECONDS_A_TRIAL + self._without_cache(pipeline, self._engine.largest_fold_plan(), _TYPICAL_TABLE)
@@ -54,15 +73,19 @@ class Prices:
         return price
 
     def learn(self, trial: Trial) -> None:
-        runner = self._engine.runner
-        last, predicted = list(self._predicted(trial.pipeline, trial.rows).items())[-1]
+        runner, predicted = self._engine.runner, self._predicted(trial.pipeline, trial.rows)
         if trial.status == "ok":
-            seconds = runner.store.get(last.cost_key) * len(runner.fold_plans_of(trial.pipeline, trial.rows))
+            plans = len(runner.fold_plans_of(trial.pipeline, trial.rows))
+            taken = {node: runner.store.get(node.cost_key) * plans for node in predicted if node.key not in self._known}
         elif trial.status == "timeout":
-            seconds = 1.5 * trial.seconds
+            new = [node for node in predicted if node.key not in self._known] or [*predicted][-1:]
+            taken = {node: 1.5 * trial.seconds * predicted[node] / sum(map(predicted.__getitem__, new)) for node in new}
         else:
             return
-        self._log_errors[last.step.operator].append(math.log((seconds + 0.005) / (predicted + 0.005)))
+        self._known.update(node.key for node in taken)
+        for node, seconds in taken.items():
+            if node.is_learner or max(seconds, predicted[node]) > _SECONDS_TO_TELL_A_PACE:
+                self._log_errors[node.step.operator].append(math.log((seconds + 0.005) / (predicted[node] + 0.005)))
         # An operator's own errors are pulled towards those of all, and those towards none.
         usual = fmean([0, *map(fmean, self._log_errors.values())])
         self._usual_pace = math.exp(usual)

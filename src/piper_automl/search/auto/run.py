@@ -21,7 +21,7 @@ _USUAL_CORE_SECONDS = 240
 
 def folds_for_ensemble(table: Table, plan: Plan, auto: Auto, deadline: Deadline) -> tuple[FoldPlan, ...]:
     core_seconds = deadline.budget * plan.setup.worker_count if deadline.is_set else _USUAL_CORE_SECONDS
-    return affordable_folds(table, auto.pipelines_for(len(table)), auto.portfolio.costs, core_seconds, plan.setup)
+    return affordable_folds(table, auto.pipelines_for(table), auto.portfolio.costs, core_seconds, plan.setup)
 
 
 def find_ensemble(engine: Engine, plan: Plan, auto: Auto, deadline: Deadline) -> tuple[Found, SearchRecord | None]:

@@ -26,6 +26,8 @@ from piper_automl.surrogate.experience import load_experience
 # So many trials come from the portfolio before any other source has a turn.
 _OPENING, _OPENING_BEFORE_AN_OPTIMIZER = 16, 2
 _SHARE_TO_KILL_AT = 0.5
+# A trial stops its rounds so early that the final fit can repeat them on all rows.
+_SHARE_FOR_ROUNDS = 0.19
 # Describing a table cannot be interrupted.
 _SECONDS_TO_SEARCH = 2
 _PATIENCE = 120
@@ -41,7 +43,7 @@ class Strategy:
         self._table, self._plan, self._auto = trials.engine.table, plan, auto
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
-        self._promotions = sources.Promotions(self._allowance, pool, assembly.planned_refits)
+        self._promotions = sources.Promotions(self._allowance, pool, plan.setup.catalogue, assembly.planned_refits)
         self._started, self._since_gain = len(trials.earlier), 0
         self._random = Random(plan.setup.seed + self._started)
         self._spent = dict.fromkeys(auto.shares, 0.0)
@@ -51,11 +53,12 @@ class Strategy:
         for member in pool.members if trials.deadline.is_set else ():
             prices.learn(member.trial)
         self._has_optimizer = "optimizer" in auto.shares
-        self._pipelines = auto.pipelines_for(len(self._table))
+        self._pipelines = auto.pipelines_for(self._table)
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
             "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices, self._families_running),
             "tuning": partial(sources.variations, pool, catalogue, self._random),
+            "deepening": partial(sources.deepenings, pool, catalogue),
             "stacking": partial(sources.stacks, pool, catalogue),
         }
         self._sources: dict[str, Optimizer] = {name: Source(self._allowance, each) for name, each in ideas.items()}
@@ -92,10 +95,13 @@ class Strategy:
             self._note(proposal)
             return True
         shares, timeout = self._auto.shares, _SHARE_TO_KILL_AT * self._trials.deadline.budget
+        seconds = _SHARE_FOR_ROUNDS * self._trials.deadline.budget
         is_opening = self._started < (_OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else _OPENING)
         most_owed_first = sorted(shares, key=lambda name: self._spent[name] / shares[name])
         for name in ["portfolio"] * is_opening + most_owed_first:
-            if name in self._sources and (proposal := self._trials.start_next(self._sources[name], timeout)):
+            if name in self._sources and (
+                proposal := self._trials.start_next(self._sources[name], timeout, seconds=seconds)
+            ):
                 self._spent[name] += self._note(proposal) * (not is_opening)
                 return True
         if self._started:

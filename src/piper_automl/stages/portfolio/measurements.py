@@ -41,7 +41,7 @@ class Measurements:
         header = {
             "format": FORMAT,
             "fingerprint": self.fingerprint,
-            "size": dict(zip(_STORED_SIZE, astuple(self.size), strict=True)),
+            "size": dict(zip(_STORED_SIZE, astuple(self.size), strict=False)),
         }
         header["candidates"] = [
             [str(pipeline.structure), pipeline.steps_as_data(), [round(seconds, 4) for seconds in measured.seconds]]

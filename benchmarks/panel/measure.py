@@ -1,0 +1,45 @@
+"""Run one system on some of the tables, and add its losses to the results. It goes on from where it stopped.
+
+The folder holds each table of tables.csv as NAME.parquet.
+"""
+
+import argparse
+import time
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.panel.systems import LIBRARIES, SYSTEMS
+from benchmarks.panel.tables import RESULTS, TABLES, Split, shuffled_split
+
+
+def measured(system: str, split: Split, budget: float, cores: int) -> dict:
+    started = time.monotonic()
+    predict = SYSTEMS[system](split, budget, cores)
+    return {"seconds": round(time.monotonic() - started, 2), "loss": split.loss(predict())}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("system", choices=SYSTEMS)
+    parser.add_argument("--budget", type=int, default=0, help="seconds; leave it out for a peer that runs to its end")
+    parser.add_argument("--tables", default="in_panel", help="a pandas query on tables.csv")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cores", type=int, default=2)
+    given = parser.parse_args()
+    for library in LIBRARIES.get(given.system.partition("-")[0], ()):
+        import_module(library)
+    path = RESULTS / f"{given.system}.csv"
+    rows = pd.read_csv(path).to_dict("records") if path.exists() else []
+    for name in TABLES.query(given.tables).index:
+        run = {"table": name, "budget": given.budget, "seed": given.seed}
+        if not any(run.items() <= row.items() for row in rows):
+            split = shuffled_split(given.folder, name, given.seed)
+            rows.append(run | measured(given.system, split, given.budget, given.cores))
+            pd.DataFrame(rows).to_csv(path, index=False, float_format="%.6g")
+
+
+if __name__ == "__main__":
+    main()

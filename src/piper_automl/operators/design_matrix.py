@@ -1,0 +1,43 @@
+"""The view of features for operators that take sparse columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from piper_automl.operators.scalers.robust import measured_columns, spread_sample
+from piper_automl.tables.features import Block, Features
+from piper_automl.tags import stored
+
+_FARTHEST = 10
+# Beside rows of tf-idf, whose length is 1, a dense column is worth about this much.
+_STRENGTH_OF_DENSE = 0.4
+
+
+@stored("design matrix")
+@dataclass(frozen=True)
+class DesignMatrix:
+    """The dense columns, standardized unless they hold only 0 and 1, and then the sparse ones."""
+
+    centres: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, features: Features) -> "DesignMatrix":
+        sample = spread_sample(features.unsketched)
+        centres, spreads, measured = np.zeros(sample.shape[1]), np.ones(sample.shape[1]), measured_columns(sample)
+        centres[measured], spreads[measured] = sample[:, measured].mean(axis=0), sample[:, measured].std(axis=0)
+        return cls(centres, np.where(spreads > 0, spreads, 1))
+
+    def __call__(self, features: Features) -> Any:
+        scaled = ((features.unsketched - self.centres) / self.spreads).clip(-_FARTHEST, _FARTHEST)
+        dense = sparse.csr_array((_STRENGTH_OF_DENSE * scaled).astype(np.float32))
+        both = dense if features.sparse is None else sparse.hstack([dense, features.sparse], "csr", np.float32)
+        # scikit-learn's solvers take no larger indices.
+        return sparse.csr_array((both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)), both.shape)
+
+
+def entries_a_row(blocks: Sequence[Block]) -> float:
+    return sum(each.cell_length if each.kind == "sketch" else each.width for each in blocks)

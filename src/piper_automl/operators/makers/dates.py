@@ -1,0 +1,95 @@
+"""The time between dates, and each date's place in the hour, day, week, month and year."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.makers.keys import DAY, HOUR
+from piper_automl.operators.makers.nothing import NothingMade
+from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
+from piper_automl.operators.ranges import Choice
+from piper_automl.tables.features import Block, Features
+from piper_automl.tags import stored
+
+_MOST_DATES, _ROWS_TO_LOOK_AT = 8, 20_000
+_SECONDS = {"minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+_CALENDAR = {"month": "M", "year": "Y"}
+# On a circle, the end of such a period lies beside its beginning.
+_CYCLES = ("day", "week", "year")
+
+
+@stored("dates")
+@dataclass(frozen=True)
+class Dates:
+    """`fills` has the names of the columns that vary, each with what stands in for a gap."""
+
+    columns: list[str]
+    fills: dict[str, float]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.fills if not name.startswith(("sine", "cosine"))]
+
+    def output(self, features: Features) -> np.ndarray:
+        made = _made(features, self.columns)
+        return np.column_stack([np.nan_to_num(made[name], nan=fill) for name, fill in self.fills.items()])
+
+
+def fit_dates(job: Job) -> Fits:
+    def fit(train: Examples) -> Fitted:
+        columns = train.features.names("moment")[:_MOST_DATES]
+        some = train.features.take(np.arange(0, len(train), 1 + len(train) // _ROWS_TO_LOOK_AT))
+        present = {name: values[~np.isnan(values)] for name, values in _made(some, columns).items()}
+        unwanted = () if job.parameters["cycles"] else ("sine", "cosine")
+        fills = {
+            name: float(np.median(values))
+            for name, values in present.items()
+            if len(values) and np.ptp(values) > 1e-9 and not name.startswith(unwanted)
+        }
+        return Dates(columns, fills) if fills else NothingMade()
+
+    return job.fit_each(fit)
+
+
+def _made(features: Features, columns: list[str]) -> dict[str, np.ndarray]:
+    made, seconds = {}, {name: features.values(name) for name in columns}
+    for first, second in combinations(columns, 2):
+        made[f"days from {first!r} to {second!r}"] = (seconds[second] - seconds[first]) / DAY
+        made[f"midnights from {first!r} to {second!r}"] = seconds[second] // DAY - seconds[first] // DAY
+    for name in columns:
+        for period in (*_SECONDS, *_CALENDAR):
+            made[f"place of {name!r} in its {period}"] = share = _share_of(period, seconds[name])
+            if period in _CYCLES:
+                made[f"sine of {name!r} in its {period}"] = np.sin(2 * np.pi * share)
+                made[f"cosine of {name!r} in its {period}"] = np.cos(2 * np.pi * share)
+    return made
+
+
+def _share_of(period: str, seconds: np.ndarray) -> np.ndarray:
+    """How much of the period has passed. The first Monday after 1969 was its fifth day."""
+    if period in _SECONDS:
+        return (seconds - 4 * DAY) % _SECONDS[period] / _SECONDS[period]
+    own = np.nan_to_num(seconds).astype("datetime64[s]").astype(f"datetime64[{_CALENDAR[period]}]")
+    start, end = (each.astype("datetime64[s]").astype(float) for each in (own, own + 1))
+    return (seconds - start) / (end - start)
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
+    dates = min(sum(each.kind == "moment" for each in blocks), _MOST_DATES)
+    width = dates * (dates - 1) + dates * (10 if parameters["cycles"] else 5)
+    return Forecast(1e-7 * width, width)
+
+
+DATES = Operator(
+    "Dates",
+    "t",
+    fit_dates,
+    {"cycles": Choice((False, True))},
+    needs=lambda block: block.kind == "moment",
+    makes=True,
+    forecast=_forecast,
+)

@@ -1,0 +1,86 @@
+"""The whole table as sparse columns for a linear model: one for every level, day and stretch of a number."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.makers.keys import Key, can_be_key, cells_of, keys_of, name_of
+from piper_automl.operators.makers.lookup import Lookup
+from piper_automl.operators.makers.nothing import NothingMade
+from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
+from piper_automl.operators.ranges import Integer, Real
+from piper_automl.tables.features import Block, Features
+from piper_automl.tags import stored
+
+_MOST_KEYS, _MOST_CELLS, _BINS = 100, 200_000, 12
+_FARTHEST = 20
+# A pair's effect is likely to be this share of a single column's.
+_STRENGTH_OF_PAIRS = 0.35
+
+
+@stored("indicators")
+@dataclass(frozen=True)
+class Indicators:
+    """An indicator's value is its tuple's strength: the smaller that is, the more a linear model shrinks its effect.
+
+    The `numbers` are there as they are too, with their centres and spreads.
+    """
+
+    tuples: list[tuple[Key, ...]]
+    strengths: np.ndarray
+    cells: Lookup
+    numbers: dict[str, tuple[float, float]]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"each value of {name_of(keys)}" for keys in self.tuples]
+
+    def output(self, features: Features) -> Any:
+        positions = self.cells.positions(cells_of(features, self.tuples))
+        is_known = positions >= 0
+        values, ends = np.broadcast_to(self.strengths, positions.shape)[is_known], np.cumsum(is_known.sum(axis=1))
+        indicators = sparse.csr_array((values, positions[is_known], np.append(0, ends)), (len(ends), len(self.cells)))
+        scaled = np.zeros((len(self.numbers), len(features)), np.float32)
+        for row, (name, (centre, spread)) in zip(scaled, self.numbers.items(), strict=True):
+            row[:] = ((features.numbers(name) - centre) / spread).clip(-_FARTHEST, _FARTHEST)
+        return sparse.hstack([indicators, sparse.csr_array(scaled.T)], format="csr")
+
+
+def fit_indicators(job: Job) -> Fits:
+    def fit(train: Examples) -> Fitted:
+        features, strength = train.features, float(job.parameters["strength"])
+        if not (keys := keys_of(features, _BINS)[-_MOST_KEYS:]):
+            return NothingMade()
+        rounded = {key.column for key in keys if key.marks}
+        keys = [key for key in keys if key.kind != "number" or key.marks or key.column not in rounded]
+        pairs = [pair for pair in combinations(keys, 2) if pair[0].groups * pair[1].groups < len(train)]
+        chosen = np.random.default_rng(job.seed).permutation(len(pairs))[: int(job.parameters["pairs"])]
+        tuples: list[tuple[Key, ...]] = [*((key,) for key in keys), *(pairs[place] for place in chosen)]
+        strengths = np.array([strength * _STRENGTH_OF_PAIRS ** (len(each) - 1) for each in tuples], np.float32)
+        numbers = {name: features.numbers(name) for name in list(features.places("number", "moment"))[:_MOST_KEYS]}
+        spreads = {name: (float(each.mean()), float(each.std()) or 1) for name, each in numbers.items()}
+        return Indicators(tuples, strengths, Lookup.of_commonest(cells_of(features, tuples), _MOST_CELLS), spreads)
+
+    return job.fit_each(fit)
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
+    keys = min(len(blocks), _MOST_KEYS)
+    entries = 1.5 * keys + min(parameters["pairs"], keys * (keys - 1) // 2)
+    return Forecast(2e-7 * entries, entries=entries)
+
+
+INDICATORS = Operator(
+    "Indicators",
+    "t",
+    fit_indicators,
+    {"strength": Real(0.1, 2, 0.4, log=True), "pairs": Integer(0, 200, 0)},
+    needs=can_be_key,
+    makes=True,
+    forecast=_forecast,
+)

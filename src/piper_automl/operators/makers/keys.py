@@ -1,0 +1,82 @@
+"""The ways to put rows into groups: by a level, a number, a rounded number or a part of a date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.operators.makers.lookup import mixed
+from piper_automl.tables.features import Block, Features
+from piper_automl.tags import stored
+
+HOUR, DAY = 3600, 86400
+_ROWS_TO_LOOK_AT = 20_000
+_MOST_NUMBERS = 100
+
+
+@stored("key")
+@dataclass(frozen=True)
+class Key:
+    """It reads the `column` as its `kind` says. A number is rounded to the nearest of the `marks`, if there are any.
+
+    A moment is counted in steps of so many `seconds`, which begin again after a `cycle` of them.
+    """
+
+    name: str
+    column: str
+    kind: Literal["level", "number", "moment"]
+    marks: tuple[float, ...] = ()
+    seconds: int = DAY
+    cycle: int = 0
+    groups: int = field(default=0, compare=False)
+
+    def hashes(self, features: Features) -> np.ndarray:
+        if self.kind == "level":
+            return pd.util.hash_array(features.values(self.column))
+        if self.kind == "moment":
+            steps = np.floor(np.nan_to_num(features.values(self.column), nan=-1) / self.seconds)
+            return pd.util.hash_array((steps % self.cycle if self.cycle else steps).astype(np.int64))
+        numbers = features.numbers(self.column) + 0.0
+        return pd.util.hash_array(np.searchsorted(self.marks, numbers) if self.marks else numbers)
+
+
+def can_be_key(block: Block) -> bool:
+    return block.has_levels or block.kind in ("moment", "number")
+
+
+def keys_of(features: Features, bins: int = 0) -> list[Key]:
+    """Those that part the rows and under which some rows meet, the finest first.
+
+    Numbers of many values are also taken in so many `bins`.
+    """
+    some = features.take(np.arange(0, len(features), 1 + len(features) // _ROWS_TO_LOOK_AT))
+    keys = [Key(repr(each.name), each.name, "level") for each in features.blocks if each.has_levels]
+    for name in features.names("moment"):
+        keys.append(Key(f"the day of {name!r}", name, "moment"))
+        keys.append(Key(f"the weekday of {name!r}", name, "moment", cycle=7))
+        keys.append(Key(f"the hour of {name!r}", name, "moment", seconds=HOUR, cycle=24))
+    for name in features.names("number")[:_MOST_NUMBERS]:
+        keys.append(Key(repr(name), name, "number"))
+        if bins and len(pd.unique(numbers := some.numbers(name))) > 2 * bins:
+            # Between two rows, so that no mark is a row's own value.
+            marks = np.unique(np.quantile(numbers, np.arange(1, bins) / bins).astype(np.float32))
+            keys.append(Key(f"{name!r} rounded", name, "number", tuple(marks.tolist())))
+    counted = (Key(**vars(key) | {"groups": len(pd.unique(key.hashes(some)))}) for key in keys)
+    useful = (key for key in counted if 1 < key.groups <= (0.3 if key.kind == "number" else 0.95) * len(some))
+    return sorted(useful, key=lambda key: -key.groups)
+
+
+def cells_of(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
+    """For each row and tuple of keys, a hash that no other tuple or group is likely to have."""
+    hashes = {key: key.hashes(features) for key in {key for keys in tuples for key in keys}}
+    cells = np.empty((len(tuples), len(features)), np.uint64)
+    for place, keys in enumerate(tuples):
+        cells[place] = reduce(mixed, (hashes[key] for key in keys), np.full(1, place + 1, np.uint64))
+    return cells.T
+
+
+def name_of(keys: Sequence[Key]) -> str:
+    return " and ".join(key.name for key in keys)

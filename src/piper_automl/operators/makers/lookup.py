@@ -1,0 +1,47 @@
+"""Tables that are looked up by hash, so that a model holds no level and no word as it was written."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.tags import stored
+
+_ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@stored("lookup")
+@dataclass(frozen=True)
+class Lookup:
+    hashes: np.ndarray
+
+    @classmethod
+    def of_commonest(cls, hashes: np.ndarray, most: int, least_count: int = 2) -> "Lookup":
+        """What occurs once teaches nothing, and would give its row away."""
+        positions, distinct = pd.factorize(hashes.ravel())
+        counts = np.bincount(positions, minlength=len(distinct))
+        commonest = np.argsort(-counts, kind="stable")[:most]
+        return cls(distinct[commonest[counts[commonest] >= least_count]])
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def positions(self, hashes: np.ndarray) -> np.ndarray:
+        """-1 for one that it does not know."""
+        return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        index = pd.Index(self.hashes)
+        index.get_indexer(self.hashes[:1])  # It builds its table now, and not in two threads at once.
+        return index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"hashes": self.hashes}
+
+
+def mixed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One hash for each pair of hashes."""
+    return (first ^ (first >> np.uint64(29))) * _ODD_NUMBER + second
