@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading regression
+.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading panel
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -71,6 +71,16 @@ reliability: setup
 reading: setup
 	$(RUN) python -m benchmarks.reading
 
-# Pass the folder of tables as ARGS.
-regression: setup
-	$(RUN) python -m benchmarks.regression $(ARGS)
+# TABLES is a folder with those of benchmarks/panel/tables.csv. It takes about four hours, and goes on where it stopped.
+MEASURE = python -m benchmarks.panel.measure $(TABLES)
+WITH_PEERS := $(UV) run --no-project --isolated --with pyarrow --with 'autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3'
+panel: setup
+	$(WITH_PEERS) $(MEASURE) catboost --tables business
+	for each in default best; do $(WITH_PEERS) $(MEASURE) autogluon-$$each --budget 60 --tables 'business and in_panel' || exit; done
+	for each in lightgbm forest ridge; do $(RUN) $(MEASURE) $$each --tables 'problem == "regression"' || exit; done
+	$(RUN) $(MEASURE) piper --budget 10 --tables 'in_panel or business or problem == "regression"'
+	$(RUN) $(MEASURE) piper-without-makers --budget 10 --tables 'in_panel or business'
+	$(RUN) $(MEASURE) piper --budget 60 --tables 'in_panel and (business or rows > 5000)'
+	$(RUN) $(MEASURE) piper --budget 300 --tables 'in_panel and rows > 5000'
+	for each in 1 2; do $(RUN) python -m benchmarks.panel.against_lightgbm $(TABLES) --cores $$each || exit; done
+	$(RUN) python -m benchmarks.panel.figures

@@ -69,6 +69,14 @@ def reviews_table(rows=300, seed=0):
     return X, pd.Series(np.where(praises & (days.day_of_week < 5), "yes", "no"), name="returns")
 
 
+def orders_table(rows, seed=0):
+    """Texts, names, ids and two dates, with gaps. Another seed gives other ids."""
+    random, reviews = np.random.default_rng(seed), reviews_table(rows, seed)[0]
+    shipped = reviews["day"] + pd.to_timedelta(random.integers(1, 500, rows), "h")
+    customers = [f"name{each}" for each in random.integers(30 * seed, 30 * seed + 70, rows)]
+    return reviews.assign(shipped=shipped.mask(random.random(rows) < 0.05), customer=customers)
+
+
 def quick(kind=PiperClassifier, **parameters):
     settings = {"time_budget": None, "max_trials": 1, "structure": "N>e", "cv": 3, "random_state": 0}
     return kind(**settings | parameters)

@@ -36,7 +36,7 @@ def test_the_pages_operator_is_fitted_saved_and_exported(tmp_path):
     (code,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
     (package / "operators/makers/counts.py").write_text(code)
     catalogues = package / "operators/catalogues.py"
-    text = catalogues.read_text().replace("makers import ", "makers import counts, ")
+    text = catalogues.read_text().replace("makers import (", "makers import (counts,")
     catalogues.write_text(text.replace("    crosses.CROSSES,\n", "    crosses.CROSSES,\n    counts.COUNTS,\n"))
     X, _ = prices_table()
     X["job"] = ["rare", "common", "common", "common"] * 60

@@ -16,8 +16,9 @@ from benchmarks.panel.tables import RESULTS, TABLES, Split, shuffled_split
 
 def measured(system: str, split: Split, budget: float, cores: int) -> dict:
     started = time.monotonic()
-    predict = SYSTEMS[system](split, budget, cores)
-    return {"seconds": round(time.monotonic() - started, 2), "loss": split.loss(predict())}
+    fit = SYSTEMS[system](split, budget, cores)
+    seconds = round(time.monotonic() - started, 2)
+    return {"seconds": seconds, "loss": split.loss(fit.predict()), "validation": fit.validation}
 
 
 def main() -> None:

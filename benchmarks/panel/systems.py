@@ -1,7 +1,8 @@
-"""Each system as a function that fits on a split and returns what predicts. A peer may need its own environment."""
+"""Each system as a function that fits on a split. A peer may need its own environment."""
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,11 +16,18 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from benchmarks.panel.tables import Split
 
-Predict = Callable[[], np.ndarray]
 _WORDS_IN_TEXT = 2.5
 
 
-def piper(split: Split, budget: float, cores: int, makers: bool = True) -> Predict:
+@dataclass(frozen=True)
+class Fit:
+    """`predict` is for the test rows. `validation` is the loss that the system itself expects."""
+
+    predict: Callable[[], np.ndarray]
+    validation: float | None = None
+
+
+def piper(split: Split, budget: float, cores: int, makers: bool = True) -> Fit:
     from piper_automl import PiperClassifier, PiperRegressor
     from piper_automl.operators.catalogues import CATALOGUES
 
@@ -30,10 +38,11 @@ def piper(split: Split, budget: float, cores: int, makers: bool = True) -> Predi
     model = (
         PiperClassifier(budget, scoring=scoring, **settings) if split.classes else PiperRegressor(budget, **settings)
     )
-    return _predicting(model.fit(split.X, split.y), split.X_test, split)
+    fit = _predicting(model.fit(split.X, split.y), split.X_test, split)
+    return replace(fit, validation=(split.classes == 2) - model.best_score_)
 
 
-def catboost(split: Split, budget: float, cores: int) -> Predict:
+def catboost(split: Split, budget: float, cores: int) -> Fit:
     """At its defaults and to its end, told which columns are categories and which are text."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
@@ -56,7 +65,7 @@ def catboost(split: Split, budget: float, cores: int) -> Predict:
     return _predicting(model.fit(both[: len(split.X)], split.y), both[len(split.X) :], split)
 
 
-def autogluon(split: Split, budget: float, cores: int, **options) -> Predict:
+def autogluon(split: Split, budget: float, cores: int, **options) -> Fit:
     from autogluon.tabular import TabularPredictor
 
     problem, metric = {0: ("regression", "rmse"), 2: ("binary", "roc_auc")}.get(
@@ -68,25 +77,25 @@ def autogluon(split: Split, budget: float, cores: int, **options) -> Predict:
 
     def predict() -> np.ndarray:
         with folder:
-            return _predicting(model, split.X_test, split)()
+            return _predicting(model, split.X_test, split).predict()
 
-    return predict
+    return Fit(predict)
 
 
-def lightgbm(split: Split, budget: float, cores: int) -> Predict:
+def lightgbm(split: Split, budget: float, cores: int) -> Fit:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     return _plain((LGBMClassifier if split.classes else LGBMRegressor)(verbose=-1, n_jobs=cores, random_state=0), split)
 
 
-def forest(split: Split, budget: float, cores: int) -> Predict:
+def forest(split: Split, budget: float, cores: int) -> Fit:
     """Of a number."""
     ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     trees = RandomForestRegressor(n_jobs=cores, random_state=0)
     return _plain(make_pipeline(_encoding(ordinal, "passthrough"), trees), split)
 
 
-def ridge(split: Split, budget: float, cores: int) -> Predict:
+def ridge(split: Split, budget: float, cores: int) -> Fit:
     """Of a number."""
     one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=200, sparse_output=False)
     scaled = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
@@ -102,7 +111,7 @@ def _encoding(of_levels, of_numbers):
     return make_column_transformer((of_levels, make_column_selector(dtype_include="category")), remainder=of_numbers)
 
 
-def _plain(model, split: Split) -> Predict:
+def _plain(model, split: Split) -> Fit:
     """On numbers and categories, with a date as its time, month and day of the week."""
     columns = []
     for _, column in pd.concat([split.X, split.X_test], ignore_index=True).items():
@@ -115,8 +124,8 @@ def _plain(model, split: Split) -> Predict:
     return _predicting(model.fit(both[: len(split.X)], split.y), both[len(split.X) :], split)
 
 
-def _predicting(model, X: pd.DataFrame, split: Split) -> Predict:
-    return lambda: np.asarray((model.predict_proba if split.classes else model.predict)(X))
+def _predicting(model, X: pd.DataFrame, split: Split) -> Fit:
+    return Fit(lambda: np.asarray((model.predict_proba if split.classes else model.predict)(X)))
 
 
 SYSTEMS = {

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from scipy import sparse
 from support import DATA, quick
 
 from piper_automl import DAUB, BestFirst, PiperError, load
@@ -106,3 +107,9 @@ def test_a_model_of_each_format_still_predicts_the_same(version, optimizer, samp
     assert (model.optimizer, set(model.leaderboard_["sample_rows"].dropna())) == (optimizer, sample_rows)
     assert (model.structure_, len(model.leaderboard_)) == (expected["structure"], expected["trials"])
     assert model.predict_proba(pd.DataFrame(expected["rows"])) == pytest.approx(np.array(expected["scores"]))
+
+
+def test_a_model_of_a_sparse_matrix_still_predicts_the_same():
+    expected = json.loads((DATA / "model-v5-sparse.json").read_text())
+    predicted = load(DATA / "model-v5-sparse.piper").predict(sparse.csr_array(np.array(expected["rows"])))
+    assert predicted == pytest.approx(expected["predicted"], abs=1e-5)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import credit_table, engine_on, model_of, pipeline, prices_table, quick, run, run_trial
+from support import credit_table, engine_on, model_of, orders_table, pipeline, prices_table, quick, run, run_trial
 
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.export.script import script_of
@@ -26,6 +26,7 @@ AWKWARD = {
     "wide": (RANDOM.normal(size=(20, 130)), np.arange(20) % 2),
     "huge numbers and copies": (np.tile([[1e30, 0.5], [-1e30, 2], [3, 1e-30]], (10, 1)), np.arange(30) % 2),
     "categories": (credit_table(60)[0], np.arange(60) % 2),
+    "texts, dates and ids": (orders_table(150), np.arange(150) % 3),
 }
 
 
@@ -106,6 +107,7 @@ def everything(problem):
     """A model with every operator in it, its rows and weights, and new rows with a new level."""
     (kind, table), base = KINDS[problem], catalogue_of(problem)
     (X, y), weights, new = table(), 1 + np.arange(240) % 3, table(seed=1)[0].replace("chef", "baker")
+    X, new = X.join(orders_table(240)), new.join(orders_table(240, seed=1))
     y = y.mask(X["age"] > 65, "old") if problem == "classification" else y
     operators = sorted(base.operators, key=lambda operator: operator.symbol, reverse=True)
     tried = pipeline(
@@ -117,6 +119,13 @@ def everything(problem):
         assert engine.refit([(tried, validated)], whole, None) == [None]
         fitted = engine.fitted(tried, whole)
     return replace(model_of(quick(kind).fit(X, y)), pipeline=fitted), (X, y, weights, new)
+
+
+def test_with_new_levels_and_gaps_a_row_is_predicted_alike_alone_and_among_others(everything):
+    model, (*_, new) = everything
+    new = pd.concat([new[:5], new[:1].mask(np.ones((1, new.shape[1]), bool)), new[5:]], ignore_index=True)
+    alone = np.vstack([model.predictions(new[row : row + 1]) for row in range(8)])
+    assert alone == pytest.approx(model.predictions(new)[:8], abs=1e-6)
 
 
 def test_each_is_saved_under_a_tag_and_loads_without_being_named(everything, tmp_path):

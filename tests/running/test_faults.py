@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.model_selection import ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
-from support import credit_table, environment, quick, run, wait_until
+from support import credit_table, environment, piper, quick, run, wait_until
 from threadpoolctl import threadpool_info
 
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
@@ -122,14 +122,15 @@ main()
 """
 
 
-def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path):
+def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     arguments = "fit", "sklearn:wine", "--time-budget", "none", "--run-dir", "run", "--max-trials"
-    run(*PIPER, *arguments, 3, cwd=tmp_path)
+    piper(*arguments, 3)
     saved = (tmp_path / "model.piper").read_bytes()
     ended = run(sys.executable, "-c", ON_A_FULL_DISK, 30_000, *arguments, 12, cwd=tmp_path, check=False)
     assert ended.returncode == 2 and "Cannot write in" in ended.stderr and "Traceback" not in ended.stderr
     assert (tmp_path / "model.piper").read_bytes() == saved
-    run(*PIPER, *arguments, 12, cwd=tmp_path)
+    piper(*arguments, 12)
     trials = load(tmp_path / "model.piper").leaderboard_.set_index("trial").sort_index()
     # The twelfth is the ensemble, which a sole winner does without.
     assert trials.loc[:11, "status"].tolist() == ["ok"] * 11

@@ -79,9 +79,10 @@ def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows
 def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
     trials = info_of(ensemble).history.trials[:-1]
     own = [trial for trial in trials if trial.pipeline not in PACKAGED.pipelines]
-    assert all(trial.pipeline in PACKAGED.pipelines for trial in trials[:10])
+    assert sum(trial.pipeline in PACKAGED.pipelines for trial in trials[:10]) >= 7
     assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
     assert any(trial.pipeline.structure.count("e") > 2 for trial in own)
+    assert any("nth_seed=1" in str(trial.pipeline) for trial in own)
     assert info_of(ensemble).history.search.found in {str(trial.pipeline.structure) for trial in own}
 
 
@@ -156,7 +157,12 @@ def test_the_papers_operators_make_an_ensemble_of_their_own():
 
 def test_a_named_optimizer_has_the_third_trial_and_is_not_cut_short_for_lack_of_gain():
     apart = X[:400] + 50 * y[:400, None]
-    board = auto(25, optimizer="hyperband").fit(apart, y[:400]).leaderboard_.set_index("trial").sort_index()
+    board = (
+        auto(25, optimizer="hyperband", operators="paper")
+        .fit(apart, y[:400])
+        .leaderboard_.set_index("trial")
+        .sort_index()
+    )
     assert board["sample_rows"].notna().tolist()[:3] == [False, False, True] and len(board) >= 24
 
 

@@ -18,7 +18,7 @@ import pytest
 import yaml
 from demo import change_params, create_project
 from dvc.utils.hydra import apply_overrides
-from support import ROOT, credit_table, environment, quick, run, wait_until
+from support import DATA, ROOT, credit_table, environment, quick, run, wait_until
 
 from benchmarks.reliability.loopback import loopback_cluster
 from piper_automl import PiperError, Structure
@@ -190,6 +190,16 @@ def test_the_champion_yields_only_to_a_better_variant_or_a_new_name_and_its_vers
     assert "best" not in {each.tags["variant"] for each in client.search_model_versions("name = 'our-own'")}
     (clone / "models/champion.npz").unlink()
     assert champion_with(middling) == ("middling", "iris, credit", ours)
+
+
+def test_a_champions_origin_of_format_1_names_its_version(clone):
+    origin = json.loads((DATA / "champion-v1.json").read_text())
+    replace(load_surrogate(clone / "models/champion.npz")[0], label="earlier").save(clone / "models/champion.npz")
+    digest = load_surrogate(clone / "models/champion.npz")[0].digest
+    (clone / "models/champion.json").write_text(json.dumps(origin | {"digest": digest}))
+    stage("survey.register", clone)
+    client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
+    assert client.get_model_version_by_alias(origin["name"], "champion").tags["variant"] == origin["variant"]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,11 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DEFAULT, ROOT
+from support import ROOT
 
 from piper_automl import PiperError, Structure
 from piper_automl.files import read_json
+from piper_automl.stages.measured import MEASURED
 from piper_automl.stages.project import read_csv
 from piper_automl.stages.survey.design import derivations_for, paired_pipeline
 from piper_automl.stages.survey.heuristics import Variant
@@ -44,7 +45,7 @@ def test_trials_are_paired_and_every_estimator_comes_last_once():
     def names(structure, trial):
         return [step.operator for step in paired_pipeline(Structure.parse(structure), trial, 3).steps]
 
-    estimators = sorted(each.name for each in DEFAULT.for_symbol("e"))
+    estimators = sorted(each.name for each in MEASURED.for_symbol("e"))
     assert sorted(names("N>e", trial)[0] for trial in range(len(estimators))) == estimators
     for trial in range(5):
         first, *_, last = large = names("(t>(t&e&e))>e", trial)

@@ -244,7 +244,7 @@ def test_a_vast_sparse_matrix_is_never_made_dense():
     random = np.random.default_rng(0)
     y, noise = random.integers(2, size=20_000), sparse.random_array((20_000, 200_000), density=2e-6, rng=random)
     X = sparse.hstack([noise, y[:, None] + 0.3 * random.normal(size=(20_000, 1))], format="csc")
-    with pytest.warns(PiperWarning, match="200001 columns only the 1000 fullest"):
+    with pytest.warns(PiperWarning, match="fullest columns are used. The operator Entries"):
         model = quick(operators="GaussianNB", cv=2, structure="N>e").fit(X, y)
     assert model.n_features_in_ == 200_001 and "200000" in [each.name for each in info_of(model).encoder.columns]
     tracemalloc.start()

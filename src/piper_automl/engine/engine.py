@@ -197,10 +197,10 @@ class Engine:
 
     def _leg_before(self, pipeline: Pipeline, rows: int | None) -> tuple[Node, ...]:
         """Its last nodes. On other rows, earlier steps would have other outputs, so only a lone step can go on."""
-        leg, plain = pipeline.steps[-1].count(LEG, 1), pipeline.with_last()
+        leg = pipeline.steps[-1].count(LEG, 1)
+        before = pipeline.at_leg(leg - 1)
         for trial in reversed(self.journal.trials if leg > 1 else ()):
-            is_before = trial.pipeline.with_last() == plain and trial.pipeline.steps[-1].count(LEG, 1) == leg - 1
-            if is_before and trial.status == "ok" and (trial.rows == rows or len(pipeline.steps) == 1):
+            if (trial.pipeline, trial.status) == (before, "ok") and (trial.rows == rows or len(pipeline.steps) == 1):
                 plans = self.runner.fold_plans_of(trial.pipeline, trial.rows)
                 return tuple(self.graph(trial.pipeline, plan)[-1] for plan in plans)
         return ()

@@ -96,8 +96,12 @@ def fit_step(
                     validated.append((others.target, others.weights))
                 yield train, others
 
+    def all_training() -> Features:
+        return parts[0].read().features.take(parts[0].plan.fitted)
+
     seed, fidelity = (seed + node.step.count(SEED, 0)) % 2**32, Fidelity(seconds, settled.rounds if settled else None)
-    fits = operator.fit(Job(node.step.own_parameters, folds(), problem, seed, fidelity, [*map(uncalibrated, earlier)]))
+    earlier = [*map(uncalibrated, earlier)]
+    fits = operator.fit(Job(node.step.own_parameters, folds(), problem, seed, fidelity, earlier, all_training))
     if not all(np.isfinite(output.data if issparse(output) else output).all() for output in fits.outputs):
         raise NotFinite(f"{operator.name} emitted NaN or infinity")
     calibration = settled.calibration if settled else None

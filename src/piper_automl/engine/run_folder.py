@@ -101,7 +101,8 @@ class RunFolder:
         return any(fold_plan.in_time for fold_plan in self._fold_plans)
 
     def holds(self, table: Table) -> bool:
-        return _digest_of(table) == self._digest
+        """The trials of the first format read only the codes."""
+        return _digest_of(table) == self._digest and self._header.get("cells") in (None, table.digest_of_cells)
 
     def outdate(self, reason: str, numbers: Sequence[int] | None = None) -> None:
         """Without `numbers`, that is all trials, and the next `fold_plans` are planned anew."""
@@ -168,6 +169,7 @@ class RunFolder:
             np.savez(file, **arrays)  # type: ignore[arg-type]
         header = {"kind": _KIND, "format": FORMAT, "scikit-learn": version("scikit-learn"), "seed": seed}
         header |= {"settings": self._settings, "data": _digest_of(table), "encoder": asdict(table.encoder)}
+        header |= {"cells": table.digest_of_cells}
         shapes = [{"inner": len(each.inner), "final": len(each.final), "in_time": each.in_time} for each in fold_plans]
         self._header, self._fold_plans = header | {"folds": folds.name, "layouts": shapes}, fold_plans
         write_json(self.path / _HEADER, self._header)

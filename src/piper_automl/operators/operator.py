@@ -50,6 +50,7 @@ class Job:
 
     Those others may be none. Their targets serve only to stop all folds together at one round, or in a maker to screen
     columns for all folds together. An operator that `has_rounds` goes on from the `earlier` models, one for each fold.
+    `all_training` gives the features of all folds' training rows, on which a maker can settle its columns.
     """
 
     parameters: Mapping[str, Value]
@@ -58,6 +59,7 @@ class Job:
     seed: int
     fidelity: Fidelity
     earlier: Sequence[Any] = ()
+    all_training: Callable[[], Features] | None = None
 
     def fit_each(self, fit: Callable[[Examples], Fitted]) -> Fits:
         """For an operator whose folds need not know of each other."""
@@ -84,7 +86,7 @@ class Forecast:
 class Operator:
     """A transformer (`t`) or a learner (`e`), with the ranges of its parameters. No value in them may fail.
 
-    - `problems` names those that it serves, and it is of no use on a table with no block that it `needs`.
+    - `problems` names those that it serves, and it is of no use unless some block meets each of its `needs`.
     - A transformer that `makes` adds columns to those of the table, where the others replace them.
     - A learner reads the target. A transformer sees it only if it says `reads_target`, and is then cross-fitted too.
     - One that `has_rounds` follows the job's fidelity, and its models have `rounds` and `training_rows`.
@@ -99,7 +101,7 @@ class Operator:
     fit: Callable[[Job], Fits]
     ranges: Mapping[str, Range] = field(default_factory=dict)
     problems: tuple[str, ...] = CLASSIFICATION + REGRESSION
-    needs: Callable[[Block], bool] | None = None
+    needs: tuple[Callable[[Block], bool], ...] = ()
     makes: bool = False
     reads_target: bool = False
     has_rounds: bool = False
@@ -132,7 +134,7 @@ class Catalogue:
 
     def for_blocks(self, blocks: Sequence[Block]) -> "Catalogue":
         """Without those that need another kind of column, unless no transformer would be left."""
-        kept = tuple(each for each in self.operators if not each.needs or any(map(each.needs, blocks)))
+        kept = tuple(each for each in self.operators if all(any(map(need, blocks)) for need in each.needs))
         useful = replace(self, operators=kept)
         return useful if useful.for_symbol("t") else self
 

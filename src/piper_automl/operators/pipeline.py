@@ -67,6 +67,10 @@ class Pipeline:
         last = self.steps[-1]
         return Pipeline(self.structure, (*self.steps[:-1], Step.of(last.operator, last.own_parameters | changes)))
 
+    def at_leg(self, leg: int) -> "Pipeline":
+        counts = {SEED: self.steps[-1].count(SEED, 0), LEG: leg if leg > 1 else 0}
+        return self.with_last(**{name: count for name, count in counts.items() if count})
+
     def steps_as_data(self) -> list[Any]:
         return [[step.operator, dict(step.parameters)] for step in self.steps]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from piper_automl.operators.operator import Catalogue, Forecast, Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.operators.ranges import Choice, Value
 from piper_automl.tables.features import SKETCH_WIDTH, Block
-from piper_automl.validation.folds import FoldPlan
+from piper_automl.validation.folds import INNER_FOLDS, FoldPlan
 from piper_automl.validation.table import Table
 
 # The rows, width and outputs that logarithms are centred on.
@@ -52,6 +52,12 @@ class Size:
             table.encoder.blocks,
             len(fold_plans),
         )
+
+    @property
+    def nested(self) -> "Size":
+        """About that of the plans that `nested_plans` would make, which takes longer."""
+        inner_rows = self.rows * (INNER_FOLDS - 1) // INNER_FOLDS
+        return replace(self, inner_rows=inner_rows, inner_fits=self.fits * INNER_FOLDS, plans=self.fits)
 
 
 @dataclass(frozen=True)

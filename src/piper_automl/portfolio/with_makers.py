@@ -64,13 +64,16 @@ def branches_to_add(catalogue: Catalogue) -> list[Pipeline]:
 
 
 def with_makers(learned: Sequence[Pipeline], catalogue: Catalogue, table: Table, leads: bool) -> list[Pipeline]:
-    """Among the learned ones, or after them. On a table with much to make they come first."""
+    """Among the learned ones, and on a table with much to make before them.
+
+    A user's own portfolio keeps its order, so unless ours `leads` they only follow it, on such a table.
+    """
     build, blocks = _Builder(catalogue), table.encoder.blocks
     has_much_to_make = any(map(_is_rich, blocks))
     made = _for_rich_tables(build, len(table)) if has_much_to_make else _for_plain_tables(build, len(table))
     ours = list(dict.fromkeys(each for each in made if each))
     if not leads:
-        return [*learned, *ours]
+        return [*learned, *(ours if has_much_to_make else ())]
     if has_much_to_make:
         return [*ours[:_RICH_OPENING], *_in_turns(ours[_RICH_OPENING:], 1, learned, 1)]
     first, rest = (ours[:1], ours[1:]) if len(table) >= LARGE_FROM else ([], ours)

@@ -12,10 +12,11 @@ from sklearn.utils import check_random_state
 
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.setup import Setup
-from piper_automl.errors import PiperError, require_integer, require_one_of
+from piper_automl.errors import PiperError, require_integer, require_one_of, warn
 from piper_automl.grammar import Structure
 from piper_automl.grammar.rules import RULES
 from piper_automl.operators.catalogues import CATALOGUES, built_in, catalogue_from
+from piper_automl.operators.makers.entries import ENTRIES
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.parts import without_maker
 from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials, simplest_structure
@@ -155,6 +156,8 @@ class Plan:
     def for_table(self, table: Table) -> "Plan":
         """Without the operators that need a kind of column which it lacks."""
         catalogue = self.setup.catalogue.for_blocks(table.encoder.blocks)
+        if any(each.kind == "entries" for each in table.encoder.blocks) and ENTRIES.name not in catalogue:
+            warn(f"Only the sparse matrix's fullest columns are used. The operator {ENTRIES.name} would read them all")
         strategy = replace(self.strategy, catalogue=catalogue) if isinstance(self.strategy, Auto) else self.strategy
         return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
 

@@ -10,7 +10,7 @@ from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
 from piper_automl.problems.named import scorer_for
-from piper_automl.validation.folds import FoldPlan, nested_plans, one_holdout, plan_folds
+from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.table import Table
 
 # With fewer rows, one split would leave too few to choose an ensemble on.
@@ -31,11 +31,11 @@ def affordable_folds(
     rows, seed = len(table), setup.seed
     for folds in (5, 3) if rows <= _MOST_ROWS_FOR_FOLDS else ():
         fold_plans = plan_folds(table, folds, seed)
-        nested, works = nested_plans(table, fold_plans, seed), {}
+        size, works = Size.of(table, fold_plans), {}
         for pipeline in pipelines[:_OPENING]:
-            plans = nested if pipeline.is_stack or pipeline.has_maker_of_target(setup.catalogue) else fold_plans
-            nodes = build_graph(pipeline, plans[0], "", setup.catalogue)
-            works |= dict(zip(nodes, work_of(nodes, Size.of(table, plans), setup.catalogue), strict=True))
+            is_nested = pipeline.is_stack or pipeline.has_maker_of_target(setup.catalogue)
+            nodes = build_graph(pipeline, fold_plans[0], str(is_nested), setup.catalogue)
+            works |= dict(zip(nodes, work_of(nodes, size.nested if is_nested else size, setup.catalogue), strict=True))
         price = sum(map(costs.seconds, works.values()))
         if price <= _SHARE_FOR_OPENING * core_seconds:
             return fold_plans

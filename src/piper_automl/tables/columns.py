@@ -63,6 +63,11 @@ class Column:
         return Block(self.name, self.kind, self.value_width + self.marks_gaps, indicators, self._cell_length)
 
     @property
+    def has_more_in_cells(self) -> bool:
+        """Than its codes keep."""
+        return self.has_rare_levels or self.kind in ("text", "entries")
+
+    @property
     def _cell_length(self) -> float:
         """Among many levels, names that are spelt alike are often alike. Numbers seldom are."""
         if self.kind in ("text", "entries"):

@@ -99,12 +99,12 @@ class Encoder:
 
     def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
         """From the codes of a frame's rows, or of made-up ones."""
-        return Features(self._dense(codes), self.blocks, cache(partial(self._read, codes, frame)))
+        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame)))
 
-    def _read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
+    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
         place = next(place for place, column in enumerate(self.columns) if column.name == name)
         column, own_codes = self.columns[place], codes[:, self.code_edges[place] : self.code_edges[place + 1]]
-        if frame is None or not (column.has_rare_levels or column.kind in ("text", "entries")):
+        if frame is None or not column.has_more_in_cells:
             return column.read(own_codes, None, view)
         return column.read(own_codes, frame.iloc[:, self._places_in(frame.columns.tolist())[place]], view)
 

@@ -14,8 +14,6 @@ from piper_automl.tables.cells import within_bounds
 
 OTHER_COLUMNS = "the other columns"
 _MOST_CELLS, _MOST_COLUMNS, _FEWEST_COLUMNS = 20_000_000, 5000, 50
-# Where not all columns can be dense, a few serve the trees, and makers and linear models read the others.
-_COLUMNS_BESIDE_OTHERS = 200
 _ENTRY = np.dtype([("column", "<i4"), ("value", "<f4")])
 
 
@@ -31,8 +29,8 @@ def frame_of(X: Any) -> pd.DataFrame:
     """The columns that have the most entries, named by their positions, and `OTHER_COLUMNS` if any are left."""
     entries = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
     most = min(max(_MOST_CELLS // max(X.shape[0], 1), _FEWEST_COLUMNS), _MOST_COLUMNS)
-    has_others = np.count_nonzero(entries) > most
-    kept = np.sort(np.argsort(-entries, kind="stable")[: min(most, _COLUMNS_BESIDE_OTHERS) if has_others else most])
+    has_others = bool(np.count_nonzero(entries) > most)
+    kept = np.sort(np.argsort(-entries, kind="stable")[:most])
     return with_columns(X, [*map(str, kept), *[OTHER_COLUMNS] * has_others])
 
 

@@ -61,6 +61,15 @@ class Table:
         return scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
 
     @cached_property
+    def digest_of_cells(self) -> str:
+        """Of what makers read and the codes lack."""
+        digest = hashlib.sha256()
+        for column in self.encoder.columns:
+            if column.has_more_in_cells:
+                digest.update(pd.util.hash_array(self.encoder.read(self.codes, self.frame, column.name, "values")))
+        return digest.hexdigest()[:32]
+
+    @cached_property
     def digest(self) -> str:
         """Run folders record it, and name their nodes after it."""
         digest = hashlib.sha256()

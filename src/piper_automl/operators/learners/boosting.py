@@ -158,7 +158,10 @@ def _start(
 
     def arrays(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
         dense, target = examples.features.dense, examples.target
-        return recoding.transform(dense) if recoding else dense, reshaping.forward(target) if reshaping else target
+        target = reshaping.forward(target) if reshaping else target
+        # An earlier fit's reshaping knew fewer rows.
+        target = target.clip(0) if examples is train and settings["objective"] in ("poisson", "tweedie") else target
+        return recoding.transform(dense) if recoding else dense, target
 
     data = lightgbm.Dataset(
         *arrays(train), weight=train.weights, categorical_feature=list(range(len(spans))), params=settings

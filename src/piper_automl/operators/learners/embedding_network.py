@@ -25,7 +25,7 @@ from piper_automl.tables.features import Block, Features
 from piper_automl.tags import stored
 
 _MOST_EMBEDDED_NUMBERS, _MOST_LEVELS, _FEWEST_ROWS_OF_A_LEVEL = 64, 3000, 25
-# A category of up to so many levels keeps its indicators.
+# A category of up to so many levels keeps its indicators, and so does one whose levels have few rows.
 _FEW_LEVELS = 8
 _STEPS_A_ROUND, _STEPS_TO_WARM_UP, _STEPS_TO_HALVE_THE_RATE = 30, 20, 3000
 _SCHEDULE = Schedule(patience=8, between_looks=2, without_validation=20)
@@ -47,7 +47,7 @@ class NetworkInputs:
     def of(cls, features: Features) -> "NetworkInputs":
         is_dense, keys = np.ones(features.dense.shape[1], bool), []
         for block, start in zip(features.blocks, features.starts, strict=True):
-            if _is_embedded(block):
+            if _is_embedded(block) and len(features) >= 2 * _FEWEST_ROWS_OF_A_LEVEL * block.indicators:
                 is_dense[start : start + block.indicators] = False
                 keys.append(Key(block.name, block.name, "level"))
             elif block.kind == "text":  # It would learn their many words by heart.

@@ -19,6 +19,7 @@ from piper_automl.tags import stored
 
 _MOST_NEWTON_STEPS, _TOLERANCE = 8, 1e-4
 _LOGIT_OF_AN_UNSEEN_CLASS = -1e4
+_MOST_WEIGHTS = 2_000_000
 # With errors of about half the target's spread, the same `freedom` then suits numbers and classes.
 _RIDGE = 3
 
@@ -26,15 +27,17 @@ _RIDGE = 3
 @stored("sparse linear")
 @dataclass(frozen=True)
 class SparseLinear:
-    """Only a number has a `reshaping`."""
+    """`weights` has a row for each of the design's `columns`, or for all. Only a number has a `reshaping`."""
 
     design: DesignMatrix
+    columns: np.ndarray | None
     weights: np.ndarray
     intercepts: np.ndarray
     reshaping: Reshaping | None = None
 
     def output(self, features: Features) -> np.ndarray:
-        scores = self.design(features) @ self.weights + self.intercepts
+        matrix = self.design(features)
+        scores = (matrix if self.columns is None else matrix[:, self.columns]) @ self.weights + self.intercepts
         return self.reshaping.backward(scores) if self.reshaping else softmax(scores, axis=1)
 
 
@@ -43,6 +46,10 @@ def fit_to_classes(job: Job) -> Fits:
         if not np.ptp(train.target):
             return Constant.of(job.problem, train)
         matrix = (design := DesignMatrix.of(train.features))(train.features)
+        columns, most = None, _MOST_WEIGHTS // job.problem.outputs
+        if matrix.shape[1] > most:
+            columns = np.sort(np.argsort(-np.bincount(matrix.indices), kind="stable")[:most])
+            matrix = matrix[:, columns]
         model = LogisticRegression(
             C=job.parameters["freedom"], solver="newton-cg", max_iter=_MOST_NEWTON_STEPS, tol=_TOLERANCE
         ).fit(matrix, train.target, train.weights)
@@ -52,7 +59,7 @@ def fit_to_classes(job: Job) -> Fits:
         # Of two classes, only the second has weights.
         scored = model.classes_[-len(model.coef_) :]
         weights[:, scored], intercepts[scored] = model.coef_.T, model.intercept_
-        return SparseLinear(design, weights, intercepts)
+        return SparseLinear(design, columns, weights, intercepts)
 
     return job.fit_each(fit)
 
@@ -63,7 +70,7 @@ def fit_to_numbers(job: Job) -> Fits:
         reshaping = Reshaping.of(str(job.parameters["target"]), train.target, job.problem)
         model = Ridge(_RIDGE / float(job.parameters["freedom"]), solver="sparse_cg", max_iter=200, tol=_TOLERANCE)
         model.fit(matrix, reshaping.forward(train.target), train.weights)
-        return SparseLinear(design, model.coef_[:, None], np.array([float(model.intercept_)]), reshaping)
+        return SparseLinear(design, None, model.coef_[:, None], np.array([float(model.intercept_)]), reshaping)
 
     return job.fit_each(fit)
 

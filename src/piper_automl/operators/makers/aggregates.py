@@ -93,7 +93,7 @@ AGGREGATES = Operator(
     "t",
     fit_aggregates,
     {"pairs": Integer(3, 40, 10, log=True)},
-    needs=lambda block: block.has_levels or block.kind == "moment",
+    needs=(lambda block: block.has_levels or block.kind == "moment", lambda block: block.kind == "number"),
     makes=True,
     forecast=_forecast,
 )

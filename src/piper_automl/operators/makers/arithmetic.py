@@ -69,7 +69,7 @@ ARITHMETIC = Operator(
     "t",
     fit_arithmetic,
     {"most": Integer(2, 30, 10, log=True)},
-    needs=lambda block: block.kind == "number",
+    needs=(lambda block: block.kind == "number",),
     makes=True,
     reads_target=True,
     forecast=_forecast,

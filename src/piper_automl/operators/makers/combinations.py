@@ -75,7 +75,7 @@ COMBINATIONS = Operator(
     "t",
     fit_combinations,
     SMOOTHING | {"most": Integer(2, 24, 8, log=True)},
-    needs=can_be_key,
+    needs=(can_be_key,),
     makes=True,
     reads_target=True,
     forecast=_forecast,

@@ -89,7 +89,7 @@ DATES = Operator(
     "t",
     fit_dates,
     {"cycles": Choice((False, True))},
-    needs=lambda block: block.kind == "moment",
+    needs=(lambda block: block.kind == "moment",),
     makes=True,
     forecast=_forecast,
 )

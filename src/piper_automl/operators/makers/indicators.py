@@ -18,6 +18,7 @@ from piper_automl.tables.features import Block, Features
 from piper_automl.tags import stored
 
 _MOST_KEYS, _MOST_CELLS, _BINS = 100, 200_000, 12
+_CELLS_TO_LEARN_FROM, _CELLS_AT_ONCE = 20_000_000, 4_000_000
 _FARTHEST = 20
 # A pair's effect is likely to be this share of a single column's.
 _STRENGTH_OF_PAIRS = 0.35
@@ -41,6 +42,11 @@ class Indicators:
         return [f"each value of {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> Any:
+        rows = _CELLS_AT_ONCE // len(self.tuples)
+        parts = [self._of_some(features.take(slice(start, start + rows))) for start in range(0, len(features), rows)]
+        return sparse.vstack(parts, format="csr")
+
+    def _of_some(self, features: Features) -> Any:
         positions = self.cells.positions(cells_of(features, self.tuples))
         is_known = positions >= 0
         values, ends = np.broadcast_to(self.strengths, positions.shape)[is_known], np.cumsum(is_known.sum(axis=1))
@@ -54,17 +60,19 @@ class Indicators:
 def fit_indicators(job: Job) -> Fits:
     def fit(train: Examples) -> Fitted:
         features, strength = train.features, float(job.parameters["strength"])
-        if not (keys := keys_of(features, _BINS)[-_MOST_KEYS:]):
+        if not (keys := keys_of(features, _BINS)):
             return NothingMade()
         rounded = {key.column for key in keys if key.marks}
         keys = [key for key in keys if key.kind != "number" or key.marks or key.column not in rounded]
+        keys = sorted(keys, key=lambda key: key.kind != "level")[:_MOST_KEYS]
         pairs = [pair for pair in combinations(keys, 2) if pair[0].groups * pair[1].groups < len(train)]
         chosen = np.random.default_rng(job.seed).permutation(len(pairs))[: int(job.parameters["pairs"])]
         tuples: list[tuple[Key, ...]] = [*((key,) for key in keys), *(pairs[place] for place in chosen)]
         strengths = np.array([strength * _STRENGTH_OF_PAIRS ** (len(each) - 1) for each in tuples], np.float32)
         numbers = {name: features.numbers(name) for name in list(features.places("number", "moment"))[:_MOST_KEYS]}
         spreads = {name: (float(each.mean()), float(each.std()) or 1) for name, each in numbers.items()}
-        return Indicators(tuples, strengths, Lookup.of_commonest(cells_of(features, tuples), _MOST_CELLS), spreads)
+        some = features.take(np.arange(0, len(train), 1 + len(train) * len(tuples) // _CELLS_TO_LEARN_FROM))
+        return Indicators(tuples, strengths, Lookup.of_commonest(cells_of(some, tuples).T, _MOST_CELLS), spreads)
 
     return job.fit_each(fit)
 
@@ -80,7 +88,7 @@ INDICATORS = Operator(
     "t",
     fit_indicators,
     {"strength": Real(0.1, 2, 0.4, log=True), "pairs": Integer(0, 200, 0)},
-    needs=can_be_key,
+    needs=(can_be_key,),
     makes=True,
     forecast=_forecast,
 )

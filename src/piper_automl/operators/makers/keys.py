@@ -1,7 +1,7 @@
 """The ways to put rows into groups: by a level, a number, a rounded number or a part of a date."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Literal
 
@@ -15,6 +15,8 @@ from piper_automl.tags import stored
 HOUR, DAY = 3600, 86400
 _ROWS_TO_LOOK_AT = 20_000
 _MOST_NUMBERS = 100
+# The share of the rows that may have groups of their own.
+_MOST_DISTINCT = {"level": 0.95, "moment": 0.95, "number": 0.3}
 
 
 @stored("key")
@@ -64,8 +66,12 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
             # Between two rows, so that no mark is a row's own value.
             marks = np.unique(np.quantile(numbers, np.arange(1, bins) / bins).astype(np.float32))
             keys.append(Key(f"{name!r} rounded", name, "number", tuple(marks.tolist())))
-    counted = (Key(**vars(key) | {"groups": len(pd.unique(key.hashes(some)))}) for key in keys)
-    useful = (key for key in counted if 1 < key.groups <= (0.3 if key.kind == "number" else 0.95) * len(some))
+    useful = []
+    for key in keys:
+        # Ids that repeat in a large table seldom do in a sample of it.
+        seen = features if key.kind == "level" else some
+        if 1 < (groups := len(pd.unique(key.hashes(seen)))) <= _MOST_DISTINCT[key.kind] * len(seen):
+            useful.append(replace(key, groups=groups))
     return sorted(useful, key=lambda key: -key.groups)
 
 

@@ -1,4 +1,4 @@
-"""Tables that are looked up by hash, so that a model holds no level and no word as it was written."""
+"""Tables that are looked up by hash, which holds neither a level nor a word as it was written."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -56,7 +56,7 @@ PROJECTION = Operator(
     "t",
     fit_projection,
     {"directions": Integer(8, 100, 24, log=True)},
-    needs=lambda block: block.cell_length > 0,
+    needs=(lambda block: block.cell_length > 0,),
     makes=True,
     forecast=_forecast,
 )

@@ -11,7 +11,7 @@ from piper_automl.operators.makers.keys import Key, cells_of, keys_of, name_of
 from piper_automl.operators.makers.lookup import Lookup
 from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.makers.screen import weights_of
-from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
+from piper_automl.operators.operator import Fits, Forecast, Job, Operator
 from piper_automl.operators.ranges import Choice, Real
 from piper_automl.tables.features import Block, Features
 from piper_automl.tags import stored
@@ -67,15 +67,11 @@ class TargetMeans:
 
 
 def fit_target_means(job: Job) -> Fits:
-    tuples: list[tuple[Key, ...]] | None = None
-
-    def fit(train: Examples) -> Fitted:
-        nonlocal tuples
-        if tuples is None:  # All folds make the same columns.
-            tuples = [(key,) for key in _worth_a_mean(keys_of(train.features), bool(job.parameters["numbers"]))]
-        return TargetMeans.of(tuples, train, job) if tuples else NothingMade()
-
-    return job.fit_each(fit)
+    assert job.all_training
+    tuples: list[tuple[Key, ...]] = [
+        (key,) for key in _worth_a_mean(keys_of(job.all_training()), bool(job.parameters["numbers"]))
+    ]
+    return job.fit_each(lambda train: TargetMeans.of(tuples, train, job) if tuples else NothingMade())
 
 
 def _worth_a_mean(keys: list[Key], with_numbers: bool) -> list[Key]:
@@ -100,7 +96,7 @@ TARGET_MEANS = Operator(
     "t",
     fit_target_means,
     SMOOTHING | {"numbers": Choice((False, True))},
-    needs=_has_groups,
+    needs=(_has_groups,),
     makes=True,
     reads_target=True,
     forecast=_forecast,

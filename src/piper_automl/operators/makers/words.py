@@ -108,7 +108,7 @@ WORDS = Operator(
     "t",
     fit_words,
     {"spelling": Choice(("short", "all", "none"))},
-    needs=lambda block: block.has_texts,
+    needs=(lambda block: block.has_texts,),
     makes=True,
     forecast=_forecast,
 )

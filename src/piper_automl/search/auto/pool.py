@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -21,7 +20,6 @@ _PENALTY_FOR_LATE_TRIALS, _PENALTY_FOR_HEAVY_WEIGHTS, _EVIDENCE_FOR_FULL_CAUTION
 _TRIALS_OF_EQUAL_PENALTY = 5
 # Each makes weights that are whole percents.
 _ROUNDS, _ROWS_A_ROUND = (20, 50, 100), 40
-_PERIODS, _ROWS_FOR_PERIODS = 5, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +53,6 @@ class Pool:
         self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
         self._target = engine.validation.target[self._positions]
         self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
-        # The member that suits one period best may not suit the next, so each of several has its say.
-        has_periods = engine.validation.plans[0].in_time and not max_members and self.row_count >= _ROWS_FOR_PERIODS
-        edges = np.linspace(0, self.row_count, 1 + (_PERIODS if has_periods else 1)).astype(int)
-        self._periods = [slice(*each) for each in pairwise(edges)]
         for trial in engine.journal.trials:
             self._note(trial, trial.loss or 0)
         for trial in engine.inherited.members:
@@ -136,20 +130,14 @@ class Pool:
         )
         lateness = np.log([trial.number + _TRIALS_OF_EQUAL_PENALTY for trial in trials])
         penalties = unit * _PENALTY_FOR_LATE_TRIALS * lateness + least * np.array(list(map(_handicap_of, trials)))
-        weights = np.mean(
-            [
-                select_weights(
-                    loss_inputs[:, rows],
-                    self._problem.losses,
-                    self._row_weights[rows] / self._row_weights[rows].sum(),
-                    self._max_members,
-                    penalties,
-                    unit * _PENALTY_FOR_HEAVY_WEIGHTS,
-                    self._rounds if len(self._periods) == 1 else _ROUNDS[0],
-                )
-                for rows in self._periods
-            ],
-            axis=0,
+        weights = select_weights(
+            loss_inputs,
+            self._problem.losses,
+            self._row_weights,
+            self._max_members,
+            penalties,
+            unit * _PENALTY_FOR_HEAVY_WEIGHTS,
+            self._rounds,
         )
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self.weights = {self.members[place]: float(weights[place]) for place in heaviest_first}

@@ -88,22 +88,22 @@ class Promotions:
     def _next_for(self, member: Member) -> Proposal | None:
         pipeline, rows, last = member.pipeline, member.trial.rows, member.pipeline.steps[-1]
         has_rounds = self._catalogue[last.operator].has_rounds
-        next_leg = pipeline.with_last(**{LEG: last.count(LEG, 1) + 1})
+        next_leg = pipeline.at_leg(last.count(LEG, 1) + 1)
         can_go_on = has_rounds and member.trial.was_cut_short and self._allowance.has_time_to_go_on(member.trial)
         more_rounds = Proposal(next_leg, rows) if can_go_on else None
         # Boosting is sure to do well on many rows. Any other leader may only lack rivals so far.
         is_sure = has_rounds or len(self._pool.members) >= _FEWEST_RIVALS
         if not rows or not is_sure or not self._rows_pay(member):
             return more_rounds
-        larger = self._allowance.promotion(pipeline.with_last(), rows)
+        larger = self._allowance.promotion(pipeline.at_leg(1), rows)
         # A fresh start ends a little better, so it goes on from its earlier rounds only where time is what limits it.
         if larger and larger.rows and has_rounds and len(pipeline.steps) == 1:
             return Proposal(next_leg, larger.rows)
         return larger or more_rounds
 
     def _rows_pay(self, member: Member) -> bool:
-        plain, rows = member.pipeline.with_last(), member.trial.rows or math.inf
-        alike = (each for each in self._pool.members if each.pipeline.with_last() == plain)
+        plain, rows = member.pipeline.at_leg(1), member.trial.rows or math.inf
+        alike = (each for each in self._pool.members if each.pipeline.at_leg(1) == plain)
         smaller = [each.loss for each in alike if (each.trial.rows or math.inf) < rows]
         return member.loss < (1 - _LEAST_GAIN_FROM_ROWS) * min(smaller, default=math.inf)
 

@@ -1,0 +1,80 @@
+"""Learners that keep gaining with time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import engine_on, pipeline, run_trial
+
+from piper_automl.engine.fitting import uncalibrated
+from piper_automl.operators.catalogues import CATALOGUES
+from piper_automl.operators.learners.embedding_layers import Descent, Layers
+
+OF_NUMBERS = CATALOGUES["regression"]["default"]
+RANDOM = np.random.default_rng(0)
+X = RANDOM.uniform(-2, 2, (2500, 3))
+y = np.sin(3 * X[:, 0] * X[:, 1]) + 0.1 * RANDOM.normal(size=2500)
+SPLIT = [(np.arange(2000), np.arange(2000, 2500))]
+
+
+def last_model(engine, tried, rows=None):
+    fitted = engine.fitted(tried, engine.fold_plan_of(tried, rows))
+    return uncalibrated(fitted.fitted[fitted.nodes[-1].key][0])
+
+
+def test_boosting_goes_on_for_as_long_as_it_gains():
+    slow = pipeline("N>e", ("LightGBM", {"learning_rate": 0.025, "num_leaves": 6}), base=OF_NUMBERS)
+    with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
+        run_trial(engine, slow)
+        assert last_model(engine, slow).rounds > 1000
+
+
+@pytest.mark.parametrize("learner", ["LightGBM", "EmbeddingNetwork"])
+@pytest.mark.parametrize("first_rows", [None, 1000])
+def test_a_fit_that_was_cut_short_goes_on_to_more_rounds_or_rows(learner, first_rows):
+    first = pipeline("N>e", learner, base=OF_NUMBERS)
+    legs = [(first, first_rows), *((first.at_leg(leg), None) for leg in (2, 3))]
+    with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
+        losses, rounds = [], []
+        for leg, rows in legs:
+            engine.hold(leg, rows)
+            engine.submit(leg, rows=rows, seconds=0)
+            losses.append(engine.collect().loss)
+            rounds.append(last_model(engine, leg, rows).rounds)
+            predicted = engine.fitted(leg, engine.fold_plan_of(leg, rows)).predict(engine.table.features())
+            assert predicted[2000:] == pytest.approx(engine.predictions(leg, rows), abs=1e-4)
+    # With no time, a fit from the start has one round.
+    assert rounds[0] == 1 < rounds[1] < rounds[2] and losses[2] < losses[0]
+
+
+def test_another_seed_gives_other_trees_whose_mean_is_better():
+    forest = pipeline("N>e", ("ExtraTrees", {"n_estimators": 3}), base=OF_NUMBERS)
+    seeds = forest, forest.with_last(nth_seed=1)
+    with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
+        losses = [engine.hold(each) or run_trial(engine, each).loss for each in seeds]
+        assert engine.validation.loss(np.mean([engine.predictions(each) for each in seeds], axis=0)) < 0.9 * min(losses)
+
+
+def test_the_network_embeds_more_levels_than_the_dense_view_has():
+    levels = RANDOM.integers(90, size=5000)
+    table, target = pd.DataFrame({"shop": [f"s{each}" for each in levels]}), RANDOM.normal(size=90)[levels]
+    network = pipeline("N>e", ("EmbeddingNetwork", {"units": 48, "layers": 1}), base=OF_NUMBERS)
+    with engine_on(table, target, base=OF_NUMBERS, cv=[(np.arange(4500), np.arange(4500, 5000))]) as engine:
+        assert run_trial(engine, network).score > 0.95
+
+
+def test_the_networks_gradient_points_the_way_that_its_output_moves():
+    layers = Layers(None, plain=2, numbers=3, keys=2, levels=5, widths=[8, 8, 2])
+    layers.values[:] = RANDOM.normal(0, 0.2, len(layers.values))
+    inputs = *(RANDOM.normal(size=(16, each)).astype(np.float32) for each in (2, 3)), RANDOM.integers(5, size=(16, 2))
+    slopes, before = RANDOM.normal(size=(16, 2)).astype(np.float32), layers.values.astype(float)
+
+    def total(values):
+        return (Layers(values, *layers.shape).outputs(*inputs) * slopes).sum()
+
+    measured = np.array([total(before + step) - total(before - step) for step in 1e-5 * np.eye(len(before))]) / 2e-5
+    descent = Descent(layers, 0, RANDOM)
+    descent.forward(*inputs)
+    descent.backward(slopes)
+    descent.descend(rate=0.01, decay=0)
+    is_clear = np.abs(measured) > 1e-3
+    assert is_clear.mean() > 0.8 and (np.sign(before - layers.values) == np.sign(measured))[is_clear].all()
