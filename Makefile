@@ -21,8 +21,9 @@ setup: $(UV)
 demo: setup
 	$(RUN) python scripts/demo.py
 
+# Tests often wait for other processes, so three of them keep two cores busy.
 test: setup
-	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(RUN) pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(RUN) ruff check

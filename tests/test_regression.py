@@ -160,7 +160,7 @@ def test_ones_own_relative_error_does_not_drag_a_skewed_target_down():
 
 
 def test_an_exported_script_learns_the_scale_and_the_floor_anew():
-    exec(script_of(model_of(regressor().fit(X, 1000 + X[:, 0]))), names := {"__name__": "exported"})
+    exec(script_of(model_of(regressor(operators="Ridge").fit(X, 1000 + X[:, 0]))), names := {"__name__": "exported"})
     assert names["build"]().fit(X, X[:, 0]).score(X, X[:, 0]) > 0.95
 
 

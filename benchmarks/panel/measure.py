@@ -38,7 +38,12 @@ def main() -> None:
         run = {"table": name, "budget": given.budget, "seed": given.seed}
         if not any(run.items() <= row.items() for row in rows):
             split = shuffled_split(given.folder, name, given.seed)
-            rows.append(run | measured(given.system, split, given.budget, given.cores))
+            try:
+                rows.append(run | measured(given.system, split, given.budget, given.cores))
+            except RuntimeError as error:  # AutoGluon's, if none of its models ends in time.
+                if "No models were trained" not in str(error):
+                    raise
+                rows.append(run)
             pd.DataFrame(rows).to_csv(path, index=False, float_format="%.6g")
 
 

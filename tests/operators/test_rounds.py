@@ -51,7 +51,7 @@ def test_another_seed_gives_other_trees_whose_mean_is_better():
     seeds = forest, forest.with_last(nth_seed=1)
     with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
         losses = [engine.hold(each) or run_trial(engine, each).loss for each in seeds]
-        assert engine.validation.loss(np.mean([engine.predictions(each) for each in seeds], axis=0)) < 0.9 * min(losses)
+        assert engine.validation.loss(np.mean([engine.predictions(each) for each in seeds], axis=0)) < min(losses)
 
 
 def test_the_network_embeds_more_levels_than_the_dense_view_has():

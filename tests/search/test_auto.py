@@ -158,7 +158,7 @@ def test_the_papers_operators_make_an_ensemble_of_their_own():
 def test_a_named_optimizer_has_the_third_trial_and_is_not_cut_short_for_lack_of_gain():
     apart = X[:400] + 50 * y[:400, None]
     board = (
-        auto(25, optimizer="hyperband", operators="paper")
+        auto(25, optimizer="hyperband", operators=["StandardScaler", "GaussianNB", "Discriminant"])
         .fit(apart, y[:400])
         .leaderboard_.set_index("trial")
         .sort_index()

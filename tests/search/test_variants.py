@@ -42,7 +42,7 @@ def test_when_the_grammar_runs_out_piper_z_goes_on_with_the_best_structure(credi
 
 @pytest.mark.parametrize("search", ["piper-x", "piper-z"])
 def test_they_search_on_a_clock_too(credit, search):
-    model, board = fit(credit, search, None, time_budget=8)
+    model, board = fit(credit, search, None, time_budget=5)
     assert board["structure"].nunique() > 1 and model.score(*credit_table(seed=1)) > 0.8
 
 

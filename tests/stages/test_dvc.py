@@ -191,14 +191,12 @@ def test_the_champion_yields_only_to_a_better_variant_or_a_new_name_and_its_vers
     (clone / "models/champion.npz").unlink()
     assert champion_with(middling) == ("middling", "iris, credit", ours)
 
-
-def test_a_champions_origin_of_format_1_names_its_version(clone):
+    # An origin of format 1 still names its champion's version.
     origin = json.loads((DATA / "champion-v1.json").read_text())
     replace(load_surrogate(clone / "models/champion.npz")[0], label="earlier").save(clone / "models/champion.npz")
     digest = load_surrogate(clone / "models/champion.npz")[0].digest
     (clone / "models/champion.json").write_text(json.dumps(origin | {"digest": digest}))
     stage("survey.register", clone)
-    client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
     assert client.get_model_version_by_alias(origin["name"], "champion").tags["variant"] == origin["variant"]
 
 

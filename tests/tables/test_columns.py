@@ -280,3 +280,9 @@ def test_accuracy_on_skewed_classes_gets_a_warning_and_a_balanced_score_none(cre
     assert not recwarn.list
     with pytest.warns(PiperWarning, match="95.0% of the rows are of class False"):
         quick().fit(X, y)
+
+
+def test_a_column_of_bytes_that_are_no_text_is_left_out(credit):
+    X, y = credit
+    with pytest.warns(PiperWarning, match="binary data"):
+        assert quick().fit(X.assign(picture=[bytes([200, each % 7]) for each in range(len(X))]), y).best_score_ > 0.8

@@ -10,6 +10,7 @@ from piper_automl.engine.graph import SOURCE, Node
 from piper_automl.grammar.structure import slots
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.tables.features import Features
+from piper_automl.tables.sparse import OTHER_COLUMNS
 
 _PARAMETERS_IN_USE = {"scoring", "search", "structure", "optimizer"}
 
@@ -28,7 +29,7 @@ def check_info(info: ModelInfo) -> None:
     _require(isinstance(info.parameters["scoring"], str), "its score has no name")
     _require(not history.search or "variant" in history.search.settings, "its search has no name")
     used = [column.name for column in info.encoder.columns]
-    _require(0 < len(used) == len(set(used) & set(info.columns)), "its lists of columns differ")
+    _require(0 < len(used) == len(set(used) & {*info.columns, OTHER_COLUMNS}), "its lists of columns differ")
     _require(info.decision.suits(info.problem.outputs), "its decision is of another target")
     for assessment in filter(None, (history.validation, info.holdout)):
         _require(assessment.rows > 0 and assessment.suits(info.problem), "its scores are of another target")

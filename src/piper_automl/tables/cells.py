@@ -48,6 +48,7 @@ class Distinct:
 
 def glance(column: pd.Series) -> pd.Series:
     """Some texts from all over a column, to rule out a kind at little cost."""
+    column = column[:0] if is_binary(column) else column
     starts = range(0, len(column), max(len(column) // 4, _CELLS_IN_A_GLANCE // 4))
     some = pd.concat([column.iloc[start : start + _CELLS_IN_A_GLANCE // 4] for start in starts] or [column])
     for part in (some, column):
@@ -71,6 +72,11 @@ def is_quantity(column: pd.Series) -> bool:
     """Whether the dtype itself says that these are numbers."""
     dtype = column.dtype
     return dtype.kind in "biufm" or types.is_numeric_dtype(dtype) or types.is_bool_dtype(dtype)
+
+
+def is_binary(column: pd.Series) -> bool:
+    """Its bytes need not be text."""
+    return bool(types.infer_dtype(column) == "bytes")
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -40,7 +40,7 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
         return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_words(name, column, as_in_paper)
     if is_moment(column):
         return _decide_moment(name, column, reader, as_in_paper) or "empty"
-    if pd.api.types.infer_dtype(column) == "bytes":
+    if cells.is_binary(column):
         return Column(name, "entries").with_entries(column) if name == OTHER_COLUMNS else "binary data"
     texts, decision = cells.glance(column), None
     if cells.matches(texts, r"(?s)[\[(].*").any() and (vectors := cells.as_vectors(column)) is not None:

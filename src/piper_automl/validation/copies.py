@@ -8,6 +8,8 @@ their neighbours, which differ in one column alone, and by their targets, which 
 import numpy as np
 import pandas as pd
 
+from piper_automl.tables.cells import is_binary
+
 # Fewer distinct rows than this are the cells of a small grid.
 _FEWEST_DISTINCT_ROWS = 50
 # Up to these shares, keeping equal rows together hardly changes a score even if they are no copies.
@@ -41,11 +43,8 @@ def _telling_columns(frame: pd.DataFrame) -> list[pd.Series]:
     """Those that are no identifiers, or none if they tell every row apart, which most tables show at once."""
     columns, rows, cells = [], np.arange(len(frame)), np.zeros(len(frame), np.uint64)
     for place, (_, column) in enumerate(frame.items()):
-        column = (
-            column.astype(str)
-            if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype | pd.PeriodDtype)
-            else column
-        )
+        if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype | pd.PeriodDtype):
+            column = column.map(repr) if is_binary(column) else column.astype(str)
         if _is_identifier(column):
             continue
         columns.append(column)

@@ -15,8 +15,8 @@ from piper_automl.operators.operator import Job
 
 # A gain counts if it is this share of the loss, and of the problem's small loss.
 _LEAST_GAIN, _SHARE_OF_A_SMALL_LOSS = 0.002, 1 / 150
-# A target without noise gains a little for ever, so after these rounds a gain has to be ever larger.
-_ROUNDS_FOR_LEAST_GAIN = 2000
+# A target without noise gains a little for ever, so after these rounds a gain has to be ever larger, and this much.
+_MANY_ROUNDS, _LEAST_LATE_GAIN = 1000, 3e-5
 
 
 class FoldInProgress(Protocol):
@@ -69,7 +69,7 @@ def train_together(folds: Sequence[FoldInProgress], schedule: Schedule, job: Job
             loss = sum(losses) / validation_weight
             if loss < least:
                 best, least, states = done, loss, list(own_states)
-            least_gain = _LEAST_GAIN * max(done / _ROUNDS_FOR_LEAST_GAIN, 1) ** 2
-            if loss < loss_at_gain * (1 - least_gain) - _SHARE_OF_A_SMALL_LOSS * job.problem.small_loss:
+            floor = max(_SHARE_OF_A_SMALL_LOSS * job.problem.small_loss, _LEAST_LATE_GAIN * (done > _MANY_ROUNDS))
+            if loss < loss_at_gain * (1 - _LEAST_GAIN * max(done / _MANY_ROUNDS, 1)) - floor:
                 gained_at, loss_at_gain = done, loss
     return Stop(best if states else done, states or [fold.look()[1] for fold in folds], may_gain)
