@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading panel
+.PHONY: setup demo test test-all lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading panel
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -22,8 +22,12 @@ demo: setup
 	$(RUN) python scripts/demo.py
 
 # Tests often wait for other processes, so three of them keep two cores busy.
+IN_PARALLEL := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 test: setup
-	$(RUN) pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(RUN) pytest $(IN_PARALLEL) -m "not slow"
+
+test-all: setup
+	$(RUN) pytest $(IN_PARALLEL)
 
 lint: setup
 	$(RUN) ruff check

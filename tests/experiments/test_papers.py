@@ -41,6 +41,7 @@ def test_the_statistics_have_their_known_values_and_skip_a_seed_in_progress():
     assert untouched[["final loss", "better", "worse"]].tolist() == ["0.0200 ± 0.0248", 0, 3]
 
 
+@pytest.mark.slow
 def test_a_report_is_logged_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ledger = Ledger(tmp_path / "out/runs.jsonl")

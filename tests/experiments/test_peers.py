@@ -56,6 +56,7 @@ def test_an_entry_that_is_under_way_is_left_out_and_the_other_preset_stands_in()
     assert standings.summary(runs).loc["piper", 10, "accuracy"]["error"] == 0.15
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_on_rows_that_it_never_saw():
     X, y = load_wine(return_X_y=True, as_frame=True)
     shuffled = y.sample(frac=1, random_state=0).set_axis(y.index)
@@ -64,6 +65,7 @@ def test_a_run_is_scored_on_rows_that_it_never_saw():
     assert all(real[cost] > 0 for cost in standings.COSTS)
 
 
+@pytest.mark.slow
 def test_a_run_that_overshoots_is_ended_with_its_workers():
     before = set(psutil.Process().children(recursive=True))
     measured = run_entry(Entry("piper", 60), *load_wine(return_X_y=True, as_frame=True), 0, timeout=3)

@@ -48,9 +48,14 @@ def minutes(random):
 
 
 def pairs_of_levels(random):
-    levels = random.integers(14, size=(ROWS, 6))
+    levels = random.integers(14, size=(ROWS, 8))
     X = pd.DataFrame(levels).add_prefix("level").map("v{}".format)
     return X, random.integers(2, size=(14, 14))[levels[:, 2], levels[:, 5]]
+
+
+def two_levels(random):
+    X, y = pairs_of_levels(random)
+    return X[["level2", "level5"]], y
 
 
 def prices_within_shops(random):
@@ -73,7 +78,7 @@ def close_numbers(random):
         (minutes, "(N&t)>e", ("Dates", SMALL), "place of 'at' in its hour"),
         (pairs_of_levels, "(N&t)>e", ("Combinations", SMALL), "by 'level2' and 'level5'"),
         (
-            pairs_of_levels,
+            two_levels,
             "t>e",
             (("Indicators", {"pairs": 50, "strength": 2}), ("SparseLinear", {"freedom": 10})),
             "each value of",
@@ -88,9 +93,11 @@ def test_a_maker_finds_what_the_table_alone_hides_and_names_it(table, structure,
     made = pipeline(structure, *steps, base=DEFAULT)
     with engine_on(X, np.asarray(y), base=DEFAULT, cv=[(np.arange(2000), np.arange(2000, ROWS))]) as engine:
         engine.hold(made)
-        error, without = (1 - run_trial(engine, each).score for each in (made, pipeline("N>e", SMALL, base=DEFAULT)))
+        error, without = (
+            1 - run_trial(engine, each).score for each in (made, pipeline("N>e", steps[-1], base=DEFAULT))
+        )
         names = engine.fitted(made, engine.fold_plan_of(made)).made_features()[made.steps[0].operator]
-    assert error < 0.15 and (error < 0.6 * without or (table is endings_of_names and error == 0))
+    assert error < min(0.15, 0.6 * without)
     assert any(said in name for name in names)
 
 

@@ -132,6 +132,7 @@ def test_a_worker_that_freezes_midway_costs_no_trial(credit, cluster, tmp_path):
             assert fitting.result(120).leaderboard_["status"].tolist() == ["ok"] * 20
 
 
+@pytest.mark.slow
 def test_a_frozen_scheduler_holds_up_neither_the_model_nor_the_exit(cluster, tmp_path):
     command = [sys.executable, "-m", "piper_automl", "fit", "sklearn:iris", "--operators", "Discriminant"]
     command += ["--time-budget", "none", "--max-trials", "10000", "--cluster", cluster.address]
@@ -157,6 +158,7 @@ def test_a_worker_that_is_killed_midway_costs_no_trial(credit, cluster, tmp_path
     wait_until(lambda: not any(map(is_alive, descendants)))
 
 
+@pytest.mark.slow
 def test_a_late_worker_needs_the_same_versions_and_a_fit_without_workers_ends(credit, cluster, tmp_path):
     (tmp_path / "lightgbm-0.1.dist-info").mkdir()
     (tmp_path / "lightgbm-0.1.dist-info/METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")

@@ -103,7 +103,8 @@ def test_max_members_caps_the_ensemble():
     assert (auto(12, max_members=2).fit(*TRAIN).leaderboard_["weight"] > 0).sum() == 2
 
 
-def test_a_seed_repeats_on_another_number_of_cores(ensemble):
+def test_a_seed_repeats_on_another_number_of_cores_and_with_the_smallest_cache(ensemble, monkeypatch):
+    monkeypatch.setattr(plan, "Setup", partial(Setup, cache_bytes=1))
     again = auto(30, n_jobs=1).fit(*TRAIN)
     assert again.leaderboard_["pipeline"].tolist() == ensemble.leaderboard_["pipeline"].tolist()
     assert again.predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
@@ -174,19 +175,14 @@ def test_the_trial_that_a_users_own_score_prefers_is_kept_however_bad_its_log_lo
     assert board["score"][0] >= board["score"][1:].max()
 
 
-def test_the_cache_keeps_the_members_however_small_it_is(ensemble, monkeypatch):
-    monkeypatch.setattr(plan, "Setup", partial(Setup, cache_bytes=1))
-    assert auto(30).fit(*TRAIN).predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
-
-
 def test_a_fit_on_the_clock_ends_of_itself_with_a_model_that_has_learned():
-    model = PiperClassifier(8, random_state=0).fit(X[:1800], y[:1800])
+    model = PiperClassifier(6, random_state=0).fit(X[:1800], y[:1800])
     assert model.score(X[1800:], y[1800:]) > 0.6 and set(model.leaderboard_["status"]) <= {"ok", "stopped", "timeout"}
 
 
 def test_predicting_from_several_threads_leaves_the_thread_limits_as_they_were(ensemble):
     with threadpool_limits(2), ThreadPoolExecutor(4) as callers:
-        list(callers.map(ensemble.predict, [TEST[0]] * 8))
+        list(callers.map(ensemble.predict, [TEST[0][:600]] * 8))
         assert {pool["num_threads"] for pool in threadpool_info()} == {2}
 
 

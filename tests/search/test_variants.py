@@ -47,6 +47,7 @@ def test_they_search_on_a_clock_too(credit, search):
 
 
 @pytest.mark.parametrize("search", ["piper", "piper-x", "piper-z"])
+@pytest.mark.slow
 def test_their_automatic_optimizer_is_admm_and_a_seed_repeats_on_any_cores(credit, search):
     def pipelines(**parameters):
         return list(fit(credit, BestFirst(search, max_length=3), 7, **parameters)[1]["pipeline"])

@@ -153,6 +153,7 @@ def test_each_variant_is_a_run_that_can_be_compared(built):
     )
 
 
+@pytest.mark.slow
 def test_the_champion_yields_only_to_a_better_variant_or_a_new_name_and_its_version_says_what_made_it(clone):
     def add_variant(name, sign, tables):
         """Its order is right or upside down."""
@@ -224,6 +225,7 @@ def test_a_teams_own_portfolio_is_registered_and_opens_a_fit(built, credit, monk
     assert set(model.leaderboard_["pipeline"]) <= set(map(str, portfolio.pipelines))
 
 
+@pytest.mark.slow
 def test_more_candidates_measure_only_the_new_ones(clone):
     change_params(clone, {"portfolio": {"candidates": TINY["portfolio"]["candidates"] | {"KernelRidge": 5}}})
     stage("portfolio.candidates", clone)
@@ -273,6 +275,7 @@ def test_adding_a_dataset_recomputes_no_other(clone):
     assert len(after) == 3 and before.items() <= after.items()
 
 
+@pytest.mark.slow
 def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     def checkpointed():
         return b"".join(contents(clone, "data/checkpoints/*.jsonl").values()).count(b'"trial":{')
@@ -297,6 +300,7 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     assert not any((clone / "data/checkpoints").iterdir())
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_labels(built, clone):
     stage("relabel", clone)
     with loopback_cluster(workers=2) as cluster:
