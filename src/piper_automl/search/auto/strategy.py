@@ -77,7 +77,9 @@ class Strategy:
         """A trial that waits behind long ones was chosen without their results, and may find its time gone."""
         trials = self._trials
         must_wait = trials.engine.running >= trials.engine.workers.count and trials.deadline.is_set
-        return not (must_wait and self._pool.members and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL)
+        # A lone worker's first result says whether its second trial should be for rows.
+        has_reason = self._pool.members or trials.engine.workers.count == 1
+        return not (must_wait and has_reason and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL)
 
     def _families_running(self) -> set[str]:
         return {family_of(pipeline) for pipeline, _ in self._running}
