@@ -33,7 +33,7 @@ def rare_words(random):
 
 def endings_of_names(random):
     y = random.integers(2, size=ROWS)
-    return pd.DataFrame({"name": np.char.add(spelt(random, ROWS, 8), np.where(y, "sson", "ova"))}), y
+    return pd.DataFrame({"name": np.char.add(spelt(random, ROWS, 8), np.where(y, "sson", "ovna"))}), y
 
 
 def delays(random):
