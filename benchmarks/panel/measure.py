@@ -15,6 +15,8 @@ from benchmarks.panel.tables import RESULTS, TABLES, Split, shuffled_split
 
 
 def measured(system: str, split: Split, budget: float, cores: int) -> dict:
+    for library in LIBRARIES.get(system.partition("-")[0], ()):
+        import_module(library)
     started = time.monotonic()
     fit = SYSTEMS[system](split, budget, cores)
     seconds = round(time.monotonic() - started, 2)
@@ -30,8 +32,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cores", type=int, default=2)
     given = parser.parse_args()
-    for library in LIBRARIES.get(given.system.partition("-")[0], ()):
-        import_module(library)
     path = RESULTS / f"{given.system}.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
     for name in TABLES.query(given.tables).index:

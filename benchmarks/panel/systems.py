@@ -140,4 +140,8 @@ SYSTEMS = {
     "ridge": ridge,
 }
 # They would be imported on the system's clock.
-LIBRARIES = {"autogluon": ("autogluon.tabular", "lightgbm", "catboost", "xgboost", "torch", "fastai.tabular.all")}
+LIBRARIES = {
+    "autogluon": ("autogluon.tabular", "lightgbm", "catboost", "xgboost", "torch", "fastai.tabular.all"),
+    "piper": ("piper_automl.estimator.classifier", "piper_automl.estimator.regressor"),
+    "lightgbm": ("lightgbm",),
+}
