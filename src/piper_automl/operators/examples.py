@@ -16,6 +16,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(
             self.features.take(rows), self.target[rows], None if self.weights is None else self.weights[rows]

@@ -114,6 +114,10 @@ class Features:
         places = zip(self.blocks, self.starts, strict=True)
         return tuple((start, start + block.indicators) for block, start in places if block.kind == "category")
 
+    def thinned_to(self, most: int) -> "Features":
+        """At most so many rows, evenly spaced."""
+        return self.take(np.arange(0, len(self), 1 + len(self) // most))
+
     def take(self, rows: np.ndarray | slice) -> "Features":
         # A slice copies nothing, so workers train on the one table that they share.
         if isinstance(rows, np.ndarray) and len(rows) > 1 and (np.diff(rows) == 1).all():

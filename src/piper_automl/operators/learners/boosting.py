@@ -173,8 +173,7 @@ def _start(
         booster = lightgbm.Booster(settings, data)
     if len(valid):
         booster.add_valid(data.create_valid(dense, target, valid.weights), "validation")
-    weights = np.ones(len(valid)) if valid.weights is None else valid.weights
-    return _FoldInProgress(booster, recoding, reshaping, target, weights, job.problem)
+    return _FoldInProgress(booster, recoding, reshaping, target, valid.weights_or_ones, job.problem)
 
 
 def _as_predictions(raw: np.ndarray, reshaping: Reshaping | None) -> np.ndarray:

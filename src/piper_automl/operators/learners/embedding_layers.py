@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
+from piper_automl.operators.learners.adamw import AdamW
+
 _WAVES, _FROM_WAVES, _FROM_LEVEL = 8, 3, 8
-_MOMENTUM, _MEMORY = 0.9, 0.98
 # Gates start at 1 and have further to go than weights.
 _GATE_PACE = 6
 
@@ -64,7 +65,7 @@ class Descent:
     def __init__(self, layers: Layers, dropout: float, random: np.random.Generator) -> None:
         self.layers, self.average = layers, Layers(layers.values.copy(), *layers.shape)
         self._gradient = Layers(None, *layers.shape)
-        self._mean, self._square = np.zeros((2, len(layers.values)), np.float32)
+        self._optimizer = AdamW(len(layers.values))
         self._random, self.steps = random, 0
         # Drawing a mask for each step would cost as much as the step, so each takes a stretch of this one.
         self._masks = ((random.random((1024, layers.weights[0].shape[1])) >= dropout) / (1 - dropout)).astype(
@@ -112,20 +113,10 @@ class Descent:
     def descend(self, rate: float, decay: float) -> None:
         self.steps += 1
         gradient, values = self._gradient.values, self.layers.values
-        gradient += 1e-12  # Or the averages of an unused weight would fade into subnormal numbers.
-        self._mean *= _MOMENTUM
-        self._mean += gradient
-        self._square *= _MEMORY
-        self._square += np.square(gradient, out=gradient)
-        np.sqrt(self._square, out=gradient)
+        self._optimizer.absorb(gradient)
         # A level with few rows has small gradients. With this floor they make small steps, and are not scaled up.
-        gradient += 1e-5
         self._gradient.vectors += 0.3
-        np.divide(self._mean, gradient, out=gradient)
-        unbiasing = (1 - _MOMENTUM) / (1 - _MOMENTUM**self.steps) * math.sqrt((1 - _MEMORY**self.steps) / (1 - _MEMORY))
-        gradient *= rate * unbiasing
-        values *= 1 - rate * decay
-        values -= gradient
+        self._optimizer.move(values, gradient, rate, decay, self.steps)
         np.subtract(values, self.average.values, out=gradient)
         gradient *= 8 / (self.steps + 7)
         self.average.values += gradient

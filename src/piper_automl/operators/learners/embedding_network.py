@@ -17,7 +17,6 @@ from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.makers.keys import Key, cells_of
 from piper_automl.operators.makers.lookup import Lookup
-from piper_automl.operators.makers.screen import weights_of
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Forecast, Job, Operator
 from piper_automl.operators.ranges import Integer, Range, Real
 from piper_automl.operators.scalers.robust import SquashingScaler
@@ -93,14 +92,14 @@ class EmbeddingNetwork:
 
 class _FoldInProgress:
     def __init__(self, job: Job, train: Examples, valid: Examples, earlier: EmbeddingNetwork | None) -> None:
-        self._job, self.weights = job, weights_of(valid)
+        self._job, self.weights = job, valid.weights_or_ones
         # Each fold has other targets, and so another start. Their mean then gains from the variety.
         self._random = np.random.default_rng([job.seed, abs(int(train.target @ np.arange(len(train))))])
         self.model = model = replace(earlier or self._untrained(train), training_rows=len(train))
         self._train, self._valid = model.inputs(train.features), model.inputs(valid.features)
         forward = model.reshaping.forward if model.reshaping else lambda target: target
         self._target, self._valid_target = forward(train.target), forward(valid.target)
-        self._train_weights = weights_of(train).astype(np.float32)[:, None]
+        self._train_weights = train.weights_or_ones.astype(np.float32)[:, None]
         layers = model.inputs.layers(model.values.copy(), model.widths)
         self._descent = Descent(layers, float(job.parameters["dropout"]), self._random)
         self._batch, self._order = min(len(train), int(np.clip(len(train) // 30, 64, 256))), np.arange(0)

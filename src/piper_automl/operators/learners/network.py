@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from piper_automl.operators.learners.adamw import AdamW
 from piper_automl.operators.learners.reshaping import RESHAPED
 from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
@@ -17,7 +18,6 @@ from piper_automl.operators.scalers.robust import JointScaler
 from piper_automl.tags import stored
 
 _WARM_UP = 0.1
-_MOMENTUM, _MEMORY = 0.9, 0.98
 _FEWEST_STEPS = 60
 # Gates start at 1 and have further to go than weights.
 _GATE_PACE = 6
@@ -120,7 +120,8 @@ class _Training:
     def __init__(self, widths: list[int], dropout: float, random: np.random.Generator) -> None:
         shapes = [(widths[0],), *pairwise(widths), *((width,) for width in widths[1:])]
         edges = np.cumsum([math.prod(shape) for shape in shapes])
-        self._values, self._gradient, self._mean, self._square = np.zeros((4, edges[-1]), np.float32)
+        self._values, self._gradient = np.zeros((2, edges[-1]), np.float32)
+        self._optimizer = AdamW(edges[-1])
 
         def views(flat: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
             parts = [part.reshape(shape) for part, shape in zip(np.split(flat, edges[:-1]), shapes, strict=True)]
@@ -159,19 +160,8 @@ class _Training:
         self._of_weights[0] *= gates
 
     def descend(self, rate: float, decay: float, step: int) -> None:
-        gradient = self._gradient
-        gradient += 1e-12  # Or the averages of an unused weight would fade into subnormal numbers.
-        self._mean *= _MOMENTUM
-        self._mean += gradient
-        self._square *= _MEMORY
-        self._square += np.square(gradient, out=gradient)
-        np.sqrt(self._square, out=gradient)
-        gradient += 1e-5
-        np.divide(self._mean, gradient, out=gradient)
-        unbiasing = (1 - _MOMENTUM) / (1 - _MOMENTUM**step) * math.sqrt((1 - _MEMORY**step) / (1 - _MEMORY))
-        gradient *= rate * unbiasing
-        self._values *= 1 - rate * decay
-        self._values -= gradient
+        self._optimizer.absorb(self._gradient)
+        self._optimizer.move(self._values, self._gradient, rate, decay, step)
 
 
 def _batches(rows: int, size: int, random: np.random.Generator) -> Iterator[np.ndarray]:

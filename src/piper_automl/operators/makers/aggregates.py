@@ -58,7 +58,7 @@ def fit_aggregates(job: Job) -> Fits:
     """It takes the pairs in which the groups differ most, with no look at the target."""
 
     def fit(train: Examples) -> Fitted:
-        features = train.features.take(np.arange(0, len(train), 1 + len(train) // _MOST_ROWS))
+        features = train.features.thinned_to(_MOST_ROWS)
         keys = [key for key in keys_of(features) if key.kind != "number" and key.groups * 4 < len(features)]
         numbers = {name: features.numbers(name) for name in features.names("number")[: 5 * _MOST_NUMBERS]}
         measured = [name for name, values in numbers.items() if len(pd.unique(values)) > _FEW_VALUES][:_MOST_NUMBERS]

@@ -42,7 +42,7 @@ class Dates:
 def fit_dates(job: Job) -> Fits:
     def fit(train: Examples) -> Fitted:
         columns = train.features.names("moment")[:_MOST_DATES]
-        some = train.features.take(np.arange(0, len(train), 1 + len(train) // _ROWS_TO_LOOK_AT))
+        some = train.features.thinned_to(_ROWS_TO_LOOK_AT)
         present = {name: values[~np.isnan(values)] for name, values in _made(some, columns).items()}
         unwanted = () if job.parameters["cycles"] else ("sine", "cosine")
         fills = {

@@ -54,7 +54,7 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
 
     Numbers of many values are also taken in so many `bins`.
     """
-    some = features.take(np.arange(0, len(features), 1 + len(features) // _ROWS_TO_LOOK_AT))
+    some = features.thinned_to(_ROWS_TO_LOOK_AT)
     keys = [Key(repr(each.name), each.name, "level") for each in features.blocks if each.has_levels]
     for name in features.names("moment"):
         keys.append(Key(f"the day of {name!r}", name, "moment"))

@@ -36,7 +36,7 @@ class Projection:
 
 def fit_projection(job: Job) -> Fits:
     def fit(train: Examples) -> Projection:
-        some = train.features.take(np.arange(0, len(train), 1 + len(train) // _MOST_ROWS))
+        some = train.features.thinned_to(_MOST_ROWS)
         matrix = (design := DesignMatrix.of(some))(some)
         masses = np.bincount(matrix.indices, matrix.data**2, matrix.shape[1])
         columns = np.sort(np.argsort(-masses, kind="stable")[:_MOST_COLUMNS])

@@ -22,7 +22,7 @@ _ROWS_OF_PRIOR = 10
 class Screen:
     """The folds are those within the training rows, so it never sees a row that a pipeline is scored on.
 
-    `features` are those of the rows that it judges on. `importance` has the model's use of each dense column.
+    `parts` are the features of the rows that it judges on. `importance` has the model's use of each dense column.
     """
 
     def __init__(self, folds: Sequence[tuple[Examples, Examples]], job: Job) -> None:
@@ -35,7 +35,7 @@ class Screen:
             errors.append(self._errors_of(_some_of(train, _MOST_ROWS_TO_TRAIN), others, job))
         sizes = [len(others) for _, others in judged]
         self._fold = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else np.arange(sizes[0]) % 2
-        self._weights = np.concatenate([weights_of(others) for _, others in judged])
+        self._weights = np.concatenate([others.weights_or_ones for _, others in judged])
         self._errors = np.vstack(errors).T
         self._errors -= (self._errors @ self._weights / (self._weights.sum() or 1))[:, None]
 
@@ -84,10 +84,6 @@ class Screen:
             error -= booster.predict(others.features.dense[:, columns], num_threads=1)
             self.importance[columns] += booster.feature_importance("gain")
         return errors
-
-
-def weights_of(examples: Examples) -> np.ndarray:
-    return np.ones(len(examples)) if examples.weights is None else examples.weights
 
 
 def _some_of(examples: Examples, most: int) -> Examples:

@@ -10,7 +10,6 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.makers.keys import Key, cells_of, keys_of, name_of
 from piper_automl.operators.makers.lookup import Lookup
 from piper_automl.operators.makers.nothing import NothingMade
-from piper_automl.operators.makers.screen import weights_of
 from piper_automl.operators.operator import Fits, Forecast, Job, Operator
 from piper_automl.operators.ranges import Choice, Real
 from piper_automl.tables.features import Block, Features
@@ -38,7 +37,7 @@ class TargetMeans:
 
     @classmethod
     def of(cls, tuples: list[tuple[Key, ...]], train: Examples, job: Job) -> "TargetMeans":
-        statistics, weights = job.problem.statistics(train.target), weights_of(train)
+        statistics, weights = job.problem.statistics(train.target), train.weights_or_ones
         lookup = Lookup.of_commonest(cells := cells_of(train.features, tuples).T, _MOST_CELLS)
         positions = lookup.positions(cells).ravel() + 1
 
