@@ -48,6 +48,15 @@ class Settled:
             rounds = round(rounds * more_rounds(training_rows / (plain.training_rows or training_rows)))
         return cls(rounds, None if plain is model else model.calibration)
 
+    @classmethod
+    def for_table(cls, models: Sequence[Any], rows: int | None) -> "Settled":
+        """From the models of all folds. With `rows`, the rounds suit the same folds of a table of so many."""
+        settled, before = cls.of(models[0]), getattr(uncalibrated(models[0]), "training_rows", None)
+        if not (settled.rounds and rows and before):
+            return settled
+        growth = rows * ((len(models) - 1) / len(models) or 1) / before
+        return replace(settled, rounds=max(round(settled.rounds * growth**_GROWTH_OF_ROUNDS), 1))
+
 
 @dataclass(frozen=True)
 class StepInPlan:

@@ -1,20 +1,36 @@
 """The last step of an ensemble: a weighted mean of its members' predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from piper_automl.operators.operator import Fits, Job, Operator
 from piper_automl.operators.pipeline import Step
+from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
 from piper_automl.tags import stored
+
+_MOST_ROWS_OF_ERRORS = 4000
 
 
 @stored("blend")
 @dataclass(frozen=True)
 class Blend:
+    """`errors` has each member's loss inputs for some validation rows, from which follows any other blend's loss."""
+
     weights: np.ndarray
+    errors: np.ndarray | None = None
+    weights_of_errors: np.ndarray | None = None
+
+    def validated(
+        self, predictions: Sequence[np.ndarray], problem: Problem, target: np.ndarray, weights: np.ndarray | None
+    ) -> "Blend":
+        """From each member's predictions for the validation rows."""
+        rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
+        rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS_OF_ERRORS]
+        errors = np.array([problem.loss_inputs(each[rows], target[rows]) for each in predictions], np.float32)
+        return replace(self, errors=errors, weights_of_errors=None if weights is None else weights[rows])
 
     @property
     def step(self) -> Step:
