@@ -32,9 +32,9 @@ _JAVA_DATE |= {
 _YEARS_AHEAD = 20
 
 
-def read_arff(text: str, path: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """The table, and the rows' weights if any has one."""
-    lines, attributes = _lines(text), []
+def read_arff(text: str, path: Path, lines_left_out: int = 0) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The table, and the rows' weights if any has one. A later part of a file lacks some lines below the header."""
+    lines, attributes = _lines(text, 1 + lines_left_out), []
     for _, (keyword, *rest) in lines:
         if keyword.lower() == "@attribute" and len(rest) > 1:
             attributes.append(rest)
@@ -67,8 +67,8 @@ def read_arff(text: str, path: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
     return frame, np.array([weights.get(line, 1.0) for line in rows]) if weights else None
 
 
-def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(re.split("\r\n?|\n", text), start=1):
+def _lines(text: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.split("\n"), start=first):
         if (tokens := _TOKEN.findall(line)) and tokens[-1][0] == "%":
             tokens.pop()
         if tokens:

@@ -1,18 +1,20 @@
-"""Reading a table from a file."""
+"""Reading a table from a file, whole or in parts."""
 
 import csv
 import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
-import webencodings
 from pandas.io.common import get_handle, infer_compression
 from python_calamine import CalamineError
 
@@ -21,10 +23,15 @@ from piper_automl.errors import PiperError
 from piper_automl.tables import cells
 from piper_automl.tables.arff import read_arff
 from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.grid import Found, Grid
+from piper_automl.tables.parquet import parquet_parts, read_parquet
 from piper_automl.tables.plain import typed_frame
-from piper_automl.tables.separated import SEPARATORS, split_text
+from piper_automl.tables.separated import CHARACTERS_TO_LOOK_AT, SEPARATORS, Layout
+from piper_automl.tables.text import blocks_of, parts_of
 from piper_automl.tables.workbooks import read_sheet
 
+# ARFF passes through Python's objects, so its parts are smaller.
+PART_BYTES, _PARTS_OF_ARFF = 2**23, 8
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _CHUNK_BYTES, _BYTES_TO_COUNT_IN = 2**22, 2**16
@@ -56,43 +63,67 @@ class Content:
 
 
 def read_file(path: Path, options: FileOptions) -> Content:
+    with _reading(path):
+        match _format_of(path):
+            case "parquet":
+                return Content(read_parquet(path), options.conventions)
+            case "workbook":
+                return Content(_read_workbook(path, options), options.conventions)
+            case "arff":
+                frame, weights = read_arff(_text_of(path, options.encoding), path)
+                return Content(frame, options.conventions, weights)
+        layout = Layout.of(text := _text_of(path, options.encoding), options.separator, path)
+        grid = layout.split(text)
+        del text
+        return _typed(grid, grid.find(options.by_position), layout, options)
+
+
+def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[Content]:
+    """The same rows, of which only a few are in memory at a time. A workbook, whose sheets are bounded, is one part.
+
+    It may read the file more than once. Messages name it as `shown`.
+    """
+    with _reading(shown):
+        blocks = partial(blocks_of, path, options.encoding, shown)
+        match _format_of(path):
+            case "parquet":
+                yield from (Content(frame, options.conventions) for frame in parquet_parts(path, PART_BYTES))
+            case "workbook":
+                yield read_file(path, options)
+            case "arff":
+                yield from (Content(frame, options.conventions) for frame in _arff_parts(blocks(), shown))
+            case _:
+                layout = _layout_of_parts(blocks, options.separator, shown)
+                yield from (_typed(*each, layout, options) for each in _grids(blocks, layout, options.by_position))
+
+
+def _format_of(path: Path) -> str:
+    path.stat()
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
+    if suffixes[-1] in (".parquet", ".pq"):
+        return "parquet"
+    return "workbook" if suffixes[-1] in _WORKBOOKS else "arff" if ".arff" in suffixes else "text"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        path.stat()
-        if suffixes[-1] in (".parquet", ".pq"):
-            return Content(_read_parquet(path), options.conventions)
-        if suffixes[-1] in _WORKBOOKS:
-            return Content(_read_workbook(path, options), options.conventions)
-        if ".arff" in suffixes:
-            frame, weights = read_arff(_text_of(path, options.encoding), path)
-            return Content(frame, options.conventions, weights)
-        return _read_separated(path, options)
+        yield
     except OSError as error:
         raise PiperError(f"Cannot read {path}: {error.strerror or error}") from error
     except PiperError:
         raise
     except MemoryError as error:
         raise PiperError(f"{path} is too large for the memory that is free") from error
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise PiperError(
-            f"Line {line} of {path} is not {options.encoding.upper()} text. Name its encoding, as in --encoding cp1252"
-        ) from error
     except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
         raise PiperError(f"Cannot read {path} as a table: {str(error).strip()}") from error
 
 
 def _text_of(path: Path, encoding: str) -> str:
-    if not webencodings.lookup(encoding):
-        raise PiperError(f"There is no encoding {encoding!r}. Some are utf-8, utf-16, cp1252, latin2 and shift_jis")
     limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
     if infer_compression(path, "infer"):
         _require_short_text(path)
-    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-        text = webencodings.decode(opened.handle.read(), encoding, errors="strict")[0]
-    if "\0" in text[:4]:
-        raise PiperError(f"{path} is not {encoding.upper()} text. Name its encoding, as in --encoding utf-16le")
-    return str(text).replace("\0", "")
+    return "".join(blocks_of(path, encoding, path))
 
 
 def _require_short_text(path: Path) -> None:
@@ -106,16 +137,6 @@ def _require_short_text(path: Path) -> None:
             limits.require_table(path, count, 1, limits.TEXT, size)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    """An index with a name is a column, as it would be in a CSV file."""
-    parts = [pyarrow.parquet.read_metadata(each) for each in pyarrow.parquet.ParquetDataset(path).files]
-    size = sum(part.row_group(group).total_byte_size for part in parts for group in range(part.num_row_groups))
-    columns = max((part.num_columns for part in parts), default=0)
-    limits.require_table(path, sum(part.num_rows for part in parts), columns, limits.PARQUET, size)
-    frame = pd.read_parquet(path)
-    return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
-
-
 def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
     typed, grid = read_sheet(path, options.sheet, options.needed)
     found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
@@ -126,9 +147,40 @@ def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
     return table.astype(as_text).set_axis(found.names, axis="columns")
 
 
-def _read_separated(path: Path, options: FileOptions) -> Content:
-    grid, separator = split_text(_text_of(path, options.encoding), options.separator, path)
-    found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
+def _arff_parts(blocks: Iterator[str], path: Path) -> Iterator[pd.DataFrame]:
+    header = ""
+    for part in parts_of(blocks, PART_BYTES // _PARTS_OF_ARFF, path):
+        text, left_out = header + part.text, part.lines_before - header.count("\n")
+        end = re.search(r"(?im)^[ \t]*@data\b.*\n", text)
+        header = text[: end.end()] if end else text
+        if end or part.is_last or "@attribute" not in part.text.lower():
+            yield read_arff(text, path, left_out)[0]
+
+
+def _layout_of_parts(blocks: Callable[[], Iterator[str]], separator: str | None, path: Path) -> Layout:
+    """Between tabs, one stray quote anywhere shows that all are part of the text."""
+    layout = Layout.of(next(parts_of(blocks(), CHARACTERS_TO_LOOK_AT, path)).text, separator, path)
+    if layout.separator != "\t":
+        return layout
+    parts = parts_of(blocks(), PART_BYTES, path, layout.ends_within_quotes)
+    return replace(layout, has_quotes=not any(layout.has_a_stray_quote(part.text) for part in parts))
+
+
+def _grids(blocks: Callable[[], Iterator[str]], layout: Layout, by_position: bool) -> Iterator[tuple[Grid, Found]]:
+    def rows_of_the_first(count: int) -> Iterator[pa.Table]:
+        return (grid.texts.take(found.rows) for grid, found in islice(_grids(blocks, layout, by_position), count))
+
+    header, first = None, None
+    for count, part in enumerate(parts_of(blocks(), PART_BYTES, layout.path, layout.ends_within_quotes)):
+        grid = layout.split(part.text, header, part.lines_before, part.is_last)
+        grid = replace(grid, is_last=part.is_last, above=partial(rows_of_the_first, count))
+        found = grid.find_more(first) if first else grid.find(by_position)
+        header, first = header or grid.header, first or found
+        yield grid, found
+
+
+def _typed(grid: Grid, found: Found, layout: Layout, options: FileOptions) -> Content:
+    as_written = set(map(cells.folded, options.as_written))
     texts, rows = grid.texts.select(found.places).rename_columns(found.names), found.rows
     texts = texts.slice(rows[0], len(rows)) if len(rows) and rows[-1] - rows[0] < len(rows) else texts.take(rows)
     told, known = options.conventions.decimal_comma, {cells.folded(name): way for name, way in options.commas.items()}
@@ -136,4 +188,4 @@ def _read_separated(path: Path, options: FileOptions) -> Content:
     commas = {at: known.get(name) if told is None else told for at, name in enumerate(names) if name not in as_written}
     if options.by_position and (known or any(map(str.isdecimal, as_written))):
         commas = {}  # Names do not tell which columns are the model's.
-    return Content(*typed_frame(texts, commas, replace(options.conventions, has_semicolons=separator == ";")))
+    return Content(*typed_frame(texts, commas, replace(options.conventions, has_semicolons=layout.separator == ";")))

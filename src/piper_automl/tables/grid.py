@@ -1,13 +1,13 @@
 """Finding the table among the cells of a sheet or a text file: below a title and units, and above totals and notes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,21 +44,32 @@ class Found:
     names: list[str]
     places: list[int]
     rows: np.ndarray
+    has_header: bool
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells as text, with "" for an empty one. In a text file, a blank line stands before the row `last_block`."""
+    """Cells as text, with "" for an empty one. In a text file, a blank line stands before the row `last_block`.
+
+    Of a long file it may hold a part. One that `is_last` can ask for the rows of data `above` it, to check a total.
+    """
 
     texts: pa.Table
     path: Path
     misfits: Mapping[int, Misfit] = field(default_factory=dict)
     last_block: int = 0
+    is_last: bool = True
+    above: Callable[[], Iterable[pa.Table]] = tuple
     _read_rows: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     @property
     def names(self) -> list[str]:
         return self._row(self._header) if self._places else []
+
+    @property
+    def header(self) -> list[str]:
+        """All of that row's cells, as they are written."""
+        return [column[self._header].as_py() for column in self.texts.columns]
 
     def find(self, may_lack_header: bool = False) -> Found:
         if not self._places:
@@ -77,12 +88,19 @@ class Grid:
             if self._are_units(start):
                 warn(f"Leaving out the row below the header of {self.path}, which looks like a row of units")
                 start += 1
-        rows = np.arange(start, self._end(start) if len(places) > 1 else len(self.texts))
-        if start > self._header and (repeats := self._repeats_of_header()):
+        return self._from(start, names, places, has_header=start > self._header)
+
+    def find_more(self, first: Found) -> Found:
+        """In a later part of a file, whose first row is the first part's `header`."""
+        return self._from(1, first.names, first.places, first.has_header)
+
+    def _from(self, start: int, names: list[str], places: list[int], has_header: bool) -> Found:
+        rows = np.arange(start, self._end(start) if len(places) > 1 and self.is_last else len(self.texts))
+        if has_header and (repeats := self._repeats_of_header()):
             rows = np.setdiff1d(rows, repeats)
         for row in np.intersect1d(list(self.misfits), rows) if self.misfits else ():
             self._require_fields(row)
-        return Found(names, places, rows)
+        return Found(names, places, rows, has_header)
 
     @cached_property
     def _places(self) -> list[int]:
@@ -188,12 +206,15 @@ class Grid:
         if not (_TOTAL.match(label) and others and all(_VALUE.fullmatch(text) for _, text in others)):
             return False
 
-        def adds_up(place: int) -> np.ndarray:
-            readings = read_numbers(self._columns[place][start : row + 1].to_pandas(), Spelling())
-            ways = pd.DataFrame({"point": readings.values(False), "comma": readings.values(True)})
-            return np.isclose(ways[:-1].agg(["sum", "mean"]), ways[-1:], rtol=2e-3).any(axis=1)
+        def by_either_mark(texts: pa.Table) -> np.ndarray:
+            columns = (texts[self._places[place]].to_pandas() for place, _ in others[:_EDGE_ROWS])
+            readings = (read_numbers(column, Spelling()) for column in columns)
+            return np.array([[each.values(False), each.values(True)] for each in readings])
 
-        are_sums, are_means = np.transpose([adds_up(place) for place, _ in others[:_EDGE_ROWS]])
+        parts = map(by_either_mark, chain(self.above(), [self.texts[start:row]]))
+        sums, counts = np.sum([(np.nansum(each, axis=2), np.isfinite(each).sum(axis=2)) for each in parts], axis=0)
+        written = by_either_mark(self.texts[row : row + 1])[:, :, 0]
+        are_sums, are_means = np.isclose([sums, sums / counts.clip(1)], written, rtol=2e-3).any(axis=2)
         return bool(are_sums.any() and (are_sums | are_means).mean() > 0.5)
 
     def _repeats_of_header(self) -> list[int]:

@@ -1,6 +1,9 @@
 """Reading a table from a file, from OpenML or from scikit-learn."""
 
-from collections.abc import Sequence
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,8 +12,9 @@ import pandas as pd
 from sklearn import datasets
 
 from piper_automl.errors import PiperError, quoted, require_one_of, suggestion
+from piper_automl.files import naming
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.files import FileOptions, read_file
+from piper_automl.tables.files import Content, FileOptions, read_file, read_parts
 from piper_automl.tables.frames import as_frame, same_name
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
@@ -62,5 +66,25 @@ def read_source(address: str, timeout: float = 60, attempts: int = 3, options: F
 
         name, frame, target, version = download(int(identifier), timeout, attempts)
         return Source(name, as_frame(frame), target, version)
-    content = read_file(Path(address), options or FileOptions())
-    return Source(Path(address).name, as_frame(content.frame), conventions=content.conventions, weights=content.weights)
+    return _source_of(Path(address), read_file(Path(address), options or FileOptions()))
+
+
+@contextmanager
+def source_in_parts(address: str, options: FileOptions) -> Iterator[Callable[[], Iterator[Source]]]:
+    """Gives a way to read the rows in parts, as often as needed. For that, what a pipe holds is kept on disk."""
+    path = Path(address)
+    if address.partition(":")[0] in ("sklearn", "openml"):
+        whole = read_source(address, options=options)
+        yield lambda: iter([whole])
+        return
+    with ExitStack() as opened:
+        kept = path
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            kept = Path(opened.enter_context(tempfile.TemporaryDirectory()), path.name)
+            with path.open("rb") as pipe, naming(kept), kept.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+        yield lambda: (_source_of(path, content) for content in read_parts(kept, options, path))
+
+
+def _source_of(path: Path, content: Content) -> Source:
+    return Source(path.name, as_frame(content.frame), conventions=content.conventions, weights=content.weights)

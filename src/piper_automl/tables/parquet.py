@@ -1,0 +1,65 @@
+"""Reading Parquet, whole or in parts. An index with a name is a column, as it would be in a CSV file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from piper_automl import limits
+
+_BUFFER_BYTES, _BYTES_OF_A_CELL = 2**20, 8
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    rows, columns, size = _shape(path)
+    limits.require_table(path, rows, columns, limits.PARQUET, size)
+    return _with_index_as_columns(pd.read_parquet(path))
+
+
+def parquet_parts(path: Path, size: int) -> Iterator[pd.DataFrame]:
+    """Of about `size` bytes each, with the types that the whole would have."""
+    rows, columns, unpacked = _shape(path)
+    if (whole := max(unpacked, _BYTES_OF_A_CELL * rows * columns)) <= size or not rows:
+        yield read_parquet(path)
+        return
+    limits.require_within(columns, limits.COLUMNS, path, "columns")
+    dataset, count, done = pyarrow.parquet.ParquetDataset(path), max(rows * size // whole, 1), 0
+    whole_numbers = [field.name for field in dataset.schema if pa.types.is_integer(field.type)]
+    have_gaps = {
+        name
+        for batch in (_batches(path, count, whole_numbers) if whole_numbers else ())
+        for name in whole_numbers
+        if batch[name].null_count
+    }
+    indexes = (dataset.schema.pandas_metadata or {}).get("index_columns", ())
+    for batch in _batches(path, count):
+        frame = pa.Table.from_batches([batch]).replace_schema_metadata(dataset.schema.metadata).to_pandas()
+        for each in (each for each in indexes if isinstance(each, dict)):  # Only its ends are stored.
+            frame.index = pd.Index(each["start"] + each["step"] * (done + np.arange(len(frame))), name=each["name"])
+        frame, done = _with_index_as_columns(frame), done + len(frame)
+        plain = [name for name, dtype in frame.dtypes.items() if str(name) in have_gaps and isinstance(dtype, np.dtype)]
+        yield frame.astype(dict.fromkeys(plain, float))
+
+
+def _batches(path: Path, rows: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    if path.is_dir():
+        dataset = pyarrow.parquet.ParquetDataset(path)
+        for fragment in dataset.fragments:
+            yield from fragment.to_batches(dataset.schema, columns, batch_size=rows, batch_readahead=0)
+        return
+    with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+        yield from file.iter_batches(rows, columns=columns)
+
+
+def _shape(path: Path) -> tuple[int, int, int]:
+    """The rows, the columns and the unpacked bytes."""
+    files = [pyarrow.parquet.read_metadata(each) for each in pyarrow.parquet.ParquetDataset(path).files]
+    size = sum(each.row_group(group).total_byte_size for each in files for group in range(each.num_row_groups))
+    return sum(each.num_rows for each in files), max((each.num_columns for each in files), default=0), size
+
+
+def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
