@@ -150,7 +150,7 @@ def test_evaluate_gives_scikit_learns_scores_for_the_positive_class():
     assert [each["rows"] for each in found["confusion"]] == metrics.confusion_matrix(y, predicted).ravel().tolist()
     commonest = y.value_counts(normalize=True).max()
     plain = piper("evaluate", "model.piper", "new.csv").stdout
-    assert re.search(rf"\naccuracy +{(predicted == y).mean():.4f} +{commonest:.4f}\n", plain)
+    assert re.search(rf"\naccuracy +{(predicted == y).mean():.4f} +{commonest:.4f} +0\.\d+ to [01]\.\d+\n", plain)
     assert shown()["validation"]["scores"]["f1"] == model.best_score_
     assert f"Baseline    {shown()['validation']['baseline']['f1']:.4f}" in fitted.stdout
 

@@ -11,7 +11,6 @@ from support import DEFAULT, engine_on, info_of, model_of, orders_table, pipelin
 
 from piper_automl import PiperClassifier, PiperError, PiperRegressor, load
 from piper_automl.export.script import script_of
-from piper_automl.report.importance import few_rows, importances
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 ROWS = 2400
@@ -155,7 +154,7 @@ def stores():
 def test_by_default_200_stores_that_settle_the_class_are_learned_and_get_the_importance(stores):
     model, X, y = stores
     assert model.score(X, y) > 0.97
-    assert next(iter(importances(model_of(model), few_rows(model_of(model), X)))) == "<b>store"
+    assert model.importance().index[0] == model.importance(X).index[0] == "<b>store"
 
 
 def test_show_and_the_report_say_which_made_features_the_model_uses(stores, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import FIXED, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, load
-from piper_automl.cli.reading import Reading, for_source
+from piper_automl.cli.reading import Reading
 from piper_automl.problems.labels import labels_from_file
 from piper_automl.tables.files import FileOptions
 from piper_automl.tables.sources import read_source
@@ -186,7 +186,7 @@ def test_the_prediction_for_a_line_does_not_depend_on_the_other_lines(german, tm
     (table, model, expected), path = german, tmp_path_factory.mktemp("batch") / "t.csv"
     table.iloc[rows].to_csv(path, sep=separator, index=False)
     source = Reading("utf-8", None, None, None, None).source(str(path), info=model.info)
-    assert for_source(model, source).predictions(source.frame) == pytest.approx(expected[rows])
+    assert model.told(source.conventions).predictions(source.frame) == pytest.approx(expected[rows])
 
 
 ARFF = """% A comment

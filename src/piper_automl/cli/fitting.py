@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from piper_automl.cli.deciding import cost_option, threshold_option
 from piper_automl.cli.output import FILE, check_output, has_content, say
 from piper_automl.cli.reading import Reading, reads_data, weights_option
 from piper_automl.errors import PiperError, warn
@@ -51,7 +52,9 @@ def _operators(text: str | list[str]) -> str | list[str]:
 )
 @click.option("--scoring", help="The name of a scikit-learn scorer. By default accuracy, or for a number RMSE.")
 @click.option("--allow-negative", is_flag=True, help="Predict below 0 even for a number that never was.")
-@click.option("--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1, precision or recall.")
+@click.option("--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1 or --threshold.")
+@cost_option
+@threshold_option
 @click.option("--max-trials", type=int, help="The most pipelines to try.")
 @click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
 @click.option("--structure", help="A shape such as '(t&e)>e', which skips the search.")
@@ -74,6 +77,14 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
 @click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
+@click.option(
+    "--trust",
+    "trusted",
+    multiple=True,
+    callback=lambda _, __, names: list(names) or None,
+    metavar="NAME",
+    help="A foreign class that the surrogate may use. Repeatable.",
+)
 @reads_data
 def fit(
     data: str,
@@ -95,8 +106,10 @@ def fit(
     from piper_automl.estimator.loading import ESTIMATORS
     from piper_automl.model.fallback import no_trial_succeeded
     from piper_automl.model.file import write_model
+    from piper_automl.model.importance import with_some_importance
     from piper_automl.model.model import Model
     from piper_automl.report.summary import result_lines
+    from piper_automl.runtime.workers import worker_count
     from piper_automl.tables.roles import features_of, groups_in, weights_in
 
     started, budget = monotonic(), parameters["time_budget"]
@@ -112,7 +125,8 @@ def fit(
             raise PiperError(
                 f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name"
             )
-        write_model(model, output)
+        write_model(saved := with_some_importance(model, worker_count(parameters["n_jobs"])), output)
+        estimator._adopt(saved)
 
     estimator, provenance = ESTIMATORS[y.problem](), replace(provenance, target_spelling=y.spelling)
     parameters["scoring"] = parameters["scoring"] or estimator.scoring
@@ -135,7 +149,8 @@ def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str |
     if scoring := parameters["scoring"]:
         require_scorer_name(scoring)
         asked[f"--scoring {scoring}"] = problem_scored_by(scoring)
-    asked |= {"--positive": "classification"} if parameters["positive_class"] is not None else {}
+    of_classes = {"--positive": "positive_class", "--cost": "costs", "--threshold": "threshold"}
+    asked |= {flag: "classification" for flag, name in of_classes.items() if parameters[name] is not None}
     asked |= {"--allow-negative": "regression"} if parameters["allow_negative"] else {}
     if len(set(asked.values())) > 1:
         raise PiperError(", but ".join(f"{flag} is for {each}" for flag, each in asked.items()))

@@ -69,7 +69,7 @@ class _Stdout(io.FileIO):
 def _check_format(output: Path, kind: Kind) -> None:
     ending = output.suffix.lower()
     if kind == "predictions":
-        from piper_automl.cli.predictions import check_destination
+        from piper_automl.cli.writing import check_destination
 
         check_destination(output)
     elif kind == "model" and ending in _NOT_OF_A_MODEL:

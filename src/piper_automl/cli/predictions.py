@@ -1,121 +1,97 @@
-"""Predictions as a table, and that table as a file."""
+"""What `piper predict` writes, as tables of some rows each."""
 
-import bz2
-import gzip
-import io
-import lzma
-import zipfile
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from pyarrow import ArrowException
-from python_calamine import CalamineError, CalamineWorkbook
-from xlsxwriter.exceptions import XlsxWriterException
 
 from piper_automl.errors import PiperError, quoted, warn
-from piper_automl.files import is_stream, write_bytes
+from piper_automl.estimator.insights import focus_for, focus_to_rank_by
+from piper_automl.model.batch import Batch
+from piper_automl.model.explaining import Explainer
 from piper_automl.model.model import Model
-from piper_automl.problems.classification import Classification
-
-_FORMULA = r"\s*(=|@\w+\(|[-+][^(|]*[(|])"
-_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
-_BINARY = (".xlsx", ".parquet", ".pq")
-_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": partial(gzip.compress, mtime=0),
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
-}
-_PACKINGS = (*_COMPRESSORS, ".zip")
-_SHEET = "predictions"
-_ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 1_048_576, 32_767
+from piper_automl.model.streaming import batches_in_parts
+from piper_automl.problems.intervals import required
+from piper_automl.report.verdict import class_names
+from piper_automl.runtime.workers import worker_count
+from piper_automl.tables.sources import Source
 
 
-def predictions(model: Model, frame: pd.DataFrame, kept: pd.DataFrame, with_probabilities: bool) -> pd.DataFrame:
-    problem, table = model.info.problem, pd.DataFrame()
-    if with_probabilities and not isinstance(problem, Classification):
-        raise PiperError("--proba is for classes, and this model predicts a number")
-    predicted = model.predictions(frame)
-    if with_probabilities and isinstance(problem, Classification):
-        table = pd.DataFrame(predicted, columns=[f"probability_{name}" for name in problem.class_names])
-    table = table.assign(prediction=model.answers(predicted))
-    if (taken := kept.columns.intersection(table.columns)).size:
-        raise PiperError(f"Cannot keep {quoted(taken)}: the output has a column of that name")
-    return pd.concat([kept.reset_index(drop=True), table], axis="columns")
+@dataclass(frozen=True)
+class Wanted:
+    keep: Sequence[str]
+    probabilities: bool
+    coverage: float | None
+    reasons: int | None
+    top: int | None
+    positive: str | None
 
 
-def as_csv(table: pd.DataFrame, separator: str = ",") -> str:
-    """CSV cannot mark a cell as text without changing it, and the cells have to stay as they were given."""
-    cells = _text_cells(table)
-    if (risky := cells[cells.str.match(_FORMULA).to_numpy(bool)]).size:
-        warn(f"A spreadsheet would take {risky.iloc[0]!r} in this CSV for a formula. With -o FILE.xlsx it stays text")
-    return table.to_csv(index=False, sep=separator, lineterminator="\n")
-
-
-def check_destination(path: Path) -> None:
-    """Refuse an ending whose format cannot be written, and a workbook that would lose sheets."""
-    ending, _ = _endings(path)
-    if ending == ".xlsx" and not is_stream(path) and path.exists() and path.stat().st_size:
-        try:
-            with path.open("rb") as file:
-                others = [name for name in CalamineWorkbook.from_filelike(file).sheet_names if name != _SHEET]
-        except CalamineError as error:
-            raise PiperError(f"Cannot tell which sheets {path} would lose: {error}. Choose another file") from error
-        if others:
-            raise PiperError(f"{path} would lose its sheets {quoted(others)}. Choose another file")
-
-
-def write_predictions(table: pd.DataFrame, path: Path) -> None:
-    check_destination(path)
-    ending, packing = _endings(path)
-    try:
-        if ending in _SEPARATORS:
-            content = _packed(as_csv(table, _SEPARATORS[ending]).encode(), packing, path.stem)
+def tables_of(model: Model, parts: Callable[[], Iterator[Source]], wanted: Wanted) -> Iterator[pd.DataFrame]:
+    """After the last, it warns of columns that have drifted. Later values of the fit's time are no surprise."""
+    maker, watch = _Maker(model, wanted), None if model.summary is None else model.watch()
+    best, done = pd.DataFrame(), 0
+    for batch, source in batches_in_parts(model, parts):
+        predictions, kept = (
+            model.pipeline.predict(batch.features, maker.threads),
+            source.frame[source.columns(wanted.keep)],
+        )
+        if wanted.top:
+            best = maker.best_of(best, batch, predictions, kept, done)
         else:
-            content = _as_workbook(table) if ending == ".xlsx" else table.to_parquet(index=False)
-    except (ValueError, ArrowException, XlsxWriterException) as error:
-        raise PiperError(f"Cannot write {path}: {error}") from error
-    write_bytes(path, content)
+            yield maker.table(batch, predictions, kept)
+        if watch is not None:
+            watch.add(batch.codes)
+        done += len(batch)
+    if wanted.top:
+        yield best.reset_index(drop=True)
+    if watch and (
+        drifted := [name for name, is_so in watch.table()["drifted"].items() if is_so and name != model.info.time]
+    ):
+        warn(f"These columns no longer look like the training rows: {quoted(drifted)}. piper drift says how")
 
 
-def _endings(path: Path) -> tuple[str, str]:
-    """That of the format and that of the packing, either of which may be empty."""
-    packing = path.suffix.lower() if path.suffix.lower() in _PACKINGS else ""
-    ending = (Path(path.stem) if packing else path).suffix.lower()
-    if ending in _SEPARATORS or (ending in _BINARY and not packing):
-        return ending, packing
-    if is_stream(path):
-        return "", ""
-    raise PiperError(
-        f"Cannot write {path}: predictions are no {ending}{packing} file. They take {quoted(_BINARY)}, "
-        f"and {quoted(filter(None, _SEPARATORS))}, which {quoted(_PACKINGS)} may follow"
-    )
+class _Maker:
+    def __init__(self, model: Model, wanted: Wanted) -> None:
+        """It refuses what the model cannot give, before any row is read."""
+        self._model, self._wanted, self._names = model, wanted, class_names(model.info)
+        self.threads, focus = worker_count(-1), focus_for(model, wanted.positive, "--positive")
+        if wanted.probabilities and not self._names:
+            raise PiperError("--proba is for classes, and this model predicts a number. --interval says how sure it is")
+        if wanted.coverage is not None:
+            required(model.info.intervals, model.info.problem).reach(wanted.coverage)
+        self._ranked_by = [focus_to_rank_by(focus, "--positive")] if wanted.top else []
+        self._explainer = Explainer.of(model, focus, self.threads) if wanted.reasons else None
 
+    def table(
+        self, batch: Batch, predictions: np.ndarray, kept: pd.DataFrame, rows: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """`rows` are the numbers of the rows, if they are to be shown."""
+        wanted, answers = self._wanted, pd.DataFrame({"prediction": self._model.answers(predictions)})
+        shown = range(len(self._names)) if wanted.probabilities else self._ranked_by if self._names else []
+        made = [pd.DataFrame(predictions[:, shown], columns=[f"probability_{self._names[at]}" for at in shown])]
+        if self._explainer and wanted.reasons:
+            made.append(self._explainer.reasons(batch, predictions, wanted.reasons))
+        if wanted.coverage is not None:
+            made.append(
+                pd.DataFrame(self._model.intervals(batch, predictions, wanted.coverage), columns=["low", "high"])
+            )
+        numbers = [] if rows is None else [pd.DataFrame({"row": rows})]
+        table = pd.concat([kept.reset_index(drop=True), *numbers, *made, answers], axis="columns")
+        if table.columns.has_duplicates:
+            taken = quoted(table.columns[table.columns.duplicated()])
+            raise PiperError(f"Cannot keep {taken}: the output has a column of that name")
+        return table
 
-def _packed(content: bytes, packing: str, name: str) -> bytes:
-    if packing != ".zip":
-        return _COMPRESSORS[packing](content) if packing else content
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, content)
-    return packed.getvalue()
-
-
-def _as_workbook(table: pd.DataFrame) -> bytes:
-    # The writer would drop what is beyond either limit.
-    if len(table) >= _ROWS_IN_A_SHEET:
-        raise ValueError(f"a sheet holds {_ROWS_IN_A_SHEET - 1} rows under its header, and there are {len(table)}")
-    if (_text_cells(table).str.len() > _CHARACTERS_IN_A_CELL).any():
-        raise ValueError(f"a cell of a sheet holds at most {_CHARACTERS_IN_A_CELL} characters")
-    content, options = io.BytesIO(), {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": options}) as book:
-        # Left to itself, it writes "{=...}" as a formula whatever its options say.
-        sheet = book.book.add_worksheet(_SHEET)
-        sheet.add_write_handler(str, type(sheet).write_string)
-        table.to_excel(book, sheet_name=_SHEET, index=False)
-    return content.getvalue()
-
-
-def _text_cells(table: pd.DataFrame) -> pd.Series:
-    texts = [table.columns.to_series(), *(column for _, column in table.select_dtypes(exclude="number").items())]
-    return pd.concat([each.astype("string") for each in texts]).dropna()
+    def best_of(
+        self, best: pd.DataFrame, batch: Batch, predictions: np.ndarray, kept: pd.DataFrame, done: int
+    ) -> pd.DataFrame:
+        """The top rows so far, under their outcomes as the index. Only rows that join them are explained."""
+        count, outcomes = self._wanted.top or 0, self._model.info.problem.outcomes(predictions)[:, self._ranked_by[0]]
+        order = np.argsort(-np.append(best.index.to_numpy(float), outcomes), kind="stable")[:count]
+        if not len(new := order[order >= len(best)] - len(best)) and len(best):
+            return best
+        joining = self.table(batch.take(new), predictions[new], kept.iloc[new], done + 1 + new).set_axis(outcomes[new])
+        both = pd.concat([best, joining] if len(best) else [joining])
+        return both.iloc[np.argsort(-both.index.to_numpy(), kind="stable")[:count]]

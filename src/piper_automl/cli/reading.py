@@ -1,6 +1,7 @@
 """The options that say how to read DATA and MODEL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,9 @@ from piper_automl.errors import warn
 if TYPE_CHECKING:
     import pandas as pd
 
-    from piper_automl.model.model import Model, ModelInfo
+    from piper_automl.model.model import ModelInfo
     from piper_automl.problems.targets import FileTarget
+    from piper_automl.tables.files import FileOptions
     from piper_automl.tables.sources import Source
 
 trust_option = click.option(
@@ -38,14 +40,25 @@ class Reading:
     sheet: str | None
 
     def source(self, data: str, named: Sequence[str] = (), info: "ModelInfo | None" = None) -> "Source":
+        from piper_automl.tables.sources import read_source
+
+        return read_source(data, options=self._options(named, info))
+
+    def in_parts(
+        self, data: str, named: Sequence[str], info: "ModelInfo"
+    ) -> "AbstractContextManager[Callable[[], Iterator[Source]]]":
+        from piper_automl.tables.sources import source_in_parts
+
+        return source_in_parts(data, self._options(named, info))
+
+    def _options(self, named: Sequence[str], info: "ModelInfo | None") -> "FileOptions":
         """The `named` columns stay as they are written, and so do those that a model's `info` read from text."""
         from piper_automl.tables.conventions import Conventions
         from piper_automl.tables.files import FileOptions
-        from piper_automl.tables.sources import read_source
 
         columns, by_position = info.encoder.columns if info else (), bool(info and not info.columns_are_named)
         of_text = [column.name for column in columns if column.kind != "number"]
-        options = FileOptions(
+        return FileOptions(
             self.encoding,
             "\t" if self.separator == "tab" else self.separator,
             self.sheet,
@@ -55,7 +68,6 @@ class Reading:
             commas={each.name: way for each in columns if (way := each.spelling.is_european) is not None},
             by_position=by_position,
         )
-        return read_source(data, options=options)
 
     def to_fit(self, data: str, target: str | None, problem: str | None) -> "tuple[Source, FileTarget]":
         """The rows that have a target, without it, and their target. With no `problem`, that tells which it is."""
@@ -63,14 +75,16 @@ class Reading:
 
         return _labelled(self.source(data, [target] if target else []), target, partial(target_to_fit, problem=problem))
 
-    def to_score(self, data: str, target: str | None, info: "ModelInfo") -> "tuple[Source, pd.Series]":
+    def to_score(
+        self, data: str, target: str | None, info: "ModelInfo", named: Sequence[str] = ()
+    ) -> "tuple[Source, pd.Series]":
         from piper_automl.problems.targets import target_to_score
 
         target, read = (
             target or info.target,
             partial(target_to_score, problem=info.problem, spelling=info.target_spelling),
         )
-        source, y = _labelled(self.source(data, [target] if target else [], info), target, read)
+        source, y = _labelled(self.source(data, [target, *named] if target else named, info), target, read)
         return source, y.values
 
 
@@ -84,11 +98,6 @@ def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTar
     warn(f"Leaving out {(~is_known).sum()} of {len(X)} rows, which have no value in {column.name!r}")
     weights = None if source.weights is None else source.weights[is_known]
     return replace(source, frame=X[is_known], weights=weights), replace(y, values=y.values[is_known])
-
-
-def for_source(model: "Model", source: "Source") -> "Model":
-    """The model, with the conventions that the user or the file has given for this table."""
-    return replace(model, info=replace(model.info, encoder=model.info.encoder.told(source.conventions)))
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,50 +1,24 @@
-"""The commands that use a saved model."""
+"""The commands that tell of a saved model."""
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from piper_automl.cli.deciding import Rule, takes_a_rule
 from piper_automl.cli.output import FILE, check_output, say
-from piper_automl.cli.reading import Reading, for_source, reads_data, trust_option, weights_option
+from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
+from piper_automl.errors import PiperError
 from piper_automl.files import write_text
 
+if TYPE_CHECKING:
+    from piper_automl.model.model import Model
+    from piper_automl.problems.scoring import Assessment
+    from piper_automl.tables.sources import Source
+
 _target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
-
-
-@click.command()
-@click.argument("model", type=FILE)
-@click.argument("data")
-@click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
-@click.option("--keep", multiple=True, metavar="COLUMNS", help="To copy from DATA. Repeatable, or with commas.")
-@click.option(
-    "-o", "--output", type=FILE, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file, in place of standard output."
-)
-@trust_option
-@reads_data
-def predict(
-    model: Path,
-    data: str,
-    proba: bool,
-    keep: tuple[str, ...],
-    output: Path | None,
-    trust: tuple[str, ...],
-    reading: Reading,
-) -> None:
-    """Write a prediction for each row of DATA, as CSV."""
-    from piper_automl.cli.predictions import as_csv, predictions, write_predictions
-    from piper_automl.model.file import read_model
-
-    if output:
-        check_output(output, "predictions", data, model)
-    fitted = read_model(model, trust)
-    source = reading.source(data, keep, fitted.info)
-    kept = source.frame[source.columns(keep)]
-    table = predictions(for_source(fitted, source), source.frame, kept, proba)
-    if output:
-        write_predictions(table, output)
-    else:
-        click.echo(as_csv(table).encode(), nl=False)
+_by_option = click.option("--by", metavar="COLUMN", help="Also score each of its levels, or bands of its numbers.")
 
 
 @click.command()
@@ -52,40 +26,51 @@ def predict(
 @click.argument("data")
 @_target_option
 @weights_option
+@_by_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
 @trust_option
+@takes_a_rule
 @reads_data
 def evaluate(
     model: Path,
     data: str,
     target: str | None,
     weights: str | None,
+    by: str | None,
     as_json: bool,
     trust: tuple[str, ...],
+    rule: Rule,
     reading: Reading,
 ) -> None:
     """Score MODEL on the labelled rows of DATA."""
     from piper_automl.model.file import read_model
-    from piper_automl.model.testing import assess
-    from piper_automl.report.summary import assessment_data, assessment_lines
-    from piper_automl.tables.roles import weights_in
+    from piper_automl.report.data import assessment_data
+    from piper_automl.report.score_tables import aligned, score_rows, segment_rows
+    from piper_automl.report.verdict import cautions, verdict
 
-    fitted = read_model(model, trust)
-    source, y = reading.to_score(data, target, fitted.info)
-    assessment = assess(for_source(fitted, source), source.frame, y, weights_in(source, weights))
+    fitted = rule.applied_to(read_model(model, trust))
+    info, (_, overall, segments) = fitted.info, _scored(fitted, reading, data, target, weights, by)
     if as_json:
-        click.echo(json.dumps(assessment_data(assessment, fitted.info), indent=2))
-    else:
-        click.echo("\n".join(assessment_lines(assessment)))
+        found = {name: assessment_data(each, info, info.decision) for name, each in segments.items()}
+        click.echo(json.dumps(assessment_data(overall, info, info.decision) | {"segments": found}, indent=2))
+        return
+    header, *rows = score_rows(overall)
+    paragraphs = [
+        aligned([[f"{overall.rows} rows", *header[1:]], *rows]),
+        [f"{sentence}." for sentence in (*verdict(overall, info), *cautions(overall, info))],
+        aligned(segment_rows(by, segments, overall)) if by else [],
+    ]
+    click.echo("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 
 
 @click.command()
 @click.argument("model", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was weighed.")
 def show(model: Path, as_json: bool) -> None:
-    """Tell what MODEL is and how it was found."""
+    """Tell how good MODEL is, what it goes by and how it was found."""
     from piper_automl.model.file import read_info
-    from piper_automl.report.summary import result_lines, search_lines, summary_data
+    from piper_automl.report.data import summary_data
+    from piper_automl.report.summary import result_lines, search_lines
 
     info = read_info(model)
     if as_json:
@@ -100,7 +85,9 @@ def show(model: Path, as_json: bool) -> None:
 @click.option("-o", "--output", type=FILE, default="report.html", help="Where to write the page.")
 @_target_option
 @weights_option
+@_by_option
 @trust_option
+@takes_a_rule
 @reads_data
 def report(
     model: Path,
@@ -108,21 +95,43 @@ def report(
     output: Path,
     target: str | None,
     weights: str | None,
+    by: str | None,
     trust: tuple[str, ...],
+    rule: Rule,
     reading: Reading,
 ) -> None:
     """Write one HTML page about MODEL. With DATA, its figures come from those labelled rows."""
     from piper_automl.model.file import read_model
     from piper_automl.report.page import NewRows, page_of
-    from piper_automl.tables.roles import weights_in
+    from piper_automl.report.score_tables import segment_rows
 
+    if by and not data:
+        raise PiperError("--by needs DATA, since a model holds no rows to part")
     check_output(output, "report", model, data)
-    fitted, rows = read_model(model, trust), None
+    fitted, rows = rule.applied_to(read_model(model, trust)), None
     if data:
-        source, y = reading.to_score(data, target, fitted.info)
-        fitted, rows = for_source(fitted, source), NewRows(source.name, source.frame, y, weights_in(source, weights))
+        source, overall, segments = _scored(fitted, reading, data, target, weights, by)
+        fitted = fitted.told(source.conventions)
+        rows = NewRows(source.name, source.frame, overall, segment_rows(by, segments, overall) if by else [])
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")
+
+
+def _scored(
+    model: "Model", reading: Reading, data: str, target: str | None, weights: str | None, by: str | None
+) -> "tuple[Source, Assessment, dict[str, Assessment]]":
+    from piper_automl.model.testing import Tested
+    from piper_automl.tables.frames import same_name
+    from piper_automl.tables.roles import weights_in
+    from piper_automl.tables.segments import segments_of
+
+    source, y = reading.to_score(data, target, model.info, [by] if by else [])
+    segments = {}
+    if by:
+        categories = [column.name for column in model.info.encoder.columns if column.kind == "category"]
+        segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
+    tested = Tested.on(model.told(source.conventions), source.frame, y, weights_in(source, weights))
+    return source, tested.overall(), tested.by_segment(segments)
 
 
 @click.command(short_help="Write a script that rebuilds MODEL without PIPER.")

@@ -19,19 +19,24 @@ from piper_automl.errors import (
     require_positive,
     warn,
 )
+from piper_automl.estimator.insights import Insights
+from piper_automl.estimator.shipping import Shipping
 from piper_automl.grammar import Structure
 from piper_automl.model.file import write_model
+from piper_automl.model.importance import with_importance_of_fit, with_some_importance
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import recipe_of
 from piper_automl.model.testing import assess_held_rows
+from piper_automl.model.validated import with_errors, with_scores
 from piper_automl.operators.catalogues import name_of, row_keepers
 from piper_automl.optimizers.named import SETTINGS, settings_as_data
 from piper_automl.problems.doubts import warn_of_doubts
-from piper_automl.problems.problem import ProblemReader
+from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.report.summary import left_out_in_words
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.launcher_handle import LAUNCHER
 from piper_automl.runtime.threads import one_thread
+from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.intake import take_in
 from piper_automl.search.plan import Auto, Plan
@@ -46,13 +51,15 @@ from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.repeating_ids import warn_of_repeating_ids
 from piper_automl.validation.table import Table
 
-# A model holds no path and no host, and may be fitted again elsewhere.
-_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir")
+# A model holds no path, no host and no trust, and may be fitted again elsewhere.
+_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir", "trusted")
 # Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
 _SHARE_TO_PREDICT = 0.25
+# For the intervals and the columns' importance.
+_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE = 0.015, 2
 
 
-class PiperEstimator(BaseEstimator):
+class PiperEstimator(Insights, Shipping, BaseEstimator):
     """Searches for the pipeline that best predicts a table's target, within a time budget.
 
     Parameters
@@ -78,6 +85,7 @@ class PiperEstimator(BaseEstimator):
     mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
     random_state : the seed.
     verbose : 1 prints progress to standard error, and 2 every trial.
+    trusted : names of foreign classes that a surrogate may use, as in `load`.
 
     Attributes
     ----------
@@ -86,6 +94,7 @@ class PiperEstimator(BaseEstimator):
     holdout_score_ : the same score on the rows that were held out, or None.
     warnings_ : what the fit warned of.
     leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
+    surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
     mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
     """
 
@@ -98,6 +107,18 @@ class PiperEstimator(BaseEstimator):
 
     def _problem_reader(self, X: Any) -> ProblemReader:
         raise NotImplementedError
+
+    def _has_own_rule(self, problem: Problem) -> bool:
+        """Whether the user has said how to decide. A rule that cannot be followed is an error."""
+        return False
+
+    def _decided(self, model: Model) -> Model:
+        return model
+
+    @property
+    def _model(self) -> Model:
+        """How to decide needs no fit, so it follows the parameters as they are now."""
+        return self._decided(self._fitted)
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """A constructor only stores."""
@@ -127,8 +148,9 @@ class PiperEstimator(BaseEstimator):
             heard = opened.enter_context(collected_warnings())
             inputs = Inputs(X, y, self._problem_reader(X), sample_weight, groups, provenance)
             plan = opened.enter_context(equipped(plan, parameters, deadline))
+            has_own_rule = self._has_own_rule(inputs.problem)
             table, tracked = take_in(inputs, plan, deadline), None
-            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes)
+            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes, has_own_rule)
             warn_of_repeating_ids(table, inputs.frame)
             if self.mlflow_experiment is not None:
                 settings = self._plain_parameters() | _fingerprints(plan, table)
@@ -142,16 +164,17 @@ class PiperEstimator(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return np.concatenate(list(map(self._model.answers, self._model.batches_of_predictions(X, self.n_jobs))))
+        model = self._model
+        return np.concatenate([model.answers(each) for _, each in model.predicted_batches(X, self.n_jobs)])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
         check_is_fitted(self)
-        write_model(self._model, Path(path))
+        write_model(with_some_importance(self._model, worker_count(self.n_jobs)), Path(path))
 
     def _repr_html_inner(self) -> str:
         """scikit-learn's hook for notebooks. A fitted model shows its graph."""
-        if not hasattr(self, "_model"):
+        if not hasattr(self, "_fitted"):
             return str(super()._repr_html_inner())
         from piper_automl.report.page import notebook_html
 
@@ -170,7 +193,11 @@ class PiperEstimator(BaseEstimator):
 
     def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
         summary = summarize(table.codes, table.encoder)
-        with deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout), Progress(self.verbose, deadline) as progress:
+        to_describe = min(_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE / deadline.budget)
+        with (
+            deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout + to_describe),
+            Progress(self.verbose, deadline) as progress,
+        ):
             found, history = run(table, plan, deadline, progress)
         info = ModelInfo(
             parameters=self._plain_parameters(),
@@ -187,10 +214,15 @@ class PiperEstimator(BaseEstimator):
             scorer_recipe=recipe_of(self.scoring),
             target_spelling=inputs.provenance.target_spelling,
         )
-        model = Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None)
-        if not plan.holdout:
-            return model
-        return replace(model, info=replace(info, holdout=assess_held_rows(model, inputs, deadline, self.n_jobs)))
+        model = self._decided(Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None))
+        model = replace(model, info=replace(model.info, scored_decision=None))
+        if found.validated:
+            model = with_errors(model, table, *found.validated, deadline)
+            model = with_scores(model, table, *found.validated, deadline)
+        if plan.holdout:
+            holdout = assess_held_rows(model, inputs, deadline, self.n_jobs)
+            model = replace(model, info=replace(model.info, holdout=holdout))
+        return with_importance_of_fit(model, table, deadline, worker_count(self.n_jobs))
 
     def _plain_parameters(self) -> dict[str, Any]:
         given = self.get_params(deep=False).items()
@@ -200,12 +232,13 @@ class PiperEstimator(BaseEstimator):
 
     def _adopt(self, model: Model) -> Self:
         info, best = model.info, model.info.history.best
-        self._model = model
+        self._fitted = model
         self.structure_ = str(best.pipeline.structure)
         self.best_score_ = best.score
         self.holdout_score_ = info.holdout and info.holdout.scores.get(info.parameters["scoring"])
         self.warnings_ = list(info.warnings)
         self.leaderboard_ = info.history.leaderboard(info.problem)
+        self.surrogate_ = info.history.search and info.history.search.guide
         self.n_features_in_ = len(info.columns)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("mlflow_run_id_", None)
@@ -228,6 +261,8 @@ def _as_plain_data(name: str, value: Any, problem: str) -> Any:
     """A parameter as a model file records it. Of a path or an object, only the name is kept."""
     if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
         return Path(value).name
+    if name == "costs":
+        return [[str(true), str(said), float(cost)] for (true, said), cost in value.items()] if value else None
     if name == "operators" and not isinstance(value, str):
         entries = value if isinstance(value, list | tuple) else [value]
         return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]

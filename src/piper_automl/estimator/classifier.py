@@ -1,7 +1,7 @@
 """The estimator of classes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -10,11 +10,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.estimator.base import PiperEstimator
+from piper_automl.estimator.deciding import decided
 from piper_automl.grammar import Structure
 from piper_automl.model.model import Model
 from piper_automl.optimizers.space import OptimizerFactory
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.problem import ProblemReader
+from piper_automl.problems.costs import checked_costs, checked_threshold
+from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.search.best_first import BestFirst
 
 
@@ -23,6 +25,9 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
     A classifier also has these:
 
     positive_class : of two classes, the one that "f1", "precision", "recall" and "average_precision" are about.
+    costs : a mapping from (true class, predicted class) to a cost, so that `predict` chooses the cheapest class. Any
+        other mistake costs 1. It acts at once on a fitted model, and so does `threshold`.
+    threshold : of two classes, the probability above which the positive one is predicted, whatever the costs.
     classes_ : the labels, in the order of `predict_proba`'s columns.
 
     Examples
@@ -36,6 +41,8 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
 
     _problem = Classification.name
     positive_class: Any
+    costs: Mapping[tuple[Any, Any], float] | None
+    threshold: float | None
 
     def __init__(
         self,
@@ -44,6 +51,8 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         max_trials: int | None = None,
         scoring: Any = "accuracy",
         positive_class: Any = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        threshold: float | None = None,
         search: str | BestFirst = "auto",
         structure: str | Structure | None = None,
         optimizer: str | OptimizerFactory = "auto",
@@ -61,6 +70,7 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         mlflow_experiment: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
+        trusted: Collection[str] | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -71,6 +81,14 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
 
     def _problem_reader(self, X: Any) -> ProblemReader:
         return partial(Classification.learn, positive_class=self.positive_class)
+
+    def _has_own_rule(self, problem: Problem) -> bool:
+        assert isinstance(problem, Classification)
+        costs, threshold = checked_costs(problem, self.costs), checked_threshold(problem, self.threshold)
+        return bool(costs) or threshold is not None
+
+    def _decided(self, model: Model) -> Model:
+        return decided(model, self.costs, self.threshold, self.positive_class)
 
     def _adopt(self, model: Model) -> Self:
         assert isinstance(model.info.problem, Classification)

@@ -1,12 +1,13 @@
 """The estimator of numbers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.errors import PiperError
 from piper_automl.estimator.base import PiperEstimator
@@ -59,8 +60,15 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         mlflow_experiment: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
+        trusted: Collection[str] | None = None,
     ) -> None:
         self._keep(locals())
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them."""
+        check_is_fitted(self)
+        batches = self._model.predicted_batches(X, self.n_jobs)
+        return np.vstack([self._model.intervals(*each, coverage) for each in batches])
 
     def _problem_reader(self, X: Any) -> ProblemReader:
         if not isinstance(self.allow_negative, bool | np.bool_):

@@ -1,5 +1,6 @@
 """How a model was found."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -22,6 +23,15 @@ class Weighed:
 
 
 @dataclass(frozen=True)
+class SurrogateInUse:
+    """Only one from a registry has a `version`."""
+
+    address: str
+    version: int | None
+    digest: str
+
+
+@dataclass(frozen=True)
 class SearchRecord:
     surrogate: str
     surrogate_digest: str
@@ -31,6 +41,13 @@ class SearchRecord:
     cut_short: bool
     seconds: float
     weighed: tuple[Weighed, ...]
+
+    @property
+    def guide(self) -> SurrogateInUse:
+        """`surrogate` is the address, and then in brackets its version or where it came from."""
+        if not (parts := re.fullmatch(r"(?s)(.*) \((?:version (\d+)|[^()]*)\)", self.surrogate)):
+            return SurrogateInUse(self.surrogate, None, self.surrogate_digest)
+        return SurrogateInUse(parts[1], int(parts[2]) if parts[2] else None, self.surrogate_digest)
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,11 @@ class History:
     @property
     def best(self) -> Trial:
         return next(trial for trial in self.trials if trial.number == self.best_trial)
+
+    @property
+    def searched(self) -> list[Trial]:
+        """Without those that only stand for a refitted or compact model and its members."""
+        return [trial for trial in self.trials if trial.status != "outdated" or trial.seconds]
 
     @property
     def weighted_members(self) -> list[tuple[Trial, float]]:

@@ -10,17 +10,22 @@ from scipy.sparse import csr_array, issparse
 
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.errors import PiperError
+from piper_automl.model.batch import Batch
 from piper_automl.model.history import History
+from piper_automl.model.lineage import Lineage
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
+from piper_automl.problems.intervals import Intervals, required
 from piper_automl.problems.named import assessment_from, problem_from, scorer_for
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment, Scorer
 from piper_automl.runtime.workers import worker_count
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.drift import Watch
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
+from piper_automl.tables.summaries import rows_like
 
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 1_500_000, 500
 
@@ -31,7 +36,9 @@ class ModelInfo:
 
     `holdout` is how the model did on rows that were kept from its fit, and `warnings` what that fit warned of. `time`
     is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows, and
-    `made_features` has the names of what each maker in use makes.
+    `made_features` has the names of what each maker in use makes. `scored_decision` is the rule that its scores are of,
+    if the user has set another since. `importance` was measured on `importance_rows` real rows, or on made-up ones.
+    A model that was refitted or compacted has a `lineage`.
     """
 
     parameters: dict[str, Any]
@@ -49,10 +56,15 @@ class ModelInfo:
     made_features: dict[str, list[str]] = field(default_factory=dict)
     scorer_recipe: dict[str, Any] | None = None
     target_spelling: Spelling | None = None
+    scored_decision: Decision | None = None
+    intervals: Intervals | None = None
+    importance: dict[str, float] = field(default_factory=dict)
+    importance_rows: int = 0
+    lineage: Lineage | None = None
 
     def as_data(self) -> dict[str, Any]:
-        records = {name: getattr(self, name) for name in ("encoder", "holdout", "decision", "target_spelling")}
-        plain = {name: record and asdict(record) for name, record in records.items()}
+        records = ("encoder", "holdout", "decision", "target_spelling", "scored_decision", "intervals", "lineage")
+        plain = {name: (record := getattr(self, name)) and asdict(record) for name in records}
         return vars(self) | plain | {"problem": self.problem.as_data(), "history": self.history.as_data()}
 
     @classmethod
@@ -65,6 +77,9 @@ class ModelInfo:
             holdout=assessment_from(data["holdout"]),
             decision=Decision.from_data(data["decision"]),
             target_spelling=data["target_spelling"] and Spelling(**data["target_spelling"]),
+            scored_decision=Decision.from_data(scored) if (scored := data.get("scored_decision")) else None,
+            intervals=Intervals.from_data(intervals) if (intervals := data.get("intervals")) else None,
+            lineage=Lineage.from_data(lineage) if (lineage := data.get("lineage")) else None,
         )
 
 
@@ -81,25 +96,62 @@ class Model:
     def scorer(self) -> Scorer:
         return scorer_for(self.info.problem, self.own_scorer or self.info.parameters["scoring"])
 
+    @property
+    def focus(self) -> int | None:
+        """The column of the predictions to explain and to rank rows by. None if that is each row's own answer."""
+        return self.scorer.focus if self.info.decision.threshold is None else self.info.decision.positive
+
+    def told(self, conventions: Conventions) -> "Model":
+        """With the conventions that the user or the file has given for the table at hand."""
+        return replace(self, info=replace(self.info, encoder=self.info.encoder.told(conventions)))
+
+    def focus_of_rows(self, predictions: np.ndarray, focus: int | None) -> np.ndarray:
+        return self.info.decision(predictions) if focus is None else np.full(len(predictions), focus)
+
+    def outcomes(self, features: Features, threads: int) -> np.ndarray:
+        return self.info.problem.outcomes(self.pipeline.predict(features, threads))
+
+    def intervals(self, batch: Batch, predictions: np.ndarray, coverage: float) -> np.ndarray:
+        info = self.info
+        return required(info.intervals, info.problem).around(
+            info.problem, info.encoder, batch.codes, predictions, coverage
+        )
+
+    def made_up_codes(self, count: int, seed: int = 0) -> np.ndarray:
+        """A model without a summary knows only each column's usual value."""
+        if self.summary is None:
+            return np.tile([float(column.fill) for column in self.info.encoder.columns], (count, 1))
+        return rows_like(self.summary, count, seed)
+
+    def watch(self) -> Watch:
+        if self.summary is None:
+            raise PiperError("This model's file is too old to say what its training rows were like. Fit it again")
+        return Watch(self.info.encoder, self.summary, self.info.history.rows)
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        watch = self.watch()
+        for batch in self.batches(X):
+            watch.add(batch.codes)
+        return watch.table()
+
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         return self.info.problem.answers(predictions, self.info.decision)
 
     def predictions(self, X: Any, n_jobs: int | None = -1) -> np.ndarray:
-        return np.vstack(list(self.batches_of_predictions(X, n_jobs)))
+        return np.vstack([predictions for _, predictions in self.predicted_batches(X, n_jobs)])
 
-    def batches_of_predictions(self, X: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
-        for features in self.batches_of_features(X):
+    def predicted_batches(self, X: Any, n_jobs: int | None) -> Iterator[tuple[Batch, np.ndarray]]:
+        for batch in self.batches(X):
             # Counting the cores takes longer than predicting one row.
-            yield self.pipeline.predict(features, worker_count(n_jobs) if len(features) > 1 else 1)
+            yield batch, self.pipeline.predict(batch.features, worker_count(n_jobs) if len(batch) > 1 else 1)
 
-    def batches_of_features(self, X: Any) -> Iterator[Features]:
+    def batches(self, X: Any) -> Iterator[Batch]:
         encoder = self.info.encoder
         rows = max(_CELLS_IN_A_BATCH // (encoder.width + self.info.problem.outputs), _FEWEST_ROWS_IN_A_BATCH)
         for frame in self._with_known_names(X):
             for nth, codes in enumerate(encoder.batches_of_codes(frame, rows)):
-                yield encoder.features(
-                    codes, frame if len(frame) <= rows else frame.iloc[nth * rows : (nth + 1) * rows]
-                )
+                cells = frame if len(frame) <= rows else frame.iloc[nth * rows : (nth + 1) * rows]
+                yield Batch.of(encoder, codes, cells)
 
     def _with_known_names(self, X: Any) -> Iterable[pd.DataFrame]:
         """Columns are matched by name if both tables have names, and otherwise by position."""

@@ -1,6 +1,6 @@
 """Scoring a fitted model on rows that it has not seen."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,40 @@ from sklearn.utils import _safe_indexing
 
 from piper_automl.errors import collected_warnings, warn
 from piper_automl.model.model import Model
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.resampling import with_intervals
+from piper_automl.problems.scoring import Assessment, Scorer
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.validation.inputs import Inputs, checked_weights
 
 _FIRST_HELD_ROWS = 1000
 
 
-def assess(model: Model, X: Any, y: pd.Series, sample_weight: np.ndarray | None = None) -> Assessment:
-    scorer = model.scorer.with_truth_of(y, checked_weights(sample_weight), X)
-    assessment = scorer.assess(model.predictions(X), decision=model.info.decision)
-    if scorer.name not in assessment.scores:
-        warn(f"The score {scorer.name} is missing: {_why_unscored(model)}")
-    return assessment
+@dataclass(frozen=True)
+class Tested:
+    """A model's predictions for some labelled rows, which the scorer is on."""
+
+    model: Model
+    scorer: Scorer
+    predictions: np.ndarray
+
+    @classmethod
+    def on(cls, model: Model, X: Any, y: pd.Series, sample_weight: np.ndarray | None = None) -> "Tested":
+        return cls(model, model.scorer.with_truth_of(y, checked_weights(sample_weight), X), model.predictions(X))
+
+    def overall(self) -> Assessment:
+        assessment = self._assess(np.arange(len(self.predictions)))
+        if self.scorer.name not in assessment.scores:
+            warn(f"The score {self.scorer.name} is missing: {_why_unscored(self.model)}")
+        return assessment
+
+    def by_segment(self, segments: dict[str, np.ndarray]) -> dict[str, Assessment]:
+        """Given each one's rows. One whose rows have no weight is left out."""
+        weights = self.scorer.weights
+        return {name: self._assess(rows) for name, rows in segments.items() if weights is None or weights[rows].any()}
+
+    def _assess(self, rows: np.ndarray) -> Assessment:
+        scored = self.predictions[rows], rows, self.model.info.decision
+        return with_intervals(self.scorer.assess(*scored), self.scorer, *scored)
 
 
 def assess_held_rows(model: Model, inputs: Inputs, deadline: Deadline, n_jobs: int | None) -> Assessment:
@@ -37,7 +58,8 @@ def assess_held_rows(model: Model, inputs: Inputs, deadline: Deadline, n_jobs: i
     rows = rows[:done]
     weights = None if inputs.weights is None else checked_weights(inputs.weights[rows])
     scorer = model.scorer.on(inputs.truth[rows], weights, inputs.X, rows)
-    assessment = scorer.assess(np.vstack(batches), decision=model.info.decision)
+    scored = np.vstack(batches), np.arange(done), model.info.decision
+    assessment = with_intervals(scorer.assess(*scored), scorer, *scored, deadline)
     return replace(assessment, period=inputs.timeline.period(inputs.held)) if inputs.timeline else assessment
 
 

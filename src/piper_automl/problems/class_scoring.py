@@ -1,6 +1,6 @@
 """Scoring probabilities, and the classes that a decision makes of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from piper_automl.problems.classification import Classification, log_loss
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.labels import positions_among
 from piper_automl.problems.problem import Problem
+from piper_automl.problems.ranking import Cut, Ranking, area_under_roc, cuts_of
 from piper_automl.problems.scoring import ALL_ROWS, Assessment, Replay, Scorer
 
 # Scores for which nothing beats honest probabilities and the most likely class.
@@ -31,6 +32,8 @@ _TOLD_THE_CLASSES = {
 # costs its share raised to one of these. Two classes of equal shares may still want another threshold.
 _POWERS_OF_SHARES, _LEAST_LOG_ODDS = (-0.25, -0.5, -0.75, -1, 0.25, 0.5), 1.5
 _CALIBRATION_BINS = 10
+# The mean of the user's costs over the rows, negated as scikit-learn's losses are.
+COST = "neg_cost"
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,23 @@ class ClassAssessment(Assessment):
     `confusion` has a true class, a predicted one and a count of rows. `calibration` has, for each tenth of the
     probabilities, their mean, the share of rows for which they came true, and the rows. Those probabilities are of the
     `positive` class, or of the predicted one where there are more than two. `new_classes` are those that the model
-    lacks, which are numbered after its own.
+    lacks, which are numbered after its own. `cuts` are of the positive class. Under the user's costs, `plain_cost` is
+    what the most likely class would have cost for a row, and the baseline's cost is that of the cheapest one class.
     """
 
     confusion: list[tuple[int, int, int]]
     calibration: list[tuple[float, float, int]]
     positive: int | None
     new_classes: tuple[str, ...] = ()
+    cuts: list[Cut] = field(default_factory=list)
+    plain_cost: float | None = None
+
+    @property
+    def ranking(self) -> Ranking | None:
+        """None unless the model has two classes, and the rows have both."""
+        if self.positive is None or not self.cuts or min(self.cuts[0][1:]) <= 0:
+            return None
+        return Ranking(self.cuts, self.positive)
 
     def suits(self, problem: Problem) -> bool:
         named = {self.positive or 0, *(label for cell in self.confusion for label in cell[:2])}
@@ -83,6 +96,10 @@ class ClassScorer(Scorer):
     def bears_missing_strata(self) -> bool:
         return self.name == "accuracy" or self.name in _TOLD_THE_CLASSES
 
+    @property
+    def focus(self) -> int | None:
+        return self._positive_of_two if self.problem.outputs == 2 else None
+
     def decisions(self) -> list[Decision]:
         if self.follows_the_loss:
             return [PLAIN_DECISION]
@@ -112,19 +129,24 @@ class ClassScorer(Scorer):
         count, predicted = self.problem.outputs, decision(predictions)
         shares = np.bincount(labels, weights, count)[:count] + np.finfo(float).tiny
         pairs, counts = np.unique(labels * count + predicted, return_counts=True)
-        positive = None if count > 2 else self._positive_of_two
-        claimed = predicted if positive is None else np.full(len(labels), positive)
+        claimed = predicted if (positive := self.focus) is None else np.full(len(labels), positive)
+        claims, came_true = predictions[np.arange(len(labels)), claimed], labels == claimed
+        by_shares = np.broadcast_to(shares / shares.sum(), predictions.shape)
+        baseline, plain_cost = self.usual_scores(by_shares, rows, PLAIN_DECISION), None
+        if decision.costs:
+            baseline[COST] = -_cost(decision, labels, Decision(costs=decision.costs)(by_shares), weights)
+            plain_cost = _cost(decision, labels, PLAIN_DECISION(predictions), weights)
         return ClassAssessment(
             rows=len(labels),
-            scores=self._usual_scores(predictions, rows, decision),
-            baseline=self._usual_scores(
-                np.broadcast_to(shares / shares.sum(), predictions.shape), rows, PLAIN_DECISION
-            ),
+            scores=self.usual_scores(predictions, rows, decision),
+            baseline=baseline,
             period=None,
             confusion=np.column_stack([*np.divmod(pairs, count), counts]).tolist(),
-            calibration=_calibration_curve(predictions[np.arange(len(labels)), claimed], labels == claimed, weights),
+            calibration=_calibration_curve(claims, came_true, weights),
             positive=positive,
             new_classes=tuple(map(str, self.new_classes)),
+            cuts=[] if positive is None else cuts_of(claims, came_true, weights, decision.threshold_for(positive)),
+            plain_cost=plain_cost,
         )
 
     @property
@@ -158,9 +180,9 @@ class ClassScorer(Scorer):
             )
         return function(_ClassifierReplay(X, numbers, predictions, predicted), X, truth, **weighted)
 
-    def _usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
+    def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
         labels, weights = self.truth[rows], None if self.weights is None else self.weights[rows]
-        is_right = decision(predictions) == labels
+        is_right = (predicted := decision(predictions)) == labels
         sizes, hits = np.bincount(labels, weights), np.bincount(labels, is_right * (1 if weights is None else weights))
         found = {
             "accuracy": hits.sum() / sizes.sum(),
@@ -169,14 +191,22 @@ class ClassScorer(Scorer):
         }
         if self.problem.outputs == np.count_nonzero(sizes[:2]) == 2:
             positive = self._positive_of_two
-            found["roc_auc"] = metrics.roc_auc_score(
-                labels == positive, predictions[:, positive], sample_weight=weights
-            )
+            found["roc_auc"] = area_under_roc(predictions[:, positive], labels == positive, weights)
+        if decision.costs:
+            found[COST] = -_cost(decision, labels, predicted, weights)
         return self._with_own_score(found, predictions, rows, decision)
+
+
+def _cost(decision: Decision, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(np.average(decision.costs_of(labels, predicted), weights=weights))
 
 
 def follows_probabilities(scoring: str) -> bool:
     return scoring.startswith(_FOLLOW_PROBABILITIES)
+
+
+def depends_on_the_decision(scoring: str) -> bool:
+    return scoring == "accuracy" or not follows_probabilities(scoring)
 
 
 def _calibration_curve(

@@ -91,6 +91,14 @@ class Classification(Problem):
     def answers(self, predictions: np.ndarray, decision: Decision) -> np.ndarray:
         return self.classes[decision(predictions)]
 
+    def outcomes(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions.astype(float)
+
+    def position_of(self, label: Any, role: str) -> int:
+        if np.ndim(label) or (position := int(positions_among(self.classes, [label])[0])) < 0:
+            raise PiperError(f"{role} must be one of {quoted(self.signature)}; got {label!r}")
+        return position
+
     def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
         return predictions[np.arange(len(target)), target].clip(LEAST_PROBABILITY)
 

@@ -19,10 +19,11 @@ _SHARE_OF_CHANCE, _SHARE_OF_MANY, _MANY_CHANGES = 0.02, 0.12, 250
 _MARKED_SHARE, _STRAY_SHARE, _FEWEST_MARKED, _MOST_CLASSES_TO_MARK = 0.5, 0.002, 20, 4
 
 
-def warn_of_doubts(scorer: Scorer, encoder: Encoder, codes: np.ndarray) -> None:
-    """The scorer is on the rows that the codes are of."""
+def warn_of_doubts(scorer: Scorer, encoder: Encoder, codes: np.ndarray, has_own_rule: bool = False) -> None:
+    """The scorer is on the rows that the codes are of. Costs or a threshold show that the user knows of a skew."""
     if isinstance(scorer.problem, Classification):
-        _warn_of_skew(scorer)
+        if not has_own_rule:
+            _warn_of_skew(scorer)
         leaks = _sorts_the_classes(encoder, codes, scorer.truth) | _marks_one_class(encoder, codes, scorer.truth)
     else:
         leaks = _follows_the_number(encoder, codes, scorer.truth)

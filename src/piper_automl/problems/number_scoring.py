@@ -1,6 +1,7 @@
 """Scoring predicted numbers, and finding the loss that serves a score."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +67,7 @@ class NumberScorer(Scorer):
         weights = None if self.weights is None else self.weights[rows]
         best_constant = problem.baseline(problem.target_of(truth), problem.learning_weights(truth, weights))
         own, baseline = (
-            self._usual_scores(each, rows) for each in (predictions, np.tile(best_constant, (len(truth), 1)))
+            self.usual_scores(each, rows, decision) for each in (predictions, np.tile(best_constant, (len(truth), 1)))
         )
         count = int(np.clip(len(truth) // _FEWEST_ROWS_IN_A_BIN, 1, _MOST_BINS))
         by_prediction = [
@@ -83,15 +84,25 @@ class NumberScorer(Scorer):
         if self.function:
             return self.function(_RegressorReplay(X, answers), X, truth, **weighted)
         power = _POWERS_OF_THE_UNIT.get(self.name)
-        unit = 1 if power is None else np.exp2(np.frexp(np.abs(truth).max())[1] - 1)
+        unit = 1 if power is None else _unit_near(truth)
         score = metrics.get_scorer(self.name)(_RegressorReplay(X, answers / unit), X, truth / unit, **weighted)
         return score * unit ** (power or 0)
 
-    def _usual_scores(self, predictions: np.ndarray, rows: Any) -> dict[str, float]:
+    def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
+        """Without scikit-learn's checks of the input, which resampling would repeat many times."""
+        mean = partial(np.average, weights=None if self.weights is None else self.weights[rows])
+        unit = _unit_near(self.truth[rows])
         with unchecked_and_quiet():
-            found = {name: replace(self, name=name, function=None)(predictions, rows) for name in (RMSE, MAE, R2)}
-        found[R2] = round(found[R2], 12)  # The baseline's is 0 but for rounding.
+            truth = self.truth[rows] / unit
+            errors = self.problem.answers(predictions) / unit - truth
+            squared, spread = mean(errors**2), mean((truth - mean(truth)) ** 2) * bool(np.ptp(truth))
+            # The baseline's R² is 0 but for rounding.
+            found = {RMSE: -unit * squared**0.5, MAE: -unit * mean(np.abs(errors)), R2: round(1 - squared / spread, 12)}
         return self._with_own_score(found, predictions, rows, PLAIN_DECISION)
+
+
+def _unit_near(truth: np.ndarray) -> float:
+    return np.exp2(np.frexp(np.abs(truth).max())[1] - 1)
 
 
 def regression_for(y: Any, scoring: Any, allow_negative: bool = False, X: Any = None) -> tuple[Regression, np.ndarray]:

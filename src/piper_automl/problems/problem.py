@@ -92,6 +92,14 @@ class Problem(ABC):
         """In the terms of the user's y."""
 
     @abstractmethod
+    def outcomes(self, predictions: np.ndarray) -> np.ndarray:
+        """The predictions as the numbers that a user reads, in a matrix of the same shape."""
+
+    @abstractmethod
+    def position_of(self, label: Any, role: str) -> int:
+        """The column of the predictions that a user's label means. `role` names the label in an error."""
+
+    @abstractmethod
     def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
         """One number a row, which is all that its loss needs. That of a mean of predictions is the mean of theirs."""
 

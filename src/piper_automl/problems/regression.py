@@ -127,6 +127,12 @@ class Regression(Problem):
         values = np.expm1(np.minimum(values, _LARGEST_LOGARITHM)) if self.is_logged else values
         return np.nan_to_num(values if self.least is None else np.maximum(values, self.least))
 
+    def outcomes(self, predictions: np.ndarray) -> np.ndarray:
+        return self.answers(predictions)[:, None]
+
+    def position_of(self, label: Any, role: str) -> int:
+        raise PiperError(f"{role} is for classes, and this model predicts a number; got {label!r}")
+
     def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
         return predictions[:, 0] - target
 

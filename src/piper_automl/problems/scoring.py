@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,13 +25,14 @@ class Assessment:
     """How well some rows were predicted, as plain data.
 
     `scores` and those of the `baseline` go by the names of scikit-learn's scorers. `period` is the span of the rows, if
-    they are ordered in time.
+    they are ordered in time. `intervals` are the 95% intervals of those scores that have one.
     """
 
     rows: int
     scores: dict[str, float]
     baseline: dict[str, float]
     period: str | None
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def suits(self, problem: Problem) -> bool:
@@ -68,6 +69,15 @@ class Scorer(ABC):
         """Whether it can be computed on rows that lack a rare stratum."""
         return True
 
+    @property
+    def focus(self) -> int | None:
+        """The column of the predictions that matters to the user. None if that is each row's own answer."""
+        return 0
+
+    def without_function(self) -> Self:
+        """Its usual scores then lack the user's own."""
+        return replace(self, function=None, X=None)
+
     def decisions(self) -> list[Decision]:
         """Those that are worth trying, the plain one first."""
         return [PLAIN_DECISION]
@@ -83,6 +93,10 @@ class Scorer(ABC):
     ) -> Assessment: ...
 
     @abstractmethod
+    def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
+        """Its own, and those that are given beside any."""
+
+    @abstractmethod
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
         """Like `on`, for rows that the problem was not made from."""
 
@@ -95,7 +109,7 @@ class Scorer(ABC):
         self, found: dict[str, Any], predictions: np.ndarray, rows: Any, decision: Decision
     ) -> dict[str, float]:
         """It comes first. Scores that are not defined for these rows are left out."""
-        if self.name not in found:
+        if self.name not in found and (self.function or not self.name.startswith("<")):
             with suppress(Exception), unchecked_and_quiet():  # The scorer may be the user's.
                 found = found | {self.name: self(predictions, rows, decision)}
         return {each: float(found[each]) for each in sorted(found, key=self.name.__ne__) if np.isfinite(found[each])}

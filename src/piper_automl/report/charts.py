@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from piper_automl.errors import figure
 from piper_automl.model.history import History
 from piper_automl.problems.class_scoring import ClassAssessment
+from piper_automl.problems.decision import Decision
 from piper_automl.problems.number_scoring import NumberAssessment
+from piper_automl.problems.ranking import Ranking
+from piper_automl.report.trends import CHARACTERS_OF_LEVELS, Trend
 
 WIDTH, HEIGHT = 440, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 42
@@ -21,13 +24,14 @@ _MOST_CLASSES_SHOWN = 12
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps values from `low` to `high` onto pixels from `start` to `stop`."""
+    """Maps values from `low` to `high` onto pixels from `start` to `stop`. `marks` take the place of round numbers."""
 
     title: str
     low: float
     high: float
     start: float
     stop: float
+    marks: Sequence[tuple[float, str]] = ()
 
     def at(self, value: float) -> float:
         share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
@@ -35,6 +39,8 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
+        if self.marks:
+            return [(self.at(value), text) for value, text in self.marks]
         least = (self.high - self.low) / _TICKS
         step = next(each for each in np.array([1, 2, 5, 10]) * 10.0 ** math.floor(math.log10(least)) if each >= least)
         values = np.arange(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1) * step
@@ -45,7 +51,7 @@ class Axis:
 class Chart:
     """A dot has its values, its radius and its tooltip. `guide` is a dashed line to compare with.
 
-    `strokes` are upright, each with its place, its two ends and its width in pixels.
+    `strokes` are upright, each with its place, its two ends and its width in pixels. `other_line` has another colour.
     """
 
     x: Axis
@@ -54,6 +60,7 @@ class Chart:
     dots: list[tuple[float, float, float, str]]
     guide: list[tuple[float, float]]
     strokes: Sequence[tuple[float, float, float, float]] = ()
+    other_line: Sequence[tuple[float, float]] = ()
 
 
 def score_over_time(history: History) -> Chart:
@@ -78,6 +85,57 @@ def calibration(assessment: ClassAssessment) -> Chart:
     dots = [(x, y, 2.5 + 7 * math.sqrt(rows / assessment.rows), f"{rows} rows") for x, y, rows in bins]
     axes = _axes(("Predicted probability", 0, 1), ("Share that came true", 0, 1))
     return Chart(*axes, [(x, y) for x, y, _ in bins], dots, [(0, 0), (1, 1)])
+
+
+def precision_and_recall(ranking: Ranking, decision: Decision) -> Chart:
+    points, now = _at_each_threshold(ranking, decision), ranking.under(decision)["threshold"]
+    precision, recall = (
+        [(each["threshold"], each[name]) for each in points if name in each] for name in ("precision", "recall")
+    )
+    return Chart(*_axes(("Threshold", 0, 1), ("Share", 0, 1)), precision, [], [(now, 0), (now, 1)], other_line=recall)
+
+
+def cost(ranking: Ranking, decision: Decision) -> Chart:
+    line = [(each["threshold"], each["cost"]) for each in _at_each_threshold(ranking, decision)]
+    now, costs = ranking.under(decision), [cost for _, cost in line]
+    low, high = min(0, 1.05 * min(costs)), max(0, 1.05 * max(costs))
+    dot = now["threshold"], now["cost"], 4, f"{figure(now['cost'])} at {now['threshold']:.3g}"
+    axes = _axes(("Threshold", 0, 1), ("Cost for a row", low, high if high > low else 1))
+    return Chart(*axes, line, [dot], [(dot[0], low), (dot[0], high)])
+
+
+def trends(found: Sequence[Trend], title: str) -> list[Chart]:
+    """They share a scale, so that their slopes compare."""
+    if not found:
+        return []
+    means = np.concatenate([trend.means for trend in found])
+    margin = np.ptp(means) / 15 or abs(means[0]) / 10 or 1
+    return [_trend(trend, (title, means.min() - margin, means.max() + margin)) for trend in found]
+
+
+def _trend(trend: Trend, y: tuple[str, float, float]) -> Chart:
+    column, values, marks = trend.column, trend.values, []
+    if column.kind == "category":
+        order, room = np.argsort(-trend.means, kind="stable"), CHARACTERS_OF_LEVELS // len(values)
+        names, means, ends = [column.levels[at] for at in order], trend.means[order], (-0.5, len(values) - 0.5)
+        marks = [(at, name if len(name) <= room else f"{name[: room - 1]}…") for at, name in enumerate(names)]
+    else:
+        names, means, ends = [f"{value:.6g}" for value in values], trend.means, (values[0], values[-1])
+    if column.kind == "moment":
+        names = list(map(_day, values))
+        marks = [(value, _day(value)) for value in np.linspace(*ends, 7)[1::2]]
+    dots = [(x, mean, 4, f"{name}: {figure(mean)}") for x, mean, name in zip(values, means, names, strict=True)]
+    x_axis, y_axis = _axes(("", *ends), y)
+    line = [] if column.kind == "category" else [dot[:2] for dot in dots]
+    return Chart(replace(x_axis, marks=marks), y_axis, line, dots, [])
+
+
+def _day(seconds: float) -> str:
+    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+
+
+def _at_each_threshold(ranking: Ranking, decision: Decision) -> list[dict[str, float]]:
+    return [ranking.at(place, decision) for place, _, _ in ranking.cuts[1:]]
 
 
 def predicted_against_actual(assessment: NumberAssessment) -> Chart:

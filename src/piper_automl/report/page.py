@@ -1,74 +1,67 @@
 """Filling the templates. Jinja escapes every value, so a user's names and labels stay text."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
-from piper_automl.errors import figure
+from piper_automl.errors import collected_warnings, figure
+from piper_automl.model.history import History
+from piper_automl.model.importance import few_rows, importance_on, made_up_rows
 from piper_automl.model.model import Model, ModelInfo
-from piper_automl.model.testing import assess
 from piper_automl.problems.class_scoring import ClassAssessment
 from piper_automl.problems.number_scoring import NumberAssessment
+from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.scoring import Assessment
-from piper_automl.report import charts
+from piper_automl.report import charts, verdict
 from piper_automl.report.graph import Graph
-from piper_automl.report.importance import few_rows, importances, made_up_rows
-from piper_automl.report.summary import (
-    baseline_in_words,
-    class_names,
-    decision_in_words,
-    errors_in_words,
-    kept_rows_in_words,
-    made_in_words,
-)
+from piper_automl.report.score_tables import score_rows
+from piper_automl.report.summary import made_in_words
+from piper_automl.report.trends import trend_of
+from piper_automl.runtime.workers import worker_count
 
-_TRIALS_SHOWN, _COLUMNS_SHOWN, _MADE_SHOWN = 15, 25, 12
+_TRIALS_SHOWN, _COLUMNS_SHOWN, _MADE_SHOWN, _TRENDS_SHOWN = 15, 25, 12, 4
+_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
 class NewRows:
+    """Labelled rows, and how the model did on them. `segments` is a table of text."""
+
     name: str
     X: pd.DataFrame
-    y: pd.Series
-    weights: np.ndarray | None
+    assessment: Assessment
+    segments: list[list[str]] = field(default_factory=list)
 
 
 def page_of(model: Model, rows: NewRows | None = None) -> str:
-    info, history = model.info, model.info.history
-    assessment, basis = _assessment(model, rows)
-    features = few_rows(model, rows.X) if rows else made_up_rows(model)
+    info = model.info
+    assessment = rows.assessment if rows else verdict.stored_assessment(info)
     left_out = defaultdict(list)
     for name, reason in info.encoder.left_out.items():
         left_out[reason].append(name)
-    weights = {trial.number: weight for trial, weight in history.weighted_members}
-    scored = [trial for trial in history.trials if trial.status == "ok"]
-    ranked = sorted(scored, key=lambda trial: (trial.number != history.best_trial, trial.rank))
     return _render(
         "page.html",
         info=info,
         rows=rows,
-        graph=Graph.of(history.best.pipeline),
         assessment=assessment,
-        basis=basis,
-        decision=decision_in_words(info),
-        kept_rows=kept_rows_in_words(info),
-        made=made_in_words(info, _MADE_SHOWN),
-        classes=class_names(info),
-        baseline=baseline_in_words(info),
-        errors=errors_in_words(assessment),
+        basis="given" if rows else "holdout" if info.holdout else "validation",
+        verdict=verdict.verdict(assessment, info),
+        cautions=[*verdict.cautions(assessment, info), *_drift_in_words(model, rows), verdict.kept_rows_in_words(info)],
+        decision=verdict.decision_in_words(info),
+        classes=verdict.class_names(info),
+        baseline=verdict.baseline_in_words(info),
+        scores=assessment and score_rows(assessment),
         charts=_charts_of(assessment, info),
-        over_time=charts.score_over_time(history),
-        importances=None if features is None else list(importances(model, features).items())[:_COLUMNS_SHOWN],
         kinds={column.name: column.kind for column in info.encoder.columns},
-        leaderboard=[each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
-        weights=weights,
+        made=made_in_words(info, _MADE_SHOWN),
         left_out=left_out,
-        failures=Counter((trial.status, trial.reason) for trial in history.trials if trial.status != "ok"),
+        **_reasons(model, rows),
+        **_search(info.history),
     )
 
 
@@ -76,11 +69,13 @@ def notebook_html(info: ModelInfo) -> str:
     return _render("notebook.html", info=info, graph=Graph.of(info.history.best.pipeline))
 
 
-def _assessment(model: Model, rows: NewRows | None) -> tuple[Assessment | None, str]:
-    """The most honest that there is, and which that is."""
-    if rows:
-        return assess(model, rows.X, rows.y, rows.weights), "given"
-    return (model.info.holdout, "holdout") if model.info.holdout else (model.info.history.validation, "validation")
+def _drift_in_words(model: Model, rows: NewRows | None) -> list[str]:
+    if not rows or model.summary is None:
+        return []
+    with collected_warnings(passes_on=False):  # Scoring the rows has told of their cells.
+        table = model.drift(rows.X)
+    details = table["detail"][table["drifted"] & (table.index != model.info.time)].head(_TRENDS_SHOWN)
+    return [f"In {rows.name}, {name!r} is unlike the training rows: {detail}" for name, detail in details.items()]
 
 
 def _charts_of(assessment: Assessment | None, info: ModelInfo) -> dict[str, Any]:
@@ -88,8 +83,51 @@ def _charts_of(assessment: Assessment | None, info: ModelInfo) -> dict[str, Any]
         return {"agreement": charts.predicted_against_actual(assessment), "residuals": charts.residuals(assessment)}
     if not isinstance(assessment, ClassAssessment):
         return {}
-    calibration = {"calibration": charts.calibration(assessment)} if assessment.calibration else {}
-    return {"confusion": charts.confusion(assessment, class_names(info)), **calibration}
+    found: dict[str, Any] = _thresholds(ranking, info) if (ranking := assessment.ranking) else {}
+    if assessment.calibration:
+        found["calibration"] = charts.calibration(assessment)
+    if assessment.confusion:
+        found["confusion"] = charts.confusion(assessment, verdict.class_names(info))
+    return found
+
+
+def _thresholds(ranking: Ranking, info: ModelInfo) -> dict[str, Any]:
+    now = ranking.under(info.decision)["threshold"]
+    thresholds = sorted([now, *(each for each in _THRESHOLDS if abs(each - now) > 1e-3)])
+    return {
+        "precision": charts.precision_and_recall(ranking, info.decision),
+        "cost": charts.cost(ranking, info.decision),
+        "thresholds": [(ranking.at(each, info.decision), each == now) for each in thresholds],
+        "deciles": ranking.deciles(),
+    }
+
+
+def _reasons(model: Model, rows: NewRows | None) -> dict[str, Any]:
+    info, threads, names = model.info, worker_count(-1), verdict.class_names(model.info)
+    some, importance = few_rows(model, rows.X) if rows else made_up_rows(model), info.importance
+    if some and (rows or not importance):
+        importance = importance_on(model, some, threads)
+    tried = (trend_of(model, some, name, threads) for name, move in importance.items() if some and move)
+    trends = list(islice(filter(None, tried), _TRENDS_SHOWN))
+    return {
+        "importance": list(importance.items())[:_COLUMNS_SHOWN],
+        "outcome": verdict.outcome_in_words(info),
+        "move": partial(verdict.move_in_words, info=info),
+        "trends": list(zip(trends, charts.trends(trends, "Probability" if names else "Prediction"), strict=True)),
+    }
+
+
+def _search(history: History) -> dict[str, Any]:
+    weights = {trial.number: weight for trial, weight in history.weighted_members}
+    scored = [trial for trial in history.trials if trial.status == "ok"]
+    ranked = sorted(scored, key=lambda trial: (trial.number != history.best_trial, trial.rank))
+    return {
+        "graph": Graph.of(history.best.pipeline),
+        "over_time": charts.score_over_time(history),
+        "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
+        "weights": weights,
+        "failures": Counter((trial.status, trial.reason) for trial in history.searched if trial.status != "ok"),
+    }
 
 
 def _render(template: str, **values: Any) -> str:
@@ -102,6 +140,6 @@ def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["figure"] = figure
+    templates.filters.update(figure=figure, percent="{:.1%}".format)
     templates.globals.update(chart_width=charts.WIDTH, chart_height=charts.HEIGHT)
     return templates

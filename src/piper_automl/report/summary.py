@@ -1,135 +1,51 @@
-"""What `piper show` prints."""
+"""What `piper show` prints: first what a manager needs, and last how the model was found."""
 
-import math
 from collections import Counter
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterable
 
 from piper_automl.errors import figure, quoted
 from piper_automl.grammar.structure import slots
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, SearchRecord, Weighed
 from piper_automl.model.model import ModelInfo
-from piper_automl.operators.catalogues import built_in
-from piper_automl.problems.class_scoring import OF_ONE_CLASS, ClassAssessment
-from piper_automl.problems.classification import Classification
-from piper_automl.problems.number_scoring import MAE, RMSE, NumberAssessment
+from piper_automl.problems.class_scoring import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment
+from piper_automl.report.verdict import (
+    baseline_in_words,
+    cautions,
+    class_names,
+    decision_in_words,
+    kept_rows_in_words,
+    move_in_words,
+    outcome_in_words,
+    positive_of,
+    stored_assessment,
+    verdict,
+)
 
-_STRUCTURES_SHOWN, _MADE_SHOWN = 10, 3
-
-
-def summary_data(info: ModelInfo) -> dict[str, Any]:
-    """The keys are public: they may be added to, and never removed."""
-    history, best = info.history, info.history.best
-    return {
-        "warnings": list(info.warnings),
-        "target": info.target,
-        "problem": info.problem.name,
-        "classes": class_names(info) or None,
-        "rows": history.rows,
-        "columns": {column.name: column.kind for column in info.encoder.columns},
-        "left_out": info.encoder.left_out,
-        "structure": str(best.pipeline.structure),
-        "pipeline": str(best.pipeline),
-        "scoring": info.parameters["scoring"],
-        "best_score": best.score,
-        "time": info.time,
-        "costs_of_missing": (costs := info.decision.costs_of_missing)
-        and dict(zip(class_names(info), costs, strict=True)),
-        "keeps_training_rows": list(info.row_keepers),
-        "made_features": info.made_features,
-        "validation": assessment_data(history.validation, info),
-        "holdout": assessment_data(info.holdout, info),
-        "members": [
-            {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
-            for trial, weight in history.weighted_members
-        ],
-        "portfolio_digest": history.portfolio,
-        "trials": len(history.trials),
-        "seconds": history.seconds,
-        "seed": history.seed,
-        "search": asdict(history.search) if history.search else None,
-    }
-
-
-def assessment_data(assessment: Assessment | None, info: ModelInfo) -> dict[str, Any] | None:
-    if assessment is None:
-        return None
-    data = {
-        "rows": assessment.rows,
-        "period": assessment.period,
-        "scores": {info.parameters["scoring"]: None} | assessment.scores,
-        "baseline": assessment.baseline,
-    }
-    if not isinstance(assessment, ClassAssessment):
-        return data
-    names = [*class_names(info), *assessment.new_classes]
-    confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
-    return data | {"confusion": confusion}
-
-
-def assessment_lines(assessment: Assessment) -> list[str]:
-    width = max(map(len, assessment.scores))
-    rows = (
-        f"{name:<{width}}  {figure(score):>9}  {figure(assessment.baseline.get(name, math.nan)):>9}"
-        for name, score in assessment.scores.items()
-    )
-    return [f"{f'{assessment.rows} rows':<{width}}      Model   Baseline", *rows]
+_STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN = 10, 3, 5
 
 
 def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
     """Unless `in_full`, pipelines are shown without their parameters, and the fit's warnings not again."""
-    history, best = info.history, info.history.best
-    lines = [
+    assessment = stored_assessment(info)
+    return [
         *(f"Warning     {warning}" for warning in info.warnings if in_full),
         f"Target      {info.target or '(unnamed)'}: {quoted(class_names(info)) or 'a number'}",
-        f"Table       {history.rows} rows, {len(info.encoder.columns)} columns in use",
-        *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
-        *_trial_lines(history),
+        *_under("Changed", info.lineage.sentences if info.lineage else ()),
+        *_verdict_lines(assessment, info),
         *_score_lines(info),
-        *([f"Decision    {rule}"] if (rule := decision_in_words(info)) else []),
-        *([f"Privacy     {kept}"] if (kept := kept_rows_in_words(info)) else []),
-        *(f"{'Made' if not nth else '':<12}{line}" for nth, line in enumerate(made_in_words(info))),
-        f"Structure   {best.pipeline.structure}",
+        *_under("Decision", [decision_in_words(info)]),
+        *_importance_lines(info),
+        *_under("Beware", cautions(assessment, info)),
+        *_under("Privacy", [kept_rows_in_words(info)]),
+        f"Table       {info.history.rows} rows, {len(info.encoder.columns)} columns in use",
+        *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
+        "",
+        *_trial_lines(info.history),
+        *_under("Made", made_in_words(info)),
+        *_pipeline_lines(info.history, in_full),
     ]
-    if (members := history.weighted_members)[0][0] != best:
-        blend = "Ensemble    The mean of these pipelines, by weight"
-        return [
-            *lines,
-            blend,
-            *(f"  {weight:<10.2f}{trial.pipeline if in_full else trial.pipeline.outline}" for trial, weight in members),
-        ]
-    symbols = slots(best.pipeline.structure)
-    return lines + [f"  {symbol}         {step}" for symbol, step in zip(symbols, best.pipeline.steps, strict=True)]
-
-
-def _trial_lines(history: History) -> list[str]:
-    fell_back = no_trial_succeeded(history)
-    counts = Counter(trial.status for trial in history.trials if not (fell_back and trial.status == "ok"))
-    statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
-    lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
-    return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
-
-
-def class_names(info: ModelInfo) -> list[str]:
-    return info.problem.class_names if isinstance(info.problem, Classification) else []
-
-
-def baseline_in_words(info: ModelInfo) -> str:
-    return "the classes' shares alone" if class_names(info) else "one number for every row"
-
-
-def errors_in_words(assessment: Assessment | None) -> str | None:
-    """Of a number, in its own unit."""
-    if not isinstance(assessment, NumberAssessment) or not {RMSE, MAE} <= assessment.scores.keys():
-        return None
-    mean, root = (figure(-assessment.scores[name]) for name in (MAE, RMSE))
-    return f"A prediction is off by {mean} on average, and by {root} in the root mean square"
-
-
-def _positive(info: ModelInfo) -> int | None:
-    return validation.positive if isinstance(validation := info.history.validation, ClassAssessment) else None
 
 
 def left_out_in_words(left_out: dict[str, str]) -> list[str]:
@@ -145,41 +61,78 @@ def made_in_words(info: ModelInfo, most: int = _MADE_SHOWN) -> list[str]:
     ]
 
 
-def decision_in_words(info: ModelInfo) -> str | None:
-    """None if the model predicts the most likely class."""
-    if not (costs := info.decision.costs_of_missing):
-        return None
-    scoring, named = info.parameters["scoring"], _positive(info)
-    if len(costs) > 2:
-        return f"To suit {scoring}, each class's probability is weighed before the greatest is taken"
-    positive = 1 if named is None else named
-    threshold = info.decision.threshold_for(positive)
-    return f"To suit {scoring}, it predicts {class_names(info)[positive]!r} above a probability of {threshold:.3g}"
+def _under(title: str, lines: Iterable[str | None]) -> list[str]:
+    return [f"{'' if nth else title:<12}{line}" for nth, line in enumerate(filter(None, lines))]
 
 
-def kept_rows_in_words(info: ModelInfo) -> str | None:
-    ours = [name for name in info.row_keepers if name in built_in(info.problem.name)]
-    others = [name for name in info.row_keepers if name not in built_in(info.problem.name)]
-    parts = [f"The model holds training rows, which it needs for {' and '.join(ours)}"] * bool(ours)
-    parts += [f"Training rows may be held by {' and '.join(others)}"] * bool(others)
-    return ". ".join(parts) or None
+def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
+    if not assessment or not (sentences := verdict(assessment, info)):
+        return []
+    return _under("Verdict", [f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:", *sentences])
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
-    best, scoring, holdout = info.history.best, info.parameters["scoring"], info.holdout
-    lines = [f"Score       {figure(best.score or 0)} {scoring} in validation. It was selected on, so expect less"]
-    if (validation := info.history.validation) and validation.period:
-        lines.append(f"            Validated forwards by {info.time!r}, on {validation.period}")
-    if scoring in OF_ONE_CLASS and (positive := _positive(info)) is not None:
-        lines.append(f"            It is about the class {class_names(info)[positive]!r}")
-    if best.rows:
-        lines.append(f"            That trial was trained on a sample of {best.rows} rows")
+    best, validation, holdout = info.history.best, info.history.validation, info.holdout
+    scoring, lines = info.parameters["scoring"], []
+    if not info.lineage:
+        lines = _under(
+            "Score",
+            [
+                f"{figure(best.score or 0)} {scoring} in validation{_interval(validation, scoring)}. "
+                "It was selected on, so expect less",
+                validation.period and f"Validated forwards by {info.time!r}, on {validation.period}"
+                if validation
+                else None,
+                f"It is about the class {class_names(info)[positive_of(info)]!r}"
+                if scoring in OF_ONE_CLASS and len(class_names(info)) == 2 and validation
+                else None,
+                f"That trial was trained on a sample of {best.rows} rows" if best.rows else None,
+            ],
+        )
     if holdout and scoring in holdout.scores:
-        lines.append(f"Held out    {figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw")
-        lines += [f"            They are the latest, from {holdout.period}"] * bool(holdout.period)
-    if (latest := holdout or info.history.validation) and scoring in latest.baseline:
+        score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
+        period = holdout.period and f"They are the latest, from {holdout.period}"
+        lines += _under("Held out", [score + _interval(holdout, scoring), period])
+    if (latest := holdout or validation) and scoring in latest.baseline:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
-    return [*lines, f"Errors      {errors}"] if (errors := errors_in_words(latest)) else lines
+    if lines and info.scored_decision:
+        lines.append(
+            "            These scores are from before its rule was changed. piper evaluate gives the present ones"
+        )
+    return lines
+
+
+def _interval(assessment: Assessment | None, scoring: str) -> str:
+    ends = assessment.intervals.get(scoring) if assessment else None
+    return f" (95% interval {' to '.join(map(figure, ends))})" if ends else ""
+
+
+def _importance_lines(info: ModelInfo) -> list[str]:
+    if not (moving := [(name, move) for name, move in info.importance.items() if move][:_COLUMNS_SHOWN]):
+        return []
+    made_up = "" if info.importance_rows else " on made-up rows"
+    return [
+        f"Importance  How far each column moves {outcome_in_words(info)}, on average{made_up}",
+        *(f"  {move_in_words(move, info):<9} {name!r}" for name, move in moving),
+    ]
+
+
+def _trial_lines(history: History) -> list[str]:
+    fell_back = no_trial_succeeded(history)
+    counts = Counter(trial.status for trial in history.searched if not (fell_back and trial.status == "ok"))
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
+    lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
+    return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
+
+
+def _pipeline_lines(history: History, in_full: bool) -> list[str]:
+    best, members = history.best.pipeline, history.weighted_members
+    if members[0][0] == history.best:
+        steps = [f"  {symbol}         {step}" for symbol, step in zip(slots(best.structure), best.steps, strict=True)]
+    else:
+        steps = ["Ensemble    The mean of these pipelines, by weight"]
+        steps += [f"  {weight:<10.2f}{each.pipeline if in_full else each.pipeline.outline}" for each, weight in members]
+    return [f"Structure   {best.structure}", *steps]
 
 
 def search_lines(info: ModelInfo) -> list[str]:

@@ -14,13 +14,17 @@ from piper_automl.problems.scoring import Assessment
 
 @dataclass(frozen=True)
 class Found:
-    """The chosen trial, how it did in validation, and the number and weight of each trial in an ensemble."""
+    """The chosen trial, how it did in validation, and the number and weight of each trial in an ensemble.
+
+    `validated` has the table's validation rows, and the predictions for them.
+    """
 
     trial: Trial
     pipeline: FittedPipeline
     validation: Assessment | None = None
     decision: Decision = PLAIN_DECISION
     members: tuple[tuple[int, float], ...] = ()
+    validated: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def of(
@@ -32,7 +36,9 @@ class Found:
         if timeline := engine.table.timeline:
             validation = replace(validation, period=timeline.period(rows))
         score = trial.score if decision == PLAIN_DECISION else validation.scores[scorer.name]
-        return cls(replace(trial, score=score), pipeline, validation, decision, ((trial.number, 1.0),))
+        return cls(
+            replace(trial, score=score), pipeline, validation, decision, ((trial.number, 1.0),), (rows, predictions)
+        )
 
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)

@@ -13,8 +13,7 @@ def summarize(codes: np.ndarray, encoder: Encoder) -> np.ndarray:
 
     That is the block's middle value if it is a level, a gap or a number that several rows have, and else their mean.
     """
-    most = np.clip(_MOST_CELLS // len(encoder.columns), _FEWEST_BLOCKS, _MOST_BLOCKS)
-    blocks = int(np.clip(len(codes) // _FEWEST_ROWS_IN_A_BLOCK, 1, most))
+    blocks = int(np.clip(len(codes) // _FEWEST_ROWS_IN_A_BLOCK, 1, _most_blocks(encoder)))
     size = min(len(codes) // blocks, _MOST_ROWS_IN_A_BLOCK)
     rows = np.sort(np.random.default_rng(0).choice(len(codes), blocks * size, replace=False))
     ordered = np.sort(codes[rows], axis=0)
@@ -28,6 +27,17 @@ def summarize(codes: np.ndarray, encoder: Encoder) -> np.ndarray:
     return np.where(is_level | is_common | np.isnan(middles), middles, means)
 
 
-def rows_like(summary: np.ndarray, count: int) -> np.ndarray:
+def rows_like(summary: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
     """Made-up rows of codes, whose columns are spread as the summary says and know nothing of each other."""
-    return np.random.default_rng(0).permuted(summary[np.arange(count) * len(summary) // count], axis=0)
+    middles = (2 * np.arange(count) + 1) * len(summary) // (2 * count)
+    return np.random.default_rng(seed).permuted(summary[middles], axis=0)
+
+
+def rows_behind(summary: np.ndarray, encoder: Encoder, fitted_rows: int) -> int:
+    """About how many of the fit's rows the summary was made from."""
+    size = _MOST_ROWS_IN_A_BLOCK if len(summary) == _most_blocks(encoder) else _FEWEST_ROWS_IN_A_BLOCK
+    return min(fitted_rows, size * len(summary))
+
+
+def _most_blocks(encoder: Encoder) -> int:
+    return int(np.clip(_MOST_CELLS // len(encoder.columns), _FEWEST_BLOCKS, _MOST_BLOCKS))

@@ -52,7 +52,8 @@ class Assembly:
         members = list(weights)
         members = [members[place] for place in branch_order([member.pipeline for member in members])]
         blend = Blend(np.array([weights[member] for member in members]))
-        predictions = blend.of([engine.predictions(member.pipeline, member.trial.rows) for member in members])
+        by_member = [engine.predictions(member.pipeline, member.trial.rows) for member in members]
+        predictions = blend.of(by_member)
         if calibration := calibration_of_blend(validation, predictions) if len(members) > 1 else None:
             predictions = validation.problem.bounded(calibration(predictions))
         decision, score = best_decision(validation, predictions)
@@ -63,6 +64,7 @@ class Assembly:
             return baseline_as_model(engine)
         if len(members) == 1:
             return Found.of(engine, members[0].trial, self._fitted(members)[0], predictions, decision)
+        blend = blend.validated(by_member, validation.problem, validation.target, validation.weights)
         pipeline = stacked([member.pipeline for member in members], blend.step)
         trial = engine.record(pipeline, predictions, sum(member.trial.cost or 0 for member in members))
         last = Calibrated(blend, calibration) if calibration else blend

@@ -1,0 +1,37 @@
+"""What a model keeps of its predictions for the validation rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from piper_automl.model.model import Model
+from piper_automl.problems.intervals import MOST_ROWS, learn_intervals
+from piper_automl.problems.resampling import with_intervals
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.validation.table import Table
+
+_SECONDS_TO_TRY_COLUMNS, _MOST_CELLS, _FEWEST_ROWS = 0.1, 5_000_000, 1000
+
+
+def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline) -> Model:
+    """Those that intervals around its predictions are made from. `predictions` are for those `rows` of the table."""
+    counted = np.arange(len(rows)) if table.weights is None else np.flatnonzero(table.weights[rows])
+    most = int(np.clip(_MOST_CELLS // table.codes.shape[1], _FEWEST_ROWS, MOST_ROWS))
+    some = np.random.default_rng(0).choice(counted, min(len(counted), most), replace=False)
+    summary, rows = model.summary if deadline.remaining > _SECONDS_TO_TRY_COLUMNS else None, rows[some]
+    known = table.truth[rows], None if table.weights is None else table.weights[rows]
+    intervals = learn_intervals(table.problem, table.encoder, summary, table.codes[rows], predictions[some], *known)
+    return replace(model, info=replace(model.info, intervals=intervals))
+
+
+def with_scores(model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline) -> Model:
+    """Under the user's decision, which the search did not know, and with their intervals."""
+    info, history = model.info, model.info.history
+    scorer, validation = table.scorer(model.own_scorer or info.parameters["scoring"]), history.validation
+    assert validation
+    if info.decision.is_the_users:
+        validation = replace(scorer.assess(predictions, rows, info.decision), period=validation.period)
+        best = replace(history.best, score=validation.scores.get(scorer.name, history.best.score))
+        history = replace(history, trials=tuple(best if each is history.best else each for each in history.trials))
+    validation = with_intervals(validation, scorer, predictions, rows, info.decision, deadline)
+    return replace(model, info=replace(info, history=replace(history, validation=validation)))

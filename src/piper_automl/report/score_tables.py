@@ -1,0 +1,37 @@
+"""Scores as rows of text, for `piper evaluate` and the page. The first row is the header."""
+
+from collections.abc import Sequence
+
+from piper_automl.errors import figure
+from piper_automl.problems.class_scoring import COST
+from piper_automl.problems.scoring import Assessment
+
+_INTERVAL = "95% interval"
+
+
+def score_rows(assessment: Assessment) -> list[list[str]]:
+    rows = ([name, *_cells(assessment, name)] for name in assessment.scores)
+    header = ["Score", "Model", "Baseline", _INTERVAL]
+    return [row if assessment.intervals else row[:-1] for row in (header, *rows)]
+
+
+def segment_rows(column: str, segments: dict[str, Assessment], overall: Assessment) -> list[list[str]]:
+    """The score that matters most with its baseline and interval, and then the others."""
+    first, *others = sorted(overall.scores, key=COST.__ne__)
+    rows = (
+        [name, f"{each.rows:,}", *_cells(each, first), *(_cells(each, other)[0] for other in others)]
+        for name, each in segments.items()
+    )
+    return [[column, "Rows", first, "Baseline", _INTERVAL, *others], *rows]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A cell of the user's cannot begin a line, or steer the terminal."""
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["   ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]
+
+
+def _cells(assessment: Assessment, name: str) -> list[str]:
+    figures = (figure(each[name]) if name in each else "" for each in (assessment.scores, assessment.baseline))
+    return [*figures, " to ".join(map(figure, assessment.intervals.get(name, ())))]
