@@ -112,7 +112,7 @@ def _write_text(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str)
 
 def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
     """The types are known only after the last table, since a column may hold only gaps in the first."""
-    sizes, schema = [], pa.schema([])
+    sizes, schema = list[int](), pa.schema([])
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
         for table in tables:
             with _converting(path):

@@ -59,7 +59,9 @@ class Paths:
         differs |= np.array([column.has_more_in_cells for column in encoder.columns])
         differs[~differs.any(axis=1), 0] = True  # Rounding may part the ends even so.
         in_order, ranks = np.take_along_axis(differs, self.orders, axis=1), np.empty(differs.shape, np.int32)
-        np.put_along_axis(ranks, self.orders, np.where(in_order, in_order.cumsum(axis=1) - 1, ranks.shape[1]), axis=1)
+        np.put_along_axis(
+            ranks, self.orders, np.where(in_order, in_order.cumsum(axis=1) - 1, len(self.orders.T)), axis=1
+        )
         return ranks
 
     def _predict(self, outcomes: np.ndarray, is_wanted: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """The rule that turns probabilities into a class. Kept apart, they stay honest whatever the score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Decision:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Decision":
         of_missing = data["costs_of_missing"] and tuple(map(float, data["costs_of_missing"]))
-        return cls(**data | {"costs_of_missing": of_missing, "costs": tuple(map(tuple, data.get("costs", ())))})
+        return replace(cls(**data), costs_of_missing=of_missing, costs=tuple(map(tuple, data.get("costs", ()))))
 
     @property
     def is_the_users(self) -> bool:

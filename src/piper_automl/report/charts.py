@@ -124,7 +124,7 @@ def _trend(trend: Trend, y: tuple[str, float, float]) -> Chart:
     if column.kind == "moment":
         names = list(map(_day, values))
         marks = [(value, _day(value)) for value in np.linspace(*ends, 7)[1::2]]
-    dots = [(x, mean, 4, f"{name}: {figure(mean)}") for x, mean, name in zip(values, means, names, strict=True)]
+    dots = [(x, mean, 4.0, f"{name}: {figure(mean)}") for x, mean, name in zip(values, means, names, strict=True)]
     x_axis, y_axis = _axes(("", *ends), y)
     line = [] if column.kind == "category" else [dot[:2] for dot in dots]
     return Chart(replace(x_axis, marks=marks), y_axis, line, dots, [])

@@ -214,7 +214,9 @@ class Grid:
         parts = map(by_either_mark, chain(self.above(), [self.texts[start:row]]))
         sums, counts = np.sum([(np.nansum(each, axis=2), np.isfinite(each).sum(axis=2)) for each in parts], axis=0)
         written = by_either_mark(self.texts[row : row + 1])[:, :, 0]
-        are_sums, are_means = np.isclose([sums, sums / counts.clip(1)], written, rtol=2e-3).any(axis=2)
+        are_sums, are_means = (
+            np.isclose(each, written, rtol=2e-3).any(axis=1) for each in (sums, sums / counts.clip(1))
+        )
         return bool(are_sums.any() and (are_sums | are_means).mean() > 0.5)
 
     def _repeats_of_header(self) -> list[int]:
