@@ -84,6 +84,25 @@ def test_names_that_look_like_html_stay_text_and_every_part_is_there(report, tmp
     assert matrix_of(on_new_rows) == confusion_matrix(y, model.predict(X)).ravel().tolist()
 
 
+def test_it_opens_with_the_verdict_and_honours_a_rule_that_was_set_after_the_fit(report, credit_model, tmp_path):
+    credit_model.save(path := tmp_path / "model.piper")
+    page = report(path, "--cost", "good", "bad", 4)
+    assert page.locator("h2").all_inner_texts()[::3] == ["Whom to act on", "How it was found"]
+    assert "cost about" in page.inner_text("#verdict") and "goes mostly by income, job" in page.inner_text("#verdict")
+    assert page.inner_text("#thresholds .present").split()[0] == "0.2" and not page.locator("#confusion").count()
+    dots = page.get_by_label("By income").locator("circle title").all_text_contents()
+    assert float(dots[0].split()[1]) < 0.2 and float(dots[-1].split()[1]) > 0.8
+    assert page.get_by_label("By job").locator("circle title").first.text_content().startswith("pilot")
+
+    X, y = credit_table(seed=1)
+    pd.concat([X := X.assign(age=12 * X["age"]), y], axis="columns").to_csv(data := tmp_path / "new.csv", index=False)
+    page, is_chosen = report(path, data, "--threshold", 0.25, "--by", "job"), credit_model.predict_proba(X)[:, 1] > 0.25
+    shares = is_chosen.mean(), (y[is_chosen] == "good").mean(), is_chosen[y == "good"].mean()
+    assert page.inner_text("#thresholds .present").split()[:4] == ["0.25", *(f"{each:.1%}" for each in shares)]
+    assert page.locator("#lift tr").count() == 11 and page.locator("#segments tr").count() == 5
+    assert "'age' is unlike the training rows" in page.inner_text("#cautions")
+
+
 def test_many_classes_are_taken_together_without_losing_a_row(report, tmp_path):
     y = np.arange(300) % 20
     quick(operators="GaussianNB").fit(np.random.default_rng(0).normal(y[:, None], 1, (300, 2)), y).save(tmp_path / "m")

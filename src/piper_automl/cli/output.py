@@ -16,7 +16,7 @@ from piper_automl.files import is_stream, naming
 FILE = click.Path(dir_okay=False, path_type=Path)
 _CLEAR_LINE = "\r\x1b[K"
 
-Kind = Literal["model", "predictions", "report", "script"]
+Kind = Literal["model", "graph", "predictions", "report", "script"]
 
 _ENDINGS = {"report": (".html", ".htm"), "script": (".py",)}
 # A model may have any name that does not promise another format.

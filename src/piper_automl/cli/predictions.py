@@ -75,7 +75,7 @@ class _Maker:
             made.append(self._explainer.reasons(batch, predictions, wanted.reasons))
         if wanted.coverage is not None:
             made.append(
-                pd.DataFrame(self._model.intervals(batch, predictions, wanted.coverage), columns=["low", "high"])
+                pd.DataFrame(self._model.intervals(batch, predictions, wanted.coverage), columns=["lower", "upper"])
             )
         numbers = [] if rows is None else [pd.DataFrame({"row": rows})]
         table = pd.concat([kept.reset_index(drop=True), *numbers, *made, answers], axis="columns")

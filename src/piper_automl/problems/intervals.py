@@ -97,8 +97,8 @@ def required(intervals: Intervals | None, problem: Problem) -> Intervals:
         raise PiperError("Intervals are for a number, and this model predicts a class. --proba says how sure it is")
     if intervals is None:
         raise PiperError(
-            "This model has no record of its errors, which intervals need: it is a fallback, or was fitted before "
-            "PIPER kept one. Fit it again"
+            "This model has no record of its errors, which intervals need: it is a fallback, was distilled, or was "
+            "fitted before PIPER kept one. Fit it again"
         )
     return intervals
 

@@ -1,0 +1,82 @@
+"""Columns that no longer look like the training rows."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import DATA, piper, quick, reviews_table
+
+from piper_automl import PiperError, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+
+
+def clients(rows, seed):
+    random = np.random.default_rng(seed)
+    return reviews_table(rows, seed)[0].assign(
+        age=random.integers(18, 80, rows),
+        balance=(random.lognormal(6, 1.5, rows) - 100).round() * (random.random(rows) < 0.9),
+        rate=random.choice([0.1, 0.2, 0.3], rows),
+        job=random.choice(["clerk", "chef", "pilot"], rows, p=[0.6, 0.37, 0.03]),
+        town=[f"town {each}" for each in random.integers(60, size=rows)],
+    )
+
+
+@pytest.fixture(scope="module")
+def models():
+    tables = {rows: clients(rows, 0) for rows in (80, 1000)}
+    return {rows: quick(operators="GaussianNB", cv=2).fit(X, X["age"] > 50) for rows, X in tables.items()}
+
+
+def drifted(model, X):
+    table = model.drift(X)
+    assert len(table) == X.shape[1] and table["drifted"].is_monotonic_decreasing
+    return set(table.index[table["drifted"]])
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([80, 1000]), st.sampled_from([1, 3, 10, 40, 300, 1500]), st.integers(1, 10_000))
+def test_a_fresh_sample_of_any_size_is_quiet(models, fitted_rows, rows, seed):
+    assert not drifted(models[fitted_rows], clients(rows, seed).astype({"rate": np.float32}))
+
+
+@pytest.mark.parametrize("rows", [15, 500])
+def test_ages_in_months_and_balances_in_cents_are_caught(models, rows):
+    X = clients(rows, 1)
+    assert drifted(models[1000], X.assign(age=12 * X["age"], balance=100 * X["balance"])) == {"age", "balance"}
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "detail"),
+    [
+        ("job", lambda job: job.replace("chef", "cook"), "0% of the rows are 'chef', against 3"),
+        ("job", lambda job: job.mask(job.index % 3 == 0), "of the rows have a gap, against 0%"),
+        ("day", lambda day: day + pd.Timedelta(days=700), "of the rows are after 202"),
+        ("review", lambda text: text.str.replace("dull", "poor"), "0% of the rows have the word 'dull'"),
+    ],
+)
+def test_it_says_how_a_column_changed(models, column, change, detail):
+    X = clients(300, 1)
+    first, second = models[1000].drift(X.assign(**{column: change(X[column])})).head(2).itertuples()
+    assert (first.Index, first.drifted, second.drifted) == (column, True, False) and detail in first.detail
+
+
+def test_the_commands_name_them(models, tmp_path):
+    models[1000].save(path := tmp_path / "model.piper")
+    (X := clients(100, 2)).to_csv(same := tmp_path / "same.csv", index=False)
+    X.assign(age=12 * X["age"]).to_csv(months := tmp_path / "months.csv", index=False)
+    assert not piper("predict", path, same).stderr
+    assert "no longer look like the training rows: 'age'." in piper("predict", path, months).stderr
+    assert piper("drift", path, months).stdout.splitlines()[1].split()[:2] == ["age", "yes"]
+    listed = json.loads(piper("drift", path, months, "--json").stdout)
+    assert listed == models[1000].drift(pd.read_csv(months)).reset_index().to_dict("records")
+
+
+def test_no_rows_and_no_summary_are_clear_errors(models):
+    with pytest.raises(PiperError, match="no rows"):
+        models[80].drift(clients(5, 1)[:0])
+    with pytest.raises(PiperError, match="too old"):
+        load(DATA / "model-v1.piper").drift(clients(5, 1))
