@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -38,6 +38,7 @@ from piper_automl.runtime.launcher_handle import LAUNCHER
 from piper_automl.runtime.threads import one_thread
 from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import BestFirst
+from piper_automl.search.found import Found
 from piper_automl.search.intake import take_in
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
@@ -216,12 +217,18 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         )
         model = self._decided(Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None))
         model = replace(model, info=replace(model.info, scored_decision=None))
+        with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
+            return self._described(model, found, inputs, table, deadline)
+
+    def _described(self, model: Model, found: Found, inputs: Inputs, table: Table, deadline: Deadline) -> Model:
+        """What is needed most has the first claim on the time."""
         if found.validated:
             model = with_errors(model, table, *found.validated, deadline)
-            model = with_scores(model, table, *found.validated, deadline)
-        if plan.holdout:
+        if len(inputs.held):
             holdout = assess_held_rows(model, inputs, deadline, self.n_jobs)
             model = replace(model, info=replace(model.info, holdout=holdout))
+        if found.validated:
+            model = with_scores(model, table, *found.validated, deadline)
         return with_importance_of_fit(model, table, deadline, worker_count(self.n_jobs))
 
     def _plain_parameters(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.model.explaining import Explainer
-from piper_automl.model.importance import few_rows, importance_on, with_some_importance
+from piper_automl.model.importance import few_rows, importance_on, made_up_rows
 from piper_automl.model.model import Model
 from piper_automl.runtime.workers import worker_count
 from piper_automl.tables.frames import has_names, same_name
@@ -64,9 +64,11 @@ class Insights:
         """
         check_is_fitted(self)
         model, threads = self._model, worker_count(self.n_jobs)
-        if X is not None:
-            found = importance_on(model, few_rows(model, X), threads)
-        elif not (found := with_some_importance(model, threads).info.importance):
+        if X is None and model.info.importance:
+            found = model.info.importance
+        elif rows := made_up_rows(model) if X is None else few_rows(model, X):
+            found = importance_on(model, rows, threads)
+        else:
             raise PiperError("This model's file is too old to tell its importance without rows. Give X")
         return pd.Series(found, name="importance").rename_axis("column")
 

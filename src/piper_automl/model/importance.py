@@ -1,6 +1,7 @@
 """How much a model's predictions depend on each of the user's columns."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -40,21 +41,15 @@ def made_up_rows(model: Model) -> Batch | None:
 
 def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threads: int) -> Model:
     """On rows of the table, which have the rare levels and whole texts that made-up rows lack, while time allows."""
-    allowance = Deadline(min(deadline.remaining / 2, _MOST_SECONDS) if deadline.is_set else None)
     if deadline.remaining < _SECONDS_TO_BEGIN:
         return model
+    allowance = Deadline(min(deadline.remaining / 2, _MOST_SECONDS) if deadline.is_set else None)
     rows = np.random.default_rng(0).permutation(len(table))[: _rows_for(model)]
     batch = Batch.of(table.encoder, table.codes[rows], table.frame.iloc[rows])
-    moves, size = np.empty((0, len(table.encoder.columns))), float(len(rows))
-    if deadline.is_set:
-        started = allowance.elapsed
-        model.outcomes(batch.features.take(slice(_FIRST_ROWS)), threads)
-        # Most of that time does not grow with the rows.
-        size = _FIRST_ROWS * ((allowance.elapsed - started) * math.sqrt(moves.shape[1]) < allowance.remaining)
-    while (count := int(min(size, len(rows) - len(moves)))) > 1:
-        started = allowance.elapsed
-        moves = np.vstack([moves, _moves(model, batch.take(slice(len(moves), len(moves) + count)), threads)])
-        size = count * allowance.remaining / (allowance.elapsed - started)
+    try:
+        moves = _moves_within(allowance, model, batch, threads) if deadline.is_set else _moves(model, batch, threads)
+    except Exception:  # An operator may be the user's, and a mix of two rows that it refuses must not cost the fit.
+        return model
     if len(moves) < min(_FEWEST_ROWS, len(rows)):
         return model
     return replace(model, info=replace(model.info, importance=_by_name(model, moves), importance_rows=len(moves)))
@@ -64,7 +59,24 @@ def with_some_importance(model: Model, threads: int) -> Model:
     """From made-up rows, if its fit measured none."""
     if model.info.importance or not (rows := made_up_rows(model)):
         return model
-    return replace(model, info=replace(model.info, importance=importance_on(model, rows, threads), importance_rows=0))
+    with suppress(Exception):  # Nor must a row that an operator refuses keep the model from being saved.
+        return replace(
+            model, info=replace(model.info, importance=importance_on(model, rows, threads), importance_rows=0)
+        )
+    return model
+
+
+def _moves_within(allowance: Deadline, model: Model, rows: Batch, threads: int) -> np.ndarray:
+    """In rounds, each as large as the last one's time says that it can be."""
+    moves, started = np.empty((0, len(model.info.encoder.columns))), allowance.elapsed
+    model.outcomes(rows.features.take(slice(_FIRST_ROWS)), threads)
+    # Most of that time does not grow with the rows.
+    size = float(_FIRST_ROWS * ((allowance.elapsed - started) * math.sqrt(moves.shape[1]) < allowance.remaining))
+    while (count := int(min(size, len(rows) - len(moves)))) > 1:
+        started = allowance.elapsed
+        moves = np.vstack([moves, _moves(model, rows.take(slice(len(moves), len(moves) + count)), threads)])
+        size = count * allowance.remaining / (allowance.elapsed - started)
+    return moves
 
 
 def _moves(model: Model, rows: Batch, threads: int) -> np.ndarray:

@@ -129,7 +129,8 @@ class ClassScorer(Scorer):
         count, predicted = self.problem.outputs, decision(predictions)
         shares = np.bincount(labels, weights, count)[:count] + np.finfo(float).tiny
         pairs, counts = np.unique(labels * count + predicted, return_counts=True)
-        claimed = predicted if (positive := self.focus) is None else np.full(len(labels), positive)
+        positive = self.focus if decision.threshold is None else decision.positive
+        claimed = predicted if positive is None else np.full(len(labels), positive)
         claims, came_true = predictions[np.arange(len(labels)), claimed], labels == claimed
         by_shares = np.broadcast_to(shares / shares.sum(), predictions.shape)
         baseline, plain_cost = self.usual_scores(by_shares, rows, PLAIN_DECISION), None

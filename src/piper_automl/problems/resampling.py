@@ -13,6 +13,7 @@ from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.runtime.deadline import Deadline
 
 _FEWEST_ROWS, _FEWEST_RESAMPLES = 20, 20
+_SECONDS_TO_SPARE = 0.05
 # So many resamples, of at most so many rows.
 _THOROUGH, _QUICK = (200, 20_000), (50, 2000)
 
@@ -35,7 +36,7 @@ def with_intervals(
     size, random, found = min(len(rows), most_rows), np.random.default_rng(0), defaultdict(list)
     scorer = scorer.without_function() if deadline else scorer
     with unchecked_and_quiet():
-        for _ in takewhile(lambda _: not deadline or deadline.remaining > 0, range(count)):
+        for _ in takewhile(lambda _: not deadline or deadline.remaining > _SECONDS_TO_SPARE, range(count)):
             drawn = random.integers(len(rows), size=size)
             if scorer.weights is None or scorer.weights[rows[drawn]].any():
                 for name, score in scorer.usual_scores(predictions[drawn], rows[drawn], decision).items():

@@ -16,8 +16,9 @@ def score_rows(assessment: Assessment) -> list[list[str]]:
 
 
 def segment_rows(column: str, segments: dict[str, Assessment], overall: Assessment) -> list[list[str]]:
-    """The score that matters most with its baseline and interval, and then the others."""
+    """The score that matters most with its baseline and interval, and then two others."""
     first, *others = sorted(overall.scores, key=COST.__ne__)
+    del others[1:-1]
     rows = (
         [name, f"{each.rows:,}", *_cells(each, first), *(_cells(each, other)[0] for other in others)]
         for name, each in segments.items()

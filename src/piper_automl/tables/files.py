@@ -27,11 +27,11 @@ from piper_automl.tables.grid import Found, Grid
 from piper_automl.tables.parquet import parquet_parts, read_parquet
 from piper_automl.tables.plain import typed_frame
 from piper_automl.tables.separated import CHARACTERS_TO_LOOK_AT, SEPARATORS, Layout
-from piper_automl.tables.text import blocks_of, parts_of
+from piper_automl.tables.text import Part, blocks_of, parts_of
 from piper_automl.tables.workbooks import read_sheet
 
 # ARFF passes through Python's objects, so its parts are smaller.
-PART_BYTES, _PARTS_OF_ARFF = 2**23, 8
+PART_BYTES, _PARTS_OF_ARFF, _COLUMNS_FOR_A_PART = 2**23, 8, 2000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _CHUNK_BYTES, _BYTES_TO_COUNT_IN = 2**22, 2**16
@@ -87,7 +87,7 @@ def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[Conten
         blocks = partial(blocks_of, path, options.encoding, shown)
         match _format_of(path):
             case "parquet":
-                yield from (Content(frame, options.conventions) for frame in parquet_parts(path, PART_BYTES))
+                yield from (Content(frame, options.conventions) for frame in parquet_parts(path, _part_bytes))
             case "workbook":
                 yield read_file(path, options)
             case "arff":
@@ -95,6 +95,11 @@ def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[Conten
             case _:
                 layout = _layout_of_parts(blocks, options.separator, shown)
                 yield from (_typed(*each, layout, options) for each in _grids(blocks, layout, options.by_position))
+
+
+def _part_bytes(columns: int) -> int:
+    """Each column has a cost in each part, so a wide table has larger ones."""
+    return PART_BYTES * (1 + columns // _COLUMNS_FOR_A_PART)
 
 
 def _format_of(path: Path) -> str:
@@ -162,8 +167,14 @@ def _layout_of_parts(blocks: Callable[[], Iterator[str]], separator: str | None,
     layout = Layout.of(next(parts_of(blocks(), CHARACTERS_TO_LOOK_AT, path)).text, separator, path)
     if layout.separator != "\t":
         return layout
-    parts = parts_of(blocks(), PART_BYTES, path, layout.ends_within_quotes)
-    return replace(layout, has_quotes=not any(layout.has_a_stray_quote(part.text) for part in parts))
+    return replace(
+        layout, has_quotes=not any(layout.has_a_stray_quote(part.text) for part in _text_parts(blocks, layout))
+    )
+
+
+def _text_parts(blocks: Callable[[], Iterator[str]], layout: Layout) -> Iterator[Part]:
+    size = _part_bytes(layout.width)
+    return parts_of(blocks(), size, layout.path, layout.ends_within_quotes)
 
 
 def _grids(blocks: Callable[[], Iterator[str]], layout: Layout, by_position: bool) -> Iterator[tuple[Grid, Found]]:
@@ -171,7 +182,7 @@ def _grids(blocks: Callable[[], Iterator[str]], layout: Layout, by_position: boo
         return (grid.texts.take(found.rows) for grid, found in islice(_grids(blocks, layout, by_position), count))
 
     header, first = None, None
-    for count, part in enumerate(parts_of(blocks(), PART_BYTES, layout.path, layout.ends_within_quotes)):
+    for count, part in enumerate(_text_parts(blocks, layout)):
         grid = layout.split(part.text, header, part.lines_before, part.is_last)
         grid = replace(grid, is_last=part.is_last, above=partial(rows_of_the_first, count))
         found = grid.find_more(first) if first else grid.find(by_position)

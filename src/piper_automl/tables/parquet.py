@@ -1,6 +1,6 @@
 """Reading Parquet, whole or in parts. An index with a name is a column, as it would be in a CSV file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
     return _with_index_as_columns(pd.read_parquet(path))
 
 
-def parquet_parts(path: Path, size: int) -> Iterator[pd.DataFrame]:
-    """Of about `size` bytes each, with the types that the whole would have."""
+def parquet_parts(path: Path, bytes_for: Callable[[int], int]) -> Iterator[pd.DataFrame]:
+    """With the types that the whole would have. `bytes_for` gives a part's size from the number of columns."""
     rows, columns, unpacked = _shape(path)
+    size = bytes_for(columns)
     if (whole := max(unpacked, _BYTES_OF_A_CELL * rows * columns)) <= size or not rows:
         yield read_parquet(path)
         return
