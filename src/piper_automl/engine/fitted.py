@@ -37,10 +37,20 @@ class FittedPipeline:
         fitted = {key: models for member in members for key, models in member.fitted.items()}
         return cls((*nodes.values(), last), fitted | {last.key: [model]}, members[0].problem)
 
+    def up_to(self, key: str) -> "FittedPipeline":
+        """The node of that key, and those that lead to it."""
+        needed = {key}
+        for node in reversed(self.nodes):
+            needed.update(node.inputs if node.key in needed else ())
+        nodes = tuple(node for node in self.nodes if node.key in needed)
+        return FittedPipeline(nodes, {node.key: self.fitted[node.key] for node in nodes}, self.problem)
+
     def predict(self, features: Features, threads: int = 1) -> np.ndarray:
         if not len(features):
             return np.empty((0, self.problem.outputs))
         threads = max(min(threads, len(features) // _FEWEST_ROWS_FOR_A_THREAD), 1)
+        if threads == 1 and len(features) <= _BATCH_ROWS:
+            return self._run(features)
         edges = np.linspace(0, len(features), 1 + threads * math.ceil(len(features) / threads / _BATCH_ROWS)).astype(
             int
         )
@@ -58,7 +68,8 @@ class FittedPipeline:
                 made.setdefault(node.step.operator, {}).update(dict.fromkeys(names))
         return {operator: list(names) for operator, names in made.items()}
 
-    def _run(self, source: Features) -> np.ndarray:
+    def outputs(self, source: Features) -> dict[str, Features]:
+        """Of each node, by its key."""
         outputs = {SOURCE: source}
         with one_thread(), unchecked_and_quiet():
             for node in self.nodes:
@@ -68,4 +79,7 @@ class FittedPipeline:
                 outputs[node.key] = Features.of_numbers(
                     node.step.operator, self.problem.repaired(output) if node.is_learner else output
                 )
-        return outputs[self.nodes[-1].key].dense
+        return outputs
+
+    def _run(self, source: Features) -> np.ndarray:
+        return self.outputs(source)[self.nodes[-1].key].dense

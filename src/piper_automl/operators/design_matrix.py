@@ -31,9 +31,13 @@ class DesignMatrix:
         centres[measured], spreads[measured] = sample[:, measured].mean(axis=0), sample[:, measured].std(axis=0)
         return cls(centres, np.where(spreads > 0, spreads, 1))
 
+    def scaled(self, dense: np.ndarray) -> np.ndarray:
+        return (_STRENGTH_OF_DENSE * ((dense - self.centres) / self.spreads).clip(-_FARTHEST, _FARTHEST)).astype(
+            np.float32
+        )
+
     def __call__(self, features: Features) -> Any:
-        scaled = ((features.unsketched - self.centres) / self.spreads).clip(-_FARTHEST, _FARTHEST)
-        dense = sparse.csr_array((_STRENGTH_OF_DENSE * scaled).astype(np.float32))
+        dense = sparse.csr_array(self.scaled(features.unsketched))
         both = dense if features.sparse is None else sparse.hstack([dense, features.sparse], "csr", np.float32)
         # scikit-learn's solvers take no larger indices.
         return sparse.csr_array((both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)), both.shape)

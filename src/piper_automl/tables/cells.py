@@ -20,7 +20,10 @@ _TRUTH = {"true": "1", "false": "0"}
 # Among numbers or dates these are gaps too. Among words they may be levels.
 NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_CELLS_IN_A_GLANCE = 500
+_CELLS_IN_A_GLANCE, _FEW_CATEGORIES = 500, 200
+
+# Each row's position in a list of stripped texts, in which a missing cell is empty.
+Stripped = tuple[np.ndarray, list[str]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,19 @@ class Distinct:
     def spread(self, values: Any, for_gap: Any = np.nan) -> np.ndarray:
         """From a value for each text, one for each row."""
         return np.append(values, for_gap)[self.positions]
+
+
+def stripped(column: pd.Series) -> Stripped:
+    values: Any = column.array
+    # A few rows of a large table keep all of its categories.
+    is_coded = isinstance(values, pd.Categorical) and len(values.categories) <= max(len(values), _FEW_CATEGORIES)
+    if is_coded and values.categories.inferred_type == "string":
+        positions, distinct = values.codes, values.categories
+    else:
+        positions, distinct = (
+            values if isinstance(values.dtype, pd.StringDtype) else column.astype("string").array
+        ).factorize()
+    return positions, [*map(str.strip, distinct.tolist()), ""]
 
 
 def glance(column: pd.Series) -> pd.Series:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -12,9 +13,10 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.features import Block, Kind, View
+from piper_automl.tables.few_rows import plain_moments, plain_numbers, plain_texts
 from piper_automl.tables.sparse import entry_counts
 from piper_automl.tables.values import Reader
-from piper_automl.tables.words import commonest_words, word_indicators
+from piper_automl.tables.words import commonest_words, word_places
 
 # Rarer levels share one indicator, which bounds the width of the matrix.
 MOST_LEVELS = 50
@@ -22,12 +24,9 @@ MANY_VALUES = 10
 # A text gets fewer words where its indicators would fill more cells than this.
 _MOST_WORDS, _FEWEST_WORDS, _MOST_CELLS_OF_WORDS = 500, 30, 20_000_000
 _MANY_STRAYS = 5
-_UNKNOWN = -1
 _NOTHING_SETTLED = Spelling()
-_FEW_CATEGORIES = 200
-_SECONDS_IN_A_YEAR = 365.25 * 86400
 # The parts of a date, each with what it is divided by.
-_CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
+CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Column:
     spelling: Spelling = _NOTHING_SETTLED
     medians: tuple[float, ...] = ()
     others: tuple[str, ...] = ()
+    tells_rare_levels_apart: bool = True
 
     @property
     def code_width(self) -> int:
@@ -65,7 +65,7 @@ class Column:
     @property
     def has_more_in_cells(self) -> bool:
         """Than its codes keep."""
-        return self.has_rare_levels or self.kind in ("text", "entries")
+        return (self.has_rare_levels and self.tells_rare_levels_apart) or self.kind in ("text", "entries")
 
     @property
     def _cell_length(self) -> float:
@@ -121,9 +121,11 @@ class Column:
     def codes(self, column: pd.Series, reader: Reader) -> np.ndarray:
         """For each row the number, the level's position, the vector, or the text's length and words. A gap is NaN."""
         if self.kind == "text":
-            return self._text_codes(column)
+            positions, texts = cells.stripped(column)
+            return self._text_codes(texts)[positions]
         if self.kind == "category":
-            return self._level_codes(column)[:, None]
+            positions, texts = cells.stripped(column)
+            return np.array(self._level_codes(texts))[positions, None]
         if self.kind == "vector":
             return self._vectors(column)
         if self.kind == "entries":
@@ -133,30 +135,38 @@ class Column:
             self._tell_of(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
 
-    def read(self, codes: np.ndarray, column: pd.Series | None, view: View) -> np.ndarray:
+    def plain_codes(self, few: list[Any], decimal_comma: bool | None) -> Any:
+        """The codes of a few cells, as a row for each code. None unless they are written plainly."""
+        if self.kind == "number":
+            return plain_numbers(few, self.spelling.told(decimal_comma))
+        if self.kind == "moment":
+            return plain_moments(few)
+        if self.kind not in ("category", "text") or (texts := plain_texts(few)) is None:
+            return None
+        return self._level_codes(texts) if self.kind == "category" else self._text_codes(texts).T
+
+    def read(self, codes: np.ndarray, written: cells.Stripped | None, view: View) -> np.ndarray:
         """As `Features` gives them. Without the cells, rare levels are alike, and a text is its common words."""
         if view == "texts":
-            return self._texts(codes, column)
+            return self._texts(codes, written)
         if self.kind == "text":
-            return pd.util.hash_array(self._texts(codes, column)).view(np.int64)
-        if self.kind == "entries":
-            return np.full(len(codes), b"", object) if column is None else column.to_numpy(object)
-        return self._levels(codes, column) if self.kind == "category" else codes[:, 0]
+            return _hashes(self._texts(codes, written))
+        return self._levels(codes, written) if self.kind == "category" else codes[:, 0]
 
-    def _texts(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
-        if column is not None:
-            distinct = cells.Distinct.of(column)
-            return distinct.spread(distinct.texts.to_numpy(object), "")
+    def _texts(self, codes: np.ndarray, written: cells.Stripped | None) -> np.ndarray:
+        if written:
+            positions, texts = written
+            return np.array(["" if text in cells.GAPS else text for text in texts], object)[positions]
         if self.kind == "text":
             return np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
         return np.array([*self.levels, "", ""], object)[self._levels(codes, None)]
 
-    def _levels(self, codes: np.ndarray, column: pd.Series | None) -> np.ndarray:
-        levels = np.nan_to_num(codes[:, 0], nan=-1).astype(np.int64)
-        if column is not None and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
-            rare = cells.Distinct.of(column[is_rare])
-            meanings = np.array([str(cells.level_meaning(text)) for text in rare.texts], object)
-            levels[is_rare] = rare.spread(pd.util.hash_array(meanings).view(np.int64), -1)
+    def _levels(self, codes: np.ndarray, written: cells.Stripped | None) -> np.ndarray:
+        levels = np.fmax(codes[:, 0], -1).astype(np.int64)
+        if written and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
+            positions, texts = written
+            rare, rows = np.unique(positions[is_rare], return_inverse=True)
+            levels[is_rare] = _hashes(np.array([str(cells.level_meaning(texts[each])) for each in rare], object))[rows]
         return levels
 
     def _tell_of(self, strays: cells.Distinct, has_values: bool) -> None:
@@ -166,25 +176,26 @@ class Column:
             raise PiperError(f"{is_read_as}, and here it has none, but text such as {quoted(strays.texts[:3])}")
         warn(f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as gaps", strays.texts[:3])
 
-    def _level_codes(self, column: pd.Series) -> np.ndarray:
-        exact = {level: code for code, level in enumerate(self.levels)}
-        if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
-            # Cleaning the text takes a millisecond a column, and levels that are known as they stand need none.
-            positions, spellings = _spellings(column.array)
-            codes = np.array([*(exact.get(spelling, _UNKNOWN) for spelling in spellings), np.nan])[positions]
-            if _UNKNOWN not in codes:
-                return codes
-        alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
-        exact |= dict.fromkeys(self.others, rare := len(self.levels))
-        distinct = cells.Distinct.of(column, cells.GAPS.difference(exact))
-        texts = distinct.texts.tolist()
-        return distinct.spread([exact.get(text, alike.get(cells.level_meaning(text), rare)) for text in texts])
+    def _level_codes(self, texts: list[str]) -> list[float]:
+        (exact, alike), rare = self._codes_by_spelling, len(self.levels)
+        return [exact[text] if text in exact else alike.get(cells.level_meaning(text), rare) for text in texts]
 
-    def _text_codes(self, column: pd.Series) -> np.ndarray:
-        distinct = cells.Distinct.of(column)
-        texts = distinct.texts.tolist()
-        lengths = np.log([*(len(" ".join(text.split())) for text in texts), np.nan])
-        return np.column_stack([lengths, word_indicators([*texts, ""], self.levels)])[distinct.positions]
+    @cached_property
+    def _codes_by_spelling(self) -> tuple[dict[str, float], dict[Any, int]]:
+        exact = {level: code for code, level in enumerate(self.levels)}
+        alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
+        return dict.fromkeys(cells.GAPS, np.nan) | exact | dict.fromkeys(self.others, len(self.levels)), alike
+
+    def _text_codes(self, texts: list[str]) -> np.ndarray:
+        texts = ["" if text in cells.GAPS else text for text in texts]
+        codes = np.zeros((len(texts), self.code_width))
+        codes[:, 0] = np.log([len(" ".join(text.split())) or np.nan for text in texts])
+        codes[:, 1:][word_places(texts, self._codes_by_word)] = 1
+        return codes
+
+    @cached_property
+    def _codes_by_word(self) -> dict[str, int]:
+        return {word: code for code, word in enumerate(self.levels)}
 
     def _vectors(self, column: pd.Series) -> np.ndarray:
         vectors = cells.as_vectors(column)
@@ -193,21 +204,6 @@ class Column:
         if vectors is None or len(self.medians) not in (0, vectors.shape[1]):
             raise PiperError(f"Column {self.name!r} needs {len(self.medians) or 'equally many'} numbers in each cell")
         return vectors
-
-    def write_features(self, codes: np.ndarray, out: np.ndarray) -> None:
-        gaps = np.isnan(codes[:, 0])
-        filled = np.where(gaps, self.fill, codes[:, 0])
-        if self.kind == "category":
-            out[:, : self.value_width] = filled[:, None] == np.arange(self.value_width)
-        elif self.kind == "moment":  # As billions of seconds, a date would drown the other features of a linear model.
-            years = (filled - self.fill) / _SECONDS_IN_A_YEAR
-            out[:, : self.value_width] = np.column_stack([years, *(_calendar(filled, part) for part in self.levels)])
-        elif self.kind == "vector":
-            out[:, : self.value_width] = np.where(np.isnan(codes), self.medians, codes)
-        else:
-            out[:, : self.value_width] = np.column_stack([filled, codes[:, 1:]])
-        if self.marks_gaps:
-            out[:, -1] = gaps
 
 
 def level_counts(column: pd.Series) -> Counter[str]:
@@ -231,17 +227,18 @@ def _median(values: np.ndarray) -> float:
 
 def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
     distinct = pd.unique(seconds.astype(np.int64))
-    return tuple(part for part in _CALENDAR if len(distinct) > MANY_VALUES and np.ptp(_calendar(distinct, part)))
+    return tuple(part for part in CALENDAR if len(distinct) > MANY_VALUES and np.ptp(calendar(distinct, part)))
 
 
-def _spellings(values: Any) -> tuple[np.ndarray, list[Any]]:
-    """Each cell's position in a list of values, or -1 for a gap."""
-    # A few rows of a large table keep all of its categories.
-    if isinstance(values, pd.Categorical) and len(values.categories) <= max(len(values), _FEW_CATEGORIES):
-        return values.codes, values.categories.tolist()
-    positions, distinct = values.factorize()
-    return positions, distinct.tolist()
+def _hashes(texts: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(texts, categorize=False).view(np.int64)
 
 
-def _calendar(seconds: np.ndarray, part: str) -> np.ndarray:
-    return getattr(pd.DatetimeIndex(seconds.astype("datetime64[s]")), part).to_numpy() / _CALENDAR[part]
+def calendar(seconds: np.ndarray, part: str) -> np.ndarray:
+    """The first Monday after 1969 was its fifth day."""
+    days, rest = np.divmod(seconds.astype(np.int64), 86400)
+    if part in ("hour", "day_of_week"):
+        return (rest // 3600 if part == "hour" else (days - 4) % 7) / CALENDAR[part]
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    count = months.astype(np.int64) % 12 if part == "month" else days - months.astype("datetime64[D]").astype(np.int64)
+    return (count + 1) / CALENDAR[part]

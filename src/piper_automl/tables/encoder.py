@@ -12,7 +12,9 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
 from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.dense import DenseView
 from piper_automl.tables.features import Block, Features, View
+from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, plain_texts
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.values import Reader
@@ -55,9 +57,12 @@ class Encoder:
 
     def fitted_to(self, frame: pd.DataFrame) -> "Encoder":
         """The same columns, kinds and spellings, with the fills, levels and words of these rows."""
-        reader, places = Reader(frame, self.at_hand), self._places_in(frame.columns.tolist())
+        reader, places = Reader(frame, self.at_hand), self._places_in(frame.columns)
         pairs = zip(self.columns, places, strict=True)
-        return replace(self, columns=tuple(column.fitted_to(frame.iloc[:, place], reader) for column, place in pairs))
+        columns = (column.fitted_to(frame.iloc[:, place], reader) for column, place in pairs)
+        # A category without a level would have no place in the features.
+        kept = (new if new.value_width else old for old, new in zip(self.columns, columns, strict=True))
+        return replace(self, columns=tuple(kept))
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """Floats with NaN for gaps: one for each column in use, and more for a text or a vector."""
@@ -65,11 +70,14 @@ class Encoder:
         return codes
 
     def batches_of_codes(self, frame: pd.DataFrame, rows: int) -> Iterator[np.ndarray]:
+        if 0 < len(frame) <= min(rows, FEW_ROWS):
+            yield self._codes_of_few_rows(frame)
+            return
         names = frame.columns.tolist()
-        places, edges = self._places_in(names), self.code_edges
+        places, edges = self._places_in(frame.columns), self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
-        is_plain = holds_numbers[places] & [column.kind == "number" for column in self.columns]
+        is_plain = holds_numbers[places] & self._is_number
         plain = frame.take(places[is_plain], axis="columns") if is_plain.any() else None
         reader = Reader(frame, self.at_hand)
         others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain)}
@@ -94,6 +102,21 @@ class Encoder:
             yield codes.T
         self._warn_of_lost_columns(are_lost)
 
+    def _codes_of_few_rows(self, frame: pd.DataFrame) -> np.ndarray:
+        places, edges = self._places_in(frame.columns), self.code_edges
+        given, codes = cells_in(frame)[places], np.empty((edges[-1], len(frame)))
+        is_done, reader = self._is_number, Reader(frame, self.at_hand)
+        if NUMBER_TYPES.issuperset(map(type, (numbers := given[is_done]).ravel().tolist())):
+            codes[edges[:-1][is_done]] = cells.within_bounds(numbers.astype(float))
+        else:
+            is_done = np.zeros_like(is_done)
+        for place in np.flatnonzero(~is_done).tolist():
+            column = self.columns[place]
+            if (own := column.plain_codes(given[place].tolist(), self.at_hand.decimal_comma)) is None:
+                own = column.codes(frame.iloc[:, places[place]], reader).T
+            codes[edges[place] : edges[place + 1]] = own
+        return codes.T
+
     def features_of(self, frame: pd.DataFrame) -> Features:
         return self.features(self.codes(frame), frame)
 
@@ -102,27 +125,20 @@ class Encoder:
         return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame)))
 
     def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
-        place = next(place for place, column in enumerate(self.columns) if column.name == name)
-        column, own_codes = self.columns[place], codes[:, self.code_edges[place] : self.code_edges[place + 1]]
+        column = self.columns[place := self._positions[name]]
+        own_codes = codes[:, self.code_edges[place] : self.code_edges[place + 1]]
         if frame is None or not column.has_more_in_cells:
-            return column.read(own_codes, None, view)
-        return column.read(own_codes, frame.iloc[:, self._places_in(frame.columns.tolist())[place]], view)
-
-    def _dense(self, codes: np.ndarray) -> np.ndarray:
-        """Gaps filled, and categories one-hot."""
-        edges, code_edges = self._edges, self.code_edges
-        matrix = np.empty((len(codes), edges[-1]))
-        is_plain = np.array([column.kind == "number" and not column.marks_gaps for column in self.columns])
-        numbers, fills = codes[:, code_edges[:-1][is_plain]], np.array([column.fill for column in self.columns])
-        matrix[:, edges[:-1][is_plain]] = np.where(np.isnan(numbers), fills[is_plain], numbers)
-        for place in np.flatnonzero(~is_plain):
-            own_codes = codes[:, code_edges[place] : code_edges[place + 1]]
-            self.columns[place].write_features(own_codes, matrix[:, edges[place] : edges[place + 1]])
-        return matrix
+            return np.full(len(codes), b"", object) if column.kind == "entries" else column.read(own_codes, None, view)
+        in_frame = self._places_in(frame.columns)[place]
+        if column.kind == "entries":
+            return frame.iloc[:, in_frame].to_numpy(object)
+        if len(frame) == 1 and (texts := plain_texts([frame.iat[0, in_frame]])):
+            return column.read(own_codes, (np.zeros(1, int), texts), view)
+        return column.read(own_codes, cells.stripped(frame.iloc[:, in_frame]), view)
 
     @property
     def width(self) -> int:
-        return int(self._edges[-1])
+        return self._dense.width
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
@@ -134,8 +150,16 @@ class Encoder:
         return np.cumsum([0, *(column.code_width for column in self.columns)])
 
     @cached_property
-    def _edges(self) -> np.ndarray:
-        return np.cumsum([0, *(column.value_width + column.marks_gaps for column in self.columns)])
+    def _dense(self) -> DenseView:
+        return DenseView(self.columns, self.code_edges)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self.columns)}
+
+    @cached_property
+    def _is_number(self) -> np.ndarray:
+        return np.array([column.kind == "number" for column in self.columns])
 
     def _are_unknown(self, codes: np.ndarray, places: np.ndarray) -> np.ndarray:
         unknown = [
@@ -152,7 +176,16 @@ class Encoder:
         ]:
             warn(f"These columns hold only gaps, or levels that fit never saw: {quoted(lost)}")
 
-    def _places_in(self, names: list[str]) -> np.ndarray:
+    def _places_in(self, index: pd.Index) -> np.ndarray:
+        """A server asks with the same names every time, so the last answer is kept."""
+        last_index, last_names, places = vars(self).get("_last_places", (None, None, None))
+        if index is not last_index:
+            names = index.tolist()
+            places = places if names == last_names else self._matched(names)
+            vars(self)["_last_places"] = index, names, places
+        return places
+
+    def _matched(self, names: list[str]) -> np.ndarray:
         place_of = {name: place for place, name in enumerate(names)}
         wanted = [column.name for column in self.columns]
         if absent := [name for name in wanted if name not in place_of]:

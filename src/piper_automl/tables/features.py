@@ -68,7 +68,7 @@ class Features:
         read = next((part.read for part in parts if part.read), None)
         matrices = [part.sparse for part in parts if part.sparse is not None]
         dense, blocks = np.hstack([part.dense for part in parts]), sum((part.blocks for part in parts), ())
-        return cls(dense, blocks, read, sparse.hstack(matrices, format="csr") if matrices else None)
+        return cls(dense, blocks, read, sparse_beside(matrices) if matrices else None)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -106,8 +106,11 @@ class Features:
     @property
     def unsketched(self) -> np.ndarray:
         """The dense view without what stands for the sparse columns."""
-        is_own = np.repeat([each.kind != "sketch" for each in self.blocks], [each.width for each in self.blocks])
-        return self.dense if is_own.all() else self.dense[:, is_own]
+        if self.sparse is None:
+            return self.dense
+        return self.dense[
+            :, np.repeat([each.kind != "sketch" for each in self.blocks], [each.width for each in self.blocks])
+        ]
 
     @property
     def category_spans(self) -> Spans:
@@ -133,7 +136,18 @@ class Features:
 
 def _sketch(matrix: Any) -> np.ndarray:
     """Each column is added to one of a few."""
-    width = matrix.shape[1]
-    folding = sparse.csr_array((np.ones(width), np.arange(width) % SKETCH_WIDTH, np.arange(width + 1)))
-    folding.resize(width, SKETCH_WIDTH)
-    return (matrix @ folding).toarray()
+    matrix = matrix.tocsr()
+    entries = matrix.data.astype(float), matrix.indices % SKETCH_WIDTH, matrix.indptr
+    return sparse.csr_array(entries, (matrix.shape[0], SKETCH_WIDTH)).toarray()
+
+
+def sparse_beside(matrices: Sequence[Any]) -> Any:
+    if len(matrices) == 1:
+        return matrices[0]
+    if matrices[0].shape[0] != 1:
+        return sparse.hstack(matrices, format="csr")
+    # One row needs no interleaving, and SciPy's checks would take longer than making it did.
+    starts = list(accumulate((each.shape[1] for each in matrices), initial=0))
+    indices = np.concatenate([each.indices + start for each, start in zip(matrices, starts, strict=False)])
+    data, ends = np.concatenate([each.data for each in matrices]), np.array([0, len(indices)], indices.dtype)
+    return sparse.csr_array((data, indices, ends), (1, starts[-1]))

@@ -20,7 +20,9 @@ def as_frame(X: Any) -> pd.DataFrame:
             raise PiperError(f"X must be a table of rows and columns; got {array.ndim} dimensions. Reshape your data")
         X = pd.DataFrame(X) if isinstance(X, list) else pd.DataFrame(array, copy=False)
     frame = X.copy(deep=False)
-    frame.columns, frame.index = [str(name) for name in X.columns.tolist()], pd.RangeIndex(len(X))
+    frame.index = pd.RangeIndex(len(X))
+    if X.columns.inferred_type != "string" or X.columns.hasnans or X.columns.name is not None:
+        frame.columns = [str(name) for name in X.columns.tolist()]
     require_distinct_names(frame)
     return frame
 

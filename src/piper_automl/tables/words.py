@@ -1,6 +1,7 @@
 """Free text as the words that it holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -39,12 +40,23 @@ def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
     return tuple(counter.get_feature_names_out()[useful[np.argsort(-counts[useful], kind="stable")][:most]])
 
 
-def word_indicators(texts: Sequence[str], words: Sequence[str]) -> np.ndarray:
-    return _counter(words).transform(texts).astype(bool).toarray() if words else np.empty((len(texts), 0))
+def word_places(texts: Sequence[str], codes: Mapping[str, int]) -> tuple[list[int], list[int]]:
+    """For each known word of each text, the text's position and the word's code."""
+    rows, found, words_of = list[int](), list[int](), _analyzer()
+    for row, text in enumerate(texts):
+        own = [codes[word] for word in codes.keys() & words_of(text)]
+        rows += [row] * len(own)
+        found += own
+    return rows, found
 
 
-def _counter(words: Sequence[str] | None = None) -> CountVectorizer:
-    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode", binary=True, vocabulary=words)
+@cache
+def _analyzer() -> Callable[[str], list[str]]:
+    return _counter().build_analyzer()
+
+
+def _counter() -> CountVectorizer:
+    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode", binary=True)
 
 
 def _some_of(texts: pd.Series) -> pd.Series:

@@ -1,5 +1,6 @@
 """LightGBM, on all folds at once."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -50,19 +51,25 @@ class BoostedTrees:
         self.rounds = rounds
         self.recoding = recoding
         self.reshaping = reshaping
-        self.__dict__["_booster"] = booster
+        self.__dict__["booster"] = booster
 
     def output(self, features: Features) -> np.ndarray:
         dense = self.recoding.transform(features.dense) if self.recoding else features.dense
-        raw = np.asarray(self._booster.predict(dense, num_iteration=self.rounds, num_threads=1))
+        raw = np.asarray(self.booster.predict(dense, num_iteration=self.rounds, num_threads=1))
         return _as_predictions(raw, self.reshaping)
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """How many trees it has, and how many leaves in all."""
+        leaves = re.findall(r"\nnum_leaves=(\d+)", self.text)
+        return len(leaves), sum(map(int, leaves))
+
     @cached_property
-    def _booster(self) -> lightgbm.Booster:
+    def booster(self) -> lightgbm.Booster:
         return lightgbm.Booster(model_str=self.text)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_booster"}
+        return {name: value for name, value in vars(self).items() if name != "booster"}
 
 
 @dataclass(frozen=True)
@@ -168,7 +175,7 @@ def _start(
     )
     settings, (dense, target) = settings | {"metric": "None"}, arrays(valid)
     if earlier:  # Only this way of making a booster takes over another's trees. It has to add a round.
-        booster = lightgbm.train(settings, data, 1, init_model=earlier._booster, keep_training_booster=True)
+        booster = lightgbm.train(settings, data, 1, init_model=earlier.booster, keep_training_booster=True)
     else:
         booster = lightgbm.Booster(settings, data)
     if len(valid):

@@ -52,12 +52,15 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return softmax(self.logits(X), axis=1)
+
+    def logits(self, X: np.ndarray) -> np.ndarray:
         points = self._reduced(X)
         pairs = zip(self.means_, self.whiteners_, strict=True)
         distances = np.column_stack([(((points - mean) @ whitener.T) ** 2).sum(axis=1) for mean, whitener in pairs])
         # Student's tails, since a normal distribution's would make every outlier certain of its class.
-        freedom = 10 + points.shape[1]
-        return softmax(self.offsets_ - (freedom + points.shape[1]) / 2 * np.log1p(distances / freedom), axis=1)
+        freedom = 10 + (width := self.means_.shape[1])
+        return self.offsets_ - (freedom + width) / 2 * np.log1p(distances / freedom)
 
     def _reduced(self, X: np.ndarray) -> np.ndarray:
         points = self.scaler_.transform(X)

@@ -41,7 +41,10 @@ class Layers:
         self.weights[-1] *= 0.1
 
     def outputs(self, plain: np.ndarray, numbers: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        signal = self.embedded(plain, numbers, levels, np.cos(self.angles(numbers))) * self.openings
+        return self.from_embedded(self.embedded(plain, numbers, levels, np.cos(self.angles(numbers))))
+
+    def from_embedded(self, embedded: np.ndarray) -> np.ndarray:
+        signal = embedded * self.openings
         for matrix, bias in zip(self.weights[:-1], self.biases, strict=False):
             signal = signal @ matrix + bias
             signal *= _sigmoid(signal)

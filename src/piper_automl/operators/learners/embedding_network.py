@@ -6,6 +6,7 @@ It trains until the validation rows gain no more, and so needs no number of epoc
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,15 @@ class EmbeddingNetwork:
     training_rows: int
 
     def output(self, features: Features) -> np.ndarray:
-        # In double precision, a row's result does not depend on how many rows are multiplied with it.
-        layers = self.inputs.layers(self.values.astype(float), self.widths)
-        return self.predictions(_outputs(layers, self.inputs(features)))
+        return self.predictions(_outputs(self.layers, self.inputs(features)))
+
+    @cached_property
+    def layers(self) -> Layers:
+        """In double precision, a row's result does not depend on how many rows are multiplied with it."""
+        return self.inputs.layers(self.values.astype(float), self.widths)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "layers"}
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return self.reshaping.backward(outputs.astype(float)) if self.reshaping else softmax(outputs.astype(float), 1)

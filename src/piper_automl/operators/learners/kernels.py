@@ -59,8 +59,11 @@ class _KernelMachine(BaseEstimator):
         self.root_ = _grow(_mapped(points, self.map_), targets, ridges, self.kernel)
         return self
 
+    def points_of(self, X: np.ndarray) -> np.ndarray:
+        return _mapped(self.scaler_.transform(X), self.map_)
+
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.root_.predict(_mapped(self.scaler_.transform(X), self.map_))
+        return self.root_.predict(self.points_of(X))
 
     def _stretched(self, gradients: np.ndarray) -> np.ndarray:
         gradients = _mapped(gradients, self.map_.T).astype(float)
@@ -114,14 +117,14 @@ class _Piece:
         # In single precision a row's result would depend on the other rows of its batch.
         batches = np.array_split(points - self.centre, 1 + len(points) * len(self.points) // _BATCH_CELLS)
         known, weights = self._ready
-        margins = [self._similarity(_squared_distances(batch, known)) @ weights for batch in batches]
+        margins = [self.similarity(_squared_distances(batch, known)) @ weights for batch in batches]
         return np.vstack(margins) + self.offset
 
     def gradients(self, random: np.random.Generator) -> np.ndarray:
         """The slopes of some mixtures of the outputs, at some of the rows."""
         at = self.points[:_GRADIENT_ROWS]
         squared = _squared_distances(at, _with_norms(self.points))
-        slopes = self._similarity(squared.copy())
+        slopes = self.similarity(squared.copy())
         if self.kernel == "laplace":
             slopes = np.where(squared > 1e-4 * squared.mean(), slopes / np.sqrt(squared + 1e-12), 0)
         weights = self.weights
@@ -137,12 +140,12 @@ class _Piece:
         return {name: value for name, value in vars(self).items() if name != "_ready"}
 
     def _solve(self, points: np.ndarray, targets: np.ndarray, ridges: np.ndarray) -> np.ndarray:
-        gram = self._similarity(_squared_distances(points, _with_norms(points)))
+        gram = self.similarity(_squared_distances(points, _with_norms(points)))
         np.fill_diagonal(gram, 1 + ridges)
         factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
         return cho_solve(factor, targets - self.offset, check_finite=False)
 
-    def _similarity(self, squared: np.ndarray) -> np.ndarray:
+    def similarity(self, squared: np.ndarray) -> np.ndarray:
         """Overwrites its argument. The cap keeps out subnormal numbers, which are very slow."""
         exponent = np.sqrt(squared, out=squared) if self.kernel == "laplace" else squared
         np.minimum(exponent, 18, out=exponent)

@@ -74,7 +74,7 @@ class _Network(BaseEstimator):
         self.biases_ = [bias.astype(float) for bias in training.biases]
         return self
 
-    def _outputs(self, X: np.ndarray) -> np.ndarray:
+    def outputs(self, X: np.ndarray) -> np.ndarray:
         signal = self.scaler_.transform(X)
         for matrix, bias in zip(self.weights_[:-1], self.biases_, strict=False):
             signal = signal @ matrix
@@ -90,7 +90,7 @@ class NetworkClassifier(ClassifierMixin, _Network):
         return self._fit(X, labels, sample_weight, len(self.classes_), self._slopes)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self._outputs(X), axis=1)
+        return softmax(self.outputs(X), axis=1)
 
     @staticmethod
     def _slopes(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ class NetworkRegressor(RegressorMixin, _Network):
         return self._fit(X, y.astype(np.float32), sample_weight, 1, self._slopes)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self._outputs(X)[:, 0]
+        return self.outputs(X)[:, 0]
 
     def _slopes(self, outputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         errors = outputs - target[:, None]

@@ -33,16 +33,16 @@ class Quadratic(RegressorMixin, BaseEstimator):
         self.directions_ = randomized_svd(self.scaler_.transform(spread_sample(X)), count, n_iter=1, random_state=0)[
             2
         ].T
-        self.ridge_ = Ridge(self.alpha).fit(self._expanded(X), y, sample_weight)
+        self.ridge_ = Ridge(self.alpha).fit(self.expanded(X), y, sample_weight)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.ridge_.predict(self._expanded(X))
+        return self.ridge_.predict(self.expanded(X))
 
-    def _expanded(self, X: np.ndarray) -> np.ndarray:
+    def expanded(self, X: np.ndarray) -> np.ndarray:
         points = self.scaler_.transform(X)
         factors = (points @ self.directions_).clip(-_FARTHEST_FACTOR, _FARTHEST_FACTOR)
-        left, right = np.triu_indices(factors.shape[1])
+        left, right = np.triu_indices(self.directions_.shape[1])
         return np.hstack([points, self.curvature * factors[:, left] * factors[:, right]])
 
 

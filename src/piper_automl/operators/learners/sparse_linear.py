@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,22 @@ class SparseLinear:
     reshaping: Reshaping | None = None
 
     def output(self, features: Features) -> np.ndarray:
-        matrix = self.design(features)
-        scores = (matrix if self.columns is None else matrix[:, self.columns]) @ self.weights + self.intercepts
+        weights, width = self._precise_weights, len(self.design.centres)
+        if self.columns is not None:
+            scores = self.design(features)[:, self.columns] @ weights
+        else:
+            scores = self.design.scaled(features.unsketched) @ weights[:width] if width else 0
+            scores = scores if features.sparse is None else scores + features.sparse @ weights[width:]
+        scores = scores + self.intercepts
         return self.reshaping.backward(scores) if self.reshaping else softmax(scores, axis=1)
+
+    @cached_property
+    def _precise_weights(self) -> np.ndarray:
+        """In double precision, a row's result does not depend on the order in which its terms are summed."""
+        return self.weights.astype(float)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_precise_weights"}
 
 
 def fit_to_classes(job: Job) -> Fits:

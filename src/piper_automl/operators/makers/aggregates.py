@@ -36,7 +36,9 @@ class Aggregate:
 
     def columns(self, features: Features) -> list[np.ndarray]:
         means = self.means[self.groups.positions(cells_of(features, [(self.key,)])[:, 0])]
-        numbers = features.numbers(self.number)
+        return self.compared(features.numbers(self.number), means)
+
+    def compared(self, numbers: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
         return [means, numbers / means if self.is_positive else numbers - means]
 
 

@@ -1,6 +1,6 @@
 """The time between dates, and each date's place in the hour, day, week, month and year."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -35,15 +35,16 @@ class Dates:
         return [name for name in self.fills if not name.startswith(("sine", "cosine"))]
 
     def output(self, features: Features) -> np.ndarray:
-        made = _made(features, self.columns)
-        return np.column_stack([np.nan_to_num(made[name], nan=fill) for name, fill in self.fills.items()])
+        made = made_from(features, self.columns)
+        columns = np.array([made[name] for name in self.fills]).T
+        return np.ascontiguousarray(np.where(np.isnan(columns), list(self.fills.values()), columns))
 
 
 def fit_dates(job: Job) -> Fits:
     def fit(train: Examples) -> Fitted:
         columns = train.features.names("moment")[:_MOST_DATES]
         some = train.features.thinned_to(_ROWS_TO_LOOK_AT)
-        present = {name: values[~np.isnan(values)] for name, values in _made(some, columns).items()}
+        present = {name: values[~np.isnan(values)] for name, values in made_from(some, columns).items()}
         unwanted = () if job.parameters["cycles"] else ("sine", "cosine")
         fills = {
             name: float(np.median(values))
@@ -55,27 +56,27 @@ def fit_dates(job: Job) -> Fits:
     return job.fit_each(fit)
 
 
-def _made(features: Features, columns: list[str]) -> dict[str, np.ndarray]:
+def share_of(period: str, seconds: np.ndarray) -> np.ndarray:
+    """How much of the period has passed. The first Monday after 1969 was its fifth day."""
+    if period in _SECONDS:
+        return (seconds - 4 * DAY) % _SECONDS[period] / _SECONDS[period]
+    own = np.where(np.isnan(seconds), 0, seconds).astype("datetime64[s]").astype(f"datetime64[{_CALENDAR[period]}]")
+    start, end = (each.astype("datetime64[s]").astype(float) for each in (own, own + 1))
+    return (seconds - start) / (end - start)
+
+
+def made_from(features: Features, columns: list[str], share_of: Callable[..., Any] = share_of) -> dict[str, np.ndarray]:
     made, seconds = {}, {name: features.values(name) for name in columns}
     for first, second in combinations(columns, 2):
         made[f"days from {first!r} to {second!r}"] = (seconds[second] - seconds[first]) / DAY
         made[f"midnights from {first!r} to {second!r}"] = seconds[second] // DAY - seconds[first] // DAY
     for name in columns:
         for period in (*_SECONDS, *_CALENDAR):
-            made[f"place of {name!r} in its {period}"] = share = _share_of(period, seconds[name])
+            made[f"place of {name!r} in its {period}"] = share = share_of(period, seconds[name])
             if period in _CYCLES:
                 made[f"sine of {name!r} in its {period}"] = np.sin(2 * np.pi * share)
                 made[f"cosine of {name!r} in its {period}"] = np.cos(2 * np.pi * share)
     return made
-
-
-def _share_of(period: str, seconds: np.ndarray) -> np.ndarray:
-    """How much of the period has passed. The first Monday after 1969 was its fifth day."""
-    if period in _SECONDS:
-        return (seconds - 4 * DAY) % _SECONDS[period] / _SECONDS[period]
-    own = np.nan_to_num(seconds).astype("datetime64[s]").astype(f"datetime64[{_CALENDAR[period]}]")
-    start, end = (each.astype("datetime64[s]").astype(float) for each in (own, own + 1))
-    return (seconds - start) / (end - start)
 
 
 def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:

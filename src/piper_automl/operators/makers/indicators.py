@@ -42,19 +42,26 @@ class Indicators:
         return [f"each value of {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> Any:
-        rows = _CELLS_AT_ONCE // len(self.tuples)
+        if len(features) <= (rows := _CELLS_AT_ONCE // len(self.tuples)):
+            return self._of_some(features)
         parts = [self._of_some(features.take(slice(start, start + rows))) for start in range(0, len(features), rows)]
         return sparse.vstack(parts, format="csr")
 
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
+        centres, spreads = np.reshape(list(self.numbers.values()), (-1, 2)).T
+        return ((numbers - centres) / spreads).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+
     def _of_some(self, features: Features) -> Any:
         positions = self.cells.positions(cells_of(features, self.tuples))
-        is_known = positions >= 0
-        values, ends = np.broadcast_to(self.strengths, positions.shape)[is_known], np.cumsum(is_known.sum(axis=1))
-        indicators = sparse.csr_array((values, positions[is_known], np.append(0, ends)), (len(ends), len(self.cells)))
-        scaled = np.zeros((len(self.numbers), len(features)), np.float32)
-        for row, (name, (centre, spread)) in zip(scaled, self.numbers.items(), strict=True):
-            row[:] = ((features.numbers(name) - centre) / spread).clip(-_FARTHEST, _FARTHEST)
-        return sparse.hstack([indicators, sparse.csr_array(scaled.T)], format="csr")
+        scaled = self.scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
+        columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
+        values, is_known = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled]), columns >= 0
+        entries = (
+            values[is_known],
+            columns[is_known].astype(np.int32),
+            np.append(0, is_known.sum(axis=1).cumsum()).astype(np.int32),
+        )
+        return sparse.csr_array(entries, (len(features), len(self.cells) + len(self.numbers)))
 
 
 def fit_indicators(job: Job) -> Fits:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -15,6 +14,7 @@ from piper_automl.tags import stored
 HOUR, DAY = 3600, 86400
 _ROWS_TO_LOOK_AT = 20_000
 _MOST_NUMBERS = 100
+_CELLS_AT_ONCE = 30_000
 # The share of the rows that may have groups of their own.
 _MOST_DISTINCT = {"level": 0.95, "moment": 0.95, "number": 0.3}
 
@@ -36,13 +36,20 @@ class Key:
     groups: int = field(default=0, compare=False)
 
     def hashes(self, features: Features) -> np.ndarray:
+        return pd.util.hash_array(self.groups_of(features))
+
+    def groups_of(self, features: Features) -> np.ndarray:
+        """For each row, 64 bits that its group has to itself."""
         if self.kind == "level":
-            return pd.util.hash_array(features.values(self.column))
+            return features.values(self.column).view(np.uint64)
         if self.kind == "moment":
-            steps = np.floor(np.nan_to_num(features.values(self.column), nan=-1) / self.seconds)
-            return pd.util.hash_array((steps % self.cycle if self.cycle else steps).astype(np.int64))
+            return self.steps(features.values(self.column)).astype(np.int64).view(np.uint64)
         numbers = features.numbers(self.column) + 0.0
-        return pd.util.hash_array(np.searchsorted(self.marks, numbers) if self.marks else numbers)
+        return (np.searchsorted(self.marks, numbers) if self.marks else numbers).view(np.uint64)
+
+    def steps(self, seconds: np.ndarray) -> np.ndarray:
+        steps = np.floor(np.where(np.isnan(seconds), -1, seconds) / self.seconds)
+        return steps % self.cycle if self.cycle else steps
 
 
 def can_be_key(block: Block) -> bool:
@@ -77,10 +84,24 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
 
 def cells_of(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
     """For each row and tuple of keys, a hash that no other tuple or group is likely to have."""
-    hashes = {key: key.hashes(features) for key in {key for keys in tuples for key in keys}}
-    cells = np.empty((len(tuples), len(features)), np.uint64)
-    for place, keys in enumerate(tuples):
-        cells[place] = reduce(mixed, (hashes[key] for key in keys), np.full(1, place + 1, np.uint64))
+    places: dict[Key, int] = {}
+    in_places = [[places.setdefault(key, len(places)) for key in keys] for keys in tuples]
+    hashes, cells = (np.empty((count, len(features)), np.uint64) for count in (len(places), len(tuples)))
+    for key, place in places.items():
+        hashes[place] = key.groups_of(features)
+    # A few rows go through all keys at once, and many rows through one at a time.
+    step = max(_CELLS_AT_ONCE // max(len(features), 1), 1)
+    for start in range(0, len(places), step):
+        some = hashes[start : start + step]
+        some[:] = pd.util.hash_array(some.ravel()).reshape(some.shape)
+    for start in range(0, len(tuples), step):
+        some, own = cells[start : start + step], in_places[start : start + step]
+        some[:] = mixed(
+            np.arange(start + 1, start + 1 + len(own), dtype=np.uint64)[:, None], hashes[[each[0] for each in own]]
+        )
+        for depth in range(1, max(map(len, own))):
+            longer = [nth for nth, each in enumerate(own) if len(each) > depth]
+            some[longer] = mixed(some[longer], hashes[[own[nth][depth] for nth in longer]])
     return cells.T
 
 

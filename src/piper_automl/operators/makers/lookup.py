@@ -10,6 +10,7 @@ import pandas as pd
 from piper_automl.tags import stored
 
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
+_FEW_HASHES = 500
 
 
 @stored("lookup")
@@ -30,7 +31,16 @@ class Lookup:
 
     def positions(self, hashes: np.ndarray) -> np.ndarray:
         """-1 for one that it does not know."""
-        return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
+        if hashes.size > _FEW_HASHES or not len(self):
+            return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
+        order, ordered = self._sorted
+        places = np.minimum(ordered.searchsorted(hashes), len(order) - 1)
+        return np.where(ordered[places] == hashes, order[places], -1)
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        """For a few hashes, a search is over before pandas has begun."""
+        return (order := np.argsort(self.hashes)), self.hashes[order]
 
     @cached_property
     def _index(self) -> pd.Index:

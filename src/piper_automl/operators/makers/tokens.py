@@ -14,7 +14,7 @@ MOST_CHARACTERS = 2000
 _PLACES = pd.util.hash_array(np.arange(1, 33)) | np.uint64(1)
 _SPACE = 32
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_UNSPACED = ((0x3040, 0x30FF), (0x4E00, 0x9FFF))
+_EDGES_OF_UNSPACED = np.array([0x3040, 0x3100, 0x4E00, 0xA000], np.uint32)
 _RUNS = (3, 4)
 
 
@@ -34,9 +34,11 @@ def tokens_of(texts: Sequence[str], by_characters: bool) -> tuple[np.ndarray, np
 def _words(characters: np.ndarray, is_letter: np.ndarray, owners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     places = np.flatnonzero(is_letter)
     letters = characters[places]
-    is_alone = np.logical_or.reduce([(letters >= low) & (letters <= high) for low, high in _UNSPACED])
-    starts = np.flatnonzero((np.diff(places, prepend=-2) > 1) | is_alone | np.roll(is_alone, 1))
-    within = np.arange(len(places)) - np.repeat(starts, np.diff(starts, append=len(places)))
+    is_alone = np.searchsorted(_EDGES_OF_UNSPACED, letters, "right") % 2 == 1
+    is_start = is_alone.copy()
+    is_start[:1], is_start[1:] = True, is_start[1:] | is_alone[:-1] | (places[1:] - places[:-1] > 1)
+    starts = is_start.nonzero()[0]
+    within = np.arange(len(places)) - starts[is_start.cumsum() - 1]
     words, of_word = np.add.reduceat(letters * _PLACES[within % len(_PLACES)], starts), owners[places[starts]]
     is_pair = of_word[1:] == of_word[:-1]
     return [(words, of_word), (mixed(words[:-1], words[1:])[is_pair], of_word[1:][is_pair])]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.makers.lookup import Lookup
@@ -15,7 +15,7 @@ from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.makers.tokens import MOST_CHARACTERS, tokens_of
 from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
 from piper_automl.operators.ranges import Choice
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, sparse_beside
 from piper_automl.tags import stored
 
 _MOST_COLUMNS, _MOST_TOKENS = 8, 40_000
@@ -44,17 +44,22 @@ class Vocabulary:
         return cls(column, by_characters, Lookup(tokens[kept]), rarity.astype(np.float32))
 
     def matrix(self, features: Features) -> Any:
-        positions, distinct = pd.factorize(features.texts(self.column))
+        if len(texts := features.texts(self.column)) == 1:
+            return self._weighted(texts)
+        positions, distinct = pd.factorize(texts)
         parts = np.array_split(distinct, 1 + _lengths(distinct).sum() // _CHARACTERS_AT_ONCE)
         return sparse.vstack([self._weighted(part) for part in parts], format="csr")[positions]
 
     def _weighted(self, texts: np.ndarray) -> Any:
         hashes, owners = tokens_of(texts.tolist(), self.by_characters)
-        is_known = (columns := self.tokens.positions(hashes).astype(np.int32)) >= 0
-        entries = np.ones(is_known.sum(), np.float32), (owners[is_known], columns[is_known])
-        counts = sparse.csr_array(entries, (len(texts), len(self.tokens)))
-        counts.data = (1 + np.log(counts.data)) * self.rarity[counts.indices]
-        return normalize(counts, copy=False) if len(texts) else counts
+        is_known, width = (columns := self.tokens.positions(hashes)) >= 0, len(self.tokens)
+        cells, counts = np.unique(owners[is_known] * np.int64(width) + columns[is_known], return_counts=True)
+        indices, ends = (cells % width).astype(np.int32), cells.searchsorted(np.arange(len(texts) + 1) * width)
+        values = (1 + np.log(counts.astype(np.float32))) * self.rarity[indices]
+        inplace_csr_row_normalize_l2(
+            matrix := sparse.csr_array((values, indices, ends.astype(np.int32)), (len(texts), width))
+        )
+        return matrix
 
 
 @stored("words")
@@ -67,7 +72,7 @@ class Words:
         return [f"words{' and spelling' * each.by_characters} of {each.column!r}" for each in self.vocabularies]
 
     def output(self, features: Features) -> Any:
-        return sparse.hstack([each.matrix(features) for each in self.vocabularies], format="csr")
+        return sparse_beside([each.matrix(features) for each in self.vocabularies])
 
 
 def fit_words(job: Job) -> Fits:

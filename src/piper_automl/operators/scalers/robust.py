@@ -65,9 +65,12 @@ class SquashingScaler(TransformerMixin, BaseEstimator):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         scaled = np.array(X, dtype=float)
-        standard = ((X[:, self.columns_] - self.centre_) / self.spread_).clip(-1e9, 1e9)
-        scaled[:, self.columns_] = standard / np.sqrt(1 + (standard / self.limit) ** 2)
+        scaled[:, self.columns_] = self.squashed(X[:, self.columns_])
         return scaled
+
+    def squashed(self, measured: np.ndarray) -> np.ndarray:
+        standard = ((measured - self.centre_) / self.spread_).clip(-1e9, 1e9)
+        return standard / np.sqrt(1 + (standard / self.limit) ** 2)
 
 
 @stored("joint scaler")
