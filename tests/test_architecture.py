@@ -13,6 +13,8 @@ MAY_KNOW_OF_CLASSES = (
     *("problems/", "operators/learners/", "report/"),
     # The entrances: ours, those of an exported script, and that of a user's own estimator.
     *("__init__.py", "cli/", "estimator/", "stages/", "export/runtime.py", "operators/custom.py"),
+    # Those of a model that is served, and the learners in ONNX.
+    *("pyfunc.py", "tracking/signature.py", "export/onnx/"),
     # Released formats have these words as keys or in the names of types.
     *(
         "model/migration.py",

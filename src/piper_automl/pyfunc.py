@@ -1,33 +1,75 @@
-"""What `mlflow.pyfunc.load_model` returns for a logged fit. Logged models name this module, so it must not move."""
+"""What `mlflow.pyfunc.load_model` returns for a logged model. Logged models name this module, so it must not move."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from piper_automl.errors import PiperError
-from piper_automl.estimator.base import PiperEstimator
 from piper_automl.estimator.loading import load
+from piper_automl.tracking.signature import INTERVAL, PROBA
 
 # MLflow's `model_config` cannot carry trust, since a model brings its own values for that.
 _TRUST = "PIPER_TRUST"
 
 
 class _ModelFunction:
-    def __init__(self, model: PiperEstimator) -> None:
+    def __init__(self, model: Any) -> None:
         self._model = model
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray:
-        return self._model.predict(model_input)
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
+        """With a parameter, the columns are those of `piper predict`."""
+        X, asked, model = _as_table(model_input), params or {}, self._model._model
+        if asked.get(PROBA):
+            probabilities = self._model.predict_proba(X)
+            names = [f"probability_{name}" for name in self._model.classes_]
+            return pd.DataFrame(probabilities, columns=names).assign(prediction=model.answers(probabilities))
+        if coverage := asked.get(INTERVAL):
+            bounds = pd.DataFrame(self._model.predict_interval(X, coverage), columns=["lower", "upper"])
+            return bounds.assign(prediction=self._model.predict(X))
+        return self._model.predict(X)
 
-    def get_raw_model(self) -> PiperEstimator:
+    def get_raw_model(self) -> Any:
         return self._model
 
 
 def _load_pyfunc(path: str) -> _ModelFunction:
+    _let_server_read_csv()
     try:
         return _ModelFunction(load(path, trusted=os.environ.get(_TRUST, "").replace(",", " ").split()))
     except PiperError as error:
         if "trusted=" not in str(error):
             raise
         raise PiperError(f"{error}. Through MLflow, list them in the environment variable {_TRUST}") from error
+
+
+def _as_table(given: Any) -> Any:
+    """Without a signature, MLflow passes records and columns on as they came. With one, it makes one row of columns
+    that all hold text.
+    """
+    if isinstance(given, pd.DataFrame) and len(given) == 1 and _is_texts(given.iat[0, 0]):
+        given = given.iloc[0].to_dict()
+    if isinstance(given, dict):
+        return pd.DataFrame({name: np.atleast_1d(np.asarray(cells, object)).tolist() for name, cells in given.items()})
+    if isinstance(given, list) and given and isinstance(given[0], dict):
+        return pd.DataFrame([{name: np.asarray(cell).tolist() for name, cell in row.items()} for row in given])
+    return given
+
+
+def _is_texts(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(each, str) for each in cell)
+
+
+def _let_server_read_csv() -> None:
+    """MLflow's server refuses all CSV for a signature with columns of any type, as it has no pandas type for them."""
+    if not (server := sys.modules.get("mlflow.pyfunc.scoring_server")) or server.parse_csv_input.__module__ == __name__:
+        return
+    parse = server.parse_csv_input
+
+    def parse_csv_input(csv_input: Any, schema: Any = None) -> Any:
+        is_untyped = schema is not None and all(each["type"] == "any" for each in schema.to_dict())
+        return parse(csv_input, None if is_untyped else schema)
+
+    vars(server)["parse_csv_input"] = parse_csv_input

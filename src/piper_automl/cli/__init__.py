@@ -10,7 +10,8 @@ from piper_automl.cli.deciding import decide
 from piper_automl.cli.fitting import fit
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.predicting import drift, predict
-from piper_automl.cli.using import evaluate, export, report, show
+from piper_automl.cli.shipping import compact, export, log, refit
+from piper_automl.cli.using import evaluate, report, show
 from piper_automl.errors import PiperError, PiperWarning
 from piper_automl.runtime.deadline import signals_postponed
 from piper_automl.runtime.streams import LossyStderr, occupy_closed_descriptors
@@ -51,7 +52,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, predict, evaluate, show, report, decide, drift, export],
+    commands=[fit, predict, evaluate, show, report, decide, drift, refit, compact, export, log],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="piper-automl")

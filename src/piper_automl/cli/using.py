@@ -132,17 +132,3 @@ def _scored(
         segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
     tested = Tested.on(model.told(source.conventions), source.frame, y, weights_in(source, weights))
     return source, tested.overall(), tested.by_segment(segments)
-
-
-@click.command(short_help="Write a script that rebuilds MODEL without PIPER.")
-@click.argument("model", type=FILE)
-@click.option("-o", "--output", type=FILE, default="model.py", help="Where to write the script.")
-@trust_option
-def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
-    """Write a Python script whose build() gives MODEL's pipeline, unfitted, from public libraries alone."""
-    from piper_automl.export.script import script_of
-    from piper_automl.model.file import read_model
-
-    check_output(output, "script", model)
-    write_text(output, script_of(read_model(model, trust)))
-    say(f"Saved {output}. Its build().fit(X, y) trains the pipeline")

@@ -1,30 +1,78 @@
 """The estimators' methods that take a fitted model into production."""
 
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from piper_automl.compaction.compacting import compacted, without_rows
+from piper_automl.errors import PiperError
+from piper_automl.export.onnx.writing import onnx_of
+from piper_automl.files import WriteError, replacing
 from piper_automl.model.model import Model
 from piper_automl.model.refitting import refitted
 from piper_automl.runtime.workers import worker_count
 from piper_automl.tables.roles import Provenance
-from piper_automl.tracking import without_autologging
+from piper_automl.tracking import log_model, without_autologging
 
 
 class Shipping:
     """None of these changes the model that it is called on."""
 
-    _model: Model
-    n_jobs: int | None
-
     if TYPE_CHECKING:
+        n_jobs: int | None
+
+        @property
+        def _model(self) -> Model: ...
 
         def _adopt(self, model: Model) -> Self: ...
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """A new model with the same pipelines and weights, fitted on these rows alone. It has no score."""
         check_is_fitted(self)
+        return clone(self)._adopt(refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs))
+
+    def compact(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, for_onnx: bool = False) -> Self:
+        """A new model that is small, quick to ask and free of training rows. Its `compaction_` says what that cost.
+
+        Rows are optional. With `y`, they must be new to the model, and measure the cost. Without, they show what rows
+        are like. With `for_onnx`, it does without all that `to_onnx` would refuse.
+        """
+        check_is_fitted(self)
         with without_autologging():
-            model = refitted(self._model, X, y, sample_weight, groups, Provenance(), worker_count(self.n_jobs))
-        return clone(self)._adopt(model)
+            return clone(self)._adopt(compacted(self._model, X, y, sample_weight, for_onnx))
+
+    @property
+    def compaction_(self) -> dict[str, Any] | None:
+        """Of a compact model: its `compact_loss` and the `full_loss`, on some `rows` that are `measured_on`."""
+        lineage = self._model.info.lineage
+        return asdict(lineage.cost) if lineage and lineage.cost else None
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves."""
+        check_is_fitted(self)
+        content = onnx_of(self._model)
+        try:
+            with replacing(Path(path)) as partial:
+                partial.write_bytes(content)
+        except WriteError as error:
+            raise PiperError(str(error)) from error
+
+    def log_to_mlflow(self, experiment: str) -> str:
+        """Log the model as a new run of that experiment, and return the run's id."""
+        check_is_fitted(self)
+        return log_model(self._model, experiment)
+
+
+def refit_model(
+    model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, n_jobs: int | None
+) -> Model:
+    """A compact model stays compact."""
+    with without_autologging():
+        new = refitted(model, X, y, sample_weight, groups, provenance, worker_count(n_jobs))
+        if not (model.info.lineage and model.info.lineage.is_compact and new.info.lineage):
+            return new
+        return without_rows(replace(new, info=replace(new.info, lineage=replace(new.info.lineage, is_compact=True))))

@@ -8,7 +8,7 @@ from piper_automl.export.literals import assignment
 from piper_automl.export.runtime import ExportedClassifier, ExportedRegressor
 from piper_automl.export.seal import sealed
 from piper_automl.model.model import Model
-from piper_automl.model.recipe import recipe_for
+from piper_automl.model.recipe import positions_in, recipe_for
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
@@ -45,7 +45,7 @@ def script_of(model: Model) -> str:
         "steps": recipe_for(model.pipeline),
         "problem": info.problem,
         "columns": [Column(each.name, each.kind, spelling=each.spelling) for each in info.encoder.columns],
-        "positions": info.columns if info.columns_are_named else range(len(info.columns)),
+        "positions": positions_in(info),
         "decision": info.decision,
         "time": info.time,
     }

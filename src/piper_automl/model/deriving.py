@@ -21,6 +21,7 @@ def derived(
         model.info,
         history=_with_trials_of(model.info.history, whole, members),
         holdout=None,
+        scored_decision=None,
         made_features=fitted.made_features(),
         lineage=lineage,
     )

@@ -1,6 +1,7 @@
 """The steps of a fitted model, with all that its validation settled for them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import clone
@@ -9,6 +10,7 @@ from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import Settled, uncalibrated
 from piper_automl.engine.graph import SOURCE, Role
 from piper_automl.engine.recipe import RecipeStep
+from piper_automl.model.model import ModelInfo
 from piper_automl.operators.catalogues import LAST_STEPS, built_in
 from piper_automl.operators.custom import CustomOperator, operator_of
 from piper_automl.operators.learners.baseline import BASELINE
@@ -40,6 +42,11 @@ def recipe_for(pipeline: FittedPipeline, rows: int | None = None) -> list[Recipe
         role: Role = "inner" if node.is_learner and node.key in learned_from else node.role
         names[node.key] = add(*_operator_of(step, models, pipeline.problem), reads, role, models)
     return steps
+
+
+def positions_in(info: ModelInfo) -> Sequence[Any]:
+    """The names of the columns at fit, or a range if they had none."""
+    return info.columns if info.columns_are_named else range(len(info.columns))
 
 
 def _operator_of(step: Step, models: list[Any], problem: Problem) -> tuple[Operator, Step]:

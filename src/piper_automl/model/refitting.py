@@ -1,18 +1,21 @@
 """Fitting a model's pipelines on other rows, with no search."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from piper_automl.engine.recipe import fit_recipe, table_for, with_known_names
-from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.model.deriving import derived
+from piper_automl.model.importance import with_importance_of_fit
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
-from piper_automl.model.recipe import recipe_for
+from piper_automl.model.recipe import positions_in, recipe_for
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.summaries import summarize
 from piper_automl.validation.inputs import Inputs
@@ -25,12 +28,11 @@ def refitted(
     info, history = model.info, model.info.history
     if y is None:
         raise PiperError("Refitting requires y to be passed, but the target y is None")
-    positions = info.columns if info.columns_are_named else range(len(info.columns))
     with collected_warnings() as heard:
-        X = with_known_names(X, info.encoder.columns, positions)
+        X = with_known_names(X, info.encoder.columns, positions_in(info))
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
         table = table_for(inputs, info.encoder, info.time)
-        _check_target(table, model)
+        _check_rows(table, model)
         try:
             fitted = fit_recipe(recipe_for(model.pipeline, len(table)), table, history.seed, threads)
         except PiperError:
@@ -43,13 +45,15 @@ def refitted(
         encoder=table.encoder,
         history=replace(history, rows=len(table)),
         warnings=tuple(heard),
+        importance={},
         row_keepers=row_keepers((node.step.operator for node in fitted.nodes), info.problem.name),
     )
     period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
     lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no validation",))
     members = [(trial.pipeline, weight) for trial, weight in history.weighted_members]
     model = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
-    return derived(model, fitted, history.best.pipeline, members, lineage)
+    model = derived(model, fitted, history.best.pipeline, members, lineage)
+    return with_importance_of_fit(model, table, Deadline(None), threads)
 
 
 def _truth(model: Model, y: Any) -> np.ndarray:
@@ -59,10 +63,14 @@ def _truth(model: Model, y: Any) -> np.ndarray:
         raise PiperError(f"{error}. A refit keeps the model's target, and a fit learns a new one") from error
 
 
-def _check_target(table: Table, model: Model) -> None:
+def _check_rows(table: Table, model: Model) -> None:
     target = table.target if table.weights is None else table.target[table.weights > 0]
     if not np.ptp(target):
         raise PiperError(f"The target has one value in all {len(target)} rows, so there is nothing to learn")
     if lacking := int((~table.problem.perfect(target).any(axis=0)).sum()):
         warn(f"These rows lack {lacking} of the model's {table.problem.outputs} labels, which it will not predict")
-    warn_of_doubts(table.scorer(model.own_scorer or model.info.parameters["scoring"]), table.encoder, table.codes)
+    is_empty = np.isnan(table.codes[:, table.encoder.code_edges[:-1]]).all(axis=0)
+    if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
+        warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
+    scorer = table.scorer(model.own_scorer or model.info.parameters["scoring"])
+    warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users)

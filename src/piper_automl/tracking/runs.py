@@ -1,27 +1,19 @@
-"""Logging a fit to MLflow, through a client of its own, so that the user's runs stay as they are.
+"""Logging a model as a run, through a client of its own, so that the user's runs stay as they are."""
 
-MLflow is an extra and slow to import, so each function imports it.
-"""
-
-import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from piper_automl.errors import PiperError, warn
-from piper_automl.model.file import write_model
-from piper_automl.model.history import History
-from piper_automl.model.model import Model
+from piper_automl.model.model import Model, ModelInfo
 from piper_automl.registry import (
     LONGEST_WAIT,
     asking_store,
@@ -33,6 +25,7 @@ from piper_automl.registry import (
     tracking_uri,
 )
 from piper_automl.runtime.deadline import Deadline
+from piper_automl.tracking.packaging import own_code, save_for_mlflow
 
 _SHARE_FOR_OPENING = 0.2
 _SHARE_FOR_LOGGING, _LEAST_SECONDS_FOR_LOGGING = 0.03, 0.7
@@ -59,20 +52,25 @@ class TrackedFit:
     def log(self, model: Model) -> None:
         """A store that fails or falls silent costs a warning, and never the model."""
         try:
-            with asking_store("log the model in", self.uri), tempfile.TemporaryDirectory() as scratch:
-                client, run_id = awaited(self.opening, self._patience)
-                metrics = self._metrics(model.info.history)
-                for start in range(0, len(metrics), _METRICS_IN_A_REQUEST):
-                    self._ask(partial(client.log_batch, run_id, metrics[start : start + _METRICS_IN_A_REQUEST]))
-                folder = _artifacts(model, Path(scratch))
-                for path in filter(Path.is_file, sorted(folder.rglob("*"))):
-                    place = None if path.parent == folder else path.parent.relative_to(folder).as_posix()
-                    self._ask(partial(client.log_artifact, run_id, str(path), place), path.stat().st_size)
-                self._ask(partial(client.set_terminated, run_id))
+            self.upload(model)
         except PiperError as error:
             if not isinstance(error.__cause__, TimeoutError):
                 self.abandon("FAILED")
             warn(f"{error}. The fit itself succeeded")
+
+    def upload(self, model: Model) -> str:
+        """Returns the run's id."""
+        with asking_store("log the model in", self.uri), tempfile.TemporaryDirectory() as scratch:
+            client, run_id = awaited(self.opening, self._patience)
+            metrics = self._metrics(model.info)
+            for start in range(0, len(metrics), _METRICS_IN_A_REQUEST):
+                self._ask(partial(client.log_batch, run_id, metrics[start : start + _METRICS_IN_A_REQUEST]))
+            folder = _artifacts(model, Path(scratch))
+            for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+                place = None if path.parent == folder else path.parent.relative_to(folder).as_posix()
+                self._ask(partial(client.log_artifact, run_id, str(path), place), path.stat().st_size)
+            self._ask(partial(client.set_terminated, run_id))
+            return run_id
 
     def abandon(self, status: str) -> None:
         with suppress(PiperError), asking_store("end the run in", self.uri):
@@ -86,17 +84,20 @@ class TrackedFit:
     def _ask(self, request: Callable[[], object], size: int = 0) -> None:
         awaited(in_background(request), self._patience + size / _SLOWEST_BYTES_A_SECOND)
 
-    def _metrics(self, history: History) -> list[Any]:
+    def _metrics(self, info: ModelInfo) -> list[Any]:
         from mlflow.entities import Metric
 
-        totals = {
-            "validation_score": history.best.score or 0,
-            "seconds": history.seconds,
-            "trials": len(history.trials),
-        }
+        history, curve = info.history, () if info.lineage else info.history.best_so_far()
+        totals = {"holdout_score": info.holdout.scores.get(info.parameters["scoring"]) if info.holdout else None}
+        if not info.lineage:  # The search's figures are not those of a model that has been changed since.
+            totals |= {
+                "validation_score": history.best.score,
+                "seconds": history.seconds,
+                "trials": len(history.trials),
+            }
         points = [
-            *(("best_score", best.score or 0, last.elapsed, step) for step, last, best in history.best_so_far()),
-            *((name, value, history.seconds, 0) for name, value in totals.items()),
+            *(("best_score", best.score or 0, last.elapsed, step) for step, last, best in curve),
+            *((name, value, history.seconds, 0) for name, value in totals.items() if value is not None),
         ]
         return [Metric(name, value, round(1000 * (self.began + at)), step) for name, value, at, step in points]
 
@@ -112,6 +113,7 @@ def tracked_fit(experiment: str, settings: dict[str, Any], deadline: Deadline) -
     require_mlflow("mlflow_experiment")
     import skops.io  # noqa: F401  Its import is slow, and no time is left for that after the search.
 
+    own_code()
     uri, began = tracking_uri(), time.time() - deadline.elapsed
     with asking_store(f"start a run of {experiment!r} in", uri):
         database = embedded_file(uri)
@@ -131,32 +133,13 @@ def tracked_fit(experiment: str, settings: dict[str, Any], deadline: Deadline) -
         raise
 
 
-_lock = threading.Lock()
-_pauses: list[ExitStack] = []
-
-
-@contextmanager
-def without_autologging() -> Iterator[None]:
-    """`mlflow.autolog()` would make a run of each estimator that PIPER fits in the user's process.
-
-    The switch is the process's, so the last fit to leave turns it back.
-    """
-    if "mlflow" not in sys.modules:
-        yield
-        return
-    from mlflow.utils.autologging_utils import disable_autologging
-
-    with _lock:
-        _pauses.append(_pauses[0] if _pauses else ExitStack())
-        if len(_pauses) == 1:
-            _pauses[0].enter_context(disable_autologging())
-    try:
-        yield
-    finally:
-        with _lock:
-            pause = _pauses.pop()
-            if not _pauses:
-                pause.close()
+def log_model(model: Model, experiment: str) -> str:
+    """As a run of its own, whose id it returns. Unlike at a fit, a failure is an error."""
+    info, history = model.info, model.info.history
+    settings = info.parameters | {"seed": history.seed, "rows": history.rows, "columns": len(info.columns)}
+    settings |= {"changed": ". ".join(info.lineage.sentences)} if info.lineage else {}
+    with tracked_fit(experiment, settings | {"mlflow_experiment": experiment}, Deadline(None)) as tracked:
+        return replace(tracked, began=tracked.began - history.seconds).upload(model)
 
 
 def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float) -> tuple[Any, str]:
@@ -170,17 +153,6 @@ def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float)
 
 
 def _artifacts(model: Model, scratch: Path) -> Path:
-    import mlflow
-
-    write_model(model, scratch / "model.piper")
-    mlflow.pyfunc.save_model(
-        scratch / "artifacts/model",
-        loader_module="piper_automl.pyfunc",
-        data_path=str(scratch / "model.piper"),
-        pip_requirements=[
-            f"piper-automl>={version('piper-automl')}",
-            *(f"{name}=={version(name)}" for name in ("scikit-learn", "lightgbm")),
-        ],
-    )
+    save_for_mlflow(model, scratch / "artifacts/model", scratch)
     model.info.history.leaderboard(model.info.problem).to_csv(scratch / "artifacts/leaderboard.csv", index=False)
     return scratch / "artifacts"

@@ -1,0 +1,131 @@
+"""The commands that take a saved model into production."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
+from piper_automl.files import write_bytes, write_text
+
+if TYPE_CHECKING:
+    from piper_automl.model.model import Model
+
+_target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
+_output_option = click.option("-o", "--output", type=FILE, required=True, help="Where to write the new model.")
+
+
+@click.command(short_help="Fit MODEL's pipelines on DATA, with no search.")
+@click.argument("model", type=FILE)
+@click.argument("data")
+@_output_option
+@_target_option
+@click.option("--groups", metavar="COLUMN", help="Rows with one value here stay together in inner folds.")
+@weights_option
+@click.option("--n-jobs", default=-1, help="Threads; -1 is one on each core.")
+@trust_option
+@reads_data
+def refit(
+    model: Path,
+    data: str,
+    output: Path,
+    target: str | None,
+    groups: str | None,
+    weights: str | None,
+    n_jobs: int,
+    trust: tuple[str, ...],
+    reading: Reading,
+) -> None:
+    """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
+    from piper_automl.estimator.shipping import refit_model
+    from piper_automl.model.file import read_model
+    from piper_automl.tables.roles import Provenance, groups_in, weights_in
+
+    check_output(output, "model", model, data)
+    fitted = read_model(model, trust)
+    source, y = reading.to_score(data, target, fitted.info)
+    roles = {role: name for name, role in fitted.info.encoder.left_out.items()}
+    by_row = weights_in(source, weights or roles.get("weights")), groups_in(source, groups or roles.get("groups"))
+    _save(refit_model(fitted, source.frame, y, *by_row, Provenance(source.conventions), n_jobs), output)
+
+
+@click.command(short_help="Make MODEL small, quick and free of training rows.")
+@click.argument("model", type=FILE)
+@click.argument("data", required=False)
+@_output_option
+@click.option("--for-onnx", is_flag=True, help="Do without all that cannot go into ONNX.")
+@_target_option
+@weights_option
+@trust_option
+@reads_data
+def compact(
+    model: Path,
+    data: str | None,
+    output: Path,
+    for_onnx: bool,
+    target: str | None,
+    weights: str | None,
+    trust: tuple[str, ...],
+    reading: Reading,
+) -> None:
+    """Make MODEL small, quick and free of training rows, and tell what that cost.
+
+    DATA with the target must be new to MODEL, and measures the cost. Without the target it shows what rows are like.
+    """
+    from piper_automl.compaction.compacting import compacted
+    from piper_automl.model.file import read_model
+    from piper_automl.tables.frames import same_name
+    from piper_automl.tables.roles import weights_in
+
+    check_output(output, "model", model, data)
+    fitted, X, y, by_row = read_model(model, trust), None, None, None
+    if data:
+        source = reading.source(data, (), fitted.info)
+        if target or source.target or same_name(fitted.info.target or "", source.frame.columns):
+            source, y = reading.to_score(data, target, fitted.info)
+            by_row = weights_in(source, weights)
+        fitted, X = fitted.told(source.conventions), source.frame
+    _save(compacted(fitted, X, y, by_row, for_onnx), output)
+
+
+@click.command(short_help="Write MODEL as ONNX, or as a script that needs no PIPER.")
+@click.argument("model", type=FILE)
+@click.option("-o", "--output", type=FILE, default="model.py", help="A .py or .onnx file.")
+@trust_option
+def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
+    """Write MODEL as a fitted ONNX graph, or as a Python script whose build() gives its pipeline, unfitted."""
+    from piper_automl.export.onnx.writing import onnx_of
+    from piper_automl.export.script import script_of
+    from piper_automl.model.file import read_model
+
+    if output.suffix.lower() == ".onnx":
+        check_output(output, "graph", model)
+        write_bytes(output, onnx_of(read_model(model, trust)))
+        say(f"Saved {output}. onnxruntime serves it, from the model's raw columns")
+    else:
+        check_output(output, "script", model)
+        write_text(output, script_of(read_model(model, trust)))
+        say(f"Saved {output}. Its build().fit(X, y) trains the pipeline")
+
+
+@click.command(short_help="Log MODEL in MLflow.")
+@click.argument("model", type=FILE)
+@click.option("--mlflow-experiment", required=True, metavar="NAME", help="It is created if there is none.")
+@trust_option
+def log(model: Path, mlflow_experiment: str, trust: tuple[str, ...]) -> None:
+    """Log MODEL as a new run in MLflow, and print the address from which MLflow loads and serves it."""
+    from piper_automl.model.file import read_model
+    from piper_automl.tracking import log_model
+
+    click.echo(f"runs:/{log_model(read_model(model, trust), mlflow_experiment)}/model")
+
+
+def _save(model: "Model", output: Path) -> None:
+    from piper_automl.model.file import write_model
+    from piper_automl.model.importance import with_some_importance
+
+    write_model(with_some_importance(model, 1), output)
+    assert model.info.lineage
+    click.echo("\n".join(model.info.lineage.sentences))
+    say(f"Saved {output}")

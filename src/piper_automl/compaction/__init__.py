@@ -1,0 +1,1 @@
+"""Making a model small and quick to ask, and free of training rows."""

@@ -1,0 +1,1 @@
+"""A fitted model as an ONNX graph, from its raw columns to its answers."""

@@ -1,0 +1,130 @@
+"""The graph's inputs, which are the user's columns, and the way from them to features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.export.onnx.dates import calendar, seconds_of
+from piper_automl.export.onnx.tensor import Graph, NotPortable, Tensor
+from piper_automl.model.model import ModelInfo
+from piper_automl.tables import cells
+from piper_automl.tables.columns import Column
+from piper_automl.tables.dense import SECONDS_IN_A_YEAR
+from piper_automl.tables.features import Features
+
+KINDS = ("number", "category", "moment", "vector")
+WHOLE_TABLE = "X"
+_GAP = -1
+_MEANINGS = {
+    "number": "A number. NaN is a gap",
+    "category": "A level, as text. An empty text is a gap",
+    "moment": "A date in ISO 8601 and UTC, such as 2020-12-31 or 2020-12-31 23:59:00. An empty text is a gap",
+    "vector": "A row of numbers. NaN is a gap",
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """`width` is that of its second axis, if it has one."""
+
+    name: str
+    dtype: type
+    width: int | None
+    meaning: str
+
+
+def inputs_of(info: ModelInfo) -> list[Input]:
+    """One for each column in use. A table of numbers that had no names stays one matrix."""
+    columns = info.encoder.columns
+    if _is_one_matrix(info):
+        return [Input(WHOLE_TABLE, float, len(info.columns), "The rows. NaN is a gap")]
+    dtypes = {"number": float, "vector": float}
+    return [
+        Input(each.name or "(unnamed)", dtypes.get(each.kind, object), len(each.medians) or None, _MEANINGS[each.kind])
+        for each in columns
+    ]
+
+
+def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Made-up rows as the graph takes them."""
+    if _is_one_matrix(info):
+        return {WHOLE_TABLE: frame.reindex(columns=info.columns).to_numpy(float)}
+
+    def values(given: Input, column: pd.Series) -> np.ndarray:
+        if given.width:
+            return np.array([cell or [np.nan] * given.width for cell in column], float)
+        return column.to_numpy(float) if given.dtype is float else column.fillna("").to_numpy(object)
+
+    return {each.name: values(each, frame.iloc[:, place]) for place, each in enumerate(inputs_of(info))}
+
+
+def features_in(graph: Graph, info: ModelInfo) -> Features:
+    columns = info.encoder.columns
+    given = [Tensor(graph, each.name, each.dtype, 2 if each.width else 1) for each in inputs_of(info)]
+    if _is_one_matrix(info):
+        places = {name: place for place, name in enumerate(info.columns)}
+        given = [given[0][:, places[column.name]] for column in columns]
+    codes = {column.name: _codes(column, tensor) for column, tensor in zip(columns, given, strict=True)}
+    by_name = {column.name: column for column in columns}
+
+    def read(name: str, view: str) -> Any:
+        if by_name[name].has_more_in_cells:
+            raise NotPortable(f"it knows the rare levels of {name!r} only by their hashes")
+        return codes[name]
+
+    dense = np.hstack([part for column in columns for part in _dense(column, codes[column.name])])
+    return Features(dense, info.encoder.blocks, read)
+
+
+def _is_one_matrix(info: ModelInfo) -> bool:
+    return not info.columns_are_named and all(column.kind == "number" for column in info.encoder.columns)
+
+
+def _codes(column: Column, given: Any) -> Any:
+    if column.kind == "category":
+        spellings = sorted(
+            {*cells.GAPS, *column.others, *(each for level in column.levels for each in _spellings(level))}
+        )
+        codes = np.nan_to_num(column.plain_codes(spellings, None), nan=_GAP)
+        return _looked_up(_stripped(given), spellings, codes, len(column.levels))
+    if column.kind == "moment":
+        is_gap = _looked_up(texts := _stripped(given), sorted(cells.GAPS), np.ones(len(cells.GAPS)), 0) > 0
+        return np.where(is_gap, np.nan, seconds_of(np.where(is_gap, "1970-01-01", texts)))
+    return np.where(np.isfinite(given), given.clip(-cells.LARGEST, cells.LARGEST), np.nan)
+
+
+def _dense(column: Column, codes: Any) -> Iterator[Any]:
+    if column.kind == "category":
+        is_gap = codes == _GAP
+        yield (np.where(is_gap, column.fill, codes)[:, None] == np.arange(column.value_width)).cast(float)
+    elif column.kind == "vector":
+        is_gap = np.isnan(codes[:, 0])
+        yield np.where(np.isnan(codes), column.medians, codes)
+    else:
+        filled = np.where(is_gap := np.isnan(codes), column.fill, codes)
+        yield filled if column.kind == "number" else (filled - column.fill) / SECONDS_IN_A_YEAR
+        yield from (calendar(filled, part) for part in column.levels)
+    if column.marks_gaps:
+        yield is_gap.cast(float)
+
+
+def _spellings(level: str) -> list[str]:
+    """ONNX can fold letter case only by the machine's locale, so the usual ways to write a level are listed."""
+    written = [level]
+    if isinstance(number := cells.level_meaning(level), float):
+        written += [str(number), *[str(int(number))] * number.is_integer(), *[str(bool(number))] * (number in (0, 1))]
+    return [case(each) for each in written for case in (str, str.lower, str.upper, str.title, str.capitalize)]
+
+
+def _stripped(texts: Tensor) -> Any:
+    """With a last row that is not empty, the split has a column even if all the others are."""
+    split = texts.through("Concat", ["."], axis=0).through("StringSplit", ndim=2, maxsplit=0)[:, 0]
+    return split.through("Slice", texts.positions([0]), texts.positions([-1]))
+
+
+def _looked_up(texts: Tensor, keys: list[str], values: np.ndarray, default: int) -> Any:
+    found = values.astype(int).tolist()
+    return texts.through("LabelEncoder", dtype=np.int64, keys_strings=keys, values_int64s=found, default_int64=default)

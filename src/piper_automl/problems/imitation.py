@@ -1,0 +1,38 @@
+"""Teaching one model to predict what another does."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.regression import Regression
+
+_MOST_CLASSES_OF_A_ROW, _LEAST_PROBABILITY = 3, 0.005
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """A target and a weight for each of the `rows`, among which one may recur. They pose that `problem`."""
+
+    problem: Problem
+    rows: np.ndarray
+    target: np.ndarray
+    weights: np.ndarray | None
+
+
+def lessons_from(problem: Problem, predictions: np.ndarray) -> Lessons:
+    """A number is learned as it is. A row is learned once for each likely class, weighted by its probability."""
+    if isinstance(problem, Regression):
+        return Lessons(replace(problem, quantile=None), np.arange(len(predictions)), predictions[:, 0], None)
+    least = np.sort(predictions, axis=1)[:, -min(_MOST_CLASSES_OF_A_ROW, problem.outputs), None]
+    rows, classes = np.nonzero(
+        predictions >= np.minimum(least.clip(_LEAST_PROBABILITY), predictions.max(axis=1)[:, None])
+    )
+    return Lessons(problem, rows, classes, predictions[rows, classes] / predictions[rows, classes].mean())
+
+
+def expected_squared_error(problem: Problem, predictions: np.ndarray, loss: float) -> float:
+    """Of a model that makes these predictions and had that loss in validation, summed over the outputs."""
+    if isinstance(problem, Regression):
+        return loss if problem.quantile is None else 2 * loss**2
+    return float(1 - (predictions**2).sum(axis=1).mean())
