@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,22 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.errors import (
     collected_warnings,
-    placeholder,
     require_integer,
     require_positive,
     warn,
 )
 from piper_automl.estimator.insights import Insights
+from piper_automl.estimator.parameters import fingerprints, plain_parameters
 from piper_automl.estimator.shipping import Shipping
-from piper_automl.grammar import Structure
 from piper_automl.model.file import write_model
 from piper_automl.model.importance import with_importance_of_fit, with_some_importance
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import recipe_of
 from piper_automl.model.testing import assess_held_rows
 from piper_automl.model.validated import with_errors, with_scores
-from piper_automl.operators.catalogues import name_of, row_keepers
-from piper_automl.optimizers.named import SETTINGS, settings_as_data
+from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
 from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.report.summary import left_out_in_words
@@ -37,10 +35,9 @@ from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.launcher_handle import LAUNCHER
 from piper_automl.runtime.threads import one_thread
 from piper_automl.runtime.workers import worker_count
-from piper_automl.search.best_first import BestFirst
 from piper_automl.search.found import Found
 from piper_automl.search.intake import take_in
-from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.resources import equipped
 from piper_automl.search.run import run
@@ -52,8 +49,6 @@ from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.repeating_ids import warn_of_repeating_ids
 from piper_automl.validation.table import Table
 
-# A model holds no path, no host and no trust, and may be fitted again elsewhere.
-_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir", "trusted")
 # Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
 _SHARE_TO_PREDICT = 0.25
 # For the intervals and the columns' importance.
@@ -154,7 +149,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes, has_own_rule)
             warn_of_repeating_ids(table, inputs.frame)
             if self.mlflow_experiment is not None:
-                settings = self._plain_parameters() | _fingerprints(plan, table)
+                settings = plain_parameters(parameters, self._problem) | fingerprints(plan, table)
                 tracked = opened.enter_context(tracked_fit(self.mlflow_experiment, settings, deadline))
             model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
             self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard))))
@@ -201,7 +196,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         ):
             found, history = run(table, plan, deadline, progress)
         info = ModelInfo(
-            parameters=self._plain_parameters(),
+            parameters=plain_parameters(self.get_params(deep=False), self._problem),
             target=None if target is None else str(target),
             problem=table.problem,
             columns=table.columns,
@@ -231,12 +226,6 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             model = with_scores(model, table, *found.validated, deadline)
         return with_importance_of_fit(model, table, deadline, worker_count(self.n_jobs))
 
-    def _plain_parameters(self) -> dict[str, Any]:
-        given = self.get_params(deep=False).items()
-        return {
-            name: _as_plain_data(name, value, self._problem) for name, value in given if name not in _OF_THE_MACHINE
-        }
-
     def _adopt(self, model: Model) -> Self:
         info, best = model.info, model.info.history.best
         self._fitted = model
@@ -252,36 +241,3 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         if info.columns_are_named:
             self.feature_names_in_ = np.array(info.columns, dtype=object)
         return self
-
-
-def _fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
-    """What tells two fits with the same parameters apart."""
-    known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
-    if guide := plan.guide:
-        known |= {"surrogate_version": guide.origin, "surrogate_digest": guide.surrogate.digest}
-    if isinstance(plan.strategy, Auto):
-        known["portfolio_digest"] = plan.strategy.digest
-    return known
-
-
-def _as_plain_data(name: str, value: Any, problem: str) -> Any:
-    """A parameter as a model file records it. Of a path or an object, only the name is kept."""
-    if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
-        return Path(value).name
-    if name == "costs":
-        return [[str(true), str(said), float(cost)] for (true, said), cost in value.items()] if value else None
-    if name == "operators" and not isinstance(value, str):
-        entries = value if isinstance(value, list | tuple) else [value]
-        return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]
-    match value:
-        case np.generic():
-            return value.item()
-        case None | bool() | int() | float() | str():
-            return value
-        case BestFirst():
-            return asdict(value)
-        case _ if type(value) in SETTINGS:
-            return settings_as_data(value)
-        case Structure():
-            return str(value)
-    return placeholder(value)

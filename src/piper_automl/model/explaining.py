@@ -10,6 +10,7 @@ from piper_automl.model.model import Model
 from piper_automl.model.paths import MOST_STOPS, Paths
 from piper_automl.tables.columns import Column
 from piper_automl.tables.frames import same_name
+from piper_automl.tables.summaries import rows_like
 
 _PREDICTIONS_FOR_A_ROW, _FEWEST_PATHS, _MOST_PATHS = 256, 4, 32
 _BACKGROUNDS_TO_CHOOSE_FROM = 16
@@ -35,7 +36,7 @@ class Explainer:
         """So few rows can be a poor stand-in for the table, so it takes the set whose mean outcome is most usual."""
         columns = len(model.info.encoder.columns)
         count = 2 * int(np.clip(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _FEWEST_PATHS, _MOST_PATHS) // 2)
-        codes = np.vstack([model.made_up_codes(count, seed) for seed in range(_BACKGROUNDS_TO_CHOOSE_FROM)])
+        codes = np.vstack([_usual_codes(model, count, seed) for seed in range(_BACKGROUNDS_TO_CHOOSE_FROM)])
         outcomes = model.outcomes(model.info.encoder.features(codes), threads)
         means = outcomes.reshape(_BACKGROUNDS_TO_CHOOSE_FROM, count, -1).mean(axis=1)
         chosen = count * np.abs(means - means.mean(axis=0)).sum(axis=1).argmin() + np.arange(count)
@@ -72,6 +73,13 @@ class Explainer:
             found[f"reason_{nth}_value"] = pd.array(values, "string")
             found[f"reason_{nth}_effect"] = effects
         return pd.DataFrame(found)
+
+
+def _usual_codes(model: Model, count: int, seed: int) -> np.ndarray:
+    """A model without a summary knows only each column's usual value."""
+    if model.summary is None:
+        return np.tile([float(column.fill) for column in model.info.encoder.columns], (count, 1))
+    return rows_like(model.summary, count, seed)
 
 
 def _as_text(column: Column, numbers: np.ndarray, cells: pd.DataFrame | None, rows: np.ndarray) -> list[str | None]:

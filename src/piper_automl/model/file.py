@@ -26,6 +26,7 @@ from piper_automl.operators.pipeline import Step
 from piper_automl.quiet import quietly
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
+from piper_automl.tables.made_up import made_up_codes
 from piper_automl.tags import tagged, untagged
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
@@ -168,11 +169,4 @@ def _node_from(data: dict[str, Any]) -> Node:
 
 def _made_up_rows(encoder: Encoder) -> Features:
     """Rows whose predictions show whether the model still predicts the same under other versions of its libraries."""
-    random = np.random.default_rng(0)
-    codes = [
-        random.integers(len(column.levels), size=_PROBE_ROWS)
-        if column.kind == "category"
-        else column.fill + random.normal(size=(_PROBE_ROWS, column.code_width)) * (abs(column.fill) or 1) / 2
-        for column in encoder.columns
-    ]
-    return encoder.features(np.column_stack(codes).astype(float))
+    return encoder.features(made_up_codes(encoder, None, _PROBE_ROWS))

@@ -15,6 +15,7 @@ from piper_automl.model.model import Model
 from piper_automl.model.paths import MOST_STOPS, Paths
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.sparse import by_rows
+from piper_automl.tables.summaries import rows_like
 from piper_automl.validation.table import Table
 
 _MOST_ROWS, _FEWEST_ROWS, _FIRST_ROWS = 300, 32, 8
@@ -36,7 +37,7 @@ def few_rows(model: Model, X: Any) -> Batch:
 
 
 def made_up_rows(model: Model) -> Batch | None:
-    return None if model.summary is None else Batch.of(model.info.encoder, model.made_up_codes(_rows_for(model)))
+    return None if model.summary is None else Batch.of(model.info.encoder, rows_like(model.summary, _rows_for(model)))
 
 
 def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threads: int) -> Model:

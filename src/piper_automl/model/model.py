@@ -25,7 +25,6 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
-from piper_automl.tables.summaries import rows_like
 
 _CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 1_500_000, 500
 
@@ -116,12 +115,6 @@ class Model:
         return required(info.intervals, info.problem).around(
             info.problem, info.encoder, batch.codes, predictions, coverage
         )
-
-    def made_up_codes(self, count: int, seed: int = 0) -> np.ndarray:
-        """A model without a summary knows only each column's usual value."""
-        if self.summary is None:
-            return np.tile([float(column.fill) for column in self.info.encoder.columns], (count, 1))
-        return rows_like(self.summary, count, seed)
 
     def watch(self) -> Watch:
         if self.summary is None:
