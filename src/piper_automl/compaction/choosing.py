@@ -14,7 +14,9 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.made_up import made_up_codes
 
 # In microseconds: for one row alone, with the reading of its cells, and for each row of a batch.
-_AIM = Price(1500, 12)
+# Prices are of a step that runs again and again. Among others it takes up to twice as long, so this aims at 2 ms.
+_AIM = Price(1000, 25)
+_AIM_FOR_A_COLUMN = 0.1
 # As shares of the loss: what it is worth to save as much time as the aim, within it and beyond it.
 _WORTH_WITHIN, _WORTH_BEYOND = 0.004, 0.15
 _BEAM, _LEAST_WEIGHT = 12, 0.02
@@ -52,7 +54,7 @@ def chosen(members: Sequence[Member], products: np.ndarray, encoder: Encoder) ->
         counts = {key: len(own) for place in kept for key, own in members[place].fitted.fitted.items()}
         counts |= {members[place].fitted.nodes[-1].key: folds[place] for place in kept}
         call, row = np.array(list(counts.values())) @ [(prices[key].call, prices[key].row) for key in counts]
-        shares = np.array([(reading + call) / _AIM.call, row / _AIM.row])
+        shares = np.array([(reading + call) / _AIM.call, row / (_AIM.row + _AIM_FOR_A_COLUMN * len(encoder.columns))])
         excess = float(weights @ own @ weights)
         regret = np.log1p(excess) + (_WORTH_WITHIN * shares + _WORTH_BEYOND * np.log(shares.clip(1))).sum()
         return _Choice(folds, weights, excess, regret)

@@ -9,13 +9,16 @@ from scipy.linalg import solve
 from sklearn.metrics import euclidean_distances
 
 from piper_automl.engine.fitted import FittedPipeline
-from piper_automl.engine.fitting import Calibrated
+from piper_automl.engine.fitting import Calibrated, uncalibrated
 from piper_automl.operators.learners.kernels import KERNEL_RIDGE
+from piper_automl.tables.features import Features
 
 CONDENSABLE = KERNEL_RIDGE[0].name
 # As in the summaries of columns, no number is the mean of fewer rows.
 _FEWEST_ROWS = 5
 _NEIGHBOURS, _FEWEST_PROBES = 8, 4000
+_WEIGHT_OF_OUTPUTS = 1.5
+_ROWS_OF_A_REHEARSAL, _ONE_HELD_IN = 1500, 5
 
 
 def condensed(pipeline: FittedPipeline) -> FittedPipeline:
@@ -25,14 +28,48 @@ def condensed(pipeline: FittedPipeline) -> FittedPipeline:
     )
 
 
+def share_added(pipeline: FittedPipeline) -> float:
+    """To the squared error of a pipeline that ends in a kernel machine, by condensing that.
+
+    It is rehearsed: the machine is solved again without some of its rows, condensed, and asked about those.
+    """
+    model = pipeline.fitted[pipeline.nodes[-1].key][0]
+    if pipeline.nodes[-1].step.operator != CONDENSABLE or not hasattr(uncalibrated(model), "estimator"):
+        return 0
+    machine = copy(uncalibrated(model).estimator)
+    if len((piece := first_piece(machine)).points) < 2 * _FEWEST_ROWS:
+        return 0
+    rows = np.random.default_rng(0).permutation(len(piece.points))[:_ROWS_OF_A_REHEARSAL]
+    points, held = piece.points[rows], max(len(rows) // _ONE_HELD_IN, 1)
+    targets = piece.predict(points + piece.centre) + machine.ridge * piece.weights[rows]
+    whole = type(piece)(points[held:], targets[held:], np.full(len(rows) - held, machine.ridge), piece.kernel)
+
+    def predictions(margins: np.ndarray) -> np.ndarray:
+        machine._outputs = lambda _: margins
+        return _with_machine(model, machine).output(Features.of_numbers("", margins))
+
+    before, after = (predictions(each.predict(points[:held])) for each in (whole, _of_part(whole)))
+    return float(((after - before) ** 2).sum() / (((before - predictions(targets[:held])) ** 2).sum() or np.inf))
+
+
+def first_piece(machine: Any) -> Any:
+    piece = machine.root_
+    while hasattr(piece, "halves"):
+        piece = piece.halves[0]
+    return piece
+
+
 def _of_model(model: Any) -> Any:
-    if isinstance(model, Calibrated):
-        return replace(model, model=_of_model(model.model))
-    if not hasattr(model, "estimator"):  # That fold had nothing to learn.
+    if not hasattr(uncalibrated(model), "estimator"):  # That fold had nothing to learn.
         return model
-    machine = copy(model.estimator)
+    machine = copy(uncalibrated(model).estimator)
     machine.root_ = _of_part(machine.root_)
-    return replace(model, estimator=machine)
+    return _with_machine(model, machine)
+
+
+def _with_machine(model: Any, machine: Any) -> Any:
+    changed = replace(uncalibrated(model), estimator=machine)
+    return replace(model, model=changed) if isinstance(model, Calibrated) else changed
 
 
 def _of_part(part: Any) -> Any:
@@ -44,6 +81,9 @@ def _of_part(part: Any) -> Any:
     squared = euclidean_distances(points, squared=True).astype(np.float32)
     probes = _probes(points, squared)
     wanted = part.predict(probes + part.centre) - part.offset
+    # Rows of a group should also be predicted alike.
+    unlike, near = euclidean_distances(wanted[: len(points)], squared=True), min(_FEWEST_ROWS, len(points) - 1)
+    squared += _WEIGHT_OF_OUTPUTS * np.median(np.partition(squared, near)[:, near]) / (unlike.mean() or 1) * unlike
     small.points = np.array([points[rows].mean(axis=0) for rows in _groups(squared, part.weights)], np.float32)
     similar = part.similarity(euclidean_distances(probes, small.points.astype(float), squared=True))
     gram = similar.T @ similar

@@ -1,71 +1,51 @@
-"""Teaching plain learners to predict what a model does, where none of its own members can be kept."""
+"""Replacing a model by students, where none of its own members can be kept."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.compaction.members import Member
-from piper_automl.engine.fitted import FittedPipeline
-from piper_automl.engine.graph import SOURCE, Node
+from piper_automl.compaction.choosing import chosen
+from piper_automl.compaction.departures import of_students
+from piper_automl.compaction.outcome import HOW_TO_MEASURE, ROWS_TO_COMPARE_ON, Outcome, features_for, made_of
+from piper_automl.compaction.students import multiplied, rows_to_teach_on, students
+from piper_automl.errors import PiperError
 from piper_automl.model.model import Model
-from piper_automl.operators.catalogues import built_in
-from piper_automl.operators.examples import Examples
-from piper_automl.operators.operator import Fidelity, Job
-from piper_automl.operators.parts import alone, chained
-from piper_automl.operators.pipeline import Step
-from piper_automl.operators.ranges import Value
-from piper_automl.problems.imitation import lessons_from
-from piper_automl.problems.problem import Problem
-from piper_automl.tables.features import Features
-
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS, _ROWS_FOR_A_ROW = 20_000, 2000, 4_000_000, 20
-_SHARE_OF_SWAPS = 0.25
-_TREES, _MOST_OUTPUTS_FOR_TREES = 300, 6
+from piper_automl.tables.made_up import made_up_codes
 
 
-def rows_to_teach_on(model: Model) -> int:
-    """A model of few rows has little detail to teach."""
-    wanted = min(_ROWS_FOR_A_ROW * model.info.history.rows, _MOST_CELLS // model.info.encoder.width)
-    return int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))
-
-
-def multiplied(frame: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The rows, and then copies of them in which some cells are those of other rows."""
-    random = np.random.default_rng(0)
-    rows, is_copy = np.resize(random.permutation(len(frame)), count), np.arange(count) >= len(frame)
-
-    def mixed(column: pd.Series) -> pd.Series:
-        swaps = is_copy & (random.random(count) < _SHARE_OF_SWAPS)
-        return column.iloc[np.where(swaps, random.integers(len(frame), size=count), rows)].reset_index(drop=True)
-
-    return pd.DataFrame({name: mixed(column) for name, column in frame.items()})
-
-
-def students(problem: Problem, features: Features, predictions: np.ndarray) -> Iterator[Member]:
-    """A network, and boosted trees unless they would need a set for each of many outputs."""
-    lessons, operators = lessons_from(problem, predictions), built_in(problem.name)
-
-    def taught(name: str, given: Features, rounds: int | None = None, **changes: Value) -> tuple[Step, list[object]]:
-        step, train = (
-            Step.of(name, operators[name].defaults | changes),
-            Examples(given.take(lessons.rows), lessons.target, lessons.weights),
+def distilled(model: Model, small: Model, frame: pd.DataFrame | None, reasons: list[str]) -> Outcome:
+    """The students read the columns of the `small` model. `reasons` name what they have to do without."""
+    if frame is None and model.summary is None:
+        raise PiperError(
+            f"To do without {'; '.join(reasons)}, this model has to be distilled, and its file is too old to say what "
+            "its rows were like. Give compact some rows, which need no target"
         )
-        job = Job(
-            step.own_parameters, [(train, train.take(lessons.rows[:0]))], lessons.problem, 0, Fidelity(rounds=rounds)
-        )
-        return step, operators[name].fit(job).models
+    count = rows_to_teach_on(model) + ROWS_TO_COMPARE_ON
+    given = None if frame is None else multiplied(frame, count)
+    predictions = model.pipeline.predict(features_for(model, given, count))
+    if given is None:
+        codes = made_up_codes(model.info.encoder, model.summary, count)
+        features = small.info.encoder.features(codes[:, codes_kept(model, small)])
+    else:
+        features = small.info.encoder.features_of(given)
+    taught, tried = slice(-ROWS_TO_COMPARE_ON), slice(-ROWS_TO_COMPARE_ON, None)
+    candidates = list(students(model.pipeline.problem, features.take(taught), predictions[taught]))
+    departures = of_students(model, candidates, features.take(tried), predictions[tried])
+    kept, _ = chosen(candidates, departures, small.info.encoder)
+    rows = "made-up rows" if frame is None else f"{len(frame)} given rows"
+    learners = " and ".join(each.pipeline.steps[-1].operator for each in kept.values())
+    sentence = f"Distilled into {learners} on {rows}, to do without {'; '.join(reasons)}"
+    # The teacher's errors and reasons are not the students'.
+    small = replace(small, info=replace(small.info, intervals=None, importance={}, importance_rows=0))
+    return Outcome(
+        made_of(small, list(kept.values()), is_calibrated=False),
+        [sentence],
+        f"What that cost is not known. {HOW_TO_MEASURE}",
+    )
 
-    scaler, scalers = taught("SquashingScaler", features)
-    scaled = Features.of_numbers(scaler.operator, scalers[0].output(features))  # type: ignore[attr-defined]
-    network, networks = taught("Network", scaled, units=128, epochs=60, dropout=0.0, weight_decay=0.01)
-    nodes = Node("scaler", "transformer", scaler, (SOURCE,)), Node("network", "final", network, ("scaler",))
-    fitted = FittedPipeline(nodes, {"scaler": scalers, "network": networks}, problem)
-    yield Member(chained(alone(scaler), alone(network, "e")), fitted, 0)
-    if problem.outputs <= _MOST_OUTPUTS_FOR_TREES:
-        step, trees = taught(
-            "LightGBM", features, _TREES // max(problem.outputs - 1, 1), num_leaves=31, categories="one-hot"
-        )
-        yield Member(
-            alone(step, "e"), FittedPipeline((Node("trees", "final", step, (SOURCE,)),), {"trees": trees}, problem), 0
-        )
+
+def codes_kept(model: Model, small: Model) -> np.ndarray:
+    """A mask of the model's codes that are of the small one's columns."""
+    names, columns = {each.name for each in small.info.encoder.columns}, model.info.encoder.columns
+    return np.repeat([each.name in names for each in columns], [each.code_width for each in columns])

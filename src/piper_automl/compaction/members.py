@@ -9,6 +9,7 @@ from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import Calibrated, uncalibrated
 from piper_automl.model.model import Model
 from piper_automl.operators.learners.blend import Blend
+from piper_automl.operators.makers.target_means import TargetMeans
 from piper_automl.operators.parts import branch_order, stacked
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.tables.features import Features
@@ -25,9 +26,23 @@ class Member:
         """How many models its last learner has, whose mean it predicts."""
         return len(self.fitted.fitted[self.fitted.nodes[-1].key])
 
+    @property
+    def operators(self) -> list[str]:
+        return [node.step.operator for node in self.fitted.nodes]
+
     def thinned_to(self, folds: int) -> "Member":
         last, models = self.fitted.nodes[-1].key, self.fitted.fitted
         return replace(self, fitted=replace(self.fitted, fitted=models | {last: models[last][:folds]}))
+
+
+def with_joined_tables(pipeline: FittedPipeline) -> FittedPipeline:
+    """With one look-up where each fold of a maker had its own. It predicts the same."""
+    tables = {
+        key: [TargetMeans.mean_of(models)]
+        for key, models in pipeline.fitted.items()
+        if all(isinstance(each, TargetMeans) and each.tuples == models[0].tuples for each in models)
+    }
+    return replace(pipeline, fitted=pipeline.fitted | tables)
 
 
 def blend_of(pipeline: FittedPipeline) -> Blend | None:

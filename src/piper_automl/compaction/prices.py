@@ -1,29 +1,35 @@
 """What it costs to ask a fitted pipeline. It is reckoned and not timed, so that compacting repeats on any machine.
 
-The constants are microseconds on one core, fitted to timings of each step of the panel's models.
+The constants are microseconds on one core, set from timings of each step of the panel's models.
 """
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
+from piper_automl.compaction.condensing import first_piece
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import uncalibrated
+from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.learners.boosting import BoostedTrees
 from piper_automl.operators.learners.embedding_network import EmbeddingNetwork
 from piper_automl.operators.learners.forests import SlimForest
 from piper_automl.operators.learners.sparse_linear import SparseLinear
 from piper_automl.operators.makers.aggregates import Aggregates
+from piper_automl.operators.makers.arithmetic import Arithmetic
+from piper_automl.operators.makers.crosses import Crosses
 from piper_automl.operators.makers.dates import Dates
 from piper_automl.operators.makers.indicators import Indicators
+from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.makers.target_means import TargetMeans
 from piper_automl.operators.makers.words import Words
+from piper_automl.operators.scalers.robust import QuantileScaler, SquashingScaler
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 
-_OF_A_PREDICTION, _OF_A_MODEL = 300, 30
-_OF_READING = {"number": 0.3, "category": 12, "moment": 70, "text": 90, "vector": 500, "entries": 500}
-_OF_A_PRODUCT = 6e-5
+_OF_A_PREDICTION, _OF_A_MODEL = 200, 30
+_OF_READING = {"number": 0.15, "category": 18, "moment": 80, "text": 90, "vector": 500, "entries": 500}
+_OF_A_PRODUCT = 8e-5
 
 
 @dataclass(frozen=True)
@@ -55,32 +61,31 @@ def _price(model: Any, given: Features, outputs: int) -> tuple[float, float]:
         case BoostedTrees() as boosted:
             trees, leaves = boosted.size
             steps = trees * math.log2(leaves / trees + 1)
-            return 70 + 0.03 * steps + 3 * len(getattr(boosted.recoding, "spans", ())), 0.008 * steps + 0.003 * width
+            return 70 + 0.03 * steps + 3 * len(getattr(boosted.recoding, "spans", ())), 0.013 * steps + 0.003 * width
         case SlimForest() as forest:
             trees = len(forest.starts) - 1
-            return 120 + 4 * trees, 0.007 * trees * math.log2(forest.starts[-1] / trees + 1)
+            return 170 + 5 * trees, 0.02 * trees * math.log2(forest.starts[-1] / trees + 1)
         case EmbeddingNetwork(inputs=inputs, values=values):
             return 200 + 5 * len(inputs.keys), 1 + 0.25 * len(inputs.embedded) + 2 * _OF_A_PRODUCT * len(values)
         case SparseLinear():
             return 30, 0.3 + 0.005 * width
         case TargetMeans(tuples=tuples) | Indicators(tuples=tuples):
             keys = sum(map(len, tuples))
-            return 50 + 150 * isinstance(model, Indicators) + 3 * keys, 0.03 * keys
+            return 50 + 150 * isinstance(model, Indicators) + 3 * keys, 0.1 * keys
         case Aggregates(aggregates=aggregates):
-            return 50 * len(aggregates), 0.05 * len(aggregates)
+            return 100 + 15 * len(aggregates), 0.1 * len(aggregates)
         case Dates(columns=columns):
             return 20 + 50 * len(columns), 0.45 * len(columns)
         case Words(vocabularies=vocabularies):
             lengths = {block.name: block.cell_length for block in given.blocks}
             characters = sum(lengths[each.column] * (1 + 3 * each.by_characters) for each in vocabularies)
-            return 30 + 190 * len(vocabularies), 0.04 * characters
+            return 30 + 190 * len(vocabularies), 0.08 * characters
+        case Arithmetic() | Blend() | Crosses() | NothingMade() | QuantileScaler() | SquashingScaler():
+            return 10, 0.02 * width
         case network if hasattr(network, "weights_"):
             return 40, 0.3 + _OF_A_PRODUCT * sum(matrix.size for matrix in network.weights_)
         case machine if hasattr(machine, "root_"):
-            piece = machine.root_
-            while hasattr(piece, "halves"):
-                piece = piece.halves[0]
-            return 80, len(piece.points) * (0.006 + _OF_A_PRODUCT * (width + outputs))
+            return 80, len(first_piece(machine).points) * (0.012 + _OF_A_PRODUCT * (width + outputs))
         case forest if hasattr(forest, "estimators_"):  # scikit-learn's own ensembles
             return 100 * len(forest.estimators_), 0.1 * len(forest.estimators_)
-    return 80, 0.005 * width
+    return 200, 0.02 * width  # scikit-learn checks its input.

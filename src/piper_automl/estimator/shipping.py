@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.compaction.compacting import compacted, without_rows
+from piper_automl.compaction.compacting import compacted, tightened
 from piper_automl.errors import PiperError
 from piper_automl.export.onnx.writing import onnx_of
 from piper_automl.files import WriteError, replacing
@@ -75,4 +75,4 @@ def refit_model(
         new = refitted(model, X, y, sample_weight, groups, provenance, worker_count(n_jobs))
         if not (model.info.lineage and model.info.lineage.is_compact and new.info.lineage):
             return new
-        return without_rows(replace(new, info=replace(new.info, lineage=replace(new.info.lineage, is_compact=True))))
+        return tightened(replace(new, info=replace(new.info, lineage=replace(new.info.lineage, is_compact=True))))

@@ -148,6 +148,8 @@ class Model:
 
     def _with_known_names(self, X: Any) -> Iterable[pd.DataFrame]:
         """Columns are matched by name if both tables have names, and otherwise by position."""
+        if self.info.columns_are_named and type(X) is pd.DataFrame and len(X) == 1:
+            return [X]  # The encoder checks its names, and a lone row needs no index.
         table, columns = by_rows(X) if issparse(X) else as_frame(X), self.info.columns
         if self.info.columns_are_named and has_names(X):
             return [table]

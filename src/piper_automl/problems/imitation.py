@@ -31,6 +31,11 @@ def lessons_from(problem: Problem, predictions: np.ndarray) -> Lessons:
     return Lessons(problem, rows, classes, predictions[rows, classes] / predictions[rows, classes].mean())
 
 
+def growth_of_loss(problem: Problem, share: float) -> float:
+    """About the share by which the loss grows in the user's unit, if the squared error grows by that share."""
+    return (1 + share) ** 0.5 - 1 if isinstance(problem, Regression) else share
+
+
 def expected_squared_error(problem: Problem, predictions: np.ndarray, loss: float) -> float:
     """Of a model that makes these predictions and had that loss in validation, summed over the outputs."""
     if isinstance(problem, Regression):

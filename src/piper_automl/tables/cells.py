@@ -179,6 +179,7 @@ def _spaced_alike(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+@lru_cache(maxsize=50_000)
 def level_meaning(level: str) -> Any:
     """What a level has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
     number = _number_or_nan(_TRUTH.get(level.lower(), level.replace(",", ".")))

@@ -15,7 +15,7 @@ from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.dense import DenseView
 from piper_automl.tables.features import Block, Features, View
 from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, plain_texts
-from piper_automl.tables.frames import same_name
+from piper_automl.tables.frames import as_frame, require_distinct_names, same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.values import Reader
 
@@ -105,7 +105,7 @@ class Encoder:
     def _codes_of_few_rows(self, frame: pd.DataFrame) -> np.ndarray:
         places, edges = self._places_in(frame.columns), self.code_edges
         given, codes = cells_in(frame)[places], np.empty((edges[-1], len(frame)))
-        is_done, reader = self._is_number, Reader(frame, self.at_hand)
+        is_done, reader = self._is_number, None
         if NUMBER_TYPES.issuperset(map(type, (numbers := given[is_done]).ravel().tolist())):
             codes[edges[:-1][is_done]] = cells.within_bounds(numbers.astype(float))
         else:
@@ -113,6 +113,7 @@ class Encoder:
         for place in np.flatnonzero(~is_done).tolist():
             column = self.columns[place]
             if (own := column.plain_codes(given[place].tolist(), self.at_hand.decimal_comma)) is None:
+                reader = reader or Reader(as_frame(frame), self.at_hand)
                 own = column.codes(frame.iloc[:, places[place]], reader).T
             codes[edges[place] : edges[place + 1]] = own
         return codes.T
@@ -127,7 +128,8 @@ class Encoder:
     def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
         column = self.columns[place := self._positions[name]]
         own_codes = codes[:, self.code_edges[place] : self.code_edges[place + 1]]
-        if frame is None or not column.has_more_in_cells:
+        is_in_codes = column.kind == "category" and view == "values" and len(column.levels) not in own_codes
+        if frame is None or is_in_codes or not column.has_more_in_cells:
             return np.full(len(codes), b"", object) if column.kind == "entries" else column.read(own_codes, None, view)
         in_frame = self._places_in(frame.columns)[place]
         if column.kind == "entries":
@@ -179,14 +181,15 @@ class Encoder:
     def _places_in(self, index: pd.Index) -> np.ndarray:
         """A server asks with the same names every time, so the last answer is kept."""
         last_index, last_names, places = vars(self).get("_last_places", (None, None, None))
-        if index is not last_index:
+        if not index.is_(last_index):
             names = index.tolist()
-            places = places if names == last_names else self._matched(names)
+            places = places if names == last_names else self._matched(list(map(str, names)))
             vars(self)["_last_places"] = index, names, places
         return places
 
     def _matched(self, names: list[str]) -> np.ndarray:
-        place_of = {name: place for place, name in enumerate(names)}
+        if len(place_of := {name: place for place, name in enumerate(names)}) < len(names):
+            require_distinct_names(pd.DataFrame(columns=names))
         wanted = [column.name for column in self.columns]
         if absent := [name for name in wanted if name not in place_of]:
             others = place_of.keys() - {*wanted, *self.left_out}

@@ -15,7 +15,7 @@ import pandas as pd
 from piper_automl.tables.cells import GAPS, LARGEST
 from piper_automl.tables.conventions import Spelling
 
-FEW_ROWS = 16
+FEW_ROWS, _FEW_COLUMNS = 16, 60
 NUMBER_TYPES = frozenset({float, int, bool, np.bool_, *(np.dtype(code).type for code in "bhilBHILfd")})
 _PRINTED_PLAINLY = NUMBER_TYPES - {np.float32}
 _LARGEST_EXACT = 2**53
@@ -26,7 +26,12 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 def cells_in(frame: pd.DataFrame) -> np.ndarray:
     """As objects, with a row for each column. Among floats, a whole number may have become one too."""
-    return frame.iloc[0].to_numpy(object)[:, None] if len(frame) == 1 else frame.to_numpy(object).T
+    if len(frame) > 1:
+        return frame.to_numpy(object).T
+    # pandas' public way to a row takes twice as long on mixed columns, as it seeks a type for them all.
+    if frame.shape[1] <= _FEW_COLUMNS and hasattr(frame, "_iter_column_arrays"):
+        return np.fromiter((each[0] for each in frame._iter_column_arrays()), object, frame.shape[1])[:, None]
+    return frame.iloc[0].to_numpy(object)[:, None]
 
 
 def plain_texts(cells: list[Any]) -> list[str] | None:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl import limits
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.made_up import as_cells, made_up_codes
 
 PROBA, INTERVAL = "proba", "interval"
 _ROWS_OF_AN_EXAMPLE, _ROWS_TO_CHOOSE_FROM = 3, 30
+_MOST_COLUMNS = 5000
 
 
 def signature_of(info: ModelInfo) -> Any:
@@ -49,4 +49,4 @@ def example_of(model: Model) -> pd.DataFrame | None:
 
 def _fits_a_frame(info: ModelInfo) -> bool:
     """A large sparse matrix does not."""
-    return len(info.columns) <= limits.COLUMNS and all(column.kind != "entries" for column in info.encoder.columns)
+    return len(info.columns) <= _MOST_COLUMNS and all(column.kind != "entries" for column in info.encoder.columns)

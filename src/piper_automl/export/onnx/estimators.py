@@ -32,11 +32,9 @@ def applied(estimator: Any, X: Any, width: int) -> Any:
 
 def _by_quantiles(scaler: QuantileScaler, X: Any) -> Any:
     knots, scores = scaler.knots_, scaler.scores_
-    runs, rises = (np.diff(each, append=each[:, -1:]) for each in (knots, scores))
-    slopes = np.divide(rises, runs, out=np.zeros_like(rises), where=runs > 0)
     values = np.maximum(X, knots[:, 0])
     places = (values[:, :, None] >= knots).cast(np.int64).sum(axis=2) + (np.arange(len(knots)) * knots.shape[1] - 1)
-    slope, knot, score = (places.rows_of(each.ravel()) for each in (slopes, knots, scores))
+    slope, knot, score = (places.rows_of(each.ravel()) for each in (scaler.slopes, knots, scores))
     return slope * (values - knot) + score
 
 

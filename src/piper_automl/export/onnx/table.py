@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from piper_automl import limits
 from piper_automl.export.onnx.dates import calendar, seconds_of
 from piper_automl.export.onnx.tensor import Graph, NotPortable, Tensor
 from piper_automl.model.model import ModelInfo
@@ -80,7 +81,8 @@ def features_in(graph: Graph, info: ModelInfo) -> Features:
 
 
 def _is_one_matrix(info: ModelInfo) -> bool:
-    return not info.columns_are_named and all(column.kind == "number" for column in info.encoder.columns)
+    is_of_numbers = all(column.kind == "number" for column in info.encoder.columns)
+    return not info.columns_are_named and is_of_numbers and len(info.columns) <= limits.COLUMNS
 
 
 def _codes(column: Column, given: Any) -> Any:

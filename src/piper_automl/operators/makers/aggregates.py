@@ -34,10 +34,6 @@ class Aggregate:
     means: np.ndarray
     is_positive: bool
 
-    def columns(self, features: Features) -> list[np.ndarray]:
-        means = self.means[self.groups.positions(cells_of(features, [(self.key,)])[:, 0])]
-        return self.compared(features.numbers(self.number), means)
-
     def compared(self, numbers: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
         return [means, numbers / means if self.is_positive else numbers - means]
 
@@ -52,7 +48,10 @@ class Aggregates:
         return [f"{each.number!r} against its mean by {each.key.name}" for each in self.aggregates]
 
     def output(self, features: Features) -> np.ndarray:
-        columns = [column for each in self.aggregates for column in each.columns(features)]
+        lookups, columns = {each.key: each.groups for each in self.aggregates}, []
+        positions = {key: groups.positions(cells_of(features, [(key,)])[:, 0]) for key, groups in lookups.items()}
+        for each in self.aggregates:
+            columns += each.compared(features.numbers(each.number), each.means[positions[each.key]])
         return np.column_stack(columns).clip(-LARGEST, LARGEST)
 
 

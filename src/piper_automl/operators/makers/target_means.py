@@ -55,6 +55,13 @@ class TargetMeans:
         shares[-1] = -np.log2(_MOST_CELLS)
         return cls(tuples, lookup, np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32))
 
+    @classmethod
+    def mean_of(cls, folds: Sequence["TargetMeans"]) -> "TargetMeans":
+        """One table that gives what those of the folds do together."""
+        cells = Lookup(np.unique(np.concatenate([fold.cells.hashes for fold in folds])))
+        tables = [fold.table[np.append(fold.cells.positions(cells.hashes), -1)] for fold in folds]
+        return cls(folds[0].tuples, cells, np.mean(tables, axis=0, dtype=float))
+
     @property
     def names(self) -> list[str]:
         return [f"mean target and count by {name_of(keys)}" for keys in self.tuples]

@@ -1,5 +1,6 @@
 """Scalers that tame outliers. Both leave columns of 0 and 1 alone, since scaling would blow up a rare category."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,9 +43,23 @@ class QuantileScaler(TransformerMixin, BaseEstimator):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         scaled = np.array(X, dtype=float)
+        if len(X) == 1:  # All columns at once.
+            values = np.maximum(scaled[0, self.columns_], self.knots_[:, 0])
+            places = np.arange(len(values)), (values[:, None] >= self.knots_).sum(axis=1) - 1
+            scaled[0, self.columns_] = self.slopes[places] * (values - self.knots_[places]) + self.scores_[places]
+            return scaled
         for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
             scaled[:, column] = np.interp(X[:, column], knots, scores)
         return scaled
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        """From each knot to the next."""
+        runs, rises = (np.diff(each, append=each[:, -1:]) for each in (self.knots_, self.scores_))
+        return np.divide(rises, runs, out=np.zeros_like(rises), where=runs > 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "slopes"}
 
 
 @stored("squashing scaler")

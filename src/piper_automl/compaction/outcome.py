@@ -1,0 +1,39 @@
+"""What pruning and distilling both start from and end with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from piper_automl.compaction.members import Member, joined
+from piper_automl.model.deriving import derived
+from piper_automl.model.lineage import Cost, Lineage
+from piper_automl.model.model import Model
+from piper_automl.tables.features import Features
+from piper_automl.tables.made_up import made_up_codes
+
+ROWS_TO_COMPARE_ON = 1000
+HOW_TO_MEASURE = "To measure it, give compact labelled rows that are new"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`sentences` say what was done. The `cost` is in words if no rows measure it."""
+
+    model: Model
+    sentences: list[str]
+    cost: Cost | str
+
+
+def made_of(small: Model, members: Sequence[Member], is_calibrated: bool) -> Model:
+    whole, fitted, by_weight = joined(members, small.pipeline if is_calibrated else None)
+    weighted = [(member.pipeline, member.weight) for member in by_weight]
+    return derived(replace(small, info=replace(small.info, row_keepers=())), fitted, whole, weighted, Lineage((), True))
+
+
+def features_for(model: Model, frame: pd.DataFrame | None, count: int) -> Features:
+    """Of the frame, or else of so many made-up rows."""
+    encoder = model.info.encoder
+    return (
+        encoder.features(made_up_codes(encoder, model.summary, count)) if frame is None else encoder.features_of(frame)
+    )
