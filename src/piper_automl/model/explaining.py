@@ -12,7 +12,7 @@ from piper_automl.tables.columns import Column
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.summaries import rows_like
 
-_PREDICTIONS_FOR_A_ROW, _FEWEST_PATHS, _MOST_PATHS = 256, 4, 32
+_PREDICTIONS_FOR_A_ROW, _MOST_PATHS = 512, 32
 _BACKGROUNDS_TO_CHOOSE_FROM = 16
 _CELLS_AT_ONCE = 500_000
 
@@ -35,7 +35,7 @@ class Explainer:
     def of(cls, model: Model, focus: int | None, threads: int) -> "Explainer":
         """So few rows can be a poor stand-in for the table, so it takes the set whose mean outcome is most usual."""
         columns = len(model.info.encoder.columns)
-        count = 2 * int(np.clip(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _FEWEST_PATHS, _MOST_PATHS) // 2)
+        count = 2 * (min(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _MOST_PATHS) // 2)
         codes = np.vstack([_usual_codes(model, count, seed) for seed in range(_BACKGROUNDS_TO_CHOOSE_FROM)])
         outcomes = model.outcomes(model.info.encoder.features(codes), threads)
         means = outcomes.reshape(_BACKGROUNDS_TO_CHOOSE_FROM, count, -1).mean(axis=1)

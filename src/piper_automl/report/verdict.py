@@ -128,7 +128,7 @@ def _of_classes(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
     found = []
     if "accuracy" in assessment.scores:
         found.append(
-            f"It is right about {assessment.scores['accuracy']:.1%} of the rows, against "
+            f"It is right for {assessment.scores['accuracy']:.1%} of the rows, against "
             f"{assessment.baseline['accuracy']:.1%} for always predicting the commonest class"
         )
     if ranking := assessment.ranking:
