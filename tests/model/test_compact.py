@@ -65,7 +65,9 @@ def test_a_learner_that_may_hold_rows_is_distilled(operator):
     assert small.score(*new) > full.score(*new) - 0.05 and small.compaction_ is None
     info = info_of(small)
     assert (
-        not info.row_keepers and "Distilled" in info.lineage.sentences[0] and "not known" in info.lineage.sentences[1]
+        not info.row_keepers
+        and "Distilled" in info.lineage.sentences[0]
+        and "To measure it" in info.lineage.sentences[1]
     )
 
 

@@ -51,13 +51,17 @@ pickle.dump(answers, open("answers.pickle", "wb"))
 def shop_table(table, seed=0):
     """Numbers, categories of few and many levels, and dates with times, all with gaps."""
     (X, y), orders, random = table(seed=seed), orders_table(240, seed), np.random.default_rng(seed)
-    shops, visits = random.choice([f"shop {each}" for each in "abcdefghijkl"], 240), random.integers(-20, 20, 240) / 4
+    shops, visits = (
+        random.choice([*(f"shop {each}" for each in "abcdefgh"), "0", "1", "2.5", "é(+)"], 240),
+        random.integers(-20, 20, 240) / 4,
+    )
     return X.assign(shop=shops, visits=visits).join(orders[["day", "shipped"]]), y
 
 
 def awkward(X):
     X = X.copy()
-    X.loc[::7, "job"], X.loc[1::7, "job"], X.loc[2::7, "job"] = "baker", " PILOT ", "N/A"
+    X.loc[::7, "job"], X.loc[1::7, "job"], X.loc[2::7, "job"] = "baker", " piLOT\t", "N/A"
+    X["shop"] = X["shop"].replace({"shop a": "Shop  A", "1": "01,0", "0": "False", "é(+)": "É(+)", "2.5": "2.50"})
     X.loc[3, ["income", "visits", "shop", "day"]] = [np.inf, np.nan, None, pd.NaT]
     return X
 

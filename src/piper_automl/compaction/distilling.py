@@ -11,6 +11,7 @@ from piper_automl.compaction.outcome import HOW_TO_MEASURE, ROWS_TO_COMPARE_ON, 
 from piper_automl.compaction.students import multiplied, rows_to_teach_on, students
 from piper_automl.errors import PiperError
 from piper_automl.model.model import Model
+from piper_automl.problems.imitation import growth_of_loss
 from piper_automl.tables.made_up import made_up_codes
 
 
@@ -32,16 +33,18 @@ def distilled(model: Model, small: Model, frame: pd.DataFrame | None, reasons: l
     taught, tried = slice(-ROWS_TO_COMPARE_ON), slice(-ROWS_TO_COMPARE_ON, None)
     candidates = list(students(model.pipeline.problem, features.take(taught), predictions[taught]))
     departures = of_students(model, candidates, features.take(tried), predictions[tried])
-    kept, _ = chosen(candidates, departures, small.info.encoder)
+    kept, excess = chosen(candidates, departures, small.info.encoder)
     rows = "made-up rows" if frame is None else f"{len(frame)} given rows"
     learners = " and ".join(each.pipeline.steps[-1].operator for each in kept.values())
     sentence = f"Distilled into {learners} on {rows}, to do without {'; '.join(reasons)}"
+    growth = growth_of_loss(model.info.problem, excess)
+    cost = f"By how far its predictions have moved, the loss grows by {growth:.1%} or more. {HOW_TO_MEASURE}"
     # The teacher's errors and reasons are not the students'.
     small = replace(small, info=replace(small.info, intervals=None, importance={}, importance_rows=0))
     return Outcome(
         made_of(small, list(kept.values()), is_calibrated=False),
         [sentence],
-        f"What that cost is not known. {HOW_TO_MEASURE}",
+        cost,
     )
 
 

@@ -123,9 +123,11 @@ class Encoder:
 
     def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
         """From the codes of a frame's rows, or of made-up ones."""
-        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame)))
+        row = cache(partial(cells_in, frame)) if frame is not None and len(frame) == 1 else None
+        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame, row=row)))
 
-    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
+    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View, row: Any = None) -> np.ndarray:
+        """If the frame has one row, `row` gives its cells."""
         column = self.columns[place := self._positions[name]]
         own_codes = codes[:, self.code_edges[place] : self.code_edges[place + 1]]
         is_in_codes = column.kind == "category" and view == "values" and len(column.levels) not in own_codes
@@ -134,7 +136,7 @@ class Encoder:
         in_frame = self._places_in(frame.columns)[place]
         if column.kind == "entries":
             return frame.iloc[:, in_frame].to_numpy(object)
-        if len(frame) == 1 and (texts := plain_texts([frame.iat[0, in_frame]])):
+        if row and (texts := plain_texts(row()[in_frame].tolist())):
             return column.read(own_codes, (np.zeros(1, int), texts), view)
         return column.read(own_codes, cells.stripped(frame.iloc[:, in_frame]), view)
 

@@ -12,13 +12,11 @@ from piper_automl.export.onnx.dates import share_of_period
 from piper_automl.operators.makers import dates, indicators
 from piper_automl.operators.makers.aggregates import Aggregates
 from piper_automl.operators.makers.keys import Key
-from piper_automl.operators.makers.lookup import Lookup, mixed
+from piper_automl.operators.makers.lookup import Lookup, hashed, mixed
 from piper_automl.operators.makers.target_means import TargetMeans
 from piper_automl.tables.cells import LARGEST
 from piper_automl.tables.features import Features
 
-# The steps of pandas' hash of 64 bits, which is SplitMix64's.
-_SHIFTS, _FACTORS = (30, 27, 31), (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB), np.uint64(1))
 _BIAS, _BITS_OF_A_FRACTION = 1023, 52
 
 
@@ -36,7 +34,7 @@ class SparseRows:
 
 
 def positions_in(lookup: Lookup, features: Features, tuples: Sequence[Sequence[Key]]) -> Any:
-    hashes = {key: _hashed(_groups(key, features)) for keys in tuples for key in keys}
+    hashes = {key: hashed(_groups(key, features)) for keys in tuples for key in keys}
     firsts = np.arange(1, len(tuples) + 1, dtype=np.uint64)
     cells: Any = np.hstack(
         [reduce(mixed, [hashes[key] for key in keys], firsts[place : place + 1]) for place, keys in enumerate(tuples)]
@@ -80,12 +78,6 @@ def _groups(key: Key, features: Features) -> Any:
         return key.steps(features.values(key.column)).astype(np.int64)
     numbers: Any = features.numbers(key.column)
     return (numbers[:, None] > np.array(key.marks)).cast(np.int64).sum(axis=1) if key.marks else _bits(numbers)
-
-
-def _hashed(bits: Any) -> Any:
-    for shift, factor in zip(_SHIFTS, _FACTORS, strict=True):
-        bits = (bits ^ (bits >> shift)) * factor
-    return bits
 
 
 def _bits(numbers: Any) -> Any:

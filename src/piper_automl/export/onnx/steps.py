@@ -29,9 +29,12 @@ from piper_automl.operators.makers.dates import Dates
 from piper_automl.operators.makers.indicators import Indicators
 from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.makers.target_means import TargetMeans
+from piper_automl.operators.scalers.robust import QuantileScaler
 from piper_automl.operators.scikit import FittedTransformer
 from piper_automl.tables.cells import LARGEST
 from piper_automl.tables.features import Features
+
+_STEEPEST = 1e10
 
 
 def translated(pipeline: FittedPipeline, source: Features, example: Features) -> tuple[Any, dict[str, str]]:
@@ -60,9 +63,16 @@ def translated(pipeline: FittedPipeline, source: Features, example: Features) ->
 def _node_output(pipeline: FittedPipeline, node: Node, features: Features) -> Any:
     if node.step.operator not in built_in(pipeline.problem.name) | LAST_STEPS:
         raise NotPortable("it is an operator of your own")
+    if node.inputs != (SOURCE,) and _magnifies_rounding(getattr(pipeline.fitted[node.key][0], "estimator", None)):
+        raise NotPortable("it tells apart computed numbers that differ only by rounding")
     outputs = [_output(model, features) for model in pipeline.fitted[node.key]]
     output = outputs[0] if len(outputs) == 1 else reduce(add, outputs) / len(outputs)
     return pipeline.problem.repaired(output) if node.is_learner else output
+
+
+def _magnifies_rounding(estimator: Any) -> bool:
+    """Equal ratios may have become two knots, and ONNX rounds an angle otherwise in its last digit."""
+    return isinstance(estimator, QuantileScaler) and bool((abs(estimator.slopes * estimator.knots_) > _STEEPEST).any())
 
 
 def _output(model: Any, features: Features) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from piper_automl import limits
 from piper_automl.export.onnx.dates import calendar, seconds_of
+from piper_automl.export.onnx.levels import GAP, level_codes, looked_up, stripped
 from piper_automl.export.onnx.tensor import Graph, NotPortable, Tensor
 from piper_automl.model.model import ModelInfo
 from piper_automl.tables import cells
@@ -18,7 +19,6 @@ from piper_automl.tables.features import Features
 
 KINDS = ("number", "category", "moment", "vector")
 WHOLE_TABLE = "X"
-_GAP = -1
 _MEANINGS = {
     "number": "A number. NaN is a gap",
     "category": "A level, as text. An empty text is a gap",
@@ -87,20 +87,16 @@ def _is_one_matrix(info: ModelInfo) -> bool:
 
 def _codes(column: Column, given: Any) -> Any:
     if column.kind == "category":
-        spellings = sorted(
-            {*cells.GAPS, *column.others, *(each for level in column.levels for each in _spellings(level))}
-        )
-        codes = np.nan_to_num(column.plain_codes(spellings, None), nan=_GAP)
-        return _looked_up(_stripped(given), spellings, codes, len(column.levels))
+        return level_codes(column, given)
     if column.kind == "moment":
-        is_gap = _looked_up(texts := _stripped(given), sorted(cells.GAPS), np.ones(len(cells.GAPS)), 0) > 0
+        is_gap = looked_up(texts := stripped(given), sorted(cells.GAPS), np.ones(len(cells.GAPS)), 0) > 0
         return np.where(is_gap, np.nan, seconds_of(np.where(is_gap, "1970-01-01", texts)))
     return np.where(np.isfinite(given), given.clip(-cells.LARGEST, cells.LARGEST), np.nan)
 
 
 def _dense(column: Column, codes: Any) -> Iterator[Any]:
     if column.kind == "category":
-        is_gap = codes == _GAP
+        is_gap = codes == GAP
         yield (np.where(is_gap, column.fill, codes)[:, None] == np.arange(column.value_width)).cast(float)
     elif column.kind == "vector":
         is_gap = np.isnan(codes[:, 0])
@@ -111,22 +107,3 @@ def _dense(column: Column, codes: Any) -> Iterator[Any]:
         yield from (calendar(filled, part) for part in column.levels)
     if column.marks_gaps:
         yield is_gap.cast(float)
-
-
-def _spellings(level: str) -> list[str]:
-    """ONNX can fold letter case only by the machine's locale, so the usual ways to write a level are listed."""
-    written = [level]
-    if isinstance(number := cells.level_meaning(level), float):
-        written += [str(number), *[str(int(number))] * number.is_integer(), *[str(bool(number))] * (number in (0, 1))]
-    return [case(each) for each in written for case in (str, str.lower, str.upper, str.title, str.capitalize)]
-
-
-def _stripped(texts: Tensor) -> Any:
-    """With a last row that is not empty, the split has a column even if all the others are."""
-    split = texts.through("Concat", ["."], axis=0).through("StringSplit", ndim=2, maxsplit=0)[:, 0]
-    return split.through("Slice", texts.positions([0]), texts.positions([-1]))
-
-
-def _looked_up(texts: Tensor, keys: list[str], values: np.ndarray, default: int) -> Any:
-    found = values.astype(int).tolist()
-    return texts.through("LabelEncoder", dtype=np.int64, keys_strings=keys, values_int64s=found, default_int64=default)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from piper_automl.operators.makers.lookup import mixed
+from piper_automl.operators.makers.lookup import hashed, mixed
 from piper_automl.tables.features import Block, Features
 from piper_automl.tags import stored
 
@@ -36,7 +36,7 @@ class Key:
     groups: int = field(default=0, compare=False)
 
     def hashes(self, features: Features) -> np.ndarray:
-        return pd.util.hash_array(self.groups_of(features))
+        return hashed(self.groups_of(features))
 
     def groups_of(self, features: Features) -> np.ndarray:
         """For each row, 64 bits that its group has to itself."""
@@ -93,7 +93,7 @@ def cells_of(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
     step = max(_CELLS_AT_ONCE // max(len(features), 1), 1)
     for start in range(0, len(places), step):
         some = hashes[start : start + step]
-        some[:] = pd.util.hash_array(some.ravel()).reshape(some.shape)
+        some[:] = hashed(some)
     for start in range(0, len(tuples), step):
         some, own = cells[start : start + step], in_places[start : start + step]
         some[:] = mixed(

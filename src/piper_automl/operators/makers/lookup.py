@@ -52,6 +52,13 @@ class Lookup:
         return {"hashes": self.hashes}
 
 
+def hashed(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's last step, which is also pandas' hash of 64 bits."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
 def mixed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """One hash for each pair of hashes."""
     return (first ^ (first >> np.uint64(29))) * _ODD_NUMBER + second
