@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 
@@ -228,6 +229,8 @@ def test_a_logged_model_with_ones_own_operator_loads_for_whoever_trusts_it(clien
         mlflow.pyfunc.load_model(address)
     monkeypatch.setenv("PIPER_TRUST", "numpy.dtype, own_operator.Own")
     assert np.array_equal(mlflow.pyfunc.load_model(address).predict(credit[0]), model.predict(credit[0]))
+    source = client.download_artifacts(model.mlflow_run_id_, "model/code/source.zip", str(tmp_path))
+    assert {"own_operator.py", "piper_automl/pyfunc.py"} <= set(zipfile.ZipFile(source).namelist())
 
 
 def test_under_autolog_a_fit_adds_no_run_and_the_users_next_estimator_does(client):

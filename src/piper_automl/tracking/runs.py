@@ -14,6 +14,7 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, warn
 from piper_automl.model.model import Model, ModelInfo
+from piper_automl.quiet import quietly
 from piper_automl.registry import (
     LONGEST_WAIT,
     asking_store,
@@ -153,6 +154,7 @@ def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float)
 
 
 def _artifacts(model: Model, scratch: Path) -> Path:
-    save_for_mlflow(model, scratch / "artifacts/model", scratch)
+    with quietly():
+        save_for_mlflow(model, scratch / "artifacts/model", scratch)
     model.info.history.leaderboard(model.info.problem).to_csv(scratch / "artifacts/leaderboard.csv", index=False)
     return scratch / "artifacts"
