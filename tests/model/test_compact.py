@@ -58,7 +58,11 @@ def test_a_kernel_machine_gives_up_its_rows_even_when_it_is_refitted():
         assert not model.info.row_keepers and small.score(*new) > full.score(*new) - 0.05
 
 
-@pytest.mark.parametrize("operator", ["KNeighbors", DecisionTreeRegressor(max_depth=5)], ids=["ours", "own"])
+@pytest.mark.parametrize(
+    "operator",
+    ["KNeighbors", pytest.param(DecisionTreeRegressor(max_depth=5), marks=pytest.mark.slow)],
+    ids=["ours", "own"],
+)
 def test_a_learner_that_may_hold_rows_is_distilled(operator):
     full, new = quick(PiperRegressor, operators=[operator], n_jobs=1).fit(*waves(0, 200)), waves(1)
     small = full.compact()

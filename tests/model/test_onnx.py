@@ -122,6 +122,7 @@ def test_the_command_writes_a_file_that_onnxruntime_alone_serves(shop, tmp_path)
         assert probabilities[0] == pytest.approx(estimator.predict_proba(new), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_dates_of_any_century_are_read_alike_and_other_text_is_refused(shop, tmp_path):
     estimator, *_, new = shop
     estimator.to_onnx(path := tmp_path / "model.onnx")
@@ -146,7 +147,7 @@ def test_a_table_without_names_is_one_input_and_the_costs_decide(tmp_path):
     [
         (["review"], {}, "the text of 'review'"),
         (["customer"], {"structure": "(N&t)>e", "operators": ["TargetMeans", "LightGBM"]}, "TargetMeans.*'customer'"),
-        ([], {"operators": "GaussianNB"}, "GaussianNB"),
+        pytest.param([], {"operators": "GaussianNB"}, "GaussianNB", marks=pytest.mark.slow),
     ],
 )
 def test_what_cannot_go_is_named_and_the_model_on_offer_can(columns, settings, named, tmp_path):

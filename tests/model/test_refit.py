@@ -43,7 +43,7 @@ def test_weights_decide_between_rows_that_contradict_each_other(stack):
     assert stack.refit(both, labels, np.repeat([1, 50], 240)).score(X, y) < 0.15
 
 
-@pytest.mark.parametrize("name", ["v1", "v2", "v3", "v4", "v5", "v5-regression"])
+@pytest.mark.parametrize("name", [pytest.param("v1", marks=pytest.mark.slow), "v2", "v3", "v4", "v5", "v5-regression"])
 def test_every_format_is_refitted_and_compacted_with_no_stale_score(name, tmp_path):
     old = load(DATA / f"model-{name}.piper")
     encoder = info_of(old).encoder
