@@ -80,18 +80,7 @@ stages:
     outs:
       - models/paper/by_dataset.csv: {cache: false, persist: true}
       - models/paper/left_out.csv: {cache: false, persist: true}
-    metrics:
       - models/paper/metrics.json: {cache: false, persist: true}
-
-  experience:
-    desc: Choose the pipelines that a warm BLDS starts from, and write them into the package
-    cmd: python -m piper_automl.stages.experience
-    deps:
-      - data/results
-      - data/structures.json
-      - src/piper_automl/stages/experience.py
-    outs:
-      - src/piper_automl/surrogate/experience.json: {cache: false, persist: true}
 
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
@@ -105,182 +94,83 @@ stages:
     outs:
       - src/piper_automl/surrogate/packaged/paper.npz: {cache: false, persist: true}
 
-  portfolio_download:
-    desc: Pin the tables that the portfolio is learned on
-    cmd: python -m piper_automl.stages.portfolio.download
+  # DVC cannot watch the files that params.yaml names, so this runs every time. It measures only what is missing,
+  # which takes hours, so it goes by record.measure.version and not by the engine's source.
+  record:
+    desc: Run every candidate on every table, and keep its costs and predictions
+    cmd: python -m piper_automl.stages.record
     always_changed: true
-    deps:
-      - data/manifest.json
-    params: [portfolio.more_datasets]
     outs:
-      - data/portfolio_manifest.json: {cache: false, persist: true}
+      - data/record: {cache: false, persist: true}
 
-  portfolio_candidates:
-    desc: Draw the pipelines that compete for the portfolio
-    cmd: python -m piper_automl.stages.portfolio.candidates
+  portfolio:
+    desc: Order the candidates, learn their costs, and replay the marks
+    cmd: python -m piper_automl.stages.portfolio
     deps:
-      - src/piper_automl/stages/portfolio/candidates.py
-    params: [seed, portfolio.candidates, portfolio.measure.version]
-    outs:
-      - data/candidates.json: {cache: false, persist: true}
-
-  # This takes an hour, so it depends on portfolio.measure.version and not on the engine's source.
-  portfolio_measure:
-    desc: Run every candidate on every table, and keep its predictions and costs
-    cmd: python -m piper_automl.stages.portfolio.measure
-    deps:
-      - data/candidates.json
-      - data/portfolio_manifest.json
-    params: [seed, portfolio.measure]
-    outs:
-      - data/measurements: {cache: false, persist: true}
-
-  portfolio_choose:
-    desc: Order the candidates, learn their costs, judge both on left-out tables, and write them into the package
-    cmd: python -m piper_automl.stages.portfolio.choose
-    deps:
-      - data/candidates.json
-      - data/measurements
-      - data/portfolio_manifest.json
+      - data/record
       - src/piper_automl/portfolio/costs.py
-      - src/piper_automl/portfolio/portfolio.py
       - src/piper_automl/search/auto/selection.py
-      - src/piper_automl/stages/portfolio/choose.py
-      - src/piper_automl/stages/portfolio/costing.py
-      - src/piper_automl/stages/portfolio/order.py
-      - src/piper_automl/stages/portfolio/record.py
-    params: [seed, portfolio.choose]
+      - src/piper_automl/stages/portfolio.py
+      - src/piper_automl/stages/replay/costing.py
+      - src/piper_automl/stages/replay/ordering.py
+      - src/piper_automl/stages/replay/recorded.py
+      - src/piper_automl/stages/replay/searching.py
+    params: [seed, record.candidates, replay]
     outs:
-      - models/portfolio_by_dataset.csv: {cache: false, persist: true}
-      - src/piper_automl/portfolio/portfolio.json: {cache: false, persist: true}
-    metrics:
-      - models/portfolio_metrics.json: {cache: false, persist: true}
+      - models/portfolio: {cache: false, persist: true}
 
-  portfolio_register:
-    desc: Log the portfolio to MLflow and register it
-    cmd: python -m piper_automl.stages.portfolio.register
-    always_changed: true
-    deps:
-      - models/portfolio_by_dataset.csv
-      - models/portfolio_metrics.json
-      - src/piper_automl/portfolio/portfolio.json
-    params: [portfolio.register]
-
-  # This takes an hour, so it depends on survey.measure.version and not on the engine's source.
-  survey:
-    desc: Run paired trials of random structures on every table, and a part of them again with another seed
-    cmd: python -m piper_automl.stages.survey.measure
-    deps:
-      - data/portfolio_manifest.json
-      - src/piper_automl/grammar/rules.py
-      - src/piper_automl/stages/survey/design.py
-    params: [seed, sample.grammar, survey.sample, survey.samples, survey.measure]
+  replay_paper:
+    desc: Replay the paper's forest on tables left out
+    cmd: python -m piper_automl.stages.heuristic paper
+    deps: [data/meta_dataset.csv, data/record, models/portfolio]
+    params: [seed, forest, meta_features, replay]
     outs:
-      - data/survey: {cache: false, persist: true}
-      - data/survey_repeat: {cache: false, persist: true}
-
-  survey_describe:
-    desc: Extract the meta-features of the rows that the survey trained on
-    cmd: python -m piper_automl.stages.survey.describe
-    deps:
-      - data/portfolio_manifest.json
-    params: [seed, survey.measure, meta_features]
-    outs:
-      - data/survey_meta_features.json: {cache: false, persist: true}
-
-  survey_labels:
-    desc: Build the survey's meta-dataset, and measure how well two seeds agree
-    cmd: python -m piper_automl.stages.survey.labels
-    deps:
-      - data/survey
-      - data/survey_meta_features.json
-      - data/survey_repeat
-      - src/piper_automl/stages/survey/labels.py
-      - src/piper_automl/surrogate/flow.py
-      - src/piper_automl/surrogate/structural.py
-    params: [seed, survey]
-    outs:
-      - data/survey.csv: {cache: false, persist: true}
-    metrics:
-      - models/survey_metrics.json: {cache: false, persist: true}
-
-  # Apart from the other variants, so that a change to `forest` repeats none of those.
-  paper_variant:
-    desc: Judge the paper's forest on the survey's left-out datasets
-    cmd: python -m piper_automl.stages.survey.variant paper
-    deps:
-      - data/meta_dataset.csv
-      - data/survey.csv
-      - src/piper_automl/stages/survey/heuristics.py
-      - src/piper_automl/stages/survey/variant.py
-      - src/piper_automl/stages/train.py
-      - src/piper_automl/stages/verdict.py
-    params: [seed, forest, meta_features, survey.groups]
-    outs:
-      - models/variants/paper: {cache: false, persist: true}
+      - models/heuristics/paper: {cache: false, persist: true}
 
   variant:
     foreach: ${variants}
     do:
-      desc: Judge a heuristic on left-out datasets, and train it on all
-      cmd: python -m piper_automl.stages.survey.variant ${key}
+      desc: Replay a forest on tables left out, and train it on all
+      cmd: python -m piper_automl.stages.heuristic ${key}
       deps:
-        - data/meta_dataset.csv
-        - data/survey.csv
-        - src/piper_automl/search/best_first.py
-        - src/piper_automl/stages/survey/heuristics.py
-        - src/piper_automl/stages/survey/variant.py
-        - src/piper_automl/stages/train.py
-        - src/piper_automl/stages/verdict.py
-      params: [seed, sample.grammar, meta_features, survey.groups, "variants.${key}"]
+        - data/record
+        - models/portfolio
+        - src/piper_automl/stages/replay/contenders.py
+        - src/piper_automl/stages/replay/lessons.py
+        - src/piper_automl/surrogate/heuristic.py
+        - src/piper_automl/surrogate/steps.py
+      params: [seed, meta_features, replay, "variants.${key}"]
       outs:
-        - models/variants/${key}: {cache: false, persist: true}
+        - models/heuristics/${key}: {cache: false, persist: true}
 
-  promote:
-    desc: Make the best variant the champion, if it does better than the champion does
-    cmd: python -m piper_automl.stages.survey.promote
-    deps:
-      - data/survey.csv
-      - models/variants
-      - src/piper_automl/stages/survey/origin.py
-      - src/piper_automl/stages/survey/promote.py
-    params: [variants, register.name]
+  heuristic:
+    foreach: ${heuristics}
+    do:
+      desc: Replay a class of your own on tables left out, and train it on all
+      cmd: python -m piper_automl.stages.heuristic ${key}
+      deps: [data/record, models/portfolio, "${item.file}"]
+      params: [seed, meta_features, replay, "heuristics.${key}"]
+      outs:
+        - models/heuristics/${key}: {cache: false, persist: true}
+
+  compare:
+    desc: Make the heuristic that searches best the champion, and write it into the package
+    cmd: python -m piper_automl.stages.compare --package
+    deps: [models/heuristics, models/paper/metrics.json, models/portfolio]
+    params: [variants, heuristics]
     outs:
-      - models/by_dataset.csv: {cache: false, persist: true}
-      - models/champion.json: {cache: false, persist: true}
       - models/champion.npz: {cache: false, persist: true}
-      - models/left_out.csv: {cache: false, persist: true}
+      - models/comparison.csv: {cache: false, persist: true}
+      - src/piper_automl/portfolio/portfolio.json: {cache: false, persist: true}
+      - src/piper_automl/surrogate/packaged/champion.npz: {cache: false, persist: true}
     metrics:
       - models/metrics.json: {cache: false, persist: true}
+    plots:
+      - models/comparison.png: {cache: false, persist: true}
 
-  survey_register:
-    desc: Log the variants to MLflow, register their surrogates, and write the champion into the package
-    cmd: python -m piper_automl.stages.survey.register
+  # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
+  publish:
+    desc: Log the comparison to MLflow, and register the surrogates and the portfolio
+    cmd: python -m piper_automl.stages.publish
     always_changed: true
-    deps:
-      - models/champion.json
-      - models/champion.npz
-      - models/variants
-      - src/piper_automl/surrogate/packaged/paper.npz
-    params: [register]
-    outs:
-      - src/piper_automl/surrogate/packaged/champion.npz: {cache: false, persist: true}
-
-plots:
-  - spearman:
-      template: bar_horizontal
-      title: Spearman within each left-out dataset
-      x: spearman
-      y: {models/by_dataset.csv: dataset}
-  - regret:
-      template: scatter
-      title: Regret in log loss on each left-out dataset
-      x: random_regret
-      y: {models/by_dataset.csv: regret}
-      x_label: regret of a random choice
-      y_label: regret of the first choice
-  - predictions:
-      template: scatter
-      title: The champion's predictions on left-out datasets
-      x: measured
-      y: {models/left_out.csv: predicted}
+    deps: [models/champion.npz, models/comparison.csv]

@@ -68,111 +68,98 @@ forest:
   min_samples_leaf: 5
   max_features: 0.5
 
-# The labels that variants learn from and are judged on, measured on `datasets` and `portfolio.more_datasets`.
-survey:
-  sample:
-    structures: 32  # for each dataset, within `sample.grammar`
-    shared: 16
+record:
+  # The first so many of stages/record/candidates.txt.
+  candidates: 150
   measure:
-    # Raise this when a change to the engine or the default operators changes what a trial scores.
+    # Raise this when a change to the engine or the default operators changes what a pipeline predicts.
     version: 1
-    training_rows: 500  # or half of a smaller table
-    test_rows: 1000
-    max_columns: 60
-    max_classes: 10
-    folds: 3
-    trials: 11   # as many as there are estimators, so that each comes last once
-    timeout: 60  # seconds
-  samples: 2  # of each table's rows, each with its own seed. A label is their mean
-  best_of: 2  # a label is the mean test score of validation's choice among so many trials
-  groups: 10  # of datasets, which are left out in turn
+    max_rows: 8000       # to train and validate on
+    max_test_rows: 3000  # or 30% of a smaller table
+    rounds_seconds: 8    # then boosting and networks stop with what they have
+    timeout: 30          # seconds
+  # As `datasets`, with `problem` and `name` if need be. benchmarks/panel/tables.csv has each file's public source.
+  datasets:
+    - {source: 'openml:37', name: diabetes}
+    - {source: used_cars_india.parquet, target: selling_price, problem: regression}
+    - {source: telco_churn.parquet, target: churn}
+    - {source: concrete.parquet, target: strength, problem: regression}
+    - {source: kickstarter.parquet, target: state}
+    - {source: 'openml:307', name: vowel}
+    - {source: taxi_tips.parquet, target: tip, problem: regression}
+    - {source: 'openml:1050', name: pc3}
+    - {source: hotel_bookings.parquet, target: is_canceled}
+    - {source: auto_mpg.parquet, target: mpg, problem: regression}
+    - {source: bird_strikes.parquet, target: affected_flight}
+    - {source: 'openml:27', name: colic}
+    - {source: avocado_prices.parquet, target: AveragePrice, problem: regression}
+    - {source: 'openml:40983', name: wilt}
+    - {source: appointment_no_shows.parquet, target: No-show}
+    - {source: insurance_charges.parquet, target: charges, problem: regression}
+    - {source: vehicle_coupons.parquet, target: Y}
+    - {source: 'openml:181', name: yeast}
+    - {source: lecture_ratings.parquet, target: y, problem: regression}
+    - {source: 'openml:189', name: kin8nm, problem: regression}
+    - {source: flight_delays.parquet, target: arrived_late}
+    - {source: 'openml:1480', name: ilpd}
+    - {source: bike_sharing.parquet, target: cnt, problem: regression}
+    - {source: 'openml:1046', name: mozilla4}
+    - {source: clothing_reviews.parquet, target: Recommended IND}
+    - {source: student_performance.parquet, target: G3, problem: regression}
+    - {source: hr_job_change.parquet, target: target}
+    - {source: energy_efficiency.parquet, target: heating_load, problem: regression}
+    - {source: video_game_sales.parquet, target: Global_Sales, problem: regression}
+    - {source: 'openml:182', name: satimage}
+    - {source: late_shipments.parquet, target: delivered_late}
+    - {source: california_housing.parquet, target: medianHouseValue, problem: regression}
+    - {source: online_shoppers.parquet, target: Revenue}
+    - {source: 'openml:38', name: sick}
+    - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
+    - {source: 'openml:1063', name: kc2}
+    - {source: travel_insurance.parquet, target: Claim}
+    - {source: midwest_survey.parquet, target: Census_Region}
+    - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
+    - {source: 'openml:1471', name: eeg-eye-state}
+    - {source: basket_fraud.parquet, target: fraud_flag}
+    - {source: doctor_visits.parquet, target: visits, problem: regression}
+    - {source: food_inspections.parquet, target: criticalFound}
+    - {source: 'openml:11', name: balance-scale}
+    - {source: vehicle_claim_fraud.parquet, target: FraudFound_P}
+    - {source: 'openml:1479', name: hill-valley}
+    - {source: grant_applications.parquet, target: Grant.Status}
+    - {source: loan_grades.parquet, target: grade}
+    - {source: 'openml:44', name: spambase}
+    - {source: 'openml:722', name: pol}
+    - {source: 'openml:197', name: cpu_act, problem: regression}
+    - {source: 'openml:1515', name: micro-mass}
+    - {source: 'openml:6', name: letter}
+    - {source: 'openml:4534', name: PhishingWebsites}
+    - {source: power_plant.parquet, target: PE, problem: regression}
+    - {source: 'openml:2', name: anneal}
+    - {source: cps88wages.parquet, target: wage, problem: regression}
+    - {source: 'openml:1497', name: wall-robot-navigation}
+    - {source: 'openml:311', name: oil_spill}
+    - {source: seoul_temperature.parquet, target: Next_Tmax, problem: regression}
 
-# Each is a DVC stage and an MLflow run. docs/heuristics.md says what an entry can hold.
+# Where the files of `record.datasets` are. Only measuring needs them.
+folder: tables
+
+replay:
+  seconds: [1, 2, 5, 10, 20, 60]
+  workers: 2
+  groups: 5  # of datasets, which are left out in turn
+
+# Forests that rate a search's next steps. docs/heuristics.md says what an entry can hold.
 variants:
-  # The model
-  forest-accuracy: {model: forest, label: accuracy, features: [counts, table]}
-  forest-counts-table: {model: forest, features: [counts, table]}
-  ranker-counts-table: {model: ranker, features: [counts, table]}
-  extra-trees-counts-table: {model: extra-trees, features: [counts, table]}
-  # The features
-  forest-counts: {model: forest, features: [counts]}
-  forest-flow: {model: forest, features: [counts, flow]}
-  forest-flow-table: {model: forest, features: [counts, flow, table]}
-  extra-trees-flow-table: {model: extra-trees, features: [counts, flow, table]}
-  ranker-flow: {model: ranker, features: [counts, flow]}
-  ranker-flow-table: {model: ranker, features: [counts, flow, table]}
-  # The search. Of one completion, the mean is the maximum.
-  search-1: {model: forest, search: {completions: 1}}
-  search-mean-10: {model: forest, search: {completions: 10, aggregate: mean}}
-  search-max-10: {model: forest, search: {completions: 10, aggregate: max}}
-  search-mean-50: {model: forest, search: {completions: 50, aggregate: mean}}
-  search-max-50: {model: forest, search: {completions: 50, aggregate: max}}
-  # The baselines
-  random: {model: random}
-  simple: {model: simple}
-  best-on-average: {model: best-on-average}
+  forest: {}
+  without-table: {features: [structure, operators, trials]}
+
+# Classes of your own, such as  cheapest: {file: my_heuristics.py, class: Cheapest}
+heuristics: {}
 
 register:
   experiment: piper-surrogate
   variants_experiment: piper-heuristics
-  name: piper-surrogate  # under a new one, the best variant is the champion at once
+  name: piper-surrogate
+  portfolio_name: piper-portfolio
   aliases: [paper]  # of the paper's forest
-
-portfolio:
-  # It is learned on `datasets` and on these, which are entries of the same kind.
-  more_datasets:
-    - openml:2
-    - openml:6
-    - openml:24
-    - openml:26
-    - openml:32
-    - openml:35
-    - openml:39
-    - openml:56
-    - openml:151
-    - openml:184
-    - openml:311
-    - openml:389
-    - openml:458
-    - openml:722
-    - openml:1050
-    - openml:1063
-    - openml:1068
-    - openml:1462
-    - openml:1498
-    - openml:1506
-    - openml:1515
-    - openml:1548
-    - openml:1555
-    - openml:40983
-    - openml:40994
-  # How many pipelines to draw of each family. Raising a number keeps those that were drawn before.
-  candidates:
-    LightGBM: 30
-    KernelRidge: 48
-    Network: 28
-    ExtraTrees: 12
-    RandomForest: 8
-    LogisticRegression: 14
-    Discriminant: 12
-    LinearSVC: 4
-    GaussianNB: 2
-    MultinomialNB: 2
-    deep networks: 8
-    sharp kernels: 8
-    wide boosting: 4
-  measure:
-    # Raise this when a change to the engine or the default operators changes what a candidate predicts.
-    version: 1
-    folds: 5
-    max_rows: 2000       # for cross-validation, and to validate on in a large table
-    large_from: 8000     # rows. A large table is split once
-    max_training_rows: 10000
-    boosting_seconds: 3  # then boosting stops with what it has
-    timeout: 8           # seconds
-  choose:
-    size: 80
-  register:
-    experiment: piper-portfolio
-    name: piper-portfolio
-    aliases: [champion]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from piper_automl.engine.graph import SOURCE, Node
+from piper_automl.engine.graph import SOURCE, Node, node_of_each_step
 from piper_automl.operators.operator import Catalogue, Forecast, Operator
-from piper_automl.operators.pipeline import Step
+from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.ranges import Choice, Value
 from piper_automl.tables.features import SKETCH_WIDTH, Block
 from piper_automl.validation.folds import INNER_FOLDS, FoldPlan
@@ -18,6 +18,9 @@ from piper_automl.validation.table import Table
 _TYPICAL = (1500, 30, 3)
 # For an operator that was never measured: seconds for each row, column and output.
 _UNKNOWN_PACE, _SECONDS_A_FIT = 2e-6, 0.003
+_ANY_PLAN = FoldPlan(np.arange(0), np.arange(0), (), ())
+# Weights that have this name correct an operator's own forecast.
+OF_FORECAST = "forecast"
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,12 @@ class Work:
     operator: Operator = field(compare=False)
     forecast: Forecast | None = field(compare=False)
 
+    @property
+    def guess(self) -> float:
+        """Its seconds, if the operator has never been measured."""
+        pace = self.forecast.seconds_a_row if self.forecast else math.prod(self.shape[1:]) * _UNKNOWN_PACE
+        return self.fits * (_SECONDS_A_FIT + self.shape[0] * pace)
+
     def features(self, largest: Sequence[int]) -> dict[str, float]:
         rows, width, outputs = (
             math.log(min(each, most) / typical)
@@ -105,6 +114,14 @@ def work_of(nodes: Sequence[Node], size: Size, catalogue: Catalogue) -> list[Wor
     return works
 
 
+def work_by_node(pipeline: Pipeline, size: Size, catalogue: Catalogue) -> list[tuple[str, Work]]:
+    """For each step, without a table. Steps that have one key are fitted once."""
+    is_nested = size.fits > 1 and (pipeline.is_stack or pipeline.has_maker_of_target(catalogue))
+    nodes = node_of_each_step(pipeline, _ANY_PLAN, str(is_nested), catalogue)
+    works = work_of(nodes, size.nested if is_nested else size, catalogue)
+    return [(node.key + node.role, work) for node, work in zip(nodes, works, strict=True)]
+
+
 @dataclass(frozen=True)
 class CostModel:
     """For each operator, the logarithm of one fit's seconds is linear in `Work.features`.
@@ -117,10 +134,11 @@ class CostModel:
 
     def seconds(self, work: Work) -> float:
         if not (weights := self.weights.get(work.step.operator)):
-            pace = work.forecast.seconds_a_row if work.forecast else math.prod(work.shape[1:]) * _UNKNOWN_PACE
-            return work.fits * (_SECONDS_A_FIT + work.shape[0] * pace)
-        beyond = math.prod(max(each / most, 1) for each, most in zip(work.shape, self.largest, strict=True))
+            return work.guess
         logarithm = sum(weights.get(name, 0) * value for name, value in work.features(self.largest).items())
+        if OF_FORECAST in weights:
+            return work.guess * math.exp(logarithm)
+        beyond = math.prod(max(each / most, 1) for each, most in zip(work.shape, self.largest, strict=True))
         return work.fits * beyond * math.exp(logarithm)
 
 

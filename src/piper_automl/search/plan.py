@@ -1,7 +1,7 @@
 """The estimator's parameters, checked and resolved."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
@@ -18,16 +18,16 @@ from piper_automl.grammar.rules import RULES
 from piper_automl.operators.catalogues import CATALOGUES, built_in, catalogue_from
 from piper_automl.operators.makers.entries import ENTRIES
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.operators.parts import without_maker
 from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials, simplest_structure
 from piper_automl.optimizers.named import optimizer_from
 from piper_automl.optimizers.space import OptimizerFactory
+from piper_automl.portfolio.additions import opening_for
 from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.portfolio.portfolio import Portfolio
-from piper_automl.portfolio.with_makers import with_makers
 from piper_automl.runtime.memory import memory_limit_from
 from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import VARIANTS, BestFirst
+from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
 from piper_automl.validation.folds import FoldPlan, plan_folds
@@ -43,7 +43,7 @@ class Guide:
     """What a search for a structure needs."""
 
     settings: BestFirst
-    surrogate: Surrogate
+    surrogate: Surrogate | Heuristic
     origin: str
 
 
@@ -57,42 +57,32 @@ class Auto:
     catalogue: Catalogue
     max_members: int | None
     shares: Mapping[str, float]
-    has_own_portfolio: bool
 
     @property
     def digest(self) -> str | None:
-        return self.portfolio.digest if self._allowed(self.portfolio.pipelines) else None
+        return self.portfolio.digest if self.portfolio.pipelines_for(0, self._ours) else None
+
+    def first_for(self, table: Table) -> list[Pipeline]:
+        """What no heuristic may put off: the user's own operators, and the opening on a huge table."""
+        own = [each for each in self.catalogue.operators if each.name not in built_in(self.problem)]
+        return list(dict.fromkeys([*map(self._trying, own), *opening_for(len(table), self._ours)]))
 
     def pipelines_for(self, table: Table) -> tuple[Pipeline, ...]:
-        """The user's own operators, what the catalogue allows of the portfolio, and the estimators that this lacks."""
-        learned = self._allowed(self.portfolio.pipelines_for(len(table))) if self.portfolio.pipelines else []
-        ours = Catalogue(tuple(each for each in self.catalogue.operators if each in self._default.operators))
-        learned = with_makers(learned, ours, table, leads=not self.has_own_portfolio)
-        if (
-            learned
-            and all(each in self._default.operators for each in self.catalogue.operators)
-            and self._has_every_learner
-        ):
-            return tuple(dict.fromkeys(learned))
-        known = {step.operator for pipeline in learned for step in pipeline.steps}
-        own = [each for each in self.catalogue.operators if each.name not in built_in(self.problem)]
+        """Those, what the catalogue allows of the portfolio, and the estimators that the user chose and this lacks."""
+        pipelines = [*self.first_for(table), *self.portfolio.pipelines_for(len(table), self._ours)]
+        if pipelines and self.catalogue.for_symbol("e") == self._default.for_symbol("e"):
+            return tuple(dict.fromkeys(pipelines))
+        known = {pipeline.steps[-1].operator for pipeline in pipelines}
         others = [each for each in self.catalogue.for_symbol("e") if each.name not in known]
-        return tuple(dict.fromkeys([*map(self._trying, own), *learned, *map(self._trying, others)]))
+        return tuple(dict.fromkeys([*pipelines, *map(self._trying, others)]))
 
     @property
     def _default(self) -> Catalogue:
         return CATALOGUES[self.problem]["default"]
 
     @property
-    def _has_every_learner(self) -> bool:
-        return self.catalogue.for_symbol("e") == self._default.for_symbol("e")
-
-    def _allowed(self, pipelines: Sequence[Pipeline]) -> list[Pipeline]:
-        """A pipeline can do without a maker that is not allowed, or of no use here."""
-        names = {each.name for each in self._default.operators if each in self.catalogue.operators}
-        makers = {each.name for each in self._default.operators if each.makes} - names
-        plain = (without_maker(each) if each.steps[0].operator in makers else each for each in pipelines)
-        return [each for each in plain if names.issuperset(step.operator for step in each.steps)]
+    def _ours(self) -> Catalogue:
+        return Catalogue(tuple(each for each in self.catalogue.operators if each in self._default.operators))
 
     def _trying(self, operator: Operator) -> Pipeline:
         plain = Pipeline.at_defaults(simplest_structure(self.catalogue), self.catalogue)
@@ -132,22 +122,12 @@ class Plan:
             require_integer("max_members", parameters["max_members"], 1)
         strategy: Structure | Guide | Auto
         strategy = (
-            _guide(search, parameters["surrogate"], catalogue, seconds_left)
-            if structure is None
-            else _fixed(structure, catalogue)
+            _guide(search, parameters, catalogue, seconds_left) if structure is None else _fixed(structure, catalogue)
         )
         if search == "auto" and isinstance(strategy, Guide):
             shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
             portfolio = portfolio_for(problem, parameters["portfolio"], seconds_left)
-            strategy = Auto(
-                strategy,
-                portfolio,
-                problem,
-                catalogue,
-                parameters["max_members"],
-                shares,
-                bool(parameters["portfolio"]),
-            )
+            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], shares)
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
@@ -181,14 +161,17 @@ class Plan:
         return getattr(self.optimizer, "starts_on_samples", False)
 
 
-def _guide(search: BestFirst | str, surrogate: Any, catalogue: Catalogue, seconds_left: float) -> Guide:
+def _guide(search: BestFirst | str, parameters: dict[str, Any], catalogue: Catalogue, seconds_left: float) -> Guide:
     settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
     if not catalogue.for_symbol("t"):
         rules = RULES[settings.grammar] if isinstance(settings.grammar, str) else settings.grammar
         # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
         kept = (rule for rule in rules if "t" not in rule and rule.count("d") < 2)
         settings = replace(settings, grammar=tuple(dict.fromkeys(["N", *kept])))
-    return Guide(settings, *load_surrogate(surrogate, seconds_left))
+    trusted = parameters["trusted"] or ()
+    if not isinstance(trusted, list | tuple | set) or not all(isinstance(name, str) for name in trusted):
+        raise PiperError(f"trusted must be a list of names such as 'my_heuristics.Cheapest'; got {trusted!r}")
+    return Guide(settings, *load_surrogate(parameters["surrogate"], seconds_left, trusted))
 
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:

@@ -6,20 +6,21 @@ from piper_automl.engine.engine import Engine
 from piper_automl.errors import warn
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.space import Space
 from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost, affordable_rows
+from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_rows
 from piper_automl.search.auto.run import find_ensemble, folds_for_ensemble
 from piper_automl.search.finish import finish, seconds_to_finish
 from piper_automl.search.found import Found
+from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Auto, Guide, Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.thoroughness import fewest_folds
 from piper_automl.search.variants import Search, optimize_each, sample_each
-from piper_automl.surrogate.experience import load_experience
 from piper_automl.validation.folds import FoldPlan, nested_plans, plan_folds
 from piper_automl.validation.table import Table
 
@@ -59,7 +60,7 @@ def _folds_for_one(table: Table, plan: Plan, deadline: Deadline) -> tuple[FoldPl
 def _most_rows(table: Table, plan: Plan, fold_plans: tuple[FoldPlan, ...], deadline: Deadline) -> int | None:
     structure = plan.strategy if isinstance(plan.strategy, Structure) else LONE_ESTIMATOR
     fold_plans = nested_plans(table, fold_plans, plan.setup.seed) if structure.count("e") > 1 else fold_plans
-    costs = portfolio_for(table.problem.name, None).costs
+    costs = portfolio_for(table.problem.name).costs
     return affordable_rows(structure, fold_plans, table, plan.setup.catalogue, costs, deadline.budget)
 
 
@@ -72,10 +73,13 @@ def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress
 
 
 def run_trials(table: Table, plan: Plan, trials: TrialLoop, progress: Progress) -> SearchRecord | None:
-    seed, catalogue = plan.setup.seed, plan.setup.catalogue
+    seed, catalogue, portfolio = plan.setup.seed, plan.setup.catalogue, portfolio_for(table.problem.name)
+    experience = portfolio.pipelines_for(
+        len(table), CATALOGUES[table.problem.name]["default"].for_blocks(table.encoder.blocks)
+    )
 
     def space_of(structure: Structure) -> Space:
-        return Space(structure, catalogue, len(trials.engine.largest_fold_plan().fitted), load_experience())
+        return Space(structure, catalogue, len(trials.engine.largest_fold_plan().fitted), experience)
 
     def open_with(pipeline: Pipeline) -> None:
         # Samples are for tables on which a trial on all rows may hold a worker for most of the budget.
@@ -86,10 +90,8 @@ def run_trials(table: Table, plan: Plan, trials: TrialLoop, progress: Progress) 
     repeated = trials.repeat_inherited()
     assert not isinstance(structure, Auto)
     if isinstance(structure, Guide) and trials.seconds_left > _SECONDS_TO_DESCRIBE:
-        affordable = affordable_cost(
-            trials.engine, table, portfolio_for(table.problem.name, None).costs, trials.deadline
-        )
-        variant, search = structure.settings.variant, Search(table, structure, seed, trials.deadline, affordable)
+        guidance = Guidance(structure.surrogate, trials.engine, portfolio.costs, trials.deadline)
+        variant, search = structure.settings.variant, Search(structure, guidance, seed, trials.deadline)
         if variant == "piper-z":
             open_with(Pipeline.at_defaults(search.first, catalogue))
             return search.record(optimize_each(search, trials, space_of, plan.optimizer))

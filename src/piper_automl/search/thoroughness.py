@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from piper_automl.engine.graph import Node, build_graph
 from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.costs import CostModel, Size, Work, work_of
+from piper_automl.portfolio.costs import CostModel, Size, work_by_node
 from piper_automl.problems.named import scorer_for
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.table import Table
@@ -31,11 +30,8 @@ def affordable_folds(
     rows, seed = len(table), setup.seed
     for folds in (5, 3) if rows <= _MOST_ROWS_FOR_FOLDS else ():
         fold_plans = plan_folds(table, folds, seed)
-        size, works = Size.of(table, fold_plans), dict[Node, Work]()
-        for pipeline in pipelines[:_OPENING]:
-            is_nested = pipeline.is_stack or pipeline.has_maker_of_target(setup.catalogue)
-            nodes = build_graph(pipeline, fold_plans[0], str(is_nested), setup.catalogue)
-            works |= dict(zip(nodes, work_of(nodes, size.nested if is_nested else size, setup.catalogue), strict=True))
+        size = Size.of(table, fold_plans)
+        works = dict(each for first in pipelines[:_OPENING] for each in work_by_node(first, size, setup.catalogue))
         price = sum(map(costs.seconds, works.values()))
         if price <= _SHARE_FOR_OPENING * core_seconds:
             return fold_plans

@@ -11,9 +11,9 @@ from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.optimizers.space import OptimizerFactory, Space
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.best_first import Frontier
+from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Guide
-from piper_automl.validation.table import Table
 
 # The paper's shares of the budget: for the search, and for each structure of PIPER_Z.
 _SEARCH_SHARE = 1 / 12
@@ -27,16 +27,12 @@ SpaceFactory = Callable[[Structure], Space]
 class Search:
     """A best-first search on one table, within the clock."""
 
-    def __init__(
-        self, table: Table, guide: Guide, seed: int, deadline: Deadline, affordable_cost: float = math.inf
-    ) -> None:
-        if guide.surrogate.reads_the_table:
-            guide.surrogate.meta_features.check_measures()
+    def __init__(self, guide: Guide, guidance: Guidance, seed: int, deadline: Deadline) -> None:
         started = time.monotonic()
         self.seed = seed
         self._guide = guide
         self._deadline = deadline
-        self._frontier = Frontier(guide.settings, guide.surrogate.for_table(table, affordable_cost), seed)
+        self._frontier = Frontier(guide.settings, guidance.of_structures(), seed)
         self._seconds = time.monotonic() - started
         first = self.next_structure()
         assert first is not None

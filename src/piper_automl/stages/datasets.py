@@ -1,4 +1,4 @@
-"""The meta-training tables: the manifest that pins them, the cache that holds them, and the rows in use."""
+"""The paper's tables: the manifest that pins them, the cache that holds them, and the rows in use."""
 
 import hashlib
 import re
@@ -52,17 +52,9 @@ class Split:
     test_features: Features
     test_labels: np.ndarray
 
-    @classmethod
-    def of(
-        cls, frame: pd.DataFrame, labels: np.ndarray, train: np.ndarray, test: np.ndarray, as_in_paper: bool = False
-    ) -> "Split":
-        table = table_to_measure(frame.iloc[train], labels[train], as_in_paper=as_in_paper)
-        test_features = table.encoder.features_of(frame.iloc[test])
-        return cls(table, test_features, np.searchsorted(table.problem.signature, labels[test]))
 
-
-def read_manifest(path: Path = MANIFEST) -> list[Dataset]:
-    return [Dataset(**entry) for entry in read_json(path)["datasets"]]
+def read_manifest() -> list[Dataset]:
+    return [Dataset(**entry) for entry in read_json(MANIFEST)["datasets"]]
 
 
 def fetch(source: str, target: str | None, params: Params) -> Dataset:
@@ -121,7 +113,10 @@ def load_split(dataset: Dataset, params: Params) -> Split:
     seed, settings = params["seed"], params["split"]
     rows = stratified_sample(labels, settings["max_rows"], seed)
     train = rows[stratified_sample(labels[rows], round(len(rows) * (1 - settings["test_share"])), seed + 1)]
-    return Split.of(frame, labels, train, np.setdiff1d(rows, train), as_in_paper=True)
+    table, test = table_to_measure(frame.iloc[train], labels[train], as_in_paper=True), np.setdiff1d(rows, train)
+    return Split(
+        table, table.encoder.features_of(frame.iloc[test]), np.searchsorted(table.problem.signature, labels[test])
+    )
 
 
 def split_fingerprint(dataset: Dataset, params: Params) -> str:

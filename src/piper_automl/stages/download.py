@@ -17,17 +17,13 @@ from piper_automl.stages.project import MANIFEST, Params, run_stage, say
 
 def download(params: Params, again: bool = False) -> None:
     pinned = read_manifest() if MANIFEST.exists() and not again else []
-    pin(params["datasets"], pinned, MANIFEST, params)
-
-
-def pin(entries: list[Any], pinned: list[Dataset], manifest: Path, params: Params) -> None:
-    datasets = [_dataset(*_source_and_target(entry), pinned, params) for entry in entries]
+    datasets = [_dataset(*_source_and_target(entry), pinned, params) for entry in params["datasets"]]
     names = Counter(dataset.name.casefold() for dataset in datasets)
     if repeated := [name for name, count in names.items() if count > 1]:
         raise PiperError(f"Two entries of `datasets` have the same name: {quoted(repeated)}")
     if len(datasets) < 2:
         raise PiperError("`datasets` needs at least two entries, so that one can be left out to evaluate the surrogate")
-    write_json(manifest, {"format": 1, "datasets": [asdict(dataset) for dataset in datasets]})
+    write_json(MANIFEST, {"format": 1, "datasets": [asdict(dataset) for dataset in datasets]})
 
 
 def _source_and_target(entry: Any) -> tuple[str, str | None]:

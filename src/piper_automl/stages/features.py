@@ -16,7 +16,8 @@ from piper_automl.stages.project import (
     say,
     write_csv,
 )
-from piper_automl.stages.results import Record, read_results
+from piper_automl.stages.results import read_results
+from piper_automl.stages.trials import Entry
 from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
 
 # Every other column of the meta-dataset is a feature.
@@ -39,7 +40,7 @@ def features(params: Params) -> None:
     write_csv(META_DATASET, pd.DataFrame(rows))
 
 
-def _labels(result: Record) -> dict[str, Any]:
+def _labels(result: Entry) -> dict[str, Any]:
     chosen, trials = result["chosen_by"], result["trials"]
     return {
         "accuracy": chosen["accuracy"]["test_accuracy"],

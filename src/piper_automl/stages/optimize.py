@@ -6,11 +6,10 @@ from functools import partial
 from piper_automl.errors import PiperError, require_integer, require_positive
 from piper_automl.files import read_json
 from piper_automl.stages.datasets import Dataset, load_split, read_manifest
-from piper_automl.stages.labelling import Labelling, engine_for
-from piper_automl.stages.measured import AS_LABELLED
+from piper_automl.stages.labelling import AS_LABELLED, label
 from piper_automl.stages.project import STRUCTURES, Params, run_stage, say
 from piper_automl.stages.results import Results
-from piper_automl.stages.setups import setup_for
+from piper_automl.stages.trials import setup_for
 
 _SECONDS_BETWEEN_REPORTS = 60
 
@@ -33,10 +32,10 @@ class _Progress:
 
 def optimize(params: Params) -> None:
     _check(params)
-    sampled, workers = read_json(STRUCTURES), setup_for(AS_LABELLED, "accuracy", 0, params).worker_count
-    everything = [Results.of_optimize(dataset, params) for dataset in read_manifest()]
+    sampled, workers = read_json(STRUCTURES), setup_for(AS_LABELLED["paper"], "accuracy", params).worker_count
+    everything = [Results(dataset, params) for dataset in read_manifest()]
     todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
-    trials = {r: max(len(todo[r]) * params["labels"]["trials"] - len(r.loose_trials), 0) for r in everything}
+    trials = {r: max(len(todo[r]) * params["labels"]["trials"] - r.loose_trials, 0) for r in everything}
     pace = {r: _core_seconds_per_trial(r.dataset, params) for r in everything}
     progress = _Progress(sum(trials[r] * pace[r] for r in everything), workers)
     if any(todo.values()):
@@ -47,9 +46,7 @@ def optimize(params: Params) -> None:
         if todo[results]:
             say(f"{results.dataset.name}: {len(todo[results])} structures")
             split = load_split(results.dataset, params)
-            with engine_for(split, params) as engine:
-                on_trial = partial(progress.advance, pace[results])
-                Labelling(engine, split, results, params).run(todo[results], on_trial)
+            label(todo[results], split, results, params, partial(progress.advance, pace[results]))
         results.commit(sampled[results.dataset.name])
 
 

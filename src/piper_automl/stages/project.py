@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 import yaml
 
 from piper_automl.errors import PiperError
-from piper_automl.files import write_text
+from piper_automl.files import replacing, write_text
 
 PARAMS = Path("params.yaml")
 MANIFEST = Path("data/manifest.json")
@@ -20,25 +21,15 @@ RESULTS = Path("data/results")
 META_FEATURES = Path("data/meta_features.json")
 META_DATASET = Path("data/meta_dataset.csv")
 SURROGATE = Path("models/surrogate.npz")
-SURVEY = Path("data/survey")
-REPEAT = Path("data/survey_repeat")
-SURVEY_META_FEATURES = Path("data/survey_meta_features.json")
-SURVEY_DATASET = Path("data/survey.csv")
-SURVEY_METRICS = Path("models/survey_metrics.json")
-CHAMPION = Path("models/champion.npz")
-CHAMPION_ORIGIN = Path("models/champion.json")
-# Folders, each with the files of a `Verdict`.
-CHAMPION_VERDICT = Path("models")
 PAPER_VERDICT = Path("models/paper")
-VARIANTS = Path("models/variants")
-PACKAGED = Path("src/piper_automl/surrogate/packaged")
-EXPERIENCE = Path("src/piper_automl/surrogate/experience.json")
-PORTFOLIO_MANIFEST = Path("data/portfolio_manifest.json")
-CANDIDATES = Path("data/candidates.json")
-MEASUREMENTS = Path("data/measurements")
-PORTFOLIO = Path("src/piper_automl/portfolio/portfolio.json")
-PORTFOLIO_METRICS = Path("models/portfolio_metrics.json")
-PORTFOLIO_BY_DATASET = Path("models/portfolio_by_dataset.csv")
+RECORD = Path("data/record")
+EARLIER_MEASUREMENTS = Path("data/measurements")
+PORTFOLIO = Path("models/portfolio")
+HEURISTICS = Path("models/heuristics")
+CHAMPION = Path("models/champion.npz")
+COMPARISON = Path("models/comparison.csv")
+METRICS = Path("models/metrics.json")
+PACKAGE = Path("src/piper_automl")
 # Caches, which git ignores.
 TABLES = Path("data/raw")
 CHECKPOINTS = Path("data/checkpoints")
@@ -55,6 +46,8 @@ def run_stage(stage: Callable[[Params], None]) -> None:
 
 
 def _read_params() -> Params:
+    if not PARAMS.is_file():
+        raise PiperError(f"There is no {PARAMS} here. A stage runs in the folder of a DVC project")
     text = PARAMS.read_bytes()
     if alias := next((event for event in yaml.parse(text) if isinstance(event, yaml.AliasEvent)), None):
         raise PiperError(
@@ -74,6 +67,12 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     write_text(path, frame.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+
+
+def copy(source: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial:
+        shutil.copyfile(source, partial)
 
 
 def file_hash(path: Path) -> str:

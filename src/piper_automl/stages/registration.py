@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,12 +12,19 @@ import mlflow
 import pandas as pd
 
 from piper_automl.errors import PiperError
-from piper_automl.files import replacing
-from piper_automl.registry import asking_store, experiment_id, registry_uri, tracking_uri, without_password
-from piper_automl.stages.project import PACKAGED, Params, say
-from piper_automl.stages.verdict import Verdict
-from piper_automl.surrogate.loading import FILE_NAME, load_surrogate
-from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.registry import (
+    asking_store,
+    experiment_id,
+    read_registered,
+    registry_uri,
+    tracking_uri,
+    without_password,
+)
+from piper_automl.stages.project import Params, say
+from piper_automl.surrogate.archive import summary_of
+from piper_automl.surrogate.loading import FILE_NAME
+
+DESCRIPTION = "mlflow.note.content"
 
 
 @contextmanager
@@ -32,7 +40,7 @@ def use_experiment(name: str) -> None:
 
 
 def register_once(
-    name: str, tags: dict[str, str], aliases: Sequence[str], log: Callable[[], str], load: Callable[[str], object]
+    name: str, file_name: str, tags: dict[str, str], aliases: Sequence[str], log: Callable[[], str]
 ) -> None:
     """`log` makes a new version and returns its number. If the store has the digest in `tags`, it is not called."""
     with in_store(f"register {name} in") as client:
@@ -40,8 +48,10 @@ def register_once(
         number = versions[0].version if versions else log()
         for key in tags.keys() - (versions[0].tags if versions else {}).keys():
             client.set_model_version_tag(name, number, key, tags[key])
+        if not (versions and versions[0].description):
+            client.update_model_version(name, number, f"`{tags['variant']}`, learned from: {tags['tables']}")
         try:
-            load(f"models:/{name}/{number}")
+            read_registered(f"models:/{name}/{number}", file_name, Path.stat)
         except PiperError as error:
             raise PiperError(
                 f"{error}\nAn embedded store holds absolute paths. If this folder has moved, move mlflow.db and "
@@ -54,9 +64,9 @@ def register_once(
 
 def register_surrogate(path: Path, variant: str, name: str, aliases: Sequence[str], run: Callable[[], str]) -> None:
     """`run` gives the id of the run that made it, and is called only if the store lacks the surrogate."""
-    surrogate = Surrogate.read(path)
-    tags = {"digest": surrogate.digest, "variant": variant, "tables": ", ".join(surrogate.datasets)}
-    register_once(name, tags, aliases, lambda: _log_surrogate(path, name, run()), load_surrogate)
+    digest, datasets = summary_of(path)
+    tags = {"digest": digest, "variant": variant, "tables": ", ".join(datasets)}
+    register_once(name, FILE_NAME, tags, aliases, partial(_log_surrogate, path, name, run))
 
 
 def log_settings(settings: Params) -> None:
@@ -64,23 +74,8 @@ def log_settings(settings: Params) -> None:
     mlflow.log_params(pd.json_normalize(given).to_dict("records")[0])
 
 
-def log_metrics(metrics: dict[str, float]) -> None:
-    metrics = dict(metrics)
-    # MLflow's compare view opens on the first metric by name, which would otherwise be a count that all runs share.
-    mlflow.log_params({f"judged_{name}": metrics.pop(name) for name in ("datasets", "structures")})
-    mlflow.log_metrics(metrics)
-
-
-def log_verdict(folder: Path) -> None:
-    verdict = Verdict.read(folder)
-    by_dataset = {f"{metric}/{dataset}": value for (dataset, metric), value in verdict.by_dataset.stack().items()}
-    log_metrics(verdict.metrics | by_dataset)
-    for name in ("by_dataset.csv", "left_out.csv"):
-        mlflow.log_artifact(str(folder / name))
-
-
-def _log_surrogate(path: Path, name: str, run: str) -> str:
-    with mlflow.start_run(run), tempfile.TemporaryDirectory() as folder:
+def _log_surrogate(path: Path, name: str, run: Callable[[], str]) -> str:
+    with mlflow.start_run(run()), tempfile.TemporaryDirectory() as folder:
         model = mlflow.pyfunc.log_model(
             name="surrogate",
             loader_module="piper_automl.surrogate.pyfunc",
@@ -88,9 +83,3 @@ def _log_surrogate(path: Path, name: str, run: str) -> str:
             pip_requirements=[f"piper-automl>={version('piper-automl')}"],
         )
     return str(mlflow.register_model(model.model_uri, name).version)
-
-
-def package(surrogate: Path, name: str) -> None:
-    PACKAGED.mkdir(parents=True, exist_ok=True)
-    with replacing(PACKAGED / f"{name}.npz") as copy:
-        shutil.copyfile(surrogate, copy)

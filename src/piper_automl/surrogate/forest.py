@@ -1,6 +1,6 @@
 """A regression forest as plain arrays, which predicts the same under any version of scikit-learn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,28 +39,6 @@ class Forest:
             gaps_go_left=joined("missing_go_to_left").astype(bool),
             value=np.where(is_leaf, joined("value"), 0).astype("<f4"),
         )
-
-    @classmethod
-    def from_lightgbm(cls, booster: Any) -> "Forest":
-        """Of a model with one output and no categories."""
-        nodes = booster.trees_to_dataframe()
-        places = dict(zip(nodes["node_index"], range(len(nodes)), strict=True))
-        columns = {name: place for place, name in enumerate(booster.feature_name())}
-        roots, threshold = np.flatnonzero(nodes["parent_index"].isna()), nodes["threshold"].astype("<f8").fillna(0)
-        # Where training saw no gap, LightGBM reads one as 0.
-        gaps_go_left = np.where(nodes["missing_type"] == "NaN", nodes["missing_direction"] == "left", threshold >= 0)
-        return cls(
-            roots=roots.astype("<i4"),
-            left=np.array([places.get(child, _LEAF) for child in nodes["left_child"]], "<i4"),
-            right=np.array([places.get(child, _LEAF) for child in nodes["right_child"]], "<i4"),
-            feature=np.array([columns.get(name, 0) for name in nodes["split_feature"]], "<i4"),
-            threshold=threshold.to_numpy(),
-            gaps_go_left=gaps_go_left,
-            value=nodes["value"].to_numpy("<f4"),
-        ).scaled(len(roots), 0)
-
-    def scaled(self, factor: float, shift: float) -> "Forest":
-        return replace(self, value=np.where(self.left == _LEAF, self.value * factor + shift, 0).astype("<f4"))
 
     def is_sound(self, feature_count: int) -> bool:
         """Whether every path ends in a leaf and reads only features that exist."""

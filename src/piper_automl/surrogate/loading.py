@@ -2,25 +2,44 @@
 
 import math
 import os
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.registry import is_registered, read_registered
+from piper_automl.surrogate.archive import FORMAT, Header, read_archive
+from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.surrogate import Surrogate
 
 PACKAGED = ("champion", "paper")
 FILE_NAME = "surrogate.npz"
 
 
-def load_surrogate(name: str | os.PathLike[str] | None, seconds_left: float = math.inf) -> tuple[Surrogate, str]:
+def read_surrogate(path: Path, trusted: Collection[str] = ()) -> Surrogate | Heuristic:
+    def build(header: Header, arrays: Mapping[str, np.ndarray]) -> Surrogate | Heuristic:
+        if header["format"] < FORMAT:
+            return Surrogate.from_contents(header, arrays)
+        return Heuristic.from_contents(header, arrays, trusted)
+
+    return read_archive(path, build)
+
+
+def load_surrogate(
+    name: str | os.PathLike[str] | None, seconds_left: float = math.inf, trusted: Collection[str] = ()
+) -> tuple[Surrogate | Heuristic, str]:
     """The surrogate, and words for where it came from. Those go into model files, so they hold no path or host."""
     name = "champion" if name is None else name
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
     if isinstance(name, str) and name in PACKAGED:
-        return Surrogate.read(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
+        return read_surrogate(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
     if is_registered(name):
-        surrogate, version = read_registered(str(name), FILE_NAME, Surrogate.read, seconds_left)
+        surrogate, version = read_registered(
+            str(name), FILE_NAME, partial(read_surrogate, trusted=trusted), seconds_left
+        )
         return surrogate, f"{name} (version {version})"
     path = Path(name).expanduser()
     if not path.exists():
@@ -29,4 +48,4 @@ def load_surrogate(name: str | os.PathLike[str] | None, seconds_left: float = ma
             "or an address such as models:/piper-surrogate@champion"
         )
     path = path / FILE_NAME if path.is_dir() else path
-    return Surrogate.read(path), f"{path.name} (file)"
+    return read_surrogate(path, trusted), f"{path.name} (file)"

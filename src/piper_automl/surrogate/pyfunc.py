@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from piper_automl.surrogate.heuristic import Heuristic
+from piper_automl.surrogate.loading import read_surrogate
 from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.trust import trusted_through_mlflow
 
 
 class _SurrogateFunction:
-    def __init__(self, surrogate: Surrogate) -> None:
+    def __init__(self, surrogate: Surrogate | Heuristic) -> None:
         self._surrogate = surrogate
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> np.ndarray:
-        """The estimate for each row of a frame that has the meta-dataset's feature columns."""
+        """The estimate for each row of a frame that has the surrogate's features."""
         return self._surrogate.predict(model_input)
 
 
 def _load_pyfunc(path: str) -> _SurrogateFunction:
-    return _SurrogateFunction(Surrogate.read(Path(path)))
+    with trusted_through_mlflow() as trusted:
+        return _SurrogateFunction(read_surrogate(Path(path), trusted))

@@ -10,16 +10,8 @@ from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
 from piper_automl.search.finish import growth_of_rounds
-from piper_automl.tables.features import Block
 from piper_automl.validation.folds import FoldPlan
 
-_TYPICAL_BLOCKS = (
-    *[Block("", "number", 1)] * 22,
-    Block("", "category", 6, 6),
-    Block("", "moment", 1),
-    Block("", "text", 1, 0, 100),
-)
-_TYPICAL_TABLE = Size(1600, 5, 1600, 5, columns=25, width=30, outputs=3, blocks=_TYPICAL_BLOCKS)
 # Scoring, and the way to a worker and back.
 _SECONDS_A_TRIAL = 0.01
 _SECONDS_TO_TELL_A_PACE = 0.05
@@ -58,13 +50,10 @@ class Prices:
         pace = self._paces.get(last.step.operator, self._usual_pace) * (last.key not in self._paid)
         return price - (1 - _SHARE_OF_ROUNDS) * seconds * pace
 
-    def on_typical_table(self, pipeline: Pipeline) -> float:
-        return _SECONDS_A_TRIAL + self._without_cache(pipeline, self._engine.largest_fold_plan(), _TYPICAL_TABLE)
-
     def of_refit(self, trial: Trial, fold_plan: FoldPlan) -> float:
-        growth = self._without_cache(trial.pipeline, fold_plan, Size.of(self._table, [fold_plan])) / sum(
-            self._predicted(trial.pipeline, trial.rows).values()
-        )
+        nodes, size = self._engine.graph(trial.pipeline, fold_plan), Size.of(self._table, [fold_plan])
+        seconds = sum(map(self._costs.seconds, work_of(nodes, size, self._engine.runner.catalogue)))
+        growth = seconds / sum(self._predicted(trial.pipeline, trial.rows).values())
         return _SECONDS_A_TRIAL + (trial.cost or 0) * growth * growth_of_rounds(self._engine, trial)
 
     def pay(self, pipeline: Pipeline, rows: int | None) -> float:
@@ -104,11 +93,3 @@ class Prices:
             )
             self._predictions[pipeline, rows] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
         return self._predictions[pipeline, rows]
-
-    def _without_cache(self, pipeline: Pipeline, fold_plan: FoldPlan, size: Size) -> float:
-        return sum(
-            map(
-                self._costs.seconds,
-                work_of(self._engine.graph(pipeline, fold_plan), size, self._engine.runner.catalogue),
-            )
-        )

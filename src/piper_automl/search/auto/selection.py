@@ -1,8 +1,45 @@
 """Greedy ensemble selection (Caruana et al., ICML 2004)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.problems.problem import Problem
+
+# Beside its members, an ensemble chooses among so many of the best other trials.
+MOST_IN_WAITING = 20
+# A stack is slower to refit and to ask.
+_HANDICAP_OF_STACKS = 0.003
+# The best of many trials is flattered, so a later one has more to prove, and weight is spread. Both penalties are in
+# units of evidence over all validation rows, and fade on a large table. They fade too where the whole loss is small.
+_PENALTY_FOR_LATE_TRIALS, _PENALTY_FOR_HEAVY_WEIGHTS, _EVIDENCE_FOR_FULL_CAUTION = 1.5, 2, 30
+_TRIALS_OF_EQUAL_PENALTY = 5
+# Each makes weights that are whole percents. Finer ones need many candidates to be of use, and many rows to tell apart.
+_ROUNDS, _ROWS_A_ROUND = (20, 50, 100), 40
+
+
+def handicap_of(pipeline: Pipeline) -> float:
+    return _HANDICAP_OF_STACKS * pipeline.is_stack
+
+
+def cautious_weights(
+    problem: Problem,
+    loss_inputs: np.ndarray,
+    row_weights: np.ndarray,
+    entrants: Sequence[tuple[int, Pipeline]],
+    max_members: int | None = None,
+) -> np.ndarray:
+    """As a fit and a replay weigh their trials. `entrants` has each one's number and pipeline."""
+    numbers, rows = np.array([number for number, _ in entrants]), len(row_weights)
+    handicaps = np.array([handicap_of(pipeline) for _, pipeline in entrants])
+    least = float(np.min(problem.losses(loss_inputs) @ row_weights * (1 + handicaps)))
+    unit = min(problem.unit_of_evidence(least) / rows, least / _EVIDENCE_FOR_FULL_CAUTION)
+    penalties = unit * _PENALTY_FOR_LATE_TRIALS * np.log(numbers + _TRIALS_OF_EQUAL_PENALTY) + least * handicaps
+    rounds = max(each for each in _ROUNDS if each == _ROUNDS[0] or each <= min(numbers.max(), rows / _ROWS_A_ROUND))
+    return select_weights(
+        loss_inputs, problem.losses, row_weights, max_members, penalties, unit * _PENALTY_FOR_HEAVY_WEIGHTS, rounds
+    )
 
 
 def select_weights(

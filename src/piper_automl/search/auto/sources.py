@@ -1,7 +1,7 @@
 """Where the default strategy's pipelines come from. Each source is an optimizer that watches the pool."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from random import Random
@@ -14,16 +14,12 @@ from piper_automl.operators.parts import stacked, with_maker
 from piper_automl.operators.pipeline import LEG, SEED, Pipeline, Step
 from piper_automl.operators.ranges import Choice
 from piper_automl.optimizers.protocol import Proposal, Result
-from piper_automl.portfolio.with_makers import branches_to_add
+from piper_automl.portfolio.additions import branches_to_add
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.pool import Member, Pool, family_of
-from piper_automl.search.auto.prices import Prices
 
 _TRIES = 12
 _STRUCTURES_A_TURN = 2
-# A family whose best loss is 20% behind waits twice as long for its next turn.
-_IMPATIENCE = 5
-_REGRET_UNTIL_KNOWN = 0.6
 _WEIGHT_FOR_PROMOTION, _FEWEST_RIVALS = 0.35, 3
 _STEP = 0.2
 _CHANCE_OF_A_TRANSFORMER = 0.25
@@ -106,24 +102,6 @@ class Promotions:
         alike = (each for each in self._pool.members if each.pipeline.at_leg(1) == plain)
         smaller = [each.loss for each in alike if (each.trial.rows or math.inf) < rows]
         return member.loss < (1 - _LEAST_GAIN_FROM_ROWS) * min(smaller, default=math.inf)
-
-
-def in_portfolio_order(
-    pipelines: Sequence[Pipeline], pool: Pool, prices: Prices, families_running: Callable[[], set[str]]
-) -> Callable[[], Iterator[Pipeline]]:
-    """A pipeline moves back if its family does badly here or awaits its first result, or if it is dearer than usual."""
-    usual = {pipeline: prices.on_typical_table(pipeline) for pipeline in pipelines}
-
-    def ideas() -> Iterator[Pipeline]:
-        regrets = {family: pool.regret_of(family) for family in set(map(family_of, pipelines))}
-        regrets |= {family: _REGRET_UNTIL_KNOWN for family in families_running() if not pool.has_tried(family)}
-        waits = [
-            (place + 2) * (1 + _IMPATIENCE * regrets[family_of(each)]) * math.sqrt(prices.of(each) / usual[each])
-            for place, each in enumerate(pipelines)
-        ]
-        return (pipelines[place] for place in sorted(range(len(pipelines)), key=waits.__getitem__))
-
-    return ideas
 
 
 def variations(pool: Pool, catalogue: Catalogue, random: Random) -> Iterator[Pipeline]:

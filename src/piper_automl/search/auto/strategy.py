@@ -11,17 +11,18 @@ from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.protocol import Optimizer, Proposal
 from piper_automl.optimizers.space import Space
-from piper_automl.search.affordable import affordable_cost
 from piper_automl.search.auto import sources
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.assembly import Assembly
-from piper_automl.search.auto.pool import Pool, family_of
+from piper_automl.search.auto.order import Order
+from piper_automl.search.auto.pool import Pool
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.sources import Source
+from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.variants import Search
-from piper_automl.surrogate.experience import load_experience
+from piper_automl.surrogate.steps import Tried
 
 # So many trials come from the portfolio before any other source has a turn.
 _OPENING, _OPENING_BEFORE_AN_OPTIMIZER = 16, 2
@@ -54,9 +55,10 @@ class Strategy:
             prices.learn(member.trial)
         self._has_optimizer = "optimizer" in auto.shares
         self._pipelines = auto.pipelines_for(self._table)
+        self._order = Order(self._pipelines, len(auto.first_for(self._table)), prices, self._tried)
         catalogue = plan.setup.catalogue
         ideas: dict[str, Callable[[], Iterator[Pipeline]]] = {
-            "portfolio": sources.in_portfolio_order(self._pipelines, pool, prices, self._families_running),
+            "portfolio": self._order,
             "tuning": partial(sources.variations, pool, catalogue, self._random),
             "deepening": partial(sources.deepenings, pool, catalogue),
             "stacking": partial(sources.stacks, pool, catalogue),
@@ -66,8 +68,10 @@ class Strategy:
     def run(self) -> SearchRecord | None:
         for proposal in self._trials.repeat_inherited():
             self._note(proposal)
-        opening = _OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else math.inf
-        self._trials.fill(lambda: self._started < opening and self._start_one())
+        # Describing the table takes one core. Meanwhile the others follow the portfolio.
+        unguided = max(self._trials.engine.workers.count - 1, 1) if self._trials.deadline.is_set else 1
+        unguided = _OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else unguided
+        self._trials.fill(lambda: self._started < unguided and self._start_one())
         self._begin_search()
         self._trials.drive(self._start_one, self._absorb)
         return self._search.record(self._search.first) if self._search else None
@@ -81,8 +85,11 @@ class Strategy:
         has_reason = self._pool.members or trials.engine.workers.count == 1
         return not (must_wait and has_reason and min(self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL)
 
-    def _families_running(self) -> set[str]:
-        return {family_of(pipeline) for pipeline, _ in self._running}
+    def _tried(self) -> list[Tried]:
+        weights = {member.trial.number: weight for member, weight in self._pool.weights.items()}
+        ended = (each for each in self._trials.engine.journal.trials if each.status not in ("outdated", "timeout"))
+        tried = [Tried(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
+        return [*tried, *(Tried(pipeline) for pipeline, _ in self._running)]
 
     @property
     def _may_gain(self) -> bool:
@@ -135,12 +142,14 @@ class Strategy:
         """In a process's first fit this costs nothing, since the workers are still importing their libraries."""
         setup, engine = self._plan.setup, self._trials.engine
         if self._trials.seconds_left >= _SECONDS_TO_SEARCH:
-            affordable = affordable_cost(engine, self._table, self._auto.portfolio.costs, self._trials.deadline)
-            self._search = search = Search(self._table, self._auto.guide, setup.seed, self._trials.deadline, affordable)
+            guide, deadline = self._auto.guide, self._trials.deadline
+            guidance = Guidance(guide.surrogate, engine, self._auto.portfolio.costs, deadline)
+            self._search = search = Search(guide, guidance, setup.seed, deadline)
+            self._order.follow(guidance)
             structures = chain([search.first], iter(search.next_structure, None))
             ideas = partial(sources.filled, structures, self._pool, engine, self._random)
             self._sources["search"] = Source(self._allowance, ideas)
         if self._has_optimizer:
             structure = self._search.first if self._search else simplest_structure(setup.catalogue)
-            space = Space(structure, setup.catalogue, len(engine.largest_fold_plan().fitted), load_experience())
+            space = Space(structure, setup.catalogue, len(engine.largest_fold_plan().fitted), self._pipelines)
             self._sources["optimizer"] = self._plan.optimizer(space, setup.seed)

@@ -1,0 +1,64 @@
+"""Reading pipelines as a leaderboard prints them. That is Python's syntax, which is parsed and never run."""
+
+import ast
+
+from piper_automl.errors import PiperError
+from piper_automl.grammar.structure import slots
+from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION
+from piper_automl.operators.catalogues import CATALOGUES
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.pipeline import SEED, Pipeline, Step, require_fit_for_trials
+from piper_automl.portfolio.branches import Branch, joined
+
+
+def read_pipelines(text: str) -> list[Pipeline]:
+    """One a line. `name = ...` names a branch for the lines after it.
+
+    >>> [each.outline for each in read_pipelines("made = Dates & N\\nmade > LightGBM(num_leaves=8)")]
+    ['(N & Dates) > LightGBM']
+    """
+    named, pipelines = {"N": Branch(PASS, ())}, []
+    for line in ast.parse(text).body:
+        match line:
+            case ast.Assign([ast.Name(name)], value):
+                named[name] = _branch(value, named)
+            case _:
+                pipelines.append(_branch(getattr(line, "value", line), named).pipeline)
+    return pipelines
+
+
+def checked(pipeline: Pipeline) -> Pipeline:
+    """Each step has to be that of a default operator, for one problem at least."""
+    require_fit_for_trials(pipeline.structure)
+    for symbol, step in zip(slots(pipeline.structure), pipeline.steps, strict=True):
+        operators = _operators_called(step.operator)
+        ranges = {name: values for each in operators for name, values in each.ranges.items()}
+        if operators[0].symbol != symbol or not step.own_parameters.keys() <= ranges.keys():
+            raise PiperError(f"{step} does not suit its place in {pipeline.structure}, or has other parameters")
+        step.count(SEED, 0)
+        for name, value in step.own_parameters.items():
+            ranges[name].position_of(value)
+    return pipeline
+
+
+def _branch(node: ast.AST, named: dict[str, Branch]) -> Branch:
+    match node:
+        case ast.Compare(first, signs, rest) if all(isinstance(sign, ast.Gt) for sign in signs):
+            return joined(CHAIN, (_branch(each, named) for each in (first, *rest)))
+        case ast.BinOp(left, ast.BitAnd(), right):
+            return joined(UNION, (_branch(each, named) for each in (left, right)))
+        case ast.Name(name):
+            return named.get(name) or _lone(Step(name))
+        case ast.Call(ast.Name(name), [], keywords):
+            return _lone(Step.of(name, {str(each.arg): ast.literal_eval(each.value) for each in keywords}))
+    raise PiperError(f"{ast.unparse(node)!r} is no part of a pipeline")
+
+
+def _lone(step: Step) -> Branch:
+    return Branch(SYMBOLS[_operators_called(step.operator)[0].symbol], (step,))
+
+
+def _operators_called(name: str) -> list[Operator]:
+    if found := [each["default"][name] for each in CATALOGUES.values() if name in each["default"]]:
+        return found
+    raise PiperError(f"It needs an operator that this PIPER lacks: {name!r}")

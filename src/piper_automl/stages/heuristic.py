@@ -1,0 +1,54 @@
+"""Replay the heuristic that the command line names on datasets left out, and train it on all."""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from piper_automl.errors import require_one_of
+from piper_automl.portfolio.portfolio import read_portfolios
+from piper_automl.stages.project import HEURISTICS, Params, run_stage, say
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.record.stage import read_record
+from piper_automl.stages.replay.contenders import Paper, contenders_in
+from piper_automl.stages.replay.judging import LOSSES, in_turns, write_losses
+from piper_automl.stages.replay.searching import Replay
+from piper_automl.surrogate.loading import FILE_NAME
+
+
+def heuristic(name: str, params: Params) -> None:
+    require_one_of("The heuristic", name, contenders_in(params))
+    started, record = time.monotonic(), read_record()
+    turns = in_turns(partial(_turn, name, params), record, params)
+    write_losses(
+        HEURISTICS / name / LOSSES, {dataset: each for turn in turns for dataset, each in turn.items()}, params
+    )
+    say(
+        f"{name}: trained {len(turns)} times and replayed on {len(record)} datasets in {time.monotonic() - started:.0f} s"
+    )
+
+
+def _turn(
+    name: str, params: Params, seen: list[Recording], left_out: list[Recording], path: Path
+) -> dict[str, list[float]]:
+    contender, portfolios = contenders_in(params)[name], read_portfolios(path)
+    learned = (
+        contender.without(left_out, params)
+        if isinstance(contender, Paper)
+        else contender.learn(seen, portfolios, params)
+    )
+    if not left_out:
+        learned.save(HEURISTICS / name / FILE_NAME)
+
+    def rate(replay: Replay) -> np.ndarray:
+        """What a release measured has no meta-features."""
+        return learned.predict(replay.steps().reindex(columns=list(learned.features)))
+
+    seconds, workers = params["replay"]["seconds"], params["replay"]["workers"]
+    return {each.dataset: Replay(each, portfolios[each.problem_name]).run(rate, seconds, workers) for each in left_out}
+
+
+if __name__ == "__main__":
+    run_stage(partial(heuristic, sys.argv[1]))

@@ -1,0 +1,74 @@
+"""Learn the portfolio and the costs from the record, and replay the three marks on datasets left out."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.portfolio.portfolio import LARGE_FROM, Portfolio, write_portfolios
+from piper_automl.stages.project import PORTFOLIO, Params, run_stage, say
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.record.stage import candidates_in, read_record
+from piper_automl.stages.replay.costing import error_factor, learn_costs
+from piper_automl.stages.replay.judging import MARKS, in_turns, write_losses
+from piper_automl.stages.replay.ordering import greedy_order
+from piper_automl.stages.replay.recorded import Recorded
+from piper_automl.stages.replay.searching import Replay, as_oracle, at_random, in_portfolio_order
+
+# Other tables still have a little say in the order for large tables of classes, and so on.
+_WEIGHT_OF_OTHER_SIZE, _WEIGHT_OF_OTHER_PROBLEM = 0.1, 0.25
+_RANDOM_ORDERS = 3
+
+
+def learn_portfolio(everything: Sequence[Recorded], candidates: Sequence[Pipeline], problem: str) -> Portfolio:
+    recordings = [each.recording for each in everything]
+    weights = [1 if each.problem_name == problem else _WEIGHT_OF_OTHER_PROBLEM for each in recordings]
+
+    def order(is_large: bool) -> tuple[Pipeline, ...]:
+        of_size = [1 if (each.rows >= LARGE_FROM) == is_large else _WEIGHT_OF_OTHER_SIZE for each in recordings]
+        return tuple(candidates[place] for place in greedy_order(everything, np.multiply(weights, of_size).tolist()))
+
+    datasets = tuple(sorted(each.dataset for each in recordings))
+    return Portfolio(order(False), order(True), learn_costs(everything, np.square(weights).tolist()), datasets)
+
+
+def portfolio(params: Params) -> None:
+    record = read_record()
+    # What a release measured for its portfolio has candidates of its own.
+    earlier = (pipeline for each in record if not each.content for pipeline in each.by_pipeline)
+    candidates = list(dict.fromkeys([*candidates_in(params), *earlier]))
+    problems = sorted({each.problem_name for each in record})
+    turns = in_turns(partial(_turn, candidates, problems, params), record, params)
+    judged = {dataset: result for turn in turns for dataset, result in turn.items()}
+    for nth, mark in enumerate(MARKS):
+        write_losses(PORTFOLIO / f"{mark}.csv", {name: losses[nth] for name, (losses, _) in judged.items()}, params)
+    factor = geometric_mean(factor for _, factor in judged.values())
+    say(f"On datasets left out, a predicted cost is off by a factor of {factor:.2f}")
+
+
+def _turn(
+    candidates: list[Pipeline],
+    problems: list[str],
+    params: Params,
+    seen: list[Recording],
+    left_out: list[Recording],
+    path: Path,
+) -> dict[str, tuple[list[list[float]], float]]:
+    """For each dataset left out, the losses of each mark, and how far off the costs are."""
+    everything, judged = [Recorded(each, candidates) for each in seen], {}
+    portfolios = {problem: learn_portfolio(everything, candidates, problem) for problem in problems}
+    write_portfolios(path, portfolios)
+    for recording in left_out:
+        replay = Replay(recording, own := portfolios[recording.problem_name])
+        run = partial(replay.run, seconds=params["replay"]["seconds"], workers=params["replay"]["workers"])
+        shuffled = [run(at_random(params["seed"] + nth)) for nth in range(_RANDOM_ORDERS)]
+        losses = [run(in_portfolio_order), np.exp(np.log(shuffled).mean(axis=0)).tolist(), run(as_oracle)]
+        judged[recording.dataset] = losses, error_factor(own.costs, replay.recorded)
+    return judged
+
+
+if __name__ == "__main__":
+    run_stage(portfolio)

@@ -1,0 +1,1 @@
+"""The record: what each candidate pipeline cost and predicted on each table."""

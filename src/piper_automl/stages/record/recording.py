@@ -1,0 +1,139 @@
+"""One dataset's part of the record, and its file: a NumPy archive with a JSON header.
+
+The loss of any weighted mean of pipelines needs one number a row from each: the probability that it gave to the true
+class, or its error. That is kept in one byte, so that the record fits in git and holds no row and no label.
+"""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from piper_automl.errors import PiperError
+from piper_automl.files import replacing
+from piper_automl.operators.catalogues import CATALOGUES
+from piper_automl.operators.migration import up_to_date
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.portfolio.costs import Size
+from piper_automl.problems.classification import LEAST_PROBABILITY, Classification
+from piper_automl.problems.problem import Problem
+from piper_automl.problems.regression import Regression
+from piper_automl.tables.features import Block
+
+FORMAT = 2
+# A byte counts steps of about 4% in the root of a row's loss, and finer ones near 0.
+_STEPS, _STEPS_OF_FORMAT_1 = 24, 24
+_SIZE_OF_FORMAT_1 = ("rows", "fits", "inner_rows", "inner_fits", "columns", "width", "classes")
+_TIMEOUT_OF_FORMAT_1 = 8.0
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`seconds` has the CPU time of each step, and `codes` the validation rows and then the test rows.
+
+    A pipeline that failed or took too long has no codes and no scale, and all its seconds in its last step.
+    """
+
+    seconds: tuple[float, ...]
+    codes: np.ndarray | None = None
+    scale: float = 0
+    was_cut_short: bool = False
+
+    @classmethod
+    def of(cls, seconds: tuple[float, ...], loss_inputs: np.ndarray, problem: str, was_cut_short: bool) -> "Measured":
+        roots = np.sqrt(-np.log(loss_inputs.clip(max=1))) if problem == Classification.name else loss_inputs
+        scale = float(f"{np.sqrt(np.mean(roots**2)) / 2:.3g}") or 1
+        codes = np.rint(_STEPS * np.arcsinh(roots / scale)).clip(-127, 127).astype(np.int8)
+        return cls(seconds, codes, scale, was_cut_short)
+
+    @classmethod
+    def failed(cls, pipeline: Pipeline, seconds: float) -> "Measured":
+        return cls((*[0.0] * (len(pipeline.steps) - 1), seconds))
+
+    def loss_inputs(self, problem: str) -> np.ndarray | None:
+        if self.codes is None:
+            return None
+        roots = self.scale * np.sinh(self.codes.astype(np.float32) / _STEPS)
+        return np.exp(-(roots**2)).clip(LEAST_PROBABILITY) if problem == Classification.name else roots
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """`content` is the hash of the table's file, or its address. `rows` are those to train and validate on.
+
+    `described` has their meta-features, and `size` no column's name.
+    """
+
+    dataset: str
+    content: str
+    fingerprint: str
+    problem_name: str
+    rows: int
+    validation_rows: int
+    size: Size
+    described: dict[str, float | None]
+    description_fingerprint: str
+    by_pipeline: dict[Pipeline, Measured]
+
+    @property
+    def problem(self) -> Problem:
+        """It knows the loss, and nothing of the target."""
+        return (
+            Classification(np.arange(self.size.outputs)) if self.problem_name == Classification.name else Regression()
+        )
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return CATALOGUES[self.problem_name]["default"].for_blocks(self.size.blocks)
+
+    def write(self, path: Path) -> None:
+        header = {"format": FORMAT, **vars(replace(self)), "size": asdict(self.size)}
+        header["by_pipeline"] = [
+            [str(pipeline.structure), pipeline.steps_as_data(), each.seconds, each.scale, each.was_cut_short]
+            for pipeline, each in self.by_pipeline.items()
+        ]
+        codes = np.array([each.codes for each in self.by_pipeline.values() if each.codes is not None], np.int8)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial, partial.open("wb") as file:
+            # Pipelines mostly agree on a row, so it compresses better with a row's codes side by side.
+            np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), codes=codes.T.copy())
+
+    @classmethod
+    def read(cls, path: Path) -> "Recording":
+        try:
+            with np.load(path) as arrays:
+                header, codes = json.loads(arrays["header"].tobytes()), arrays["codes"].T
+        except (BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise PiperError(f"{path} is damaged. Restore it with git, or delete it to measure it again") from error
+        if (version := header.pop("format")) > FORMAT:
+            raise PiperError(f"{path} has format {version}, and this PIPER reads up to {FORMAT}. Upgrade PIPER")
+        if version == 1:
+            return _of_format_1(path.stem, header, codes)
+        rows, blocks = iter(codes), tuple(Block(**each) for each in header["size"]["blocks"])
+        by_pipeline = {
+            Pipeline.from_data(structure, steps): Measured(tuple(seconds), next(rows) if scale else None, scale, is_cut)
+            for structure, steps, seconds, scale, is_cut in header["by_pipeline"]
+        }
+        return cls(**header | {"size": Size(**header["size"] | {"blocks": blocks}), "by_pipeline": by_pipeline})
+
+
+def _of_format_1(dataset: str, header: dict[str, Any], codes: np.ndarray) -> Recording:
+    """It is of classes, and has no meta-features and no test rows. Every other validation row becomes one."""
+    size = Size(*(header["size"][name] for name in _SIZE_OF_FORMAT_1))
+    kinds = [Block("", "category", extra + 1, extra + 1)] if (extra := size.width - size.columns) > 0 else []
+    size = replace(size, blocks=(*kinds, *[Block("", "number", 1)] * (size.columns - len(kinds))))
+    of_true_class, by_pipeline = iter(np.exp(-((codes / _STEPS_OF_FORMAT_1) ** 2))), {}
+    for structure, steps, seconds in header["candidates"]:
+        pipeline = up_to_date(Pipeline.from_data(structure, steps))
+        by_pipeline[pipeline] = Measured.failed(pipeline, _TIMEOUT_OF_FORMAT_1)
+        if seconds:
+            rows, padded = next(of_true_class), (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
+            by_pipeline[pipeline] = Measured.of(padded, np.r_[rows[::2], rows[1::2]], Classification.name, False)
+    count = codes.shape[-1]
+    rows = count if size.fits > 1 else size.rows + count
+    return Recording(dataset, "", "", Classification.name, rows, (count + 1) // 2, size, {}, "", by_pipeline)

@@ -1,0 +1,81 @@
+"""Bring the record up to date with params.yaml, one dataset at a time.
+
+This runs every time, because DVC cannot watch files that params.yaml names. It reads a table only to measure it.
+"""
+
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from piper_automl.errors import PiperError, quoted, require_integer, require_positive
+from piper_automl.files import read_json, write_json
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.portfolio.notation import read_pipelines
+from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, fingerprint, say
+from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.record.tables import Listed, Rows
+from piper_automl.stages.trials import Checkpoint
+
+_CONTENTS = RECORD / "contents.json"
+
+
+def candidates_in(params: Params) -> list[Pipeline]:
+    require_integer("record.candidates", count := params["record"]["candidates"], 2)
+    return read_pipelines(Path(__file__).with_name("candidates.txt").read_text(encoding="utf-8"))[:count]
+
+
+def read_record() -> list[Recording]:
+    """Those that params.yaml lists, and any that a release measured for its portfolio."""
+    listed = [RECORD / f"{name}.npz" for name in read_json(_CONTENTS)]
+    earlier = sorted(path for path in EARLIER_MEASUREMENTS.glob("*.npz") if RECORD / path.name not in listed)
+    return list(map(Recording.read, [*listed, *earlier]))
+
+
+def record(params: Params) -> None:
+    everything, candidates = _checked_tables(params), candidates_in(params)
+    left_out = [each for each in everything if not _update(each, candidates, params)]
+    if left_out:
+        sources = quoted([each.source for each in left_out], len(left_out))
+        say(f"Left out, since they need measuring and the folder {params['folder']!r} lacks them: {sources}")
+    kept = [each.name for each in everything if each not in left_out]
+    if len(kept) + len(list(EARLIER_MEASUREMENTS.glob("*.npz"))) < 2:
+        raise PiperError("The record needs at least two tables, so that one can be left out to judge a heuristic")
+    write_json(_CONTENTS, kept)
+    say(f"The record has {len(kept)} tables")
+
+
+def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
+    """Whether the dataset has a recording under the present settings. Without its file, that stays as it is."""
+    wanted = fingerprint(listed.target, listed.problem, params["seed"], params["record"]["measure"])
+    recipe, path = fingerprint(params["meta_features"]), RECORD / f"{listed.name}.npz"
+    old, content = Recording.read(path) if path.exists() else None, listed.content(params)
+    old = old if old and old.fingerprint == wanted and content in (None, old.content) else None
+    if old and old.description_fingerprint == recipe and not lacking(old, candidates):
+        return True
+    if content is None:
+        return bool(old and old.description_fingerprint == recipe)
+    started, rows = time.monotonic(), Rows.of(listed, params)
+    recording = old or empty_recording(listed.name, content, wanted, rows, params["seed"])
+    recording = replace(recording, described=described(rows, params), description_fingerprint=recipe)
+    checkpoint = Checkpoint(listed.name, fingerprint(content, wanted))
+    if todo := lacking(recording, candidates):
+        say(f"{listed.name}: {len(todo) - len(checkpoint.trials.keys() & todo)} pipelines on {len(rows.table)} rows")
+        recording = measured(recording, todo, rows, checkpoint, params)
+        say(f"  {time.monotonic() - started:.0f} seconds")
+    recording.write(path)
+    checkpoint.discard()
+    return True
+
+
+def _checked_tables(params: Params) -> list[Listed]:
+    settings = params["record"]["measure"]
+    for name in ("max_rows", "max_test_rows"):
+        require_integer(f"record.measure.{name}", settings[name], 20)
+    for name in ("rounds_seconds", "timeout"):
+        require_positive(f"record.measure.{name}", settings[name])
+    everything = list(map(Listed.of, params["record"]["datasets"]))
+    if repeated := [name for name, count in Counter(each.name.casefold() for each in everything).items() if count > 1]:
+        raise PiperError(f"Two entries of record.datasets are called {quoted(repeated)}. Give one a `name`")
+    return everything

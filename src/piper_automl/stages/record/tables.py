@@ -1,0 +1,100 @@
+"""The record's tables, which are read as `piper fit` reads them, and the rows of each that are in use."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError, require_one_of
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.named import PROBLEMS
+from piper_automl.problems.number_scoring import regression_for
+from piper_automl.problems.targets import target_to_fit
+from piper_automl.stages.project import Params, file_hash
+from piper_automl.tables.files import FileOptions
+from piper_automl.tables.roles import Provenance
+from piper_automl.tables.sources import read_source
+from piper_automl.tables.values import Reader
+from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.table import Table
+
+SCORING = {"classification": "neg_log_loss", "regression": "neg_root_mean_squared_error"}
+_READERS = {"classification": Classification.learn, "regression": partial(regression_for, scoring="r2")}
+_TEST_SHARE = 0.3
+# As in a fit that is short of time: five folds, three from so many rows on, and then one split.
+_ROWS_FOR_THREE_FOLDS, _ROWS_FOR_ONE_SPLIT, _PARTS = 1000, 5000, 4
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An entry of `record.datasets`. With no `problem`, the target tells which it is."""
+
+    source: str
+    name: str
+    target: str | None = None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, entry: Any) -> "Listed":
+        given = {"source": entry} if isinstance(entry, str) else entry
+        if not isinstance(given, dict) or not {"source"} <= given.keys() <= {"source", "name", "target", "problem"}:
+            raise PiperError(
+                "An entry of record.datasets is openml:ID, sklearn:NAME or {source: FILE, target: COLUMN}, which may "
+                f"also have a problem and a name; got {entry}"
+            )
+        given = {key: str(value) for key, value in given.items()}
+        if "problem" in given:
+            require_one_of(f"The problem of {given['source']}", given["problem"], PROBLEMS)
+        name = given.get("name") or Path(given["source"].removeprefix("sklearn:")).stem
+        return cls(**given | {"name": re.sub(r"[^\w.-]+", "_", name)})
+
+    def file(self, params: Params) -> Path | None:
+        return None if self.source.startswith(("openml:", "sklearn:")) else Path(params["folder"], self.source)
+
+    def content(self, params: Params) -> str | None:
+        """What changes when the table does, or None if its file is not here. An OpenML id names one version."""
+        path = self.file(params)
+        return self.source if path is None else file_hash(path) if path.is_file() else None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The table to train and validate on, and test rows that share no copy with it."""
+
+    table: Table
+    X_test: pd.DataFrame
+    test_target: np.ndarray
+
+    @classmethod
+    def of(cls, listed: Listed, params: Params) -> "Rows":
+        settings, seed = params["record"]["measure"], params["seed"]
+        inputs = inputs_of(listed, params)
+        try:
+            inputs.hold_out(min(_TEST_SHARE, settings["max_test_rows"] / len(inputs.truth)), seed)
+            table = inputs.prepared(inputs.sample(settings["max_rows"], seed))
+        except PiperError as error:
+            raise PiperError(f"{listed.source}: {error}") from error
+        return cls(table, inputs.frame.iloc[inputs.held], table.problem.target_of(inputs.truth[inputs.held]))
+
+    def fold_plans(self, seed: int) -> tuple[FoldPlan, ...]:
+        if len(self.table) >= _ROWS_FOR_ONE_SPLIT:
+            return (one_holdout(self.table, _PARTS, seed),)
+        return plan_folds(self.table, 3 if len(self.table) >= _ROWS_FOR_THREE_FOLDS else 5, seed)
+
+
+def inputs_of(listed: Listed, params: Params) -> Inputs:
+    named = [listed.target] if listed.target else []
+    options = FileOptions(needed=named, as_written=named)
+    source = read_source(str(listed.file(params) or listed.source), **params["download"], options=options)
+    X, column = source.split(listed.target)
+    try:
+        y = target_to_fit(column, Reader(source.frame, source.conventions), listed.problem)
+        is_known, provenance = y.values.notna(), Provenance(source.conventions)
+        return Inputs(X[is_known], y.values[is_known], _READERS[y.problem], provenance=provenance)
+    except PiperError as error:
+        raise PiperError(f"{listed.source}: {error}") from error

@@ -1,0 +1,82 @@
+"""How the heuristics and the marks compare: as figures, as a table and as a plot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from piper_automl.stages.project import HEURISTICS, PORTFOLIO, Params
+from piper_automl.stages.replay.contenders import contenders_in
+from piper_automl.stages.replay.judging import LOSSES, MARKS, read_losses
+
+_RESAMPLES = 2000
+_QUOTED_SECONDS = (10, 60)
+_STYLES_OF_MARKS = {"portfolio": ("black", "-"), "random": ("grey", ":"), "oracle": ("grey", "--")}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The logarithms of each one's test losses, by dataset and seconds."""
+
+    log_losses: dict[str, pd.DataFrame]
+
+    @classmethod
+    def read(cls, params: Params) -> "Comparison":
+        paths = {name: HEURISTICS / name / LOSSES for name in contenders_in(params)}
+        paths |= {mark: PORTFOLIO / f"{mark}.csv" for mark in MARKS}
+        return cls({name: read_losses(path).map(np.log) for name, path in paths.items()})
+
+    @property
+    def ranked(self) -> list[str]:
+        """The heuristics, the one that searches best first."""
+        heuristics = (name for name in self.log_losses if name not in MARKS)
+        return sorted(heuristics, key=lambda name: self.metrics(name)["loss_ratio"])
+
+    def metrics(self, name: str) -> dict[str, float]:
+        return {key: round(float(np.exp(each.mean())), 4) for key, each in self._log_ratios(name).items()}
+
+    def table(self) -> pd.DataFrame:
+        """Each ratio with its 95% interval."""
+        lines = {
+            name: {key: "{:.3f} ({:.3f} to {:.3f})".format(*_interval(each)) for key, each in ratios.items()}
+            for name in [*self.ranked, *MARKS]
+            for ratios in [self._log_ratios(name)]
+        }
+        return pd.DataFrame(lines).T.rename_axis("heuristic")
+
+    def figure(self, names: Sequence[str]) -> Figure:
+        """Above, how the loss falls. Below, the paired differences, whose intervals are far narrower."""
+        portfolio = self.log_losses["portfolio"]
+        seconds, figure = portfolio.columns, Figure(figsize=(7, 7), layout="constrained")
+        above, below = figure.subplots(2, sharex=True)
+        for name in dict.fromkeys([*names, *MARKS]):
+            color, style = _STYLES_OF_MARKS.get(name, (None, "-"))
+            for axes, relative in (
+                (above, self.log_losses[name].sub(portfolio[seconds[-1]], axis="index")),
+                (below, self.log_losses[name] - portfolio),
+            ):
+                mean, low, high = np.transpose([_interval(relative[each]) for each in seconds])
+                (line,) = axes.plot(seconds, mean, style, color=color, marker=".", label=name)
+                if name in names:
+                    axes.fill_between(seconds, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+        above.set(ylabel=f"Test loss over the portfolio's at {seconds[-1]:g} s")
+        above.set_title(f"Replays on {len(portfolio)} datasets left out, with 95% intervals")
+        above.legend()
+        below.set(xscale="log", xlabel="Seconds of search", ylabel="Over the portfolio's at the same time")
+        below.set_xticks(seconds, [f"{each:g}" for each in seconds])
+        below.minorticks_off()
+        return figure
+
+    def _log_ratios(self, name: str) -> dict[str, pd.Series]:
+        """To the portfolio's loss: as a mean over all the seconds, and at some."""
+        ratios = self.log_losses[name] - self.log_losses["portfolio"]
+        quoted = [each for each in _QUOTED_SECONDS if each in ratios.columns] or ratios.columns[-1:]
+        return {"loss_ratio": ratios.mean(axis="columns"), **{f"loss_ratio_{each:g}s": ratios[each] for each in quoted}}
+
+
+def _interval(logarithms: pd.Series) -> np.ndarray:
+    """The geometric mean, and its bounds from resampling the datasets."""
+    means = np.random.default_rng(0).choice(logarithms.to_numpy(), (_RESAMPLES, len(logarithms))).mean(axis=1)
+    return np.exp([logarithms.mean(), *np.quantile(means, [0.025, 0.975])])

@@ -1,0 +1,154 @@
+"""The heuristics that params.yaml names: variants of our forest, classes of the user's own, and the paper's forest."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+from piper_automl.errors import PiperError, require_one_of
+from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.stages.features import read_meta_dataset
+from piper_automl.stages.project import Params
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.replay.judging import MARKS
+from piper_automl.stages.replay.lessons import lessons
+from piper_automl.stages.train import learn_as_in_paper
+from piper_automl.surrogate import steps as step_features
+from piper_automl.surrogate.forest import Forest
+from piper_automl.surrogate.heuristic import GainForest, Heuristic, OwnClass, importing_from
+from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.surrogate.surrogate import SHAPE_FEATURES, Surrogate
+
+Portfolios = Mapping[str, Portfolio]
+
+_MODELS = {"forest": RandomForestRegressor, "extra-trees": ExtraTreesRegressor}
+_SETTINGS = {"n_estimators": 30, "min_samples_leaf": 40, "max_features": 0.3}
+_GROUPS = {
+    "structure": SHAPE_FEATURES,
+    "operators": step_features.OPERATOR_FEATURES,
+    "trials": step_features.TRIAL_FEATURES,
+}
+# A name is also a folder and an alias, and MLflow keeps some of those to itself.
+_NAME = re.compile(rf"(?!(?:{'|'.join(MARKS)}|paper|champion|latest|v\d+)$)[a-z0-9][a-z0-9_-]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """An entry of `variants`. `settings` are the model's arguments."""
+
+    model: str = "forest"
+    features: Sequence[str] = ("table", *_GROUPS)
+    caution: float = 1
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_one_of("model", self.model, _MODELS)
+        for group in self.features if isinstance(self.features, list | tuple) else [str([self.features])]:
+            require_one_of("Each entry of the list `features`", group, ("table", *_GROUPS))
+
+    @property
+    def description(self) -> str:
+        return f"A model ({self.model}) of a step's gain that corrects the portfolio. It reads: {', '.join(self.features)}."
+
+    def learn(self, record: Sequence[Recording], portfolios: Portfolios, params: Params) -> Heuristic:
+        steps, gains = lessons(record, portfolios)
+        groups = {name: group for group, names in _GROUPS.items() for name in names}
+        wanted = (name for name in steps.columns if groups.get(name, "table") in self.features)
+        features = list(dict.fromkeys([*step_features.SEARCH_FEATURES, *wanted]))
+        # Only the order within one moment matters, and gains shrink as a search goes on.
+        best = gains.groupby([steps.index.get_level_values("dataset"), steps["trials"].to_numpy()]).transform("max")
+        try:
+            model = _MODELS[self.model](**{"random_state": params["seed"], **_SETTINGS, **self.settings})
+            model.fit(steps[features].to_numpy(), np.sqrt(gains.to_numpy() / best.clip(lower=1e-9).to_numpy()))
+            return _heuristic(GainForest(Forest.from_sklearn(model), float(self.caution)), features, record, params)
+        except (TypeError, ValueError) as error:
+            raise PiperError(f"Cannot train {self}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Own:
+    """An entry of `heuristics`. `settings` are the class's arguments."""
+
+    file: str
+    class_name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def description(self) -> str:
+        return f"The class `{self.class_name}` of `{self.file}`."
+
+    def learn(self, record: Sequence[Recording], portfolios: Portfolios, params: Params) -> Heuristic:
+        steps, gains = lessons(record, portfolios)
+        features, fitted = list(steps.columns), self._class()(**self.settings)
+        fitted.fit(steps, gains)
+        try:
+            own = OwnClass.of(fitted)
+        except Exception as error:  # skops raises whatever the object's own pickling does.
+            raise PiperError(
+                f"{self.class_name} cannot be stored. Let it keep only numbers, texts, lists, dictionaries, arrays and "
+                f"scikit-learn models. {type(error).__name__}: {error}"
+            ) from error
+        return _heuristic(own, features, record, params)
+
+    def _class(self) -> type:
+        path = Path(self.file)
+        parts = path.with_suffix("").parts
+        if path.suffix != ".py" or not path.is_file() or not all(part.isidentifier() for part in parts):
+            raise PiperError(f"{path} must be a Python file within the project, with a name that can be imported")
+        sys.dont_write_bytecode = True  # Bytecode would hide an edit that is made within the same second.
+        with importing_from(Path.cwd()):
+            module = import_module(".".join(parts))
+        if Path(module.__file__ or "").resolve() != path.resolve():
+            raise PiperError(f"{path} has the name of an installed module. Rename it")
+        found: Any = getattr(module, self.class_name, None)
+        if not all(callable(getattr(found, method, None)) for method in ("fit", "predict")):
+            raise PiperError(f"{path} needs a class {self.class_name} with fit(steps, gains) and predict(steps)")
+        return found
+
+
+@dataclass(frozen=True)
+class Paper:
+    """It keeps the paper's labels, of the datasets that it may see."""
+
+    settings: dict[str, Any]
+    description = "The paper's random forest, which estimates a step by its structure alone."
+
+    def without(self, left_out: Sequence[Recording], params: Params) -> Surrogate:
+        rows, features = read_meta_dataset()
+        is_seen = ~rows["dataset"].isin([each.dataset for each in left_out])
+        if not is_seen.any():
+            raise PiperError("All of `datasets` are left out at once. Add a dataset, or raise replay.groups")
+        return learn_as_in_paper(rows[is_seen], features, params)
+
+
+Contender = Variant | Own | Paper
+
+
+def contenders_in(params: Params) -> dict[str, Contender]:
+    found: dict[str, Contender] = {"paper": Paper(params["forest"])} if "forest" in params else {}
+    for section, kind, keys in (
+        ("variants", Variant, "model, features, caution and settings"),
+        ("heuristics", Own, "file, class and settings"),
+    ):
+        for name, entry in (params[section] or {}).items():
+            if not _NAME.fullmatch(str(name)) or name in found:
+                raise PiperError(f"{section}.{name} needs another name: one that is free, of letters, digits, - and _")
+            try:
+                found[str(name)] = kind(**{"class_name" if k == "class" else k: v for k, v in (entry or {}).items()})
+            except (AttributeError, TypeError, PiperError) as error:
+                raise PiperError(f"{section}.{name} takes {keys}. {error}") from error
+    if not found:
+        raise PiperError("params.yaml needs an entry under `variants` or `heuristics`")
+    return found
+
+
+def _heuristic(
+    model: GainForest | OwnClass, features: list[str], record: Sequence[Recording], params: Params
+) -> Heuristic:
+    return Heuristic(model, features, MetaFeatures(**params["meta_features"]), sorted(each.dataset for each in record))

@@ -1,0 +1,54 @@
+"""Learning the cost model from the record's nodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import Ridge
+
+from piper_automl.portfolio.costs import OF_FORECAST, CostModel, Work
+from piper_automl.stages.replay.recorded import Recorded
+
+_LEAST_SECONDS = 0.001
+# What a table too small or too uniform to show it leaves standing: a cost grows with its size.
+_EXPECTED = {"rows": 0.8, "width": 0.5, "outputs": 0.5}
+# Of one node: what it had to do, its seconds, whether the clock stopped it, and how much it counts.
+_Node = tuple[Work, float, bool, float]
+
+
+def learn_costs(everything: Sequence[Recorded], weights: Sequence[float]) -> CostModel:
+    by_operator: dict[str, list[_Node]] = defaultdict(list)
+    for recorded, weight in zip(everything, weights, strict=True):
+        results = zip(
+            recorded.last_nodes, map(recorded.recording.by_pipeline.__getitem__, recorded.pipelines), strict=True
+        )
+        stopped = {key for key, result in results if result.was_cut_short or result.codes is None}
+        for key, seconds in recorded.node_seconds.items():
+            work = recorded.works[key]
+            by_operator[work.step.operator].append((work, max(seconds, _LEAST_SECONDS), key in stopped, weight))
+    largest = np.max([node[0].shape for nodes in by_operator.values() for node in nodes], axis=0).tolist()
+    return CostModel({operator: _fit(nodes, largest) for operator, nodes in sorted(by_operator.items())}, largest)
+
+
+def error_factor(costs: CostModel, recorded: Recorded) -> float:
+    """The median factor by which a pipeline's predicted cost is too high or too low."""
+    ratios = recorded.prices(recorded.predicted_seconds(costs)) / recorded.prices(recorded.true_seconds)
+    return float(np.exp(np.median(np.abs(np.log(ratios)))))
+
+
+def _fit(nodes: list[_Node], largest: list[int]) -> dict[str, float]:
+    works, seconds, was_stopped, counts = zip(*nodes, strict=True)
+    features = pd.DataFrame([work.features(largest) for work in works], dtype=float).fillna(0)
+    if works[0].forecast:
+        expected, known = np.log([work.guess for work in works]), {OF_FORECAST: 1.0}
+    else:
+        expected = np.log([work.fits for work in works]) + features[list(_EXPECTED)].to_numpy() @ [*_EXPECTED.values()]
+        known = _EXPECTED
+    target = least = np.log(seconds) - expected
+    # A fit that was stopped would have taken at least that long, and as long as the model says if that is more.
+    for _ in range(10 if any(was_stopped) else 1):
+        model = Ridge(alpha=3).fit(features, target, np.array(counts))
+        target = np.where(was_stopped, np.maximum(least, model.predict(features) + 0.2), least)
+    weights = pd.Series(model.coef_, features.columns).add(pd.Series(known | {"1": model.intercept_}), fill_value=0)
+    return {str(name): round(weight, 3) for name, weight in weights.items()}

@@ -1,0 +1,28 @@
+"""What a heuristic learns from: steps that were open at moments of replayed searches, and what each would gain."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.replay.searching import Replay
+
+# After so many trials have begun, in the portfolio's order. The last of them is still running, as with two workers.
+_MOMENTS = (1, 2, 3, 5, 8, 13, 21, 34)
+
+
+def lessons(record: Sequence[Recording], portfolios: Mapping[str, Portfolio]) -> tuple[pd.DataFrame, pd.Series]:
+    by_dataset = {each.dataset: _of(Replay(each, portfolios[each.problem_name])) for each in record}
+    steps = pd.concat(by_dataset, names=["dataset"])
+    return steps, steps.pop("gain")
+
+
+def _of(replay: Replay) -> pd.DataFrame:
+    frames = []
+    for place in replay.open[: _MOMENTS[-1]]:
+        replay.begun.append(place)
+        if len(replay.begun) in _MOMENTS and replay.open:
+            frames.append(replay.steps().assign(gain=replay.gains(replay.recorded.teaching)))
+        replay.end(place)
+    return pd.concat(frames)

@@ -1,0 +1,68 @@
+"""Ordering candidates by what each adds to an ensemble for its cost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from piper_automl.stages.replay.recorded import Recorded, gains_of
+from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
+
+# Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one.
+_LEAST_GAIN = 0.002
+# After so many, what a candidate is worth hardly depends on those just before it.
+_GREEDY_STEPS = 40
+
+
+class _Progress:
+    """One dataset's ensemble, as the order grows. To a candidate that does not apply, everything here is 0."""
+
+    def __init__(self, recorded: Recorded) -> None:
+        self._recorded, self._begun = recorded, list[int]()
+        self._usual = np.median(recorded.prices(recorded.true_seconds))
+        losses = recorded.problem.losses(recorded.teaching).mean(axis=1) + recorded.problem.small_loss
+        self.lags = np.where(recorded.places < 0, np.log(losses.max()), np.log(losses)[recorded.places])
+        self.lags -= np.log(losses.min())
+        self._ensemble = recorded.teaching[losses.argmax()]
+        self._gains, self._weights = np.zeros(len(losses)), np.ones(len(losses), np.float32)
+
+    @property
+    def gains(self) -> np.ndarray:
+        return self._of_candidates(np.sqrt(self._gains + _LEAST_GAIN) - np.sqrt(_LEAST_GAIN))
+
+    @property
+    def costs(self) -> np.ndarray:
+        prices = self._recorded.prices(self._recorded.true_seconds, self._begun)
+        return self._of_candidates(prices / self._usual + COST_OF_A_PLACE)
+
+    def add(self, candidate: int) -> None:
+        recorded = self._recorded
+        if (place := recorded.places[candidate]) < 0 or place in self._begun:
+            return
+        weight = self._weights[place]
+        if weight or not self._begun:
+            self._ensemble = (1 - weight) * self._ensemble + weight * recorded.teaching[place]
+            self._gains, self._weights = gains_of(recorded.teaching, self._ensemble, recorded.problem)
+        self._begun.append(place)
+
+    def _of_candidates(self, values: np.ndarray) -> np.ndarray:
+        places = self._recorded.places
+        return np.where((places < 0) | np.isin(places, self._begun), 0, values[places])
+
+
+def greedy_order(everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+    """Positions among the candidates. The first is the best alone of those that cost no more than the median one."""
+    progress = [_Progress(each) for each in everything]
+
+    def mean(values: list[np.ndarray]) -> np.ndarray:
+        return np.average(values, axis=0, weights=weights)
+
+    lags, costs = mean([each.lags for each in progress]), mean([each.costs for each in progress])
+    order = [int(np.argmin(np.where(costs <= np.median(costs[costs > 0]), lags, np.inf)))]
+    while len(order) < len(costs):
+        for each in progress:
+            each.add(order[-1])
+        costs = mean([each.costs for each in progress])
+        worth = mean([each.gains for each in progress]) / np.where(costs > 0, costs, 1)
+        rest = [int(each) for each in np.argsort(-worth, kind="stable") if each not in order]
+        order += rest[:1] if len(order) < _GREEDY_STEPS else rest
+    return order

@@ -1,0 +1,135 @@
+"""A surrogate that rates a search's next steps: our forest of gains, or a fitted class of the user's own."""
+
+import io
+import sys
+import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from piper_automl import limits
+from piper_automl.errors import PiperError, quoted
+from piper_automl.surrogate.archive import FORMAT, Archived, Header, forest_in, read_archive
+from piper_automl.surrogate.forest import Forest
+from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.surrogate.steps import OWN_FEATURES, SEARCH_FEATURES
+from piper_automl.trust import needing_trust, require_trust
+
+# Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.
+COST_OF_A_PLACE = 0.4
+
+
+@dataclass(frozen=True)
+class GainForest:
+    """It predicts the root of a step's gain as a share of the best step's, and corrects the portfolio's order by that.
+
+    At a `caution` of 1, a step has to promise twice as much for its cost to come before one at half its place.
+    """
+
+    forest: Forest
+    caution: float
+
+    def predict(self, steps: pd.DataFrame) -> np.ndarray:
+        place, dearness = steps["place"].to_numpy(), steps["dearness"].to_numpy()
+        return self.forest.predict(steps.to_numpy()) ** 2 / (dearness + COST_OF_A_PLACE) / (place + 2) ** self.caution
+
+
+@dataclass(frozen=True)
+class OwnClass:
+    """`stored` is the `fitted` object in skops' format, which names its class and holds none of its code."""
+
+    fitted: Any
+    stored: bytes
+
+    @classmethod
+    def of(cls, fitted: Any) -> "OwnClass":
+        """As a later fit will find it."""
+        import skops.io
+
+        stored = skops.io.dumps(fitted)
+        return cls.read(stored, skops.io.get_untrusted_types(data=stored))
+
+    @classmethod
+    def read(cls, stored: bytes, trusted: Collection[str]) -> "OwnClass":
+        import skops.io
+
+        with zipfile.ZipFile(io.BytesIO(stored)) as inner:
+            limits.require_small_archive(inner, limits.OTHER_FILE_BYTES, "It")
+        require_trust(foreign := skops.io.get_untrusted_types(data=stored), trusted, "It", "trusted=[...]")
+        try:
+            with importing_from(Path.cwd()):
+                return cls(skops.io.loads(stored, trusted=foreign), stored)
+        except (ImportError, AttributeError) as error:
+            raise PiperError(f"{error}. Its file has to be in the current folder, or on PYTHONPATH") from error
+
+    def predict(self, steps: pd.DataFrame) -> np.ndarray:
+        name = type(self.fitted).__name__
+        try:
+            ratings = np.asarray(self.fitted.predict(steps), float)
+        except Exception as error:
+            raise PiperError(f"{name}.predict failed. {type(error).__name__}: {error}") from error
+        if ratings.shape != (len(steps),):
+            raise PiperError(f"{name}.predict must give a number for each of {len(steps)} steps; got {ratings.shape}")
+        return ratings
+
+
+@dataclass(frozen=True)
+class Heuristic(Archived):
+    """The `model` reads those `features` of `Steps`. The step with the greatest rating is tried first."""
+
+    model: GainForest | OwnClass
+    features: Sequence[str]
+    meta_features: MetaFeatures
+    datasets: list[str]
+
+    label: ClassVar[str] = "gain"
+
+    @property
+    def reads_the_table(self) -> bool:
+        return not set(self.features) <= set(OWN_FEATURES)
+
+    def predict(self, steps: pd.DataFrame) -> np.ndarray:
+        if unknown := [name for name in self.features if name not in steps.columns]:
+            raise PiperError(f"The surrogate was trained on features that the steps lack: {quoted(unknown)}")
+        return self.model.predict(steps[list(self.features)])
+
+    def contents(self) -> tuple[Header, dict[str, np.ndarray]]:
+        recipe, model = asdict(self.meta_features), self.model
+        header = {"format": FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
+        if isinstance(model, OwnClass):
+            return header, {"own": np.frombuffer(model.stored, np.uint8)}
+        return header | {"caution": model.caution}, vars(model.forest)
+
+    @classmethod
+    def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":
+        if not set(SEARCH_FEATURES) <= set(features := header["features"]):
+            raise ValueError("broken names of features")
+        model = (
+            OwnClass.read(arrays["own"].tobytes(), trusted)
+            if "own" in arrays
+            else GainForest(forest_in(arrays, features), float(header["caution"]))
+        )
+        return cls(model, features, MetaFeatures(**header["meta_features"]), header["datasets"])
+
+
+def names_to_trust(path: Path) -> list[str]:
+    """What a fit has to trust to use the surrogate in a file."""
+    import skops.io
+
+    stored = read_archive(path, lambda header, arrays: arrays["own"].tobytes() if "own" in arrays else None)
+    return needing_trust(skops.io.get_untrusted_types(data=stored)) if stored else []
+
+
+@contextmanager
+def importing_from(folder: Path) -> Iterator[None]:
+    """It comes last, so that no file there hides a library."""
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
