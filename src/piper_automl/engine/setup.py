@@ -13,7 +13,7 @@ from piper_automl.runtime.memory import default_memory_limit
 class Setup:
     """`cache_bytes` bounds the nodes that nothing needs any more.
 
-    Only the paper's stages turn `nests_stacks` off: their labels were measured on shared folds, and are scored on test rows.
+    Only the paper's stages turn `nests_stacks` off: their labels were measured on shared folds.
     """
 
     catalogue: Catalogue

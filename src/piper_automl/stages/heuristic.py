@@ -25,9 +25,7 @@ def heuristic(name: str, params: Params) -> None:
     write_losses(
         HEURISTICS / name / LOSSES, {dataset: each for turn in turns for dataset, each in turn.items()}, params
     )
-    say(
-        f"{name}: trained {len(turns)} times and replayed on {len(record)} datasets in {time.monotonic() - started:.0f} s"
-    )
+    say(f"{name}: {len(turns)} trainings and {len(record)} replays took {time.monotonic() - started:.0f} seconds")
 
 
 def _turn(

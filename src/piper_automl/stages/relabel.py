@@ -1,4 +1,4 @@
-"""The first half of `make relabel`: download and describe the paper's tables again, and mark their labels for redoing."""
+"""The first half of `make relabel`: download and describe the paper's tables again, and mark their labels to redo."""
 
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.describe import describe

@@ -54,7 +54,7 @@ class Variant:
 
     @property
     def description(self) -> str:
-        return f"A model ({self.model}) of a step's gain that corrects the portfolio. It reads: {', '.join(self.features)}."
+        return f"A {self.model} model of gains that corrects the portfolio. It reads: {', '.join(self.features)}."
 
     def learn(self, record: Sequence[Recording], portfolios: Portfolios, params: Params) -> Heuristic:
         steps, gains = lessons(record, portfolios)
