@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all lint repro compare relabel mlflow piper-paper blds-poster optimizers peers ablation heuristics reliability reading panel
+.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers replay reliability reading panel
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -38,9 +38,6 @@ lint: setup
 repro: setup
 	$(RUN) dvc repro
 
-compare: repro
-	$(RUN) python -m piper_automl.stages.survey.compare
-
 relabel: setup
 	$(RUN) python -m piper_automl.stages.relabel
 	$(RUN) dvc repro --force
@@ -64,11 +61,8 @@ optimizers: setup
 peers: setup
 	$(RUN) python -m benchmarks.peers $(ARGS)
 
-ablation: setup
-	$(RUN) python -m benchmarks.ablation $(ARGS)
-
-heuristics: setup
-	$(RUN) python -m benchmarks.heuristics $(ARGS)
+replay: setup
+	$(RUN) python -m benchmarks.replay
 
 reliability: setup
 	$(RUN) python -m benchmarks.reliability $(ARGS)

@@ -74,7 +74,6 @@ stages:
       - src/piper_automl/stages/evaluate.py
       - src/piper_automl/stages/features.py
       - src/piper_automl/stages/train.py
-      - src/piper_automl/stages/verdict.py
       - src/piper_automl/surrogate/forest.py
     params: [seed, forest]
     outs:

@@ -5,6 +5,7 @@ Each time is also given as a ratio to one fit of scikit-learn's default forest o
 
 import importlib
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,11 +13,17 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.datasets import BENCH, load
 from piper_automl import BestFirst
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.setup import Setup
+from piper_automl.operators.catalogues import CATALOGUES
+from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.runtime.deadline import Deadline
+from piper_automl.search.guidance import Guidance
 from piper_automl.search.plan import Guide
 from piper_automl.search.variants import Search
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.loading import PACKAGED, load_surrogate
+from piper_automl.validation.folds import plan_folds
 
 RESULTS = Path(__file__).with_name("results") / "search_time.csv"
 SEEDS = range(5)
@@ -30,9 +37,12 @@ def timed(function, *arguments):
 def measure(dataset_id: int, guide: Guide) -> dict:
     name, X, y = load(dataset_id)
     table, preparing = timed(table_to_measure, X, y)
-    searches = [Search(table, guide, seed, Deadline(None)) for seed in SEEDS]
+    setup, endless = Setup(CATALOGUES["classification"]["default"], "accuracy", 0, 1), Deadline(None)
+    with Engine(table, plan_folds(table, 3, 0), setup) as engine:
+        guidance = partial(Guidance, guide.surrogate, engine, portfolio_for("classification").costs, endless)
+        searches = [Search(guide, guidance(), seed, endless) for seed in SEEDS]
     slowest = max((search.record(search.first) for search in searches), key=lambda record: record.seconds)
-    _, describing = timed(guide.surrogate.for_table, table)
+    _, describing = timed(guide.surrogate.meta_features.describe, table)
     _, forest = timed(RandomForestClassifier(random_state=0).fit, table.features().dense, table.truth)
     return {
         "dataset": name,

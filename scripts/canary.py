@@ -11,20 +11,15 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from piper_automl.engine.engine import Engine
-from piper_automl.engine.setup import Setup
 from piper_automl.files import write_json
-from piper_automl.grammar import Structure
-from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.stages.datasets import fetch, load_split
-from piper_automl.stages.labelling import Labelling, engine_for
-from piper_automl.stages.measured import MEASURED
-from piper_automl.stages.project import SURVEY
+from piper_automl.stages.labelling import label
+from piper_automl.stages.record.measuring import empty_recording, lacking, measured
+from piper_automl.stages.record.stage import candidates_in
+from piper_automl.stages.record.tables import Listed, Rows
 from piper_automl.stages.results import Results
-from piper_automl.stages.survey.measure import measure_dataset, results_for
+from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.validation.folds import plan_folds
-from piper_automl.validation.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/data/canary.json"
@@ -36,9 +31,10 @@ SETTINGS = {
     "n_jobs": 1,
     "download": {},
     "split": {"max_rows": 150, "test_share": 0.3},
-    "survey": {
-        "measure": {"training_rows": 80, "test_rows": 80, "max_columns": 8, "max_classes": 3}
-        | {"folds": 3, "trials": 3, "timeout": 60}
+    "folder": ".",
+    "record": {
+        "candidates": 18,
+        "measure": {"max_rows": 90, "max_test_rows": 40, "rounds_seconds": 600, "timeout": 600},
     },
     "labels": {"operators": "paper", "folds": 3, "trials": 10, "random_trials": 8, "trial_timeout": 60},
 }
@@ -50,18 +46,15 @@ MEASURES = {
 }
 
 
-def losses_of_default_operators(table: Table) -> dict[str, float]:
-    """Each at its defaults. A transformer feeds a logistic regression."""
-    steps = {operator.name: Step.of(operator.name, operator.defaults) for operator in MEASURED.operators}
-    losses = {}
-    with Engine(table, plan_folds(table, 3, 0), Setup(MEASURED, "neg_log_loss", 0, 1)) as engine:
-        for name, step in steps.items():
-            if MEASURED[name].symbol == "t":
-                engine.submit(Pipeline(Structure.parse("t>e"), (step, steps["LogisticRegression"])))
-            else:
-                engine.submit(Pipeline(Structure.parse("N>e"), (step,)))
-            losses[name] = -engine.collect().score
-    return losses
+def recorded_losses(source: str, target: str | None) -> dict[str, float]:
+    """Of the first candidates, on their validation and test rows."""
+    rows = Rows.of(Listed(source, "canary", target), SETTINGS)
+    empty = empty_recording("canary", "", "", rows, 0)
+    recording = measured(empty, lacking(empty, candidates_in(SETTINGS)), rows, Checkpoint("canary", ""), SETTINGS)
+    return {
+        f"{number} {pipeline.outline}": float(recording.problem.losses(each.loss_inputs(recording.problem_name)).mean())
+        for number, (pipeline, each) in enumerate(recording.by_pipeline.items())
+    }
 
 
 def untidy_table() -> pd.DataFrame:
@@ -88,29 +81,23 @@ def untidy_table() -> pd.DataFrame:
 def compute() -> dict:
     with tempfile.TemporaryDirectory() as folder:
         untidy_table().to_parquet(path := Path(folder, "untidy.parquet"))
-        return {"wine": measured("sklearn:wine", None), "untidy": measured(str(path), "grade")}
+        return {"wine": parts("sklearn:wine", None), "untidy": parts(str(path), "grade")}
 
 
-def measured(source: str, target: str | None) -> dict:
+def parts(source: str, target: str | None) -> dict:
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         dataset = fetch(source, target, SETTINGS)
-        split, results = load_split(dataset, SETTINGS), Results.of_optimize(dataset, SETTINGS)
-        with engine_for(split, SETTINGS) as engine:
-            Labelling(engine, split, results, SETTINGS).run([STRUCTURE], on_trial=lambda: None)
-        surveyed = results_for(dataset, SURVEY, 0, SETTINGS)
-        measure_dataset(surveyed, [STRUCTURE], 0, SETTINGS)
+        split, results = load_split(dataset, SETTINGS), Results(dataset, SETTINGS)
+        label([STRUCTURE], split, results, SETTINGS, on_trial=lambda: None)
+        losses = recorded_losses(source, target)
     result, version = results.by_structure[STRUCTURE], params["meta_features"]["version"]
-    for trial in [*result["trials"], *surveyed.by_structure[STRUCTURE]["trials"]]:
+    for trial in result["trials"]:
         del trial["cost"]
     return {
         "labels": {"version": params["labels"]["version"], "sha256": dataset.sha256, **result},
         "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
-        "survey.measure": {"version": params["survey"]["measure"]["version"], **surveyed.by_structure[STRUCTURE]},
-        "portfolio.measure": {
-            "version": params["portfolio"]["measure"]["version"],
-            **losses_of_default_operators(split.table),
-        },
+        "record.measure": {"version": params["record"]["measure"]["version"], **losses},
     }
 
 

@@ -14,17 +14,15 @@ import yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 
+TABLES = ["sklearn:iris", "sklearn:wine", "sklearn:breast_cancer"]
 SMALL_PROFILE = {
-    "datasets": ["sklearn:iris", "sklearn:wine", "sklearn:breast_cancer"],
+    "datasets": TABLES,
     "sample": {"structures": 10, "shared": 4},
     "labels": {"trials": 8, "random_trials": 5},
     "forest": {"n_estimators": 50, "min_samples_leaf": 2},
-    "survey": {"sample": {"structures": 8, "shared": 4}},
-    "variants": {
-        "forest": {"model": "forest", "settings": {"min_samples_leaf": 2}},
-        "simple": {"model": "simple"},
-    },
-    "portfolio": {"more_datasets": [], "candidates": {"LightGBM": 3, "KernelRidge": 6, "Network": 3}},
+    "record": {"candidates": 16, "datasets": [*TABLES, {"source": "sklearn:diabetes", "problem": "regression"}]},
+    "replay": {"seconds": [0.2, 0.5, 1, 2]},
+    "variants": {"forest": {"settings": {"min_samples_leaf": 10}}},
 }
 
 
@@ -52,7 +50,6 @@ def main() -> None:
         create_project(Path(folder), SMALL_PROFILE)
         for command in (
             "dvc repro",
-            "python -m piper_automl.stages.survey.compare",
             "piper fit sklearn:digits --search piper --surrogate models:/piper-surrogate@champion --time-budget 30",
             "piper show model.piper",
         ):

@@ -15,7 +15,7 @@ from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.scikit import ScikitTransformer
 from piper_automl.optimizers.space import Space
-from piper_automl.surrogate.experience import load_experience
+from piper_automl.portfolio.loading import portfolio_for
 
 PAPER = CATALOGUES["classification"]["paper"]
 
@@ -59,6 +59,7 @@ STAGES = [SCALERS, TRANSFORMERS, SELECTORS, ESTIMATORS]
 
 def poster_space(rows: int) -> Space:
     catalogue = Catalogue(tuple(operator for stage in STAGES for operator in stage))
-    space = Space(Structure.parse("t>t>t>e"), catalogue, rows, load_experience())
+    experience = portfolio_for("classification").pipelines_for(rows, CATALOGUES["classification"]["default"])
+    space = Space(Structure.parse("t>t>t>e"), catalogue, rows, experience)
     space.choices = STAGES
     return space

@@ -13,6 +13,7 @@ from benchmarks.reliability.measuring import Cases, Row, generated, in_a_new_pro
 from piper_automl import PiperClassifier
 from piper_automl.optimizers.named import OPTIMIZERS
 from piper_automl.stages.project import PARAMS
+from piper_automl.stages.record.tables import Listed
 
 GENERATED = {
     "a million rows": (1_001_000, 20, 2),
@@ -30,7 +31,9 @@ def allowed(budget: Any) -> Any:
 
 def cases() -> Cases:
     params = yaml.safe_load(PARAMS.read_bytes())
-    learned = [int(each.removeprefix("openml:")) for each in params["datasets"] + params["portfolio"]["more_datasets"]]
+    listed = map(Listed.of, params["datasets"] + params["record"]["datasets"])
+    sources = {each.source for each in listed if each.source.startswith("openml:") and each.problem != "regression"}
+    learned = [int(each.removeprefix("openml:")) for each in sources]
     # 11 optimizers and 4 searches have no common divisor, so every pair comes up.
     pairs = zip(cycle(SEARCHES), cycle(["auto", *OPTIMIZERS]), strict=False)
     runs: list[tuple] = []

@@ -15,7 +15,7 @@ from piper_automl.optimizers.blds import radii
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import Space
 from piper_automl.optimizers.warm_start import selections_from_experience
-from piper_automl.surrogate.experience import load_experience
+from piper_automl.portfolio.loading import portfolio_for
 
 
 def distance(first, second):
@@ -120,5 +120,7 @@ def test_a_warm_start_descends_from_each_known_pipeline_in_turn():
 
 @pytest.mark.parametrize("structure", ["t>e", "(t&e)>e"])
 def test_the_package_has_starts_for_stacks_and_for_the_rest(structure):
-    space = Space(Structure.parse(structure), DEFAULT, experience=load_experience())
+    space = Space(
+        Structure.parse(structure), DEFAULT, experience=portfolio_for("classification").pipelines_for(1000, DEFAULT)
+    )
     assert len(selections_from_experience(space)) >= 5

@@ -1,80 +1,68 @@
 import json
-import shutil
-from dataclasses import replace
 
-import numpy as np
 import pytest
-from support import DATA, DEFAULT, pipeline, quick
+from support import DATA, DEFAULT, prices_table, quick
 
-from piper_automl import PiperError
-from piper_automl.portfolio.costs import Size, work_of
-from piper_automl.portfolio.loading import load_portfolio
-from piper_automl.stages.portfolio.choose import learn_portfolio
-from piper_automl.stages.portfolio.costing import learn_costs
-from piper_automl.stages.portfolio.measurements import Measured, Measurements
-from piper_automl.stages.portfolio.order import greedy_order
-from piper_automl.stages.portfolio.record import Record, nodes_of
-from piper_automl.stages.project import MEASUREMENTS
+from piper_automl import PiperError, PiperRegressor
+from piper_automl.operators.catalogues import CATALOGUES, catalogue_from
+from piper_automl.portfolio.branches import suited
+from piper_automl.portfolio.costs import Size, work_by_node
+from piper_automl.portfolio.loading import load_portfolios, portfolio_for
+from piper_automl.portfolio.notation import checked, read_pipelines
+from piper_automl.stages.record.stage import candidates_in
 
 SAMPLE = DATA / "portfolio-v1.json"
 SIZE = Size(rows=1000, fits=5, inner_rows=1000, inner_fits=5, columns=10, width=10, outputs=2)
-CANDIDATES = [pipeline("N>e", ("KNeighbors", {"n_neighbors": count}), base=DEFAULT) for count in range(1, 6)]
+CANDIDATES = candidates_in({"record": {"candidates": 1000}})
 
 
-def price(costs, tried, size):
-    return sum(map(costs.seconds, work_of(nodes_of(tried), size, DEFAULT)))
+def price(portfolio):
+    first = portfolio.pipelines_for(1000, DEFAULT)[0]
+    return sum(portfolio.costs.seconds(work) for _, work in work_by_node(first, SIZE, DEFAULT))
 
 
-def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
-    def measured(pattern, seconds):
-        return Measured(np.tile(pattern, 50), (seconds,))
-
-    best, copy, dear, cheap = (
-        measured([0.95, 0.5], 1),
-        measured([0.94, 0.5], 1),
-        *(measured([0.45, 0.9], s) for s in (9, 1)),
-    )
-    by_pipeline = dict(zip(CANDIDATES, [Measured(), copy, dear, cheap, best], strict=True))
-    assert greedy_order([Record(Measurements("made up", "", SIZE, by_pipeline), CANDIDATES, 10)], 2) == [4, 3]
+def test_every_candidate_is_distinct_and_reads_back_from_how_it_prints():
+    assert len(set(map(checked, CANDIDATES))) == 150
+    assert read_pipelines("\n".join(map(str, CANDIDATES))) == CANDIDATES
 
 
-def test_large_tables_get_the_order_that_large_tables_taught():
-    def record(rows, winner):
-        by_pipeline = {each: Measured(np.full(50, 0.9 if each == winner else 0.6), (1,)) for each in CANDIDATES}
-        return Record(Measurements("", "", replace(SIZE, rows=rows), by_pipeline), CANDIDATES, 10)
-
-    records = [record(500, CANDIDATES[1]), record(900, CANDIDATES[1]), record(9000, CANDIDATES[2])]
-    settings = {"choose": {"size": 1}, "measure": {"boosting_seconds": 3}}
-    portfolio = learn_portfolio(records, CANDIDATES, {"portfolio": settings})
-    assert [portfolio.pipelines_for(rows) for rows in (1000, 5000)] == [(CANDIDATES[1],), (CANDIDATES[2],)]
+@pytest.mark.parametrize("problem", CATALOGUES)
+def test_the_record_measures_every_operator_that_a_dense_table_can_use(problem):
+    catalogue = CATALOGUES[problem]["default"]
+    used = {step.operator for each in CANDIDATES if (own := suited(each, catalogue)) for step in own.steps}
+    assert {each.name for each in catalogue.operators} - used == {"Entries"}
 
 
-def test_costs_are_learned_and_grow_in_proportion_beyond_what_was_measured():
-    def measurements(size):
-        seconds = (size.fits * size.rows**1.5 * size.width * 1e-7,)
-        return Measurements("", "", size, dict.fromkeys(CANDIDATES, Measured(np.ones(2), seconds)))
+@pytest.mark.parametrize(
+    ("operators", "expected"),
+    [
+        ("default", "((N & Dates) & (Words > SparseLinear)) > LightGBM"),
+        (["Dates", "Words", "LightGBM"], "(N & Dates) > LightGBM"),
+        (["Entries", "SparseLinear", "LightGBM"], "(N & (Entries > SparseLinear)) > LightGBM"),
+        (["LightGBM"], "LightGBM"),
+        (["Dates", "ExtraTrees"], None),
+    ],
+)
+def test_a_candidate_loses_the_branches_and_parameters_that_do_not_apply(operators, expected):
+    (candidate,) = read_pipelines("((Words > SparseLinear) & Dates & N) > LightGBM(num_leaves=5, target='log')")
+    own = suited(candidate, catalogue_from(operators, "classification"))
+    assert (own and own.outline) == expected
+    assert not own or own.steps[-1].own_parameters == DEFAULT["LightGBM"].defaults | {"num_leaves": 5}
 
-    sizes = [replace(SIZE, rows=r, width=w, columns=w) for r in (200, 600, 2000, 8000) for w in (5, 20, 80)]
-    costs = learn_costs(list(map(measurements, sizes)), 5)
-    assert price(costs, CANDIDATES[0], SIZE) == pytest.approx(5 * 1000**1.5 * 10 * 1e-7, rel=0.2)
-    large, huge = (price(costs, CANDIDATES[0], replace(SIZE, rows=rows)) for rows in (8000, 800_000))
-    assert huge == pytest.approx(100 * large)
 
-
-def test_a_portfolio_of_format_1_still_opens_a_fit(credit):
-    portfolio = load_portfolio(SAMPLE)
+def test_a_portfolio_of_format_1_still_opens_a_fit_and_leaves_numbers_to_ours(credit):
+    portfolio = portfolio_for("classification", SAMPLE)
     board = quick(structure=None, max_trials=2, portfolio=SAMPLE).fit(*credit).leaderboard_
-    assert set(board["status"]) == {"ok"} and set(board["pipeline"]) <= set(map(str, portfolio.pipelines))
-    assert price(portfolio.costs, portfolio.pipelines[0], SIZE) == pytest.approx(0.12552, rel=1e-3)
+    assert set(board["status"]) == {"ok"} and set(board["pipeline"]) <= set(map(str, portfolio.for_small_tables))
+    assert price(portfolio) == pytest.approx(0.12552, rel=1e-3)
+    assert portfolio_for("regression", SAMPLE) == portfolio_for("regression")
 
 
-def test_measurements_of_format_1_are_still_read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    MEASUREMENTS.mkdir(parents=True)
-    shutil.copy(DATA / "measurements-v1.npz", MEASUREMENTS / "diabetes.npz")
-    first, *others = Measurements.read("diabetes").by_pipeline.values()
-    assert (len(others), len(first.of_true_class)) == (2, 768)
-    assert -np.log(first.of_true_class).mean() == pytest.approx(0.49258, abs=1e-4)
+def test_a_portfolio_of_format_2_still_opens_a_fit():
+    portfolios = load_portfolios(sample := DATA / "portfolio-v2.json")
+    model = quick(PiperRegressor, structure=None, portfolio=sample).fit(*prices_table())
+    assert model.leaderboard_["pipeline"][0] == "@@FIRST"
+    assert price(portfolios["classification"]) == pytest.approx(0, rel=1e-3)
 
 
 @pytest.mark.parametrize(

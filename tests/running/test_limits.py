@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from support import DATA, quick, run
 
 from piper_automl import PiperError, Structure, limits, load
-from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.portfolio.loading import load_portfolios
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.surrogate import SHAPE_FEATURES
 from piper_automl.tables.files import FileOptions, read_file
@@ -147,7 +147,9 @@ def use_surrogate(path):
     [
         ("model-v1.piper", damage_model, load, 60),
         ("surrogate-v2.npz", damage_surrogate, use_surrogate, 300),
-        ("portfolio-v1.json", damage_portfolio, load_portfolio, 300),
+        ("portfolio-v1.json", damage_portfolio, load_portfolios, 200),
+        ("portfolio-v2.json", damage_portfolio, load_portfolios, 200),
+        ("surrogate-v3.npz", damage_surrogate, use_surrogate, 200),
     ],
 )
 def test_a_damaged_file_is_read_or_refused_and_raises_nothing_else(tmp_path, name, damage, read, rounds):

@@ -20,7 +20,8 @@ from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Proposal
-from piper_automl.portfolio.loading import load_portfolio
+from piper_automl.portfolio.loading import portfolio_for
+from piper_automl.portfolio.portfolio import write_portfolios
 from piper_automl.search import plan
 from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
@@ -30,7 +31,8 @@ from piper_automl.stages.datasets import table_to_measure
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
-PACKAGED = load_portfolio(None)
+PACKAGED = portfolio_for("classification")
+PIPELINES = PACKAGED.pipelines_for(400, DEFAULT.for_blocks(table_to_measure(*TRAIN).encoder.blocks))
 SETUP = Setup(DEFAULT, "accuracy", 0, 2)
 
 
@@ -43,7 +45,7 @@ def loss_of(model):
 
 
 def portfolio_file(folder, **changes):
-    replace(PACKAGED, **changes).save(folder / "portfolio.json")
+    write_portfolios(folder / "portfolio.json", {"classification": replace(PACKAGED, **changes)})
     return folder
 
 
@@ -78,8 +80,8 @@ def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows
 
 def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
     trials = info_of(ensemble).history.trials[:-1]
-    own = [trial for trial in trials if trial.pipeline not in PACKAGED.pipelines]
-    assert sum(trial.pipeline in PACKAGED.pipelines for trial in trials[:10]) >= 7
+    own = [trial for trial in trials if trial.pipeline not in PIPELINES]
+    assert sum(trial.pipeline in PIPELINES for trial in trials[:10]) >= 7
     assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
     assert any(trial.pipeline.structure.count("e") > 2 for trial in own)
     assert any("nth_seed=1" in str(trial.pipeline) for trial in own)
@@ -131,7 +133,7 @@ def test_a_stack_cannot_read_a_rows_label_from_its_twins(tmp_path):
     cells, coins = random.integers(3, size=(600, 4)), random.integers(2, size=600)
     trees = Step.of("ExtraTrees", DEFAULT["ExtraTrees"].defaults | {"n_estimators": 30, "min_samples_leaf": 1})
     stack = Pipeline(Structure.parse("(N&e)>e"), (trees, trees))
-    model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, pipelines=(stack,))).fit(cells, coins)
+    model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, for_small_tables=(stack,))).fit(cells, coins)
     assert model.leaderboard_.set_index("structure")["log_loss"]["(N&e)>e"] > 0.98 * np.log(2)
 
 
@@ -202,9 +204,7 @@ def test_rows_without_weight_teach_nothing():
 def test_less_time_buys_fewer_folds_and_at_last_one_split_that_keeps_groups_whole():
     groups = np.arange(7200) // 6
     table = table_to_measure(np.tile(X, (3, 1)), np.tile(y, 3), groups=groups)
-    fold_plans = [
-        affordable_folds(table, PACKAGED.pipelines, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)
-    ]
+    fold_plans = [affordable_folds(table, PIPELINES, PACKAGED.costs, 1.3**step, SETUP)[0] for step in range(30)]
     folds = [len(fold_plan.final) for fold_plan in fold_plans]
     assert folds == sorted(folds) and set(folds) == {1, 3, 5}
     assert not set(groups[fold_plans[0].rows[fold_plans[0].fitted]]) & set(
@@ -227,7 +227,7 @@ def test_one_split_of_a_large_table_has_enough_of_each_class_and_of_groups(rare_
     rows = np.arange(120_000)
     labels = np.where(rows < len(rows) - rare_rows, rows % 2, 2)
     table = table_to_measure(np.sin(rows)[:, None], labels, groups=groups and rows % groups)
-    (fold_plan,) = affordable_folds(table, PACKAGED.pipelines, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
+    (fold_plan,) = affordable_folds(table, PIPELINES, PACKAGED.costs, 1, replace(SETUP, scoring=scoring))
     assert len(fold_plan.scored) == validated
 
 
@@ -248,12 +248,6 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
     model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
     trials = info_of(model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))).history.trials
     assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]
-
-
-def test_on_the_clock_a_second_worker_starts_on_another_kind_of_estimator(tmp_path):
-    pipelines = plain("ExtraTrees"), plain("ExtraTrees", min_samples_leaf=3), plain("GaussianNB")
-    model = PiperClassifier(600, max_trials=2, portfolio=portfolio_file(tmp_path, pipelines=pipelines), random_state=0)
-    assert {trial.pipeline for trial in info_of(model.fit(*TRAIN)).history.trials} == set(pipelines[::2])
 
 
 def log_losses(of_true_class):

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from support import DATA
 
+from piper_automl.stages.evaluate import judge
 from piper_automl.stages.project import RESULTS
 from piper_automl.stages.results import read_results
-from piper_automl.stages.verdict import judge
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def recomputed():
 # Some default operators work in single precision, where processors differ more.
 @pytest.mark.parametrize(
     ("part", "share"),
-    [("labels", 1e-3), ("meta_features", 1e-3), ("portfolio.measure", 1e-2), ("survey.measure", 2e-2)],
+    [("labels", 1e-3), ("meta_features", 1e-3), ("record.measure", 3e-2)],
 )
 @pytest.mark.parametrize("table", ["wine", "untidy"])
 def test_the_code_still_computes_what_was_committed(recomputed, table, part, share):
@@ -36,19 +36,7 @@ def test_the_code_still_computes_what_was_committed(recomputed, table, part, sha
 )
 def test_spearman_and_regret(predicted, spearman, regret):
     judged = judge(pd.DataFrame({"predicted": predicted, "measured": [0.6, 0.7, 0.9]}))
-    assert judged == pytest.approx(
-        {"spearman": spearman, "regret": regret, "regret_of_five": 0, "random_regret": 0.5 / 3}
-    )
-
-
-@pytest.mark.parametrize(
-    ("predicted", "regret"),
-    [([6, 5, 4, 3, 2, 1, 0], 2), ([1, 1, 1, 1, 0, 0, 0], 1), ([0] * 7, 1 / 3), ([0] * 6 + [1], 0)],
-)
-def test_the_best_of_five_is_a_mean_over_ties(predicted, regret):
-    assert judge(pd.DataFrame({"predicted": predicted, "measured": range(7)}))["regret_of_five"] == pytest.approx(
-        regret
-    )
+    assert judged == pytest.approx({"spearman": spearman, "regret": regret, "random_regret": 0.5 / 3})
 
 
 def test_results_of_format_1_are_still_read(tmp_path, monkeypatch):

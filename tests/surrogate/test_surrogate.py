@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMRegressor
 from sklearn.ensemble import RandomForestRegressor
-from support import DATA, credit_table, info_of, quick, run
+from support import DATA, credit_table, quick, run
 
 from piper_automl import PiperError, Structure
 from piper_automl.stages.datasets import table_to_measure
@@ -24,6 +23,10 @@ def packaged():
     return load_surrogate("paper")[0]
 
 
+def estimate_on(table, surrogate, **options):
+    return surrogate.given(surrogate.meta_features.describe(table), **options)
+
+
 def test_the_arrays_predict_what_the_forest_predicts_gaps_included():
     random = np.random.default_rng(0)
     X = random.integers(6, size=(400, 4)) / 10
@@ -31,10 +34,6 @@ def test_the_arrays_predict_what_the_forest_predicts_gaps_included():
     X[random.random(X.shape) < 0.1] = np.nan
     regressor = RandomForestRegressor(10, random_state=0).fit(X[:300], y[:300])
     assert Forest.from_sklearn(regressor).predict(X) == pytest.approx(regressor.predict(X), abs=1e-6)
-    X = X.astype(np.float32)
-    X[:300, 1] = np.nan_to_num(X[:300, 1]) - 0.2  # Its gaps first appear in new rows.
-    boosted = LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1).fit(X[:300], y[:300]).booster_
-    assert Forest.from_lightgbm(boosted).predict(X) == pytest.approx(boosted.predict(X), abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -51,21 +50,13 @@ def test_the_flow_of_a_structure(structure, expected):
     assert expected.items() <= set(zip(FLOW_FEATURES, flow_features(Structure.parse(structure)), strict=True))
 
 
-def test_the_champion_chooses_a_cheaper_structure_where_time_is_short():
-    X, y = credit_table(20_000)
-    settings = {"structure": None, "search": "piper", "operators": "default", "max_trials": 1, "cv": 10, "n_jobs": 1}
-    short = info_of(quick(time_budget=8, **settings).fit(X, y)).history.search.found
-    unlimited = quick(**settings).fit(X[:200], y[:200]).structure_
-    assert short.count("e") == 1 < unlimited.count("e")
-
-
 def test_a_frame_that_lacks_a_feature_is_a_clear_error(packaged):
     with pytest.raises(PiperError, match="features that the frame lacks: 'width'"):
         packaged.predict(pd.DataFrame(0, [0], packaged.features).drop(columns="width"))
 
 
 def test_a_surrogate_of_format_2_still_estimates_the_same(credit):
-    estimate = load_surrogate(DATA / "surrogate-v2.npz")[0].for_table(table_to_measure(*credit), affordable_cost=2)
+    estimate = estimate_on(table_to_measure(*credit), load_surrogate(DATA / "surrogate-v2.npz")[0], affordable_cost=2)
     expected = json.loads((DATA / "surrogate-v2.json").read_text())
     assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
@@ -95,7 +86,7 @@ print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
 
 
 def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
-    estimate = load_surrogate(SAMPLE)[0].for_table(table_to_measure(*credit))
+    estimate = estimate_on(table_to_measure(*credit), load_surrogate(SAMPLE)[0])
     expected = json.loads((DATA / "surrogate-v1.json").read_text())
     assert estimate(list(map(Structure.parse, expected))) == pytest.approx(list(expected.values()))
 
@@ -106,7 +97,7 @@ def test_odd_tables_are_described_without_touching_the_global_generator(packaged
     table = table_to_measure(np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2)
     np.random.seed(5)
     expected = np.random.RandomState(5).random()
-    assert 0 < packaged.for_table(table)([Structure.parse("t>e")])[0] <= 1
+    assert 0 < estimate_on(table, packaged)([Structure.parse("t>e")])[0] <= 1
     assert np.random.random() == expected
 
 

@@ -7,36 +7,23 @@ already pins is not downloaded again.
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.files import write_json
 from piper_automl.stages.datasets import Dataset, fetch, read_manifest
 from piper_automl.stages.project import MANIFEST, Params, run_stage, say
+from piper_automl.stages.record.tables import Listed
 
 
 def download(params: Params, again: bool = False) -> None:
     pinned = read_manifest() if MANIFEST.exists() and not again else []
-    datasets = [_dataset(*_source_and_target(entry), pinned, params) for entry in params["datasets"]]
+    datasets = [_dataset(each.source, each.target, pinned, params) for each in map(Listed.of, params["datasets"])]
     names = Counter(dataset.name.casefold() for dataset in datasets)
     if repeated := [name for name, count in names.items() if count > 1]:
         raise PiperError(f"Two entries of `datasets` have the same name: {quoted(repeated)}")
     if len(datasets) < 2:
         raise PiperError("`datasets` needs at least two entries, so that one can be left out to evaluate the surrogate")
     write_json(MANIFEST, {"format": 1, "datasets": [asdict(dataset) for dataset in datasets]})
-
-
-def _source_and_target(entry: Any) -> tuple[str, str | None]:
-    match entry:
-        case int():
-            return f"openml:{entry}", None
-        case str():
-            return entry, None
-        case {"source": str(source), "target": target} if len(entry) == 2:
-            return source, str(target)
-    raise PiperError(
-        f"An entry of `datasets` is openml:ID, sklearn:NAME or {{source: FILE, target: COLUMN}}; got {entry}"
-    )
 
 
 def _dataset(source: str, target: str | None, pinned: list[Dataset], params: Params) -> Dataset:

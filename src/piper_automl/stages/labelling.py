@@ -56,7 +56,7 @@ AS_LABELLED = {
 
 
 def label(
-    structures: Sequence[str], split: Split, results: Results, params: Params, on_trial: Callable[[], None]
+    structures: Sequence[str], split: Split, results: Results, params: Params, on_trial: Callable[[], object]
 ) -> None:
     """Optimizes several structures at once, all on the same folds and with the same seed."""
     settings, seed = params["labels"], params["seed"]

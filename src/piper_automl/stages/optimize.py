@@ -1,7 +1,8 @@
 """Optimize every sampled structure that has no result yet."""
 
-import time
 from functools import partial
+
+from tqdm import tqdm
 
 from piper_automl.errors import PiperError, require_integer, require_positive
 from piper_automl.files import read_json
@@ -11,23 +12,8 @@ from piper_automl.stages.project import STRUCTURES, Params, run_stage, say
 from piper_automl.stages.results import Results
 from piper_automl.stages.trials import setup_for
 
-_SECONDS_BETWEEN_REPORTS = 60
-
-
-class _Progress:
-    """Work is counted in expected core seconds, and the estimate follows the pace so far."""
-
-    def __init__(self, work: float, workers: int) -> None:
-        self._work, self._done = work, 0.0
-        self._started = self._reported = time.monotonic()
-        self.expected = _duration(work / workers)
-
-    def advance(self, work: float) -> None:
-        self._done += work
-        if time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS:
-            self._reported = time.monotonic()
-            left = (self._reported - self._started) * max(self._work / self._done - 1, 0)
-            say(f"  {self._done / self._work:.0%} done, about {_duration(left)} left")
+# Work is counted in expected core seconds, and the estimate follows the pace so far.
+_PROGRESS = {"bar_format": "  {percentage:.0f}% done, about {remaining} left", "mininterval": 60, "delay": 60}
 
 
 def optimize(params: Params) -> None:
@@ -37,17 +23,17 @@ def optimize(params: Params) -> None:
     todo = {r: [s for s in sampled[r.dataset.name] if s not in r.by_structure] for r in everything}
     trials = {r: max(len(todo[r]) * params["labels"]["trials"] - r.loose_trials, 0) for r in everything}
     pace = {r: _core_seconds_per_trial(r.dataset, params) for r in everything}
-    progress = _Progress(sum(trials[r] * pace[r] for r in everything), workers)
-    if any(todo.values()):
-        say(f"{sum(trials.values())} trials to run on {workers} cores. Expect about {progress.expected}.")
-    else:
-        say("Every structure has its result already.")
-    for results in everything:
-        if todo[results]:
-            say(f"{results.dataset.name}: {len(todo[results])} structures")
-            split = load_split(results.dataset, params)
-            label(todo[results], split, results, params, partial(progress.advance, pace[results]))
-        results.commit(sampled[results.dataset.name])
+    work = sum(trials[r] * pace[r] for r in everything)
+    say(
+        f"{sum(trials.values())} trials to run on {workers} cores. Expect about {tqdm.format_interval(work / workers)}."
+    )
+    with tqdm(total=work, smoothing=0, **_PROGRESS) as progress:
+        for results in everything:
+            if todo[results]:
+                say(f"{results.dataset.name}: {len(todo[results])} structures")
+                split = load_split(results.dataset, params)
+                label(todo[results], split, results, params, partial(progress.update, pace[results]))
+            results.commit(sampled[results.dataset.name])
 
 
 def _core_seconds_per_trial(dataset: Dataset, params: Params) -> float:
@@ -64,12 +50,6 @@ def _check(params: Params) -> None:
     require_integer("split.max_rows", params["split"]["max_rows"], 20)
     if not 0.05 <= params["split"]["test_share"] <= 0.5:
         raise PiperError(f"split.test_share must lie between 0.05 and 0.5; got {params['split']['test_share']}")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{max(seconds, 2):.0f} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from piper_automl.stages.registration import DESCRIPTION, log_settings, register
 from piper_automl.surrogate.archive import summary_of
 
 _LOGGED_SETTINGS = ("seed", "sample", "split", "labels", "meta_features", "forest")
-_LOGGED_METRICS = ("spearman", "regret", "regret_of_five", "random_regret")
+_LOGGED_METRICS = ("spearman", "regret", "random_regret")
 
 
 def register(params: Params) -> None:

@@ -41,10 +41,11 @@ class Listed:
 
     @classmethod
     def of(cls, entry: Any) -> "Listed":
+        entry = f"openml:{entry}" if isinstance(entry, int) else entry
         given = {"source": entry} if isinstance(entry, str) else entry
         if not isinstance(given, dict) or not {"source"} <= given.keys() <= {"source", "name", "target", "problem"}:
             raise PiperError(
-                "An entry of record.datasets is openml:ID, sklearn:NAME or {source: FILE, target: COLUMN}, which may "
+                "A dataset is openml:ID, sklearn:NAME or {source: FILE, target: COLUMN}, which in the record may "
                 f"also have a problem and a name; got {entry}"
             )
         given = {key: str(value) for key, value in given.items()}

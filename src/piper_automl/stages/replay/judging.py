@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, require_integer, require_positive
@@ -15,6 +15,8 @@ from piper_automl.stages.record.recording import Recording
 
 MARKS = ("portfolio", "random", "oracle")
 LOSSES = "losses.csv"
+# With fewer datasets, starting processes takes longer than the work.
+_FEWEST_FOR_PROCESSES = 10
 
 _Result = TypeVar("_Result")
 # The datasets to learn from, those left out, and the file of the portfolio that learns from the first.
@@ -28,10 +30,12 @@ def in_turns(turn: Turn[_Result], record: Sequence[Recording], params: Params) -
     # In this order, each group has both problems and tables of all sizes.
     ranked = sorted(record, key=lambda each: (each.problem_name, each.rows, each.dataset))
     groups = {f"without-{nth + 1}.json": ranked[nth::count] for nth in range(count)} | {"portfolio.json": []}
-    return Parallel(worker_count(params["n_jobs"]))(
-        delayed(_with_one_thread)(turn, [each for each in ranked if each not in group], group, PORTFOLIO / name)
-        for name, group in groups.items()
-    )
+    cores = worker_count(params["n_jobs"]) if len(record) >= _FEWEST_FOR_PROCESSES else 1
+    with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
+        return Parallel(cores)(
+            delayed(turn)([each for each in ranked if each not in group], group, PORTFOLIO / name)
+            for name, group in groups.items()
+        )
 
 
 def write_losses(path: Path, by_dataset: dict[str, list[float]], params: Params) -> None:
@@ -42,11 +46,6 @@ def write_losses(path: Path, by_dataset: dict[str, list[float]], params: Params)
 def read_losses(path: Path) -> pd.DataFrame:
     """A row for each dataset, and a column for each number of seconds."""
     return read_csv(path).set_index("dataset").rename(columns=float)
-
-
-def _with_one_thread(turn: Turn[_Result], *arguments: list[Recording] | Path) -> _Result:
-    with threadpool_limits(1):
-        return turn(*arguments)  # type: ignore[arg-type]
 
 
 def _check(settings: Params) -> None:

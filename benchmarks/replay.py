@@ -1,0 +1,81 @@
+"""Real fits that are held to the record's steps, beside their replays. Run it in the project's folder."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from piper_automl import PiperClassifier, PiperRegressor
+from piper_automl.engine.engine import Engine
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.search.auto.assembly import Assembly
+from piper_automl.search.auto.pool import Pool
+from piper_automl.search.auto.prices import Prices
+from piper_automl.search.auto.strategy import Strategy
+from piper_automl.search.loop import TrialLoop
+from piper_automl.search.plan import Plan
+from piper_automl.stages.project import PARAMS, RECORD
+from piper_automl.stages.record.recording import Recording
+from piper_automl.stages.record.tables import SCORING, Listed, Rows
+from piper_automl.stages.replay.searching import Replay
+
+RESULTS = Path(__file__).with_name("results") / "replay.csv"
+DATASETS = ("kickstarter", "hotel_bookings", "vowel", "used_cars_india", "taxi_tips", "kin8nm")
+SECONDS, WORKERS = 10, 2
+
+
+def plan_for(rows: Rows) -> Plan:
+    problem = rows.table.problem.name
+    kind = PiperRegressor if problem == "regression" else PiperClassifier
+    parameters = kind(SECONDS, scoring=SCORING[problem], n_jobs=WORKERS, random_state=0).get_params()
+    return Plan.from_parameters(parameters, problem).for_table(rows.table)
+
+
+def real_fit(rows: Rows, plan: Plan, seconds: float) -> tuple[float, set]:
+    """The test loss and the pipelines begun. As in a replay, all the time goes on the search, and nothing is refitted."""
+    table, deadline = rows.table, Deadline(seconds)
+    auto, problem = replace(plan.strategy, shares={"portfolio": 1}), table.problem
+    with Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:
+        pool, prices = Pool(engine, None), Prices(engine, auto.portfolio.costs)
+        trials = TrialLoop(engine, deadline, None, lambda: 0)
+        Strategy(plan, auto, trials, pool, prices, Assembly(engine, pool, prices, deadline)).run()
+        engine.stop_trials()
+        test, predicted = table.encoder.features_of(rows.X_test), 0
+        for member, weight in pool.weights.items():
+            plans = engine.runner.fold_plans_of(member.pipeline, member.trial.rows)
+            predicted += weight * np.mean(
+                [engine.fitted(member.pipeline, each).predict(test) for each in plans], axis=0
+            )
+        begun = {trial.pipeline for trial in engine.journal.trials}
+    return problem.loss(problem.bounded(predicted), rows.test_target), begun
+
+
+def compared(listed: Listed, params: dict) -> dict:
+    rows = Rows.of(listed, params)
+    plan = plan_for(rows)
+    real_fit(rows, plan, 2.5)  # Imports the libraries, which a replay does not count.
+    loss, begun = real_fit(rows, plan, SECONDS)
+    replay = Replay(Recording.read(RECORD / f"{listed.name}.npz"), plan.strategy.portfolio)
+    (replayed,) = replay.run(lambda state: plan.guide.surrogate.predict(state.steps()), [SECONDS], WORKERS)
+    problem, in_replay = replay.recorded.problem, {replay.recorded.pipelines[place] for place in replay.begun}
+    return {
+        "dataset": listed.name,
+        "real_over_replayed_loss": problem.in_users_unit(loss + problem.small_loss) / replayed,
+        "real_trials": len(begun),
+        "replayed_trials": len(in_replay),
+        "trials_in_both": len(begun & in_replay),
+    }
+
+
+def main() -> None:
+    params = yaml.safe_load(PARAMS.read_bytes())
+    everything = {each.name: each for each in map(Listed.of, params["record"]["datasets"])}
+    results = pd.DataFrame([compared(everything[name], params) for name in DATASETS]).round(4)
+    results.to_csv(RESULTS, index=False)
+    print(results.to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
