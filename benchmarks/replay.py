@@ -34,7 +34,7 @@ def plan_for(rows: Rows) -> Plan:
 
 
 def real_fit(rows: Rows, plan: Plan, seconds: float) -> tuple[float, set]:
-    """The test loss and the pipelines begun. As in a replay, all the time goes on the search, and nothing is refitted."""
+    """The test loss and the pipelines begun. As in a replay, all the time goes on the search, with no refit."""
     table, deadline = rows.table, Deadline(seconds)
     auto, problem = replace(plan.strategy, shares={"portfolio": 1}), table.problem
     with Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:

@@ -79,7 +79,7 @@ def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted
 
     monkeypatch.chdir(team.project)
     model = quick(structure=None, max_trials=3, surrogate="models:/piper-surrogate@near")
-    with pytest.raises(PiperError, match="does not know: 'ours.NeighboursFirst'"):
+    with pytest.raises(PiperError, match=r"does not know: 'ours\.NeighboursFirst'"):
         model.fit(*credit)
     board = model.set_params(trusted=["ours.NeighboursFirst"]).fit(*credit).leaderboard_
     assert "KNeighbors" in board.set_index("trial")["pipeline"][2]

@@ -25,7 +25,7 @@ def init(folder: Path, tables: tuple[str, ...], small: bool) -> None:
     """Write a DVC project in DIR. `dvc repro` there measures the tables, and trains and registers a surrogate."""
     if not all(map(find_spec, ("dvc", "mlflow", "matplotlib"))):
         raise PiperError("piper init needs the 'learn' extra: install piper-automl[learn]")
-    from piper_automl.stages.init import write_project
+    from piper_automl.cli.project import write_project
 
     write_project(folder, tables, small)
     say(f"Wrote {folder}. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")

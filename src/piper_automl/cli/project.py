@@ -13,10 +13,10 @@ from dvc.repo import Repo
 from dvc.scm import SCM, SCMError
 from scmrepo.git import Git
 
+from piper_automl.cli.output import say
 from piper_automl.errors import PiperError, quoted
 from piper_automl.files import write_text
 from piper_automl.problems.named import PROBLEMS
-from piper_automl.stages.project import say
 from piper_automl.stages.record.tables import Listed, inputs_of
 
 _TEMPLATES = Path(__file__).with_name("template")
