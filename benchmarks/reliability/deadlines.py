@@ -1,7 +1,7 @@
 """Every dataset under the default strategy and one other, and three generated tables under all of them."""
 
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,7 @@ def cases() -> Cases:
     listed = map(Listed.of, params["datasets"] + params["record"]["datasets"])
     sources = {each.source for each in listed if each.source.startswith("openml:") and each.problem != "regression"}
     learned = [int(each.removeprefix("openml:")) for each in sources]
-    # 11 optimizers and 4 searches have no common divisor, so every pair comes up.
-    pairs = zip(cycle(SEARCHES), cycle(["auto", *OPTIMIZERS]), strict=False)
+    pairs = cycle(product(SEARCHES, ["auto", *OPTIMIZERS]))
     runs: list[tuple] = []
     for table in sorted([*learned, *BENCH, *CONFIRM, *MORE_OF_THE_PAPER]):
         runs += [(table, "auto", "auto", SHORTEST), (table, *next(pairs), SHORTEST)]

@@ -38,7 +38,7 @@ def recording(*results, candidates=CANDIDATES, name="made up", **changes):
 
 
 def loss_of(of_true_class):
-    return pytest.approx(0.03 - np.log(of_true_class), rel=0.03)
+    return pytest.approx(0.03 - np.log(of_true_class), rel=0.005)
 
 
 def test_a_result_counts_once_its_worker_has_ended_it():

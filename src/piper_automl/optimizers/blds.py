@@ -26,8 +26,8 @@ class BLDS:
     """The settings of BLDS, to pass as `optimizer=`. It chooses operators on growing samples, and tunes nothing.
 
     A challenger differs from the incumbent in at most `discrepancy` nodes. `radius_scale` shrinks the poster's
-    confidence bounds, which at 1 rule out almost nothing. With `warm_start`, the first incumbents are pipelines that
-    did well in meta-training.
+    confidence bounds, which at 1 rule out almost nothing. With `warm_start`, the first incumbents come from the
+    portfolio.
 
     >>> BLDS(2, warm_start=True).discrepancy
     2

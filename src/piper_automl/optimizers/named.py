@@ -10,6 +10,7 @@ from piper_automl.optimizers.blds import BLDS
 from piper_automl.optimizers.cmab import CMAB
 from piper_automl.optimizers.daub import DAUB
 from piper_automl.optimizers.hyperband import Hyperband
+from piper_automl.optimizers.mosaic import Mosaic
 from piper_automl.optimizers.protocol import Optimizer
 from piper_automl.optimizers.random import RandomSearch
 from piper_automl.optimizers.space import OptimizerFactory, Space
@@ -25,6 +26,7 @@ OPTIMIZERS: dict[str, OptimizerFactory] = {
     "cmab": CMAB(),
     "daub": DAUB(),
     "hyperband": Hyperband,
+    "mosaic": Mosaic,
     "random": RandomSearch,
 }
 SETTINGS = (ADMM, BLDS, CMAB, DAUB)

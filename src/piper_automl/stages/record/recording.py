@@ -26,8 +26,8 @@ from piper_automl.problems.regression import Regression
 from piper_automl.tables.features import Block
 
 FORMAT = 2
-# A byte counts steps of about 4% in the root of a row's loss, and finer ones near 0.
-_STEPS, _STEPS_OF_FORMAT_1 = 24, 24
+# A byte counts steps in the fourth root of a row's loss, up to the pipeline's greatest. They are finest near 0.
+_STEPS, _STEPS_OF_FORMAT_1 = 127, 24
 _SIZE_OF_FORMAT_1 = ("rows", "fits", "inner_rows", "inner_fits", "columns", "width", "classes")
 _TIMEOUT_OF_FORMAT_1 = 8.0
 
@@ -47,8 +47,8 @@ class Measured:
     @classmethod
     def of(cls, seconds: tuple[float, ...], loss_inputs: np.ndarray, problem: str, was_cut_short: bool) -> "Measured":
         roots = np.sqrt(-np.log(loss_inputs.clip(max=1))) if problem == Classification.name else loss_inputs
-        scale = float(f"{np.sqrt(np.mean(roots**2)) / 2:.3g}") or 1
-        codes = np.rint(_STEPS * np.arcsinh(roots / scale)).clip(-127, 127).astype(np.int8)
+        scale = float(f"{np.abs(roots).max():.4g}") or 1
+        codes = np.rint(_STEPS * np.sign(roots) * np.sqrt(np.abs(roots) / scale)).astype(np.int8)
         return cls(seconds, codes, scale, was_cut_short)
 
     @classmethod
@@ -58,7 +58,8 @@ class Measured:
     def loss_inputs(self, problem: str) -> np.ndarray | None:
         if self.codes is None:
             return None
-        roots = self.scale * np.sinh(self.codes.astype(np.float32) / _STEPS)
+        shares = self.codes.astype(np.float32) / _STEPS
+        roots = self.scale * shares * np.abs(shares)
         return np.exp(-(roots**2)).clip(LEAST_PROBABILITY) if problem == Classification.name else roots
 
 
