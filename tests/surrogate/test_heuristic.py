@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from support import DATA, credit_table, info_of, quick
+from support import DATA, DEFAULT, credit_table, info_of, quick
 
 from piper_automl import PiperWarning
+from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.surrogate.heuristic import OwnClass
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.steps import SEARCH_FEATURES
@@ -32,6 +33,14 @@ def test_the_default_strategy_follows_the_ratings_and_tells_of_the_trials_so_far
     )
     tried = learners_tried(quick(structure=None, max_trials=6, surrogate=surrogate).fit(*credit))
     assert tried[1] == "GaussianNB" and "Discriminant" in tried[:3] and len(set(tried[:5])) == 5
+
+
+def test_the_fixed_order_is_the_portfolios(credit):
+    model = quick(structure=None, max_trials=7, surrogate="fixed-order").fit(*credit)
+    info = info_of(model)
+    order = portfolio_for("classification").pipelines_for(240, DEFAULT.for_blocks(info.encoder.blocks))
+    assert [trial.pipeline for trial in info.history.trials[:6]] == order[:6]
+    assert model.surrogate_.address == "fixed-order"
 
 
 def test_the_papers_search_follows_the_ratings_as_far_as_the_budget_bears(tmp_path):

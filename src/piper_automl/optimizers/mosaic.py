@@ -26,7 +26,7 @@ class Mosaic:
     def __init__(self, space: Space, seed: int) -> None:
         self._generator = np.random.default_rng(seed)
         self._coding = coding = Coding(space, self._generator)
-        estimators = [(each,) for each in range(coding.counts[0])]
+        estimators: list[Path] = [(each,) for each in range(coding.counts[0])]
         self._starts = deque([*map(coding.at_defaults, estimators)])
         self._starts += (coding.below(each, 1)[0] for _ in range(_RANDOM_STARTS) for each in estimators)
         self._children: dict[Path, list[Path]] = defaultdict(list, {(): estimators})

@@ -39,6 +39,13 @@ class GainForest:
         return self.forest.predict(steps.to_numpy()) ** 2 / (dearness + COST_OF_A_PLACE) / (place + 2) ** self.caution
 
 
+class FixedOrder:
+    """It rates all steps alike, which leaves the portfolio's order."""
+
+    def predict(self, steps: pd.DataFrame) -> np.ndarray:
+        return np.zeros(len(steps))
+
+
 @dataclass(frozen=True)
 class OwnClass:
     """`stored` is the `fitted` object in skops' format, which names its class and holds none of its code."""
@@ -82,7 +89,7 @@ class OwnClass:
 class Heuristic(Archived):
     """The `model` reads those `features` of `Steps`. The step with the greatest rating is tried first."""
 
-    model: GainForest | OwnClass
+    model: GainForest | OwnClass | FixedOrder
     features: Sequence[str]
     meta_features: MetaFeatures
     datasets: list[str]
@@ -103,7 +110,9 @@ class Heuristic(Archived):
         header = {"format": FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
         if isinstance(model, OwnClass):
             return header, {"own": np.frombuffer(model.stored, np.uint8)}
-        return header | {"caution": model.caution}, vars(model.forest)
+        return (
+            (header | {"caution": model.caution}, vars(model.forest)) if isinstance(model, GainForest) else (header, {})
+        )
 
     @classmethod
     def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":

@@ -11,10 +11,13 @@ import numpy as np
 from piper_automl.errors import PiperError, quoted
 from piper_automl.registry import is_registered, read_registered
 from piper_automl.surrogate.archive import FORMAT, Header, read_archive
-from piper_automl.surrogate.heuristic import Heuristic
+from piper_automl.surrogate.heuristic import FixedOrder, Heuristic
+from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
+from piper_automl.surrogate.steps import SEARCH_FEATURES
 from piper_automl.surrogate.surrogate import Surrogate
 
 PACKAGED = ("champion", "paper")
+FIXED_ORDER = "fixed-order"
 FILE_NAME = "surrogate.npz"
 
 
@@ -34,6 +37,9 @@ def load_surrogate(
     name = "champion" if name is None else name
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
+    if name == FIXED_ORDER:
+        unused_recipe = MetaFeatures(VERSION, max_rows=20, max_columns=1, max_classes=2, measures={})
+        return Heuristic(FixedOrder(), SEARCH_FEATURES, unused_recipe, []), f"{name} (packaged)"
     if isinstance(name, str) and name in PACKAGED:
         return read_surrogate(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
     if is_registered(name):
@@ -44,7 +50,7 @@ def load_surrogate(
     path = Path(name).expanduser()
     if not path.exists():
         raise PiperError(
-            f"There is no surrogate {str(name)!r}. Give one of {quoted(PACKAGED)}, the path of a surrogate file, "
+            f"There is no surrogate {str(name)!r}. Give one of {quoted([*PACKAGED, FIXED_ORDER])}, the path of a surrogate file, "
             "or an address such as models:/piper-surrogate@champion"
         )
     path = path / FILE_NAME if path.is_dir() else path

@@ -62,7 +62,7 @@ class Steps:
         parts = [
             np.column_stack([places, seconds, seconds / self._usual_seconds]),
             self._fixed[list(places)],
-            [so_far.features(self.pipelines[place]) for place in places],
+            np.array([so_far.features(self.pipelines[place]) for place in places]),
             np.tile(self._table, (len(places), 1)),
         ]
         return pd.DataFrame(np.hstack(parts), self._names[list(places)], self._columns)

@@ -77,7 +77,7 @@ class Surrogate(Archived):
             raise PiperError(f"The surrogate was trained on features that {source} lacks: {quoted(unknown)}")
 
     def contents(self) -> tuple[Header, dict[str, np.ndarray]]:
-        header = {
+        header: Header = {
             "format": 2 if self.cost else 1,
             "label": self.label,
             "features": self.features,

@@ -64,6 +64,9 @@ def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
         say(f"{listed.name}: {len(todo) - len(checkpoint.trials.keys() & todo)} pipelines on {len(rows.table)} rows")
         recording = measured(recording, todo, rows, checkpoint, params)
         say(f"  {time.monotonic() - started:.0f} seconds")
+    if all(each.codes is None for each in recording.by_pipeline.values()):
+        checkpoint.discard()
+        raise PiperError(f"No pipeline succeeded on {listed.source}. Mend the table, or take it out of record.datasets")
     recording.write(path)
     checkpoint.discard()
     return True

@@ -13,6 +13,7 @@ from piper_automl.errors import PiperError, require_one_of
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.named import PROBLEMS
 from piper_automl.problems.number_scoring import regression_for
+from piper_automl.problems.problem import ProblemReader
 from piper_automl.problems.targets import target_to_fit
 from piper_automl.stages.project import Params, file_hash
 from piper_automl.tables.files import FileOptions
@@ -24,7 +25,10 @@ from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
 SCORING = {"classification": "neg_log_loss", "regression": "neg_root_mean_squared_error"}
-_READERS = {"classification": Classification.learn, "regression": partial(regression_for, scoring="r2")}
+_READERS: dict[str, ProblemReader] = {
+    "classification": Classification.learn,
+    "regression": partial(regression_for, scoring="r2"),
+}
 _TEST_SHARE = 0.3
 # As in a fit that is short of time: five folds, three from so many rows on, and then one split.
 _ROWS_FOR_THREE_FOLDS, _ROWS_FOR_ONE_SPLIT, _PARTS = 1000, 5000, 4

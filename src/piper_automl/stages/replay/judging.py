@@ -9,6 +9,7 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, require_integer, require_positive
+from piper_automl.portfolio.portfolio import FILE_NAME
 from piper_automl.runtime.workers import worker_count
 from piper_automl.stages.project import PORTFOLIO, Params, read_csv, write_csv
 from piper_automl.stages.record.recording import Recording
@@ -29,7 +30,8 @@ def in_turns(turn: Turn[_Result], record: Sequence[Recording], params: Params) -
     count = min(params["replay"]["groups"], len(record))
     # In this order, each group has both problems and tables of all sizes.
     ranked = sorted(record, key=lambda each: (each.problem_name, each.rows, each.dataset))
-    groups = {f"without-{nth + 1}.json": ranked[nth::count] for nth in range(count)} | {"portfolio.json": []}
+    groups = {f"without-{nth + 1}.json": ranked[nth::count] for nth in range(count)}
+    groups[FILE_NAME] = []
     cores = worker_count(params["n_jobs"]) if len(record) >= _FEWEST_FOR_PROCESSES else 1
     with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
         return Parallel(cores)(
