@@ -110,9 +110,9 @@ class Heuristic(Archived):
         header = {"format": FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
         if isinstance(model, OwnClass):
             return header, {"own": np.frombuffer(model.stored, np.uint8)}
-        return (
-            (header | {"caution": model.caution}, vars(model.forest)) if isinstance(model, GainForest) else (header, {})
-        )
+        if isinstance(model, GainForest):
+            return header | {"caution": model.caution}, vars(model.forest)
+        return header, {}
 
     @classmethod
     def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":

@@ -50,8 +50,8 @@ def load_surrogate(
     path = Path(name).expanduser()
     if not path.exists():
         raise PiperError(
-            f"There is no surrogate {str(name)!r}. Give one of {quoted([*PACKAGED, FIXED_ORDER])}, the path of a surrogate file, "
-            "or an address such as models:/piper-surrogate@champion"
+            f"There is no surrogate {str(name)!r}. Give one of {quoted([*PACKAGED, FIXED_ORDER])}, the path of a "
+            "surrogate file, or an address such as models:/piper-surrogate@champion"
         )
     path = path / FILE_NAME if path.is_dir() else path
     return read_surrogate(path, trusted), f"{path.name} (file)"
