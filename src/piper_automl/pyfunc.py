@@ -1,18 +1,14 @@
 """What `mlflow.pyfunc.load_model` returns for a logged model. Logged models name this module, so it must not move."""
 
-import os
 import sys
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError
 from piper_automl.estimator.loading import load
 from piper_automl.tracking.signature import INTERVAL, PROBA
-
-# MLflow's `model_config` cannot carry trust, since a model brings its own values for that.
-_TRUST = "PIPER_TRUST"
+from piper_automl.trust import trusted_through_mlflow
 
 
 class _ModelFunction:
@@ -37,12 +33,8 @@ class _ModelFunction:
 
 def _load_pyfunc(path: str) -> _ModelFunction:
     _let_server_read_csv()
-    try:
-        return _ModelFunction(load(path, trusted=os.environ.get(_TRUST, "").replace(",", " ").split()))
-    except PiperError as error:
-        if "trusted=" not in str(error):
-            raise
-        raise PiperError(f"{error}. Through MLflow, list them in the environment variable {_TRUST}") from error
+    with trusted_through_mlflow() as trusted:
+        return _ModelFunction(load(path, trusted=trusted))
 
 
 def _as_table(given: Any) -> Any:

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import DATA, DEFAULT, prices_table, quick
+from support import DATA, DEFAULT, info_of, prices_table, quick
 
 from piper_automl import PiperError, PiperRegressor
 from piper_automl.operators.catalogues import CATALOGUES, catalogue_from
@@ -61,8 +61,8 @@ def test_a_portfolio_of_format_1_still_opens_a_fit_and_leaves_numbers_to_ours(cr
 def test_a_portfolio_of_format_2_still_opens_a_fit():
     portfolios = load_portfolios(sample := DATA / "portfolio-v2.json")
     model = quick(PiperRegressor, structure=None, portfolio=sample).fit(*prices_table())
-    assert model.leaderboard_["pipeline"][0] == "@@FIRST"
-    assert price(portfolios["classification"]) == pytest.approx(0, rel=1e-3)
+    assert info_of(model).history.best.pipeline.steps[-1].operator == "LightGBM" and model.score(*prices_table()) > 0.8
+    assert price(portfolios["classification"]) == pytest.approx(0.13657, rel=1e-3)
 
 
 @pytest.mark.parametrize(

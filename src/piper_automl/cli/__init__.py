@@ -8,6 +8,7 @@ import click
 
 from piper_automl.cli.deciding import decide
 from piper_automl.cli.fitting import fit
+from piper_automl.cli.init import init
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.predicting import drift, predict
 from piper_automl.cli.shipping import compact, export, log, refit
@@ -52,7 +53,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, predict, evaluate, show, report, decide, drift, refit, compact, export, log],
+    commands=[fit, predict, evaluate, show, report, decide, drift, refit, compact, export, log, init],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="piper-automl")

@@ -20,9 +20,9 @@ from piper_automl.problems.named import PROBLEMS
 from piper_automl.stages.record.tables import Listed, inputs_of
 
 _TEMPLATES = Path(__file__).with_name("template")
-_FILES = {name: name for name in ("dvc.yaml", "params.yaml", "my_heuristics.py", "README.md")} | {
-    ".gitignore": "gitignore"
-}
+# Under their own names, DVC and git would take some of them for a part of the repository that holds this package.
+_FILES = {"dvc.yaml": "dvc.yaml.in", "params.yaml": "params.yaml.in", ".gitignore": "gitignore.in"}
+_FILES |= {name: name for name in ("my_heuristics.py", "README.md")}
 _FULL = {"candidates": 150, "max_rows": 8000, "seconds": [1, 2, 5, 10, 20, 60]}
 _SMALL = {"candidates": 30, "max_rows": 1500, "seconds": [0.2, 0.5, 1, 2, 5]}
 

@@ -16,7 +16,7 @@ import numpy as np
 from piper_automl import limits
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.graph import Node
-from piper_automl.errors import DAMAGE, PiperError, quoted
+from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.files import replacing
 from piper_automl.model.consistency import check_info, check_model
 from piper_automl.model.migration import present_content, present_header, present_model, with_present_types
@@ -28,6 +28,7 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.made_up import made_up_codes
 from piper_automl.tags import tagged, untagged
+from piper_automl.trust import require_trust
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
 FORMAT, _FIRST_WITH_TAGS = 5, 5
@@ -36,17 +37,6 @@ _HEADER = "model.json"
 _FITTED = "fitted.skops"
 _LIBRARIES = ("scikit-learn", "lightgbm")
 _PROBE_ROWS = 8
-
-# What our operators are made of, beyond our `stored` types and those that skops trusts itself.
-_KNOWN_TYPES = frozenset(
-    {
-        "collections.OrderedDict",
-        "collections.defaultdict",
-        "lightgbm.basic.Booster",
-        "lightgbm.sklearn.LGBMClassifier",
-        "sklearn.tree._tree.Tree",
-    }
-)
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -107,11 +97,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         changed = {
             name: then for name, then in header["versions"].items() if name in _LIBRARIES and then != version(name)
         }
-    if refused := sorted(set(foreign) - _KNOWN_TYPES - ours - set(trusted)):
-        raise PiperError(
-            f"{path} uses code that PIPER does not know: {quoted(refused, most=len(refused))}. If you trust it, name "
-            "each one in load(..., trusted=[...]) or with --trust"
-        )
+    require_trust(set(foreign) - ours, trusted, path, "load(..., trusted=[...])")
     try:
         with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
             content = skops.io.loads(payload, trusted=foreign)
