@@ -106,7 +106,7 @@ def test_measurements_of_format_1_are_learned_from_and_replayed(project):
     shutil.copy(DATA / "measurements-v1.npz", EARLIER_MEASUREMENTS / "diabetes.npz")
     first, *others = (earlier := read_record()[-1]).by_pipeline.values()
     assert (len(others), len(first.codes), earlier.validation_rows) == (2, 768, 384)
-    assert -np.log(first.loss_inputs("classification")).mean() == pytest.approx(0.49258, rel=2e-3)
+    assert -np.log(first.loss_inputs("classification")).mean() == pytest.approx(0.49258, abs=1e-4)
     portfolio(params_with())
     heuristic("forest", params_with())
     learned = read_portfolios(PORTFOLIO / "portfolio.json")["classification"]

@@ -128,13 +128,14 @@ def _of_format_1(dataset: str, header: dict[str, Any], codes: np.ndarray) -> Rec
     size = Size(*(header["size"][name] for name in _SIZE_OF_FORMAT_1))
     kinds = [Block("", "category", extra + 1, extra + 1)] if (extra := size.width - size.columns) > 0 else []
     size = replace(size, blocks=(*kinds, *[Block("", "number", 1)] * (size.columns - len(kinds))))
-    of_true_class, by_pipeline = iter(np.exp(-((codes / _STEPS_OF_FORMAT_1) ** 2))), {}
+    # It counted steps in the square root. The codes are not rounded again, so that nothing is lost.
+    recoded, by_pipeline = iter(_STEPS * np.sqrt(codes / _STEPS_OF_FORMAT_1)), {}
     for structure, steps, seconds in header["candidates"]:
         pipeline = up_to_date(Pipeline.from_data(structure, steps))
         by_pipeline[pipeline] = Measured.failed(pipeline, _TIMEOUT_OF_FORMAT_1)
         if seconds:
-            rows, padded = next(of_true_class), (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
-            by_pipeline[pipeline] = Measured.of(padded, np.r_[rows[::2], rows[1::2]], Classification.name, False)
+            own, padded = next(recoded), (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
+            by_pipeline[pipeline] = Measured(padded, np.r_[own[::2], own[1::2]], scale=1)
     count = codes.shape[-1]
     rows = count if size.fits > 1 else size.rows + count
     return Recording(dataset, "", "", Classification.name, rows, (count + 1) // 2, size, {}, "", by_pipeline)
