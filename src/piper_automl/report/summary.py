@@ -144,7 +144,8 @@ def search_lines(info: ModelInfo) -> list[str]:
     hidden = len(ranked) - _STRUCTURES_SHOWN
     return [
         f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
-        *["            It learned on classes, and was shown the target in bins"] * (not class_names(info)),
+        *["            It learned on classes, and was shown the target in bins"]
+        * (not class_names(info) and search.estimate_of != "gain"),
         f"Search      {search.settings['variant']} weighed {len(ranked)} structures in {search.seconds:.2f} s"
         + (", and was cut short" if search.cut_short else ""),
         f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",
