@@ -110,6 +110,7 @@ stages:
       - src/piper_automl/portfolio/costs.py
       - src/piper_automl/search/auto/selection.py
       - src/piper_automl/stages/portfolio.py
+      - src/piper_automl/stages/record/openings.txt
       - src/piper_automl/stages/replay/costing.py
       - src/piper_automl/stages/replay/ordering.py
       - src/piper_automl/stages/replay/recorded.py

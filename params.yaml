@@ -81,12 +81,18 @@ record:
   # As `datasets`, with `problem` and `name` if need be. benchmarks/panel/tables.csv has each file's public source.
   datasets:
     - {source: auto_mpg.parquet, target: mpg, problem: regression}
+    - {source: avocado_prices.parquet, target: AveragePrice, problem: regression}
     - {source: 'openml:27', name: colic}
     - {source: concrete.parquet, target: strength, problem: regression}
     - {source: 'openml:37', name: diabetes}
+    - {source: 'openml:1471', name: eeg-eye-state}
+    - {source: hotel_bookings.parquet, target: is_canceled}
     - {source: 'openml:1480', name: ilpd}
+    - {source: insurance_charges.parquet, target: charges, problem: regression}
     - {source: 'openml:1063', name: kc2}
     - {source: kickstarter.parquet, target: state}
+    - {source: 'openml:189', name: kin8nm, problem: regression}
+    - {source: 'openml:1050', name: pc3}
     - {source: used_cars_india.parquet, target: selling_price, problem: regression}
 
 # Where the files of `record.datasets` are. Only measuring needs them.

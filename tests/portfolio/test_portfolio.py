@@ -9,7 +9,7 @@ from piper_automl.portfolio.branches import suited
 from piper_automl.portfolio.costs import Size, work_by_node
 from piper_automl.portfolio.loading import load_portfolios, portfolio_for
 from piper_automl.portfolio.notation import checked, read_pipelines
-from piper_automl.stages.record.stage import candidates_in
+from piper_automl.stages.record.stage import candidates_in, read_openings
 
 SAMPLE = DATA / "portfolio-v1.json"
 SIZE = Size(rows=1000, fits=5, inner_rows=1000, inner_fits=5, columns=10, width=10, outputs=2)
@@ -24,6 +24,7 @@ def price(portfolio):
 def test_every_candidate_is_distinct_and_reads_back_from_how_it_prints():
     assert len(set(map(checked, CANDIDATES))) == 150
     assert read_pipelines("\n".join(map(str, CANDIDATES))) == CANDIDATES
+    assert all(set(opening) <= set(CANDIDATES) for opening in read_openings().values())
 
 
 @pytest.mark.parametrize("problem", CATALOGUES)
@@ -53,7 +54,7 @@ def test_a_candidate_loses_the_branches_and_parameters_that_do_not_apply(operato
 def test_a_portfolio_of_format_1_still_opens_a_fit_and_leaves_numbers_to_ours(credit):
     portfolio = portfolio_for("classification", SAMPLE)
     board = quick(structure=None, max_trials=2, portfolio=SAMPLE).fit(*credit).leaderboard_
-    assert set(board["status"]) == {"ok"} and set(board["pipeline"]) <= set(map(str, portfolio.for_small_tables))
+    assert set(board["status"]) == {"ok"} and set(board["pipeline"]) <= set(map(str, portfolio.orders["small"]))
     assert price(portfolio) == pytest.approx(0.12552, rel=1e-3)
     assert portfolio_for("regression", SAMPLE) == portfolio_for("regression")
 

@@ -21,7 +21,7 @@ from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Proposal
 from piper_automl.portfolio.loading import portfolio_for
-from piper_automl.portfolio.portfolio import write_portfolios
+from piper_automl.portfolio.portfolio import KINDS, write_portfolios
 from piper_automl.search import plan
 from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
@@ -133,7 +133,7 @@ def test_a_stack_cannot_read_a_rows_label_from_its_twins(tmp_path):
     cells, coins = random.integers(3, size=(600, 4)), random.integers(2, size=600)
     trees = Step.of("ExtraTrees", DEFAULT["ExtraTrees"].defaults | {"n_estimators": 30, "min_samples_leaf": 1})
     stack = Pipeline(Structure.parse("(N&e)>e"), (trees, trees))
-    model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, for_small_tables=(stack,))).fit(cells, coins)
+    model = auto(1, cv=5, portfolio=portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (stack,)))).fit(cells, coins)
     assert model.leaderboard_.set_index("structure")["log_loss"]["(N&e)>e"] > 0.98 * np.log(2)
 
 
@@ -244,7 +244,7 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
     boosting, weak = plain("LightGBM"), [plain("GaussianNB", var_smoothing=10.0**-each) for each in range(1, 9)]
     monkeypatch.setattr(assembly, "_SHARE_FOR_REFITS", share_for_refits)
     monkeypatch.setattr(Allowance, "proposal", lambda _, each: Proposal(each, 1500 if each == boosting else None))
-    portfolio = portfolio_file(tmp_path, for_large_tables=(boosting, *weak))
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (boosting, *weak)))
     model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
     trials = info_of(model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))).history.trials
     assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]

@@ -110,7 +110,7 @@ def test_measurements_of_format_1_are_learned_from_and_replayed(project):
     portfolio(params_with())
     heuristic("forest", params_with())
     learned = read_portfolios(PORTFOLIO / "portfolio.json")["classification"]
-    assert "diabetes" in learned.datasets and earlier.by_pipeline.keys() <= set(learned.for_small_tables)
+    assert "diabetes" in learned.datasets and earlier.by_pipeline.keys() <= set(learned.orders["small"])
     assert "diabetes" in (HEURISTICS / "forest/losses.csv").read_text()
 
 

@@ -24,7 +24,7 @@ PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
 SIZE = Size(1000, 5, 1000, 5, columns=10, width=10, outputs=2, blocks=(Block("", "number", 1),) * 10)
 LEARNERS = ("KNeighbors", "GaussianNB", "LinearSVC", "Discriminant", "ExtraTrees")
 CANDIDATES = tuple(pipeline("N>e", name, base=DEFAULT) for name in LEARNERS)
-AS_LISTED = Portfolio(CANDIDATES, CANDIDATES, CostModel({}, [1000, 10, 2]), ())
+AS_LISTED = Portfolio({"small": CANDIDATES}, CostModel({}, [1000, 10, 2]), ())
 
 
 def result(of_true_class, seconds=1, on_test_rows=None):
@@ -56,22 +56,27 @@ def test_neither_the_ensemble_nor_the_oracle_sees_the_test_rows():
 def test_a_failure_costs_its_time_and_a_shared_node_is_paid_once():
     scaled = [pipeline("t>e", "PCA", name, base=DEFAULT) for name in LEARNERS[:3]]
     results = [replace(result(0.5), seconds=(10, 1)), Measured((0, 5)), replace(result(0.9), seconds=(10, 1))]
-    replay = Replay(recording(*results, candidates=scaled), replace(AS_LISTED, for_small_tables=tuple(scaled)))
+    replay = Replay(recording(*results, candidates=scaled), replace(AS_LISTED, orders={"small": tuple(scaled)}))
     assert replay.run(in_portfolio_order, [16.5, 17.5], workers=1) == [loss_of(0.5), loss_of(0.9)]
 
 
 def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
     best, copy, dear, cheap = result([0.95, 0.5]), result([0.93, 0.5]), result([0.45, 0.9], 9), result([0.45, 0.9])
-    assert greedy_order([Recorded(recording(Measured((9,)), copy, dear, cheap, best), CANDIDATES)], [1])[:2] == [4, 3]
+    assert greedy_order(4, [Recorded(recording(Measured((9,)), copy, dear, cheap, best), CANDIDATES)], [1])[:2] == [
+        4,
+        3,
+    ]
 
 
-def test_large_tables_get_the_order_that_large_tables_taught():
+@pytest.mark.parametrize(("copies", "expected"), [(1, [1, 1]), (15, [3, 4])])
+def test_enough_tables_of_a_kind_overrule_the_listed_order_for_that_kind(copies, expected):
     everything = [
         Recorded(recording(*(result(0.9 if nth == winner else 0.6) for nth in range(5)), rows=rows), CANDIDATES)
-        for rows, winner in ((500, 1), (900, 1), (9000, 2))
+        for rows, winner in ((500, 3), (9000, 4))
     ]
-    portfolio = learn_portfolio(everything, CANDIDATES, "classification")
-    assert [portfolio.pipelines_for(rows, DEFAULT)[0] for rows in (1000, 5000)] == list(CANDIDATES[1:3])
+    portfolio = learn_portfolio(everything * copies, CANDIDATES, "classification")
+    orders = [list(map(CANDIDATES.index, portfolio.pipelines_for(rows, DEFAULT))) for rows in (1000, 5000)]
+    assert [order[:2] for order in orders] == [[0, each] for each in expected]
 
 
 def test_costs_are_learned_and_grow_in_proportion_beyond_what_was_measured():

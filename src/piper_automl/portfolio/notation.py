@@ -17,14 +17,21 @@ def read_pipelines(text: str) -> list[Pipeline]:
     >>> [each.outline for each in read_pipelines("made = Dates & N\\nmade > LightGBM(num_leaves=8)")]
     ['(N & Dates) > LightGBM']
     """
-    named, pipelines = {"N": Branch(PASS, ())}, []
+    return read_sections(text)[""]
+
+
+def read_sections(text: str) -> dict[str, list[Pipeline]]:
+    """A line in quotes is the heading of those after it."""
+    named, sections, heading = {"N": Branch(PASS, ())}, {"": list[Pipeline]()}, ""
     for line in ast.parse(text).body:
         match line:
             case ast.Assign([ast.Name(name)], value):
                 named[name] = _branch(value, named)
+            case ast.Expr(ast.Constant(str(heading))):
+                sections[heading] = []
             case _:
-                pipelines.append(_branch(getattr(line, "value", line), named).pipeline)
-    return pipelines
+                sections[heading].append(_branch(getattr(line, "value", line), named).pipeline)
+    return sections
 
 
 def checked(pipeline: Pipeline) -> Pipeline:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,32 +17,42 @@ from piper_automl.portfolio.branches import suited
 from piper_automl.portfolio.costs import CostModel
 from piper_automl.portfolio.notation import checked
 from piper_automl.problems.classification import Classification
+from piper_automl.tables.features import Block
 
 FORMAT = 2
 FILE_NAME = "portfolio.json"
 _KIND = "piper-portfolio"
+KINDS = ("small", "large", "rich")
 # From so many rows on, other pipelines pay, such as deep networks.
-LARGE_FROM = 3000
+_LARGE_FROM, _MANY_LEVELS = 3000, 20
+
+
+def kind_of(rows: int, blocks: Sequence[Block] = ()) -> str:
+    """A rich table has much for makers to read."""
+    if any(block.kind in ("text", "moment", "entries") or block.indicators > _MANY_LEVELS for block in blocks):
+        return "rich"
+    return "large" if rows >= _LARGE_FROM else "small"
 
 
 @dataclass(frozen=True)
 class Portfolio:
-    """Candidates in the order in which to try them, and the datasets that taught it. `digest` is that of its file."""
+    """For each kind of table, candidates in the order in which to try them. `digest` is that of its file."""
 
-    for_small_tables: tuple[Pipeline, ...]
-    for_large_tables: tuple[Pipeline, ...]
+    orders: Mapping[str, tuple[Pipeline, ...]]
     costs: CostModel
     datasets: tuple[str, ...]
     digest: str = field(default="", compare=False)
 
-    def pipelines_for(self, rows: int, catalogue: Catalogue) -> list[Pipeline]:
-        order = self.for_large_tables if rows >= LARGE_FROM else self.for_small_tables
-        return list(dict.fromkeys(filter(None, (suited(candidate, catalogue) for candidate in order))))
+    def order_for(self, rows: int, blocks: Sequence[Block]) -> tuple[Pipeline, ...]:
+        return self.orders.get(kind_of(rows, blocks)) or self.orders[kind_of(rows)]
+
+    def pipelines_for(self, rows: int, catalogue: Catalogue, blocks: Sequence[Block] = ()) -> list[Pipeline]:
+        return list(dict.fromkeys(filter(None, (suited(each, catalogue) for each in self.order_for(rows, blocks)))))
 
 
 def write_portfolios(path: Path, by_problem: Mapping[str, Portfolio]) -> None:
     portfolios = by_problem.values()
-    candidates = list(dict.fromkeys(c for each in portfolios for c in (*each.for_small_tables, *each.for_large_tables)))
+    candidates = list(dict.fromkeys(each for own in portfolios for order in own.orders.values() for each in order))
     data = {
         "kind": _KIND,
         "format": FORMAT,
@@ -50,8 +60,7 @@ def write_portfolios(path: Path, by_problem: Mapping[str, Portfolio]) -> None:
         "candidates": [[str(each.structure), each.steps_as_data()] for each in candidates],
         "problems": {
             problem: {
-                "for_small_tables": list(map(candidates.index, each.for_small_tables)),
-                "for_large_tables": list(map(candidates.index, each.for_large_tables)),
+                "orders": {kind: list(map(candidates.index, order)) for kind, order in each.orders.items()},
                 "costs": asdict(each.costs),
             }
             for problem, each in by_problem.items()
@@ -82,8 +91,8 @@ def _from_data(data: Any) -> dict[str, Portfolio]:
     candidates = [checked(up_to_date(Pipeline.from_data(*entry))) for entry in data["candidates"]]
     portfolios = {}
     for problem, each in data["problems"].items():
-        small, large = (tuple(candidates[place] for place in each[f"for_{size}_tables"]) for size in ("small", "large"))
-        if not small or not large:
+        orders = {kind: tuple(candidates[place] for place in order) for kind, order in each["orders"].items()}
+        if not orders["small"] or not orders["large"]:
             raise PiperError("It has no pipelines")
         weights = {
             operator: {name: float(weight) for name, weight in own.items()}
@@ -91,17 +100,17 @@ def _from_data(data: Any) -> dict[str, Portfolio]:
         }
         rows, width, outputs = (max(int(most), 1) for most in each["costs"]["largest"])
         costs = CostModel(weights, [rows, width, outputs])
-        portfolios[problem] = Portfolio(small, large, costs, tuple(data["datasets"]), digest)
+        portfolios[problem] = Portfolio(orders, costs, tuple(data["datasets"]), digest)
     return portfolios
 
 
 def _of_format_1(data: Any) -> Any:
-    """It is of classes alone, and spells out each order."""
+    """It is of classes alone, spells out each order, and has none for rich tables."""
     candidates, small = [*data["pipelines"], *data["for_large_tables"]], len(data["pipelines"])
     weights = {
         operator: {"outputs" if name == "classes" else name: weight for name, weight in own.items()}
         for operator, own in data["costs"]["weights"].items()
     }
-    orders = {"for_small_tables": range(small), "for_large_tables": range(small, len(candidates))}
-    problems = {Classification.name: orders | {"costs": data["costs"] | {"weights": weights}}}
+    orders = {"small": range(small), "large": range(small, len(candidates))}
+    problems = {Classification.name: {"orders": orders, "costs": data["costs"] | {"weights": weights}}}
     return data | {"candidates": candidates, "problems": problems}

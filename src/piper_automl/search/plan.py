@@ -69,7 +69,8 @@ class Auto:
 
     def pipelines_for(self, table: Table) -> tuple[Pipeline, ...]:
         """Those, what the catalogue allows of the portfolio, and the estimators that the user chose and this lacks."""
-        pipelines = [*self.first_for(table), *self.portfolio.pipelines_for(len(table), self._ours)]
+        learned = self.portfolio.pipelines_for(len(table), self._ours, table.encoder.blocks)
+        pipelines = [*self.first_for(table), *learned]
         if pipelines and self.catalogue.for_symbol("e") == self._default.for_symbol("e"):
             return tuple(dict.fromkeys(pipelines))
         known = {pipeline.steps[-1].operator for pipeline in pipelines}

@@ -8,31 +8,33 @@ from statistics import geometric_mean
 import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.portfolio import LARGE_FROM, Portfolio, write_portfolios
+from piper_automl.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
 from piper_automl.stages.project import PORTFOLIO, Params, run_stage, say
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.record.stage import candidates_in, read_record
+from piper_automl.stages.record.stage import candidates_in, read_openings, read_record
 from piper_automl.stages.replay.costing import error_factor, learn_costs
 from piper_automl.stages.replay.judging import MARKS, in_turns, write_losses
-from piper_automl.stages.replay.ordering import greedy_order
+from piper_automl.stages.replay.ordering import corrected_order
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, at_random, in_portfolio_order
 
 # Other tables still have a little say in the order for large tables of classes, and so on.
-_WEIGHT_OF_OTHER_SIZE, _WEIGHT_OF_OTHER_PROBLEM = 0.1, 0.25
-_RANDOM_ORDERS = 3
+_WEIGHT_OF_OTHER_KIND, _WEIGHT_OF_OTHER_PROBLEM = 0.1, 0.4
+_RANDOM_ORDERS = 2
 
 
 def learn_portfolio(everything: Sequence[Recorded], candidates: Sequence[Pipeline], problem: str) -> Portfolio:
-    recordings = [each.recording for each in everything]
-    weights = [1 if each.problem_name == problem else _WEIGHT_OF_OTHER_PROBLEM for each in recordings]
+    recordings, openings = [each.recording for each in everything], read_openings()
+    weights = np.array([1 if each.problem_name == problem else _WEIGHT_OF_OTHER_PROBLEM for each in recordings])
 
-    def order(is_large: bool) -> tuple[Pipeline, ...]:
-        of_size = [1 if (each.rows >= LARGE_FROM) == is_large else _WEIGHT_OF_OTHER_SIZE for each in recordings]
-        return tuple(candidates[place] for place in greedy_order(everything, np.multiply(weights, of_size).tolist()))
+    def order(kind: str) -> tuple[Pipeline, ...]:
+        opening = (each for each in openings.get(kind) or openings[f"{kind} {problem}"] if each in candidates)
+        judged = list(map(candidates.index, dict.fromkeys([*opening, *candidates])))
+        of_kind = [1 if kind_of(each.rows, each.size.blocks) == kind else _WEIGHT_OF_OTHER_KIND for each in recordings]
+        return tuple(candidates[place] for place in corrected_order(judged, everything, (weights * of_kind).tolist()))
 
     datasets = tuple(sorted(each.dataset for each in recordings))
-    return Portfolio(order(False), order(True), learn_costs(everything, np.square(weights).tolist()), datasets)
+    return Portfolio({kind: order(kind) for kind in KINDS}, learn_costs(everything, (weights**3).tolist()), datasets)
 
 
 def portfolio(params: Params) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from piper_automl.errors import PiperError, quoted, require_integer, require_positive
 from piper_automl.files import read_json, write_json
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.notation import read_pipelines
+from piper_automl.portfolio.notation import read_pipelines, read_sections
 from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, fingerprint, say
 from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
@@ -23,7 +23,15 @@ _CONTENTS = RECORD / "contents.json"
 
 def candidates_in(params: Params) -> list[Pipeline]:
     require_integer("record.candidates", count := params["record"]["candidates"], 2)
-    return read_pipelines(Path(__file__).with_name("candidates.txt").read_text(encoding="utf-8"))[:count]
+    return read_pipelines(_text_of("candidates.txt"))[:count]
+
+
+def read_openings() -> dict[str, list[Pipeline]]:
+    return read_sections(_text_of("candidates.txt") + _text_of("openings.txt"))
+
+
+def _text_of(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def read_record() -> list[Recording]:

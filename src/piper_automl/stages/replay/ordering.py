@@ -10,7 +10,8 @@ from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
 # Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one.
 _LEAST_GAIN = 0.002
 # After so many, what a candidate is worth hardly depends on those just before it.
-_GREEDY_STEPS = 40
+_GREEDY_STEPS = 30
+_TABLES_OF_JUDGEMENT = 10
 
 
 class _Progress:
@@ -19,9 +20,7 @@ class _Progress:
     def __init__(self, recorded: Recorded) -> None:
         self._recorded, self._begun = recorded, list[int]()
         self._usual = np.median(recorded.prices(recorded.true_seconds))
-        losses = recorded.problem.losses(recorded.teaching).mean(axis=1) + recorded.problem.small_loss
-        self.lags = np.where(recorded.places < 0, np.log(losses.max()), np.log(losses)[recorded.places])
-        self.lags -= np.log(losses.min())
+        losses = recorded.problem.losses(recorded.teaching).mean(axis=1)
         self._ensemble = recorded.teaching[losses.argmax()]
         self._gains, self._weights = np.zeros(len(losses)), np.ones(len(losses), np.float32)
 
@@ -49,16 +48,21 @@ class _Progress:
         return np.where((places < 0) | np.isin(places, self._begun), 0, values[places])
 
 
-def greedy_order(everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
-    """Positions among the candidates. The first is the best alone of those that cost no more than the median one."""
-    progress = [_Progress(each) for each in everything]
+def corrected_order(judged: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+    """Between an order of all candidates and the greedy one, which counts for more the more tables there are."""
+    logarithms = [np.log(np.argsort(order) + 2) for order in (judged, greedy_order(judged[0], everything, weights))]
+    mean = np.average(logarithms, axis=0, weights=[_TABLES_OF_JUDGEMENT, sum(weights)])
+    return sorted(judged, key=mean.__getitem__)
+
+
+def greedy_order(first: int, everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+    """Positions among the candidates."""
+    progress, order = [_Progress(each) for each in everything], [first]
 
     def mean(values: list[np.ndarray]) -> np.ndarray:
         return np.average(values, axis=0, weights=weights)
 
-    lags, costs = mean([each.lags for each in progress]), mean([each.costs for each in progress])
-    order = [int(np.argmin(np.where(costs <= np.median(costs[costs > 0]), lags, np.inf)))]
-    while len(order) < len(costs):
+    while len(order) < len(everything[0].places):
         for each in progress:
             each.add(order[-1])
         costs = mean([each.costs for each in progress])

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from piper_automl.portfolio.portfolio import LARGE_FROM, Portfolio
+from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.search.auto.selection import MOST_IN_WAITING, cautious_weights
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.recorded import Recorded, gains_of
@@ -20,8 +20,7 @@ class Replay:
     """The state of one search. `begun` has the places of its trials in the portfolio's order for this table."""
 
     def __init__(self, recording: Recording, portfolio: Portfolio) -> None:
-        order = portfolio.for_large_tables if recording.rows >= LARGE_FROM else portfolio.for_small_tables
-        self.recorded = Recorded(recording, order)
+        self.recorded = Recorded(recording, portfolio.order_for(recording.rows, recording.size.blocks))
         self._predicted_seconds = self.recorded.predicted_seconds(portfolio.costs)
         self._losses = self.recorded.problem.losses(self.recorded.validation).mean(axis=1)
         self.restart()
