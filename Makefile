@@ -75,11 +75,11 @@ MEASURE = python -m benchmarks.panel.measure $(TABLES)
 WITH_PEERS := $(UV) run --no-project --isolated --with pyarrow --with 'autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3'
 panel: setup
 	$(WITH_PEERS) $(MEASURE) catboost --tables business
-	for each in default best; do $(WITH_PEERS) $(MEASURE) autogluon-$$each --budget 60 --tables 'business and in_panel' || exit; done
+	for each in default best; do $(WITH_PEERS) $(MEASURE) autogluon-$$each --budget 60 --tables business || exit; done
 	for each in lightgbm forest ridge; do $(RUN) $(MEASURE) $$each --tables 'problem == "regression"' || exit; done
 	$(RUN) $(MEASURE) piper --budget 10 --tables 'in_panel or business or problem == "regression"'
 	$(RUN) $(MEASURE) piper-without-makers --budget 10 --tables 'in_panel or business'
-	$(RUN) $(MEASURE) piper --budget 60 --tables 'in_panel and (business or rows > 5000)'
+	$(RUN) $(MEASURE) piper --budget 60 --tables 'business or (in_panel and rows > 5000)'
 	$(RUN) $(MEASURE) piper --budget 300 --tables 'in_panel and rows > 5000'
 	for each in 1 2; do $(RUN) python -m benchmarks.panel.against_lightgbm $(TABLES) --cores $$each || exit; done
 	$(RUN) python -m benchmarks.panel.figures

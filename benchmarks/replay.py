@@ -22,7 +22,7 @@ from piper_automl.stages.record.tables import SCORING, Listed, Rows
 from piper_automl.stages.replay.searching import Replay
 
 RESULTS = Path(__file__).with_name("results") / "replay.csv"
-DATASETS = ("kickstarter", "hotel_bookings", "vowel", "used_cars_india", "taxi_tips", "kin8nm")
+DATASETS = ("kickstarter", "hotel_bookings", "vowel", "used_cars_india", "avocado_prices", "kin8nm")
 SECONDS, WORKERS = 10, 2
 
 

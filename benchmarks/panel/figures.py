@@ -76,11 +76,16 @@ def comparisons() -> list[Comparison]:
     in_time = lightgbm.index.str.contains("latest")
     expected, expected_without = (losses(each, 10, "validation") for each in ("piper", "piper-without-makers"))
     found = [
+        Comparison("60 s against CatBoost, all business", ratios(minute, catboost, "business"), least_share=0.9),
         Comparison("60 s against CatBoost, business panel", ratios(minute, catboost, panel), least_share=0.9),
         Comparison("60 s against CatBoost, other business", ratios(minute, catboost, others), least_share=0.9),
         Comparison("10 s against CatBoost, business panel", ratios(ten, catboost, panel)),
         Comparison("10 s against CatBoost, other business", ratios(ten, catboost, others)),
         Comparison("60 s against AutoGluon's 60 s, business panel", ratios(minute, autogluon, panel), least_share=0.85),
+        Comparison(
+            "60 s against AutoGluon's 60 s, other business", ratios(minute, autogluon, others), least_share=0.85
+        ),
+        Comparison("Makers against none at 10 s, all business", ratios(ten, without, "business"), 1 / 1.05),
         Comparison("Makers against none at 10 s, business panel", ratios(ten, without, panel), 1 / 1.05),
         Comparison("Makers against none at 10 s, other business", ratios(ten, without, others), 1 / 1.05),
         Comparison(

@@ -62,10 +62,8 @@ def test_a_failure_costs_its_time_and_a_shared_node_is_paid_once():
 
 def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
     best, copy, dear, cheap = result([0.95, 0.5]), result([0.93, 0.5]), result([0.45, 0.9], 9), result([0.45, 0.9])
-    assert greedy_order(4, [Recorded(recording(Measured((9,)), copy, dear, cheap, best), CANDIDATES)], [1])[:2] == [
-        4,
-        3,
-    ]
+    recorded = Recorded(recording(Measured((9,)), copy, dear, cheap, best), CANDIDATES)
+    assert greedy_order(4, [recorded], [1])[:2] == [4, 3]
 
 
 @pytest.mark.parametrize(("copies", "expected"), [(1, [1, 1]), (15, [3, 4])])

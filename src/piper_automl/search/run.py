@@ -74,10 +74,8 @@ def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress
 
 def run_trials(table: Table, plan: Plan, trials: TrialLoop, progress: Progress) -> SearchRecord | None:
     seed, catalogue, portfolio = plan.setup.seed, plan.setup.catalogue, portfolio_for(table.problem.name)
-    blocks = table.encoder.blocks
-    experience = portfolio.pipelines_for(
-        len(table), CATALOGUES[table.problem.name]["default"].for_blocks(blocks), blocks
-    )
+    blocks, ours = table.encoder.blocks, CATALOGUES[table.problem.name]["default"]
+    experience = portfolio.pipelines_for(len(table), ours.for_blocks(blocks), blocks)
 
     def space_of(structure: Structure) -> Space:
         return Space(structure, catalogue, len(trials.engine.largest_fold_plan().fitted), experience)
