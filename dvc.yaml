@@ -110,8 +110,10 @@ stages:
       - src/piper_automl/portfolio/costs.py
       - src/piper_automl/search/auto/selection.py
       - src/piper_automl/stages/portfolio.py
+      - src/piper_automl/stages/record/candidates.txt
       - src/piper_automl/stages/record/openings.txt
       - src/piper_automl/stages/replay/costing.py
+      - src/piper_automl/stages/replay/judging.py
       - src/piper_automl/stages/replay/ordering.py
       - src/piper_automl/stages/replay/recorded.py
       - src/piper_automl/stages/replay/searching.py
@@ -122,7 +124,7 @@ stages:
   replay_paper:
     desc: Replay the paper's forest on tables left out
     cmd: python -m piper_automl.stages.heuristic paper
-    deps: [data/meta_dataset.csv, data/record, models/portfolio]
+    deps: [data/meta_dataset.csv, data/record, models/portfolio, src/piper_automl/stages/train.py]
     params: [seed, forest, meta_features, replay]
     outs:
       - models/heuristics/paper: {cache: false, persist: true}
@@ -148,7 +150,12 @@ stages:
     do:
       desc: Replay a class of your own on tables left out, and train it on all
       cmd: python -m piper_automl.stages.heuristic ${key}
-      deps: [data/record, models/portfolio, "${item.file}"]
+      deps:
+        - data/record
+        - models/portfolio
+        - ${item.file}
+        - src/piper_automl/stages/replay/lessons.py
+        - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "heuristics.${key}"]
       outs:
         - models/heuristics/${key}: {cache: false, persist: true}
@@ -156,7 +163,7 @@ stages:
   compare:
     desc: Make the heuristic that searches best the champion, and write it into the package
     cmd: python -m piper_automl.stages.compare --package
-    deps: [models/heuristics, models/paper/metrics.json, models/portfolio]
+    deps: [models/heuristics, models/paper/metrics.json, models/portfolio, src/piper_automl/stages/replay/comparison.py]
     params: [variants, heuristics]
     outs:
       - models/champion.npz: {cache: false, persist: true}

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_score, recall_score
-from support import DATA, piper, quick
+from support import DATA, credit_table, piper, quick
 
 from piper_automl import PiperError, load
 
@@ -184,3 +184,12 @@ def test_a_rule_that_cannot_be_followed_is_refused_before_the_search(rule, messa
 def test_a_flag_that_has_no_meaning_is_an_error(arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(DATA)
     assert message in piper(*arguments.replace("OUT", str(tmp_path / "out")).split(), status=2).stderr
+
+
+def test_a_reset_also_forgets_which_class_the_threshold_was_about(credit_model, tmp_path):
+    credit_model.save(path := tmp_path / "0.piper")
+    rules = (["--threshold", "0.3", "--positive", "bad"], ["--reset"], ["--threshold", "0.3"])
+    for number, rule in enumerate(rules, start=1):
+        piper("decide", path, *rule, "-o", path := tmp_path / f"{number}.piper")
+    model, rows = load(path), credit_table(seed=1)[0]
+    assert ((model.predict(rows) == "good") == (model.predict_proba(rows)[:, 1] > 0.3)).all()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DATA, piper, quick
 
-from piper_automl import PiperError, PiperRegressor, load
+from piper_automl import PiperError, PiperRegressor, PiperWarning, load
 
 
 def noisy_table(rows, seed):
@@ -78,3 +78,12 @@ def test_a_coverage_that_it_cannot_give_is_an_error(model, coverage, message):
 def test_a_model_without_a_record_of_errors_says_so():
     with pytest.raises(PiperError, match=r"no record of its errors.*Fit it again"):
         load(DATA / "model-v5-sparse.piper").predict_interval(np.zeros((1, 12)))
+
+
+def test_a_refit_in_another_unit_gives_no_intervals():
+    model = quick(PiperRegressor).fit(X[:400], y[:400])
+    assert model.refit(X[400:800], y[400:800]).predict_interval(X[:3]).shape == (3, 2)
+    with pytest.warns(PiperWarning, match="no intervals any more"):
+        in_cents = model.refit(X[400:800], 100 * y[400:800])
+    with pytest.raises(PiperError, match="interval"):
+        in_cents.predict_interval(X[:3])

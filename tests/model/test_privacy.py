@@ -5,9 +5,10 @@ import zipfile
 import numpy as np
 import pytest
 import skops.io
-from support import DATA, piper, quick
+from support import DATA, credit_table, model_of, piper, quick
 
 from piper_automl import load
+from piper_automl.tracking.signature import example_of
 
 X = np.random.default_rng(0).normal(size=(300, 4))
 
@@ -44,3 +45,15 @@ def test_a_file_of_format_4_says_that_it_holds_rows_and_loses_them_when_saved_ag
     load(old).save(new)
     assert "holds up to 300 rows" in piper("show", old).stdout and "300 rows" not in piper("show", new).stdout
     assert "scrambled" not in content_of(new) and len(content_of(new)["summary"]) == 90 / 5
+
+
+@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+def test_neither_a_remark_among_numbers_nor_a_rare_level_is_passed_on():
+    X, y = credit_table()
+    X = X.astype({"income": object}).assign(
+        mail=["shop@example.org"] * 5 + [f"p{n}@example.org" for n in range(9)] + [None] * 226
+    )
+    X.loc[3, "income"] = "ask Jane"
+    model = model_of(quick().fit(X, y))
+    assert "Jane" not in str(model.info.encoder) and model.info.encoder.columns[0].kind == "number"
+    assert set(example_of(model)["mail"]) == {"shop@example.org"}

@@ -104,6 +104,7 @@ def test_an_absent_file_keeps_its_recording_and_is_named_where_it_has_none(proje
 def test_measurements_of_format_1_are_learned_from_and_replayed(project):
     EARLIER_MEASUREMENTS.mkdir()
     shutil.copy(DATA / "measurements-v1.npz", EARLIER_MEASUREMENTS / "diabetes.npz")
+    record(params_with())
     first, *others = (earlier := read_record()[-1]).by_pipeline.values()
     assert (len(others), len(first.codes), earlier.validation_rows) == (2, 768, 384)
     assert -np.log(first.loss_inputs("classification")).mean() == pytest.approx(0.49258, abs=1e-4)
@@ -131,6 +132,7 @@ def test_a_recording_of_format_2_is_still_read():
         ({"datasets": [{"source": "credit.csv", "label": "class"}]}, "A dataset is openml:ID"),
         ({"datasets": [TABLES[0] | {"problem": "ranking"}]}, "The problem of credit.csv"),
         ({"datasets": [TABLES[0] | {"target": "job", "problem": "regression"}]}, "credit.csv: .* no numbers"),
+        ({"datasets": ["openml:2"]}, "give 'openml:2' their names"),
         ({"candidates": "all"}, "record.candidates"),
     ],
 )

@@ -48,6 +48,11 @@ def test_a_result_counts_once_its_worker_has_ended_it():
     assert replay.run(in_portfolio_order, seconds, workers=2) == list(map(loss_of, [0.5, 0.9, 0.9, 0.9]))
 
 
+def test_a_quick_second_step_is_no_worse_than_none_while_the_first_runs():
+    replay = Replay(recording(result(0.9, 6), result(0.6, 1)), AS_LISTED)
+    assert replay.run(in_portfolio_order, [2, 9], workers=2) == [loss_of(0.9)] * 2
+
+
 def test_neither_the_ensemble_nor_the_oracle_sees_the_test_rows():
     replay = Replay(recording(result(0.5), result(0.6, on_test_rows=0.99), result(0.9, on_test_rows=0.4)), AS_LISTED)
     assert replay.run(as_oracle, [2.5, 9], workers=1) == [loss_of(0.4)] * 2 and replay.begun == [0, 2, 1]

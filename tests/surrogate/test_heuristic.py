@@ -59,6 +59,15 @@ def test_a_heuristic_that_fails_in_the_middle_loses_no_trial(credit, tmp_path):
     assert (model.leaderboard_["status"] == "ok").sum() >= 5
 
 
+@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+@pytest.mark.parametrize("rate", [lambda rows: [np.nan] * rows, lambda rows: [np.inf] * rows, lambda rows: 1 / 0])
+def test_ratings_that_are_no_numbers_still_give_a_model_that_can_be_saved(credit, tmp_path, monkeypatch, rate):
+    surrogate = liking(tmp_path / "own.npz", trials=1)
+    monkeypatch.setattr(LinearRegression, "predict", lambda _, steps: rate(len(steps)))
+    model = quick(structure=None, max_trials=3, surrogate=surrogate).fit(*credit)
+    assert len(learners_tried(model)) >= 2 and model.score(*credit) > 0.8
+
+
 @pytest.mark.parametrize("name", ["surrogate-v3", "surrogate-v3-own"])
 def test_a_surrogate_of_format_3_still_rates_the_same(name):
     surrogate = load_surrogate(DATA / f"{name}.npz")[0]

@@ -25,6 +25,8 @@ def decided(model: Model, costs: Any, threshold: Any, positive_class: Any) -> Mo
         positive = model.scorer.focus if named is None else named
         decision = replace(decision, threshold=parameters["threshold"], positive=positive or 0)
         parameters |= {} if named is None else {"positive_class": _plain(problem.signature[named])}
+    elif info.decision.threshold is not None:  # The threshold may have been about another class than the fit.
+        parameters["positive_class"] = None if problem.positive is None else _plain(problem.signature[problem.positive])
     if decision == info.decision:
         return model
     labels = list(map(_plain, problem.signature))

@@ -21,6 +21,9 @@ from piper_automl.tables.summaries import summarize
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
+# In the logarithm of the target's spread. Beyond it, the errors of the fit say little of the new model's.
+_MOST_CHANGE = 0.4
+
 
 def refitted(
     model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, threads: int
@@ -39,8 +42,13 @@ def refitted(
             raise
         except Exception as error:  # An operator may be the user's.
             raise PiperError(f"Cannot refit on these {len(table)} rows: {type(error).__name__}: {error}") from error
+        intervals = info.intervals
+        if intervals and abs(np.log(table.problem.in_users_unit(1) / info.problem.in_users_unit(1))) > _MOST_CHANGE:
+            warn("The target's spread has changed, so the model has no intervals any more. A fit gives new ones")
+            intervals = None
     on_new_rows = replace(
         info,
+        intervals=intervals,
         problem=table.problem,
         encoder=table.encoder,
         history=replace(history, rows=len(table)),

@@ -58,7 +58,7 @@ class Mosaic:
         point, score = self._asked[proposal], 1 - result.loss
         self._told.append((point, score))
         for path in self._coding.paths_to(point):
-            self._scores[path].append(score if math.isfinite(score) else 0)
+            self._scores[path].append(score if math.isfinite(score) else min([0, *self._scores[()]]))
 
     def _child_of(self, path: Path) -> Path | None:
         """None if nothing is left to try below it."""

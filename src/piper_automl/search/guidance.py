@@ -5,8 +5,10 @@ from functools import cached_property
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 
 from piper_automl.engine.engine import Engine
+from piper_automl.errors import PiperError, warn
 from piper_automl.grammar.structure import Structure, slots
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Pipeline, Step
@@ -18,7 +20,7 @@ from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.steps import Steps
 from piper_automl.surrogate.surrogate import Estimate, Surrogate, shape_features
 
-_FILLINGS = 3
+_FILLINGS, _FARTHEST = 3, 1e30
 # A structure has no place in the portfolio, so all get one from its middle.
 _PLACE_OF_A_STRUCTURE = 30
 
@@ -56,9 +58,18 @@ class Guidance:
             relative = np.array(list(map(self._seconds, pipelines))) / np.tile(alone, len(new))
             seconds = (usual := float(np.median(alone))) * np.maximum(relative / self._affordable, 1)
             frame = self.steps(pipelines, usual).frame(range(len(pipelines)), seconds, ())
-            ratings = self.surrogate.predict(frame.assign(place=_PLACE_OF_A_STRUCTURE)).reshape(len(new), -1)
-            self._by_shape.update(zip(new, np.nan_to_num(ratings.mean(axis=1), nan=-np.inf).tolist(), strict=True))
+            ratings = self._ratings(frame.assign(place=_PLACE_OF_A_STRUCTURE)).reshape(len(new), -1)
+            self._by_shape.update(zip(new, ratings.mean(axis=1).tolist(), strict=True))
         return [self._by_shape[shape] for shape in shapes]
+
+    def _ratings(self, steps: pd.DataFrame) -> np.ndarray:
+        """A heuristic of the user's own may know only the portfolio's pipelines. Estimates have to be finite."""
+        try:
+            return np.nan_to_num(self.surrogate.predict(steps), nan=-_FARTHEST).clip(-_FARTHEST, _FARTHEST)
+        except PiperError as error:
+            if not self._by_shape:
+                warn(f"The surrogate cannot rate structures, so the smallest come first: {error}")
+            return np.zeros(len(steps))
 
     def _filled(self, structure: Structure, last: Operator) -> Pipeline:
         """Transformers beside the table are makers, and others are scalers."""

@@ -35,7 +35,7 @@ class Column:
 
     `levels` are a category's levels, a text's words, or the parts of the calendar that vary in a moment. A category's
     `fill` is a position in them, and a vector has `medians` in its place. `others` are texts that fit saw and gave no
-    value: words among numbers or dates, and rare levels that look like frequent ones.
+    value: hashes of words among numbers or dates, and rare levels that look like frequent ones.
     """
 
     name: str
@@ -90,7 +90,7 @@ class Column:
     def with_values(self, values: np.ndarray, strays: pd.Series | None, as_in_paper: bool = False) -> "Column":
         """The paper fills a gap with the most frequent value. We prefer the median, and mark the gap."""
         present = values[~np.isnan(values)]
-        others = () if strays is None else tuple(cells.Distinct.of(strays).texts[:MOST_LEVELS])
+        others = () if strays is None else tuple(_disguised(cells.Distinct.of(strays).texts[:MOST_LEVELS]))
         if as_in_paper:
             distinct, counts = np.unique(present, return_counts=True)
             return replace(self, fill=float(distinct[counts.argmax()]), others=others)
@@ -171,7 +171,7 @@ class Column:
 
     def _tell_of(self, strays: cells.Distinct, has_values: bool) -> None:
         is_read_as = f"Column {self.name!r} is read as {'dates' if self.kind == 'moment' else 'numbers'}"
-        new = strays.counts[~strays.texts.isin(self.others)].sum()
+        new = strays.counts[~np.isin(_disguised(strays.texts), self.others)].sum()
         if new >= _MANY_STRAYS and not has_values and self.spelling.reads_stand_ins:
             raise PiperError(f"{is_read_as}, and here it has none, but text such as {quoted(strays.texts[:3])}")
         warn(f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as gaps", strays.texts[:3])
@@ -228,6 +228,11 @@ def _median(values: np.ndarray) -> float:
 def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
     distinct = pd.unique(seconds.astype(np.int64))
     return tuple(part for part in CALENDAR if len(distinct) > MANY_VALUES and np.ptp(calendar(distinct, part)))
+
+
+def _disguised(texts: pd.Series) -> list[str]:
+    """A remark in a column of numbers may name a person."""
+    return list(map(str, _hashes(np.asarray(texts, object))))
 
 
 def _hashes(texts: np.ndarray) -> np.ndarray:

@@ -88,6 +88,8 @@ class TrackedFit:
     def _metrics(self, info: ModelInfo) -> list[Any]:
         from mlflow.entities import Metric
 
+        if info.scored_decision:  # Its scores are those of another rule.
+            return []
         history, curve = info.history, () if info.lineage else info.history.best_so_far()
         totals = {"holdout_score": info.holdout.scores.get(info.parameters["scoring"]) if info.holdout else None}
         if not info.lineage:  # The search's figures are not those of a model that has been changed since.

@@ -36,11 +36,16 @@ def signature_of(info: ModelInfo) -> Any:
 
 
 def example_of(model: Model) -> pd.DataFrame | None:
-    """Drawn from the columns' summaries, and with as few gaps as they allow."""
+    """Drawn from the columns' summaries, and with as few gaps as they allow. A category has its commonest level."""
     info = model.info
     if not _fits_a_frame(info):
         return None
     codes = made_up_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
+    # A rare level may be one person's name.
+    is_category = np.repeat(
+        [each.kind == "category" for each in info.encoder.columns], np.diff(info.encoder.code_edges)
+    )
+    codes[:, is_category] = 0
     frame = as_cells(info.encoder, codes[np.argsort(np.isnan(codes).sum(axis=1), kind="stable")[:_ROWS_OF_AN_EXAMPLE]])
     if info.columns_are_named:
         return frame

@@ -12,7 +12,7 @@ from piper_automl.errors import PiperError, quoted, require_integer, require_pos
 from piper_automl.files import read_json, write_json
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.notation import read_pipelines, read_sections
-from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, fingerprint, say
+from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
 from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import Listed, Rows
@@ -36,9 +36,9 @@ def _text_of(name: str) -> str:
 
 def read_record() -> list[Recording]:
     """Those that params.yaml lists, and any that a release measured for its portfolio."""
-    listed = [RECORD / f"{name}.npz" for name in read_json(_CONTENTS)]
-    earlier = sorted(path for path in EARLIER_MEASUREMENTS.glob("*.npz") if RECORD / path.name not in listed)
-    return list(map(Recording.read, [*listed, *earlier]))
+    contents = read_json(_CONTENTS)
+    listed = [RECORD / f"{name}.npz" for name in contents["listed"]]
+    return list(map(Recording.read, [*listed, *(EARLIER_MEASUREMENTS / name for name in contents["earlier"])]))
 
 
 def record(params: Params) -> None:
@@ -48,9 +48,13 @@ def record(params: Params) -> None:
         sources = quoted([each.source for each in left_out], len(left_out))
         say(f"Left out, since they need measuring and the folder {params['folder']!r} lacks them: {sources}")
     kept = [each.name for each in everything if each not in left_out]
-    if len(kept) + len(list(EARLIER_MEASUREMENTS.glob("*.npz"))) < 2:
+    # With their hashes here, DVC notices a change to them.
+    earlier = {
+        path.name: file_hash(path) for path in sorted(EARLIER_MEASUREMENTS.glob("*.npz")) if path.stem not in kept
+    }
+    if len(kept) + len(earlier) < 2:
         raise PiperError("The record needs at least two tables, so that one can be left out to judge a heuristic")
-    write_json(_CONTENTS, kept)
+    write_json(_CONTENTS, {"listed": kept, "earlier": earlier})
     say(f"The record has {len(kept)} tables")
 
 
@@ -63,6 +67,8 @@ def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
     if old and old.description_fingerprint == recipe and not lacking(old, candidates):
         return True
     if content is None:
+        if old and (missing := lacking(old, candidates)):
+            say(f"{listed.name} lacks {len(missing)} pipelines, which cannot be measured without {listed.source}")
         return bool(old and old.description_fingerprint == recipe)
     started, rows = time.monotonic(), Rows.of(listed, params)
     recording = old or empty_recording(listed.name, content, wanted, rows, params["seed"])
@@ -87,6 +93,13 @@ def _checked_tables(params: Params) -> list[Listed]:
     for name in ("rounds_seconds", "timeout"):
         require_positive(f"record.measure.{name}", settings[name])
     everything = list(map(Listed.of, params["record"]["datasets"]))
+    if unnamed := [
+        each.source for each in everything if each.name == each.source.replace("openml:", "openml_") != each.source
+    ]:
+        # Under another name than its earlier results have, a table would be learned from while it is left out.
+        raise PiperError(
+            f"In record.datasets, give {quoted(unnamed)} their names, as in {{source: 'openml:2', name: anneal}}"
+        )
     if repeated := [name for name, count in Counter(each.name.casefold() for each in everything).items() if count > 1]:
         raise PiperError(f"Two entries of record.datasets are called {quoted(repeated)}. Give one a `name`")
     return everything

@@ -65,16 +65,17 @@ class Replay:
         return problem.in_users_unit(loss + problem.small_loss)
 
     def run(self, rate: "Rate", seconds: Sequence[float], workers: int) -> list[float]:
-        """The test loss after each of so many seconds. As in a fit, the first step is the portfolio's."""
+        """The test loss after each of so many seconds. The first step is the portfolio's, and no loss is read before it ends."""
         recorded, running, now, losses = self.recorded, list[tuple[float, int]](), 0.0, list[float]()
         self.restart()
+        opened = recorded.prices(recorded.true_seconds)[0]
         while len(losses) < len(seconds):
             while len(running) < workers and (places := self.open):
                 place = places[best_first(rate(self))[0] if self.begun else 0]
                 heapq.heappush(running, (now + recorded.prices(recorded.true_seconds, self.begun)[place], place))
                 self.begun.append(place)
             now, place = heapq.heappop(running) if running else (math.inf, -1)
-            losses += [self.test_loss() for each in seconds[len(losses) :] if each < now]
+            losses += [self.test_loss() for each in seconds[len(losses) :] if max(each, opened) < now]
             if now < math.inf:
                 self.end(place)
         return losses
