@@ -65,7 +65,7 @@ class Replay:
         return problem.in_users_unit(loss + problem.small_loss)
 
     def run(self, rate: "Rate", seconds: Sequence[float], workers: int) -> list[float]:
-        """The test loss after each of so many seconds. The first step is the portfolio's, and no loss is read before it ends."""
+        """The test loss after each of so many seconds, or when the first step ends. That one is the portfolio's."""
         recorded, running, now, losses = self.recorded, list[tuple[float, int]](), 0.0, list[float]()
         self.restart()
         opened = recorded.prices(recorded.true_seconds)[0]
