@@ -68,10 +68,10 @@ def test_a_failure_costs_its_time_and_a_shared_node_is_paid_once():
 def test_the_order_prefers_what_differs_to_a_copy_and_the_cheap_to_the_dear():
     best, copy, dear, cheap = result([0.95, 0.5]), result([0.93, 0.5]), result([0.45, 0.9], 9), result([0.45, 0.9])
     recorded = Recorded(recording(Measured((9,)), copy, dear, cheap, best), CANDIDATES)
-    assert greedy_order(4, [recorded], [1])[:2] == [4, 3]
+    assert greedy_order([4], [recorded], [1])[:2] == [4, 3]
 
 
-@pytest.mark.parametrize(("copies", "expected"), [(1, [1, 1]), (15, [3, 4])])
+@pytest.mark.parametrize(("copies", "expected"), [(1, [2, 2]), (25, [3, 4])])
 def test_enough_tables_of_a_kind_overrule_the_listed_order_for_that_kind(copies, expected):
     everything = [
         Recorded(recording(*(result(0.9 if nth == winner else 0.6) for nth in range(5)), rows=rows), CANDIDATES)
@@ -79,7 +79,7 @@ def test_enough_tables_of_a_kind_overrule_the_listed_order_for_that_kind(copies,
     ]
     portfolio = learn_portfolio(everything * copies, CANDIDATES, "classification")
     orders = [list(map(CANDIDATES.index, portfolio.pipelines_for(rows, DEFAULT))) for rows in (1000, 5000)]
-    assert [order[:2] for order in orders] == [[0, each] for each in expected]
+    assert [order[:3] for order in orders] == [[0, 1, each] for each in expected]
 
 
 def test_costs_are_learned_and_grow_in_proportion_beyond_what_was_measured():

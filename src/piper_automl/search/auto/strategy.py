@@ -68,8 +68,8 @@ class Strategy:
     def run(self) -> SearchRecord | None:
         for proposal in self._trials.repeat_inherited():
             self._note(proposal)
-        # Describing the table takes one core. Meanwhile the others follow the portfolio.
-        unguided = max(self._trials.engine.workers.count - 1, 1) if self._trials.deadline.is_set else 1
+        # While the table is being described, the workers follow the portfolio.
+        unguided = self._trials.engine.workers.count if self._trials.deadline.is_set else 1
         unguided = _OPENING_BEFORE_AN_OPTIMIZER if self._has_optimizer else unguided
         self._trials.fill(lambda: self._started < unguided and self._start_one())
         self._begin_search()

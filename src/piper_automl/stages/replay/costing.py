@@ -13,6 +13,7 @@ from piper_automl.stages.replay.recorded import Recorded
 _LEAST_SECONDS = 0.001
 # What a table too small or too uniform to show it leaves standing: a cost grows with its size.
 _EXPECTED = {"rows": 0.8, "width": 0.5, "outputs": 0.5}
+_SCALES = {"outputs": 0.05, "rows²": 0.1, "width²": 0.1}
 # Of one node: what it had to do, its seconds, whether the clock stopped it, and how much it counts.
 _Node = tuple[Work, float, bool, float]
 
@@ -45,10 +46,12 @@ def _fit(nodes: list[_Node], largest: list[int]) -> dict[str, float]:
     else:
         expected = np.log([work.fits for work in works]) + features[list(_EXPECTED)].to_numpy() @ [*_EXPECTED.values()]
         known = _EXPECTED
+    # A table's nodes all have its size, so they are far less evidence of these than their number suggests.
+    scales = pd.Series(_SCALES).reindex(features.columns, fill_value=1)
     target = least = np.log(seconds) - expected
     # A fit that was stopped would have taken at least that long, and as long as the model says if that is more.
     for _ in range(10 if any(was_stopped) else 1):
-        model = Ridge(alpha=3).fit(features, target, np.array(counts))
-        target = np.where(was_stopped, np.maximum(least, model.predict(features) + 0.2), least)
-    weights = pd.Series(model.coef_, features.columns).add(pd.Series(known | {"1": model.intercept_}), fill_value=0)
+        model = Ridge(alpha=3).fit(features * scales, target, np.array(counts))
+        target = np.where(was_stopped, np.maximum(least, model.predict(features * scales) + 0.2), least)
+    weights = (model.coef_ * scales).add(pd.Series(known | {"1": model.intercept_}), fill_value=0)
     return {str(name): round(weight, 3) for name, weight in weights.items()}

@@ -12,6 +12,8 @@ _LEAST_GAIN = 0.002
 # After so many, what a candidate is worth hardly depends on those just before it.
 _GREEDY_STEPS = 30
 _TABLES_OF_JUDGEMENT = 10
+# On a table far larger than the record's, the first two may be all that there is time for.
+_KEPT = 2
 
 
 class _Progress:
@@ -50,21 +52,24 @@ class _Progress:
 
 def corrected_order(judged: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
     """Between an order of all candidates and the greedy one, which counts for more the more tables there are."""
-    logarithms = [np.log(np.argsort(order) + 2) for order in (judged, greedy_order(judged[0], everything, weights))]
+    logarithms = [
+        np.log(np.argsort(order) + 2) for order in (judged, greedy_order(judged[:_KEPT], everything, weights))
+    ]
     mean = np.average(logarithms, axis=0, weights=[_TABLES_OF_JUDGEMENT, sum(weights)])
     return sorted(judged, key=mean.__getitem__)
 
 
-def greedy_order(first: int, everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+def greedy_order(first: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
     """Positions among the candidates."""
-    progress, order = [_Progress(each) for each in everything], [first]
+    progress, order = [_Progress(each) for each in everything], list(first)
 
     def mean(values: list[np.ndarray]) -> np.ndarray:
         return np.average(values, axis=0, weights=weights)
 
     while len(order) < len(everything[0].places):
         for each in progress:
-            each.add(order[-1])
+            for candidate in order[-len(first) :]:
+                each.add(candidate)
         costs = mean([each.costs for each in progress])
         worth = mean([each.gains for each in progress]) / np.where(costs > 0, costs, 1)
         rest = [int(each) for each in np.argsort(-worth, kind="stable") if each not in order]

@@ -65,13 +65,13 @@ class Replay:
         return problem.in_users_unit(loss + problem.small_loss)
 
     def run(self, rate: "Rate", seconds: Sequence[float], workers: int) -> list[float]:
-        """The test loss after each of so many seconds, or when the first step ends. That one is the portfolio's."""
+        """The test loss after each of so many seconds, or when the first step ends. First steps are the portfolio's."""
         recorded, running, now, losses = self.recorded, list[tuple[float, int]](), 0.0, list[float]()
         self.restart()
         opened = recorded.prices(recorded.true_seconds)[0]
         while len(losses) < len(seconds):
             while len(running) < workers and (places := self.open):
-                place = places[best_first(rate(self))[0] if self.begun else 0]
+                place = places[best_first(rate(self))[0] if len(self.begun) >= workers else 0]
                 heapq.heappush(running, (now + recorded.prices(recorded.true_seconds, self.begun)[place], place))
                 self.begun.append(place)
             now, place = heapq.heappop(running) if running else (math.inf, -1)
