@@ -33,9 +33,9 @@ def plan_for(rows: Rows) -> Plan:
     return Plan.from_parameters(parameters, problem).for_table(rows.table)
 
 
-def real_fit(rows: Rows, plan: Plan, seconds: float) -> tuple[float, set]:
+def real_fit(rows: Rows, plan: Plan) -> tuple[float, set]:
     """The test loss and the pipelines begun. As in a replay, all the time goes on the search, with no refit."""
-    table, deadline = rows.table, Deadline(seconds)
+    table, deadline = rows.table, Deadline(SECONDS)
     auto, problem = replace(plan.strategy, shares={"portfolio": 1}), table.problem
     with Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:
         pool, prices = Pool(engine, None), Prices(engine, auto.portfolio.costs)
@@ -55,8 +55,7 @@ def real_fit(rows: Rows, plan: Plan, seconds: float) -> tuple[float, set]:
 def compared(listed: Listed, params: dict) -> dict:
     rows = Rows.of(listed, params)
     plan = plan_for(rows)
-    real_fit(rows, plan, 2.5)  # Imports the libraries, which a replay does not count.
-    loss, begun = real_fit(rows, plan, SECONDS)
+    loss, begun = real_fit(rows, plan)
     replay = Replay(Recording.read(RECORD / f"{listed.name}.npz"), plan.strategy.portfolio)
     (replayed,) = replay.run(lambda state: plan.guide.surrogate.predict(state.steps()), [SECONDS], WORKERS)
     problem, in_replay = replay.recorded.problem, {replay.recorded.pipelines[place] for place in replay.begun}
@@ -70,6 +69,7 @@ def compared(listed: Listed, params: dict) -> dict:
 
 
 def main() -> None:
+    PiperClassifier(None, max_trials=2).fit([[0], [1]] * 10, [0, 1] * 10)  # Imports, which a replay does not count.
     params = yaml.safe_load(PARAMS.read_bytes())
     everything = {each.name: each for each in map(Listed.of, params["record"]["datasets"])}
     results = pd.DataFrame([compared(everything[name], params) for name in DATASETS]).round(4)

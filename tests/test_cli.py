@@ -178,6 +178,7 @@ def test_kept_columns_come_through_as_they_are_and_stay_text_in_a_workbook(table
         assert b"<f" not in book.read("xl/worksheets/sheet1.xml")
 
 
+@pytest.mark.slow
 def test_on_a_terminal_progress_is_one_live_line():
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))

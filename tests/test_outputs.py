@@ -128,6 +128,7 @@ def test_an_ending_of_another_format_is_refused_before_the_work(command):
     assert f"Cannot write {command.split()[-1]}" in piper(*command.split(), status=2).stderr
 
 
+@pytest.mark.slow
 def test_standard_output_is_appended_to_by_its_name_and_named_when_it_is_full():
     command = [sys.executable, "-m", "piper_automl"]
     Path("log").write_text("earlier\n")

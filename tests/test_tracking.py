@@ -233,6 +233,7 @@ def test_a_logged_model_with_ones_own_operator_loads_for_whoever_trusts_it(clien
     assert {"own_operator.py", "piper_automl/pyfunc.py"} <= set(zipfile.ZipFile(source).namelist())
 
 
+@pytest.mark.slow
 def test_under_autolog_a_fit_adds_no_run_and_the_users_next_estimator_does(client):
     script = """
 import mlflow

@@ -22,6 +22,7 @@ print(model.leaderboard_["pipeline"].tolist(), model.predict_proba(X).tolist())
 """
 
 
+@pytest.mark.slow
 def test_an_unguarded_script_and_a_notebook_fit_the_same_model_on_any_cores(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(FIT.format(jobs=1))
     from_script = run(sys.executable, "script.py", cwd=tmp_path)

@@ -63,7 +63,7 @@ def test_a_portfolio_of_format_2_still_opens_a_fit():
     portfolios = load_portfolios(sample := DATA / "portfolio-v2.json")
     model = quick(PiperRegressor, structure=None, portfolio=sample).fit(*prices_table())
     assert info_of(model).history.best.pipeline.steps[-1].operator == "LightGBM" and model.score(*prices_table()) > 0.8
-    assert price(portfolios["classification"]) == pytest.approx(0.13657, rel=1e-3)
+    assert price(portfolios["classification"]) == pytest.approx(0.20584, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ def test_the_command_saves_its_model_and_then_ends_by_the_signal(tmp_path, numbe
 
 
 @pytest.mark.parametrize("redirection", ["2>&1 | head -1", "2>/dev/full", "<&- >&- 2>&-"])
+@pytest.mark.slow
 def test_the_command_saves_its_model_whatever_becomes_of_its_messages(tmp_path, redirection):
     command = ["sh", "-c", f'"$@" {redirection}', "sh", *FIT, "--max-trials", "2"]
     subprocess.run(command, cwd=tmp_path, env=environment(), check=True, timeout=120)

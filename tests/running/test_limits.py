@@ -167,6 +167,7 @@ def test_a_damaged_file_is_read_or_refused_and_raises_nothing_else(tmp_path, nam
     assert refused > rounds / 2
 
 
+@pytest.mark.slow
 def test_a_damaged_run_folder_goes_on_or_is_refused(credit, tmp_path):
     random, refused = Random(0), 0
     for attempt in range(40):

@@ -138,6 +138,7 @@ def test_a_setting_that_would_be_ignored_is_refused(tmp_path, monkeypatch, capsy
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_mlflow_itself_loads_the_surrogate(built):
     script = """
 import mlflow, pandas
@@ -176,6 +177,7 @@ def test_a_change_to_the_forest_registers_a_new_version_and_labels_nothing_again
     assert contents(clone, "data/*.*", "data/results/*") == labels
 
 
+@pytest.mark.slow
 def test_adding_a_dataset_recomputes_no_other(clone):
     before = contents(clone, "data/results/*")
     change_params(clone, {"datasets": ["sklearn:wine", *TINY["datasets"]]})

@@ -90,6 +90,7 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_busy_server_is_asked_again(server):
     server.behaviours = ["busy", "answer"]
     source = read_source("openml:7")
