@@ -3,6 +3,7 @@ import sys
 
 import nbformat
 import psutil
+import pytest
 from nbclient import NotebookClient
 from sklearn.model_selection import cross_val_score
 from support import environment, quick, run, wait_until
