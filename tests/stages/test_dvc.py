@@ -30,7 +30,7 @@ TINY = {
     "sample": {"structures": 4, "shared": 2, "grammar": {"name": "paper", "max_operators": 3}},
     "labels": {"trials": 4, "random_trials": 3, "folds": 2},
     "forest": {"n_estimators": 5, "min_samples_leaf": 1},
-    "record": {"candidates": 5, "datasets": ["sklearn:iris", OWN]},
+    "record": {"candidates": 5, "datasets": ["sklearn:iris", {**OWN}]},
     "replay": {"seconds": [0.2, 1]},
     "variants": {"learned": {"settings": {"n_estimators": 5, "min_samples_leaf": 1}}},
     "folder": ".",
