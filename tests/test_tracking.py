@@ -24,6 +24,7 @@ from support import run as run_command
 
 from piper_automl import BestFirst, PiperError, PiperRegressor, PiperWarning
 from piper_automl.cli import main
+from piper_automl.surrogate.flow import FLOW_FEATURES
 from piper_automl.surrogate.loading import load_surrogate
 
 
@@ -205,7 +206,7 @@ def test_the_latest_version_loads_from_a_registry_that_is_named_alone(server, re
 
 
 def test_mlflow_loads_a_registered_surrogate_of_format_1(released):
-    rows = pd.read_csv(ROOT / "data/survey.csv", nrows=20)
+    rows = pd.read_csv(ROOT / "data/meta_dataset.csv", nrows=20).assign(**dict.fromkeys(FLOW_FEATURES, 1))
     expected = load_surrogate(DATA / "surrogate-v2.npz")[0].predict(rows)
     assert np.array_equal(mlflow.pyfunc.load_model(released).predict(rows), expected)
 

@@ -38,7 +38,7 @@ def load_surrogate(
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
     if name == FIXED_ORDER:
-        unused_recipe = MetaFeatures(VERSION, max_rows=20, max_columns=1, max_classes=2, measures={})
+        unused_recipe = MetaFeatures(VERSION, 20, 1, 2, measures={})
         return Heuristic(FixedOrder(), SEARCH_FEATURES, unused_recipe, []), f"{name} (packaged)"
     if isinstance(name, str) and name in PACKAGED:
         return read_surrogate(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"

@@ -78,7 +78,7 @@ class _SoFar:
                 self._weights[name] += weight
             if loss is not None:
                 least[learner] = min(least.get(learner, math.inf), loss + small_loss)
-        self._lags = {learner: math.log(loss / min(least.values())) for learner, loss in least.items()}
+        self._lags = {learner: math.log(own / min(least.values())) for learner, own in least.items()}
 
     def features(self, pipeline: Pipeline) -> tuple[float, ...]:
         learner, makers = pipeline.steps[-1].operator, _makers_in(pipeline)
