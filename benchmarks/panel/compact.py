@@ -5,7 +5,8 @@
     python -m benchmarks.panel.compact TABLES onnx --models FOLDER --python BARE   # with onnxruntime and no PIPER
     python -m benchmarks.panel.compact TABLES figures
 
-Each system fits for 10 seconds on one core, and predicts on one thread. Times are medians of CPU time.
+PIPER fits for 10 seconds on two cores and AutoGluon on one, which leaves it fewer models to ask. Each predicts
+on one thread. Times are medians of CPU time.
 """
 
 import argparse
@@ -78,7 +79,7 @@ def fitted(name: str, split: Split, folder: Path):
     if not (path := folder / f"{name}.piper").exists():
         kind, scoring = (PiperClassifier, "neg_log_loss") if split.classes else (PiperRegressor, None)
         settings = {"scoring": "roc_auc" if split.classes == 2 else scoring} if scoring else {}
-        kind(BUDGET, n_jobs=1, random_state=0, **settings).fit(split.X, split.y).save(path)
+        kind(BUDGET, n_jobs=2, random_state=0, **settings).fit(split.X, split.y).save(path)
     return load(path)
 
 
