@@ -1,10 +1,31 @@
 """Building a pipeline from others, with the steps kept in step with the canonical order of branches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from piper_automl.grammar.structure import Structure, term_of
-from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION, Term, chain, union
+from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION, Term, chain, combine, union
 from piper_automl.operators.pipeline import Pipeline, Step
+
+
+class Branch(NamedTuple):
+    term: Term
+    steps: tuple[Step, ...]
+
+    @property
+    def parts(self) -> list["Branch"]:
+        steps = iter(self.steps)
+        return [Branch(part, tuple(next(steps) for _ in range(part.size))) for part in self.term.parts]
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(Structure(self.term), self.steps)
+
+
+def joined(kind: str, branches: Iterable[Branch]) -> Branch:
+    flat = [part for each in branches for part in (each.parts if each.term.kind == kind else [each])]
+    ordered = sorted(flat, key=lambda each: each.term.order) if kind == UNION else flat
+    return Branch(combine(kind, [each.term for each in ordered]), tuple(s for each in ordered for s in each.steps))
 
 
 def branch_order(branches: Sequence[Pipeline]) -> list[int]:
@@ -33,28 +54,22 @@ def alone(step: Step, symbol: str = "t") -> Pipeline:
 def with_maker(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
     """The maker's columns beside the table's, if the pipeline reads the table, alone or beside other branches."""
     first, rest = _first_and_rest(pipeline)
-    if PASS not in first:
+    if all(branch.term != PASS for branch in first):
         return None
-    steps = iter(pipeline.steps)
-    branches = [(term, [next(steps) for _ in range(term.size)]) for term in first]
-    branches = sorted([(term_of(maker.structure), list(maker.steps)), *branches], key=lambda each: each[0].order)
-    structure = Structure(chain([union(term for term, _ in branches), *rest]))
-    return Pipeline(structure, (*(step for _, own in branches for step in own), *steps))
+    return joined(CHAIN, [joined(UNION, [Branch(term_of(maker.structure), maker.steps), *first]), *rest]).pipeline
 
 
 def without_maker(pipeline: Pipeline) -> Pipeline:
     """Without its first step, if that is a lone transformer beside other branches."""
     first, rest = _first_and_rest(pipeline)
-    if SYMBOLS["t"] not in first:
+    if not (maker := next((branch for branch in first if branch.term == SYMBOLS["t"]), None)):
         return pipeline
-    first.remove(SYMBOLS["t"])
-    return Pipeline(Structure(chain([union(first), *rest])), pipeline.steps[1:])
+    first.remove(maker)
+    return joined(CHAIN, [joined(UNION, first), *rest]).pipeline
 
 
-def _first_and_rest(pipeline: Pipeline) -> tuple[list[Term], list[Term]]:
+def _first_and_rest(pipeline: Pipeline) -> tuple[list[Branch], list[Branch]]:
     """The branches that read the table, and the parts of the chain after them."""
-    term = term_of(pipeline.structure)
-    parts = list(term.parts) if term.kind == CHAIN else [term]
-    if parts[0].kind == UNION:
-        return list(parts[0].parts), parts[1:]
-    return [PASS], [part for part in parts if part != PASS]
+    whole = Branch(term_of(pipeline.structure), pipeline.steps)
+    parts = whole.parts if whole.term.kind == CHAIN else [whole]
+    return (parts[0].parts, parts[1:]) if parts[0].term.kind == UNION else ([Branch(PASS, ())], parts)

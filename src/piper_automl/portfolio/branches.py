@@ -1,34 +1,12 @@
-"""Taking a pipeline apart and putting it together, with each branch's steps kept beside its term."""
+"""Suiting a pipeline to the operators that a table and a user allow."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
-from piper_automl.grammar.structure import Structure, term_of
-from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION, Term, combine
+from piper_automl.grammar.structure import term_of
+from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION
 from piper_automl.operators.makers.entries import ENTRIES
 from piper_automl.operators.makers.words import WORDS
 from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.parts import Branch, joined
 from piper_automl.operators.pipeline import SEED, Pipeline, Step
-
-
-class Branch(NamedTuple):
-    term: Term
-    steps: tuple[Step, ...]
-
-    @property
-    def parts(self) -> list["Branch"]:
-        steps = iter(self.steps)
-        return [Branch(part, tuple(next(steps) for _ in range(part.size))) for part in self.term.parts]
-
-    @property
-    def pipeline(self) -> Pipeline:
-        return Pipeline(Structure(self.term), self.steps)
-
-
-def joined(kind: str, branches: Iterable[Branch]) -> Branch:
-    flat = [part for each in branches for part in (each.parts if each.term.kind == kind else [each])]
-    ordered = sorted(flat, key=lambda each: each.term.order) if kind == UNION else flat
-    return Branch(combine(kind, [each.term for each in ordered]), tuple(s for each in ordered for s in each.steps))
 
 
 def suited(pipeline: Pipeline, catalogue: Catalogue) -> Pipeline | None:

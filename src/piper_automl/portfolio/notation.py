@@ -7,8 +7,8 @@ from piper_automl.grammar.structure import slots
 from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Operator
+from piper_automl.operators.parts import Branch, joined
 from piper_automl.operators.pipeline import SEED, Pipeline, Step, require_fit_for_trials
-from piper_automl.portfolio.branches import Branch, joined
 
 
 def read_pipelines(text: str) -> list[Pipeline]:

@@ -13,7 +13,7 @@ from piper_automl.search.finish import growth_of_rounds
 from piper_automl.validation.folds import FoldPlan
 
 # Scoring, and the way to a worker and back.
-_SECONDS_A_TRIAL = 0.01
+SECONDS_A_TRIAL = 0.01
 _SECONDS_TO_TELL_A_PACE = 0.05
 _SHARE_OF_ROUNDS = 0.45
 
@@ -35,7 +35,7 @@ class Prices:
     def of(self, pipeline: Pipeline, rows: int | None = None) -> float:
         """The seconds for the nodes that no earlier trial has."""
         predicted = self._predicted(pipeline, rows).items()
-        return _SECONDS_A_TRIAL + sum(
+        return SECONDS_A_TRIAL + sum(
             seconds * self._paces.get(node.step.operator, self._usual_pace)
             for node, seconds in predicted
             if node.key not in self._paid
@@ -54,7 +54,7 @@ class Prices:
         nodes, size = self._engine.graph(trial.pipeline, fold_plan), Size.of(self._table, [fold_plan])
         seconds = sum(map(self._costs.seconds, work_of(nodes, size, self._engine.runner.catalogue)))
         growth = seconds / sum(self._predicted(trial.pipeline, trial.rows).values())
-        return _SECONDS_A_TRIAL + (trial.cost or 0) * growth * growth_of_rounds(self._engine, trial)
+        return SECONDS_A_TRIAL + (trial.cost or 0) * growth * growth_of_rounds(self._engine, trial)
 
     def pay(self, pipeline: Pipeline, rows: int | None) -> float:
         price = self.of(pipeline, rows)

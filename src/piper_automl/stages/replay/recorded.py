@@ -8,13 +8,12 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.branches import suited
 from piper_automl.portfolio.costs import CostModel, work_by_node
 from piper_automl.problems.problem import Problem
+from piper_automl.search.auto.prices import SECONDS_A_TRIAL
 from piper_automl.stages.record.recording import Recording
 
 # A newcomer's gain is that at the best of these weights.
 _TRIAL_WEIGHTS = (0.15, 0.4, 0.9)
 _MOST_ROWS_TO_LEARN_FROM = 3000
-# Scoring, and the way to a worker and back.
-_SECONDS_A_TRIAL = 0.01
 
 
 class Recorded:
@@ -55,7 +54,7 @@ class Recorded:
 
     def prices(self, node_seconds: np.ndarray, begun: Sequence[int] = ()) -> np.ndarray:
         """What each pipeline costs once the nodes of some are in the store."""
-        return _SECONDS_A_TRIAL + self._needs @ (node_seconds * ~self._needs[list(begun)].any(axis=0))
+        return SECONDS_A_TRIAL + self._needs @ (node_seconds * ~self._needs[list(begun)].any(axis=0))
 
 
 def gains_of(newcomers: np.ndarray, ensemble: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
