@@ -1,9 +1,11 @@
 """Whole fits with operators, disks and users that misbehave."""
 
 import signal
+import socket
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import psutil
@@ -17,6 +19,8 @@ from threadpoolctl import threadpool_info
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
 from piper_automl import CustomOperator, PiperError, PiperWarning, limits, load
 from piper_automl.runtime import memory
+from piper_automl.runtime.launcher_handle import LAUNCHER
+from piper_automl.runtime.workers import Workers
 
 PIPER = [sys.executable, "-m", "piper_automl"]
 
@@ -152,3 +156,9 @@ def test_ctrl_c_saves_the_best_model_so_far(tmp_path):
 def test_a_bad_memory_limit_is_named(credit, limit):
     with pytest.raises(PiperError, match="memory_limit must be"):
         quick(memory_limit=limit).fit(*credit)
+
+
+def test_a_worker_starts_while_the_process_that_starts_workers_is_still_dying():
+    LAUNCHER.start().shutdown(socket.SHUT_WR)
+    with closing(Workers(abs, 1)) as workers:
+        assert workers.submit(-2).result().value == 2

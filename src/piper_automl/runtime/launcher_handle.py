@@ -53,6 +53,17 @@ class _Launcher:
                     self._process = self._spawn(theirs.fileno())
             return self._requests
 
+    def request_worker(self, descriptors: list[int]) -> None:
+        requests = self.start()
+        try:
+            socket.send_fds(requests, [b"w"], descriptors)
+        except ConnectionError:
+            # A launcher that is dying has closed its socket, and can still seem to run.
+            with self._lock:
+                if self._requests is requests:
+                    self._kill()
+            socket.send_fds(self.start(), [b"w"], descriptors)
+
     def scratch(self) -> Path:
         """A folder that is deleted when this process ends, even by `kill -9`."""
         self.start()
@@ -66,9 +77,7 @@ class _Launcher:
             return tempfile.TemporaryDirectory(dir=self.scratch(), ignore_cleanup_errors=True)
 
     def stop(self) -> None:
-        if self._process is not None and self._process.poll() is None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        self._kill()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
         self.forget()
@@ -78,6 +87,11 @@ class _Launcher:
         if self._requests is not None:
             self._requests.close()
         self._lock, self._process, self._requests, self._scratch = threading.Lock(), None, None, ""
+
+    def _kill(self) -> None:
+        if self._process is not None and self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
     def _spawn(self, descriptor: int) -> "subprocess.Popen[bytes]":
         # The path is passed on because a notebook may have found this package by extending it.

@@ -64,9 +64,10 @@ class _Worker:
         calls, their_calls = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair()
         with their_calls, their_lifeline:
-            socket.send_fds(LAUNCHER.start(), [b"w"], [their_calls.fileno(), their_lifeline.fileno()])
+            LAUNCHER.request_worker([their_calls.fileno(), their_lifeline.fileno()])
         self.calls = Connection(calls.detach())
-        self.calls.send((sys.path, _current_folder()))
+        with suppress(ConnectionError):  # If the launcher has just ended, the greeting finds that out.
+            self.calls.send((sys.path, _current_folder()))
         self.process: psutil.Process | None = None
         self._inherited_bytes = 0
 
