@@ -1,6 +1,8 @@
 """hyperopt's TPE on a graph: one conditional space that chooses the operator and parameters of every node."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,20 @@ _GAMMA = 0.25
 _CANDIDATES = 24
 
 
+class _Model:
+    """hyperopt's graph of the posterior, and the nodes through which the trials so far enter it."""
+
+    def __init__(self, space: Space) -> None:
+        nodes = [
+            hp.choice(str(node), [_parameters(node, operator) for operator in operators])
+            for node, operators in enumerate(space.choices)
+        ]
+        self.domain = Domain(None, nodes)
+        self.observed, self.observed_losses, (_, self.posterior) = tpe.build_posterior_wrapper(
+            self.domain, _PRIOR_WEIGHT, _GAMMA
+        )
+
+
 class Hyperopt(RandomSearch):
     """`tpe.suggest` rebuilds the posterior and samples all of it on every call, which costs more than a small fit.
 
@@ -28,17 +44,14 @@ class Hyperopt(RandomSearch):
         super().__init__(space, seed)
         self._random_trials = random_trials
         self._generator = np.random.default_rng(seed)
-        nodes = [
-            hp.choice(str(node), [_parameters(node, operator) for operator in operators])
-            for node, operators in enumerate(space.choices)
-        ]
-        self._domain = Domain(None, nodes)
-        self._observed, self._observed_losses, (_, self._posterior) = tpe.build_posterior_wrapper(
-            self._domain, _PRIOR_WEIGHT, _GAMMA
-        )
         self._losses: list[float] = []
-        self._trials_by_label: dict[str, list[int]] = {label: [] for label in self._domain.params}
-        self._values_by_label: dict[str, list[float]] = {label: [] for label in self._domain.params}
+        self._trials_by_label: dict[str, list[int]] = defaultdict(list)
+        self._values_by_label: dict[str, list[float]] = defaultdict(list)
+
+    @cached_property
+    def _model(self) -> _Model:
+        """Building it takes as long as a small trial, and a short search never gets past its random ones."""
+        return _Model(self._space)
 
     def ask(self) -> Proposal | None:
         if len(self._asked) < self._random_trials or not self._losses:
@@ -60,14 +73,14 @@ class Hyperopt(RandomSearch):
                 yield _label(node, setting.operator, name), value
 
     def _suggest(self) -> Point:
-        told = len(self._losses)
+        told, model = len(self._losses), self._model
         known = {
-            self._domain.s_new_ids: list(range(told, told + _CANDIDATES)),
-            self._domain.s_rng: self._generator,
-            self._observed["idxs"]: self._trials_by_label,
-            self._observed["vals"]: self._values_by_label,
-            self._observed_losses["idxs"]: list(range(told)),
-            self._observed_losses["vals"]: self._losses,
+            model.domain.s_new_ids: list(range(told, told + _CANDIDATES)),
+            model.domain.s_rng: self._generator,
+            model.observed["idxs"]: self._trials_by_label,
+            model.observed["vals"]: self._values_by_label,
+            model.observed_losses["idxs"]: list(range(told)),
+            model.observed_losses["vals"]: self._losses,
         }
         point = []
         for node, operators in enumerate(self._space.choices):
@@ -83,7 +96,7 @@ class Hyperopt(RandomSearch):
 
     def _sample(self, label: str, known: dict[Any, Any]) -> float:
         """Draw one variable, and keep the draw for the variables that are conditional on it."""
-        variable = self._posterior[label]
+        variable = self._model.posterior[label]
         known[variable] = pyll.rec_eval(variable, memo=known, memo_gc=False, print_node_on_error=False)
         return float(known[variable][0])
 

@@ -36,9 +36,11 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
     occupy_closed_descriptors()
     sys.stderr = LossyStderr()  # An operator that prints must not fail for it.
     _on_termination(signal.SIG_IGN)
+    gc.disable()  # The first fit waits for these imports, and the collector would take a tenth of their time.
     for module in _PRELOADED:
         importlib.import_module(module)
     gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
+    gc.enable()
     workers: dict[socket.socket, int] = {}
     while True:
         ready = wait([requests, *workers])
