@@ -29,9 +29,11 @@ from piper_automl.validation.folds import plan_folds
 from piper_automl.validation.inputs import Inputs
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = ROOT / "tests/data"
+DATA, STARTUP = ROOT / "tests/data", ROOT / "tests/startup"
 QUICK = ["--time-budget", "none", "--max-trials", "1", "--seed", "0", "--cv", "2"]
 FIXED = [*QUICK, "--structure", "N>e"]
+# For tests of what runs the operators, which need a choice among them and no good model.
+CHEAP = ["StandardScaler", "MinMaxScaler", "PCA", "LogisticRegression", "GaussianNB", "KNeighbors"]
 PAPER, DEFAULT = (CATALOGUES["classification"][name] for name in ("paper", "default"))
 
 
@@ -126,6 +128,10 @@ def pipeline(structure, *steps, base=PAPER):
 def run_trial(engine, tried, timeout=None):
     engine.submit(tried, timeout)
     return engine.collect()
+
+
+def python_path(*folders):
+    return os.pathsep.join(map(str, (*folders, STARTUP)))
 
 
 def environment(**changes):

@@ -6,7 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
-from support import QUICK, ROOT, prices_table, run
+from support import QUICK, ROOT, prices_table, python_path, run
 
 PACKAGE = ROOT / "src/piper_automl"
 MAY_KNOW_OF_CLASSES = (
@@ -50,7 +50,7 @@ def test_the_pages_operator_is_fitted_saved_and_exported(tmp_path):
         ["export", "model.piper"],
     ]
     script = f"from piper_automl.cli import main\nfor each in {commands}: main(each, standalone_mode=False)"
-    run(sys.executable, "-c", script, cwd=tmp_path, PYTHONPATH=str(tmp_path / "src"))
+    run(sys.executable, "-c", script, cwd=tmp_path, PYTHONPATH=python_path(tmp_path / "src"))
 
     table, names = pd.read_csv(tmp_path / "table.csv"), {"__name__": "exported"}
     y = table.pop("price")

@@ -41,7 +41,7 @@ def test_the_search_keeps_to_its_bounds(credit):
 
 @pytest.mark.parametrize("structure", ["((t>((t&e)&e))&(t>(t&e)))>e", "(((t>(t>t))>((t&t)>t))&e)>e", "e>e", "e"])
 def test_any_structure_becomes_a_working_pipeline(credit, structure):
-    model = quick(structure=structure, operators="paper", optimizer="random", max_trials=2).fit(*credit)
+    model = quick(structure=structure, operators="paper", optimizer="random", max_trials=2, cv=2).fit(*credit)
     assert model.structure_ == str(Structure.parse(structure))
     assert set(model.leaderboard_["status"]) == {"ok"} and model.best_score_ > 0.7
 

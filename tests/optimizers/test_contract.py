@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import PAPER, credit_table, quick
+from support import CHEAP, PAPER, credit_table, quick
 from synthetic import drive, numbered_space, paper_space, wrong_nodes
 
 from piper_automl import ADMM, BLDS, CMAB, DAUB
@@ -85,5 +85,5 @@ def test_it_ends_on_a_small_space_and_has_tried_the_best_on_all_rows(new):
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_it_fits_a_stack_by_name(credit, name):
-    model = quick(structure="(t&e)>e", optimizer=name, operators="paper", max_trials=10).fit(*credit)
+    model = quick(structure="(t&e)>e", optimizer=name, operators=CHEAP, cv=2, max_trials=10).fit(*credit)
     assert list(model.leaderboard_["status"]) == ["ok"] * 10 and model.score(*credit_table(seed=1)) > 0.8

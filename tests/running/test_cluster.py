@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client
-from support import credit_table, environment, prices_table, quick, wait_until
+from support import CHEAP, credit_table, environment, prices_table, quick, wait_until
 
 from benchmarks.reliability.faulty import faulty, is_alive
 from benchmarks.reliability.loopback import loopback_cluster
@@ -30,7 +30,7 @@ def cluster():
 
 
 def auto(**parameters):
-    return quick(**{"structure": None, "max_trials": 8} | parameters)
+    return quick(**{"structure": None, "max_trials": 8, "cv": 2} | parameters)
 
 
 def cheap(**parameters):
@@ -65,7 +65,9 @@ def tasks_run(client, prefix):
     return client.run_on_scheduler(count)
 
 
-@pytest.mark.parametrize("settings", [{}, {"structure": "(t>(N&e))>e", "optimizer": "admm"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"structure": "(t>(N&e))>e", "optimizer": "admm", "operators": CHEAP}], ids=["auto", "admm"]
+)
 def test_a_cluster_gives_the_same_model_and_gets_the_table_once(credit, cluster, settings):
     with Client(cluster.address, set_as_default=False) as client:
         tables, trials = tasks_run(client, "piper-table"), tasks_run(client, "piper-trial")

@@ -128,7 +128,7 @@ main()
 
 def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    arguments = "fit", "sklearn:wine", "--time-budget", "none", "--run-dir", "run", "--max-trials"
+    arguments = "fit", "sklearn:wine", "--time-budget", "none", "--cv", 2, "--run-dir", "run", "--max-trials"
     piper(*arguments, 3)
     saved = (tmp_path / "model.piper").read_bytes()
     ended = run(sys.executable, "-c", ON_A_FULL_DISK, 30_000, *arguments, 12, cwd=tmp_path, check=False)
@@ -141,7 +141,7 @@ def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path
 
 
 def test_ctrl_c_saves_the_best_model_so_far(tmp_path):
-    command = [*PIPER, "fit", "sklearn:digits", "--time-budget", "600", "--verbose", "2"]
+    command = [*PIPER, "fit", "sklearn:wine", "--time-budget", "600", "--cv", "2", "--verbose", "2"]
     with subprocess.Popen(command, cwd=tmp_path, env=environment(), stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "trial 3" in line.lower())
         descendants = psutil.Process(process.pid).children(recursive=True)

@@ -2,14 +2,15 @@ import json
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits
-from support import DATA, credit_table, environment, piper, quick, wait_until
+from sklearn.datasets import load_wine
+from support import CHEAP, DATA, credit_table, environment, piper, quick, wait_until
 
 from piper_automl import PiperError, PiperWarning, load
 from piper_automl.search import loop
@@ -43,12 +44,13 @@ def folder(finished, tmp_path):
 
 def test_a_killed_fit_goes_on_and_meanwhile_refuses_a_second_one(tmp_path):
     folder, output = tmp_path / "run", tmp_path / "model.piper"
-    arguments = ["fit", "sklearn:digits", "--time-budget", "none", "--run-dir", str(folder), "-o", str(output)]
+    arguments = ["fit", "sklearn:wine", "--time-budget=none", "--cv=2", f"--run-dir={folder}", "-o", str(output)]
     process = subprocess.Popen(
         [sys.executable, "-m", "piper_automl", *arguments, "--max-trials", "999"], env=environment()
     )
     try:
         wait_until(lambda: len(trials_in(folder)) >= 3)
+        process.send_signal(signal.SIGSTOP)  # Or it might finish first.
         assert "Another fit is running" in piper(*arguments, "--max-trials", 9, status=2).stderr
     finally:
         process.kill()
@@ -57,7 +59,7 @@ def test_a_killed_fit_goes_on_and_meanwhile_refuses_a_second_one(tmp_path):
     piper(*arguments, "--max-trials", len(before) + 3)
     after = trials_in(folder)
     assert after[: len(before)] == before and len(after) == len(before) + 2 and has_no_repeat(after)
-    assert load(output).score(*load_digits(return_X_y=True, as_frame=True)) > 0.95
+    assert load(output).score(*load_wine(return_X_y=True, as_frame=True)) > 0.95
 
 
 def test_a_finished_run_gives_its_model_again_with_no_trial(credit, finished, folder):
@@ -71,12 +73,12 @@ def test_a_finished_run_gives_its_model_again_with_no_trial(credit, finished, fo
     [
         {},
         {"random_state": None},
-        {"structure": "t>e", "optimizer": "hyperopt"},
-        {"structure": "t>e", "optimizer": "blds"},
-        {"search": "piper-x"},
-        {"search": "piper-z"},
+        {"structure": "t>e", "optimizer": "hyperopt", "operators": CHEAP},
+        {"structure": "t>e", "optimizer": "blds", "operators": CHEAP},
+        {"search": "piper-x", "operators": CHEAP, "cv": 2},
+        {"search": "piper-z", "operators": CHEAP, "cv": 2},
     ],
-    ids=str,
+    ids=["auto", "no seed", "hyperopt", "blds", "piper-x", "piper-z"],
 )
 def test_a_finished_run_takes_more_trials_and_repeats_none(credit, tmp_path, settings):
     in_folder(tmp_path, **settings).fit(*credit)

@@ -1,13 +1,13 @@
 """The three searches, through real fits."""
 
 import pytest
-from support import DATA, credit_table, info_of, quick
+from support import CHEAP, DATA, credit_table, info_of, quick
 
 from piper_automl import ADMM, BestFirst, PiperError, Structure
 
 
 def fit(credit, search, trials, **parameters):
-    settings = {"operators": "paper", "surrogate": DATA / "surrogate-v1.npz", "cv": 2} | parameters
+    settings = {"operators": CHEAP, "surrogate": DATA / "surrogate-v1.npz", "cv": 2} | parameters
     model = quick(structure=None, search=search, max_trials=trials, **settings).fit(*credit)
     return model, model.leaderboard_.sort_values("trial")
 

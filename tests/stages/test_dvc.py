@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import chdir
 from functools import reduce
 
 import mlflow
@@ -14,6 +15,7 @@ import psutil
 import pytest
 import yaml
 from demo import change_params, create_project
+from dvc.repo import Repo
 from dvc.utils.hydra import apply_overrides
 from scipy.stats import gmean
 from support import ROOT, credit_table, environment, quick, run, wait_until
@@ -245,7 +247,8 @@ def status_after(overrides, folder):
     apply_overrides(folder / "params.yaml", [f"{name}={value}" for name, value in overrides.items()])
     params = yaml.safe_load((folder / "params.yaml").read_text())
     assert {name: reduce(dict.get, name.split("."), params) for name in overrides} == overrides
-    return json.loads(run("dvc", "status", "--json", cwd=folder).stdout)
+    with chdir(folder), Repo() as repo:
+        return repo.status()
 
 
 def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(checkout):

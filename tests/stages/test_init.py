@@ -1,5 +1,6 @@
 """A team's own tables, outside any clone, with the package as its wheel has it."""
 
+import compileall
 import json
 import sys
 import zipfile
@@ -9,8 +10,9 @@ import mlflow
 import pandas as pd
 import pytest
 import yaml
+from demo import change_params
 from hatchling.builders.wheel import WheelBuilder
-from support import ROOT, credit_table, piper, prices_table, quick, reviews_table, run
+from support import ROOT, credit_table, piper, prices_table, python_path, quick, reviews_table, run
 
 from piper_automl import PiperError, PiperRegressor
 from piper_automl.portfolio.loading import load_portfolios
@@ -27,6 +29,17 @@ class NeighboursFirst:
     def predict(self, steps):
         return steps[f"learner_{self.learner}"] + self.usual_gain / (1 + steps["seconds"])
 """
+SEARCHES = """
+import sys
+from sklearn.datasets import load_iris
+from piper_automl import PiperClassifier
+for surrogate in (None, "paper"):
+    PiperClassifier(None, max_trials=1, cv=2, surrogate=surrogate).fit(*load_iris(return_X_y=True))
+print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
+
+from piper_automl.cli import main
+main("fit sklearn:iris --search piper --max-trials 1 --cv 2".split())
+"""
 TABLES = ["--table", "credit.csv:class", "--table", "my prices.csv:price", "--table", "reviews.csv:returns"]
 
 
@@ -40,13 +53,17 @@ def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
     with zipfile.ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))) as wheel:
         wheel.extractall(folder / "site")
+    compileall.compile_dir(folder / "site", quiet=1)  # As an installer does.
     write_tables(folder)
 
     def outside(*command, cwd=folder / "project", **options):
-        return run(*command, cwd=cwd, PYTHONPATH=str(folder / "site"), **options)
+        return run(*command, cwd=cwd, PYTHONPATH=python_path(folder / "site"), **options)
 
     assert str(folder) in outside(sys.executable, "-c", "import piper_automl as p; print(p)", cwd=folder).stdout
     outside("piper", "init", "project", *TABLES, "--small", cwd=folder)
+    params = yaml.safe_load((folder / "project/params.yaml").read_text())
+    assert params["record"]["candidates"] == 30
+    change_params(folder / "project", {"record": {"candidates": 7}})
     outside("dvc", "repro")
     return SimpleNamespace(project=folder / "project", run=outside)
 
@@ -67,11 +84,8 @@ def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fi
 
 def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted(team, credit, monkeypatch):
     (team.project / "ours.py").write_text(HEURISTIC)
-    params = yaml.safe_load((team.project / "params.yaml").read_text())
-    params["heuristics"] = {
-        "near": {"file": "ours.py", "class": "NeighboursFirst", "settings": {"learner": "KNeighbors"}}
-    }
-    (team.project / "params.yaml").write_text(yaml.safe_dump(params))
+    near = {"file": "ours.py", "class": "NeighboursFirst", "settings": {"learner": "KNeighbors"}}
+    change_params(team.project, {"heuristics": {"near": near}})
     output = team.run("dvc", "repro")
     ran = [line.split("'")[1] for line in output.stdout.splitlines() if line.startswith("Running stage")]
     assert ran == ["record", "heuristic@near", "compare", "publish"] and "--trust ours.NeighboursFirst" in output.stderr
@@ -86,8 +100,8 @@ def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted
     assert model.set_params(search="piper").fit(*credit).surrogate_.version == 2
 
 
-def test_the_wheel_alone_searches_with_its_own_surrogate(team):
-    team.run("piper", "fit", "sklearn:iris", "--search", "piper", "--max-trials", "1", "--cv", "2")
+def test_the_wheel_alone_searches_with_its_own_surrogates_and_imports_no_extra(team):
+    assert team.run(sys.executable, "-c", SEARCHES).stdout.startswith("[]\n")
     assert "champion (packaged)" in json.dumps(json.loads(piper("show", team.project / "model.piper", "--json").stdout))
 
 

@@ -48,7 +48,7 @@ def test_the_papers_search_follows_the_ratings_as_far_as_the_budget_bears(tmp_pa
     X, y = credit_table(20_000)
     settings = {"structure": None, "search": "piper", "surrogate": surrogate, "n_jobs": 1}
     short = info_of(quick(time_budget=5, cv=10, **settings).fit(X, y)).history.search.found
-    assert short.count("e") == 1 < quick(**settings).fit(X[:100], y[:100]).structure_.count("e")
+    assert short.count("e") == 1 < quick(cv=2, **settings).fit(X[:100], y[:100]).structure_.count("e")
 
 
 def test_a_heuristic_that_fails_in_the_middle_loses_no_trial(credit, tmp_path):

@@ -1,12 +1,11 @@
 import json
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from support import DATA, credit_table, quick, run
+from support import DATA, credit_table, quick
 
 from piper_automl import PiperError, Structure
 from piper_automl.stages.datasets import table_to_measure
@@ -71,18 +70,6 @@ def test_the_search_follows_the_surrogate_that_it_is_given(packaged, credit, tmp
     own = replace(packaged, forest=Forest.from_sklearn(regressor), features=list(STRUCTURAL_FEATURES))
     own.save(tmp_path / "surrogate.npz")
     assert quick(structure=None, search="piper", surrogate=tmp_path).fit(*credit).structure_ == favourite
-
-
-def test_searching_with_the_packaged_surrogates_imports_no_extra():
-    script = """
-import sys
-from sklearn.datasets import load_iris
-from piper_automl import PiperClassifier
-for surrogate in (None, "paper"):
-    PiperClassifier(None, max_trials=1, cv=2, surrogate=surrogate).fit(*load_iris(return_X_y=True))
-print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
-"""
-    assert run(sys.executable, "-c", script).stdout == "[]\n"
 
 
 def test_a_surrogate_of_format_1_still_estimates_the_same(credit):
