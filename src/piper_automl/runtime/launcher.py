@@ -36,11 +36,7 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
     occupy_closed_descriptors()
     sys.stderr = LossyStderr()  # An operator that prints must not fail for it.
     _on_termination(signal.SIG_IGN)
-    gc.disable()  # The first fit waits for these imports, and the collector would take a tenth of their time.
-    for module in _PRELOADED:
-        importlib.import_module(module)
-    gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
-    gc.enable()
+    _preload()
     workers: dict[socket.socket, int] = {}
     while True:
         ready = wait([requests, *workers])
@@ -56,6 +52,16 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
     for lifeline, pid in workers.items():
         _end_worker(pid, lifeline)
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _preload() -> None:
+    gc.disable()  # The first fit waits for these imports, and the collector would take a tenth of their time.
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    # A process's first check of an array searches all installed packages for plugins, as long as a small trial takes.
+    importlib.import_module("sklearn.preprocessing").StandardScaler().fit([[0.0]])
+    gc.freeze()  # Keeps the collector from copying the imported objects into every worker.
+    gc.enable()
 
 
 def _on_termination(action: signal.Handlers) -> None:
