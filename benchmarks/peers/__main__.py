@@ -58,7 +58,7 @@ def run_missing(given: argparse.Namespace, path: Path) -> None:
 
 
 def plot(summary: pd.DataFrame, path: Path) -> None:
-    figure = Figure(figsize=(7.5, 4.2), fold_plan="constrained")
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     for system, points in summary.xs("accuracy", level="metric").groupby("system"):
         seconds = points["median fit_s"].clip(lower=0.1)

@@ -85,7 +85,7 @@ class Flaml(Contestant):
         from flaml import AutoML
 
         settings = {"time_budget": self.budget, "metric": self.metric, "n_jobs": CORES, "seed": self.seed}
-        return AutoML(runner="classification", verbose=0, **settings)
+        return AutoML(task="classification", verbose=0, **settings)
 
     def deploy(self) -> int:
         """Without the state of the search, which holds the training rows."""
