@@ -1,4 +1,7 @@
-"""Figures 2 and 3 and Table 1 of the PIPER paper: its three searches against ADMM on a fixed chain, and TPOT."""
+"""The PIPER paper's Figures 2 and 3 and Table 1: its searches against ADMM and MOSAIC on a fixed chain, and TPOT.
+
+MOSAIC is our implementation, on the same operators as the others. The paper ran its authors', which has many more.
+"""
 
 from functools import partial
 
@@ -29,12 +32,14 @@ SYSTEMS = {
     "PIPER_X": partial(run_piper, search="piper-x"),
     "PIPER_Z": partial(run_piper, search="piper-z"),
     "ADMM": partial(run_piper, structure=CHAIN, optimizer="admm"),
+    "MOSAIC": partial(run_piper, structure=CHAIN, optimizer="mosaic"),
     "TPOT": run_tpot,
 }
 PAIRS = [
-    *((search, peer) for peer in ("ADMM", "TPOT") for search in ("PIPER", "PIPER_X", "PIPER_Z")),
+    *((search, peer) for peer in ("ADMM", "MOSAIC", "TPOT") for search in ("PIPER", "PIPER_X", "PIPER_Z")),
     ("PIPER_X", "PIPER"),
     ("PIPER_Z", "PIPER"),
+    ("MOSAIC", "ADMM"),
     ("ADMM", "TPOT"),
 ]
 
