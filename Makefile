@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers replay reliability reading panel
+.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -60,6 +60,10 @@ optimizers: setup
 # uv gives each peer an environment of its own. AutoGluon's takes several GB.
 peers: setup
 	$(RUN) python -m benchmarks.peers $(ARGS)
+
+# It takes about six hours, and goes on where it stopped.
+published: setup
+	$(RUN) python -m benchmarks.published $(ARGS)
 
 replay: setup
 	$(RUN) python -m benchmarks.replay

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -89,9 +89,8 @@ def lightgbm(split: Split, budget: float, cores: int) -> Fit:
 
 
 def forest(split: Split, budget: float, cores: int) -> Fit:
-    """Of a number."""
     ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-    trees = RandomForestRegressor(n_jobs=cores, random_state=0)
+    trees = (RandomForestClassifier if split.classes else RandomForestRegressor)(n_jobs=cores, random_state=0)
     return _plain(make_pipeline(_encoding(ordinal, "passthrough"), trees), split)
 
 

@@ -37,9 +37,14 @@ class Split:
 def read(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray, int]:
     X = pd.read_parquet(folder / f"{name}.parquet")
     y = X.pop(TABLES.target[name])
-    if TABLES.problem[name] == "regression":
-        return X, y.to_numpy(float), 0
-    return X, pd.factorize(y.astype(str), sort=True)[0], y.nunique()
+    return X, *as_target(y, TABLES.problem[name])
+
+
+def as_target(y: pd.Series, problem: str) -> tuple[np.ndarray, int]:
+    """A split's `y` and `classes`."""
+    if problem == "regression":
+        return y.to_numpy(float), 0
+    return pd.factorize(y.astype(str), sort=True)[0], y.nunique()
 
 
 def shuffled_split(folder: Path, name: str, seed: int) -> Split:

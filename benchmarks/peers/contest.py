@@ -36,7 +36,7 @@ def run_entry(entry: Entry, X: pd.DataFrame, y: pd.Series, split: int, timeout: 
         np.save(folder / "labels.npy", y_train)
         with (folder / "log.txt").open("w") as log:
             process = psutil.Popen(
-                [*_python_of(system), "-m", "benchmarks.peers.inside", *arguments],
+                [*python_of(system), "-m", "benchmarks.peers.inside", *arguments],
                 cwd=folder,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join([str(_ROOT), str(_ROOT / "src")]), "TMPDIR": name},
                 stdin=subprocess.DEVNULL,
@@ -64,7 +64,7 @@ def _cause_in(output: str) -> str:
     return exceptions[-1] if exceptions else output.rpartition("\n")[2]
 
 
-def _python_of(system: System) -> list[str]:
+def python_of(system: System) -> list[str]:
     if not system.requirements:
         return [sys.executable]
     wanted = [word for requirement in system.requirements for word in ("--with", requirement)]

@@ -1,0 +1,1 @@
+"""PIPER in seconds on two cores, against the losses that AutoGluon's authors published for four hours on eight."""
