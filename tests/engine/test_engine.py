@@ -10,6 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 from support import as_features, engine_on, pipeline, run_trial
 
+from benchmarks.reliability.faulty import workers_left
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.scikit import ScikitTransformer
 
@@ -79,7 +80,7 @@ def test_stopping_records_the_running_trial_and_leaves_no_worker(credit):
     with engine_on(*credit, transformer("Hangs", lambda X: time.sleep(600))) as engine:
         engine.submit(pipeline("t>e", "Hangs", "GaussianNB"))
         run_trial(engine, PLAIN)
-        workers = [worker for launcher in psutil.Process().children() for worker in launcher.children()]
+        workers = workers_left()
         engine.stop_trials()
         assert [trial.status for trial in engine.journal.trials] == ["ok", "stopped"]
     assert workers and not psutil.wait_procs(workers, timeout=30)[1]
