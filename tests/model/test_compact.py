@@ -1,6 +1,8 @@
 """Compact models: what they keep, what they hold, and what they say that it cost."""
 
 import json
+import os
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -94,3 +96,10 @@ def test_mistakes_are_named(ensemble, credit):
             full.compact(*given)
     with pytest.warns(PiperWarning, match="as many rows as the model was fitted on"):
         full.compact(X, y)
+
+
+def test_the_command_takes_its_rows_from_a_pipe(ensemble, tmp_path):
+    X, y = credit_table(50, seed=1)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Thread(target=pipe.write_text, args=(X.assign(**{"class": y}).to_csv(index=False),), daemon=True).start()
+    assert "on 50 new rows" in piper("compact", ensemble, pipe, "-o", tmp_path / "small.piper").stdout

@@ -78,14 +78,29 @@ class Reading:
     def to_score(
         self, data: str, target: str | None, info: "ModelInfo", named: Sequence[str] = ()
     ) -> "tuple[Source, pd.Series]":
-        from piper_automl.problems.targets import target_to_score
+        target = target or info.target
+        return _to_score(self.source(data, [target, *named] if target else named, info), target, info)
 
-        target, read = (
-            target or info.target,
-            partial(target_to_score, problem=info.problem, spelling=info.target_spelling),
-        )
-        source, y = _labelled(self.source(data, [target, *named] if target else named, info), target, read)
-        return source, y.values
+    def to_score_if_labelled(
+        self, data: str, target: str | None, info: "ModelInfo"
+    ) -> "tuple[Source, pd.Series | None]":
+        """Unless the user names a `target`, DATA may lack it."""
+        from piper_automl.tables.frames import same_name
+        from piper_automl.tables.sources import read_source
+
+        if target:
+            return self.to_score(data, target, info)
+        options = self._options((), info)
+        source = read_source(data, options=replace(options, as_written=[*options.as_written, info.target or ""]))
+        is_labelled = source.target or same_name(info.target or "", source.frame.columns)
+        return _to_score(source, info.target, info) if is_labelled else (source, None)
+
+
+def _to_score(source: "Source", target: str | None, info: "ModelInfo") -> "tuple[Source, pd.Series]":
+    from piper_automl.problems.targets import target_to_score
+
+    source, y = _labelled(source, target, partial(target_to_score, problem=info.problem, spelling=info.target_spelling))
+    return source, y.values
 
 
 def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTarget]") -> "tuple[Source, FileTarget]":

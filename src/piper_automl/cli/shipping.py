@@ -75,16 +75,13 @@ def compact(
     """
     from piper_automl.compaction.compacting import compacted
     from piper_automl.model.file import read_model
-    from piper_automl.tables.frames import same_name
     from piper_automl.tables.roles import weights_in
 
     check_output(output, "model", model, data)
     fitted, X, y, by_row = read_model(model, trust), None, None, None
     if data:
-        source = reading.source(data, (), fitted.info)
-        if target or source.target or same_name(fitted.info.target or "", source.frame.columns):
-            source, y = reading.to_score(data, target, fitted.info)
-            by_row = weights_in(source, weights)
+        source, y = reading.to_score_if_labelled(data, target, fitted.info)
+        by_row = None if y is None else weights_in(source, weights)
         fitted, X = fitted.told(source.conventions), source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 
