@@ -168,3 +168,8 @@ def test_without_the_extra_the_error_says_what_to_install(shop, tmp_path, monkey
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(PiperError, match=r"piper-automl\[onnx\]"):
         shop[0].to_onnx(tmp_path / "model.onnx")
+
+
+def test_a_table_with_dates_may_have_no_rows(shop):
+    estimator, *_, new = shop
+    assert {len(each) for each in served(onnx_of(model_of(estimator)), new[:0])} == {0}

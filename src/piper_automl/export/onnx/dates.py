@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from piper_automl.export.onnx.levels import split
 from piper_automl.operators.makers.dates import share_of
 from piper_automl.operators.makers.keys import DAY, HOUR
 from piper_automl.tables.columns import CALENDAR
@@ -47,7 +48,7 @@ def _matches(texts: Any, pattern: str) -> Any:
 def _pieces(texts: Any, delimiter: str, count: int) -> Any:
     """The first so many, with "0" for each that is missing."""
     padded = texts.through("StringConcat", f"{delimiter}0" * count)
-    return padded.through("StringSplit", ndim=2, delimiter=delimiter)[:, np.arange(count)]
+    return split(padded, delimiter * count, np.arange(count), delimiter=delimiter)
 
 
 def _whole(seconds: Any) -> Any:

@@ -29,9 +29,13 @@ def level_codes(column: Column, given: Any) -> Any:
 
 
 def stripped(texts: Any) -> Any:
-    """With a last row that is not empty, the split has a column even if all the others are."""
-    split = texts.through("Concat", ["."], axis=0).through("StringSplit", ndim=2, maxsplit=0)[:, 0]
-    return split.through("Slice", texts.positions([0]), texts.positions([-1]))
+    return split(texts, ".", 0, maxsplit=0)
+
+
+def split(texts: Any, spare: str, wanted: Any, **attributes: Any) -> Any:
+    """The `wanted` pieces of each text. A `spare` last row has them, even if the texts are empty or there are none."""
+    pieces = texts.through("Concat", [spare], axis=0).through("StringSplit", ndim=2, **attributes)[:, wanted]
+    return pieces.through("Slice", texts.positions([0]), texts.positions([-1]))
 
 
 def looked_up(texts: Any, keys: list[str], values: np.ndarray, default: int) -> Any:
