@@ -57,3 +57,15 @@ def test_neither_a_remark_among_numbers_nor_a_rare_level_is_passed_on():
     model = model_of(quick().fit(X, y))
     assert "Jane" not in str(model.info.encoder) and model.info.encoder.columns[0].kind == "number"
     assert set(example_of(model)["mail"]) == {"shop@example.org"}
+
+
+def test_a_level_of_one_row_is_in_no_file_and_is_read_as_a_new_one(tmp_path):
+    X, y = credit_table()
+    X.loc[[3, 4], "job"] = "Jane Roe", "John Doe"
+    model = quick(operators="LogisticRegression", n_jobs=1).fit(X, y)
+    model.save(path := tmp_path / "model.piper")
+    model.to_onnx(graph := tmp_path / "model.onnx")
+    with zipfile.ZipFile(path) as archive:
+        for content in (archive.read("model.json"), graph.read_bytes()):
+            assert b"pilot" in content and b"jane" not in content.lower()
+    assert np.array_equal(model.predict_proba(X[3:5]), model.predict_proba(X[3:5].assign(job="baker")))

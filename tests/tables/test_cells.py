@@ -160,13 +160,13 @@ def test_long_whole_numbers_are_levels_in_memory_too_and_times_are_not():
 
 
 def test_declared_levels_are_no_gaps():
-    encoder = learn(pd.Categorical(["None", "None", "NA", "red", "Red", None]))
+    encoder = learn(pd.Categorical(["None", "NA", "red", "Red", None] * 2))
     assert codes(encoder, ["None", "NA", "red", "Red", ""]) == [0, 1, 2, 3, None]
 
 
 def test_spellings_of_a_level_are_one_level_and_codes_stay_apart():
     cells = ["yes", "Yes", "yes ", "?", "New  York", "NEW YORK", "a", "A"]
-    assert codes(learn(cells), cells) == [0, 0, 0, None, 1, 1, 2, 3]
+    assert codes(learn(cells * 2), cells) == [0, 0, 0, None, 1, 1, 2, 3]
     with_rare = ["a"] * 3 + [f"x{n}" for n in range(60)] * 2 + ["A"]
     assert codes(learn(with_rare), ["a", "A"]) == [0, 50]
 

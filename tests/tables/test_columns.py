@@ -12,6 +12,7 @@ from support import DEFAULT, credit_table, engine_on, info_of, pipeline, quick, 
 from piper_automl import PiperError, PiperWarning
 from piper_automl.tables.columns import MOST_LEVELS
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.words import word_places
 
 
 def features(fitted_on, given=None, **options):
@@ -143,8 +144,8 @@ def test_levels_that_resemble_numbers_or_dates_stay_levels(levels):
 
 
 def test_letter_case_matters_only_where_fit_saw_both_spellings_of_a_code():
-    assert features(["Café", "Café", "bar"], ["CAFE\N{COMBINING ACUTE ACCENT}", "Bar "]) == [[1, 0], [0, 1]]
-    assert features(["aa", "aa", "Aa"], ["Aa", "aa"]) == [[0, 1], [1, 0]]
+    assert features(["Café", "bar"] * 2, ["CAFE\N{COMBINING ACUTE ACCENT}", "Bar "]) == [[1, 0], [0, 1]]
+    assert features(["aa", "Aa"] * 2, ["Aa", "aa"]) == [[0, 1], [1, 0]]
 
 
 def test_words_of_free_text_and_the_day_of_the_week_are_learned():
@@ -164,7 +165,7 @@ def test_text_without_spaces_has_words_and_identifiers_have_none():
 
 
 def test_codes_that_look_like_dates_stay_categories():
-    assert features(["1234-56-78", "1234-56-78", "4321-87-65"]) == [[1, 0], [1, 0], [0, 1]]
+    assert features(["1234-56-78", "4321-87-65"] * 2) == [[1, 0], [0, 1]] * 2
 
 
 def test_an_unknown_category_does_not_blow_up_pca(credit):
@@ -286,3 +287,9 @@ def test_a_column_of_bytes_that_are_no_text_is_left_out(credit):
     X, y = credit
     with pytest.warns(PiperWarning, match="binary data"):
         assert quick().fit(X.assign(picture=[bytes([200, each % 7]) for each in range(len(X))]), y).best_score_ > 0.8
+
+
+def test_words_are_found_alike_with_and_without_accents_in_the_cell():
+    codes = {word: code for code, word in enumerate(["it", "s", "no_1", "cafe", "2", "5"])}
+    rows, found = word_places(["It's NO_1: cafe, 2.5", "It's NO_1: café, 2.5"], codes)
+    assert sorted(found[rows == 0]) == sorted(found[rows == 1]) == [*range(6)]

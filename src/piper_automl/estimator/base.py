@@ -114,6 +114,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     @property
     def _model(self) -> Model:
         """How to decide needs no fit, so it follows the parameters as they are now."""
+        if "_fitted" not in vars(self):  # The check builds all the tags, which one row's prediction would feel.
+            check_is_fitted(self)
         return self._decided(self._fitted)
 
     def _keep(self, parameters: dict[str, Any]) -> None:
@@ -159,7 +161,6 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
                 self.mlflow_run_id_ = tracked.run_id
 
     def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
         model = self._model
         return np.concatenate([model.answers(each) for _, each in model.predicted_batches(X, self.n_jobs)])
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.estimator.base import PiperEstimator
 from piper_automl.estimator.deciding import decided
@@ -76,7 +75,6 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
-        check_is_fitted(self)
         return self._model.predictions(X, self.n_jobs)
 
     def _problem_reader(self, X: Any) -> ProblemReader:

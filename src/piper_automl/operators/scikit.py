@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Fits, Job
@@ -46,5 +47,14 @@ class FittedTransformer:
     estimator: Any
 
     def output(self, features: Features) -> np.ndarray:
-        output = self.estimator.transform(features.dense)
+        output = _transformed(self.estimator, features.dense)
         return np.ascontiguousarray(output.toarray() if issparse(output) else output).clip(-LARGEST, LARGEST)
+
+
+def _transformed(estimator: Any, X: np.ndarray) -> Any:
+    """On one row, scikit-learn's checks take fifty times as long as these scalers' arithmetic."""
+    if X.dtype == float and type(estimator) is StandardScaler and estimator.with_mean and estimator.with_std:
+        return (X - estimator.mean_) / estimator.scale_
+    if X.dtype == float and type(estimator) is MinMaxScaler and not estimator.clip:
+        return X * estimator.scale_ + estimator.min_
+    return estimator.transform(X)

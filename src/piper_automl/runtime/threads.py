@@ -4,30 +4,42 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _lock = threading.Lock()
-_blas_limits: list[Any] = []
+_blas_limits: list[dict[LibController, int]] = []
 
 
 @cache
-def _pools(api: str) -> ThreadpoolController:
+def _pools(api: str) -> list[LibController]:
     """Finding the libraries takes longer than a prediction."""
-    return ThreadpoolController().select(user_api=api)
+    return ThreadpoolController().select(user_api=api).lib_controllers
+
+
+def _limited(api: str) -> dict[LibController, int]:
+    """The pools that had more threads, and how many. threadpoolctl's own `limit` describes every library each time."""
+    before = {pool: count for pool in _pools(api) if (count := pool.get_num_threads()) != 1}
+    _set(dict.fromkeys(before, 1))
+    return before
+
+
+def _set(counts: dict[LibController, int]) -> None:
+    for pool, count in counts.items():
+        pool.set_num_threads(count)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """OpenMP's limit is the calling thread's. That of BLAS is the process's, so the last to leave restores it."""
     with _lock:
-        _blas_limits.append(_blas_limits[0] if _blas_limits else _pools("blas").limit(limits=1))
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _limited("blas"))
+    openmp = _limited("openmp")
     try:
-        with _pools("openmp").limit(limits=1):
-            yield
+        yield
     finally:
+        _set(openmp)
         with _lock:
             limit = _blas_limits.pop()
             if not _blas_limits:
-                limit.restore_original_limits()
+                _set(limit)

@@ -20,7 +20,7 @@ _TRUTH = {"true": "1", "false": "0"}
 # Among numbers or dates these are gaps too. Among words they may be levels.
 NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_CELLS_IN_A_GLANCE, _FEW_CATEGORIES = 500, 200
+CELLS_IN_A_GLANCE, _FEW_CATEGORIES = 500, 200
 
 # Each row's position in a list of stripped texts, in which a missing cell is empty.
 Stripped = tuple[np.ndarray, list[str]]
@@ -65,13 +65,13 @@ def stripped(column: pd.Series) -> Stripped:
 def glance(column: pd.Series) -> pd.Series:
     """Some texts from all over a column, to rule out a kind at little cost."""
     column = column[:0] if is_binary(column) else column
-    starts = range(0, len(column), max(len(column) // 4, _CELLS_IN_A_GLANCE // 4))
-    some = pd.concat([column.iloc[start : start + _CELLS_IN_A_GLANCE // 4] for start in starts] or [column])
+    starts = range(0, len(column), max(len(column) // 4, CELLS_IN_A_GLANCE // 4))
+    some = pd.concat([column.iloc[start : start + CELLS_IN_A_GLANCE // 4] for start in starts] or [column])
     for part in (some, column):
         texts = Distinct.of(part).texts
         if len(texts := texts[~matches(texts, NO_VALUE)]):
             break
-    return in_ascii(texts.head(_CELLS_IN_A_GLANCE))
+    return in_ascii(texts.head(CELLS_IN_A_GLANCE))
 
 
 def matches(texts: pd.Series, pattern: str) -> np.ndarray:

@@ -98,12 +98,14 @@ class Column:
         return replace(self, fill=_median(present), levels=parts, marks_gaps=len(present) < len(values), others=others)
 
     def with_levels(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
+        """A level of one row teaches nothing, and may name a person. It is read as a new one is."""
         ranked = [level for level, _ in counts.most_common()]
-        levels, rare = tuple(ranked[:MOST_LEVELS]), ranked[MOST_LEVELS:]
+        levels = tuple(level for level in ranked[:MOST_LEVELS] if counts[level] > 1 or as_in_paper)
+        rare, has_rare_levels = ranked[len(levels) :], bool(levels) and len(ranked) > MOST_LEVELS
         meanings = set() if as_in_paper else set(map(cells.level_meaning, levels))
         others = tuple(level for level in rare if cells.level_meaning(level) in meanings)
         marks_gaps = counts.total() < rows and not as_in_paper
-        return replace(self, levels=levels, has_rare_levels=bool(rare), marks_gaps=marks_gaps, others=others)
+        return replace(self, levels=levels, has_rare_levels=has_rare_levels, marks_gaps=marks_gaps, others=others)
 
     def with_words(self, column: pd.Series) -> "Column":
         texts = cells.as_text(column).dropna()
@@ -122,7 +124,7 @@ class Column:
         """For each row the number, the level's position, the vector, or the text's length and words. A gap is NaN."""
         if self.kind == "text":
             positions, texts = cells.stripped(column)
-            return self._text_codes(texts)[positions]
+            return self._text_codes(texts, positions).T
         if self.kind == "category":
             positions, texts = cells.stripped(column)
             return np.array(self._level_codes(texts))[positions, None]
@@ -143,7 +145,7 @@ class Column:
             return plain_moments(few)
         if self.kind not in ("category", "text") or (texts := plain_texts(few)) is None:
             return None
-        return self._level_codes(texts) if self.kind == "category" else self._text_codes(texts).T
+        return self._level_codes(texts) if self.kind == "category" else self._text_codes(texts, slice(None))
 
     def read(self, codes: np.ndarray, written: cells.Stripped | None, view: View) -> np.ndarray:
         """As `Features` gives them. Without the cells, rare levels are alike, and a text is its common words."""
@@ -165,7 +167,7 @@ class Column:
         levels = np.fmax(codes[:, 0], -1).astype(np.int64)
         if written and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
             positions, texts = written
-            rare, rows = np.unique(positions[is_rare], return_inverse=True)
+            rows, rare = pd.factorize(positions[is_rare]) if len(levels) > 1 else (slice(None), positions)
             levels[is_rare] = _hashes(np.array([str(cells.level_meaning(texts[each])) for each in rare], object))[rows]
         return levels
 
@@ -186,12 +188,13 @@ class Column:
         alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
         return dict.fromkeys(cells.GAPS, np.nan) | exact | dict.fromkeys(self.others, len(self.levels)), alike
 
-    def _text_codes(self, texts: list[str]) -> np.ndarray:
+    def _text_codes(self, texts: list[str], positions: np.ndarray | slice) -> np.ndarray:
+        """A row for each code, as the encoder lays them out, and a column for each position among the texts."""
         texts = ["" if text in cells.GAPS else text for text in texts]
-        codes = np.zeros((len(texts), self.code_width))
-        codes[:, 0] = np.log([len(" ".join(text.split())) or np.nan for text in texts])
-        codes[:, 1:][word_places(texts, self._codes_by_word)] = 1
-        return codes
+        holds = np.zeros((len(texts), len(self.levels)), bool)
+        holds[word_places(texts, self._codes_by_word)] = True
+        lengths = np.log([len(" ".join(text.split())) or np.nan for text in texts])
+        return np.concatenate([lengths[None, positions], np.ascontiguousarray(holds[positions].T)])
 
     @cached_property
     def _codes_by_word(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ from piper_automl.tables.columns import Column
 from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.dense import DenseView
 from piper_automl.tables.features import Block, Features, View
-from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, plain_texts
+from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, first_cell, plain_texts
 from piper_automl.tables.frames import as_frame, require_distinct_names, same_name
 from piper_automl.tables.kinds import decide_column
 from piper_automl.tables.values import Reader
@@ -123,20 +123,21 @@ class Encoder:
 
     def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
         """From the codes of a frame's rows, or of made-up ones."""
-        row = cache(partial(cells_in, frame)) if frame is not None and len(frame) == 1 else None
-        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame, row=row)))
+        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame)))
 
-    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View, row: Any = None) -> np.ndarray:
-        """If the frame has one row, `row` gives its cells."""
-        column = self.columns[place := self._positions[name]]
-        own_codes = codes[:, self.code_edges[place] : self.code_edges[place + 1]]
-        is_in_codes = column.kind == "category" and view == "values" and len(column.levels) not in own_codes
+    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
+        place, column, start, stop = self._by_name[name]
+        wants_levels = column.kind == "category" and view == "values"
+        if wants_levels and len(codes) == 1 and (code := codes.item(start)) < len(column.levels):
+            return np.array([code], np.int64)
+        own_codes = codes[:, start:stop]
+        is_in_codes = wants_levels and len(column.levels) not in own_codes
         if frame is None or is_in_codes or not column.has_more_in_cells:
             return np.full(len(codes), b"", object) if column.kind == "entries" else column.read(own_codes, None, view)
         in_frame = self._places_in(frame.columns)[place]
         if column.kind == "entries":
             return frame.iloc[:, in_frame].to_numpy(object)
-        if row and (texts := plain_texts(row()[in_frame].tolist())):
+        if len(frame) == 1 and (texts := plain_texts([first_cell(frame, in_frame)])):
             return column.read(own_codes, (np.zeros(1, int), texts), view)
         return column.read(own_codes, cells.stripped(frame.iloc[:, in_frame]), view)
 
@@ -158,8 +159,10 @@ class Encoder:
         return DenseView(self.columns, self.code_edges)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {column.name: place for place, column in enumerate(self.columns)}
+    def _by_name(self) -> dict[str, tuple[int, Column, int, int]]:
+        """Each column after its place, and before the edges of its codes."""
+        edges = self.code_edges.tolist()
+        return {each.name: (place, each, edges[place], edges[place + 1]) for place, each in enumerate(self.columns)}
 
     @cached_property
     def _is_number(self) -> np.ndarray:

@@ -1,8 +1,9 @@
 """What flows along the edges of a pipeline."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -56,7 +57,7 @@ class Features:
     @classmethod
     def of_numbers(cls, name: str, numbers: Any) -> "Features":
         """From an array, or from a sparse one."""
-        if not sparse.issparse(numbers):
+        if isinstance(numbers, np.ndarray) or not sparse.issparse(numbers):
             return cls(numbers, (Block(name, "made", numbers.shape[1]),))
         return cls(_sketch(numbers), (Block(name, "sketch", SKETCH_WIDTH),), sparse=numbers)
 
@@ -67,7 +68,7 @@ class Features:
             return parts[0]
         read = next((part.read for part in parts if part.read), None)
         matrices = [part.sparse for part in parts if part.sparse is not None]
-        dense, blocks = np.hstack([part.dense for part in parts]), sum((part.blocks for part in parts), ())
+        dense, blocks = np.concatenate([part.dense for part in parts], 1), sum((part.blocks for part in parts), ())
         return cls(dense, blocks, read, sparse_beside(matrices) if matrices else None)
 
     def __len__(self) -> int:
@@ -137,6 +138,8 @@ class Features:
 def _sketch(matrix: Any) -> np.ndarray:
     """Each column is added to one of a few."""
     matrix = matrix.tocsr()
+    if matrix.shape[0] == 1:
+        return np.bincount(matrix.indices % SKETCH_WIDTH, matrix.data, SKETCH_WIDTH)[None].astype(float)
     entries = matrix.data.astype(float), matrix.indices % SKETCH_WIDTH, matrix.indptr
     return sparse.csr_array(entries, (matrix.shape[0], SKETCH_WIDTH)).toarray()
 
@@ -146,8 +149,22 @@ def sparse_beside(matrices: Sequence[Any]) -> Any:
         return matrices[0]
     if matrices[0].shape[0] != 1:
         return sparse.hstack(matrices, format="csr")
-    # One row needs no interleaving, and SciPy's checks would take longer than making it did.
+    # One row needs no interleaving.
     starts = list(accumulate((each.shape[1] for each in matrices), initial=0))
     indices = np.concatenate([each.indices + start for each, start in zip(matrices, starts, strict=False)])
     data, ends = np.concatenate([each.data for each in matrices]), np.array([0, len(indices)], indices.dtype)
-    return sparse.csr_array((data, indices, ends), (1, starts[-1]))
+    return sparse_rows(data, indices, ends, starts[-1])
+
+
+def sparse_rows(values: np.ndarray, columns: np.ndarray, ends: np.ndarray, width: int) -> Any:
+    """From CSR's parts, with indices of one type. For one row, SciPy's checks take longer than all else."""
+    if len(ends) != 2:
+        return sparse.csr_array((values, columns, ends), (len(ends) - 1, width))
+    row = copy(_empty_row(width))
+    row.data, row.indices, row.indptr = values, columns, ends
+    return row
+
+
+@lru_cache
+def _empty_row(width: int) -> Any:
+    return sparse.csr_array((1, width))

@@ -30,8 +30,22 @@ def cells_in(frame: pd.DataFrame) -> np.ndarray:
         return frame.to_numpy(object).T
     # pandas' public way to a row takes twice as long on mixed columns, as it seeks a type for them all.
     if frame.shape[1] <= _FEW_COLUMNS and hasattr(frame, "_iter_column_arrays"):
-        return np.fromiter((each[0] for each in frame._iter_column_arrays()), object, frame.shape[1])[:, None]
+        return np.fromiter(map(_first_of, frame._iter_column_arrays()), object, frame.shape[1])[:, None]
     return frame.iloc[0].to_numpy(object)[:, None]
+
+
+def first_cell(frame: pd.DataFrame, place: int) -> Any:
+    return _first_of(frame._get_column_array(place)) if hasattr(frame, "_get_column_array") else frame.iat[0, place]
+
+
+def _first_of(values: Any) -> Any:
+    """pandas checks an index at each of its layers, and a category of texts has three."""
+    place = 0
+    if type(values) is pd.Categorical:
+        if (place := values.codes.item(0)) < 0:
+            return None
+        values = values.dtype.categories.array
+    return values.__arrow_array__()[place].as_py() if type(values) is pd.arrays.ArrowStringArray else values[place]
 
 
 def plain_texts(cells: list[Any]) -> list[str] | None:

@@ -17,6 +17,7 @@ from piper_automl.tables.values import Reader
 from piper_automl.tables.words import are_names, is_free_text
 
 _FEW_STRAYS, _SHARE_OF_STRAYS = 3, 0.05
+_MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_GLANCE
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200
@@ -47,9 +48,15 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
         return Column(name, "vector").with_vectors(vectors)
     if has_a_date(texts):
         decision = _decide_moment(name, column, reader, as_in_paper)
-    if not decision and cells.matches(texts, _LIKE_A_NUMBER).any():
+    if not decision and _may_be_numbers(texts):
         decision = _decide_number(name, column, Spelling(unit=unit_of(texts)), reader, as_in_paper)
     return decision or _decide_words(name, column, as_in_paper)
+
+
+def _may_be_numbers(glance: pd.Series) -> bool:
+    """Among free texts some begin with a digit, and trying to read them all as numbers takes long."""
+    is_like = cells.matches(glance, _LIKE_A_NUMBER)
+    return bool(is_like.any() and (~is_like).sum() <= _MOST_WORDS_IN_A_GLANCE)
 
 
 def _decide_number(
@@ -147,4 +154,4 @@ def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | s
     category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"
-    return category if repeats or len(counts) <= 2 else "no value repeats"
+    return category if repeats or (as_in_paper and len(counts) <= 2) else "no value repeats"

@@ -1,5 +1,6 @@
 """Free text as the words that it holds."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
@@ -10,13 +11,16 @@ from sklearn.feature_extraction.text import CountVectorizer
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
 _WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
+_BETWEEN_SPACES = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
+_ASCII_WORDS = bytes(ord(chr(code).lower() if re.match(r"\w", chr(code), re.ASCII) else " ") for code in range(256))
 _WORDS_IN_FREE_TEXT, _LETTERS_IN_NAMES = 2.5, 0.7
 _TEXTS_TO_LEARN_FROM = 5000
 
 
 def is_free_text(texts: pd.Series) -> bool:
     """Whether cells hold several words. A code such as AB-12-X is one."""
-    return bool(_some_of(texts).str.count(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+").mean() >= _WORDS_IN_FREE_TEXT)
+    words = [len(text.split() if text.isascii() else _BETWEEN_SPACES.findall(text)) for text in _some_of(texts)]
+    return sum(words) >= _WORDS_IN_FREE_TEXT * max(len(words), 1)
 
 
 def are_names(texts: pd.Series) -> bool:
@@ -30,7 +34,7 @@ def are_names(texts: pd.Series) -> bool:
 
 def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
     """Among those that occur in several cells and not in all."""
-    counter = _counter()
+    counter = CountVectorizer(analyzer=_words_of, binary=True)
     try:
         holds = counter.fit_transform(_some_of(texts))
     except ValueError:  # There is no word at all.
@@ -40,23 +44,23 @@ def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
     return tuple(counter.get_feature_names_out()[useful[np.argsort(-counts[useful], kind="stable")][:most]])
 
 
-def word_places(texts: Sequence[str], codes: Mapping[str, int]) -> tuple[list[int], list[int]]:
+def word_places(texts: Sequence[str], codes: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
     """For each known word of each text, the text's position and the word's code."""
-    rows, found, words_of = list[int](), list[int](), _analyzer()
-    for row, text in enumerate(texts):
-        own = [codes[word] for word in codes.keys() & words_of(text)]
-        rows += [row] * len(own)
-        found += own
-    return rows, found
+    found, counts = list[int](), list[int]()
+    for text in texts:
+        found += map(codes.__getitem__, own := codes.keys() & _words_of(text))
+        counts.append(len(own))
+    return np.repeat(np.arange(len(texts)), counts), np.array(found, int)
+
+
+def _words_of(text: str) -> list[str]:
+    """In lower case and without accents. ASCII needs no regular expression, which takes five times as long."""
+    return text.encode().translate(_ASCII_WORDS).decode().split() if text.isascii() else _analyzer()(text)
 
 
 @cache
 def _analyzer() -> Callable[[str], list[str]]:
-    return _counter().build_analyzer()
-
-
-def _counter() -> CountVectorizer:
-    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode", binary=True)
+    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode").build_analyzer()
 
 
 def _some_of(texts: pd.Series) -> pd.Series:

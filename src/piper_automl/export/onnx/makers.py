@@ -57,7 +57,7 @@ def aggregates(model: Aggregates, features: Features) -> Any:
 
 
 def made_from_dates(model: dates.Dates, features: Features) -> Any:
-    made = dates.made_from(features, model.columns, share_of_period)
+    made = dates.made_from({name: features.values(name) for name in model.columns}, share_of_period)
     columns = np.hstack([made[name] for name in model.fills])
     return np.where(np.isnan(columns), list(model.fills.values()), columns)
 

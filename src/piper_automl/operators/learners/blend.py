@@ -41,7 +41,8 @@ class Blend:
 
     def output(self, features: Features) -> np.ndarray:
         """They are the members' predictions side by side."""
-        return self.of(np.hsplit(features.dense, len(self.weights)))
+        (rows, width), count = features.dense.shape, len(self.weights)
+        return np.einsum("m,rmo->ro", self.weights, features.dense.reshape(rows, count, width // count))
 
 
 def fit_blend(job: Job) -> Fits:

@@ -37,8 +37,19 @@ class Codes:
         self.others = np.setdiff1d(np.arange(width), [column for span in spans for column in range(*span)])
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        codes = [X[:, start:stop] @ np.arange(1, stop - start + 1) for start, stop in self.spans]
-        return np.column_stack([*codes, X[:, self.others]])
+        codes = np.add.reduceat(X[:, : len(self._ranks)] * self._ranks, self.spans[:, 0], axis=1)
+        return np.concatenate([codes, X.take(self.others, axis=1)], axis=1)
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """Of each indicator within its category, and 0 for the other columns up to the last category."""
+        ranks = np.zeros(self.spans[-1, 1])
+        for start, stop in self.spans:
+            ranks[start:stop] = np.arange(1, stop - start + 1)
+        return ranks
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ranks"}
 
 
 @stored("boosted trees")

@@ -11,6 +11,7 @@ from piper_automl.operators.learners.adamw import AdamW
 _WAVES, _FROM_WAVES, _FROM_LEVEL = 8, 3, 8
 # Gates start at 1 and have further to go than weights.
 _GATE_PACE = 6
+_LARGEST_EXPONENT = 50
 
 
 class Layers:
@@ -47,7 +48,8 @@ class Layers:
         signal = embedded * self.openings
         for matrix, bias in zip(self.weights[:-1], self.biases, strict=False):
             signal = signal @ matrix + bias
-            signal *= _sigmoid(signal)
+            # In double precision, exp is three times as quick as tanh.
+            signal /= 1 + np.exp(np.minimum(-signal, _LARGEST_EXPONENT))
         return signal @ self.weights[-1] + self.biases[-1]
 
     @property

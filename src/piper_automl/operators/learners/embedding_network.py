@@ -29,7 +29,8 @@ _MOST_EMBEDDED_NUMBERS, _MOST_LEVELS, _FEWEST_ROWS_OF_A_LEVEL = 64, 3000, 25
 _FEW_LEVELS = 8
 _STEPS_A_ROUND, _STEPS_TO_WARM_UP, _STEPS_TO_HALVE_THE_RATE = 30, 20, 3000
 _SCHEDULE = Schedule(patience=8, between_looks=2, without_validation=20)
-_ROWS_AT_ONCE = 2048
+# So few that a layer's signals stay in the processor's cache.
+_ROWS_AT_ONCE = 128
 
 
 @stored("network inputs")
@@ -61,9 +62,12 @@ class NetworkInputs:
     def __call__(self, features: Features) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `Layers` takes them. Each category has one more vector, for all its rare and new levels."""
         scaled = self.scaler.transform(features.dense[:, self.columns]).clip(-10, 10).astype(np.float32)
-        positions = self.levels.positions(cells_of(features, [(key,) for key in self.keys]))
-        levels = np.where(positions < 0, len(self.levels) + np.arange(len(self.keys)), positions).astype(np.int32)
-        return np.delete(scaled, self.embedded, axis=1), scaled[:, self.embedded].copy(), levels
+        levels, is_plain = np.empty((len(features), len(self.keys)), np.int32), np.ones(len(self.columns), bool)
+        if self.keys:
+            positions = self.levels.positions(cells_of(features, [(key,) for key in self.keys]))
+            levels[:] = np.where(positions < 0, len(self.levels) + np.arange(len(self.keys)), positions)
+        is_plain[self.embedded] = False
+        return scaled.compress(is_plain, axis=1), scaled.take(self.embedded, axis=1), levels
 
     def layers(self, values: np.ndarray | None, widths: list[int]) -> Layers:
         numbers, keys = len(self.embedded), len(self.keys)
@@ -163,6 +167,8 @@ def fit_embedding_network(job: Job) -> Fits:
 
 
 def _outputs(layers: Layers, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
+    if 0 < len(inputs[0]) <= _ROWS_AT_ONCE:
+        return layers.outputs(*inputs)
     starts = range(0, len(inputs[0]), _ROWS_AT_ONCE)
     parts = [layers.outputs(*(each[start : start + _ROWS_AT_ONCE] for each in inputs)) for start in starts]
     return np.vstack(parts) if parts else np.empty((0, len(layers.biases[-1])))

@@ -35,8 +35,9 @@ class Dates:
         return [name for name in self.fills if not name.startswith(("sine", "cosine"))]
 
     def output(self, features: Features) -> np.ndarray:
-        made = made_from(features, self.columns)
-        columns = np.array([made[name] for name in self.fills]).T
+        row = 0 if len(features) == 1 else slice(None)  # Arithmetic on a number is ten times as quick as on an array.
+        made = made_from({name: features.values(name)[row] for name in self.columns})
+        columns = np.array([made[name] for name in self.fills]).reshape(len(self.fills), -1).T
         return np.ascontiguousarray(np.where(np.isnan(columns), list(self.fills.values()), columns))
 
 
@@ -44,7 +45,8 @@ def fit_dates(job: Job) -> Fits:
     def fit(train: Examples) -> Fitted:
         columns = train.features.names("moment")[:_MOST_DATES]
         some = train.features.thinned_to(_ROWS_TO_LOOK_AT)
-        present = {name: values[~np.isnan(values)] for name, values in made_from(some, columns).items()}
+        made = made_from({name: some.values(name) for name in columns})
+        present = {name: values[~np.isnan(values)] for name, values in made.items()}
         unwanted = () if job.parameters["cycles"] else ("sine", "cosine")
         fills = {
             name: float(np.median(values))
@@ -65,12 +67,12 @@ def share_of(period: str, seconds: np.ndarray) -> np.ndarray:
     return (seconds - start) / (end - start)
 
 
-def made_from(features: Features, columns: list[str], share_of: Callable[..., Any] = share_of) -> dict[str, np.ndarray]:
-    made, seconds = {}, {name: features.values(name) for name in columns}
-    for first, second in combinations(columns, 2):
+def made_from(seconds: Mapping[str, Any], share_of: Callable[..., Any] = share_of) -> dict[str, np.ndarray]:
+    made = {}
+    for first, second in combinations(seconds, 2):
         made[f"days from {first!r} to {second!r}"] = (seconds[second] - seconds[first]) / DAY
         made[f"midnights from {first!r} to {second!r}"] = seconds[second] // DAY - seconds[first] // DAY
-    for name in columns:
+    for name in seconds:
         for period in (*_SECONDS, *_CALENDAR):
             made[f"place of {name!r} in its {period}"] = share = share_of(period, seconds[name])
             if period in _CYCLES:

@@ -14,7 +14,7 @@ from piper_automl.operators.makers.lookup import Lookup
 from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
 from piper_automl.operators.ranges import Integer, Real
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, sparse_rows
 from piper_automl.tags import stored
 
 _MOST_KEYS, _MOST_CELLS, _BINS = 100, 200_000, 12
@@ -56,12 +56,9 @@ class Indicators:
         scaled = self.scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
         columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
         values, is_known = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled]), columns >= 0
-        entries = (
-            values[is_known],
-            columns[is_known].astype(np.int32),
-            np.append(0, is_known.sum(axis=1).cumsum()).astype(np.int32),
-        )
-        return sparse.csr_array(entries, (len(features), len(self.cells) + len(self.numbers)))
+        ends, width = np.zeros(len(features) + 1, np.int32), len(self.cells) + len(self.numbers)
+        ends[1:] = is_known.sum(axis=1).cumsum()
+        return sparse_rows(values[is_known], columns[is_known].astype(np.int32), ends, width)
 
 
 def fit_indicators(job: Job) -> Fits:

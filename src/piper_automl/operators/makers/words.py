@@ -15,7 +15,7 @@ from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.makers.tokens import MOST_CHARACTERS, tokens_of
 from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
 from piper_automl.operators.ranges import Choice
-from piper_automl.tables.features import Block, Features, sparse_beside
+from piper_automl.tables.features import Block, Features, sparse_beside, sparse_rows
 from piper_automl.tags import stored
 
 _MOST_COLUMNS, _MOST_TOKENS = 8, 40_000
@@ -56,9 +56,7 @@ class Vocabulary:
         cells, counts = np.unique(owners[is_known] * np.int64(width) + columns[is_known], return_counts=True)
         indices, ends = (cells % width).astype(np.int32), cells.searchsorted(np.arange(len(texts) + 1) * width)
         values = (1 + np.log(counts.astype(np.float32))) * self.rarity[indices]
-        inplace_csr_row_normalize_l2(
-            matrix := sparse.csr_array((values, indices, ends.astype(np.int32)), (len(texts), width))
-        )
+        inplace_csr_row_normalize_l2(matrix := sparse_rows(values, indices, ends.astype(np.int32), width))
         return matrix
 
 

@@ -45,7 +45,8 @@ class QuantileScaler(TransformerMixin, BaseEstimator):
         scaled = np.array(X, dtype=float)
         if len(X) == 1:  # All columns at once.
             values = np.maximum(scaled[0, self.columns_], self.knots_[:, 0])
-            places = np.arange(len(values)), (values[:, None] >= self.knots_).sum(axis=1) - 1
+            # The knot before the first larger one. With none larger that is -1, the last.
+            places = np.arange(len(values)), (values[:, None] < self.knots_).argmax(axis=1) - 1
             scaled[0, self.columns_] = self.slopes[places] * (values - self.knots_[places]) + self.scores_[places]
             return scaled
         for column, knots, scores in zip(self.columns_, self.knots_, self.scores_, strict=True):
