@@ -113,3 +113,17 @@ def test_a_model_of_a_sparse_matrix_still_predicts_the_same():
     expected = json.loads((DATA / "model-v5-sparse.json").read_text())
     predicted = load(DATA / "model-v5-sparse.piper").predict(sparse.csr_array(np.array(expected["rows"])))
     assert predicted == pytest.approx(expected["predicted"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["v5", "v5-regression", "v5-compact"])
+def test_a_model_of_format_5_keeps_its_rule_intervals_summaries_and_cost(name):
+    model, expected = load(DATA / f"model-{name}.piper"), json.loads((DATA / f"model-{name}.json").read_text())
+    X = pd.DataFrame(expected["rows"])
+    assert model.predict(X).tolist() == pytest.approx(expected["predicted"])
+    assert model.importance().to_dict() == pytest.approx(expected["importance"])
+    assert model.drift(X)["change"].to_dict() == pytest.approx(expected["drift"])
+    assert model.compaction_ == expected.get("compaction")
+    if "intervals" in expected:
+        assert model.predict_interval(X) == pytest.approx(np.array(expected["intervals"]))
+    else:
+        assert (model.costs, model.threshold) == ({("yes", "no"): 5}, 0.3)
