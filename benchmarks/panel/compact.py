@@ -2,11 +2,12 @@
 
     python -m benchmarks.panel.compact TABLES autogluon      # in an environment with AutoGluon
     python -m benchmarks.panel.compact TABLES piper --models FOLDER
+    python -m benchmarks.panel.compact TABLES wall --models FOLDER   # those compact models again, on an idle machine
     python -m benchmarks.panel.compact TABLES onnx --models FOLDER --python BARE   # with onnxruntime and no PIPER
     python -m benchmarks.panel.compact TABLES figures
 
 PIPER fits for 10 seconds on two cores and AutoGluon on one, which leaves it fewer models to ask. Each predicts
-on one thread. Times are medians of CPU time.
+on one thread. Times are medians of CPU time, and for `wall` of the time on the clock.
 """
 
 import argparse
@@ -36,11 +37,11 @@ pickle.dump(session.run(None, pickle.load(open("rows", "rb")))[-1].tolist(), ope
 """
 
 
-def timed(predict: Callable, split: Split, prefix: str = "") -> dict:
+def timed(predict: Callable, split: Split, prefix: str = "", clock: Callable[[], float] = time.process_time) -> dict:
     def seconds(X: pd.DataFrame) -> float:
-        started = time.process_time()
+        started = clock()
         predict(X)
-        return time.process_time() - started
+        return clock() - started
 
     with threadpool_limits(1):
         loss = split.loss(np.asarray(predict(split.X_test)))
@@ -80,7 +81,7 @@ def fitted(name: str, split: Split, folder: Path):
         kind, scoring = (PiperClassifier, "neg_log_loss") if split.classes else (PiperRegressor, None)
         settings = {"scoring": "roc_auc" if split.classes == 2 else scoring} if scoring else {}
         kind(BUDGET, n_jobs=2, random_state=0, **settings).fit(split.X, split.y).save(path)
-    return load(path)
+    return load(path).set_params(n_jobs=1)
 
 
 def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
@@ -95,6 +96,13 @@ def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
         "full_kb": (given.models / f"{name}.piper").stat().st_size // 1000,
         "kb": path.stat().st_size // 1000,
     }
+
+
+def wall(name: str, split: Split, given: argparse.Namespace) -> dict:
+    from piper_automl import load
+
+    small = load(given.models / f"{name}-compact.piper")
+    return timed(predicting(small, split), split, clock=time.perf_counter)
 
 
 def onnx(name: str, split: Split, given: argparse.Namespace) -> dict:
@@ -132,6 +140,10 @@ def figures() -> None:
     for name, times in {"compact": ours.batch_ms, "full": ours.full_batch_ms}.items():
         print(f"A {name} model's batch is faster on {(times < peer.batch_ms).sum()} of {peer.batch_ms.count()}")
     print(f"One row takes under 2 ms on {(ours.row_ms < 2).sum()}, and at best on {(ours.least_row_ms < 2).sum()}")
+    if path_of("wall").exists():
+        clocked = pd.read_csv(path_of("wall"), index_col="table")
+        faster, quick = (clocked.batch_ms < peer.batch_ms).sum(), (clocked.row_ms < 2).sum()
+        print(f"On the clock, a batch is faster on {faster}, and one row takes under 2 ms on {quick}")
     print(ours.join(peer.add_prefix("autogluon_")).median(), f"ONNX differs by {graphs.difference.max():.1e}", sep="\n")
 
 
@@ -140,7 +152,7 @@ def path_of(measure: str) -> Path:
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (autogluon, piper, onnx)}
+    measures = {each.__name__: each for each in (autogluon, piper, wall, onnx)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("measure", choices=[*measures, "figures"])

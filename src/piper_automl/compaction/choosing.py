@@ -14,8 +14,8 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.made_up import made_up_codes
 
 # In microseconds: for one row alone, with the reading of its cells, and for each row of a batch.
-# Prices are of a step that runs again and again. Among others it takes up to twice as long, so this aims at 2 ms.
-_AIM = Price(1000, 25)
+# A price may be a third too low, and a choice may go beyond the aim, so this is for 2 ms.
+_AIM = Price(1400, 35)
 _AIM_FOR_A_COLUMN = 0.1
 # As shares of the loss: what it is worth to save as much time as the aim, within it and beyond it.
 _WORTH_WITHIN, _WORTH_BEYOND = 0.004, 0.15
