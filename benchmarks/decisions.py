@@ -136,7 +136,8 @@ def main() -> None:
     found = measured("reasons.csv", [f"{kind} {cause}" for kind in ("number", "class") for cause in CAUSES], reasons)
     for seed in SEEDS:
         tell(f"Split {seed}", saved.loc[seed], covered.loc[seed], found.loc[seed])
-    tell("Both", saved.groupby("table").sum(), covered.groupby("table").mean(), found)
+    tell("Both", saved, covered, found)
+    tell("Both, by table", saved.groupby("table").sum(), covered.groupby("table").mean(), found)
 
 
 if __name__ == "__main__":
