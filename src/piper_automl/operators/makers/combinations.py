@@ -26,7 +26,7 @@ def fit_combinations(job: Job) -> Fits:
     folds = list(job.folds)
     keys = keys_of(max((train for train, _ in folds), key=len).features, _BINS)
     can_screen = len(keys) > 1 and Screen.can_judge(folds)
-    tuples = _screened(keys, Screen(folds, job), int(job.parameters["most"])) if can_screen else []
+    tuples = _screened(keys, Screen(folds, job.problem), int(job.parameters["most"])) if can_screen else []
     return replace(job, folds=folds).fit_each(
         lambda train: TargetMeans.of(tuples, train, job) if tuples else NothingMade()
     )
