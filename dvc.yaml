@@ -109,7 +109,7 @@ stages:
       - data/record
       - src/piper_automl/portfolio/costs.py
       - src/piper_automl/search/auto/prices.py
-      - src/piper_automl/search/auto/selection.py
+      - src/piper_automl/ensemble/selection.py
       - src/piper_automl/stages/portfolio.py
       - src/piper_automl/stages/record/candidates.txt
       - src/piper_automl/stages/record/openings.txt
@@ -141,6 +141,7 @@ stages:
         - src/piper_automl/stages/replay/contenders.py
         - src/piper_automl/stages/replay/lessons.py
         - src/piper_automl/surrogate/heuristic.py
+        - src/piper_automl/surrogate/likeness.py
         - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "variants.${key}"]
       outs:
@@ -156,6 +157,7 @@ stages:
         - models/portfolio
         - ${item.file}
         - src/piper_automl/stages/replay/lessons.py
+        - src/piper_automl/surrogate/likeness.py
         - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "heuristics.${key}"]
       outs:

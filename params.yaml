@@ -99,6 +99,7 @@ record:
     - {source: kickstarter.parquet, target: state}
     - {source: 'openml:189', name: kin8nm, problem: regression}
     - {source: lecture_ratings.parquet, target: y, problem: regression}
+    - {source: 'openml:6', name: letter}
     - {source: 'openml:311', name: oil_spill}
     - {source: online_shoppers.parquet, target: Revenue}
     - {source: 'openml:1050', name: pc3}
@@ -107,40 +108,39 @@ record:
     - {source: used_cars_india.parquet, target: selling_price, problem: regression}
     - {source: 'openml:307', name: vowel}
     # Not measured yet. Each takes from half a minute to six on two cores.
-    # - {source: 'openml:181', name: yeast}
-    # - {source: vehicle_coupons.parquet, target: Y}
-    # - {source: energy_efficiency.parquet, target: heating_load, problem: regression}
-    # - {source: video_game_sales.parquet, target: Global_Sales, problem: regression}
-    # - {source: hr_job_change.parquet, target: target}
-    # - {source: midwest_survey.parquet, target: Census_Region}
-    # - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
-    # - {source: travel_insurance.parquet, target: Claim}
-    # - {source: appointment_no_shows.parquet, target: No-show}
-    # - {source: taxi_tips.parquet, target: tip, problem: regression}
-    # - {source: late_shipments.parquet, target: delivered_late}
-    # - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
-    # - {source: vehicle_claim_fraud.parquet, target: FraudFound_P}
-    # - {source: telco_churn.parquet, target: churn}
-    # - {source: loan_grades.parquet, target: grade}
-    # - {source: food_inspections.parquet, target: criticalFound}
-    # - {source: basket_fraud.parquet, target: fraud_flag}
-    # - {source: grant_applications.parquet, target: Grant.Status}
-    # - {source: 'openml:182', name: satimage}
     # - {source: 'openml:1515', name: micro-mass}
     # - {source: 'openml:40983', name: wilt}
-    # - {source: 'openml:6', name: letter}
-    # - {source: 'openml:1479', name: hill-valley}
-    # - {source: 'openml:1046', name: mozilla4}
+    # - {source: vehicle_coupons.parquet, target: Y}
+    # - {source: midwest_survey.parquet, target: Census_Region}
+    # - {source: appointment_no_shows.parquet, target: No-show}
+    # - {source: taxi_tips.parquet, target: tip, problem: regression}
+    # - {source: 'openml:181', name: yeast}
+    # - {source: hr_job_change.parquet, target: target}
+    # - {source: travel_insurance.parquet, target: Claim}
+    # - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
+    # - {source: loan_grades.parquet, target: grade}
+    # - {source: 'openml:182', name: satimage}
     # - {source: 'openml:38', name: sick}
-    # - {source: power_plant.parquet, target: PE, problem: regression}
     # - {source: 'openml:2', name: anneal}
-    # - {source: 'openml:197', name: cpu_act, problem: regression}
-    # - {source: 'openml:4534', name: PhishingWebsites}
-    # - {source: doctor_visits.parquet, target: visits, problem: regression}
+    # - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
+    # - {source: basket_fraud.parquet, target: fraud_flag}
     # - {source: cps88wages.parquet, target: wage, problem: regression}
-    # - {source: 'openml:44', name: spambase}
-    # - {source: 'openml:1497', name: wall-robot-navigation}
+    # - {source: 'openml:197', name: cpu_act, problem: regression}
+    # - {source: doctor_visits.parquet, target: visits, problem: regression}
+    # - {source: energy_efficiency.parquet, target: heating_load, problem: regression}
+    # - {source: food_inspections.parquet, target: criticalFound}
+    # - {source: grant_applications.parquet, target: Grant.Status}
+    # - {source: 'openml:1479', name: hill-valley}
+    # - {source: late_shipments.parquet, target: delivered_late}
+    # - {source: 'openml:1046', name: mozilla4}
+    # - {source: 'openml:4534', name: PhishingWebsites}
+    # - {source: power_plant.parquet, target: PE, problem: regression}
     # - {source: seoul_temperature.parquet, target: Next_Tmax, problem: regression}
+    # - {source: 'openml:44', name: spambase}
+    # - {source: telco_churn.parquet, target: churn}
+    # - {source: vehicle_claim_fraud.parquet, target: FraudFound_P}
+    # - {source: video_game_sales.parquet, target: Global_Sales, problem: regression}
+    # - {source: 'openml:1497', name: wall-robot-navigation}
 
 # Where the files of `record.datasets` are. Only measuring needs them.
 folder: tables
@@ -153,7 +153,9 @@ replay:
 # Forests that rate a search's next steps. docs/heuristics.md says what an entry can hold.
 variants:
   forest: {}
-  without-table: {features: [structure, operators, trials]}
+  without-meta-features: {features: [structure, operators, probes, trials]}
+  without-probes: {features: [table, structure, operators, trials]}
+  without-trials: {features: [table, structure, operators, probes]}
 
 # Classes of your own, such as  cheapest: {file: my_heuristics.py, class: Cheapest}
 heuristics: {}

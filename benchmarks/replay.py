@@ -1,7 +1,7 @@
 """Real fits that are held to the record's steps, beside their replays. Run it in the project's folder."""
 
-from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import yaml
 
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.engine.engine import Engine
+from piper_automl.ensemble.assembly import Assembly
+from piper_automl.ensemble.pool import Pool
 from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.auto.assembly import Assembly
-from piper_automl.search.auto.pool import Pool
+from piper_automl.search.auto.offspring import Offspring
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.strategy import Strategy
 from piper_automl.search.loop import TrialLoop
@@ -36,11 +37,12 @@ def plan_for(rows: Rows) -> Plan:
 def real_fit(rows: Rows, plan: Plan) -> tuple[float, set]:
     """The test loss and the pipelines begun. As in a replay, all the time goes on the search, with no refit."""
     table, deadline = rows.table, Deadline(SECONDS)
-    auto, problem = replace(plan.strategy, shares={"portfolio": 1}), table.problem
-    with Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:
+    auto, problem = plan.strategy, table.problem
+    without_offspring = patch.object(Offspring, "by_origin", return_value={})
+    with without_offspring, Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:
         pool, prices = Pool(engine, None), Prices(engine, auto.portfolio.costs)
         trials = TrialLoop(engine, deadline, None, lambda: 0)
-        Strategy(plan, auto, trials, pool, prices, Assembly(engine, pool, prices, deadline)).run()
+        Strategy(plan, auto, trials, pool, prices, Assembly(engine, pool, prices.of_refit, deadline)).run()
         engine.stop_trials()
         test, predicted = table.encoder.features_of(rows.X_test), 0
         for member, weight in pool.weights.items():

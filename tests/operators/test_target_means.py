@@ -7,7 +7,6 @@ from sklearn.model_selection import TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, run_trial
 
 from piper_automl.operators.migration import up_to_date
-from piper_automl.operators.parts import without_maker
 from piper_automl.runtime.store import output_key
 
 RANDOM = np.random.default_rng(0)
@@ -53,4 +52,3 @@ def test_in_time_a_rows_mean_does_not_depend_on_later_rows():
 def test_a_stored_lightgbm_that_encoded_targets_becomes_this_maker():
     stored = pipeline("N>e", ("LightGBM", {"categories": "target"}), base=DEFAULT)
     assert up_to_date(stored) == WITH_MEANS
-    assert without_maker(WITH_MEANS) == pipeline("N>e", "LightGBM", base=DEFAULT)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
 from support import DEFAULT, PAPER, credit_table, info_of
@@ -18,16 +19,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from piper_automl import PiperClassifier, Structure, load
 from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
+from piper_automl.ensemble import assembly
+from piper_automl.ensemble.selection import select_weights
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Proposal
 from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.portfolio.portfolio import KINDS, write_portfolios
 from piper_automl.search import plan
-from piper_automl.search.auto import assembly
 from piper_automl.search.auto.allowance import Allowance
-from piper_automl.search.auto.selection import select_weights
 from piper_automl.search.thoroughness import affordable_folds
 from piper_automl.stages.datasets import table_to_measure
+from piper_automl.surrogate.forest import Forest
+from piper_automl.surrogate.heuristic import GainForest
+from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.steps import OWN_FEATURES
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
@@ -78,14 +83,51 @@ def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows
     assert loss_of(ensemble) < min(loss_of(single), loss_of(auto(1).fit(*TRAIN)))
 
 
-def test_after_the_opening_it_tunes_stacks_and_searches(ensemble):
-    trials = info_of(ensemble).history.trials[:-1]
-    own = [trial for trial in trials if trial.pipeline not in PIPELINES]
-    assert sum(trial.pipeline in PIPELINES for trial in trials[:10]) >= 7
-    assert any(trial.pipeline.structure.count("e") == 1 for trial in own)
-    assert any(trial.pipeline.structure.count("e") > 2 for trial in own)
-    assert any("nth_seed=1" in str(trial.pipeline) for trial in own)
-    assert info_of(ensemble).history.search.found in {str(trial.pipeline.structure) for trial in own}
+def forest_of_gains(folder, gain_of):
+    """A surrogate that has learned to expect what a function says of a step's features."""
+    steps = pd.DataFrame(np.random.default_rng(0).integers(4, size=(4000, len(OWN_FEATURES))), columns=OWN_FEATURES)
+    forest = RandomForestRegressor(1, random_state=0).fit(steps.to_numpy(), gain_of(steps))
+    model = GainForest(Forest.from_sklearn(forest), caution=0.4)
+    replace(load_surrogate(None)[0], model=model, features=OWN_FEATURES).save(folder / "surrogate.npz")
+    return folder
+
+
+def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_path):
+    surrogate = forest_of_gains(tmp_path, lambda steps: 0.05 * (steps["estimators"] > 2))
+    operators = ["QuantileScaler", "SquashingScaler", "LogisticRegression", "Discriminant", "KNeighbors"]
+    board = auto(16, surrogate=surrogate, operators=operators).fit(*TRAIN).leaderboard_.set_index("trial").sort_index()
+    assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
+    promising = board[board["structure"].str.count("e") > 2][:-1]
+    assert promising["expected_gain"].tolist() == pytest.approx([0.05] * len(promising))
+    assert promising["origin"].iloc[0] == "stack" and promising.index[0] < 13
+
+
+def test_the_fixed_order_leaves_the_portfolio_only_when_it_has_none_left(tmp_path):
+    listed = *(plain("LogisticRegression", C=0.1 + nth) for nth in range(17)), plain("LightGBM")
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, listed))
+    operators = ["StandardScaler", "MinMaxScaler", "Crosses", "LightGBM", "LogisticRegression"]
+    model = auto(30, surrogate="fixed-order", portfolio=portfolio, operators=operators).fit(*TRAIN)
+    board = model.leaderboard_.set_index("trial").sort_index()
+    assert board["pipeline"][:18].tolist() == list(map(str, listed)) and board["expected_gain"].isna().all()
+    assert set(board["origin"][18:-1]) == {"deepening", "tuning", "derivation", "stack", "structure"}
+
+
+def test_tuning_learns_from_its_results(tmp_path):
+    poor = Pipeline(Structure.parse("e"), (plain("LogisticRegression", C=0.001).steps[0],))
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (poor,)))
+    scales = np.geomspace(0.003, 0.3, X.shape[1])
+    model = auto(25, operators=["LogisticRegression"], portfolio=portfolio, max_members=1).fit(
+        X[:400] * scales, y[:400]
+    )
+    tuned = model.leaderboard_.query("origin == 'tuning'").sort_values("trial")["log_loss"]
+    assert tuned[-3:].max() < tuned[:3].mean()
+
+
+def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(ensemble):
+    board, small = ensemble.leaderboard_.set_index("trial").sort_index(), 0.03
+    assert board["gain"][1:-1].notna().all() and (board["expected_gain"][2:-1] >= 0).all()
+    reached = (board["log_loss"][1] + small) * (1 - board["gain"]).prod() - small
+    assert reached == pytest.approx(board["log_loss"].iloc[-1], rel=0.04)  # The blend is calibrated once more.
 
 
 def test_a_stack_reuses_the_inner_estimators_of_earlier_stacks():
@@ -121,6 +163,10 @@ def test_it_is_saved_loaded_and_shown_with_its_weights(ensemble, tmp_path):
     text = CliRunner().invoke(main, ["show", str(tmp_path / "model.piper")]).stdout
     assert shown["portfolio_digest"] == PACKAGED.digest and len(shown["members"]) > 1
     assert all(f"{member['weight']:.2f}      {member['pipeline']}" in text for member in shown["members"])
+    best = max(shown["choices"][2:], key=lambda each: each["gain"])
+    assert f"{best['trial']:<10}{best['expected_gain']:<10.2%}{best['gain']:<10.2%}{best['origin']}" in text
+    CliRunner().invoke(main, ["report", str(tmp_path / "model.piper"), "-o", str(tmp_path / "report.html")])
+    assert f'<td class="number">{best["gain"]:.2%}</td><td>{best["origin"]}' in (tmp_path / "report.html").read_text()
 
 
 def test_on_shuffled_labels_many_trials_still_give_modest_probabilities():

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from piper_automl import BestFirst, PiperError, Structure
-from piper_automl.search.best_first import Frontier
+from piper_automl.search.best_first import OpenList
 
 
 def by(value):
@@ -11,7 +11,7 @@ def by(value):
 
 
 def search_structure(settings, estimate, seed, **clock):
-    frontier = Frontier(settings, estimate, seed)
+    frontier = OpenList(settings, estimate, seed)
     return SimpleNamespace(structure=frontier.next_structure(**clock), **vars(frontier))
 
 
@@ -51,7 +51,7 @@ def test_a_partial_structure_is_the_mean_or_the_maximum_of_its_completions():
 
 
 def test_it_goes_on_to_every_structure_once_the_better_ones_first():
-    frontier = Frontier(
+    frontier = OpenList(
         BestFirst(aggregate="max", completions=100, max_length=4, max_width=2), by(lambda s: s.length), 0
     )
     structures = list(iter(frontier.next_structure, None))

@@ -275,7 +275,7 @@ def test_an_override_of_each_section_reaches_the_file_and_outdates_a_stage(check
         "forest.n_estimators": 20,
         "record.candidates": 7,
         "replay.groups": 3,
-        "variants.without-table.features": ["trials"],
+        "variants.without-probes.features": ["trials"],
         "register.name": "mine",
     }
     overrides = changing_results | {"download.attempts": 1, "n_jobs": 1, "cluster": "somewhere", "folder": "elsewhere"}

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from piper_automl.ensemble.found import Found
 from piper_automl.errors import (
     collected_warnings,
     require_integer,
@@ -19,7 +20,9 @@ from piper_automl.errors import (
     warn,
 )
 from piper_automl.estimator.insights import Insights
+from piper_automl.estimator.intake import take_in
 from piper_automl.estimator.parameters import fingerprints, plain_parameters
+from piper_automl.estimator.resources import equipped
 from piper_automl.estimator.shipping import Shipping
 from piper_automl.model.file import write_model
 from piper_automl.model.importance import with_importance_of_fit, with_some_importance
@@ -35,11 +38,8 @@ from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.launcher_handle import LAUNCHER
 from piper_automl.runtime.threads import one_thread
 from piper_automl.runtime.workers import worker_count
-from piper_automl.search.found import Found
-from piper_automl.search.intake import take_in
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
-from piper_automl.search.resources import equipped
 from piper_automl.search.run import run
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.roles import Provenance

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -23,6 +23,19 @@ class Weighed:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """Why the default strategy ran a trial. A gain is the share by which it lowered the ensemble's validation loss.
+
+    Only a forest of gains has an `expected_gain`, and the first trial to succeed had no loss to lower.
+    """
+
+    trial: int
+    origin: str
+    expected_gain: float | None
+    gain: float | None
+
+
+@dataclass(frozen=True)
 class SurrogateInUse:
     """Only one from a registry has a `version`."""
 
@@ -33,11 +46,13 @@ class SurrogateInUse:
 
 @dataclass(frozen=True)
 class SearchRecord:
+    """Nothing was `found` if the default strategy ended before it wanted a new structure."""
+
     surrogate: str
     surrogate_digest: str
     estimate_of: str
     settings: dict[str, Any]
-    found: str
+    found: str | None
     cut_short: bool
     seconds: float
     weighed: tuple[Weighed, ...]
@@ -67,6 +82,7 @@ class History:
     members: tuple[tuple[int, float], ...] = ()
     portfolio: str | None = None
     validation: Assessment | None = None
+    choices: tuple[Choice, ...] = ()
 
     @property
     def best(self) -> Trial:
@@ -82,6 +98,11 @@ class History:
         by_number = {trial.number: trial for trial in self.trials}
         return [(by_number[number], weight) for number, weight in self.members] or [(self.best, 1.0)]
 
+    @property
+    def chosen(self) -> list[tuple[Choice, Trial]]:
+        by_number = {trial.number: trial for trial in self.trials}
+        return [(choice, by_number[choice.trial]) for choice in self.choices]
+
     def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
         """From the first score on: how many trials had ended, the last of them, and the best."""
         journal = Journal()
@@ -92,6 +113,7 @@ class History:
 
     def leaderboard(self, problem: Problem) -> pd.DataFrame:
         weights = {trial.number: weight for trial, weight in self.weighted_members}
+        choices = {each.trial: vars(each) for each in self.choices}
         rows = [
             {
                 "trial": trial.number,
@@ -105,6 +127,7 @@ class History:
                 "elapsed": trial.elapsed,
                 "sample_rows": trial.rows,
                 "weight": weights.get(trial.number, 0.0),
+                **{key: choices.get(trial.number, {}).get(key) for key in ("origin", "expected_gain", "gain")},
             }
             for trial in sorted(self.trials, key=lambda trial: (trial.number != self.best_trial, trial.rank))
         ]
@@ -113,7 +136,8 @@ class History:
     def as_data(self) -> dict[str, Any]:
         search = asdict(self.search) if self.search else None
         trials, validation = [trial.as_data() for trial in self.trials], self.validation and vars(self.validation)
-        return vars(self) | {"search": search, "trials": trials, "validation": validation}
+        choices = list(map(vars, self.choices))
+        return vars(self) | {"search": search, "trials": trials, "validation": validation, "choices": choices}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "History":
@@ -123,4 +147,6 @@ class History:
         trials = tuple(map(Trial.from_data, data["trials"]))
         members = tuple((number, weight) for number, weight in data.get("members", ()))
         validation = assessment_from(data.get("validation"))
-        return replace(cls(**data), search=search, trials=trials, members=members, validation=validation)
+        choices = tuple(Choice(**each) for each in data.get("choices", ()))
+        parts = {"search": search, "trials": trials, "members": members, "validation": validation, "choices": choices}
+        return cls(**data | parts)

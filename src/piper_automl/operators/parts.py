@@ -59,15 +59,6 @@ def with_maker(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
     return joined(CHAIN, [joined(UNION, [Branch(term_of(maker.structure), maker.steps), *first]), *rest]).pipeline
 
 
-def without_maker(pipeline: Pipeline) -> Pipeline:
-    """Without its first step, if that is a lone transformer beside other branches."""
-    first, rest = _first_and_rest(pipeline)
-    if not (maker := next((branch for branch in first if branch.term == SYMBOLS["t"]), None)):
-        return pipeline
-    first.remove(maker)
-    return joined(CHAIN, [joined(UNION, first), *rest]).pipeline
-
-
 def _first_and_rest(pipeline: Pipeline) -> tuple[list[Branch], list[Branch]]:
     """The branches that read the table, and the parts of the chain after them."""
     whole = Branch(term_of(pipeline.structure), pipeline.steps)

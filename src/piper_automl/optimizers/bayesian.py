@@ -11,7 +11,6 @@ from threadpoolctl import ThreadpoolController
 
 from piper_automl.quiet import quietly
 
-_RANDOM_POINTS = 5
 _CANDIDATES = 1000
 # These two keep a suggestion to milliseconds.
 _MOST_POINTS = 100
@@ -21,7 +20,10 @@ _SUGGESTIONS_FOR_ONE_KERNEL = 8
 class BayesianOptimizer:
     """Minimizes a loss plus a penalty. The penalty is known everywhere, so only the loss is modelled."""
 
-    def __init__(self, penalty: Callable[[np.ndarray], np.ndarray], generator: np.random.Generator) -> None:
+    def __init__(
+        self, penalty: Callable[[np.ndarray], np.ndarray], generator: np.random.Generator, random_points: int = 5
+    ) -> None:
+        self._random_points = random_points
         self._penalty = penalty
         self._generator = generator
         self._kernel = ConstantKernel(1, (0.1, 10)) * Matern(0.5, (0.05, 10), nu=2.5) + WhiteKernel(0.01, (1e-6, 1))
@@ -30,7 +32,7 @@ class BayesianOptimizer:
     def candidates(self, points: np.ndarray, losses: np.ndarray) -> np.ndarray:
         """Points to try, the most promising first. A loss is NaN while its trial runs, and infinite if that failed."""
         measured = losses[np.isfinite(losses)]
-        if len(points) < _RANDOM_POINTS or len(measured) < 2:
+        if len(points) < self._random_points or len(measured) < 2:
             return self._generator.random((_CANDIDATES, points.shape[1]))
         totals = np.where(np.isfinite(losses), losses, np.inf) + self._penalty(points)
         candidates = self._around(points[totals.argmin()])

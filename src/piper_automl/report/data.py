@@ -45,6 +45,7 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         "trials": len(history.trials),
         "seconds": history.seconds,
         "seed": history.seed,
+        "choices": [asdict(choice) | {"pipeline": str(trial.pipeline)} for choice, trial in history.chosen],
         "search": asdict(history.search) if history.search else None,
     }
 

@@ -20,7 +20,7 @@ from piper_automl.problems.scoring import Assessment
 from piper_automl.report import charts, verdict
 from piper_automl.report.graph import Graph
 from piper_automl.report.score_tables import score_rows
-from piper_automl.report.summary import made_in_words
+from piper_automl.report.summary import gain_in_words, made_in_words
 from piper_automl.report.trends import trend_of
 from piper_automl.runtime.workers import worker_count
 
@@ -140,6 +140,6 @@ def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(figure=figure, percent="{:.1%}".format)
+    templates.filters.update(figure=figure, gain=gain_in_words, percent="{:.1%}".format)
     templates.globals.update(chart_width=charts.WIDTH, chart_height=charts.HEIGHT)
     return templates

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from piper_automl.engine.journal import Trial
 from piper_automl.errors import figure, quoted
 from piper_automl.grammar.structure import slots
 from piper_automl.model.fallback import no_trial_succeeded
-from piper_automl.model.history import History, SearchRecord, Weighed
+from piper_automl.model.history import Choice, History, SearchRecord, Weighed
 from piper_automl.model.model import ModelInfo
 from piper_automl.problems.class_scoring import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment
@@ -23,7 +24,7 @@ from piper_automl.report.verdict import (
     verdict,
 )
 
-_STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN = 10, 3, 5
+_STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN, _CHOICES_SHOWN = 10, 3, 5, 12
 
 
 def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
@@ -140,12 +141,45 @@ def search_lines(info: ModelInfo) -> list[str]:
     if search is None:
         why = "the structure was given" if info.parameters["structure"] else "there was no time for one"
         return [f"Search      none: {why}"]
-    ranked = sorted(search.weighed, key=lambda each: (each.structure != search.found, -each.estimate))
-    hidden = len(ranked) - _STRUCTURES_SHOWN
-    return [
+    guide = [
         f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
         *["            It learned on classes, and was shown the target in bins"]
         * (not class_names(info) and search.estimate_of != "gain"),
+    ]
+    return [*guide, *_choice_lines(info.history), *(_structure_lines(search) if search.found else [])]
+
+
+def _choice_lines(history: History) -> list[str]:
+    if not (shown := telling_choices(history, _CHOICES_SHOWN)):
+        return []
+    hidden = len(history.choices) - len(shown)
+    return [
+        "Steps       What each was expected to take off the ensemble's validation loss, and what it took",
+        "  Trial     Expected  Real      From        Pipeline",
+        *(
+            f"  {choice.trial:<10}{gain_in_words(choice.expected_gain):<10}{gain_in_words(choice.gain):<10}"
+            f"{choice.origin:<12}{trial.pipeline.outline}"
+            for choice, trial in shown
+        ),
+        *([f"            and {hidden} more that gained less, which --json lists"] if hidden else []),
+    ]
+
+
+def telling_choices(history: History, most: int) -> list[tuple[Choice, Trial]]:
+    """The first few and those that gained most, in the order in which they ended."""
+    chosen = history.chosen
+    by_gain = sorted(chosen[most // 3 :], key=lambda each: -(each[0].gain or 0))
+    return [each for each in chosen if each not in by_gain[most - most // 3 :]]
+
+
+def gain_in_words(gain: float | None) -> str:
+    return "-" if gain is None else f"{round(gain, 4) + 0.0:.2%}"
+
+
+def _structure_lines(search: SearchRecord) -> list[str]:
+    ranked = sorted(search.weighed, key=lambda each: (each.structure != search.found, -each.estimate))
+    hidden = len(ranked) - _STRUCTURES_SHOWN
+    return [
         f"Search      {search.settings['variant']} weighed {len(ranked)} structures in {search.seconds:.2f} s"
         + (", and was cut short" if search.cut_short else ""),
         f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",

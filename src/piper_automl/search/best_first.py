@@ -47,8 +47,8 @@ class BestFirst:
             object.__setattr__(self, "grammar", tuple(self.grammar))
 
 
-class Frontier:
-    """The open list, which hands out complete structures one at a time.
+class OpenList:
+    """It hands out complete structures one at a time.
 
     `weighed` holds the estimate of every structure that entered it, in order of entry. `expand` stands in for the
     grammar in naming a partial structure's children.

@@ -1,7 +1,7 @@
 """What a surrogate says on one table: of whole structures, and of the default strategy's next steps."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import cycle
 
 import numpy as np
@@ -17,6 +17,7 @@ from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.heuristic import Heuristic
+from piper_automl.surrogate.probes import probe
 from piper_automl.surrogate.steps import Steps
 from piper_automl.surrogate.surrogate import Estimate, Surrogate, shape_features
 
@@ -31,10 +32,11 @@ class Guidance:
         self._table, self._catalogue, self._costs = engine.table, engine.runner.catalogue, costs
         self._size = Size.of(engine.table, engine.validation.plans)
         self._affordable = affordable_cost(engine, engine.table, costs, deadline)
+        self._seconds = cache(self._predicted_seconds)
         self._by_shape: dict[tuple[int, ...], float] = {}
 
-    def steps(self, pipelines: Sequence[Pipeline], usual_seconds: float) -> Steps:
-        return Steps(pipelines, self._table.problem, self._table.encoder.blocks, self._described, usual_seconds)
+    def steps(self, usual_seconds: float) -> Steps:
+        return Steps(self._table.problem, self._table.encoder.blocks, self._described, usual_seconds)
 
     def of_structures(self) -> Estimate:
         if isinstance(self.surrogate, Surrogate):
@@ -43,10 +45,12 @@ class Guidance:
 
     @cached_property
     def _described(self) -> dict[str, float]:
-        if not self.surrogate.reads_the_table:
-            return {}
-        self.surrogate.meta_features.check_measures()
-        return self.surrogate.meta_features.describe(self._table)
+        surrogate = self.surrogate
+        probed = probe(self._table) if isinstance(surrogate, Heuristic) and surrogate.reads_probes else {}
+        if not surrogate.reads_the_table:
+            return probed
+        surrogate.meta_features.check_measures()
+        return probed | surrogate.meta_features.describe(self._table)
 
     def _by_fillings(self, structures: Sequence[Structure]) -> list[float]:
         """The mean rating of a few pipelines of each, as first steps. All that the budget bears are equally dear."""
@@ -57,8 +61,8 @@ class Guidance:
             pipelines = [self._filled(structure, last) for structure in new.values() for last in lasts]
             relative = np.array(list(map(self._seconds, pipelines))) / np.tile(alone, len(new))
             seconds = (usual := float(np.median(alone))) * np.maximum(relative / self._affordable, 1)
-            frame = self.steps(pipelines, usual).frame(range(len(pipelines)), seconds, ())
-            ratings = self._ratings(frame.assign(place=_PLACE_OF_A_STRUCTURE)).reshape(len(new), -1)
+            frame = self.steps(usual).frame(pipelines, [_PLACE_OF_A_STRUCTURE] * len(pipelines), seconds, ())
+            ratings = self._ratings(frame).reshape(len(new), -1)
             self._by_shape.update(zip(new, ratings.mean(axis=1).tolist(), strict=True))
         return [self._by_shape[shape] for shape in shapes]
 
@@ -81,5 +85,5 @@ class Guidance:
         operators = [*(next(upcoming[symbol]) for symbol in slots(structure)[:-1]), last]
         return Pipeline(structure, tuple(Step.of(each.name, each.defaults) for each in operators))
 
-    def _seconds(self, pipeline: Pipeline) -> float:
+    def _predicted_seconds(self, pipeline: Pipeline) -> float:
         return sum(map(self._costs.seconds, dict(work_by_node(pipeline, self._size, self._catalogue)).values()))

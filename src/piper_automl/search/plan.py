@@ -1,9 +1,9 @@
 """The estimator's parameters, checked and resolved."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,10 +33,6 @@ from piper_automl.surrogate.surrogate import Surrogate
 from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 
-# How the default strategy divides its time after the opening, and how it does if the user names an optimizer.
-_SHARES = {"portfolio": 0.38, "tuning": 0.3, "deepening": 0.18, "stacking": 0.07, "search": 0.07}
-_SHARES_WITH_AN_OPTIMIZER = {"optimizer": 0.7, "portfolio": 0.3}
-
 
 @dataclass(frozen=True)
 class Guide:
@@ -56,22 +52,26 @@ class Auto:
     problem: str
     catalogue: Catalogue
     max_members: int | None
-    shares: Mapping[str, float]
+    has_optimizer: bool
 
-    @property
+    @cached_property
     def digest(self) -> str | None:
         return self.portfolio.digest if self.portfolio.pipelines_for(0, self._ours) else None
 
     def first_for(self, table: Table) -> list[Pipeline]:
-        """What no heuristic may put off: the user's own operators, and the opening on a huge table."""
+        """What no heuristic may put off: the user's own operators, and the opening on a huge table.
+
+        If the catalogue allows nothing of the portfolio, each of its estimators stands in for that.
+        """
         own = [each for each in self.catalogue.operators if each.name not in built_in(self.problem)]
+        own += [] if self.digest else self.catalogue.for_symbol("e")
         return list(dict.fromkeys([*map(self._trying, own), *opening_for(len(table), self._ours)]))
 
     def pipelines_for(self, table: Table) -> tuple[Pipeline, ...]:
         """Those, what the catalogue allows of the portfolio, and the estimators that the user chose and this lacks."""
         learned = self.portfolio.pipelines_for(len(table), self._ours, table.encoder.blocks)
         pipelines = [*self.first_for(table), *learned]
-        if pipelines and self.catalogue.for_symbol("e") == self._default.for_symbol("e"):
+        if self.catalogue.for_symbol("e") == self._default.for_symbol("e"):
             return tuple(dict.fromkeys(pipelines))
         known = {pipeline.steps[-1].operator for pipeline in pipelines}
         others = [each for each in self.catalogue.for_symbol("e") if each.name not in known]
@@ -81,7 +81,7 @@ class Auto:
     def _default(self) -> Catalogue:
         return CATALOGUES[self.problem]["default"]
 
-    @property
+    @cached_property
     def _ours(self) -> Catalogue:
         return Catalogue(tuple(each for each in self.catalogue.operators if each in self._default.operators))
 
@@ -126,9 +126,9 @@ class Plan:
             _guide(search, parameters, catalogue, seconds_left) if structure is None else _fixed(structure, catalogue)
         )
         if search == "auto" and isinstance(strategy, Guide):
-            shares = _SHARES if parameters["optimizer"] == "auto" else _SHARES_WITH_AN_OPTIMIZER
+            has_optimizer = parameters["optimizer"] != "auto"
             portfolio = portfolio_for(problem, parameters["portfolio"], seconds_left)
-            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], shares)
+            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], has_optimizer)
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
@@ -149,13 +149,8 @@ class Plan:
 
     @property
     def guide(self) -> Guide | None:
-        return (
-            self.strategy.guide
-            if isinstance(self.strategy, Auto)
-            else self.strategy
-            if isinstance(self.strategy, Guide)
-            else None
-        )
+        strategy = self.strategy.guide if isinstance(self.strategy, Auto) else self.strategy
+        return strategy if isinstance(strategy, Guide) else None
 
     @property
     def starts_on_samples(self) -> bool:

@@ -3,6 +3,8 @@
 from functools import partial
 
 from piper_automl.engine.engine import Engine
+from piper_automl.ensemble.finish import finish, seconds_to_finish
+from piper_automl.ensemble.found import Found
 from piper_automl.errors import warn
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
@@ -13,8 +15,6 @@ from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_rows
 from piper_automl.search.auto.run import find_ensemble, folds_for_ensemble
-from piper_automl.search.finish import finish, seconds_to_finish
-from piper_automl.search.found import Found
 from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Auto, Guide, Plan

@@ -10,7 +10,7 @@ from piper_automl.model.history import SearchRecord, Weighed
 from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.optimizers.space import OptimizerFactory, Space
 from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.best_first import Frontier
+from piper_automl.search.best_first import OpenList
 from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Guide
@@ -32,31 +32,36 @@ class Search:
         self.seed = seed
         self._guide = guide
         self._deadline = deadline
-        self._frontier = Frontier(guide.settings, guidance.of_structures(), seed)
+        self._open_list = OpenList(guide.settings, guidance.of_structures(), seed)
         self._seconds = time.monotonic() - started
-        first = self.next_structure()
-        assert first is not None
-        self.first = first
+        self.found_first: Structure | None = None
+
+    @property
+    def first(self) -> Structure:
+        found = self.found_first or self.next_structure()
+        assert found is not None
+        return found
 
     def next_structure(self) -> Structure | None:
         budget, remaining = self._deadline.budget, self._deadline.remaining
         share = Deadline(min(max(budget * _SEARCH_SHARE, _LEAST_SEARCH_SECONDS), remaining / 2))
-        structure = self._frontier.next_structure(lambda: share.remaining > 0)
+        structure = self._open_list.next_structure(lambda: share.remaining > 0)
         self._seconds += share.elapsed
+        self.found_first = self.found_first or structure
         return structure
 
-    def record(self, found: Structure) -> SearchRecord:
-        frontier, surrogate = self._frontier, self._guide.surrogate
-        expanded = set(frontier.expanded)
+    def record(self, found: Structure | None) -> SearchRecord:
+        open_list, surrogate = self._open_list, self._guide.surrogate
+        expanded = set(open_list.expanded)
         return SearchRecord(
             surrogate=self._guide.origin,
             surrogate_digest=surrogate.digest,
             estimate_of=surrogate.label,
             settings=asdict(self._guide.settings),
-            found=str(found),
-            cut_short=frontier.was_cut_short,
+            found=found and str(found),
+            cut_short=open_list.was_cut_short,
             seconds=self._seconds,
-            weighed=tuple(Weighed(str(each), value, each in expanded) for each, value in frontier.weighed.items()),
+            weighed=tuple(Weighed(str(each), value, each in expanded) for each, value in open_list.weighed.items()),
         )
 
 

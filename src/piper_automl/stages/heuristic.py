@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from piper_automl.errors import require_one_of
 from piper_automl.portfolio.portfolio import read_portfolios
@@ -42,7 +43,7 @@ def _turn(
 
     def rate(replay: Replay) -> np.ndarray:
         """What a release measured has no meta-features."""
-        return learned.predict(replay.steps().reindex(columns=list(learned.features)))
+        return learned.predict(replay.steps().reindex(columns=pd.Index(learned.features, object)))
 
     seconds, workers = params["replay"]["seconds"], params["replay"]["workers"]
     return {each.dataset: Replay(each, portfolios[each.problem_name]).run(rate, seconds, workers) for each in left_out}

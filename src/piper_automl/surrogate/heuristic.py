@@ -14,10 +14,11 @@ import pandas as pd
 
 from piper_automl import limits
 from piper_automl.errors import PiperError, quoted
+from piper_automl.surrogate import probes
 from piper_automl.surrogate.archive import FORMAT, Archived, Header, forest_in, read_archive
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.surrogate.steps import OWN_FEATURES, SEARCH_FEATURES
+from piper_automl.surrogate.steps import OWN_FEATURES, PROBE_FEATURES, SEARCH_FEATURES
 from piper_automl.trust import needing_trust, require_trust
 
 # Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.
@@ -26,7 +27,7 @@ COST_OF_A_PLACE = 0.4
 
 @dataclass(frozen=True)
 class GainForest:
-    """It predicts the root of a step's gain as a share of the best step's, and corrects the portfolio's order by that.
+    """It predicts the share by which a step lowers the ensemble's loss, and corrects the portfolio's order by that.
 
     At a `caution` of 1, a step has to promise twice as much for its cost to come before one at half its place.
     """
@@ -35,8 +36,11 @@ class GainForest:
     caution: float
 
     def predict(self, steps: pd.DataFrame) -> np.ndarray:
+        return self.forest.predict(steps.to_numpy())
+
+    def worth(self, gains: np.ndarray, steps: pd.DataFrame) -> np.ndarray:
         place, dearness = steps["place"].to_numpy(), steps["dearness"].to_numpy()
-        return self.forest.predict(steps.to_numpy()) ** 2 / (dearness + COST_OF_A_PLACE) / (place + 2) ** self.caution
+        return gains / (dearness + COST_OF_A_PLACE) / (place + 2) ** self.caution
 
 
 class FixedOrder:
@@ -100,14 +104,31 @@ class Heuristic(Archived):
     def reads_the_table(self) -> bool:
         return not set(self.features) <= set(OWN_FEATURES)
 
+    @property
+    def reads_probes(self) -> bool:
+        return not set(self.features).isdisjoint(PROBE_FEATURES)
+
+    @property
+    def is_fixed_order(self) -> bool:
+        return isinstance(self.model, FixedOrder)
+
     def predict(self, steps: pd.DataFrame) -> np.ndarray:
-        if unknown := [name for name in self.features if name not in steps.columns]:
+        return self.rate(steps)[0]
+
+    def rate(self, steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each step's rating, and its expected gain if the model tells that."""
+        if ((positions := steps.columns.get_indexer(pd.Index(self.features, object))) < 0).any():
+            unknown = [name for name in self.features if name not in steps.columns]
             raise PiperError(f"The surrogate was trained on features that the steps lack: {quoted(unknown)}")
-        return self.model.predict(steps[list(self.features)])
+        predicted = self.model.predict(steps.iloc[:, positions])
+        if isinstance(self.model, GainForest):
+            return self.model.worth(predicted, steps), predicted
+        return predicted, None
 
     def contents(self) -> tuple[Header, dict[str, np.ndarray]]:
         recipe, model = asdict(self.meta_features), self.model
         header = {"format": FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
+        header["probes"] = probes.VERSION
         if isinstance(model, OwnClass):
             return header, {"own": np.frombuffer(model.stored, np.uint8)}
         if isinstance(model, GainForest):
@@ -118,6 +139,8 @@ class Heuristic(Archived):
     def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":
         if not set(SEARCH_FEATURES) <= set(features := header["features"]):
             raise ValueError("broken names of features")
+        if header["probes"] != probes.VERSION:
+            raise PiperError(f"Its probes are of version {header['probes']}, and this PIPER computes {probes.VERSION}")
         model = (
             OwnClass.read(arrays["own"].tobytes(), trusted)
             if "own" in arrays

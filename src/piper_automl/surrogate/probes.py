@@ -21,6 +21,9 @@ from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.runtime.threads import one_thread
 from piper_automl.validation.table import Table
 
+# Raise this when a change to the code changes the values. A surrogate records it, and so does the record.
+VERSION = 1
+
 MAKERS = ("Dates", "Aggregates", "Crosses", "Words", "TargetMeans", "Combinations", "Arithmetic")
 FAMILIES = ("linear", "smooth", "neighbours")
 PROBES = (
@@ -53,11 +56,11 @@ def probe(table: Table) -> dict[str, float]:
 
 
 def _sample(table: Table) -> Examples:
-    cells = min(table.encoder.width, 200) * min(table.problem.outputs, 3)
+    cells = min(table.encoder.width, 200) * np.clip(table.problem.outputs - 1, 1, 3)
     characters = sum(block.cell_length for block in table.encoder.blocks) + 1
-    count = np.clip(min(_MOST_CELLS / cells, _MOST_CHARACTERS / characters), _FEWEST_ROWS, _MOST_ROWS)
+    count = int(np.clip(min(_MOST_CELLS / cells, _MOST_CHARACTERS / characters), _FEWEST_ROWS, _MOST_ROWS))
     weights = table.learning_weights
-    rows = np.random.default_rng(0).permutation(len(table) if weights is None else np.flatnonzero(weights))[: int(count)]
+    rows = np.random.default_rng(0).permutation(len(table) if weights is None else np.flatnonzero(weights))[:count]
     return Examples(table.encoder.features(table.codes[rows], table.frame.iloc[rows]), table.target[rows], None)
 
 
@@ -72,12 +75,20 @@ def _of_makers(judged: Examples, screen: Screen, problem: Problem) -> dict[str, 
     for maker in Catalogue((DATES, AGGREGATES, CROSSES, WORDS)).for_blocks(features.blocks).operators:
         made = maker.fit(Job(maker.defaults, [(judged, judged)], problem, 0, Fidelity())).outputs[0]
         if sparse.issparse(made):
-            errors, own = screen.errors.T, made.multiply(made).sum(axis=1).reshape(-1, 1)
-            values[maker.name] = _agreement(errors, made @ (made.T @ errors) - own * errors)
+            values[maker.name] = max(
+                _agreement(screen.errors.T, _of_like_rows(sparse.csr_array(made), screen.errors.T)), 0
+            )
         else:
             cells[maker.name] = map(binned, made.T[:_MOST_COLUMNS])
     gains = {name: max(map(screen.gain, each), default=np.nan) for name, each in cells.items()}
     return values | {name: np.sqrt(max(gain - LEAST_GAIN, 0) / len(judged)) for name, gain in gains.items()}
+
+
+def _of_like_rows(made: sparse.csr_array, errors: np.ndarray) -> np.ndarray:
+    """For each row, the sum of the others' errors, by how much more they share with it than rows do as a rule."""
+    mean, slopes = made.mean(axis=0), made.T @ errors
+    with_itself = made.multiply(made).sum(axis=1) - 2 * (made @ mean) + mean @ mean
+    return made @ slopes - mean @ slopes - with_itself[:, None] * errors
 
 
 def _of_families(

@@ -1,31 +1,44 @@
 """A search's possible next steps as a heuristic sees them: a row of numbers for each pipeline."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.problem import Problem
+from piper_automl.surrogate import probes
+from piper_automl.surrogate.likeness import FAMILIES, OPERATORS, family_of, likeness, traits_of
 from piper_automl.surrogate.surrogate import SHAPE_FEATURES, shape_features
 from piper_automl.tables.features import Block
 
-_OPERATORS = {each.name: each for of_problem in CATALOGUES.values() for each in of_problem["default"].operators}
-_LEARNERS = [name for name, each in _OPERATORS.items() if each.symbol == "e"]
-_MAKERS = [name for name, each in _OPERATORS.items() if each.makes]
+_LEARNERS = [name for name, each in OPERATORS.items() if each.symbol == "e"]
+_MAKERS = [name for name, each in OPERATORS.items() if each.makes]
 _PARAMETERS = ("learning_rate", "num_leaves", "min_samples_leaf", "layers", "epochs", "ridge", "refinements")
+# These read all levels of a category too, so the same probe speaks for them.
+_LIKE_TARGET_MEANS = {"Indicators", "EmbeddingNetwork"}
+_PROBES_OF_TABLE = ("probe_error", "probe_columns", "probe_linear_lag", "probe_smooth_lag")
+# A rating takes some milliseconds, and each new result changes it less. So quick trials are taken several at a time.
+_SECONDS_A_TRIAL_BETWEEN_RATINGS = 0.02
 
 SEARCH_FEATURES = ("place", "seconds", "dearness")
-OPERATOR_FEATURES = (*(f"learner_{name}" for name in _LEARNERS), *(f"maker_{name}" for name in _MAKERS), *_PARAMETERS)
-TRIAL_FEATURES = ("trials", "learner_trials", "learner_lag", "learner_weight", "makers_trials", "makers_weight")
+OPERATOR_FEATURES = (
+    *(f"learner_{name}" for name in _LEARNERS),
+    *(f"family_{name}" for name in FAMILIES),
+    *(f"maker_{name}" for name in _MAKERS),
+    *(*_PARAMETERS, "log_target"),
+)
+PROBE_FEATURES = ("probe_makers", "probe_missed", "probe_family", "probe_lag", "probe_log_target", *_PROBES_OF_TABLE)
+TRIAL_FEATURES = (
+    *("trials", "learner_trials", "learner_lag", "learner_weight", "family_lag", "family_weight"),
+    *("likeness", "alike_lag", "alike_weight"),
+)
 KIND_FEATURES = ("outputs", "texts", "dates", "most_levels")
 # Every other feature is one of the table's meta-features.
-OWN_FEATURES = (*SEARCH_FEATURES, *SHAPE_FEATURES, *OPERATOR_FEATURES, *TRIAL_FEATURES, *KIND_FEATURES)
+OWN_FEATURES = (*SEARCH_FEATURES, *SHAPE_FEATURES, *OPERATOR_FEATURES, *PROBE_FEATURES, *TRIAL_FEATURES, *KIND_FEATURES)
 
 
 class Tried(NamedTuple):
@@ -37,74 +50,80 @@ class Tried(NamedTuple):
 
 
 class Steps:
-    """`usual_seconds` is what a middling one of the pipelines costs on this table."""
+    """`described` has the table's meta-features and probes. `usual_seconds` is what a middling pipeline costs on it."""
 
     def __init__(
-        self,
-        pipelines: Sequence[Pipeline],
-        problem: Problem,
-        blocks: Sequence[Block],
-        described: Mapping[str, float | None],
-        usual_seconds: float,
+        self, problem: Problem, blocks: Sequence[Block], described: Mapping[str, float | None], usual_seconds: float
     ) -> None:
-        self.pipelines = pipelines
         self._small_loss, self._usual_seconds = problem.small_loss, usual_seconds
+        self._probed = pd.Series(described, probes.PROBES, float).to_dict()
+        meta_features = {name: value for name, value in described.items() if name not in probes.PROBES}
         texts, dates = sum(each.has_texts for each in blocks), sum(each.kind == "moment" for each in blocks)
         table = [problem.outputs, texts, dates, max((each.indicators for each in blocks), default=0)]
-        self._table = np.array([*table, *described.values()], float)
-        self._fixed = np.array([_fixed_features(each) for each in pipelines], float)
-        self._names = pd.Index(map(str, pipelines), object, name="pipeline")
-        self._columns = pd.Index([*OWN_FEATURES, *described])
+        self._table = np.array([*table, *meta_features.values()], float)
+        self._columns = pd.Index([*OWN_FEATURES, *meta_features], object)
+        self._of_pipeline = cache(self._name_and_features)
 
-    def frame(self, places: Sequence[int], seconds: np.ndarray, tried: Sequence[Tried]) -> pd.DataFrame:
-        """Of the pipelines at those places, which are expected to take so many seconds."""
-        so_far = _SoFar(tried, self._small_loss)
+    def frame(
+        self, pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[Tried]
+    ) -> pd.DataFrame:
+        """Of pipelines at those places in the portfolio, which are expected to take so many seconds."""
+        names, own, traits = zip(*map(self._of_pipeline, pipelines), strict=True)
         parts = [
             np.column_stack([places, seconds, seconds / self._usual_seconds]),
-            self._fixed[list(places)],
-            np.array([so_far.features(self.pipelines[place]) for place in places]),
+            np.array(own),
+            self._of_trials(pipelines, np.array(traits), tried),
             np.tile(self._table, (len(places), 1)),
         ]
-        return pd.DataFrame(np.hstack(parts), self._names[list(places)], self._columns)
+        return pd.DataFrame(np.hstack(parts), pd.Index(names, object, name="pipeline"), self._columns)
 
+    def _name_and_features(self, pipeline: Pipeline) -> tuple[str, np.ndarray, np.ndarray]:
+        last, operators, probed = pipeline.steps[-1], {step.operator for step in pipeline.steps}, self._probed
+        # An operator of the user's own may have anything under these names.
+        parameters = last.own_parameters if last.operator in OPERATORS else {}
+        family, takes_log = family_of(last.operator), parameters.get("target") == "log"
+        made = operators | {"TargetMeans"} if operators & _LIKE_TARGET_MEANS else operators
+        shares = {name: max(0, probed[f"probe_{name}"]) ** 2 for name in probes.MAKERS}
+        probed_family = "smooth" if family == "embedding" else family
+        features = (
+            *shape_features(pipeline.structure),
+            *(name == last.operator for name in _LEARNERS),
+            *(name == family for name in FAMILIES),
+            *(name in operators for name in _MAKERS),
+            *(*(parameters.get(name, math.nan) for name in _PARAMETERS), takes_log),
+            *(sum(share for name, share in shares.items() if (name in made) == has) for has in (True, False)),
+            *(probed.get(f"probe_{probed_family}", math.nan), probed.get(f"probe_{probed_family}_lag", 0)),
+            takes_log * probed["probe_skew"],
+            *(probed[name] for name in _PROBES_OF_TABLE),
+        )
+        return str(pipeline), np.array(features, float), traits_of(pipeline)
 
-class _SoFar:
-    def __init__(self, tried: Sequence[Tried], small_loss: float) -> None:
-        self._count, self._trials, self._weights = len(tried), Counter[str](), defaultdict[str, float](float)
-        least: dict[str, float] = {}
-        for pipeline, loss, weight in tried:
-            for name in (learner := pipeline.steps[-1].operator, *_makers_in(pipeline)):
-                self._trials[name] += 1
-                self._weights[name] += weight
-            if loss is not None:
-                least[learner] = min(least.get(learner, math.inf), loss + small_loss)
-        self._lags = {learner: math.log(own / min(least.values())) for learner, own in least.items()}
-
-    def features(self, pipeline: Pipeline) -> tuple[float, ...]:
-        learner, makers = pipeline.steps[-1].operator, _makers_in(pipeline)
-        of_learner = self._trials[learner], self._lags.get(learner, math.nan), self._weights[learner]
-        if not makers:
-            return self._count, *of_learner, math.nan, math.nan
-        return self._count, *of_learner, min(self._trials[m] for m in makers), min(self._weights[m] for m in makers)
-
-
-def _makers_in(pipeline: Pipeline) -> set[str]:
-    return {step.operator for step in pipeline.steps}.intersection(_MAKERS)
-
-
-@lru_cache(2048)
-def _fixed_features(pipeline: Pipeline) -> tuple[object, ...]:
-    last, makers = pipeline.steps[-1], _makers_in(pipeline)
-    # An operator of the user's own may have anything under these names.
-    parameters = last.own_parameters if last.operator in _OPERATORS else {}
-    return (
-        *shape_features(pipeline.structure),
-        *(name == last.operator for name in _LEARNERS),
-        *(name in makers for name in _MAKERS),
-        *(parameters.get(name, math.nan) for name in _PARAMETERS),
-    )
+    def _of_trials(self, pipelines: Sequence[Pipeline], traits: np.ndarray, tried: Sequence[Tried]) -> np.ndarray:
+        """A lag is the logarithm of a loss over the best trial's, and NaN where no trial tells it."""
+        if not tried:
+            return np.tile([math.nan if name.endswith("lag") else 0 for name in TRIAL_FEATURES], (len(pipelines), 1))
+        learners = [each.steps[-1].operator for each in pipelines]
+        theirs = [each.pipeline.steps[-1].operator for each in tried]
+        weights, losses = np.array([each.weight for each in tried]), np.array([each.loss for each in tried], float)
+        logarithms = np.log(np.maximum(losses + self._small_loss, 1e-300))
+        lags, has_ended = logarithms - np.fmin.reduce(logarithms), ~np.isnan(losses)
+        same_learner, same_family = (
+            np.array(list(map(key, learners)))[:, None] == np.array(list(map(key, theirs))) for key in (str, family_of)
+        )
+        alike = likeness(traits, np.array([traits_of(each.pipeline) for each in tried]))
+        says = alike[:, has_ended] ** 3 + 1e-9
+        columns = [np.full(len(pipelines), len(tried)), same_learner.sum(axis=1)]
+        for same in (same_learner, same_family):
+            columns += [np.fmin.reduce(np.where(same, lags, np.nan), axis=1), (same * weights).sum(axis=1)]
+        alike_lag = (says * lags[has_ended].clip(max=1)).sum(axis=1) / (says.sum(axis=1) if says.size else np.nan)
+        return np.column_stack([*columns, alike.max(axis=1), alike_lag, (alike * weights).sum(axis=1)])
 
 
 def best_first(ratings: np.ndarray) -> np.ndarray:
     """Positions among the ratings. Ties keep the portfolio's order, and a gap comes last."""
     return np.argsort(-ratings, kind="stable")
+
+
+def is_time_to_rate(seconds_since: float, trials: int) -> bool:
+    """From the seconds of the trials that began since the last rating, and the number of all."""
+    return seconds_since >= _SECONDS_A_TRIAL_BETWEEN_RATINGS * trials

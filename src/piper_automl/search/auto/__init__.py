@@ -1,1 +1,1 @@
-"""The default strategy: a portfolio, then tuning, stacking and search, all feeding one ensemble."""
+"""The default strategy: one frontier of next steps, which the surrogate orders and which feeds one ensemble."""

@@ -1,9 +1,9 @@
 """Whether there is time for a pipeline, and on how many rows."""
 
 from piper_automl.engine.journal import Trial
+from piper_automl.ensemble.pool import Pool, family_of
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Proposal
-from piper_automl.search.auto.pool import Pool, family_of
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.loop import TrialLoop
 

@@ -7,9 +7,9 @@ from statistics import fmean
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import Node
 from piper_automl.engine.journal import Trial
+from piper_automl.ensemble.finish import growth_of_rounds
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.costs import CostModel, Size, work_of
-from piper_automl.search.finish import growth_of_rounds
 from piper_automl.validation.folds import FoldPlan
 
 # Scoring, and the way to a worker and back.

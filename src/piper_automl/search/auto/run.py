@@ -1,14 +1,16 @@
 """The default strategy, from its folds to its model."""
 
+from dataclasses import replace
+
 from piper_automl.engine.engine import Engine
+from piper_automl.ensemble.assembly import Assembly
+from piper_automl.ensemble.finish import finish, report_failures
+from piper_automl.ensemble.found import Found
+from piper_automl.ensemble.pool import Pool
 from piper_automl.model.history import SearchRecord
 from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.auto.assembly import Assembly
-from piper_automl.search.auto.pool import Pool
 from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.strategy import Strategy
-from piper_automl.search.finish import finish, report_failures
-from piper_automl.search.found import Found
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.thoroughness import affordable_folds
@@ -28,11 +30,12 @@ def find_ensemble(engine: Engine, plan: Plan, auto: Auto, deadline: Deadline) ->
     # The blend counts as a trial, and it takes two others to make one.
     may_blend = auto.max_members != 1 and (plan.max_trials or 3) > 2
     pool, prices = Pool(engine, auto.max_members if may_blend else 1), Prices(engine, auto.portfolio.costs)
-    assembly = Assembly(engine, pool, prices, deadline)
+    assembly = Assembly(engine, pool, prices.of_refit, deadline)
     trials = TrialLoop(engine, deadline, plan.max_trials and plan.max_trials - may_blend, assembly.seconds_needed)
-    search = Strategy(plan, auto, trials, pool, prices, assembly).run()
+    strategy = Strategy(plan, auto, trials, pool, prices, assembly)
+    search = strategy.run()
     if not pool.members:
         return finish(engine, deadline), search
     engine.stop_trials()
     report_failures(engine.journal.trials)
-    return assembly.finish(), search
+    return replace(assembly.finish(), choices=tuple(strategy.choices)), search

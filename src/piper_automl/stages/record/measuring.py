@@ -19,6 +19,7 @@ from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.record.tables import SCORING, Rows
 from piper_automl.stages.trials import Checkpoint, Entry, Lane, run_lanes, setup_for
 from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.surrogate.probes import probe
 from piper_automl.tables.features import Features
 
 
@@ -33,7 +34,8 @@ def empty_recording(name: str, content: str, fingerprint: str, rows: Rows, seed:
 def described(rows: Rows, params: Params) -> dict[str, float | None]:
     recipe = MetaFeatures(**params["meta_features"])
     recipe.check_measures()
-    return {name: None if math.isnan(value) else value for name, value in recipe.describe(rows.table).items()}
+    values = recipe.describe(rows.table) | probe(rows.table)
+    return {name: None if math.isnan(value) else value for name, value in values.items()}
 
 
 def lacking(recording: Recording, candidates: Sequence[Pipeline]) -> list[Pipeline]:

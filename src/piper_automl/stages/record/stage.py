@@ -17,6 +17,7 @@ from piper_automl.stages.record.measuring import described, empty_recording, lac
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import Listed, Rows
 from piper_automl.stages.trials import Checkpoint
+from piper_automl.surrogate import probes
 
 _CONTENTS = RECORD / "contents.json"
 
@@ -61,7 +62,7 @@ def record(params: Params) -> None:
 def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
     """Whether the dataset has a recording under the present settings. Without its file, that stays as it is."""
     wanted = fingerprint(listed.target, listed.problem, params["seed"], params["record"]["measure"])
-    recipe, path = fingerprint(params["meta_features"]), RECORD / f"{listed.name}.npz"
+    recipe, path = fingerprint(params["meta_features"], probes.VERSION), RECORD / f"{listed.name}.npz"
     old, content = Recording.read(path) if path.exists() else None, listed.content(params)
     old = old if old and old.fingerprint == wanted and content in (None, old.content) else None
     if old and old.description_fingerprint == recipe and not lacking(old, candidates):

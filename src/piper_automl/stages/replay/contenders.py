@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from piper_automl.errors import PiperError, require_one_of
@@ -28,10 +27,13 @@ from piper_automl.surrogate.surrogate import SHAPE_FEATURES, Surrogate
 Portfolios = Mapping[str, Portfolio]
 
 _MODELS = {"forest": RandomForestRegressor, "extra-trees": ExtraTreesRegressor}
-_SETTINGS = {"n_estimators": 30, "min_samples_leaf": 40, "max_features": 0.3}
+_SETTINGS = {"n_estimators": 30, "min_samples_leaf": 25, "max_features": 0.3, "bootstrap": True, "max_samples": 0.5}
+# One table's leap would otherwise be all that a forest learns.
+_MOST_GAIN = 0.15
 _GROUPS = {
     "structure": SHAPE_FEATURES,
     "operators": step_features.OPERATOR_FEATURES,
+    "probes": step_features.PROBE_FEATURES,
     "trials": step_features.TRIAL_FEATURES,
 }
 # A name is also a folder and an alias, and MLflow keeps some of those to itself.
@@ -44,7 +46,7 @@ class Variant:
 
     model: str = "forest"
     features: Sequence[str] = ("table", *_GROUPS)
-    caution: float = 1
+    caution: float = 0.4
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -61,11 +63,9 @@ class Variant:
         groups = {name: group for group, names in _GROUPS.items() for name in names}
         wanted = (name for name in steps.columns if groups.get(name, "table") in self.features)
         features = list(dict.fromkeys([*step_features.SEARCH_FEATURES, *wanted]))
-        # Only the order within one moment matters, and gains shrink as a search goes on.
-        best = gains.groupby([steps.index.get_level_values("dataset"), steps["trials"].to_numpy()]).transform("max")
         try:
             model = _MODELS[self.model](**{"random_state": params["seed"], **_SETTINGS, **self.settings})
-            model.fit(steps[features].to_numpy(), np.sqrt(gains.to_numpy() / best.clip(lower=1e-9).to_numpy()))
+            model.fit(steps[features].to_numpy(), gains.to_numpy().clip(max=_MOST_GAIN))
             return _heuristic(GainForest(Forest.from_sklearn(model), float(self.caution)), features, record, params)
         except (TypeError, ValueError) as error:
             raise PiperError(f"Cannot train {self}: {error}") from error

@@ -9,7 +9,7 @@ from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.searching import Replay
 
 # After so many trials have begun, in the portfolio's order. The last of them is still running, as with two workers.
-_MOMENTS = (1, 2, 3, 5, 8, 13, 21, 34)
+_MOMENTS = (2, 3, 4, 6, 9, 13, 21, 40)
 
 
 def lessons(record: Sequence[Recording], portfolios: Mapping[str, Portfolio]) -> tuple[pd.DataFrame, pd.Series]:
@@ -22,7 +22,9 @@ def _of(replay: Replay) -> pd.DataFrame:
     frames = []
     for place in replay.open[: _MOMENTS[-1]]:
         replay.begun.append(place)
-        if len(replay.begun) in _MOMENTS and replay.open:
-            frames.append(replay.steps().assign(gain=replay.gains(replay.recorded.teaching)))
+        steps = replay.steps() if len(replay.begun) in _MOMENTS and replay.open else None
         replay.end(place)
+        # A step joins an ensemble that has the running trial in it by then.
+        if steps is not None:
+            frames.append(steps.assign(gain=replay.gains(replay.recorded.teaching)))
     return pd.concat(frames)

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from piper_automl.ensemble.selection import MOST_IN_WAITING, cautious_weights
 from piper_automl.portfolio.portfolio import Portfolio
-from piper_automl.search.auto.selection import MOST_IN_WAITING, cautious_weights
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.recorded import Recorded, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
-from piper_automl.surrogate.steps import Steps, Tried, best_first
+from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_rate
 
 
 class Replay:
@@ -28,7 +28,7 @@ class Replay:
     def restart(self) -> None:
         self.begun: list[int] = []
         self._ended: list[int] = []
-        self._weights: dict[int, float] = {}
+        self._weighed, self._last_weights = 0, dict[int, float]()
 
     @property
     def open(self) -> list[int]:
@@ -37,27 +37,18 @@ class Replay:
     def steps(self) -> pd.DataFrame:
         """The open ones, as a heuristic sees them."""
         pipelines, places = self.recorded.pipelines, self.open
-        tried = [
-            Tried(pipelines[each], self._losses[each] if each in self._ended else None, self._weights.get(each, 0))
-            for each in self.begun
-        ]
-        return self._steps.frame(places, self.recorded.prices(self._predicted_seconds, self.begun)[places], tried)
+        losses, weights = {each: self._losses[each] for each in self._ended}, self._weights()
+        tried = [Tried(pipelines[each], losses.get(each), weights.get(each, 0)) for each in self.begun]
+        seconds = self.recorded.prices(self._predicted_seconds, self.begun)[places]
+        return self._steps.frame([pipelines[place] for place in places], places, seconds, tried)
 
     def gains(self, rows: np.ndarray) -> np.ndarray:
         """What each open step would gain on those rows. Until a trial has ended, that is beside the first one."""
         return gains_of(rows[self.open], self._ensemble(rows), self.recorded.problem)[0]
 
     def end(self, place: int) -> None:
-        recorded = self.recorded
-        if not recorded.succeeded[place]:
-            return
-        self._ended.append(place)
-        waiting = sorted(set(self._ended) - self._weights.keys(), key=self._losses.__getitem__)[:MOST_IN_WAITING]
-        members, rows = sorted({*self._weights, *waiting, place}), recorded.validation.shape[1]
-        entrants = [(self.begun.index(each) + 1, recorded.pipelines[each]) for each in members]
-        row_weights = np.full(rows, 1 / rows, np.float32)
-        weights = cautious_weights(recorded.problem, recorded.validation[members], row_weights, entrants)
-        self._weights = {each: float(weight) for each, weight in zip(members, weights, strict=True) if weight}
+        if self.recorded.succeeded[place]:
+            self._ended.append(place)
 
     def test_loss(self) -> float:
         problem = self.recorded.problem
@@ -68,11 +59,14 @@ class Replay:
         """The test loss after each of so many seconds, or when the first step ends. First steps are the portfolio's."""
         recorded, running, now, losses = self.recorded, list[tuple[float, int]](), 0.0, list[float]()
         self.restart()
-        opened = recorded.prices(recorded.true_seconds)[0]
+        opened, ranked, since_rating = recorded.prices(recorded.true_seconds)[0], self.open, math.inf
         while len(losses) < len(seconds):
-            while len(running) < workers and (places := self.open):
-                place = places[best_first(rate(self))[0] if len(self.begun) >= workers else 0]
-                heapq.heappush(running, (now + recorded.prices(recorded.true_seconds, self.begun)[place], place))
+            while len(running) < workers and ranked:
+                if len(self.begun) >= workers and is_time_to_rate(since_rating, len(self.begun)):
+                    ranked, since_rating = np.array(self.open)[best_first(rate(self))].tolist(), 0
+                price = recorded.prices(recorded.true_seconds, self.begun)[place := ranked.pop(0)]
+                since_rating += price
+                heapq.heappush(running, (now + price, place))
                 self.begun.append(place)
             now, place = heapq.heappop(running) if running else (math.inf, -1)
             losses += [self.test_loss() for each in seconds[len(losses) :] if max(each, opened) < now]
@@ -80,15 +74,28 @@ class Replay:
                 self.end(place)
         return losses
 
+    def _weights(self) -> dict[int, float]:
+        """A fit weighs after every trial. That would be most of a replay's work, so this waits until it is asked."""
+        if new := self._ended[self._weighed :]:
+            recorded, rows = self.recorded, self.recorded.validation.shape[1]
+            waiting = sorted(set(self._ended) - self._last_weights.keys(), key=self._losses.__getitem__)
+            members = sorted({*self._last_weights, *waiting[:MOST_IN_WAITING], *new})
+            entrants = [(self.begun.index(each) + 1, recorded.pipelines[each]) for each in members]
+            row_weights = np.full(rows, 1 / rows, np.float32)
+            weights = cautious_weights(recorded.problem, recorded.validation[members], row_weights, entrants)
+            self._last_weights = {each: float(weight) for each, weight in zip(members, weights, strict=True) if weight}
+            self._weighed = len(self._ended)
+        return self._last_weights
+
     def _ensemble(self, rows: np.ndarray) -> np.ndarray:
-        weights = self._weights or {0: 1}
+        weights = self._weights() or {0: 1}
         return np.array(list(weights.values()), np.float32) @ rows[list(weights)]
 
     @cached_property
     def _steps(self) -> Steps:
         recorded, recording = self.recorded, self.recorded.recording
         usual = float(np.median(recorded.prices(self._predicted_seconds)))
-        return Steps(recorded.pipelines, recorded.problem, recording.size.blocks, recording.described, usual)
+        return Steps(recorded.problem, recording.size.blocks, recording.described, usual)
 
 
 # A rating for each open step, of which the greatest goes first.

@@ -1,5 +1,6 @@
 """Turning the pool's ensemble into one fitted pipeline, and the time to set aside for that."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,22 +9,22 @@ import numpy as np
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import Calibrated
-from piper_automl.operators.learners.blend import Blend
-from piper_automl.operators.parts import branch_order, stacked
-from piper_automl.runtime.deadline import Deadline, as_timeout
-from piper_automl.search.auto.blending import beats_the_ensemble, calibration_of_blend
-from piper_automl.search.auto.pool import Member, Pool, family_of
-from piper_automl.search.auto.prices import Prices
-from piper_automl.search.baseline import baseline_as_model, baseline_wins
-from piper_automl.search.deciding import best_decision
-from piper_automl.search.finish import (
+from piper_automl.engine.journal import Trial
+from piper_automl.ensemble.baseline import baseline_as_model, baseline_wins
+from piper_automl.ensemble.blending import beats_the_ensemble, calibration_of_blend
+from piper_automl.ensemble.deciding import best_decision
+from piper_automl.ensemble.finish import (
     seconds_to_assess,
     seconds_to_close,
     seconds_to_finish,
     seconds_to_read,
     warn_of_missed_rows,
 )
-from piper_automl.search.found import Found
+from piper_automl.ensemble.found import Found
+from piper_automl.ensemble.pool import Member, Pool, family_of
+from piper_automl.operators.learners.blend import Blend
+from piper_automl.operators.parts import branch_order, stacked
+from piper_automl.runtime.deadline import Deadline, as_timeout
 from piper_automl.validation.folds import FoldPlan, refit_plan
 
 _SHARE_FOR_REFITS = 0.38
@@ -32,8 +33,10 @@ _SECONDS_TO_BLEND = 0.05
 
 
 class Assembly:
-    def __init__(self, engine: Engine, pool: Pool, prices: Prices, deadline: Deadline) -> None:
-        self._engine, self._pool, self._prices, self._deadline = engine, pool, prices, deadline
+    def __init__(
+        self, engine: Engine, pool: Pool, price_of_refit: Callable[[Trial, FoldPlan], float], deadline: Deadline
+    ) -> None:
+        self._engine, self._pool, self._price_of_refit, self._deadline = engine, pool, price_of_refit, deadline
         self._table = engine.table
 
     def seconds_needed(self) -> float:
@@ -96,7 +99,7 @@ class Assembly:
         """The members to fit again on all rows, with their prices. The first ones have the first claim on the time."""
         refits: dict[Member, float] = {}
         for member in filter(self._gains_from_refit, members):
-            price = self._prices.of_refit(member.trial, self._whole)
+            price = self._price_of_refit(member.trial, self._whole)
             if self._makespan([*refits.values(), price]) <= seconds:
                 refits[member] = price
         return refits

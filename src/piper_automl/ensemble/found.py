@@ -7,7 +7,7 @@ import numpy as np
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.journal import Trial
-from piper_automl.model.history import History, SearchRecord
+from piper_automl.model.history import Choice, History, SearchRecord
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.scoring import Assessment
 
@@ -25,6 +25,7 @@ class Found:
     decision: Decision = PLAIN_DECISION
     members: tuple[tuple[int, float], ...] = ()
     validated: tuple[np.ndarray, np.ndarray] | None = None
+    choices: tuple[Choice, ...] = ()
 
     @classmethod
     def of(
@@ -43,4 +44,4 @@ class Found:
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)
         run = len(engine.table), engine.runner.seed, engine.elapsed
-        return History(*run, search, trials, self.trial.number, self.members, portfolio, self.validation)
+        return History(*run, search, trials, self.trial.number, self.members, portfolio, self.validation, self.choices)

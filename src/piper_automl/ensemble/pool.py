@@ -7,8 +7,8 @@ import numpy as np
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial
+from piper_automl.ensemble.selection import MOST_IN_WAITING, cautious_weights, handicap_of
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.search.auto.selection import MOST_IN_WAITING, cautious_weights, handicap_of
 
 _MOST_ROWS = 20_000
 
@@ -62,8 +62,12 @@ class Pool:
         """By the user's score, on whatever number of rows it was trained."""
         return min(self.members, key=lambda member: member.trial.rank[1:])
 
-    def add(self, trial: Trial) -> None:
-        """The trial has succeeded, and its nodes are in the store."""
+    def add(self, trial: Trial) -> float | None:
+        """The trial has succeeded, and its nodes are in the store.
+
+        Returns the share by which the ensemble's loss fell, or None for the first member.
+        """
+        before = self.loss + self._problem.small_loss
         self._engine.hold(trial.pipeline, trial.rows)
         self._admit(trial)
         self._select()
@@ -74,6 +78,8 @@ class Pool:
             engine.release(surplus.pipeline, surplus.trial.rows)
         if engine.folder:
             engine.folder.keep([member.trial for member in self.members])
+        ratio = (self.loss + self._problem.small_loss) / before if before else 1
+        return 1 - self._problem.in_users_unit(ratio) if before < math.inf else None
 
     def _admit(self, trial: Trial) -> None:
         predictions = self._engine.predictions(trial.pipeline, trial.rows)[self._positions]

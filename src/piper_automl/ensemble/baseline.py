@@ -6,13 +6,13 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Node
 from piper_automl.engine.validating import Validation
+from piper_automl.ensemble.deciding import score_or_worst
+from piper_automl.ensemble.found import Found
 from piper_automl.errors import warn
 from piper_automl.grammar import Structure
 from piper_automl.operators.learners.baseline import BASELINE, Constant
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.problems.decision import PLAIN_DECISION
-from piper_automl.search.deciding import score_or_worst
-from piper_automl.search.found import Found
 
 
 def baseline_wins(validation: Validation, predictions: np.ndarray, score: float) -> bool:

@@ -8,12 +8,12 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import more_rounds
 from piper_automl.engine.journal import Trial
+from piper_automl.ensemble.baseline import baseline_as_model, baseline_wins
+from piper_automl.ensemble.deciding import best_decision
+from piper_automl.ensemble.found import Found
 from piper_automl.errors import Halted, PiperError, warn
 from piper_automl.model.fallback import FALLBACK
 from piper_automl.runtime.deadline import Deadline, as_timeout
-from piper_automl.search.baseline import baseline_as_model, baseline_wins
-from piper_automl.search.deciding import best_decision
-from piper_automl.search.found import Found
 from piper_automl.validation.folds import FoldPlan, holdout_plan, refit_plan
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table

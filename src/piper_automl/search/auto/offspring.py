@@ -1,0 +1,93 @@
+"""The next steps that grow out of the ensemble's members."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.graph import Node, node_of_each_step
+from piper_automl.ensemble.pool import Pool, family_of
+from piper_automl.grammar.structure import Structure
+from piper_automl.operators.parts import stacked, with_maker
+from piper_automl.operators.pipeline import SEED, Pipeline, Step
+from piper_automl.portfolio.additions import branches_to_add
+from piper_automl.search.auto.tuning import Tuning
+from piper_automl.search.variants import Search
+
+_PARENTS = 3
+_SLOWING, _SEEDS_FOR_ALL_WEIGHT = 3, 6
+_MOST_STACKED = 4
+# With whether it reads the table too.
+_STACKERS = {"LogisticRegression": False, "Ridge": False, "ExtraTrees": True, "LightGBM": True, "KernelRidge": False}
+
+
+class Offspring:
+    def __init__(self, engine: Engine, pool: Pool, seed: int) -> None:
+        self.search: Search | None = None
+        self._engine, self._pool, self._catalogue = engine, pool, engine.runner.catalogue
+        self._random, self._tuning = Random(seed), Tuning(engine, seed)
+        self._makers = branches_to_add(self._catalogue)
+        self._of_search: Pipeline | None = None
+
+    def by_origin(self, begun: Collection[Pipeline]) -> dict[str, list[Pipeline]]:
+        parents = list(dict.fromkeys(member.pipeline.with_last() for member in islice(self._pool.weights, _PARENTS)))
+        if parents and self.search and (self._of_search is None or self._of_search in begun):
+            self._of_search = (structure := self.search.next_structure()) and self._filled(structure)
+        return {
+            "deepening": list(self._deepenings()),
+            "tuning": [each for parent in parents if (each := self._tuning.proposal_for(parent, begun))],
+            "derivation": [each for parent in parents for each in self._derivations(parent)],
+            "stack": list(self._stacks()),
+            "structure": [self._of_search] if self._of_search else [],
+        }
+
+    def _deepenings(self) -> Iterator[Pipeline]:
+        """Members again: more slowly if they boost, and else with another seed, whose trees or networks add up."""
+        for member, weight in self._pool.weights.items():
+            last, plain = member.pipeline.steps[-1], member.pipeline.with_last()
+            operator, rate = self._catalogue[last.operator], last.own_parameters.get("learning_rate")
+            if operator.has_rounds and not operator.is_random and not member.trial.was_cut_short:
+                slower = max(float(rate or 0) / _SLOWING, float(operator.ranges["learning_rate"].at(0)))
+                if slower != rate:
+                    yield plain.with_last(learning_rate=float(f"{slower:.2g}"))
+                    continue
+            if operator.has_rounds or operator.is_random:
+                first = last.count(SEED, 0) + 1
+                yield from (plain.with_last(**{SEED: first + n}) for n in range(round(weight * _SEEDS_FOR_ALL_WEIGHT)))
+
+    def _derivations(self, parent: Pipeline) -> Iterator[Pipeline]:
+        """With one more maker beside the table, or with another scaler before its estimator."""
+        lacked = (maker for maker in self._makers if maker.steps[0].operator not in parent.outline)
+        yield from filter(None, (with_maker(parent, maker) for maker in lacked))
+        scalers = [each for each in self._catalogue.for_symbol("t") if not each.makes]
+        if len(parent.steps) > 1 and self._catalogue[parent.steps[-2].operator] in scalers:
+            steps = ((*parent.steps[:-2], Step.of(each.name, each.defaults), parent.steps[-1]) for each in scalers)
+            yield from (replace(parent, steps=each) for each in steps)
+
+    def _stacks(self) -> Iterator[Pipeline]:
+        """Estimators on top of the heaviest members, one of each family."""
+        whole = (each.pipeline for each in self._pool.weights if not each.trial.rows)
+        plain = [pipeline.with_last() for pipeline in whole if not pipeline.is_stack]
+        by_family = {family_of(pipeline): pipeline for pipeline in reversed(plain)}
+        branches = [pipeline for pipeline in plain if pipeline in by_family.values()][:_MOST_STACKED]
+        for name, reads_table in _STACKERS.items():
+            if branches and name in self._catalogue:
+                yield stacked(branches, Step.of(name, self._catalogue[name].defaults), reads_table or len(branches) < 2)
+
+    def _filled(self, structure: Structure) -> Pipeline:
+        """With steps that have done well, and where possible with nodes that are fitted already."""
+        engine, fold_plan = self._engine, self._engine.largest_fold_plan()
+        good = [node for member in self._pool.weights for node in engine.graph(member.pipeline, fold_plan)]
+        pipeline = Pipeline.at_defaults(structure, self._catalogue)
+        for place in range(len(pipeline.steps)):
+            nodes = node_of_each_step(pipeline, fold_plan, engine.runner.data_key, self._catalogue)
+            step = self._step_for(nodes[place], nodes[:place], good)
+            pipeline = replace(pipeline, steps=(*pipeline.steps[:place], step, *pipeline.steps[place + 1 :]))
+        return pipeline
+
+    def _step_for(self, node: Node, earlier: list[Node], good: list[Node]) -> Step:
+        taken = {each.step for each in earlier if each.inputs == node.inputs or each.key in node.inputs}
+        alike = [each for each in good if each.is_learner == node.is_learner and each.step not in taken]
+        fitted = [each for each in alike if each.inputs == node.inputs and node.role != "final"]
+        return self._random.choice(fitted or alike or [node]).step
