@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers replay reliability reading panel published
+.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -64,6 +64,9 @@ peers: setup
 # It takes about six hours, and goes on where it stopped.
 published: setup
 	$(RUN) python -m benchmarks.published $(ARGS)
+
+set-aside: setup
+	$(RUN) python -m benchmarks.set_aside $(ARGS)
 
 replay: setup
 	$(RUN) python -m benchmarks.replay

@@ -20,7 +20,7 @@ def measured(system: str, split: Split, budget: float, cores: int) -> dict:
     started = time.monotonic()
     fit = SYSTEMS[system](split, budget, cores)
     seconds = round(time.monotonic() - started, 2)
-    return {"seconds": seconds, "loss": split.loss(fit.predict()), "validation": fit.validation}
+    return {"seconds": seconds, "loss": split.loss(fit.predict()), "validation": fit.validation, "busy": fit.busy}
 
 
 def main() -> None:

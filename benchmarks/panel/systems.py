@@ -21,25 +21,31 @@ _WORDS_IN_TEXT = 2.5
 
 @dataclass(frozen=True)
 class Fit:
-    """`predict` is for the test rows. `validation` is the loss that the system itself expects."""
+    """`predict` is for the test rows. `validation` is the loss that the system itself expects.
+
+    `busy` is the share of the workers' time that went on trials, from the first one's start to the last one's end.
+    """
 
     predict: Callable[[], np.ndarray]
     validation: float | None = None
+    busy: float | None = None
 
 
-def piper(split: Split, budget: float, cores: int, makers: bool = True) -> Fit:
+def piper(split: Split, budget: float, cores: int, makers: bool = True, **settings) -> Fit:
     from piper_automl import PiperClassifier, PiperRegressor
     from piper_automl.operators.catalogues import CATALOGUES
 
     default = CATALOGUES["classification" if split.classes else "regression"]["default"]
     operators = "default" if makers else [each.name for each in default.operators if not each.makes]
-    settings = {"operators": operators, "n_jobs": cores, "random_state": split.seed}
+    settings |= {"operators": operators, "n_jobs": cores, "random_state": split.seed}
     scoring = "roc_auc" if split.classes == 2 else "neg_log_loss"
     model = (
         PiperClassifier(budget, scoring=scoring, **settings) if split.classes else PiperRegressor(budget, **settings)
     )
     fit = _predicting(model.fit(split.X, split.y), split.X_test, split)
-    return replace(fit, validation=(split.classes == 2) - model.best_score_)
+    board = model.leaderboard_
+    span = board["elapsed"][board["seconds"] > 0].max() - (board["elapsed"] - board["seconds"]).min()
+    return replace(fit, validation=(split.classes == 2) - model.best_score_, busy=board["seconds"].sum() / cores / span)
 
 
 def catboost(split: Split, budget: float, cores: int) -> Fit:

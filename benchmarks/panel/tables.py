@@ -48,7 +48,10 @@ def as_target(y: pd.Series, problem: str) -> tuple[np.ndarray, int]:
 
 
 def shuffled_split(folder: Path, name: str, seed: int) -> Split:
-    X, y, classes = read(folder, name)
+    return split_of(*read(folder, name), seed)
+
+
+def split_of(X: pd.DataFrame, y: np.ndarray, classes: int, seed: int) -> Split:
     X, X_test, y, y_test = train_test_split(
         X, y, test_size=TEST_SHARE, stratify=y if classes else None, random_state=seed
     )

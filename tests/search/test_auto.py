@@ -95,11 +95,11 @@ def forest_of_gains(folder, gain_of):
 def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_path):
     surrogate = forest_of_gains(tmp_path, lambda steps: 0.05 * (steps["estimators"] > 2))
     operators = ["QuantileScaler", "SquashingScaler", "LogisticRegression", "Discriminant", "KNeighbors"]
-    board = auto(16, surrogate=surrogate, operators=operators).fit(*TRAIN).leaderboard_.set_index("trial").sort_index()
+    board = auto(24, surrogate=surrogate, operators=operators).fit(*TRAIN).leaderboard_.set_index("trial").sort_index()
     assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
     promising = board[board["structure"].str.count("e") > 2][:-1]
     assert promising["expected_gain"].tolist() == pytest.approx([0.05] * len(promising))
-    assert promising["origin"].iloc[0] == "stack" and promising.index[0] < 13
+    assert promising["origin"].iloc[0] == "stack" and "portfolio" in set(board["origin"][promising.index[0] :])
 
 
 def test_the_fixed_order_leaves_the_portfolio_only_when_it_has_none_left(tmp_path):

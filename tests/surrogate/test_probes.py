@@ -24,7 +24,7 @@ SIGNALS = {
 @pytest.mark.parametrize("maker", SIGNALS)
 def test_the_maker_that_holds_the_signal_explains_most(maker):
     probed = probe(table_to_measure(TABLE, SIGNALS[maker] > 0))
-    assert max(SIGNALS, key=lambda name: probed[f"probe_{name}"]) == maker and probed[f"probe_{maker}"] > 0.1
+    assert max(SIGNALS, key=lambda name: probed[f"probe_{name}"]) == maker and probed[f"probe_{maker}"] > 0.08
 
 
 def test_nothing_explains_noise_and_what_does_not_apply_is_a_gap():

@@ -58,7 +58,7 @@ class Search:
             surrogate_digest=surrogate.digest,
             estimate_of=surrogate.label,
             settings=asdict(self._guide.settings),
-            found=found and str(found),
+            found=str(found) if found else None,
             cut_short=open_list.was_cut_short,
             seconds=self._seconds,
             weighed=tuple(Weighed(str(each), value, each in expanded) for each, value in open_list.weighed.items()),

@@ -102,7 +102,8 @@ def _of_families(
         "columns": -shares @ np.log(shares),
     }
     columns = _squashed(np.vstack([train.features.dense[:, used], judged.features.dense[:, used]])) * shares**0.25
-    for name, predictions in zip(FAMILIES, _predictions(*np.split(columns, [len(train)]), taught), strict=True):
+    by_family = _predictions(columns[: len(train)], columns[len(train) :], taught)
+    for name, predictions in zip(FAMILIES, by_family, strict=True):
         own = _errors_when_scaled(predictions, target)
         values[name] = _agreement(errors, errors - own)
         values[f"{name}_lag"] = np.log((own**2).sum() / (errors**2).sum())

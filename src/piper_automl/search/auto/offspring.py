@@ -33,7 +33,7 @@ class Offspring:
     def by_origin(self, begun: Collection[Pipeline]) -> dict[str, list[Pipeline]]:
         parents = list(dict.fromkeys(member.pipeline.with_last() for member in islice(self._pool.weights, _PARENTS)))
         if parents and self.search and (self._of_search is None or self._of_search in begun):
-            self._of_search = (structure := self.search.next_structure()) and self._filled(structure)
+            self._of_search = self._filled(structure) if (structure := self.search.next_structure()) else None
         return {
             "deepening": list(self._deepenings()),
             "tuning": [each for parent in parents if (each := self._tuning.proposal_for(parent, begun))],
