@@ -1,10 +1,11 @@
 """The surrogate against the fixed order, on tables that had no part in its design. Run it in the project's folder.
 
-The champion's variant and the portfolio learn again without those tables. Searches are then replayed on the ones that
-the record has, and run for real on all. It goes on from where it stopped.
+The surrogate and the portfolio learn again without those tables. Searches are then replayed on the ones that
+the record has, and run for real on all. It goes on from where it stopped, so delete its results after a change.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -24,7 +25,6 @@ from piper_automl.stages.portfolio import learn_portfolio
 from piper_automl.stages.project import PARAMS
 from piper_automl.stages.record.stage import candidates_in, read_record
 from piper_automl.stages.record.tables import Listed
-from piper_automl.stages.replay import comparison
 from piper_automl.stages.replay.contenders import contenders_in
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio_order
@@ -38,27 +38,32 @@ SET_ASIDE = (
     *("power_plant", "seoul_temperature", "spambase", "telco_churn", "vehicle_claim_fraud", "video_game_sales"),
     "wall-robot-navigation",
 )
+# The one that searched best on the other tables.
+VARIANT = "forest"
 FITS = (("fixed-order", 10), ("surrogate", 10), ("surrogate", 5))
 
 
 def learn_and_replay(params: dict, folder: Path) -> None:
     record, candidates = read_record(), candidates_in(params)
+    if missing := set(SET_ASIDE) - {each.dataset for each in record}:
+        sys.exit(f"The record lacks {sorted(missing)}")
     seen = [each for each in record if each.dataset not in SET_ASIDE]
     everything = [Recorded(each, candidates) for each in seen]
     portfolios = {problem: learn_portfolio(everything, candidates, problem) for problem in PROBLEMS}
-    champion = contenders_in(params)[comparison.Comparison.read(params).ranked[0]].learn(seen, portfolios, params)
+    champion = contenders_in(params)[VARIANT].learn(seen, portfolios, params)
     write_portfolios(folder / "portfolio.json", portfolios)
     champion.save(folder / "surrogate.npz")
     rates = {"fixed-order": in_portfolio_order, "oracle": as_oracle}
     rates["surrogate"] = lambda replay: champion.predict(replay.steps())
     seconds, workers = params["replay"]["seconds"], params["replay"]["workers"]
+    delay = champion.seconds_to_describe
     rows = [
         {"table": each.dataset, "order": name, "budget": budget, "loss": loss}
         for each in record
         if each.dataset in SET_ASIDE
         for replay in [Replay(each, portfolios[each.problem_name])]
         for name, rate in rates.items()
-        for budget, loss in zip(seconds, replay.run(rate, seconds, workers), strict=True)
+        for budget, loss in zip(seconds, replay.run(rate, seconds, workers, delay * (name == "surrogate")), strict=True)
     ]
     pd.DataFrame(rows).to_csv(RESULTS / "replays.csv", index=False, float_format="%.6g")
 

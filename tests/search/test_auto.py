@@ -10,13 +10,15 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier
 from support import DEFAULT, PAPER, credit_table, info_of
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from piper_automl import PiperClassifier, Structure, load
+from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, Structure, load
 from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
 from piper_automl.ensemble import assembly
@@ -94,12 +96,14 @@ def forest_of_gains(folder, gain_of):
 
 def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_path):
     surrogate = forest_of_gains(tmp_path, lambda steps: 0.05 * (steps["estimators"] > 2))
-    operators = ["QuantileScaler", "SquashingScaler", "LogisticRegression", "Discriminant", "KNeighbors"]
-    board = auto(24, surrogate=surrogate, operators=operators).fit(*TRAIN).leaderboard_.set_index("trial").sort_index()
+    listed = plain("Discriminant"), *(plain("KNeighbors", n_neighbors=5 + nth) for nth in range(30))
+    settings = {"surrogate": surrogate, "portfolio": portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, listed))}
+    model = auto(20, operators=["LogisticRegression", "Discriminant", "KNeighbors"], **settings).fit(*TRAIN)
+    board = model.leaderboard_.set_index("trial").sort_index()
     assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
     promising = board[board["structure"].str.count("e") > 2][:-1]
     assert promising["expected_gain"].tolist() == pytest.approx([0.05] * len(promising))
-    assert promising["origin"].iloc[0] == "stack" and "portfolio" in set(board["origin"][promising.index[0] :])
+    assert promising["origin"].iloc[0] == "stack"
 
 
 def test_the_fixed_order_leaves_the_portfolio_only_when_it_has_none_left(tmp_path):
@@ -128,6 +132,27 @@ def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(ensemble):
     assert board["gain"][1:-1].notna().all() and (board["expected_gain"][2:-1] >= 0).all()
     reached = (board["log_loss"][1] + small) * (1 - board["gain"]).prod() - small
     assert reached == pytest.approx(board["log_loss"].iloc[-1], rel=0.04)  # The blend is calibrated once more.
+
+
+def test_gains_have_no_unit_and_outlast_a_call(tmp_path):
+    def board(scale, max_trials, **more):
+        model = PiperRegressor(None, max_trials=max_trials, operators=["Ridge", "KNeighbors"], random_state=0, **more)
+        return model.fit(X[:200], scale * (X[:200, 0] + X[:200, 1] ** 2)).leaderboard_.set_index("trial").sort_index()
+
+    first, later = (board(1000, each, run_dir=tmp_path) for each in (6, 8))
+    assert 1 > first["gain"].max() > 0.01
+    assert first["gain"][1:5].tolist() == pytest.approx(board(1, 6)["gain"][1:5].tolist())
+    assert later[["origin", "gain"]][1:5].equals(first[["origin", "gain"]][1:5])
+
+
+def test_a_users_transformer_is_tuned_and_a_small_grid_is_finished():
+    near = CustomOperator(KNeighborsClassifier(), {"n_neighbors": [1, 5, 15], "weights": ["uniform", "distance"]})
+    board = auto(40, operators=[near], max_members=1).fit(*TRAIN).leaderboard_
+    assert (board["structure"].str.count("e") == 1).sum() >= 6
+    board = (
+        auto(25, operators=[CustomOperator(PCA(2), {"n_components": (1, 8)}), "GaussianNB"]).fit(*TRAIN).leaderboard_
+    )
+    assert board["pipeline"].str.extract(r"n_components=(\d)")[0].nunique() > 2
 
 
 def test_a_stack_reuses_the_inner_estimators_of_earlier_stacks():

@@ -62,6 +62,19 @@ class Trial:
         return cls(pipeline=Pipeline.from_data(plain.pop("structure"), plain.pop("steps")), **plain)
 
 
+@dataclass(frozen=True)
+class Choice:
+    """Why the default strategy ran a trial. A gain is the share by which it lowered the ensemble's validation loss.
+
+    Only a forest of gains has an `expected_gain`, and the first trial to succeed had no loss to lower.
+    """
+
+    trial: int
+    origin: str
+    expected_gain: float | None
+    gain: float | None
+
+
 class Journal:
     """The trials of one run, in the order in which they were recorded. A listener hears of each.
 

@@ -1,7 +1,8 @@
 """The folder in which a run outlives its process.
 
 `run.json` and the file of folds that it names hold the settings, the rows and the folds. `trials.jsonl` grows by a line
-for each trial, for each choice of trials to keep, and for trials that have become outdated. `nodes/` is the store.
+for each trial, for why it was chosen, for each set of trials to keep, and for trials that have become outdated.
+`nodes/` is the store.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from piper_automl import limits
-from piper_automl.engine.journal import Trial, with_present_keys
+from piper_automl.engine.journal import Choice, Trial, with_present_keys
 from piper_automl.errors import DAMAGE, Halted, PiperError
 from piper_automl.files import read_json, replacing, write_json
 from piper_automl.operators.migration import up_to_date
@@ -50,6 +51,7 @@ class RunFolder:
         self.encoder: Encoder | None = None
         self.trials: list[Trial] = []
         self.kept: list[Trial] = []
+        self.choices: dict[int, Choice] = {}
         self.has_ensemble = False
         self._settings = settings
         self._fold_plans: tuple[FoldPlan, ...] = ()
@@ -132,6 +134,9 @@ class RunFolder:
         ):
             self._append({"trial": trial.as_data()})
 
+    def explain(self, choice: Choice) -> None:
+        self._append({"choice": vars(choice)})
+
     def keep(self, trials: Sequence[Trial]) -> None:
         self._append({"kept": [trial.number for trial in trials]})
 
@@ -211,6 +216,8 @@ class RunFolder:
                 continue  # A kill or a full disk cut this line short.
             if "kept" in record:
                 kept, self.has_ensemble = set(record["kept"]), True
+            elif "choice" in record:
+                self.choices[record["choice"]["trial"]] = Choice(**record["choice"])
             elif "outdated" in record:
                 trials |= {n: trials[n].outdated(record["reason"]) for n in record["outdated"] if n in trials}
             else:

@@ -6,8 +6,8 @@ import numpy as np
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted import FittedPipeline
-from piper_automl.engine.journal import Trial
-from piper_automl.model.history import Choice, History, SearchRecord
+from piper_automl.engine.journal import Choice, Trial
+from piper_automl.model.history import History, SearchRecord
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.scoring import Assessment
 

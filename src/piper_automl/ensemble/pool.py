@@ -67,7 +67,7 @@ class Pool:
 
         Returns the share by which the ensemble's loss fell, or None for the first member.
         """
-        before = self.loss + self._problem.small_loss
+        before = self._loss_for_users
         self._engine.hold(trial.pipeline, trial.rows)
         self._admit(trial)
         self._select()
@@ -78,8 +78,11 @@ class Pool:
             engine.release(surplus.pipeline, surplus.trial.rows)
         if engine.folder:
             engine.folder.keep([member.trial for member in self.members])
-        ratio = (self.loss + self._problem.small_loss) / before if before else 1
-        return 1 - self._problem.in_users_unit(ratio) if before < math.inf else None
+        return 1 - self._loss_for_users / before if 0 < before < math.inf else None
+
+    @property
+    def _loss_for_users(self) -> float:
+        return self._problem.in_users_unit(self.loss + self._problem.small_loss)
 
     def _admit(self, trial: Trial) -> None:
         predictions = self._engine.predictions(trial.pipeline, trial.rows)[self._positions]

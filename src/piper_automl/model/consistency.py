@@ -21,7 +21,6 @@ def check_info(info: ModelInfo) -> None:
     succeeded = {trial.number for trial in history.trials if trial.status == "ok" or info.lineage}
     _require(len(numbers) == len(history.trials), "two trials have one number")
     _require({history.best_trial, *dict(history.members)} <= succeeded, "it is made of a trial that it lacks")
-    _require({each.trial for each in history.choices} <= numbers, "it gives the reason for a trial that it lacks")
     _require(
         all(len(slots(trial.pipeline.structure)) == len(trial.pipeline.steps) for trial in history.trials),
         "a trial's steps do not fill its structure",

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from piper_automl.engine.journal import Journal, Trial
+from piper_automl.engine.journal import Choice, Journal, Trial
 from piper_automl.problems.named import assessment_from
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment
@@ -20,19 +20,6 @@ class Weighed:
     structure: str
     estimate: float
     expanded: bool
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Why the default strategy ran a trial. A gain is the share by which it lowered the ensemble's validation loss.
-
-    Only a forest of gains has an `expected_gain`, and the first trial to succeed had no loss to lower.
-    """
-
-    trial: int
-    origin: str
-    expected_gain: float | None
-    gain: float | None
 
 
 @dataclass(frozen=True)
@@ -101,7 +88,7 @@ class History:
     @property
     def chosen(self) -> list[tuple[Choice, Trial]]:
         by_number = {trial.number: trial for trial in self.trials}
-        return [(choice, by_number[choice.trial]) for choice in self.choices]
+        return [(choice, by_number[choice.trial]) for choice in self.choices if choice.trial in by_number]
 
     def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
         """From the first score on: how many trials had ended, the last of them, and the best."""

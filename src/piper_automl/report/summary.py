@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from piper_automl.engine.journal import Trial
+from piper_automl.engine.journal import Choice, Trial
 from piper_automl.errors import figure, quoted
 from piper_automl.grammar.structure import slots
 from piper_automl.model.fallback import no_trial_succeeded
-from piper_automl.model.history import Choice, History, SearchRecord, Weighed
+from piper_automl.model.history import History, SearchRecord, Weighed
 from piper_automl.model.model import ModelInfo
 from piper_automl.problems.class_scoring import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment

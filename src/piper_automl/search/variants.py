@@ -42,9 +42,9 @@ class Search:
         assert found is not None
         return found
 
-    def next_structure(self) -> Structure | None:
+    def next_structure(self, seconds: float = math.inf) -> Structure | None:
         budget, remaining = self._deadline.budget, self._deadline.remaining
-        share = Deadline(min(max(budget * _SEARCH_SHARE, _LEAST_SEARCH_SECONDS), remaining / 2))
+        share = Deadline(min(max(budget * _SEARCH_SHARE, _LEAST_SEARCH_SECONDS), remaining / 2, seconds))
         structure = self._open_list.next_structure(lambda: share.remaining > 0)
         self._seconds += share.elapsed
         self.found_first = self.found_first or structure

@@ -16,6 +16,7 @@ from piper_automl.stages.record.stage import read_record
 from piper_automl.stages.replay.contenders import Paper, contenders_in
 from piper_automl.stages.replay.judging import LOSSES, in_turns, write_losses
 from piper_automl.stages.replay.searching import Replay
+from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.loading import FILE_NAME
 
 
@@ -46,7 +47,9 @@ def _turn(
         return learned.predict(replay.steps().reindex(columns=pd.Index(learned.features, object)))
 
     seconds, workers = params["replay"]["seconds"], params["replay"]["workers"]
-    return {each.dataset: Replay(each, portfolios[each.problem_name]).run(rate, seconds, workers) for each in left_out}
+    delay = learned.seconds_to_describe if isinstance(learned, Heuristic) else 0
+    replays = {each.dataset: Replay(each, portfolios[each.problem_name]) for each in left_out}
+    return {name: replay.run(rate, seconds, workers, delay) for name, replay in replays.items()}
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from piper_automl.trust import needing_trust, require_trust
 
 # Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.
 COST_OF_A_PLACE = 0.4
+_SECONDS_TO_PROBE, _SECONDS_FOR_META_FEATURES = 0.15, 0.15
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class Heuristic(Archived):
     @property
     def reads_probes(self) -> bool:
         return not set(self.features).isdisjoint(PROBE_FEATURES)
+
+    @property
+    def seconds_to_describe(self) -> float:
+        """About what a fit spends before it can ask."""
+        return _SECONDS_TO_PROBE * self.reads_probes + _SECONDS_FOR_META_FEATURES * self.reads_the_table
 
     @property
     def is_fixed_order(self) -> bool:

@@ -57,7 +57,7 @@ class Frontier:
         self._keeps_to_portfolio = isinstance(surrogate, Heuristic) and surrogate.is_fixed_order
         if isinstance(surrogate, Heuristic) and not self._keeps_to_portfolio:
             usual = np.median([self._prices.of(each.pipeline) for each in self._portfolio or self._first])
-            self._rated_by = surrogate, guidance.steps(float(usual))
+            self._rated_by = surrogate, guidance.steps(float(usual) / self._prices.usual_pace)
 
     def ask(self) -> Proposal | None:
         if not is_time_to_rate(self._seconds_since_rating, len(self.taken)) and (proposal := self._take()):
@@ -96,7 +96,8 @@ class Frontier:
         if not self._rated_by or not candidates:
             return candidates
         (heuristic, steps), pipelines = self._rated_by, [each.pipeline for each in candidates]
-        seconds = np.array(list(map(self._prices.of, pipelines)))
+        # As on the machine of the record, which the heuristic learned from.
+        seconds = np.array(list(map(self._prices.of, pipelines))) / self._prices.usual_pace
         try:
             ratings, gains = heuristic.rate(steps.frame(pipelines, [each.place for each in candidates], seconds, tried))
         except PiperError as error:  # The trials so far are worth more than the order of the rest.

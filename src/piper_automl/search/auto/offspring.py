@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import islice
 from random import Random
 
-from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import Node, node_of_each_step
 from piper_automl.ensemble.pool import Pool, family_of
 from piper_automl.grammar.structure import Structure
@@ -13,9 +12,11 @@ from piper_automl.operators.parts import stacked, with_maker
 from piper_automl.operators.pipeline import SEED, Pipeline, Step
 from piper_automl.portfolio.additions import branches_to_add
 from piper_automl.search.auto.tuning import Tuning
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.variants import Search
 
 _PARENTS = 3
+_TRIALS_A_STRUCTURE, _SHARE_FOR_A_STRUCTURE = 16, 0.01
 _SLOWING, _SEEDS_FOR_ALL_WEIGHT = 3, 6
 _MOST_STACKED = 4
 # With whether it reads the table too.
@@ -23,24 +24,34 @@ _STACKERS = {"LogisticRegression": False, "Ridge": False, "ExtraTrees": True, "L
 
 
 class Offspring:
-    def __init__(self, engine: Engine, pool: Pool, seed: int) -> None:
+    def __init__(self, trials: TrialLoop, pool: Pool, seed: int) -> None:
         self.search: Search | None = None
-        self._engine, self._pool, self._catalogue = engine, pool, engine.runner.catalogue
-        self._random, self._tuning = Random(seed), Tuning(engine, seed)
+        self._trials, self._engine, self._pool = trials, trials.engine, pool
+        self._catalogue = trials.engine.runner.catalogue
+        self._random, self._tuning = Random(seed), Tuning(trials.engine, seed)
         self._makers = branches_to_add(self._catalogue)
-        self._of_search: Pipeline | None = None
+        self._of_search: list[Pipeline] = []
 
     def by_origin(self, begun: Collection[Pipeline]) -> dict[str, list[Pipeline]]:
-        parents = list(dict.fromkeys(member.pipeline.with_last() for member in islice(self._pool.weights, _PARENTS)))
-        if parents and self.search and (self._of_search is None or self._of_search in begun):
-            self._of_search = self._filled(structure) if (structure := self.search.next_structure()) else None
+        parents = [member.trial for member in islice(self._pool.weights, _PARENTS)]
+        # Every step of the heaviest is tuned, and the last of the others.
+        places = [(each, len(each.pipeline.steps) - 1) for each in parents]
+        places += [(each, place) for each, last in places[:1] for place in range(last)]
         return {
             "deepening": list(self._deepenings()),
-            "tuning": [each for parent in parents if (each := self._tuning.proposal_for(parent, begun))],
-            "derivation": [each for parent in parents for each in self._derivations(parent)],
+            "tuning": [tuned for each, place in places if (tuned := self._tuning.proposal_for(each, place, begun))],
+            "derivation": [each for parent in parents for each in self._derivations(parent.pipeline.with_last())],
             "stack": list(self._stacks()),
-            "structure": [self._of_search] if self._of_search else [],
+            "structure": self._structures(begun) if parents else [],
         }
+
+    def _structures(self, begun: Collection[Pipeline]) -> list[Pipeline]:
+        """The search holds up the workers, so it is asked for one more only now and then, and briefly."""
+        is_wanted = self._of_search and all(each in begun for each in self._of_search)
+        if self.search and (is_wanted or len(self._of_search) < len(begun) // _TRIALS_A_STRUCTURE):
+            seconds = min(_SHARE_FOR_A_STRUCTURE * self._trials.deadline.budget, self._trials.seconds_left)
+            self._of_search += map(self._filled, filter(None, [self.search.next_structure(seconds)]))
+        return self._of_search
 
     def _deepenings(self) -> Iterator[Pipeline]:
         """Members again: more slowly if they boost, and else with another seed, whose trees or networks add up."""

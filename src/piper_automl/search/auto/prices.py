@@ -29,14 +29,14 @@ class Prices:
         self._known: set[str] = set()
         self._log_errors: dict[str, list[float]] = defaultdict(list)
         self._paces: dict[str, float] = {}
-        self._usual_pace = 1.0
+        self.usual_pace = 1.0
         self._predictions: dict[tuple[Pipeline, int | None], dict[Node, float]] = {}
 
     def of(self, pipeline: Pipeline, rows: int | None = None) -> float:
         """The seconds for the nodes that no earlier trial has."""
         predicted = self._predicted(pipeline, rows).items()
         return SECONDS_A_TRIAL + sum(
-            seconds * self._paces.get(node.step.operator, self._usual_pace)
+            seconds * self._paces.get(node.step.operator, self.usual_pace)
             for node, seconds in predicted
             if node.key not in self._paid
         )
@@ -47,7 +47,7 @@ class Prices:
         if not self._engine.runner.catalogue[pipeline.steps[-1].operator].has_rounds:
             return price
         last, seconds = list(self._predicted(pipeline, rows).items())[-1]
-        pace = self._paces.get(last.step.operator, self._usual_pace) * (last.key not in self._paid)
+        pace = self._paces.get(last.step.operator, self.usual_pace) * (last.key not in self._paid)
         return price - (1 - _SHARE_OF_ROUNDS) * seconds * pace
 
     def of_refit(self, trial: Trial, fold_plan: FoldPlan) -> float:
@@ -77,7 +77,7 @@ class Prices:
                 self._log_errors[node.step.operator].append(math.log((seconds + 0.005) / (predicted[node] + 0.005)))
         # An operator's own errors are pulled towards those of all, and those towards none.
         usual = fmean([0, *map(fmean, self._log_errors.values())])
-        self._usual_pace = math.exp(usual)
+        self.usual_pace = math.exp(usual)
         self._paces = {
             operator: math.exp((usual / 2 + sum(errors)) / (1 / 2 + len(errors)))
             for operator, errors in self._log_errors.items()

@@ -38,4 +38,4 @@ def find_ensemble(engine: Engine, plan: Plan, auto: Auto, deadline: Deadline) ->
         return finish(engine, deadline), search
     engine.stop_trials()
     report_failures(engine.journal.trials)
-    return replace(assembly.finish(), choices=tuple(strategy.choices)), search
+    return replace(assembly.finish(), choices=tuple(strategy.choices.values())), search

@@ -2,10 +2,10 @@
 
 import math
 
-from piper_automl.engine.journal import Trial
+from piper_automl.engine.journal import Choice, Trial
 from piper_automl.ensemble.assembly import Assembly
 from piper_automl.ensemble.pool import Pool
-from piper_automl.model.history import Choice, SearchRecord
+from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.protocol import Optimizer, Proposal
 from piper_automl.optimizers.space import Space
@@ -39,7 +39,8 @@ class Strategy:
     def __init__(
         self, plan: Plan, auto: Auto, trials: TrialLoop, pool: Pool, prices: Prices, assembly: Assembly
     ) -> None:
-        self.choices: list[Choice] = []
+        earlier = trials.engine.folder.choices if trials.engine.folder else {}
+        self.choices = {each.number: earlier[each.number] for each in trials.earlier if each.number in earlier}
         self._table, self._plan, self._auto = trials.engine.table, plan, auto
         self._trials, self._pool, self._prices = trials, pool, prices
         self._allowance = Allowance(trials, pool, prices)
@@ -51,7 +52,7 @@ class Strategy:
         for member in pool.members if trials.deadline.is_set else ():
             prices.learn(member.trial)
         self._pipelines, first = auto.pipelines_for(self._table), auto.first_for(self._table)
-        self._offspring = Offspring(trials.engine, pool, plan.setup.seed + self._started)
+        self._offspring = Offspring(trials, pool, plan.setup.seed + self._started)
         rest = self._pipelines[len(first) :]
         self._frontier = Frontier(first, rest, self._offspring, self._allowance, prices, self._tried)
 
@@ -123,7 +124,9 @@ class Strategy:
         gain = self._pool.add(trial) if trial.status == "ok" else 0
         taken = self._frontier.taken.get(trial.pipeline)
         expected = taken.expected_gain if taken and taken.origin == origin else None
-        self.choices.append(Choice(trial.number, origin, expected, gain))
+        choice = self.choices.setdefault(trial.number, Choice(trial.number, origin, expected, gain))
+        if self._trials.engine.folder:
+            self._trials.engine.folder.explain(choice)
         self._trials.engine.release(trial.pipeline, trial.rows)
         self._since_gain += 1
         loss = self._pool.loss

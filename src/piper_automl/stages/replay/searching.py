@@ -55,8 +55,11 @@ class Replay:
         loss = float(problem.losses(self._ensemble(self.recorded.test)).mean())
         return problem.in_users_unit(loss + problem.small_loss)
 
-    def run(self, rate: "Rate", seconds: Sequence[float], workers: int) -> list[float]:
-        """The test loss after each of so many seconds, or when the first step ends. First steps are the portfolio's."""
+    def run(self, rate: "Rate", seconds: Sequence[float], workers: int, delay: float = 0) -> list[float]:
+        """The test loss after each of so many seconds, or when the first step ends.
+
+        Each worker's first step is the portfolio's, and no other begins before the `delay`.
+        """
         recorded, running, now, losses = self.recorded, list[tuple[float, int]](), 0.0, list[float]()
         self.restart()
         opened, ranked, since_rating = recorded.prices(recorded.true_seconds)[0], self.open, math.inf
@@ -66,7 +69,7 @@ class Replay:
                     ranked, since_rating = np.array(self.open)[best_first(rate(self))].tolist(), 0
                 price = recorded.prices(recorded.true_seconds, self.begun)[place := ranked.pop(0)]
                 since_rating += price
-                heapq.heappush(running, (now + price, place))
+                heapq.heappush(running, (max(now, delay * (len(self.begun) >= workers)) + price, place))
                 self.begun.append(place)
             now, place = heapq.heappop(running) if running else (math.inf, -1)
             losses += [self.test_loss() for each in seconds[len(losses) :] if max(each, opened) < now]
