@@ -80,6 +80,7 @@ record:
     timeout: 30          # seconds
   # As `datasets`, with a `problem` if need be. OpenML's need their `name`. benchmarks/panel/tables.csv has the files' sources.
   datasets:
+    - {source: appointment_no_shows.parquet, target: No-show}
     - {source: auto_mpg.parquet, target: mpg, problem: regression}
     - {source: avocado_prices.parquet, target: AveragePrice, problem: regression}
     - {source: 'openml:11', name: balance-scale}
@@ -93,6 +94,8 @@ record:
     - {source: 'openml:1471', name: eeg-eye-state}
     - {source: flight_delays.parquet, target: arrived_late}
     - {source: hotel_bookings.parquet, target: is_canceled}
+    - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
+    - {source: hr_job_change.parquet, target: target}
     - {source: 'openml:1480', name: ilpd}
     - {source: insurance_charges.parquet, target: charges, problem: regression}
     - {source: 'openml:1063', name: kc2}
@@ -100,27 +103,24 @@ record:
     - {source: 'openml:189', name: kin8nm, problem: regression}
     - {source: lecture_ratings.parquet, target: y, problem: regression}
     - {source: 'openml:6', name: letter}
+    - {source: loan_grades.parquet, target: grade}
+    - {source: 'openml:1515', name: micro-mass}
+    - {source: midwest_survey.parquet, target: Census_Region}
     - {source: 'openml:311', name: oil_spill}
     - {source: online_shoppers.parquet, target: Revenue}
     - {source: 'openml:1050', name: pc3}
     - {source: 'openml:722', name: pol}
+    - {source: 'openml:182', name: satimage}
+    - {source: 'openml:38', name: sick}
     - {source: student_performance.parquet, target: G3, problem: regression}
+    - {source: taxi_tips.parquet, target: tip, problem: regression}
+    - {source: travel_insurance.parquet, target: Claim}
     - {source: used_cars_india.parquet, target: selling_price, problem: regression}
+    - {source: vehicle_coupons.parquet, target: Y}
     - {source: 'openml:307', name: vowel}
+    - {source: 'openml:40983', name: wilt}
+    - {source: 'openml:181', name: yeast}
     # Not measured yet. Each takes from half a minute to six on two cores.
-    # - {source: 'openml:1515', name: micro-mass}
-    # - {source: 'openml:40983', name: wilt}
-    # - {source: vehicle_coupons.parquet, target: Y}
-    # - {source: midwest_survey.parquet, target: Census_Region}
-    # - {source: appointment_no_shows.parquet, target: No-show}
-    # - {source: taxi_tips.parquet, target: tip, problem: regression}
-    # - {source: 'openml:181', name: yeast}
-    # - {source: hr_job_change.parquet, target: target}
-    # - {source: travel_insurance.parquet, target: Claim}
-    # - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
-    # - {source: loan_grades.parquet, target: grade}
-    # - {source: 'openml:182', name: satimage}
-    # - {source: 'openml:38', name: sick}
     # - {source: 'openml:2', name: anneal}
     # - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
     # - {source: basket_fraud.parquet, target: fraud_flag}

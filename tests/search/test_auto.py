@@ -95,13 +95,13 @@ def forest_of_gains(folder, gain_of):
 
 
 def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_path):
-    surrogate = forest_of_gains(tmp_path, lambda steps: 0.05 * (steps["estimators"] > 2))
+    surrogate = forest_of_gains(tmp_path, lambda steps: 0.05 * (steps["estimators"] > 1))
     listed = plain("Discriminant"), *(plain("KNeighbors", n_neighbors=5 + nth) for nth in range(30))
     settings = {"surrogate": surrogate, "portfolio": portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, listed))}
     model = auto(20, operators=["LogisticRegression", "Discriminant", "KNeighbors"], **settings).fit(*TRAIN)
     board = model.leaderboard_.set_index("trial").sort_index()
     assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
-    promising = board[board["structure"].str.count("e") > 2][:-1]
+    promising = board[board["structure"].str.count("e") > 1][:-1]
     assert promising["expected_gain"].tolist() == pytest.approx([0.05] * len(promising))
     assert promising["origin"].iloc[0] == "stack"
 
