@@ -46,7 +46,7 @@ class Variant:
 
     model: str = "forest"
     features: Sequence[str] = ("table", *_GROUPS)
-    caution: float = 0.4
+    caution: float = 0.7
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
