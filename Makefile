@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers peers set-aside replay reliability reading panel published
+.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -57,11 +57,7 @@ blds-poster: setup
 optimizers: setup
 	$(RUN) python -m benchmarks.papers.optimizers $(ARGS)
 
-# uv gives each peer an environment of its own. AutoGluon's takes several GB.
-peers: setup
-	$(RUN) python -m benchmarks.peers $(ARGS)
-
-# It takes about six hours, and goes on where it stopped.
+# It takes about six hours, and goes on where it stopped. uv gives AutoGluon an environment of its own, of several GB.
 published: setup
 	$(RUN) python -m benchmarks.published $(ARGS)
 

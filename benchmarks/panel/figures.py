@@ -98,6 +98,7 @@ def comparisons() -> list[Comparison]:
         Comparison("Against LightGBM, 100,000 and a million rows", lightgbm[~in_time], least_share=1),
         Comparison("Against LightGBM, latest rows", lightgbm[in_time], least_share=1),
         Comparison("10 s against the best plain peer, numbers", ratios(ten, plain, "rows > 0"), least_share=0.9),
+        Comparison("60 s against a default forest, business numbers", ratios(minute, losses("forest"), "business")),
     ]
     return [each for each in found if len(each.ratios)]
 

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from benchmarks.panel.systems import LIBRARIES
 from benchmarks.papers.piper_runs import warm_up
-from benchmarks.peers.contest import python_of
-from benchmarks.peers.entries import SYSTEMS
 from benchmarks.published import figures, plot
 from benchmarks.published.datasets import FOLDS
+from benchmarks.published.elsewhere import python_with_autogluon
 from benchmarks.published.runs import AUTOGLUON, ENTRIES, missing, read_runs, run_all
 from piper_automl.files import write_text
 
@@ -32,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_missing(given: argparse.Namespace, path: Path) -> None:
     fits = missing(path, given.systems, given.folds)
-    python = [str(given.autogluon.absolute())] if given.autogluon else python_of(SYSTEMS[AUTOGLUON.system])
+    python = [str(given.autogluon.absolute())] if given.autogluon else python_with_autogluon()
     systems = {entry.system for *_, entry in fits}
     if AUTOGLUON.system in systems:  # An environment that does not work must not be recorded as its failure.
         subprocess.run([*python, "-c", f"import {', '.join(LIBRARIES['autogluon'])}"], check=True)

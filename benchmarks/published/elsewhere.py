@@ -17,6 +17,13 @@ from benchmarks.panel.tables import Split
 _ROOT = Path(__file__).parents[2]
 # A peer may be late, and is given up on only after so many times its budget.
 _PATIENCE = 20
+_AUTOGLUON = "autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3"
+
+
+def python_with_autogluon() -> list[str]:
+    # The base interpreter, or uv would lay AutoGluon over the project's packages.
+    isolated = ["--no-project", "--isolated", "--compile-bytecode", "--python", str(Path(sys.executable).resolve())]
+    return [os.environ.get("UV", "uv"), "run", *isolated, "--with", _AUTOGLUON, "python"]
 
 
 def measured_by(python: Sequence[str], system: str, split: Split, budget: int, cores: int) -> dict:
