@@ -81,6 +81,7 @@ def comparisons() -> list[Comparison]:
         Comparison("60 s against CatBoost, other business", ratios(minute, catboost, others), least_share=0.9),
         Comparison("10 s against CatBoost, business panel", ratios(ten, catboost, panel)),
         Comparison("10 s against CatBoost, other business", ratios(ten, catboost, others)),
+        Comparison("60 s against AutoGluon's 60 s, all business", ratios(minute, autogluon, "business")),
         Comparison("60 s against AutoGluon's 60 s, business panel", ratios(minute, autogluon, panel), least_share=0.85),
         Comparison(
             "60 s against AutoGluon's 60 s, other business", ratios(minute, autogluon, others), least_share=0.85

@@ -1,4 +1,8 @@
-"""Calibrate the scale of BLDS's confidence radius, on datasets that no reported figure uses."""
+"""Calibrate the scale of BLDS's confidence radius, on datasets that no reported figure uses.
+
+In the stored runs the datasets share their seeds, which makes the intervals somewhat narrow. A new run gives each its
+own, and will differ.
+"""
 
 from dataclasses import replace
 

@@ -61,12 +61,12 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option(
     "--optimizer",
     default="auto",
-    help="auto, hyperopt, admm, admm-blds, blds, blds-2, blds-warm, cmab, daub, hyperband or random.",
+    help="auto, hyperopt, admm, admm-blds, blds, blds-2, blds-warm, cmab, daub, hyperband, mosaic or random.",
 )
 @click.option(
     "--operators", type=_operators, default="default", metavar="NAMES", help="default, paper, or names with commas."
 )
-@click.option("--surrogate", help="champion (the default), paper, a path, or models:/NAME@ALIAS.")
+@click.option("--surrogate", help="champion (the default), paper, fixed-order, a path, or models:/NAME@ALIAS.")
 @click.option("--portfolio", help="A path or models:/NAME@ALIAS, in place of the packaged one.")
 @click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
 @click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
@@ -97,7 +97,14 @@ def fit(
     weights: str | None,
     **parameters: Any,
 ) -> None:
-    """Find a model for DATA and save it."""
+    """Find a model for DATA and save it.
+
+    --problem says whether the target has classes or numbers, and so does a flag that only one problem has, such as
+    --cost. Otherwise plain fractions such as 4.99 are numbers. So are whole numbers, and those written as $4.99 or
+    12,5, if there are over 10,000 distinct ones, or over 20 that are also more than half the rows.
+
+    The columns of --drop, --groups and --weights are no features. One that is dropped can still be the --time.
+    """
     from piper_automl.runtime.launcher_handle import LAUNCHER
 
     check_output(output, "model", data)

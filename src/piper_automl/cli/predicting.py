@@ -37,7 +37,12 @@ def predict(
     rule: Rule,
     reading: Reading,
 ) -> None:
-    """Write a prediction for each row of DATA, as CSV."""
+    """Write a prediction for each row of DATA, as CSV.
+
+    Labels and kept cells stay as they were written, with a warning if a spreadsheet would take one for a formula. With
+    --top, `row` counts DATA's rows from 1. Nothing is written until all rows are predicted. A workbook is read and
+    written whole, and any other file in parts.
+    """
     from piper_automl.cli.predictions import Wanted, tables_of
     from piper_automl.cli.writing import write_predictions
     from piper_automl.model.file import read_model

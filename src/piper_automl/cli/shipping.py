@@ -91,7 +91,15 @@ def compact(
 @click.option("-o", "--output", type=FILE, default="model.py", help="A .py or .onnx file.")
 @trust_option
 def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
-    """Write MODEL as a fitted ONNX graph, or as a Python script whose build() gives its pipeline, unfitted."""
+    """Write MODEL as a fitted ONNX graph, or as a Python script whose build() gives its pipeline, unfitted.
+
+    The script needs NumPy, pandas, pyarrow, SciPy, scikit-learn and perhaps LightGBM, and holds no cell of the table.
+    Fitted on the same rows, sample_weight and groups, it predicts what MODEL does, unless MODEL was fitted on a sample
+    or is the mean of a splitter's own folds. Its calibrations and rounds were learned from those rows, so a
+    cross-validation on them is a little optimistic.
+
+    An operator of your own is imported from its module, so one that a script or notebook defines is refused.
+    """
     from piper_automl.export.onnx.writing import onnx_of
     from piper_automl.export.script import script_of
     from piper_automl.model.file import read_model

@@ -42,7 +42,15 @@ def evaluate(
     rule: Rule,
     reading: Reading,
 ) -> None:
-    """Score MODEL on the labelled rows of DATA."""
+    """Score MODEL on the labelled rows of DATA.
+
+    The baseline always predicts the classes' shares in those rows, or the best constant. A row of a class that MODEL
+    lacks counts as an error. A scorer of your own code needs --trust MODULE.FUNCTION, and is null without it.
+
+    --by takes any column. Beyond 30 levels the rarest go together, and more than 12 numbers or dates are cut into five
+    bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
+    and `deciles`.
+    """
     from piper_automl.model.file import read_model
     from piper_automl.report.data import assessment_data
     from piper_automl.report.score_tables import aligned, score_rows, segment_rows
@@ -67,7 +75,10 @@ def evaluate(
 @click.argument("model", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was weighed.")
 def show(model: Path, as_json: bool) -> None:
-    """Tell how good MODEL is, what it goes by and how it was found."""
+    """Tell how good MODEL is, what it goes by and how it was found.
+
+    It builds none of the model's objects, so it needs no --trust.
+    """
     from piper_automl.model.file import read_info
     from piper_automl.report.data import summary_data
     from piper_automl.report.summary import result_lines, search_lines
@@ -100,7 +111,11 @@ def report(
     rule: Rule,
     reading: Reading,
 ) -> None:
-    """Write one HTML page about MODEL. With DATA, its figures come from those labelled rows."""
+    """Write one HTML page about MODEL. With DATA, its figures come from those labelled rows.
+
+    Without DATA they come from the fit's holdout, or else from its validation rows. After a change of costs or
+    threshold they are then read from the stored curves.
+    """
     from piper_automl.model.file import read_model
     from piper_automl.report.page import NewRows, page_of
     from piper_automl.report.score_tables import segment_rows

@@ -1,4 +1,8 @@
-"""Writing predictions that come some rows at a time. Nothing reaches the output unless all of it does."""
+"""Writing predictions that come some rows at a time. Nothing reaches the output unless all of it does.
+
+Predictions are .xlsx, .parquet or .pq, or text: .tsv, and for CSV .csv, .txt or no ending. Text may be compressed as
+.gz, .bz2, .xz or .zip.
+"""
 
 import bz2
 import gzip

@@ -1,4 +1,7 @@
-"""The baseline as a model. It is a candidate in every search, and costs no trial."""
+"""The baseline as a model. It is a candidate in every search, and costs no trial.
+
+It wins if it scores better in validation. Under a score that the loss serves, it must also have the lower loss.
+"""
 
 import numpy as np
 

@@ -58,6 +58,9 @@ _SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE = 0.015, 2
 class PiperEstimator(Insights, Shipping, BaseEstimator):
     """Searches for the pipeline that best predicts a table's target, within a time budget.
 
+    A model file records a scorer, splitter, optimizer or operator of your own by its name alone, and `memory_limit`,
+    `cluster` and `run_dir` not at all. Set them again before you fit a loaded model.
+
     Parameters
     ----------
     time_budget : seconds for the whole of `fit`, or None for no limit.
@@ -66,14 +69,18 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
     structure : a shape such as "(t&e)>e", which skips the search.
     optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
-        "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's searches.
+        "mosaic", "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's
+        searches. Those that do not tune use default parameters, and may run out of pipelines and return early. Under
+        the paper's searches, a winner that had only a sample is refitted on all rows if time allows.
     operators : "default", "paper", or a list of those, of operators' names and of `CustomOperator`s.
-    surrogate : None for the packaged champion, "paper", a path, or "models:/piper-surrogate@champion".
+    surrogate : None for the packaged champion, "paper", "fixed-order", a path, or "models:/piper-surrogate@champion".
     portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
-    cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time.
+    cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time. Under the
+        paper's searches it is 5 folds, or 3 above 5,000 rows, or fewer where time is short.
     holdout : a share of the rows, up to 0.5, to keep from the fit and to score the model on.
     time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, or None.
+        Rows of one time stay together, and a number as `cv` counts the periods that validate.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
     memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
     cluster : the address of a Dask scheduler, whose workers then run the trials.
@@ -89,7 +96,11 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     best_score_ : the validation score that it was chosen on. Greater is better.
     holdout_score_ : the same score on the rows that were held out, or None.
     warnings_ : what the fit warned of.
-    leaderboard_ : a DataFrame with one row for each trial, the chosen one first.
+    leaderboard_ : a DataFrame with one row for each trial, the chosen one first. Its columns are `trial`, `score`,
+        `log_loss` (for a number `loss`), `structure`, `pipeline`, `status`, `reason`, `seconds`, `elapsed`,
+        `sample_rows`, which is empty for all rows, `weight` in the model, `origin`, `expected_gain` and `gain`. A
+        status is "ok", "failed" (an error), "crashed" (the worker died), "timeout", "stopped" (the run ended) or
+        "outdated" (a later call validates on other rows). An ensemble leads even where one trial scored better.
     surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
     mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
     """
@@ -124,7 +135,16 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             setattr(self, name, parameters[name])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows are matched by position. No group is on both sides of a fold that PIPER makes."""
+        """Rows are matched by position. No group is on both sides of a fold that PIPER makes.
+
+        The validation rows of all splits are scored together. If a splitter validates each row once on all the others,
+        as KFold does, the model is the mean of its fold models, unless it is a stack or the default strategy refits it.
+        With any other splitter, the winner is refitted on all rows if time allows. Where two or more splits all
+        validate on later rows, inner estimators too predict only forwards.
+
+        Weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An estimator that takes no weights
+        gets rows drawn by them. Transformers treat all other rows alike.
+        """
         self._fit(X, y, sample_weight, groups, Provenance(), lambda model: None)
         if left_out := self._model.info.encoder.left_out:
             warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")

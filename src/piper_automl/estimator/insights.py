@@ -30,6 +30,9 @@ class Insights:
 
         For a classifier that is the probability of the class `label`. By default it is the positive one of two, and
         each row's predicted one among more.
+
+        Each row is reached from the same 8 to 32 made-up rows, so its explanation never depends on the rows beside it.
+        Beyond 64 columns, those that move a row little share their part equally.
         """
         explainer = self._explainer(label)
         model = explainer.model
@@ -42,7 +45,10 @@ class Insights:
         return pd.DataFrame(table, _index_of(X, len(table)), [*labels, baseline])
 
     def reasons(self, X: Any, count: int = 3, label: Any = None) -> pd.DataFrame:
-        """For each row, the columns with the largest contributions in `explain`, their values and those effects."""
+        """For each row, the columns with the largest contributions in `explain`, their values and those effects.
+
+        They are named `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
+        """
         require_integer("count", count, 1)
         explainer = self._explainer(label)
         table = pd.concat(explainer.reasons(*each, count) for each in explainer.model.predicted_batches(X, self.n_jobs))
@@ -61,6 +67,8 @@ class Insights:
         """How far a prediction moves, on average, when a column takes the value of another row. The greatest first.
 
         It is measured on a sample of X, or else on the rows of the fit.
+
+        A fit that had no time left used made-up rows, which understate rare levels and words.
         """
         check_is_fitted(self)
         model, threads = self._model, worker_count(self.n_jobs)

@@ -65,7 +65,11 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         self._keep(locals())
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them."""
+        """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them.
+
+        Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
+        1,000 validation rows.
+        """
         check_is_fitted(self)
         batches = self._model.predicted_batches(X, self.n_jobs)
         return np.vstack([self._model.intervals(*each, coverage) for each in batches])

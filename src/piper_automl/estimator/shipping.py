@@ -31,7 +31,12 @@ class Shipping:
         def _adopt(self, model: Model) -> Self: ...
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """A new model with the same pipelines and weights, fitted on these rows alone. It has no score."""
+        """A new model with the same pipelines and weights, fitted on these rows alone. It has no score.
+
+        It learns fills, levels and words anew, and boosting's rounds follow the number of rows. It keeps the columns'
+        kinds, the labels, the calibrations and the decision. It also keeps the errors behind intervals, unless the
+        target's spread has changed by half. A compact model stays compact.
+        """
         check_is_fitted(self)
         return clone(self)._adopt(refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs))
 
@@ -40,6 +45,9 @@ class Shipping:
 
         Rows are optional. With `y`, they must be new to the model, and measure the cost. Without, they show what rows
         are like. With `for_onnx`, it does without all that `to_onnx` would refuse.
+
+        KernelRidge's rows give way to means of at least five. A model that has to be distilled learns on made-up rows,
+        or better on X, or with `y` on half of X. Intervals and importance stay the ensemble's.
         """
         check_is_fitted(self)
         with without_autologging():
@@ -52,7 +60,12 @@ class Shipping:
         return asdict(lineage.cost) if lineage and lineage.cost else None
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves."""
+        """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves.
+
+        The graph is first checked against the model on made-up rows. Free text, sparse matrices, Words, Projection,
+        naive Bayes, GradientBoosting, steps that hold rows and makers that read levels beyond the 50 commonest are
+        refused.
+        """
         check_is_fitted(self)
         content = onnx_of(self._model)
         try:
@@ -62,7 +75,13 @@ class Shipping:
             raise PiperError(str(error)) from error
 
     def log_to_mlflow(self, experiment: str) -> str:
-        """Log the model as a new run of that experiment, and return the run's id."""
+        """Log the model as a new run of that experiment, and return the run's id.
+
+        The run has the parameters, `leaderboard.csv` and `model`, which carries a signature, a made-up example and the
+        source of PIPER and of your operators. An installed PIPER comes before that source. Its metrics are `best_score`
+        after each trial, `validation_score`, `seconds`, `trials` and any `holdout_score`, as far as they still describe
+        the model.
+        """
         check_is_fitted(self)
         return log_model(self._model, experiment)
 

@@ -3,6 +3,8 @@
 Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's members
 and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows. All four are of
 classifiers, name PIPER's types by their modules, and hold scikit-learn's estimators bare.
+
+Format 5 adds regression, tags for types, decisions, warnings, makers, refits, intervals and summaries of the columns.
 """
 
 import io

@@ -1,6 +1,8 @@
 """Turning one row into another a column at a time, and how far each step moves the prediction.
 
 The steps of a path sum to the difference between its ends. Their mean over random orders is the Shapley value.
+
+shap's permutation explainer does the like, but needs numba, and would encode every mixed row again.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""PIPER's own operators, and the catalogue that `operators=` describes."""
+"""PIPER's own operators, and the catalogue that `operators=` describes.
+
+CatBoost is left out: it takes 270 MB, and adds next to nothing to an ensemble of these.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

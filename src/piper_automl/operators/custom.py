@@ -27,6 +27,9 @@ class CustomOperator:
     `ranges` gives for each parameter to tune `(low, high)`, `(low, high, "log")` or a list of options. Two whole
     numbers make a range of whole numbers. The other parameters stay as they are set.
 
+    The first trial has the estimator's own values where they lie within the ranges, and `random_state` is the fit's
+    seed. It is called after its type unless you give `name`, with `My` in front if PIPER has an operator of that name.
+
     >>> from sklearn.svm import SVC
     >>> svc = CustomOperator(SVC(), {"C": (0.1, 100.0, "log"), "kernel": ["rbf", "poly"]})
     """

@@ -1,4 +1,17 @@
-"""ADMM (Liu et al. 2020) on a graph, in which each `t` and `e` is a module."""
+"""ADMM (Liu et al. 2020) on a graph, in which each `t` and `e` is a module.
+
+Integers and choices have a real relaxation θ, a whole copy δ and a multiplier λ. A round has four steps:
+
+1. Tune the chosen operators: minimize the loss plus (rho / 2) |θ - δ + λ / rho|² by Bayesian optimization. The other
+   operators' θ go to δ - λ / rho, at no cost.
+2. Set δ to θ + λ / rho, clipped and rounded.
+3. Choose the operators, with all parameters fixed.
+4. Add rho (θ - δ) to λ.
+
+We depart from the published loop in three ways. The first operators come from one step 3 at default parameters. A step
+does not wait for its last results. And when step 3 finds no new pipeline, the operators that are not chosen get random
+parameters.
+"""
 
 import math
 from collections import defaultdict

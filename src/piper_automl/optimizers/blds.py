@@ -1,4 +1,15 @@
-"""Bandit limited discrepancy search (Kishimoto et al.). The poster has no pseudo-code: this is a reconstruction."""
+"""Bandit limited discrepancy search (Kishimoto et al.). The poster has no pseudo-code: this is a reconstruction.
+
+A pipeline that has been trained on D rows in all, in a space of L pipelines, has bounds at its last loss plus and minus
+radius_scale * sqrt(ln(c L D² / δ) / D). The poster prints this without the logarithm. On all rows the radius is 0.
+benchmarks/papers/radius.py calibrates the scale.
+
+1. Take a random pipeline that is neither finished nor ruled out as the incumbent.
+2. Give the incumbent its next size.
+3. Go through the pipelines that differ from it in one node, and then in two if `discrepancy` is 2. Give each new one
+   the first size, and one more if its bounds overlap the incumbent's. The first with a lower upper bound takes over.
+4. If none did and the incumbent has had all rows, restart at 1. Otherwise go to 2. Results survive a restart.
+"""
 
 import math
 from collections import deque

@@ -1,4 +1,9 @@
-"""The combinatorial bandit of Liu et al. (2020): Thompson sampling with one arm for each operator of each node."""
+"""The combinatorial bandit of Liu et al. (2020): Thompson sampling with one arm for each operator of each node.
+
+One success or failure is credited to all chosen arms, which over a few dozen trials is close to random choice. Unlike
+the published bandit it never repeats a pipeline, whose loss would be the same. After ten draws that were all tried, it
+takes an untried neighbour of the last, or else any untried pipeline.
+"""
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator

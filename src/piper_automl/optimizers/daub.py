@@ -1,4 +1,8 @@
-"""Data allocation with upper bounds (Sabharwal et al. 2016), in terms of loss, so the bounds are lower ones."""
+"""Data allocation with upper bounds (Sabharwal et al. 2016), in terms of loss, so the bounds are lower ones.
+
+A pipeline's bound is the line through its last three losses, carried on to all rows, or its training loss if that is
+higher. Where a loss rises from one size to the next, both become their midpoint. The lowest bound gets its next size.
+"""
 
 import heapq
 import math

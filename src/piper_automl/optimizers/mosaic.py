@@ -1,4 +1,13 @@
-"""MOSAIC (Rakotoarison et al., IJCAI 2019): Monte-Carlo tree search for operators, Bayesian optimization below it."""
+"""MOSAIC (Rakotoarison et al., IJCAI 2019): Monte-Carlo tree search for operators, Bayesian optimization below it.
+
+This is our implementation. One random forest of all trials serves both levels.
+
+1. Try each estimator at its defaults, and then three random pipelines of each.
+2. Descend to the child with the greatest Q + c π sqrt(N) / (1 + n). Q is the median score below it, and π the softmax
+   of the forest's mean predictions. After N visits a node has N^0.6 children.
+3. At a leaf, run the pipeline with the greatest expected improvement, among random ones and the best trial's
+   neighbours.
+"""
 
 import math
 from collections import defaultdict, deque

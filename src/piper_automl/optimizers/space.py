@@ -1,4 +1,8 @@
-"""The pipelines that one structure allows, and the numbers of rows to try them on."""
+"""The pipelines that one structure allows, and the numbers of rows to try them on.
+
+Samples are stratified and nested, and the validation rows are the same at every size. Under cross-validation, each fold
+trains on its part of the sample.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

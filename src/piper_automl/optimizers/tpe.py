@@ -1,4 +1,7 @@
-"""hyperopt's TPE on a graph: one conditional space that chooses the operator and parameters of every node."""
+"""hyperopt's TPE on a graph: one conditional space that chooses the operator and parameters of every node.
+
+It reaches into hyperopt's internals, which is why hyperopt's minor version is pinned.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

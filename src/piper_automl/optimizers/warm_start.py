@@ -1,4 +1,8 @@
-"""Carrying pipelines that did well on other tables over to another structure."""
+"""Carrying pipelines that did well on other tables over to another structure.
+
+A stack starts from the stacks, and any other structure from the rest. Each node takes the next of that pipeline's
+operators that it offers, or else its own first.
+"""
 
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.space import Selection, Space

@@ -2,6 +2,10 @@
 
 The fit's own store stays complete: a call brings back the nodes that it fitted, and takes along those that it can
 reuse. So a lost machine takes nothing with it but the call that it was running, which starts again elsewhere.
+
+A fit has as many calls out as there were threads when it began. A worker with other versions of PIPER, scikit-learn or
+LightGBM is an error at the start, and gets no calls if it joins later. One that is silent for a third of Dask's
+`distributed.comm.timeouts.connect` gets none until it is back.
 """
 
 import pickle

@@ -1,4 +1,7 @@
-"""Dates as people write them, read as seconds since 1970."""
+"""Dates as people write them, read as seconds since 1970.
+
+A year of two digits lies in the century that keeps the column's years together and near the present.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,13 @@
-"""Finding the table among the cells of a sheet or a text file: below a title and units, and above totals and notes."""
+"""Finding the table among the cells of a sheet or a text file: below a title and units, and above totals and notes.
+
+- A title fills at most half of the columns and not the last. Or it has another number of fields, and a # before it or a
+  blank line below.
+- A row of units is the first, and has short words where numbers follow.
+- A total is at the end, begins with a word such as Total, and most of its numbers are sums or means of their columns.
+- A note is at the end, fills as little as a title, and shows two of three signs: too few fields, an empty row above,
+  and prose.
+- Two or more empty rows at the very end are padding.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,9 @@
-"""Deciding at fit what kind a column is, or that it is of no use."""
+"""Deciding at fit what kind a column is, or that it is of no use.
+
+Text of several words is free text if no value repeats, or if it has more than 50 values, unless it has at most 100 and
+50 of them fill 95% of the rows. So are names that never repeat, if 70% of their characters are letters. Whole numbers
+are left out if they count the rows and are no years, or if they are distinct and named as an id.
+"""
 
 import re
 

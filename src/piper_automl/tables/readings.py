@@ -1,4 +1,12 @@
-"""Choosing between the two ways to read 1,234 or 01/02/2020."""
+"""Choosing between the two ways to read 1,234 or 01/02/2020.
+
+At fit, the first of these that can, settles it: a flag, the column's other cells, the table's other columns, and
+custom. By custom $1,234 is above a thousand, 01.02.2020 has the day first, and 1.234 has a decimal point, though not in
+a file with semicolons, nor as 1.200 beside 950.
+
+Other rows never change a row's prediction. They can only settle a cell that alone would be an error, or show that a
+cell is in doubt, which is an error.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""Logging a model as a run, through a client of its own, so that the user's runs stay as they are."""
+"""Logging a model as a run, through a client of its own, so that the user's runs stay as they are.
+
+At a fit, the parameters also have `surrogate_version`, `surrogate_digest` and `portfolio_digest`. A store that is
+silent for a fifth of the budget is not waited for, and if it never answers there is no run id. A server that falls
+silent during an upload delays the return by 2 seconds, and one more for each MB.
+"""
 
 import tempfile
 import time

@@ -1,4 +1,7 @@
-"""The time of each row, for validating and holding out forwards."""
+"""The time of each row, for validating and holding out forwards.
+
+A DatetimeIndex counts as a column, and dates may run upwards or downwards.
+"""
 
 from dataclasses import dataclass, replace
 
