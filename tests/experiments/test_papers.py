@@ -1,4 +1,4 @@
-"""The machinery behind docs/claims.md, on made-up runs and a bundled table."""
+"""The machinery behind the papers' claims in docs/figures.md, on made-up runs and a bundled table."""
 
 from dataclasses import replace
 

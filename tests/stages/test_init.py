@@ -1,9 +1,12 @@
-"""A team's own tables, outside any clone, with the package as its wheel has it."""
+"""The tutorials and a team's own tables, outside any clone, with the package as its wheel has it."""
 
 import compileall
-import json
+import re
 import sys
+import sysconfig
 import zipfile
+from contextlib import chdir
+from pathlib import Path
 from types import SimpleNamespace
 
 import mlflow
@@ -12,97 +15,114 @@ import pytest
 import yaml
 from demo import change_params
 from hatchling.builders.wheel import WheelBuilder
-from support import ROOT, credit_table, piper, prices_table, python_path, quick, reviews_table, run
+from support import ROOT, credit_table, piper, python_path, quick, reviews_table, run
+from tutorials import DECISION, SURROGATE, as_script, follow, sections_of
 
-from piper_automl import PiperError, PiperRegressor
+from piper_automl import PiperError, load
 from piper_automl.portfolio.loading import load_portfolios
 
-HEURISTIC = """
-class NeighboursFirst:
-    def __init__(self, learner):
-        self.learner = learner
-
-    def fit(self, steps, gains):
-        self.tables = sorted(set(steps.index.get_level_values("dataset")))
-        self.usual_gain = float(gains.mean())
-
-    def predict(self, steps):
-        return steps[f"learner_{self.learner}"] + self.usual_gain / (1 + steps["seconds"])
-"""
-SEARCHES = """
+WITH_THE_WHEEL_ALONE = """
 import sys
 from sklearn.datasets import load_iris
-from piper_automl import PiperClassifier
+import piper_automl
+print(piper_automl.__file__)
 for surrogate in (None, "paper"):
-    PiperClassifier(None, max_trials=1, cv=2, surrogate=surrogate).fit(*load_iris(return_X_y=True))
+    piper_automl.PiperClassifier(None, max_trials=1, cv=2, surrogate=surrogate).fit(*load_iris(return_X_y=True))
 print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
 
-from piper_automl.cli import main
-main("fit sklearn:iris --search piper --max-trials 1 --cv 2".split())
+from tutorials import DECISION, follow, sections_of
+print(*(follow(text) for title, text in sections_of(DECISION).items() if title != "Install"))
 """
-TABLES = ["--table", "credit.csv:class", "--table", "my prices.csv:price", "--table", "reviews.csv:returns"]
+SECTIONS = sections_of(SURROGATE)
 
 
 def write_tables(folder):
-    for name, (X, y) in {"credit": credit_table(), "my prices": prices_table(), "reviews": reviews_table(150)}.items():
+    for name, (X, y) in {"credit": credit_table(), "reviews": reviews_table(150)}.items():
         X.assign(**{y.name: y}).to_csv(folder / f"{name}.csv", index=False)
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("team")
-    with zipfile.ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))) as wheel:
-        wheel.extractall(folder / "site")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    path = next(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(folder / "site")
     compileall.compile_dir(folder / "site", quiet=1)  # As an installer does.
-    write_tables(folder)
 
-    def outside(*command, cwd=folder / "project", **options):
-        return run(*command, cwd=cwd, PYTHONPATH=python_path(folder / "site"), **options)
+    def outside(*command):
+        ended = run(*command, PYTHONPATH=python_path(folder / "site", ROOT / "tests"))
+        return ended.stdout + ended.stderr
 
-    assert str(folder) in outside(sys.executable, "-c", "import piper_automl as p; print(p)", cwd=folder).stdout
-    outside("piper", "init", "project", *TABLES, "--small", cwd=folder)
-    params = yaml.safe_load((folder / "project/params.yaml").read_text())
-    assert params["record"]["candidates"] == 30
-    change_params(folder / "project", {"record": {"candidates": 7}})
-    outside("dvc", "repro")
-    return SimpleNamespace(project=folder / "project", run=outside)
+    return SimpleNamespace(path=path, site=folder / "site", run=outside)
 
 
-def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fit(team, monkeypatch):
-    monkeypatch.chdir(team.project)
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, wheel):
+    """The second tutorial up to its first search, but with 7 pipelines in place of 30."""
+    with chdir(tmp_path_factory.mktemp("team")):
+        follow(SECTIONS["Write the project"], wheel.run, in_process=False)
+        assert yaml.safe_load(Path("params.yaml").read_text())["record"]["candidates"] == 30
+        change_params(Path.cwd(), {"record": {"candidates": 7}})
+        follow(SECTIONS["Learn and register"], wheel.run)
+        return Path.cwd()
+
+
+def test_the_wheel_alone_searches_with_no_extra_and_follows_the_first_tutorial(wheel, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    package, extras, printed = wheel.run(sys.executable, "-c", WITH_THE_WHEEL_ALONE).split("\n", 2)
+    assert Path(package).is_relative_to(wheel.site) and extras == "[]"
+    assert "champion (packaged)" in piper("show", "model.piper").stdout
+    assert "above a probability of 0.0909" in printed and re.findall(r"(?m)^(.*?) +yes ", printed) == ["mean area"]
+    assert 60 < int(re.search(r"(\d+) of 169 cases need", printed)[1]) < 100
+
+
+def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fit(project, monkeypatch):
+    monkeypatch.chdir(project)
     version = mlflow.MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("piper-surrogate", "champion")
-    assert version.tags["tables"] == "credit, my_prices, reviews"
-    own = {"surrogate": "models:/piper-surrogate@champion", "portfolio": "models:/piper-portfolio@champion"}
-    portfolios = load_portfolios(own["portfolio"])
+    assert version.tags["tables"] == "breast_cancer, diabetes, wine"
+    portfolios = load_portfolios("models:/piper-portfolio@champion")
     assert portfolios.keys() == {"classification", "regression"}
-    assert portfolios["regression"].datasets == ("credit", "my_prices", "reviews")
-    model = quick(PiperRegressor, structure=None, max_trials=4, **own).fit(*prices_table(seed=1))
-    guide = model.surrogate_
-    assert (guide.address, guide.version, guide.digest) == (own["surrogate"], 1, version.tags["digest"])
-    assert model.score(*prices_table(seed=2)) > 0.9
+    assert portfolios["regression"].datasets == ("breast_cancer", "diabetes", "wine")
+
+    follow(SECTIONS["Search with it"])
+    model = load("model.piper")
+    guide, address = model.surrogate_, "models:/piper-surrogate@champion"
+    assert (guide.address, guide.version, guide.digest) == (address, 1, version.tags["digest"])
+    assert model.best_score_ > 0.9
 
 
-def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted(team, credit, monkeypatch):
-    (team.project / "ours.py").write_text(HEURISTIC)
-    near = {"file": "ours.py", "class": "NeighboursFirst", "settings": {"learner": "KNeighbors"}}
-    change_params(team.project, {"heuristics": {"near": near}})
-    output = team.run("dvc", "repro")
-    ran = [line.split("'")[1] for line in output.stdout.splitlines() if line.startswith("Running stage")]
-    assert ran == ["record", "heuristic@near", "compare", "publish"] and "--trust ours.NeighboursFirst" in output.stderr
-    assert "near" in set(pd.read_csv(team.project / "models/comparison.csv")["heuristic"])
+def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted(project, wheel, credit, monkeypatch):
+    monkeypatch.chdir(project)
+    printed = follow(SECTIONS["Try a heuristic of your own"], wheel.run)
+    assert re.findall(r"Running stage '(.*?)'", printed) == ["record", "heuristic@near", "compare", "publish"]
+    assert "--trust favourite.Favourite" in printed
+    assert "near" in set(pd.read_csv("models/comparison.csv")["heuristic"])
+    assert "KNeighbors" in load("model.piper").leaderboard_.set_index("trial")["pipeline"][3]
 
-    monkeypatch.chdir(team.project)
-    model = quick(structure=None, max_trials=3, surrogate="models:/piper-surrogate@near")
-    with pytest.raises(PiperError, match=r"does not know: 'ours\.NeighboursFirst'"):
+    model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate@near")
+    with pytest.raises(PiperError, match=r"does not know: 'favourite\.Favourite'"):
         model.fit(*credit)
-    board = model.set_params(trusted=["ours.NeighboursFirst"]).fit(*credit).leaderboard_
-    assert "KNeighbors" in board.set_index("trial")["pipeline"][2]
-    assert model.set_params(search="piper").fit(*credit).surrogate_.version == 2
+    assert model.set_params(trusted=["favourite.Favourite"]).fit(*credit).surrogate_.version == 2
 
 
-def test_the_wheel_alone_searches_with_its_own_surrogates_and_imports_no_extra(team):
-    assert team.run(sys.executable, "-c", SEARCHES).stdout.startswith("[]\n")
-    assert "champion (packaged)" in json.dumps(json.loads(piper("show", team.project / "model.piper", "--json").stdout))
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [DECISION, SURROGATE], ids=["decision", "surrogate"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_tutorial_works_word_for_word_in_a_new_environment(source, page, wheel, tmp_path):
+    """pip reaches no index, and finds the libraries among links to those of the tests. From git it installs HEAD."""
+    (libraries := tmp_path / "libraries").mkdir()
+    for each in Path(sysconfig.get_path("purelib")).iterdir():
+        if "piper" not in each.name:
+            (libraries / each.name).symlink_to(each)
+    (folder := tmp_path / "empty").mkdir()
+    address = (
+        Path(wheel.path).as_uri() if source == "wheel" else ROOT.as_uri().replace("file://", "git+file://localhost")
+    )
+    # pip reads this 0 as the value of build isolation.
+    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": python_path(libraries)}
+    script = as_script(page) + "python -c 'import piper_automl; print(piper_automl.__file__)'"
+    print(printed := run("bash", "-c", script, cwd=folder, PIPER=address, **offline).stdout)
+    assert Path(printed.splitlines()[-1]).is_relative_to(folder / ".venv")
 
 
 @pytest.mark.parametrize(
