@@ -115,9 +115,8 @@ def test_each_heuristic_and_mark_is_a_run_that_reads_well(built):
     )
     assert by_name["learned"].metrics["loss_ratio"] == pytest.approx(gmean(ours / theirs, axis=None), abs=1e-4)
     (champion,) = (name for name, data in by_name.items() if "champion" in data.tags)
-    assert by_name[champion].metrics["loss_ratio"] == min(
-        by_name[n].metrics["loss_ratio"] for n in ("learned", "paper")
-    )
+    best = min(by_name[name].metrics["loss_ratio"] for name in ("learned", "paper"))
+    assert by_name[champion].metrics["loss_ratio"] == (best if best <= 1.02 else 1)
     version = client.get_model_version_by_alias("piper-surrogate", "champion")
     assert version.tags["variant"] == champion and "credit" in version.tags["tables"] and "iris" in version.description
     for each in runs:

@@ -78,7 +78,7 @@ def test_the_wheel_alone_searches_with_no_extra_and_follows_the_first_tutorial(w
 
 def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fit(project, monkeypatch):
     monkeypatch.chdir(project)
-    version = mlflow.MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("piper-surrogate", "champion")
+    version = mlflow.MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("piper-surrogate", "forest")
     assert version.tags["tables"] == "breast_cancer, diabetes, wine"
     portfolios = load_portfolios("models:/piper-portfolio@champion")
     assert portfolios.keys() == {"classification", "regression"}
@@ -86,7 +86,7 @@ def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fi
 
     follow(SECTIONS["Search with it"])
     model = load("model.piper")
-    guide, address = model.surrogate_, "models:/piper-surrogate@champion"
+    guide, address = model.surrogate_, "models:/piper-surrogate@forest"
     assert (guide.address, guide.version, guide.digest) == (address, 1, version.tags["digest"])
     assert model.best_score_ > 0.9
 
@@ -102,7 +102,7 @@ def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted
     model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate@near")
     with pytest.raises(PiperError, match=r"does not know: 'favourite\.Favourite'"):
         model.fit(*credit)
-    assert model.set_params(trusted=["favourite.Favourite"]).fit(*credit).surrogate_.version == 2
+    assert model.set_params(trusted=["favourite.Favourite"]).fit(*credit).surrogate_.version > 1
 
 
 @pytest.mark.slow

@@ -1,23 +1,28 @@
 """Made-up recordings, whose right answers are known."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from support import DEFAULT, ROOT, pipeline
+from support import DATA, DEFAULT, ROOT, pipeline
 
 from piper_automl import PiperError
 from piper_automl.portfolio.costs import CostModel, Size, work_by_node
 from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.stages.compare import compare
 from piper_automl.stages.portfolio import learn_portfolio
+from piper_automl.stages.publish import publish
 from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.replay.contenders import Own, Variant, contenders_in
 from piper_automl.stages.replay.costing import learn_costs
-from piper_automl.stages.replay.judging import in_turns
+from piper_automl.stages.replay.judging import MARKS, in_turns, write_losses
 from piper_automl.stages.replay.ordering import greedy_order
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio_order
+from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.tables.features import Block
 
 PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())
@@ -46,6 +51,11 @@ def test_a_result_counts_once_its_worker_has_ended_it():
     seconds = [1.5, 2.5, 4.5, 9]
     assert replay.run(in_portfolio_order, seconds, workers=1) == list(map(loss_of, [0.5, 0.5, 0.7, 0.9]))
     assert replay.run(in_portfolio_order, seconds, workers=2) == list(map(loss_of, [0.5, 0.9, 0.9, 0.9]))
+
+
+def test_describing_the_table_holds_up_every_step_but_the_first():
+    replay = Replay(recording(result(0.5, 1), result(0.9, 1)), AS_LISTED)
+    assert replay.run(in_portfolio_order, [1.5, 3.5, 4.5], workers=1, delay=3) == list(map(loss_of, [0.5, 0.5, 0.9]))
 
 
 def test_a_quick_second_step_is_no_worse_than_none_while_the_first_runs():
@@ -101,6 +111,21 @@ def test_each_dataset_is_left_out_once_and_never_learned_from_then():
     *turns, last = in_turns(lambda seen, left_out, path: (set(seen), set(left_out)), record, PARAMS)
     assert last == (set(record), set()) and all(seen == set(record) - left_out for seen, left_out in turns)
     assert sorted(each.dataset for _, left_out in turns for each in left_out) == [each.dataset for each in record]
+
+
+@pytest.mark.parametrize(("ratio", "is_fixed_order"), [(1.01, False), (1.05, True)])
+def test_a_heuristic_that_is_behind_the_fixed_order_is_no_champion(tmp_path, monkeypatch, ratio, is_fixed_order):
+    monkeypatch.chdir(tmp_path)
+    params = {key: PARAMS[key] for key in ("register", "seed", "replay")} | {"variants": {"a": {}}, "heuristics": {}}
+    losses = {f"portfolio/{mark}.csv": 1 for mark in MARKS} | {"heuristics/a/losses.csv": ratio}
+    for path, loss in losses.items():
+        write_losses(Path("models", path), dict.fromkeys("xy", [loss] * len(params["replay"]["seconds"])), params)
+    shutil.copy(DATA / "surrogate-v3.npz", "models/heuristics/a/surrogate.npz")
+    shutil.copy(DATA / "portfolio-v2.json", "models/portfolio/portfolio.json")
+    compare(False, params)
+    publish(params)
+    assert load_surrogate("models:/piper-surrogate@champion")[0].is_fixed_order == is_fixed_order
+    assert not load_surrogate("models:/piper-surrogate@a")[0].is_fixed_order
 
 
 def test_the_forest_learns_from_a_meta_feature_which_step_pays():

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import ChainMap
 from functools import partial
 from pathlib import Path
 
@@ -24,9 +25,7 @@ def heuristic(name: str, params: Params) -> None:
     require_one_of("The heuristic", name, contenders_in(params))
     started, record = time.monotonic(), read_record()
     turns = in_turns(partial(_turn, name, params), record, params)
-    write_losses(
-        HEURISTICS / name / LOSSES, {dataset: each for turn in turns for dataset, each in turn.items()}, params
-    )
+    write_losses(HEURISTICS / name / LOSSES, dict(ChainMap(*turns)), params)
     say(f"{name}: {len(turns)} trainings and {len(record)} replays took {time.monotonic() - started:.0f} seconds")
 
 

@@ -27,7 +27,7 @@ from piper_automl.surrogate.heuristic import names_to_trust
 from piper_automl.surrogate.loading import FILE_NAME
 
 _MARKS = {
-    "portfolio": "A mark: the greedy portfolio's own order.",
+    "portfolio": "A mark: the fixed order, which is the greedy portfolio's own.",
     "random": "A mark: random orders.",
     "oracle": "A mark: an order that knows every step's cost and validation result.",
 }
@@ -43,7 +43,7 @@ def publish(params: Params) -> None:
     with in_store("log the heuristics to") as client:
         use_experiment(settings["variants_experiment"])
         runs = {each: _log_once(each, text, {}, comparison, params) for each, text in _MARKS.items()}
-        for each in reversed(comparison.ranked):
+        for each in (each for each in reversed(comparison.ranked) if each in contenders):
             path = project.HEURISTICS / each / FILE_NAME
             own = asdict(contenders[each]) | {"digest": summary_of(path)[0]}
             runs[each] = _log_once(each, contenders[each].description, own, comparison, params)
@@ -52,6 +52,8 @@ def publish(params: Params) -> None:
             register_surrogate(path, each, name, aliases, partial(str, runs[each]))
             if names := names_to_trust(path):
                 say(f"  To use it, give {' '.join(f'--trust {each}' for each in names)}")
+        if champion not in contenders:
+            register_surrogate(project.CHAMPION, champion, name, ["champion"], partial(str, runs[champion]))
         _mark_champion(client, runs[champion], name)
         _register_portfolio(client, runs["portfolio"], settings["portfolio_name"])
     print(comparison.table().rename(index={champion: f"{champion} (champion)"}).to_string(index_names=False))

@@ -17,7 +17,7 @@ from piper_automl.errors import PiperError, quoted
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.archive import FORMAT, Archived, Header, forest_in, read_archive
 from piper_automl.surrogate.forest import Forest
-from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
 from piper_automl.surrogate.steps import OWN_FEATURES, PROBE_FEATURES, SEARCH_FEATURES
 from piper_automl.trust import needing_trust, require_trust
 
@@ -100,6 +100,10 @@ class Heuristic(Archived):
     datasets: list[str]
 
     label: ClassVar[str] = "gain"
+
+    @classmethod
+    def of_fixed_order(cls, datasets: list[str]) -> "Heuristic":
+        return cls(FixedOrder(), SEARCH_FEATURES, MetaFeatures(VERSION, 20, 1, 2, measures={}), datasets)
 
     @property
     def reads_the_table(self) -> bool:

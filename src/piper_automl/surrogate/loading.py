@@ -11,9 +11,7 @@ import numpy as np
 from piper_automl.errors import PiperError, quoted
 from piper_automl.registry import is_registered, read_registered
 from piper_automl.surrogate.archive import FORMAT, Header, read_archive
-from piper_automl.surrogate.heuristic import FixedOrder, Heuristic
-from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
-from piper_automl.surrogate.steps import SEARCH_FEATURES
+from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.surrogate import Surrogate
 
 PACKAGED = ("champion", "paper")
@@ -38,8 +36,7 @@ def load_surrogate(
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
     if name == FIXED_ORDER:
-        unused_recipe = MetaFeatures(VERSION, 20, 1, 2, measures={})
-        return Heuristic(FixedOrder(), SEARCH_FEATURES, unused_recipe, []), f"{name} (packaged)"
+        return Heuristic.of_fixed_order([]), f"{name} (packaged)"
     if isinstance(name, str) and name in PACKAGED:
         return read_surrogate(Path(__file__).with_name("packaged") / f"{name}.npz"), f"{name} (packaged)"
     if is_registered(name):

@@ -31,6 +31,8 @@ OPERATOR_FEATURES = (
     *(f"maker_{name}" for name in _MAKERS),
     *(*_PARAMETERS, "log_target"),
 )
+# The shares of a quick model's errors that a step's makers explain, and the makers that it lacks. How much its family
+# explains and lags. The target's skew, if the step takes its logarithm.
 PROBE_FEATURES = ("probe_makers", "probe_missed", "probe_family", "probe_lag", "probe_log_target", *_PROBES_OF_TABLE)
 TRIAL_FEATURES = (
     *("trials", "learner_trials", "learner_lag", "learner_weight", "family_lag", "family_weight"),

@@ -20,6 +20,9 @@ from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_ra
 _FIRST_PLACE, _SPACING = 16, 3
 # The members of the first few trials are seldom worth building on.
 _TRIALS_BEFORE_OFFSPRING = 6
+# The record has few pipelines that are as like another as offspring are like their parent. In fits of the panel's
+# tables, they gained this share of what the forest expected.
+_TRUST_IN_OFFSPRING = 0.3
 
 
 class Candidate(NamedTuple):
@@ -105,5 +108,7 @@ class Frontier:
             self._rated_by = None
             return candidates
         if gains is not None:
+            trust = np.array([1 if each.origin == "portfolio" else _TRUST_IN_OFFSPRING for each in candidates])
+            ratings, gains = ratings * trust, gains * trust
             candidates = [each._replace(expected_gain=float(g)) for each, g in zip(candidates, gains, strict=True)]
         return [candidates[place] for place in best_first(ratings)]

@@ -1,4 +1,4 @@
-"""More rows or more rounds for a pipeline that leads."""
+"""More rows or more rounds for a pipeline that leads. The record cannot teach these, so they go first by rule."""
 
 import math
 from collections.abc import Callable, Collection

@@ -11,7 +11,7 @@ from piper_automl.stages.project import HEURISTICS, PORTFOLIO, Params
 from piper_automl.stages.replay.contenders import contenders_in
 from piper_automl.stages.replay.judging import LOSSES, MARKS, read_losses
 
-_RESAMPLES = 2000
+_RESAMPLES, _LEVEL = 2000, 1.02
 _QUOTED_SECONDS = (10, 60)
 _STYLES_OF_MARKS = {"portfolio": ("black", "-"), "random": ("grey", ":"), "oracle": ("grey", "--")}
 
@@ -30,9 +30,9 @@ class Comparison:
 
     @property
     def ranked(self) -> list[str]:
-        """The heuristics, the one that searches best first."""
-        heuristics = (name for name in self.log_losses if name not in MARKS)
-        return sorted(heuristics, key=lambda name: self.metrics(name)["loss_ratio"])
+        """The heuristics, the one that searches best first. If none is level with the portfolio, that leads them."""
+        ratios = {name: self.metrics(name)["loss_ratio"] for name in self.log_losses if name not in MARKS}
+        return ["portfolio"] * (min(ratios.values()) > _LEVEL) + sorted(ratios, key=ratios.__getitem__)
 
     def metrics(self, name: str) -> dict[str, float]:
         return {key: round(float(np.exp(each.mean())), 4) for key, each in self._log_ratios(name).items()}

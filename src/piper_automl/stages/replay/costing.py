@@ -21,9 +21,7 @@ _Node = tuple[Work, float, bool, float]
 def learn_costs(everything: Sequence[Recorded], weights: Sequence[float]) -> CostModel:
     by_operator: dict[str, list[_Node]] = defaultdict(list)
     for recorded, weight in zip(everything, weights, strict=True):
-        results = zip(
-            recorded.last_nodes, map(recorded.recording.by_pipeline.__getitem__, recorded.pipelines), strict=True
-        )
+        results = zip(recorded.last_nodes, recorded.measured, strict=True)
         stopped = {key for key, result in results if result.was_cut_short or result.codes is None}
         for key, seconds in recorded.node_seconds.items():
             work = recorded.works[key]

@@ -51,7 +51,7 @@ class _Progress:
 
 
 def corrected_order(judged: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
-    """Between an order of all candidates and the greedy one, which counts for more the more tables there are."""
+    """Between an order of all candidates and the greedy one, which alone does worse on tables left out."""
     logarithms = [
         np.log(np.argsort(order) + 2) for order in (judged, greedy_order(judged[:_KEPT], everything, weights))
     ]

@@ -28,7 +28,7 @@ class Recorded:
         self.pipelines = [each for each in dict.fromkeys(as_measured) if each and each in recording.by_pipeline]
         places = {pipeline: place for place, pipeline in enumerate(self.pipelines)}
         self.places = np.array([places.get(each, -1) if each else -1 for each in as_measured])
-        measured = [recording.by_pipeline[each] for each in self.pipelines]
+        self.measured = measured = [recording.by_pipeline[each] for each in self.pipelines]
         results = [each.loss_inputs(recording.problem_name) for each in measured]
         self.succeeded = np.array([each is not None for each in results])
         # A failure stands in as the worst result, which no ensemble gains from.
