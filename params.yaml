@@ -80,19 +80,29 @@ record:
     timeout: 30          # seconds
   # As `datasets`, with a `problem` if need be. OpenML's need their `name`. benchmarks/panel/tables.csv has the files' sources.
   datasets:
+    - {source: 'openml:2', name: anneal}
     - {source: appointment_no_shows.parquet, target: No-show}
+    - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
     - {source: auto_mpg.parquet, target: mpg, problem: regression}
     - {source: avocado_prices.parquet, target: AveragePrice, problem: regression}
     - {source: 'openml:11', name: balance-scale}
+    - {source: basket_fraud.parquet, target: fraud_flag}
     - {source: bike_sharing.parquet, target: cnt, problem: regression}
     - {source: bird_strikes.parquet, target: affected_flight}
     - {source: california_housing.parquet, target: medianHouseValue, problem: regression}
     - {source: clothing_reviews.parquet, target: Recommended IND}
     - {source: 'openml:27', name: colic}
     - {source: concrete.parquet, target: strength, problem: regression}
+    - {source: cps88wages.parquet, target: wage, problem: regression}
+    - {source: 'openml:197', name: cpu_act, problem: regression}
     - {source: 'openml:37', name: diabetes}
+    - {source: doctor_visits.parquet, target: visits, problem: regression}
     - {source: 'openml:1471', name: eeg-eye-state}
+    - {source: energy_efficiency.parquet, target: heating_load, problem: regression}
     - {source: flight_delays.parquet, target: arrived_late}
+    - {source: food_inspections.parquet, target: criticalFound}
+    - {source: grant_applications.parquet, target: Grant.Status}
+    - {source: 'openml:1479', name: hill-valley}
     - {source: hotel_bookings.parquet, target: is_canceled}
     - {source: hotel_rates.parquet, target: avg_price_per_room, problem: regression}
     - {source: hr_job_change.parquet, target: target}
@@ -101,46 +111,35 @@ record:
     - {source: 'openml:1063', name: kc2}
     - {source: kickstarter.parquet, target: state}
     - {source: 'openml:189', name: kin8nm, problem: regression}
+    - {source: late_shipments.parquet, target: delivered_late}
     - {source: lecture_ratings.parquet, target: y, problem: regression}
     - {source: 'openml:6', name: letter}
     - {source: loan_grades.parquet, target: grade}
     - {source: 'openml:1515', name: micro-mass}
     - {source: midwest_survey.parquet, target: Census_Region}
+    - {source: 'openml:1046', name: mozilla4}
     - {source: 'openml:311', name: oil_spill}
     - {source: online_shoppers.parquet, target: Revenue}
     - {source: 'openml:1050', name: pc3}
+    - {source: 'openml:4534', name: PhishingWebsites}
     - {source: 'openml:722', name: pol}
+    - {source: power_plant.parquet, target: PE, problem: regression}
     - {source: 'openml:182', name: satimage}
+    - {source: seoul_temperature.parquet, target: Next_Tmax, problem: regression}
     - {source: 'openml:38', name: sick}
+    - {source: 'openml:44', name: spambase}
     - {source: student_performance.parquet, target: G3, problem: regression}
     - {source: taxi_tips.parquet, target: tip, problem: regression}
+    - {source: telco_churn.parquet, target: churn}
     - {source: travel_insurance.parquet, target: Claim}
     - {source: used_cars_india.parquet, target: selling_price, problem: regression}
+    - {source: vehicle_claim_fraud.parquet, target: FraudFound_P}
     - {source: vehicle_coupons.parquet, target: Y}
+    - {source: video_game_sales.parquet, target: Global_Sales, problem: regression}
     - {source: 'openml:307', name: vowel}
+    - {source: 'openml:1497', name: wall-robot-navigation}
     - {source: 'openml:40983', name: wilt}
     - {source: 'openml:181', name: yeast}
-    # Not measured yet. Each takes from half a minute to six on two cores.
-    # - {source: 'openml:2', name: anneal}
-    # - {source: arrival_delays.parquet, target: arr_delay, problem: regression}
-    # - {source: basket_fraud.parquet, target: fraud_flag}
-    # - {source: cps88wages.parquet, target: wage, problem: regression}
-    # - {source: 'openml:197', name: cpu_act, problem: regression}
-    # - {source: doctor_visits.parquet, target: visits, problem: regression}
-    # - {source: energy_efficiency.parquet, target: heating_load, problem: regression}
-    # - {source: food_inspections.parquet, target: criticalFound}
-    # - {source: grant_applications.parquet, target: Grant.Status}
-    # - {source: 'openml:1479', name: hill-valley}
-    # - {source: late_shipments.parquet, target: delivered_late}
-    # - {source: 'openml:1046', name: mozilla4}
-    # - {source: 'openml:4534', name: PhishingWebsites}
-    # - {source: power_plant.parquet, target: PE, problem: regression}
-    # - {source: seoul_temperature.parquet, target: Next_Tmax, problem: regression}
-    # - {source: 'openml:44', name: spambase}
-    # - {source: telco_churn.parquet, target: churn}
-    # - {source: vehicle_claim_fraud.parquet, target: FraudFound_P}
-    # - {source: video_game_sales.parquet, target: Global_Sales, problem: regression}
-    # - {source: 'openml:1497', name: wall-robot-navigation}
 
 # Where the files of `record.datasets` are. Only measuring needs them.
 folder: tables

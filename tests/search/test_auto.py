@@ -102,7 +102,7 @@ def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_
     board = model.leaderboard_.set_index("trial").sort_index()
     assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
     promising = board[board["structure"].str.count("e") > 1][:-1]
-    assert promising["expected_gain"].tolist() == pytest.approx([0.05] * len(promising))
+    assert promising["expected_gain"].tolist() == pytest.approx([0.3 * 0.05] * len(promising))
     assert promising["origin"].iloc[0] == "stack"
 
 
