@@ -31,8 +31,9 @@ def main() -> None:
     parser.add_argument("--tables", default="in_panel", help="a pandas query on tables.csv")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--name", help="of the file of results, if that is not the system's")
     given = parser.parse_args()
-    path = RESULTS / f"{given.system}.csv"
+    path = RESULTS / f"{given.name or given.system}.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
     for name in TABLES.query(given.tables).index:
         run = {"table": name, "budget": given.budget, "seed": given.seed}

@@ -16,7 +16,7 @@ from benchmarks.published.elsewhere import measured_by
 
 CORES = 2
 KEY = ["dataset", "fold", "system", "budget"]
-COLUMNS = [*KEY, "seconds", "loss", "validation", "failure"]
+COLUMNS = [*KEY, "seconds", "loss", "validation", "busy", "failure"]
 
 
 @dataclass(frozen=True)

@@ -258,7 +258,8 @@ def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_v
 
 
 def test_the_graph_and_the_metrics_fit_a_screen(checkout):
-    shown = run("dvc", "dag", cwd=checkout).stdout + (metrics := run("dvc", "metrics", "show", cwd=checkout).stdout)
+    metrics = run("dvc", "metrics", "show", cwd=checkout).stdout
+    shown = run("dvc", "dag", "--collapse-foreach-matrix", cwd=checkout).stdout + metrics
     assert max(len(line.rstrip()) for line in shown.splitlines()) <= 160
     assert "paper_spearman" in metrics and "-" not in metrics.split()
 

@@ -32,7 +32,7 @@ def test_the_default_strategy_follows_the_ratings_and_tells_of_the_trials_so_far
         tmp_path / "own.npz", learner_GaussianNB=2, learner_Discriminant=1, learner_trials=-5, place=-1e-4
     )
     tried = learners_tried(quick(structure=None, max_trials=6, surrogate=surrogate).fit(*credit))
-    assert tried[1] == "GaussianNB" and "Discriminant" in tried[:3] and len(set(tried[:5])) == 5
+    assert tried[2] == "GaussianNB" and "Discriminant" in tried[:4] and len(set(tried[:4])) == 4
 
 
 def test_the_fixed_order_is_the_portfolios(credit):

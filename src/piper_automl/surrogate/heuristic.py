@@ -143,7 +143,7 @@ class Heuristic(Archived):
             return header, {"own": np.frombuffer(model.stored, np.uint8)}
         if isinstance(model, GainForest):
             return header | {"caution": model.caution}, vars(model.forest)
-        return header, {}
+        return header | {"is_fixed_order": True}, {}
 
     @classmethod
     def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":
@@ -151,11 +151,11 @@ class Heuristic(Archived):
             raise ValueError("broken names of features")
         if header["probes"] != probes.VERSION:
             raise PiperError(f"Its probes are of version {header['probes']}, and this PIPER computes {probes.VERSION}")
-        model = (
-            OwnClass.read(arrays["own"].tobytes(), trusted)
-            if "own" in arrays
-            else GainForest(forest_in(arrays, features), float(header["caution"]))
-        )
+        model: GainForest | OwnClass | FixedOrder = FixedOrder()
+        if "own" in arrays:
+            model = OwnClass.read(arrays["own"].tobytes(), trusted)
+        elif not header.get("is_fixed_order"):
+            model = GainForest(forest_in(arrays, features), float(header["caution"]))
         return cls(model, features, MetaFeatures(**header["meta_features"]), header["datasets"])
 
 

@@ -23,6 +23,7 @@ _TRIALS_BEFORE_OFFSPRING = 6
 # The record has few pipelines that are as like another as offspring are like their parent. In fits of the panel's
 # tables, they gained this share of what the forest expected.
 _TRUST_IN_OFFSPRING = 0.3
+_GROWTH_A_RATING = 1.5
 
 
 class Candidate(NamedTuple):
@@ -53,7 +54,7 @@ class Frontier:
         self._rated_by: tuple[Heuristic, Steps] | None = None
         self._keeps_to_portfolio = True
         self._ranked: list[Candidate] = []
-        self._seconds_since_rating = 0.0
+        self._seconds_since_rating, self._taken_at_rating = 0.0, 0
 
     def follow(self, guidance: Guidance) -> None:
         surrogate, self._ranked = guidance.surrogate, []
@@ -63,7 +64,9 @@ class Frontier:
             self._rated_by = surrogate, guidance.steps(float(usual) / self._prices.usual_pace)
 
     def ask(self) -> Proposal | None:
-        if not is_time_to_rate(self._seconds_since_rating, len(self.taken)) and (proposal := self._take()):
+        is_stale = is_time_to_rate(self._seconds_since_rating, taken := len(self.taken))
+        # The quickest trials would never add up to that time.
+        if not is_stale and taken < _GROWTH_A_RATING * self._taken_at_rating and (proposal := self._take()):
             return proposal
         with_offspring = not self._keeps_to_portfolio and len(self._tried()) >= _TRIALS_BEFORE_OFFSPRING
         self._rank(self._portfolio, with_offspring)
@@ -93,7 +96,8 @@ class Frontier:
             for pipeline in pipelines
         ]
         candidates = sorted((each for each in [*listed, *grown] if each.pipeline not in begun), key=lambda c: c.place)
-        self._ranked, self._seconds_since_rating = [*self._first, *self._by_rating(candidates, tried)], 0
+        self._ranked = [*self._first, *self._by_rating(candidates, tried)]
+        self._seconds_since_rating, self._taken_at_rating = 0, len(self.taken)
 
     def _by_rating(self, candidates: list[Candidate], tried: list[Tried]) -> list[Candidate]:
         if not self._rated_by or not candidates:

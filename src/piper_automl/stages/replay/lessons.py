@@ -19,10 +19,10 @@ def lessons(record: Sequence[Recording], portfolios: Mapping[str, Portfolio]) ->
 
 
 def _of(replay: Replay) -> pd.DataFrame:
-    frames = []
+    frames, moments = [], _MOMENTS if len(replay.open) > _MOMENTS[0] else (1,)
     for place in replay.open[: _MOMENTS[-1]]:
         replay.begun.append(place)
-        steps = replay.steps() if len(replay.begun) in _MOMENTS and replay.open else None
+        steps = replay.steps() if len(replay.begun) in moments and replay.open else None
         replay.end(place)
         # A step joins an ensemble that has the running trial in it by then.
         if steps is not None:
