@@ -22,6 +22,10 @@ class Allowance:
         rows = len(trials.engine.largest_fold_plan().fitted)
         self._samples = [rows >> step for step in range(1, rows.bit_length()) if rows >> step >= _FEWEST_ROWS]
 
+    @property
+    def seconds_left(self) -> float:
+        return self._trials.seconds_left
+
     def proposal(self, pipeline: Pipeline) -> Proposal | None:
         """On all rows if that is affordable, or else on the largest sample that is and that could still compete."""
         share = _SHARE_FOR_ONE_TRIAL if self._pool.members or self._trials.engine.running else _SHARE_FOR_A_FIRST_TRIAL

@@ -24,6 +24,8 @@ _TRIALS_BEFORE_OFFSPRING = 6
 # tables, they gained this share of what the forest expected.
 _TRUST_IN_OFFSPRING = 0.3
 _GROWTH_A_RATING = 1.5
+# A rating with new offspring can take this long, and cannot be interrupted.
+_SECONDS_TO_RATE = 0.5
 
 
 class Candidate(NamedTuple):
@@ -57,13 +59,15 @@ class Frontier:
         self._seconds_since_rating, self._taken_at_rating = 0.0, 0
 
     def follow(self, guidance: Guidance) -> None:
-        surrogate, self._ranked = guidance.surrogate, []
+        surrogate, self._taken_at_rating = guidance.surrogate, 0
         self._keeps_to_portfolio = isinstance(surrogate, Heuristic) and surrogate.is_fixed_order
         if isinstance(surrogate, Heuristic) and not self._keeps_to_portfolio:
             usual = np.median([self._prices.of(each.pipeline) for each in self._portfolio or self._first])
             self._rated_by = surrogate, guidance.steps(float(usual) / self._prices.usual_pace)
 
     def ask(self) -> Proposal | None:
+        if self.taken and self._allowance.seconds_left < _SECONDS_TO_RATE:
+            return self._take()
         is_stale = is_time_to_rate(self._seconds_since_rating, taken := len(self.taken))
         # The quickest trials would never add up to that time.
         if not is_stale and taken < _GROWTH_A_RATING * self._taken_at_rating and (proposal := self._take()):
