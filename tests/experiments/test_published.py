@@ -49,7 +49,7 @@ def test_ratios_are_of_mean_losses_on_shared_folds_and_only_our_failure_decides_
         ("kick", runs.MINUTE): [1],
     }
     lines = [
-        (name, fold, entry.system, entry.budget, 59 + fold, factor * DATASETS.autogluon_4h[name], None, None)
+        (name, fold, entry.system, entry.budget, 59 + fold, factor * DATASETS.autogluon_4h[name], *[None] * 3)
         for (name, entry), factors in times_published.items()
         for fold, factor in enumerate(factors)
     ]
