@@ -14,8 +14,6 @@ PAPER_DATASETS = (
     *(1489, 1492, 4135, 4532, 4538, 6332, 23381, 23517, 40685, 40981, 40996, 41002, 41138, 41142, 41143, 41146, 41147),
     *(41150, 41159, 41161, 41163, 41164, 41165, 41166, 41167, 41168, 41169),
 )
-# Those of the 50 that the deadline is tried on, beside `BENCH`.
-MORE_OF_THE_PAPER = (3, 15, 36, 42, 469, 470, 1053, 1464, 1486, 6332, 23381, 40685, 40981, 41146)
 
 
 def load(dataset_id: int) -> tuple[str, pd.DataFrame, pd.Series]:

@@ -1,25 +1,30 @@
-"""Measure deadlines, faults, kills, scale and clusters. What the output folder holds is not measured again."""
+"""Measure deadlines, faults, kills, scale and clusters, for both problems. It goes on from where it stopped."""
 
 import argparse
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pandas as pd
 
 from benchmarks.reliability import cluster, deadlines, faults, kills, scale
-from benchmarks.reliability.measuring import Cases, warm_up
+from benchmarks.reliability.measuring import warm_up
 from piper_automl.files import write_text
+from piper_automl.problems.named import PROBLEMS
 
 RESULTS = Path(__file__).parent.parent / "results/reliability"
 PARTS = {"deadlines": deadlines, "faults": faults, "kills": kills, "scale": scale, "cluster": cluster}
 
 
-def measured(cases: Cases, path: Path) -> pd.DataFrame:
+def measured(part: ModuleType, path: Path) -> dict[str, pd.DataFrame]:
+    """The part's rows for each problem that it has cases of."""
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
-    for name in [name for name in cases if name not in {row["case"] for row in rows}]:
-        rows.append({"case": name} | cases[name]())
-        write_text(path, pd.DataFrame(rows).round(3).to_csv(index=False))
-    return pd.read_csv(path)
+    for problem in PROBLEMS:
+        for name, measure in part.cases(problem).items():
+            if (problem, name) not in {(row["problem"], row["case"]) for row in rows}:
+                rows.append({"problem": problem, "case": name} | measure())
+                write_text(path, pd.DataFrame(rows).round(3).to_csv(index=False))
+    return dict(list(pd.read_csv(path).groupby("problem")))
 
 
 def main() -> None:
@@ -28,13 +33,16 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=RESULTS)
     given = parser.parse_args()
     warm_up()
-    results = {name: measured(PARTS[name].cases(), given.output / f"{name}.csv") for name in given.parts}
-    figures = [figure for name, rows in results.items() for figure in PARTS[name].figures(rows).items()]
-    text = f"# Reliability\n\n{pd.DataFrame(figures, columns=['What', 'Result']).to_markdown(index=False)}\n"
+    results = {name: measured(PARTS[name], given.output / f"{name}.csv") for name in given.parts}
+    figures = pd.concat(
+        pd.DataFrame({problem: PARTS[name].figures(rows) for problem, rows in by_problem.items()}, dtype=object)
+        for name, by_problem in results.items()
+    )
+    text = f"# Reliability\n\n{figures.fillna('').to_markdown()}\n"
     print(text)
     if len(results) == len(PARTS):
         write_text(given.output / "figures.md", text)
-    if missed := [name for name, rows in results.items() if not PARTS[name].holds(rows)]:
+    if missed := [name for name, own in results.items() if not all(map(PARTS[name].holds, own.values()))]:
         sys.exit(f"A target was missed in: {', '.join(missed)}")
 
 

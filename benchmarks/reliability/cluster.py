@@ -9,24 +9,23 @@ import psutil
 
 from benchmarks.reliability.deadlines import allowed
 from benchmarks.reliability.loopback import loopback_cluster
-from benchmarks.reliability.measuring import Cases, Row, generated, timed_fit
-from piper_automl import PiperClassifier
+from benchmarks.reliability.measuring import ESTIMATORS, Cases, Row, generated_for, timed_fit
 
 _FITS = {"auto": {}, "random": {"structure": "t>e", "optimizer": "random"}}
 _BUDGET = 20
 
 
-def cases() -> Cases:
-    return {name: partial(_fit, name, None) for name in _FITS} | {
-        f"lost {victim}": partial(_fit, "auto", victim) for victim in ("worker", "scheduler")
+def cases(problem: str) -> Cases:
+    return {name: partial(_fit, problem, name, None) for name in _FITS} | {
+        f"lost {victim}": partial(_fit, problem, "auto", victim) for victim in ("worker", "scheduler")
     }
 
 
-def _fit(name: str, victim: str | None) -> Row:
-    X, y = generated(2000, 20, 3)
+def _fit(problem: str, name: str, victim: str | None) -> Row:
+    X, y = generated_for(problem, 2000, 20, 3)
     with loopback_cluster(workers=2) as cluster:
-        model = PiperClassifier(_BUDGET, cluster=cluster.address, random_state=0, **_FITS[name])
-        PiperClassifier(None, max_trials=4, cluster=cluster.address).fit(X[:100], y[:100])  # Imports.
+        model = ESTIMATORS[problem](_BUDGET, cluster=cluster.address, random_state=0, **_FITS[name])
+        ESTIMATORS[problem](None, max_trials=4, cluster=cluster.address).fit(X[:100], y[:100])  # Imports.
         if victim:
             threading.Timer(_BUDGET / 3, (cluster.workers[0] if victim == "worker" else cluster.scheduler).kill).start()
             row = timed_fit(model, X, y)

@@ -6,22 +6,24 @@ import pandas as pd
 
 from benchmarks.reliability.deadlines import SHORTEST, allowed
 from benchmarks.reliability.faulty import FAULTS, faulty, workers_left
-from benchmarks.reliability.measuring import Cases, Row, generated, peak_megabytes, timed_fit, warm_up
-from piper_automl import PiperClassifier
+from benchmarks.reliability.measuring import ESTIMATORS, Cases, Row, generated_for, peak_megabytes, timed_fit, warm_up
 
 _LIMIT_MEGABYTES = 1000
+_SOUND = {"classification": "Discriminant", "regression": "Ridge"}
 
 
-def cases() -> Cases:
-    return {f"{fault}, {search}": partial(_fit, fault, search) for fault in FAULTS for search in ("auto", "piper")}
+def cases(problem: str) -> Cases:
+    return {
+        f"{each}, {search}": partial(_fit, problem, each, search) for each in FAULTS for search in ("auto", "piper")
+    }
 
 
-def _fit(fault: str, search: str) -> Row:
+def _fit(problem: str, fault: str, search: str) -> Row:
     warm_up()
-    operators = [faulty(fault), "Discriminant"]
-    model = PiperClassifier(SHORTEST, search=search, operators=operators, memory_limit=f"{_LIMIT_MEGABYTES}MB")
+    operators = [faulty(fault, problem=problem), _SOUND[problem]]
+    model = ESTIMATORS[problem](SHORTEST, search=search, operators=operators, memory_limit=f"{_LIMIT_MEGABYTES}MB")
     with peak_megabytes() as peak:
-        row = timed_fit(model.set_params(random_state=0), *generated(1000, 10, 3))
+        row = timed_fit(model.set_params(random_state=0), *generated_for(problem, 1000, 10, 3))
     reasons = model.leaderboard_.loc[model.leaderboard_["pipeline"].str.contains("Faulty"), "reason"].dropna()
     return row | {"reason": next(iter(reasons), None), "workers_left": len(workers_left()), "megabytes": peak[0]}
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import psutil
+from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
 from piper_automl import CustomOperator
@@ -63,8 +64,21 @@ class Faulty(GaussianNB):
         return self
 
 
-def faulty(fault: str, from_rows: int = 0) -> CustomOperator:
-    return CustomOperator(Faulty(fault, from_rows))
+class FaultyRegressor(LinearRegression):
+    def __init__(self, fault: str = "raises", from_rows: int = 0) -> None:
+        super().__init__()
+        self.fault, self.from_rows = fault, from_rows
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        super().fit(X, y, sample_weight)
+        if len(X) >= self.from_rows:
+            FAULTS[self.fault]()
+            self.coef_ *= np.nan
+        return self
+
+
+def faulty(fault: str, from_rows: int = 0, problem: str = "classification") -> CustomOperator:
+    return CustomOperator((Faulty if problem == "classification" else FaultyRegressor)(fault, from_rows))
 
 
 def is_alive(process: psutil.Process) -> bool:

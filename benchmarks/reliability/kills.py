@@ -18,24 +18,25 @@ from benchmarks.reliability.faulty import is_alive
 from benchmarks.reliability.measuring import Cases, Row
 from piper_automl import load
 
-_FOLDERS, _KILLS_IN_A_FOLDER = 10, 5
+_FOLDERS, _KILLS_IN_A_FOLDER = 6, 5
+_SOURCES = {"classification": "sklearn:digits", "regression": "sklearn:diabetes"}
 _SEARCHES = (["--search", "auto"], ["--search", "piper"])
 # Kills fall from the end of the imports to the saving of the model. A call that ends before its kill is made again.
 _BUDGET, _FIRST_MOMENT, _LAST_MOMENT = 4, 1.5, 8
 
 
-def cases() -> Cases:
-    return {f"folder {nth}": partial(_kill_and_finish, nth) for nth in range(_FOLDERS)}
+def cases(problem: str) -> Cases:
+    return {f"folder {nth}": partial(_kill_and_finish, _SOURCES[problem], nth) for nth in range(_FOLDERS)}
 
 
-def _kill_and_finish(nth: int) -> Row:
+def _kill_and_finish(source: str, nth: int) -> Row:
     random, announced, kills, left = Random(nth), set(), 0, 0
-    command = [sys.executable, "-m", "piper_automl", "fit", "sklearn:digits", "--run-dir", "run", "--verbose", "2"]
+    command = [sys.executable, "-m", "piper_automl", "fit", source, "--run-dir", "run", "--verbose", "2"]
     command += ["--time-budget", str(_BUDGET), *_SEARCHES[nth % len(_SEARCHES)]]
     with TemporaryDirectory() as folder:
         while kills < _KILLS_IN_A_FOLDER:
             said, survivors = _call(command, folder, random.uniform(_FIRST_MOMENT, _LAST_MOMENT))
-            announced |= set(re.findall(r"trial (\d+)[^:]*: (\d\.\d{4})", said))
+            announced |= set(re.findall(r"trial (\d+)[^:]*: (-?\d+\.\d{4})", said))
             kills, left = kills + (survivors is not None), left + (survivors or 0)
             if Path(folder, "model.piper").exists():
                 load(Path(folder, "model.piper"))

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 import psutil
 
-from piper_automl import PiperClassifier
+from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.model.file import read_info
 
 Row = dict[str, Any]
 # Each measurement by its name, so that one that is on record need not run again.
 Cases = dict[str, Callable[[], Row]]
+ESTIMATORS = {"classification": PiperClassifier, "regression": PiperRegressor}
 
 
-def timed_fit(model: PiperClassifier, X: Any, y: Any) -> Row:
+def timed_fit(model: PiperClassifier | PiperRegressor, X: Any, y: Any) -> Row:
     with warnings.catch_warnings(record=True, action="always") as heard:
         started = time.monotonic()
         model.fit(X, y)
@@ -36,7 +37,7 @@ def timed_fit(model: PiperClassifier, X: Any, y: Any) -> Row:
     }
 
 
-def rows_used(model: PiperClassifier) -> int:
+def rows_used(model: PiperClassifier | PiperRegressor) -> int:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.piper"))
         return read_info(path).history.rows
@@ -58,6 +59,12 @@ def generated(rows: int, columns: int, classes: int) -> tuple[np.ndarray, np.nda
     X[:, :10] += random.normal(size=(classes, min(columns, 10)))[y] * np.log(classes) / 2
     X[:, 0] *= np.sign(X[:, 1])
     return X, y
+
+
+def generated_for(problem: str, rows: int, columns: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The number to predict is the class's own, with noise."""
+    X, y = generated(rows, columns, classes)
+    return X, y if problem == "classification" else y + np.random.default_rng(1).normal(0, 0.2, rows)
 
 
 @contextmanager

@@ -13,7 +13,9 @@ LEAST_SPEED_UP = 1.8
 _MOST_GROWTH = 12
 
 
-def cases() -> Cases:
+def cases(problem: str) -> Cases:
+    if problem != "classification":  # No regressor's own cost is linear in the columns, as naive Bayes's is.
+        return {}
     growth = {name: partial(in_a_new_process, _grow, *shape) for name, shape in SHAPES.items()}
     return growth | {f"{cores} cores": partial(_same_trials, cores) for cores in (1, 2)}
 
