@@ -15,20 +15,25 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
-from support import DEFAULT, PAPER, credit_table, info_of
+from support import DEFAULT, PAPER, credit_table, engine_on, info_of, pipeline, run_trial
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, Structure, load
+from benchmarks.reliability.faulty import faulty
+from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, PiperWarning, Structure, load
 from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
 from piper_automl.ensemble import assembly
+from piper_automl.ensemble.pool import Pool, thinned
 from piper_automl.ensemble.selection import select_weights
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Proposal
 from piper_automl.portfolio.loading import portfolio_for
 from piper_automl.portfolio.portfolio import KINDS, write_portfolios
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.search import plan
+from piper_automl.search.auto import strategy
 from piper_automl.search.auto.allowance import Allowance
+from piper_automl.search.auto.prices import Prices
 from piper_automl.search.thoroughness import affordable_folds
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.forest import Forest
@@ -319,6 +324,41 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
     model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
     trials = info_of(model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))).history.trials
     assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]
+
+
+def test_boosting_that_time_cut_short_goes_on_after_folds(tmp_path, monkeypatch):
+    monkeypatch.setattr(strategy, "_SHARE_FOR_ROUNDS", 1e-9)
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (plain("LightGBM"), plain("GaussianNB"))))
+    model = PiperClassifier(600, max_trials=5, cv=3, n_jobs=1, portfolio=portfolio, random_state=0).fit(X, y)
+    assert "nth_leg=2" in model.leaderboard_.query("origin == 'promotion'")["pipeline"].item()
+
+
+def test_refits_take_no_time_back_from_a_running_promotion():
+    with engine_on(*TRAIN) as engine:
+        pool, price = Pool(engine, None), [1]
+        pool.add(run_trial(engine, pipeline("e", "GaussianNB")))
+        finishing = assembly.Assembly(engine, pool, lambda *_: price[0], Deadline(100))
+        before = finishing.seconds_needed()
+        finishing.make_way(is_promoting=True)
+        price[0] = 20
+        assert finishing.seconds_needed() == before
+        finishing.make_way(is_promoting=False)
+        assert finishing.seconds_needed() > 20
+
+
+def test_if_nothing_seems_affordable_and_the_cheapest_fails_the_next_is_tried(monkeypatch):
+    monkeypatch.setattr(Allowance, "proposal", lambda *_: None)
+    monkeypatch.setattr(Prices, "of", lambda _, each, rows=None: 1 if "Faulty" in str(each) else 2)
+    with pytest.warns(PiperWarning, match="1 of 2 trials failed"):
+        model = auto(2, operators=[faulty("raises"), "Discriminant"]).fit(*TRAIN)
+    assert "Discriminant" in model.leaderboard_.query("status == 'ok'")["pipeline"].item()
+
+
+def test_selection_on_many_rows_keeps_a_rare_class_whole_and_each_class_at_its_weight():
+    strata = np.random.default_rng(0).choice(3, 200_000, p=[0.8, 0.1995, 0.0005])
+    kept, stands_for = thinned(np.arange(len(strata)), strata)
+    assert len(kept) < 25_000 and set(np.flatnonzero(strata == 2)) <= set(kept)
+    assert np.bincount(strata[kept], stands_for) == pytest.approx(np.bincount(strata))
 
 
 def log_losses(of_true_class):

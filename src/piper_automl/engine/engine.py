@@ -95,6 +95,10 @@ class Engine:
         return self._cache.is_overfull
 
     @property
+    def bytes_in_store(self) -> int:
+        return self.bytes_of_table + self._cache.bytes
+
+    @property
     def running(self) -> int:
         return len(self._running)
 

@@ -1,5 +1,6 @@
 """Turning the pool's ensemble into one fitted pipeline, and the time to set aside for that."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -29,7 +30,8 @@ from piper_automl.validation.folds import FoldPlan, refit_plan
 
 _SHARE_FOR_REFITS = 0.38
 _MARGIN_ON_REFITS = 1.1
-_SECONDS_TO_BLEND = 0.05
+# Blending copies each member's predictions, and calibrating passes over them a few more times.
+_SECONDS_TO_BLEND, _SECONDS_A_PREDICTION, _PASSES_TO_CALIBRATE = 0.05, 1.5e-8, 3
 
 
 class Assembly:
@@ -38,14 +40,19 @@ class Assembly:
     ) -> None:
         self._engine, self._pool, self._price_of_refit, self._deadline = engine, pool, price_of_refit, deadline
         self._table = engine.table
+        self._most_for_refits = math.inf
 
     def seconds_needed(self) -> float:
-        if not self._pool.weights:
-            return seconds_to_finish(self._engine, self._deadline.budget)
-        members = list(self._pool.weights)
-        refits = self.planned_refits()
-        blending = _SECONDS_TO_BLEND + seconds_to_assess(self._engine)
-        return blending + self._makespan(list(refits.values())) + self._seconds_after_refits(members)
+        members, predictions = list(self._pool.weights), len(self._engine.validation.rows) * self._table.problem.outputs
+        blending = _SECONDS_A_PREDICTION * predictions * (len(members) + _PASSES_TO_CALIBRATE)
+        if not members:
+            return blending + seconds_to_finish(self._engine, self._deadline.budget)
+        blending += _SECONDS_TO_BLEND + seconds_to_assess(self._engine)
+        return blending + self._seconds_for_refits() + self._seconds_after_refits(members)
+
+    def make_way(self, is_promoting: bool) -> None:
+        """A promotion is given the time that is left, so the refits of later members must not take that back."""
+        self._most_for_refits = self._seconds_for_refits() if is_promoting else math.inf
 
     def planned_refits(self) -> dict[Member, float]:
         return self._refits(list(self._pool.weights), _SHARE_FOR_REFITS * self._deadline.budget)
@@ -103,6 +110,9 @@ class Assembly:
             if self._makespan([*refits.values(), price]) <= seconds:
                 refits[member] = price
         return refits
+
+    def _seconds_for_refits(self) -> float:
+        return min(self._makespan(list(self.planned_refits().values())), self._most_for_refits)
 
     def _gains_from_refit(self, member: Member) -> bool:
         """After folds, one model on all rows is quicker to ask than their mean, and for most operators as good."""

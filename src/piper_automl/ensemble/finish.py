@@ -22,7 +22,7 @@ _FALLBACK_ROWS = 1000
 _FALLBACK_SECONDS = 0.15
 # A slow machine's pace of reading fitted nodes back.
 _BYTES_PER_SECOND = 2e8
-_BYTES_FREED_PER_SECOND = 2e9
+_BYTES_FREED_PER_SECOND = 3e9
 
 
 def seconds_to_finish(engine: Engine, budget: float) -> float:
@@ -103,7 +103,7 @@ def report_failures(trials: list[Trial]) -> None:
 
 def seconds_to_close(engine: Engine, budget: float) -> float:
     """Killing the workers and deleting the store, which grow with the table and with the time spent."""
-    return 0.1 + min(0.02 * budget, 2) + engine.bytes_of_table / _BYTES_FREED_PER_SECOND
+    return 0.1 + min(0.02 * budget, 2) + engine.bytes_in_store / _BYTES_FREED_PER_SECOND
 
 
 def seconds_to_read(engine: Engine, best: Trial) -> float:

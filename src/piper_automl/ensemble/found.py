@@ -16,7 +16,7 @@ from piper_automl.problems.scoring import Assessment
 class Found:
     """The chosen trial, how it did in validation, and the number and weight of each trial in an ensemble.
 
-    `validated` has the table's validation rows, and the predictions for them.
+    `validated` has the table's validation rows, and the predictions for them. `size` is the pipeline's bytes.
     """
 
     trial: Trial
@@ -25,6 +25,7 @@ class Found:
     decision: Decision = PLAIN_DECISION
     members: tuple[tuple[int, float], ...] = ()
     validated: tuple[np.ndarray, np.ndarray] | None = None
+    size: int = 0
     choices: tuple[Choice, ...] = ()
 
     @classmethod
@@ -37,9 +38,9 @@ class Found:
         if timeline := engine.table.timeline:
             validation = replace(validation, period=timeline.period(rows))
         score = trial.score if decision == PLAIN_DECISION else validation.scores[scorer.name]
-        return cls(
-            replace(trial, score=score), pipeline, validation, decision, ((trial.number, 1.0),), (rows, predictions)
-        )
+        size = sum(engine.runner.store.size(node.fitted_key) for node in pipeline.nodes)
+        members = ((trial.number, 1.0),)
+        return cls(replace(trial, score=score), pipeline, validation, decision, members, (rows, predictions), size)
 
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)

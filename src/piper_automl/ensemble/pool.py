@@ -30,6 +30,14 @@ def family_of(pipeline: Pipeline) -> str:
     return pipeline.steps[-1].operator
 
 
+def thinned(positions: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those to select on, and how many each stands for. A rare class may hold most of the loss, so it stays whole."""
+    _, own, counts = np.unique(strata[positions], return_inverse=True, return_counts=True)
+    strides = 1 + np.minimum(len(positions), counts * len(counts)) // _MOST_ROWS
+    kept = np.sort(np.concatenate([np.flatnonzero(own == nth)[::stride] for nth, stride in enumerate(strides)]))
+    return positions[kept], (counts / np.bincount(own[kept]))[own[kept]]
+
+
 class Pool:
     """It keeps the nodes of its members in the store. `weights` is the ensemble, the heaviest member first."""
 
@@ -40,9 +48,9 @@ class Pool:
         self._engine = engine
         self._max_members = max_members
         self._problem, weights = engine.validation.problem, engine.validation.teaching_weights
-        self._positions = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
-        self._target = engine.validation.target[self._positions]
-        self._row_weights = (weights[self._positions] / weights[self._positions].sum()).astype(np.float32)
+        self._positions, stands_for = thinned(np.flatnonzero(weights), engine.table.strata[engine.validation.rows])
+        self._target, weights = engine.validation.target[self._positions], weights[self._positions] * stands_for
+        self._row_weights = (weights / weights.sum()).astype(np.float32)
         for trial in engine.inherited.members:
             self._admit(trial)
         if self.members:

@@ -53,6 +53,8 @@ from piper_automl.validation.table import Table
 _SHARE_TO_PREDICT = 0.25
 # For the intervals and the columns' importance.
 _SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE = 0.015, 2
+# A model's first prediction parses its trees, and cannot be interrupted.
+_BYTES_READIED_PER_SECOND = 5e7
 
 
 class PiperEstimator(Insights, Shipping, BaseEstimator):
@@ -245,6 +247,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             model = replace(model, info=replace(model.info, holdout=holdout))
         if found.validated:
             model = with_scores(model, table, *found.validated, deadline)
+        if deadline.remaining < found.size / _BYTES_READIED_PER_SECOND:
+            return model
         return with_importance_of_fit(model, table, deadline, worker_count(self.n_jobs))
 
     def _adopt(self, model: Model) -> Self:

@@ -44,17 +44,18 @@ class TrialLoop:
         self._window = max(engine.workers.count + 1, 0 if deadline.is_set else _REPEATABLE_WINDOW)
         self._reserve: float | None = None
 
-    def open_with(self, pipeline: Pipeline, rows: int | None = None) -> bool:
-        """Start a trial that no optimizer asked for. It may take all the time that there is."""
+    def open_with(self, pipeline: Pipeline, rows: int | None = None, seconds: float = math.inf) -> bool:
+        """Start a trial that no optimizer asked for. It is not killed while there is time."""
         proposal = Proposal(pipeline, rows)
         if starts := self.can_go_on and self._proposal_cache.admit(proposal):
-            self._submit(proposal, timeout=math.inf)
+            self._submit(proposal, math.inf, seconds)
         return starts
 
     def repeat_inherited(self) -> list[Proposal]:
-        """Start the trials of earlier calls that have to be run again."""
-        proposals = (Proposal(trial.pipeline, trial.rows) for trial in self.engine.inherited.to_repeat)
-        return [each for each in proposals if self.open_with(each.pipeline, each.rows)]
+        """Start the trials of earlier calls that have to be run again. Their rounds share the time."""
+        proposals = [Proposal(trial.pipeline, trial.rows) for trial in self.engine.inherited.to_repeat]
+        seconds = _SHARE_FOR_BOOSTING * self.seconds_left * self.engine.workers.count / max(len(proposals), 1)
+        return [each for each in proposals if self.open_with(each.pipeline, each.rows, seconds)]
 
     def start_next(
         self,

@@ -20,8 +20,8 @@ from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_ra
 _FIRST_PLACE, _SPACING = 16, 3
 # The members of the first few trials are seldom worth building on.
 _TRIALS_BEFORE_OFFSPRING = 6
-# The record has few pipelines that are as like another as offspring are like their parent. In fits of the panel's
-# tables, they gained this share of what the forest expected.
+# The record has few pipelines as alike as offspring and their parent, so offspring gain about this share of what the
+# forest expects.
 _TRUST_IN_OFFSPRING = 0.3
 _GROWTH_A_RATING = 1.5
 # A rating with new offspring can take this long, and cannot be interrupted.

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from statistics import fmean
 
 from piper_automl.engine.engine import Engine
@@ -16,6 +17,8 @@ from piper_automl.validation.folds import FoldPlan
 SECONDS_A_TRIAL = 0.01
 _SECONDS_TO_TELL_A_PACE = 0.05
 _SHARE_OF_ROUNDS = 0.45
+# The cost model learned on folds that train on about so many rows for each that they validate on.
+_TRAINING_ROWS_A_VALIDATED_ROW = 4
 
 
 class Prices:
@@ -63,6 +66,7 @@ class Prices:
 
     def learn(self, trial: Trial) -> None:
         runner, predicted = self._engine.runner, self._predicted(trial.pipeline, trial.rows)
+        self._paid -= {node.key for node in predicted if not runner.has(node)}
         if trial.status == "ok":
             plans = len(runner.fold_plans_of(trial.pipeline, trial.rows))
             taken = {node: runner.store.get(node.cost_key) * plans for node in predicted if node.key not in self._known}
@@ -86,10 +90,9 @@ class Prices:
     def _predicted(self, pipeline: Pipeline, rows: int | None) -> dict[Node, float]:
         if (pipeline, rows) not in self._predictions:
             nodes = self._engine.graph(pipeline, self._engine.fold_plan_of(pipeline, rows))
-            works = work_of(
-                nodes,
-                Size.of(self._table, self._engine.runner.fold_plans_of(pipeline, rows)),
-                self._engine.runner.catalogue,
-            )
+            size = Size.of(self._table, self._engine.runner.fold_plans_of(pipeline, rows))
+            # A small sample is still validated on all rows.
+            fewest = len(self._engine.validation.rows) // (size.fits * _TRAINING_ROWS_A_VALIDATED_ROW)
+            works = work_of(nodes, replace(size, rows=max(size.rows, fewest)), self._engine.runner.catalogue)
             self._predictions[pipeline, rows] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
         return self._predictions[pipeline, rows]

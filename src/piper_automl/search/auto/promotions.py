@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Collection
 
+from piper_automl.engine.engine import Engine
 from piper_automl.ensemble.pool import Member, Pool
-from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import LEG, Pipeline
 from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.search.auto.allowance import Allowance
@@ -14,15 +14,15 @@ _LEAST_GAIN_FROM_ROWS = 0.003
 
 
 class Promotions:
-    """Offers a heavy member more rows, or more rounds if time cut it short, unless the final fit will give it all rows.
+    """Offers a heavy member more rows, or more rounds if time cut it short, unless the final fit will add rows to it.
 
     Rows come before variety, unless they have been seen not to pay.
     """
 
     def __init__(
-        self, allowance: Allowance, pool: Pool, catalogue: Catalogue, planned_refits: Callable[[], Collection[Member]]
+        self, allowance: Allowance, pool: Pool, engine: Engine, planned_refits: Callable[[], Collection[Member]]
     ) -> None:
-        self._allowance, self._pool, self._catalogue, self._planned_refits = allowance, pool, catalogue, planned_refits
+        self._allowance, self._pool, self._engine, self._planned_refits = allowance, pool, engine, planned_refits
         self._promoted: set[tuple[Pipeline, int | None]] = set()
 
     def ask(self) -> Proposal | None:
@@ -30,7 +30,8 @@ class Promotions:
             trial = member.trial
             if weight < _WEIGHT_FOR_PROMOTION or (trial.pipeline, trial.rows) in self._promoted:
                 continue
-            may_gain = (trial.rows or trial.was_cut_short) and member not in self._planned_refits()
+            lacks_rows = len(self._engine.fold_plan_of(trial.pipeline, trial.rows).held)
+            may_gain = (trial.rows or trial.was_cut_short) and not (lacks_rows and member in self._planned_refits())
             if may_gain and (proposal := self._next_for(member)):
                 self._promoted.add((trial.pipeline, trial.rows))
                 return proposal
@@ -41,7 +42,7 @@ class Promotions:
 
     def _next_for(self, member: Member) -> Proposal | None:
         pipeline, rows, last = member.pipeline, member.trial.rows, member.pipeline.steps[-1]
-        has_rounds = self._catalogue[last.operator].has_rounds
+        has_rounds = self._engine.runner.catalogue[last.operator].has_rounds
         next_leg = pipeline.at_leg(last.count(LEG, 1) + 1)
         can_go_on = has_rounds and member.trial.was_cut_short and self._allowance.has_time_to_go_on(member.trial)
         more_rounds = Proposal(next_leg, rows) if can_go_on else None

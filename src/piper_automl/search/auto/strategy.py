@@ -42,9 +42,9 @@ class Strategy:
         earlier = trials.engine.folder.choices if trials.engine.folder else {}
         self.choices = {each.number: earlier[each.number] for each in trials.earlier if each.number in earlier}
         self._table, self._plan, self._auto = trials.engine.table, plan, auto
-        self._trials, self._pool, self._prices = trials, pool, prices
+        self._trials, self._pool, self._prices, self._assembly = trials, pool, prices, assembly
         self._allowance = Allowance(trials, pool, prices)
-        self._promotions = Promotions(self._allowance, pool, plan.setup.catalogue, assembly.planned_refits)
+        self._promotions = Promotions(self._allowance, pool, trials.engine, assembly.planned_refits)
         self._started, self._since_gain, self._loss_at_gain = len(trials.earlier), 0, math.inf
         self._running: dict[tuple[Pipeline, int | None], tuple[float, str]] = {}
         self._optimizer: Optimizer | None = None
@@ -94,6 +94,7 @@ class Strategy:
             return False
         if proposal := trials.start_next(self._promotions, math.inf):
             self._note(proposal, "promotion")
+            self._assembly.make_way(is_promoting=True)
             return True
         timeout, seconds = _SHARE_TO_KILL_AT * trials.deadline.budget, _SHARE_FOR_ROUNDS * trials.deadline.budget
         sources = [self._optimizer, self._frontier][:: 1 if self._owed_to_optimizer >= 0 else -1]
@@ -103,9 +104,12 @@ class Strategy:
                 price = self._note(proposal, "optimizer" if is_own else self._frontier.taken[proposal.pipeline].origin)
                 self._owed_to_optimizer += price * (_SHARE_FOR_AN_OPTIMIZER - is_own)
                 return True
-        if self._started:
+        if self._pool.members or trials.engine.running:
             return False
-        least = self._allowance.least(list(self._pipelines))
+        tried = {each.pipeline for each in trials.engine.journal.trials if each.status != "outdated"}
+        if not (untried := [each for each in self._pipelines if each not in tried]):
+            return False
+        least = self._allowance.least(untried)
         if has_started := trials.open_with(least.pipeline, least.rows):
             self._note(least, "opening")
         return has_started
@@ -119,6 +123,8 @@ class Strategy:
 
     def _absorb(self, trial: Trial) -> None:
         _, origin = self._running.pop((trial.pipeline, trial.rows))
+        if all(each != "promotion" for _, each in self._running.values()):
+            self._assembly.make_way(is_promoting=False)
         if self._trials.deadline.is_set:
             self._prices.learn(trial)
         gain = self._pool.add(trial) if trial.status == "ok" else 0
