@@ -108,7 +108,6 @@ stages:
     deps:
       - data/record
       - src/piper_automl/portfolio/costs.py
-      - src/piper_automl/search/auto/prices.py
       - src/piper_automl/ensemble/selection.py
       - src/piper_automl/stages/portfolio.py
       - src/piper_automl/stages/record/candidates.txt

@@ -31,7 +31,7 @@ from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio
 from piper_automl.tables.sources import read_source
 
 RESULTS = Path(__file__).with_name("results") / "set-aside"
-# Drawn at random from the tables outside the panel that were yet to be recorded.
+# Drawn at random from tables outside the panel that had no part in the surrogate's design.
 SET_ASIDE = (
     *("anneal", "arrival_delays", "basket_fraud", "cps88wages", "cpu_act", "doctor_visits", "energy_efficiency"),
     *("food_inspections", "grant_applications", "hill-valley", "late_shipments", "mozilla4", "PhishingWebsites"),

@@ -1,1 +1,1 @@
-"""PIPER and its peers on the tables that we work on, by the loss on rows that none of them saw."""
+"""PIPER and its peers on the tables of tables.csv, by the loss on rows that none of them saw."""

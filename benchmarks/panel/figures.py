@@ -101,25 +101,26 @@ def comparisons() -> list[Comparison]:
         Comparison("10 s against the best plain peer, numbers", ratios(ten, plain, "rows > 0"), least_share=0.9),
         Comparison("60 s against a default forest, business numbers", ratios(minute, losses("forest"), "business")),
     ]
-    for budget, earlier in ((10, ten), (60, minute)):
-        by_table = ratios(losses("piper-frontier", budget), earlier, "in_panel")
+    # The default strategy before the frontier, which gave fixed shares of the time to its sources of steps.
+    for budget, own in ((10, ten), (60, minute)):
+        by_table = ratios(own, losses("piper-fixed-shares", budget), "in_panel")
         found.append(Comparison(f"The frontier against fixed shares at {budget} s, panel", by_table, LEVEL))
     return [each for each in found if len(each.ratios)]
 
 
 def main() -> None:
     found, lightgbm = comparisons(), against_lightgbm()
-    ours = pd.concat([*(pd.read_csv(path) for path in sorted(RESULTS.glob("piper*.csv"))), lightgbm])
+    ours = pd.concat([*(pd.read_csv(RESULTS / f"{each}.csv") for each in ("piper", "piper-without-makers")), lightgbm])
     late = int((ours["seconds"] > ours["budget"]).sum())
     systems = {f"PIPER {budget} s": runs("piper", budget) for budget in (10, 60, 300)}
     systems |= {"No makers 10 s": runs("piper-without-makers", 10), "CatBoost": runs("catboost")}
     systems |= {each: runs(each, 60) for each in PRESETS}
     by_table = pd.DataFrame({name: own["loss"].groupby("table").mean() for name, own in systems.items()})
-    busy = pd.read_csv(RESULTS / "piper-frontier.csv")["busy"]
+    busy = pd.read_csv(RESULTS / "piper.csv")["busy"]
     parts = [
         pd.DataFrame([each.row() for each in found]).to_markdown(index=False),
         f"{late} of PIPER's {len(ours)} fits were late. "
-        f"With the frontier, workers were {busy.mean():.0%} busy, and at least {busy.min():.0%}.",
+        f"Workers were {busy.mean():.0%} busy, and at least {busy.min():.0%}.",
         by_table.map(lambda loss: "" if np.isnan(loss) else f"{loss:.5g}").to_markdown(disable_numparse=True),
         lightgbm.drop(columns="classes").round(4).to_markdown(index=False),
     ]

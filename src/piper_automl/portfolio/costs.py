@@ -14,6 +14,8 @@ from piper_automl.tables.features import SKETCH_WIDTH, Block
 from piper_automl.validation.folds import INNER_FOLDS, FoldPlan
 from piper_automl.validation.table import Table
 
+# Scoring, and the way to a worker and back.
+SECONDS_A_TRIAL = 0.01
 # The rows, width and outputs that logarithms are centred on.
 _TYPICAL = (1500, 30, 3)
 # For an operator that was never measured: seconds for each row, column and output.

@@ -10,11 +10,9 @@ from piper_automl.engine.graph import Node
 from piper_automl.engine.journal import Trial
 from piper_automl.ensemble.finish import growth_of_rounds
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.costs import CostModel, Size, work_of
+from piper_automl.portfolio.costs import SECONDS_A_TRIAL, CostModel, Size, work_of
 from piper_automl.validation.folds import FoldPlan
 
-# Scoring, and the way to a worker and back.
-SECONDS_A_TRIAL = 0.01
 _SECONDS_TO_TELL_A_PACE = 0.05
 _SHARE_OF_ROUNDS = 0.45
 # The cost model learned on folds that train on about so many rows for each that they validate on.

@@ -6,9 +6,8 @@ import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.portfolio.branches import suited
-from piper_automl.portfolio.costs import CostModel, work_by_node
+from piper_automl.portfolio.costs import SECONDS_A_TRIAL, CostModel, work_by_node
 from piper_automl.problems.problem import Problem
-from piper_automl.search.auto.prices import SECONDS_A_TRIAL
 from piper_automl.stages.record.recording import Recording
 
 # A newcomer's gain is that at the best of these weights.
