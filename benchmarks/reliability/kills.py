@@ -26,12 +26,13 @@ _BUDGET, _FIRST_MOMENT, _LAST_MOMENT = 4, 1.5, 8
 
 
 def cases(problem: str) -> Cases:
-    return {f"folder {nth}": partial(_kill_and_finish, _SOURCES[problem], nth) for nth in range(_FOLDERS)}
+    return {f"folder {nth}": partial(_kill_and_finish, problem, nth) for nth in range(_FOLDERS)}
 
 
-def _kill_and_finish(source: str, nth: int) -> Row:
+def _kill_and_finish(problem: str, nth: int) -> Row:
     random, announced, kills, left = Random(nth), set(), 0, 0
-    command = [sys.executable, "-m", "piper_automl", "fit", source, "--run-dir", "run", "--verbose", "2"]
+    command = [sys.executable, "-m", "piper_automl", "fit", _SOURCES[problem], "--problem", problem]
+    command += ["--run-dir", "run", "--verbose", "2"]
     command += ["--time-budget", str(_BUDGET), *_SEARCHES[nth % len(_SEARCHES)]]
     with TemporaryDirectory() as folder:
         while kills < _KILLS_IN_A_FOLDER:
