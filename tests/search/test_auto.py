@@ -346,6 +346,17 @@ def test_refits_take_no_time_back_from_a_running_promotion():
         assert finishing.seconds_needed() > 20
 
 
+def test_prices_learn_from_a_trial_whose_equal_was_priced_with_a_fraction():
+    with engine_on(*TRAIN) as engine:
+        prices, (priced, tried) = (
+            Prices(engine, PACKAGED.costs),
+            [pipeline("e", ("LogisticRegression", {"C": C})) for C in (2.0, 2)],
+        )
+        before = prices.of(priced)
+        prices.learn(run_trial(engine, tried))
+        assert priced == tried and prices.of(priced) != before
+
+
 def test_if_nothing_seems_affordable_and_the_cheapest_fails_the_next_is_tried(monkeypatch):
     monkeypatch.setattr(Allowance, "proposal", lambda *_: None)
     monkeypatch.setattr(Prices, "of", lambda _, each, rows=None: 1 if "Faulty" in str(each) else 2)

@@ -31,7 +31,7 @@ class Prices:
         self._log_errors: dict[str, list[float]] = defaultdict(list)
         self._paces: dict[str, float] = {}
         self.usual_pace = 1.0
-        self._predictions: dict[tuple[Pipeline, int | None], dict[Node, float]] = {}
+        self._predictions: dict[tuple[str, int | None], dict[Node, float]] = {}
 
     def of(self, pipeline: Pipeline, rows: int | None = None) -> float:
         """The seconds for the nodes that no earlier trial has."""
@@ -86,11 +86,12 @@ class Prices:
         }
 
     def _predicted(self, pipeline: Pipeline, rows: int | None) -> dict[Node, float]:
-        if (pipeline, rows) not in self._predictions:
+        # A pipeline with a parameter of 1 equals one with 1.0, and has other nodes.
+        if (key := (repr(pipeline), rows)) not in self._predictions:
             nodes = self._engine.graph(pipeline, self._engine.fold_plan_of(pipeline, rows))
             size = Size.of(self._table, self._engine.runner.fold_plans_of(pipeline, rows))
             # A small sample is still validated on all rows.
             fewest = len(self._engine.validation.rows) // (size.fits * _TRAINING_ROWS_A_VALIDATED_ROW)
             works = work_of(nodes, replace(size, rows=max(size.rows, fewest)), self._engine.runner.catalogue)
-            self._predictions[pipeline, rows] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
-        return self._predictions[pipeline, rows]
+            self._predictions[key] = dict(zip(nodes, map(self._costs.seconds, works), strict=True))
+        return self._predictions[key]
