@@ -102,9 +102,12 @@ def comparisons() -> list[Comparison]:
         Comparison("60 s against a default forest, business numbers", ratios(minute, losses("forest"), "business")),
     ]
     # The default strategy before the frontier, which gave fixed shares of the time to its sources of steps.
+    shares = {budget: losses("piper-fixed-shares", budget) for budget in (10, 60, 300)}
     for budget, own in ((10, ten), (60, minute)):
-        by_table = ratios(own, losses("piper-fixed-shares", budget), "in_panel")
-        found.append(Comparison(f"The frontier against fixed shares at {budget} s, panel", by_table, LEVEL))
+        name = f"The frontier against fixed shares at {budget} s"
+        found.append(Comparison(f"{name}, panel", ratios(own, shares[budget], "in_panel"), LEVEL))
+        found.append(Comparison(f"{name}, other tables", ratios(own, shares[budget], "not in_panel")))
+    found.append(Comparison("300 s against 60 s, with fixed shares", ratios(shares[300], shares[60], large), 1))
     return [each for each in found if len(each.ratios)]
 
 

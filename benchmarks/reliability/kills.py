@@ -17,6 +17,7 @@ import psutil
 from benchmarks.reliability.faulty import is_alive
 from benchmarks.reliability.measuring import Cases, Row
 from piper_automl import load
+from piper_automl.errors import figure
 
 _FOLDERS, _KILLS_IN_A_FOLDER = 6, 5
 _SOURCES = {"classification": "sklearn:digits", "regression": "sklearn:diabetes"}
@@ -37,18 +38,19 @@ def _kill_and_finish(problem: str, nth: int) -> Row:
     with TemporaryDirectory() as folder:
         while kills < _KILLS_IN_A_FOLDER:
             said, survivors = _call(command, folder, random.uniform(_FIRST_MOMENT, _LAST_MOMENT))
-            announced |= set(re.findall(r"trial (\d+)[^:]*: (-?\d+\.\d{4})", said))
+            announced |= set(re.findall(r"trial (\d+)[^:]*: (-?[\d.]+)", said))
             kills, left = kills + (survivors is not None), left + (survivors or 0)
             if Path(folder, "model.piper").exists():
                 load(Path(folder, "model.piper"))
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         trials, model = _trials(Path(folder, "run")), load(Path(folder, "model.piper"))
     trials = [each for each in trials if each["status"] == "ok"]
-    finished = [str((each["structure"], each["steps"], each["rows"])) for each in trials]
+    # A later call is meant to fit again what an earlier one's deadline cut short.
+    finished = [str((each["structure"], each["steps"], each["rows"])) for each in trials if not each["was_cut_short"]]
     return {
         "kills": kills,
         "announced": len(announced),
-        "lost": len(announced - {(str(each["number"]), f"{each['score']:.4f}") for each in trials}),
+        "lost": len(announced - {(str(each["number"]), figure(each["score"])) for each in trials}),
         "repeated": len(finished) - len(set(finished)),
         "processes_left": left,
         "score": model.best_score_,
