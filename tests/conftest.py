@@ -1,6 +1,7 @@
 import gc
 import os
 import runpy
+import sys
 
 import pytest
 from hypothesis import settings
@@ -31,6 +32,15 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """By now every library is imported, and the collector need not walk through them again."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _forget_the_mlflow_store():
+    """A stage points its whole process at a store, which later tests and their subprocesses would inherit."""
+    yield
+    os.environ.pop("MLFLOW_EXPERIMENT_ID", None)
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)
 
 
 @pytest.fixture(scope="session")

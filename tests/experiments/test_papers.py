@@ -48,17 +48,10 @@ def test_a_report_is_logged_once(tmp_path, monkeypatch):
     for run in made_up_runs():
         ledger.add(run)
     runs = Ledger(tmp_path / "out/runs.jsonl").matching([0, 1, 2], ["random", "quick"], 2, 64)
-    try:
-        for _ in range(2):
-            report(
-                Experiment("made-up", Scale((0, 1, 2), 64, 2), tmp_path / "out", False),
-                Comparison(runs, 6, 1),
-                "error",
-                {},
-            )
-        logged = mlflow.search_runs(experiment_names=["made-up"]).set_index("params.system")
-    finally:
-        mlflow.set_tracking_uri(None)
+    experiment = Experiment("made-up", Scale((0, 1, 2), 64, 2), tmp_path / "out", False)
+    for _ in range(2):
+        report(experiment, Comparison(runs, 6, 1), "error", {})
+    logged = mlflow.search_runs(experiment_names=["made-up"]).set_index("params.system")
     assert len(logged) == 2 and logged.loc["quick", "metrics.test_loss"] == pytest.approx(0.22)
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"ranks.png", "test.png", "tables.md"}
 

@@ -16,7 +16,14 @@ from piper_automl import load
 FIT = [sys.executable, "-m", "piper_automl", "fit", "sklearn:iris", "--operators", "Discriminant", "--verbose", "2"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+@pytest.fixture(params=[signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def number(request):
+    """A signal that is not ignored, as it would be in tests that run under `nohup`."""
+    before = signal.signal(request.param, signal.SIG_DFL)
+    yield request.param
+    signal.signal(request.param, before)
+
+
 def test_the_command_saves_its_model_and_then_ends_by_the_signal(tmp_path, number):
     command, settings = [*FIT, "--time-budget", "600"], environment(TMPDIR=str(tmp_path))
     with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.PIPE, text=True) as process:
