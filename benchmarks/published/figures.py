@@ -55,7 +55,7 @@ def timekeeping(runs: pd.DataFrame) -> pd.DataFrame:
     for entry in ENTRIES:
         own = _runs_of(runs, entry)
         lines[entry.label] = {
-            "Fits": f"{len(own)} of {entry.folds * len(DATASETS)}",
+            "Fits": f"{len(own)} of {len(entry.folds) * len(DATASETS)}",
             "No answer": own["loss"].isna().sum(),
             "Late": (own["seconds"] > entry.budget).sum() if entry.budget else "",
             "Median seconds": round(own["seconds"].median(), 1),

@@ -21,19 +21,19 @@ COLUMNS = [*KEY, "seconds", "loss", "validation", "busy", "failure"]
 
 @dataclass(frozen=True)
 class Entry:
-    """One of the panel's systems on the first `folds`. With a budget of 0 it runs to its end."""
+    """One of the panel's systems on some `folds`. With a budget of 0 it runs to its end."""
 
     label: str
     system: str
     budget: int
-    folds: int
+    folds: range
 
 
-MINUTE = Entry("PIPER, 60 s", "piper", 60, 5)
-TEN_SECONDS = Entry("PIPER, 10 s", "piper", 10, FOLDS)
+MINUTE = Entry("PIPER, 60 s", "piper", 60, range(5))
+TEN_SECONDS = Entry("PIPER, 10 s", "piper", 10, range(FOLDS))
 # In a minute on two cores, its default preset beats its strongest.
-AUTOGLUON = Entry("AutoGluon, 60 s", "autogluon-default", 60, 2)
-FOREST = Entry("Default forest", "forest", 0, FOLDS)
+AUTOGLUON = Entry("AutoGluon, 60 s", "autogluon-default", 60, range(1, 3))
+FOREST = Entry("Default forest", "forest", 0, range(FOLDS))
 ENTRIES = (MINUTE, TEN_SECONDS, AUTOGLUON, FOREST)
 
 Fit = tuple[str, int, Entry]
@@ -49,7 +49,7 @@ def missing(path: Path, systems: Collection[str], folds: int) -> list[Fit]:
     return [
         (name, fold, entry)
         for fold, name, entry in product(range(folds), DATASETS.index, ENTRIES)
-        if entry.system in systems and fold < entry.folds and (name, fold, entry.system, entry.budget) not in done
+        if entry.system in systems and fold in entry.folds and (name, fold, entry.system, entry.budget) not in done
     ]
 
 
