@@ -103,6 +103,15 @@ def test_it_opens_with_the_verdict_and_honours_a_rule_that_was_set_after_the_fit
     assert "'age' is unlike the training rows" in page.inner_text("#cautions")
 
 
+def test_plots_side_by_side_are_level_though_one_caption_is_longer(report, tmp_path):
+    X, y = credit_table()
+    quick(operators="GaussianNB").fit(X, y.replace("good", "paid back in full, " * 5 + "on time")).save(tmp_path / "m")
+    page = report(tmp_path / "m")
+    page.set_viewport_size({"width": 1200, "height": 800})
+    left, right = (page.get_by_label(name, exact=True).bounding_box() for name in ("Precision and recall", "Cost"))
+    assert left["x"] < right["x"] and left["y"] == pytest.approx(right["y"], abs=1)
+
+
 def test_many_classes_are_taken_together_without_losing_a_row(report, tmp_path):
     y = np.arange(300) % 20
     quick(operators="GaussianNB").fit(np.random.default_rng(0).normal(y[:, None], 1, (300, 2)), y).save(tmp_path / "m")
