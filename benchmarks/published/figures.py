@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarks.datasets import BENCH
 from benchmarks.panel.figures import FLOOR, LEVEL
 from benchmarks.published.datasets import DATASETS
-from benchmarks.published.runs import AUTOGLUON, ENTRIES, MINUTE, TEN_SECONDS, Entry
+from benchmarks.published.runs import AUTOGLUON, ENTRIES, FOREST, MINUTE, TEN_SECONDS, Entry
 
 KINDS = {"classification": "Classes", "regression": "Numbers"}
 _CAUTION = (
@@ -33,6 +33,12 @@ def against_minute(runs: pd.DataFrame) -> pd.DataFrame:
         paired = pd.DataFrame({"ours": _losses(runs, entry), "theirs": theirs}).dropna().groupby("dataset").mean()
         ratios[entry.label] = _ratios(paired["ours"], paired["theirs"])
     return pd.DataFrame(ratios)
+
+
+def on_the_minutes_folds(runs: pd.DataFrame) -> pd.DataFrame:
+    """The entries that cover all folds, on those of PIPER's minute alone. What they gain there is those folds' luck."""
+    shared = runs.merge(_runs_of(runs, MINUTE)[["dataset", "fold"]])
+    return against_published(shared)[[TEN_SECONDS.label, FOREST.label]]
 
 
 def summary(ratios: pd.DataFrame) -> pd.DataFrame:
@@ -67,6 +73,7 @@ def timekeeping(runs: pd.DataFrame) -> pd.DataFrame:
 def as_markdown(runs: pd.DataFrame) -> str:
     tables = {
         "Against AutoGluon's published four hours": summary(against_published(runs)),
+        "The same, on the folds of PIPER's minute alone": summary(on_the_minutes_folds(runs)),
         "Against AutoGluon's minute, on the same folds and cores": summary(against_minute(runs)),
         **{
             f"The worst five of {each.label}, against four hours": worst_five(runs, each)

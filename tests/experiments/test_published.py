@@ -43,6 +43,7 @@ def test_ratios_are_of_mean_losses_on_shared_folds_and_only_our_failure_decides_
     times_published = {
         ("boston", runs.MINUTE): [0.5, 1.5, 1.03],
         ("boston", runs.AUTOGLUON): [2, np.nan],
+        ("boston", runs.FOREST): [1, 2, 3, 10],
         ("quake", runs.MINUTE): [1, np.nan],
         ("tecator", runs.MINUTE): [1.03],
         ("kc1", runs.MINUTE): [0],
@@ -61,6 +62,8 @@ def test_ratios_are_of_mean_losses_on_shared_folds_and_only_our_failure_decides_
         "1.030; 1 of 3 (33%)",
     ]
     assert figures.against_minute(made_up)[ours].to_dict() == {"boston": 0.25}
+    assert ratios[runs.FOREST.label]["boston"] == pytest.approx(4)
+    assert figures.on_the_minutes_folds(made_up)[runs.FOREST.label]["boston"] == pytest.approx(2)
     assert figures.worst_five(made_up, runs.MINUTE).index[:3].tolist() == ["quake", "tecator", "boston"]
     assert figures.timekeeping(made_up).loc[ours, ["Late", "No answer"]].tolist() == [1, 1]
     plot.draw(ratios, tmp_path / "ratios.png")
