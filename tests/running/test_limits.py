@@ -167,6 +167,15 @@ def test_a_damaged_file_is_read_or_refused_and_raises_nothing_else(tmp_path, nam
     assert refused > rounds / 2
 
 
+@pytest.mark.parametrize("rows", ['""', "0", "[]"])
+def test_a_run_folder_whose_trial_has_no_number_of_rows_is_refused(credit, tmp_path, rows):
+    shutil.unpack_archive(DATA / "run-v1.zip", tmp_path)
+    path = tmp_path / "trials.jsonl"
+    path.write_text(path.read_text().replace('"rows":null', f'"rows":{rows}', 1))
+    with pytest.raises(PiperError, match="damaged"):
+        quick(structure=None, max_trials=4, cv=2, run_dir=tmp_path).fit(*credit)
+
+
 @pytest.mark.slow
 def test_a_damaged_run_folder_goes_on_or_is_refused(credit, tmp_path):
     random, refused = Random(0), 0

@@ -36,10 +36,13 @@ class Trial:
 
     def __post_init__(self) -> None:
         """Trials are also read from files."""
-        numbers = self.number, self.seconds, self.elapsed, self.rows or 0, self.training_score or 0
+        given = (each for each in (self.rows, self.training_score) if each is not None)
+        numbers = self.number, self.seconds, self.elapsed, *given
         measured = (self.score, self.loss, self.cost) if self.status == "ok" else ()
         if not all(isinstance(each, Real) for each in (*numbers, *measured)) or self.status not in get_args(Status):
             raise TypeError("not a trial")
+        if self.rows is not None and not self.rows > 0:
+            raise ValueError("a sample has no rows")
 
     @property
     def rank(self) -> tuple[float, float, float, int]:
