@@ -182,7 +182,8 @@ def test_kept_columns_come_through_as_they_are_and_stay_text_in_a_workbook(table
 def test_on_a_terminal_progress_is_one_live_line():
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
-    command = [sys.executable, "-m", "piper_automl", "fit", "credit.csv", "--target", "class", "--max-trials", "6"]
+    # The line is drawn four times a second, and a few trials can end between two drawings.
+    command = [sys.executable, "-m", "piper_automl", "fit", "credit.csv", "--target", "class", "--max-trials", "50"]
     with subprocess.Popen([*command, "--time-budget", "600"], stderr=terminal, env=environment()) as process:
         os.close(terminal)
         text = ""
