@@ -2,12 +2,11 @@
 
     python -m benchmarks.panel.compact TABLES autogluon      # in an environment with AutoGluon
     python -m benchmarks.panel.compact TABLES piper --models FOLDER
-    python -m benchmarks.panel.compact TABLES wall --models FOLDER   # those compact models again, on an idle machine
     python -m benchmarks.panel.compact TABLES onnx --models FOLDER --python BARE   # with onnxruntime and no PIPER
     python -m benchmarks.panel.compact TABLES figures
 
 PIPER fits for 10 seconds on two cores and AutoGluon on one, which leaves it fewer models to ask. Each predicts
-on one thread. Times are medians of CPU time, and for `wall` of the time on the clock.
+on one thread. Times are medians of the time on the clock, so run all of these on one idle machine.
 """
 
 import argparse
@@ -37,18 +36,17 @@ pickle.dump(session.run(None, pickle.load(open("rows", "rb")))[-1].tolist(), ope
 """
 
 
-def timed(predict: Callable, split: Split, prefix: str = "", clock: Callable[[], float] = time.process_time) -> dict:
+def timed(predict: Callable, split: Split, prefix: str = "") -> dict:
     def seconds(X: pd.DataFrame) -> float:
-        started = clock()
+        started = time.perf_counter()
         predict(X)
-        return clock() - started
+        return time.perf_counter() - started
 
     with threadpool_limits(1):
         loss = split.loss(np.asarray(predict(split.X_test)))
         batch = np.median([seconds(split.X_test) for _ in range(3)])
         rows = [seconds(split.X_test[nth : nth + 1]) for nth in range(25)]
     found = {"loss": loss, "batch_ms": 1000 * batch, "row_ms": 1000 * np.median(rows)}
-    found["least_row_ms"] = 1000 * min(rows)
     return {prefix + name: value for name, value in found.items()}
 
 
@@ -98,13 +96,6 @@ def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
     }
 
 
-def wall(name: str, split: Split, given: argparse.Namespace) -> dict:
-    from piper_automl import load
-
-    small = load(given.models / f"{name}-compact.piper")
-    return timed(predicting(small, split), split, clock=time.perf_counter)
-
-
 def onnx(name: str, split: Split, given: argparse.Namespace) -> dict:
     """On the test rows, in which a tenth of the cells become gaps, and a tenth of the texts a new level."""
     import onnxruntime
@@ -139,11 +130,7 @@ def figures() -> None:
     print(pd.DataFrame({name: (loss + floor) / (ours.full_loss + floor) for name, loss in ratios.items()}).describe())
     for name, times in {"compact": ours.batch_ms, "full": ours.full_batch_ms}.items():
         print(f"A {name} model's batch is faster on {(times < peer.batch_ms).sum()} of {peer.batch_ms.count()}")
-    print(f"One row takes under 2 ms on {(ours.row_ms < 2).sum()}, and at best on {(ours.least_row_ms < 2).sum()}")
-    if path_of("wall").exists():
-        clocked = pd.read_csv(path_of("wall"), index_col="table")
-        faster, quick = (clocked.batch_ms < peer.batch_ms).sum(), (clocked.row_ms < 2).sum()
-        print(f"On the clock, a batch is faster on {faster}, and one row takes under 2 ms on {quick}")
+    print(f"One row takes under 2 ms on {(ours.row_ms < 2).sum()}, and at most {ours.row_ms.max():.1f} ms")
     print(ours.join(peer.add_prefix("autogluon_")).median(), f"ONNX differs by {graphs.difference.max():.1e}", sep="\n")
 
 
@@ -152,7 +139,7 @@ def path_of(measure: str) -> Path:
 
 
 def main() -> None:
-    measures = {each.__name__: each for each in (autogluon, piper, wall, onnx)}
+    measures = {each.__name__: each for each in (autogluon, piper, onnx)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("measure", choices=[*measures, "figures"])
