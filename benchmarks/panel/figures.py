@@ -11,6 +11,7 @@ from benchmarks.panel.tables import RESULTS, TABLES
 LEVEL = 1.02
 # Added to a classifier's loss, so that a table that is nearly solved decides nothing.
 FLOOR = 0.001
+OURS = ("piper", "piper-long", "piper-without-makers")
 PLAIN_PEERS, PRESETS = ("lightgbm", "forest", "ridge"), ("autogluon-default", "autogluon-best")
 
 
@@ -65,7 +66,9 @@ def against_lightgbm() -> pd.DataFrame:
 
 
 def comparisons() -> list[Comparison]:
-    ten, minute, five_minutes = (losses("piper", budget) for budget in (10, 60, 300))
+    ten, minute = (losses("piper", budget) for budget in (10, 60))
+    # Five minutes gain about as much as a faster machine does, so they have a minute of their own from the same one.
+    five_minutes, their_minute = (losses("piper-long", budget) for budget in (300, 60))
     without, catboost = losses("piper-without-makers", 10), losses("catboost")
     # With each table's better preset, which it could not have known beforehand.
     autogluon = pd.concat([losses(each, 60) for each in PRESETS], axis=1).min(axis=1)
@@ -95,27 +98,27 @@ def comparisons() -> list[Comparison]:
         Comparison("Test against validation at 10 s, business, with makers", ratios(ten, expected, "business")),
         Comparison("The same without makers", ratios(without, expected_without, "business")),
         Comparison("60 s against 10 s, panel over 5,000 rows", ratios(minute, ten, large), 0.97),
-        Comparison("300 s against 60 s, panel over 5,000 rows", ratios(five_minutes, minute, large), 1),
+        Comparison("300 s against 60 s, panel over 5,000 rows", ratios(five_minutes, their_minute, large), 1),
         Comparison("Against LightGBM, 100,000 and a million rows", lightgbm[~in_time], least_share=1),
         Comparison("Against LightGBM, latest rows", lightgbm[in_time], least_share=1),
         Comparison("10 s against the best plain peer, numbers", ratios(ten, plain, "rows > 0"), least_share=0.9),
         Comparison("60 s against a default forest, business numbers", ratios(minute, losses("forest"), "business")),
     ]
-    # The default strategy before the frontier, which gave fixed shares of the time to its sources of steps.
-    shares = {budget: losses("piper-fixed-shares", budget) for budget in (10, 60, 300)}
+    # A simpler strategy, which gives a fixed share of the time to each source of steps.
+    shares = {budget: losses("piper-fixed-shares", budget) for budget in (10, 60)}
     for budget, own in ((10, ten), (60, minute)):
         name = f"The frontier against fixed shares at {budget} s"
         found.append(Comparison(f"{name}, panel", ratios(own, shares[budget], "in_panel"), LEVEL))
         found.append(Comparison(f"{name}, other tables", ratios(own, shares[budget], "not in_panel")))
-    found.append(Comparison("300 s against 60 s, with fixed shares", ratios(shares[300], shares[60], large), 1))
     return [each for each in found if len(each.ratios)]
 
 
 def main() -> None:
     found, lightgbm = comparisons(), against_lightgbm()
-    ours = pd.concat([*(pd.read_csv(RESULTS / f"{each}.csv") for each in ("piper", "piper-without-makers")), lightgbm])
+    ours = pd.concat([*(pd.read_csv(RESULTS / f"{each}.csv") for each in OURS), lightgbm])
     late = int((ours["seconds"] > ours["budget"]).sum())
-    systems = {f"PIPER {budget} s": runs("piper", budget) for budget in (10, 60, 300)}
+    systems = {f"PIPER {budget} s": runs("piper", budget) for budget in (10, 60)}
+    systems |= {"Another 60 s": runs("piper-long", 60), "PIPER 300 s": runs("piper-long", 300)}
     systems |= {"No makers 10 s": runs("piper-without-makers", 10), "CatBoost": runs("catboost")}
     systems |= {each: runs(each, 60) for each in PRESETS}
     by_table = pd.DataFrame({name: own["loss"].groupby("table").mean() for name, own in systems.items()})
