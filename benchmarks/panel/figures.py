@@ -67,7 +67,7 @@ def against_lightgbm() -> pd.DataFrame:
 
 def comparisons() -> list[Comparison]:
     ten, minute = (losses("piper", budget) for budget in (10, 60))
-    # Five minutes gain about as much as a faster machine does, so they have a minute of their own from the same one.
+    # A faster machine gains a good part of what five minutes do, so they have a minute of their own from the same one.
     five_minutes, their_minute = (losses("piper-long", budget) for budget in (300, 60))
     without, catboost = losses("piper-without-makers", 10), losses("catboost")
     # With each table's better preset, which it could not have known beforehand.
