@@ -16,6 +16,7 @@ from piper_automl.tables.sparse import by_rows, frame_of
 from piper_automl.validation.copies import originals_of
 from piper_automl.validation.holdout import split_off
 from piper_automl.validation.samples import stratified_order
+from piper_automl.validation.splitting import SplitMethod, Splitting
 from piper_automl.validation.table import Table
 from piper_automl.validation.timeline import Timeline
 
@@ -49,21 +50,23 @@ class Inputs:
         for name, values in {"y": self.truth, "sample_weight": sample_weight, "groups": groups}.items():
             if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
                 raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
-        self.weights, self._given_groups, self._groups = checked_weights(sample_weight), groups, _groups(groups)
+        self.weights, self._given_groups, self.groups = checked_weights(sample_weight), groups, _groups(groups)
         self.provenance = provenance or Provenance()
         self.available, self.held = np.arange(len(frame)), np.arange(0)
         self.timeline: Timeline | None = None
+        self._has_own_splits = False
         self._orders: dict[int, np.ndarray] = {}
 
     def order_by(self, time: Any, has_own_splits: bool) -> None:
         """`time` is the estimator's parameter. Groups and splits of the user's own leave no room for "auto"."""
+        self._has_own_splits = has_own_splits
         if time is None:
             return
         if not isinstance(time, str | int | np.integer) or isinstance(time, bool):
             raise PiperError(f"time must be a column, 'auto' or None; got {time!r}")
         if time == "auto":
             self.timeline = None if has_own_splits else self._timeline_in_order()
-        elif self._groups is not None:
+        elif self.groups is not None:
             raise PiperError("Give groups or time, and not both: a split cannot keep groups whole and also go by time")
         elif has_own_splits:
             raise PiperError("With a column as time, cv must be a number of periods or None")
@@ -76,7 +79,7 @@ class Inputs:
         rows, strata = self.available, self.strata[self.available]
         times = self.timeline.times[rows] if self.timeline else None
         originals = originals_of(self._frame_of(rows), self.truth[rows], strata)
-        seen, held = split_off(share, strata, times, self._groups, originals, seed)
+        seen, held = split_off(share, strata, times, self.groups, originals, seed)
         self.available, self.held = rows[seen], rows[held]
 
     def sample(self, size: int, seed: int) -> np.ndarray | None:
@@ -112,9 +115,26 @@ class Inputs:
             weights=None
             if self.weights is None
             else (self.weights[rows] if is_whole else checked_weights(self.weights[rows])),
-            groups=None if self._groups is None else _groups(self._groups[rows]),
+            groups=None if self.groups is None else _groups(self.groups[rows]),
             timeline=self.timeline and self.timeline.take(rows),
             originals=originals_of(frame, truth, strata),
+        )
+
+    def unordered_timeline(self) -> Timeline | None:
+        """That of a column of dates by which the rows are not split, with an entry for each given row."""
+        return None if self.timeline else Timeline.in_any_order(self._with_times(), self.provenance.conventions)
+
+    def splitting(self, table: Table) -> Splitting:
+        """How the rows were split for a fit on that table, which `prepared` gave."""
+        method: SplitMethod = "forwards" if self.timeline else "shuffled" if self.groups is None else "groups"
+        return Splitting(
+            validation="splitter" if self._has_own_splits else method,
+            holdout=method if len(self.held) else None,
+            time=self.timeline.column if self.timeline else None,
+            series=self.timeline.series_columns if self.timeline else (),
+            groups=0 if self.groups is None else int(self.groups.max()) + 1,
+            copies=0 if table.originals is None else int((table.originals != np.arange(len(table))).sum()),
+            unused=len(self.truth) - len(self.available) - len(self.held),
         )
 
     def _frame_of(self, rows: np.ndarray) -> pd.DataFrame:
@@ -132,7 +152,7 @@ class Inputs:
         if not (timeline := Timeline.found_in(self._with_times(), self.provenance.conventions)):
             return None
         in_order = self.truth[np.argsort(timeline.times, kind="stable")]
-        if self._groups is not None:
+        if self.groups is not None:
             why = "groups are given"
         elif not np.ptp(in_order[len(in_order) // 4 :]):
             why = "the later rows all have one target"

@@ -23,11 +23,17 @@ _LEAST_CORRELATION, _MOST_GAPS = 0.99, 0.1
 
 @dataclass(frozen=True)
 class Timeline:
-    """`times` are seconds since 1970 if the column `is_dated`, and otherwise its numbers."""
+    """`times` are seconds since 1970 if the column `is_dated`, and otherwise its numbers.
+
+    Where the table holds several series, such as one for each store, `series` has a code for each row's series, and
+    `series_columns` names the columns that tell them apart.
+    """
 
     column: str
     times: np.ndarray
     is_dated: bool
+    series_columns: tuple[str, ...] = ()
+    series: np.ndarray | None = None
 
     @classmethod
     def named(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Timeline":
@@ -58,8 +64,17 @@ class Timeline:
                 return cls.named(frame, name, conventions)
         return None
 
+    @classmethod
+    def in_any_order(cls, frame: pd.DataFrame, conventions: Conventions) -> "Timeline | None":
+        """Of the first column that has a date in every row."""
+        for name in [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biufcm"]:
+            moments = moments_in(frame, name, conventions)
+            if moments is not None and not np.isnan(moments).any() and np.ptp(moments):
+                return cls(name, moments, True)
+        return None
+
     def take(self, rows: np.ndarray) -> "Timeline":
-        return replace(self, times=self.times[rows])
+        return replace(self, times=self.times[rows], series=None if self.series is None else self.series[rows])
 
     def period(self, rows: np.ndarray) -> str:
         """The first and the last time of some rows. Of a longer span, the days say enough."""
