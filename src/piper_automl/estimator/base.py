@@ -29,6 +29,7 @@ from piper_automl.model.importance import with_importance_of_fit, with_some_impo
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import recipe_of
 from piper_automl.model.testing import assess_held_rows
+from piper_automl.model.training_rows import Remembered
 from piper_automl.model.validated import with_errors, with_scores
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
@@ -81,8 +82,9 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time. Under the
         paper's searches it is 5 folds, or 3 above 5,000 rows, or fewer where time is short.
     holdout : a share of the rows, up to 0.5, to keep from the fit and to score the model on.
-    time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, or None.
-        Rows of one time stay together, and a number as `cv` counts the periods that validate.
+    time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, overall or
+        within the values of another column, or None. Rows of one time stay together, and a number as `cv` counts the
+        periods that validate. With groups, the rows that are scored are later rows of other groups.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
     memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
     cluster : the address of a Dask scheduler, whose workers then run the trials.
@@ -211,7 +213,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         return tags
 
     def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
-        summary = summarize(table.codes, table.encoder)
+        summary, remembered = summarize(table.codes, table.encoder), Remembered.of(table, inputs.provenance)
         to_describe = min(_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE / deadline.budget)
         with (
             deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout + to_describe),
@@ -234,7 +236,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             target_spelling=inputs.provenance.target_spelling,
         )
         model = self._decided(Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None))
-        model = replace(model, info=replace(model.info, scored_decision=None))
+        model = remembered.given_to(replace(model, info=replace(model.info, scored_decision=None)))
         with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
             return self._described(model, found, inputs, table, deadline)
 

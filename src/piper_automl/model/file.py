@@ -31,7 +31,7 @@ from piper_automl.tags import tagged, untagged
 from piper_automl.trust import require_trust
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
-FORMAT, _FIRST_WITH_TAGS = 5, 5
+FORMAT, _FIRST_WITH_TAGS = 6, 5
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
@@ -54,6 +54,7 @@ def write_model(model: Model, path: Path) -> None:
         "problem": model.info.problem,
         "fitted": model.pipeline.fitted,
         "summary": model.summary,
+        "row_hashes": model.row_hashes,
         "probe": probe.dense,
         "probe_predictions": model.pipeline.predict(probe),
     }
@@ -112,7 +113,11 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else " It is damaged."
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
     model = Model(
-        replace(info, problem=pipeline.problem), pipeline, content["summary"], scorer_from(info.scorer_recipe, trusted)
+        replace(info, problem=pipeline.problem),
+        pipeline,
+        content["summary"],
+        scorer_from(info.scorer_recipe, trusted),
+        content.get("row_hashes"),
     )
     return present_model(model) if is_earlier else model
 

@@ -5,6 +5,8 @@ and PIPER's own operators. Format 4 adds free text, the parts of dates, assessme
 classifiers, name PIPER's types by their modules, and hold scikit-learn's estimators bare.
 
 Format 5 adds regression, tags for types, decisions, warnings, makers, refits, intervals and summaries of the columns.
+Format 6 adds hashes of the training rows, their period and how the model was validated. The defaults of those fields
+suit a file of format 5.
 """
 
 import io

@@ -1,7 +1,7 @@
 """A fitted model, and all about it that is plain data."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from piper_automl.errors import PiperError
 from piper_automl.model.batch import Batch
 from piper_automl.model.history import History
 from piper_automl.model.lineage import Lineage
+from piper_automl.model.row_hashes import RowHashes
+from piper_automl.model.training_data import TrainingData
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.intervals import Intervals, required
 from piper_automl.problems.named import assessment_from, problem_from, scorer_for
@@ -60,11 +62,12 @@ class ModelInfo:
     importance: dict[str, float] = field(default_factory=dict)
     importance_rows: int = 0
     lineage: Lineage | None = None
+    training: TrainingData = field(default_factory=TrainingData)
 
     def as_data(self) -> dict[str, Any]:
-        records = ("encoder", "holdout", "decision", "target_spelling", "scored_decision", "intervals", "lineage")
-        plain = {name: (record := getattr(self, name)) and asdict(record) for name in records}
-        return vars(self) | plain | {"problem": self.problem.as_data(), "history": self.history.as_data()}
+        own = {"problem": self.problem.as_data(), "history": self.history.as_data()}
+        others = {name: value for name, value in vars(self).items() if name not in own}
+        return own | {name: asdict(value) if is_dataclass(value) else value for name, value in others.items()}  # type: ignore[arg-type]
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "ModelInfo":
@@ -79,17 +82,24 @@ class ModelInfo:
             scored_decision=Decision.from_data(scored) if (scored := data.get("scored_decision")) else None,
             intervals=Intervals.from_data(intervals) if (intervals := data.get("intervals")) else None,
             lineage=Lineage.from_data(lineage) if (lineage := data.get("lineage")) else None,
+            training=TrainingData.from_data(data["training"])
+            if "training" in data
+            else TrainingData.from_roles(data["encoder"]["left_out"]),
         )
 
 
 @dataclass(frozen=True)
 class Model:
-    """`summary` says how each column was spread at fit. `own_scorer` is the user's, if it is at hand."""
+    """`summary` says how each column was spread at fit. `own_scorer` is the user's, if it is at hand.
+
+    A compact model has no `row_hashes`, and neither has one from a file of format 5 or earlier.
+    """
 
     info: ModelInfo
     pipeline: FittedPipeline
     summary: np.ndarray | None = None
     own_scorer: Any = None
+    row_hashes: RowHashes | None = None
 
     @property
     def scorer(self) -> Scorer:

@@ -65,6 +65,9 @@ class Classification(Problem):
             )
         return labels
 
+    def truth_of_any(self, y: Any) -> np.ndarray:
+        return positions_among(self.classes, y)
+
     def strata(self, truth: np.ndarray) -> np.ndarray:
         return truth
 

@@ -44,6 +44,10 @@ class Problem(ABC):
     def truth_of(self, y: Any) -> np.ndarray:
         """Of other rows than it was made from."""
 
+    def truth_of_any(self, y: Any) -> np.ndarray:
+        """Like `truth_of`, but a label that the problem lacks becomes -1 and is no error."""
+        return self.truth_of(y)
+
     def taught_by(self, truth: np.ndarray) -> "Problem":
         """With what it takes from the rows to learn from, such as their scale. No other row may shape it."""
         return self

@@ -1,0 +1,101 @@
+"""Remembering the rows that a model was trained on, and finding them among other rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.model.model import Model
+from piper_automl.model.row_hashes import RowHashes, hash_rows
+from piper_automl.model.training_data import TrainingData
+from piper_automl.tables.frames import as_frame, has_names
+from piper_automl.tables.roles import Provenance
+from piper_automl.validation.table import Table
+from piper_automl.validation.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """All that a model keeps about its training rows. A fit works it out first, while its time is not yet short."""
+
+    data: TrainingData
+    hashes: RowHashes
+
+    @classmethod
+    def of(cls, table: Table, provenance: Provenance) -> "Remembered":
+        data = replace(TrainingData.from_roles(provenance.reasons), is_weighted=table.weights is not None)
+        if isinstance(name := getattr(table.given_groups, "name", None), str):
+            data = replace(data, groups=name)
+        if table.timeline:
+            times = table.timeline.times if table.weights is None else table.timeline.times[table.weights > 0]
+            data = replace(data, period=(float(times.min()), float(times.max())))
+        return cls(data, RowHashes.of(table))
+
+    def given_to(self, model: Model) -> Model:
+        return replace(model, info=replace(model.info, training=self.data), row_hashes=self.hashes)
+
+
+def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
+    """The model, remembering the rows of the table in place of any earlier ones."""
+    return Remembered.of(table, provenance).given_to(model)
+
+
+def without_row_hashes(model: Model) -> Model:
+    """The model without all that could show whether someone was in its training data. It keeps the period."""
+    return replace(model, row_hashes=None)
+
+
+@dataclass(frozen=True)
+class SeenRows:
+    """Masks of the rows that match a training row, and of the others that lie in the training period."""
+
+    matching: np.ndarray
+    in_period: np.ndarray
+    timeline: Timeline | None
+
+    @property
+    def is_new(self) -> np.ndarray:
+        return ~(self.matching | self.in_period)
+
+
+def seen_rows(model: Model, X: Any, y: Any) -> SeenRows:
+    """Which of these labelled rows are not new to the model, as far as it can tell."""
+    matching, timeline = _matching(model, X, y), _timeline(model, X)
+    in_period = np.zeros(len(matching), bool)
+    if timeline and (period := model.info.training.period):
+        in_period = (timeline.times >= period[0]) & (timeline.times <= period[1]) & ~matching
+    return SeenRows(matching, in_period, timeline)
+
+
+def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
+    truth = model.info.problem.truth_of_any(y)
+    if model.row_hashes is None or not len(truth):
+        return np.zeros(len(truth), bool)
+    hashes, done = [], 0
+    with collected_warnings(passes_on=False):  # Predicting the rows warns of their cells.
+        for batch in model.batches(X):
+            hashes.append(hash_rows(model.info.encoder, batch.codes, batch.cells, truth[done : done + len(batch)]))
+            done += len(batch)
+    return model.row_hashes.find(np.concatenate(hashes))
+
+
+def _timeline(model: Model, X: Any) -> Timeline | None:
+    info = model.info
+    if info.time is None or issparse(X):
+        return None
+    frame, conventions = as_frame(X), info.encoder.at_hand
+    if not (info.columns_are_named and has_names(X)) and frame.shape[1] == len(info.columns):
+        frame = frame.set_axis(info.columns, axis="columns")
+    if info.time not in frame and isinstance(index := getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
+        frame = frame.assign(**{info.time: index})
+    if conventions.day_first is None:
+        at_fit = next((each.spelling.is_european for each in info.encoder.columns if each.name == info.time), None)
+        conventions = replace(conventions, day_first=at_fit)
+    try:
+        return Timeline.named(frame, info.time, conventions)
+    except PiperError as error:
+        warn(f"The times in {info.time!r} cannot be read, so rows of the training period may count as new: {error}")
+        return None
