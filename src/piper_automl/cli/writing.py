@@ -13,7 +13,9 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from decimal import Decimal
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,6 +28,7 @@ from xlsxwriter.exceptions import XlsxWriterException
 
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.files import is_stream, naming, replacing
+from piper_automl.tables.cells import as_written
 
 _FORMULA = r"\s*(=|@\w+\(|[-+][^(|]*[(|])"
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
@@ -39,6 +42,8 @@ _PACKINGS = (*_COMPRESSORS, ".zip")
 _SHEET = "predictions"
 _ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 1_048_576, 32_767
 _BYTES_IN_MEMORY = 2**23
+# A spreadsheet keeps no more of a number, and a float hardly more.
+_EXACT_DIGITS = 15
 
 
 def write_predictions(tables: Iterable[pd.DataFrame], path: Path | None) -> None:
@@ -120,7 +125,7 @@ def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) 
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
         for table in tables:
             with _converting(path):
-                part = pa.Table.from_pandas(table, preserve_index=False).combine_chunks()
+                part = pa.Table.from_pandas(_with_nullable_long_integers(table), preserve_index=False).combine_chunks()
                 schema = pa.unify_schemas(
                     [schema, part.schema] if sizes else [part.schema], promote_options="permissive"
                 )
@@ -137,7 +142,7 @@ def _write_workbook(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path)
     """The writer would drop what is beyond either limit."""
     gathered: list[pd.DataFrame] = []
     for table in tables:
-        gathered.append(table)
+        gathered.append(_with_nullable_long_integers(table))
         if sum(map(len, gathered)) >= _ROWS_IN_A_SHEET:
             raise PiperError(f"Cannot write {path}: a sheet holds only {_ROWS_IN_A_SHEET - 1} rows under its header")
         if (_text_cells(table).str.len() > _CHARACTERS_IN_A_CELL).any():
@@ -147,8 +152,27 @@ def _write_workbook(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path)
         # Left to itself, it writes "{=...}" as a formula whatever its options say.
         sheet = book.book.add_worksheet(_SHEET)
         sheet.add_write_handler(str, type(sheet).write_string)
-        pd.concat(gathered).to_excel(book, sheet_name=_SHEET, index=False)
+        _for_a_sheet(pd.concat(gathered)).to_excel(book, sheet_name=_SHEET, index=False)
     file.write(content.getvalue())
+
+
+def _with_nullable_long_integers(table: pd.DataFrame) -> pd.DataFrame:
+    """A later table may have a null in such a column, and pandas would then read all of it as floats."""
+    long = [name for name, column in table.select_dtypes("integer").items() if (column.abs() > 10**_EXACT_DIGITS).any()]
+    return table.astype({name: "UInt64" if table[name].dtype.kind == "u" else "Int64" for name in long})
+
+
+def _for_a_sheet(table: pd.DataFrame) -> pd.DataFrame:
+    """A column becomes text if a sheet cannot hold its values: exact numbers of many digits, or times with a zone."""
+
+    def needs_text(cell: Any) -> bool:
+        if isinstance(cell, Integral | Decimal):
+            return len(str(cell).replace(".", "").lstrip("-0")) > _EXACT_DIGITS
+        return getattr(cell, "tzinfo", None) is not None
+
+    exact = (name for name, dtype in table.dtypes.items() if dtype.kind != "f")
+    texts = {name: as_written(table[name]) for name in exact if any(map(needs_text, table[name].dropna()))}
+    return table.assign(**texts)
 
 
 @contextmanager

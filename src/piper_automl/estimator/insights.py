@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
@@ -108,12 +109,18 @@ def _index_of(X: Any, rows: int) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
 
 
+def _column_labels(X: Any) -> list[Any]:
+    """The `columns` of a pyarrow Table are its data, and its names may include those of a pandas index."""
+    return list(X.slice(0, 0).to_pandas().columns if isinstance(X, pa.Table | pa.RecordBatch) else X.columns)
+
+
 def _users_columns(model: Model, X: Any) -> tuple[list[Any], list[int]]:
     """X's columns, and the place among them of each that the model uses. A sparse X may have millions of others."""
     info, used = model.info, [column.name for column in model.info.encoder.columns]
     if issparse(X) or any(column.kind == "entries" for column in info.encoder.columns):
         return list(used), list(range(len(used)))
-    labels = list(X.columns) if has_names(X) else info.columns if info.columns_are_named else range(len(info.columns))
+    at_fit = info.columns if info.columns_are_named else range(len(info.columns))
+    labels = _column_labels(X) if has_names(X) else at_fit
     names = map(str, labels) if has_names(X) and info.columns_are_named else info.columns
     places = {name: place for place, name in enumerate(names)}
     others = places.keys() - {*used, *info.encoder.left_out}

@@ -8,6 +8,7 @@ import pandas as pd
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.model.paths import MOST_STOPS, Paths
+from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.summaries import rows_like
@@ -87,7 +88,7 @@ def _as_text(column: Column, numbers: np.ndarray, cells: pd.DataFrame | None, ro
     if cells is None or column.kind == "entries":
         return [None] * len(rows)
     name = column.name if column.name in cells.columns else same_name(column.name, cells.columns)
-    texts = cells[name].iloc[rows].astype("string").fillna("").tolist()
+    texts = as_written(cells[name].iloc[rows]).fillna("").tolist()
     if column.kind != "number":
         return [text or None for text in texts]
     return [

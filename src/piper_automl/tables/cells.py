@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from piper_automl.errors import PiperError
+
 # Trees work in 32-bit floats, which end at 3e38.
 LARGEST = 1e30
 
@@ -35,7 +37,7 @@ class Distinct:
 
     @classmethod
     def of(cls, column: pd.Series, gaps: frozenset[str] = GAPS) -> Self:
-        rows, written = pd.factorize(column.astype("string"))
+        rows, written = pd.factorize(as_written(column))
         stripped = written.str.strip()
         places, texts = pd.factorize(stripped.where(~stripped.isin(gaps)))
         return cls(pd.Series(texts, dtype="string"), np.append(places, -1)[rows])
@@ -55,10 +57,10 @@ def stripped(column: pd.Series) -> Stripped:
     is_coded = isinstance(values, pd.Categorical) and len(values.categories) <= max(len(values), _FEW_CATEGORIES)
     if is_coded and values.categories.inferred_type == "string":
         positions, distinct = values.codes, values.categories
+    elif has_rounded_integers(column):
+        raise PiperError(f"Column {column.name!r} holds long codes as floats, which round them. Give integers or text")
     else:
-        positions, distinct = (
-            values if isinstance(values.dtype, pd.StringDtype) else column.astype("string").array
-        ).factorize()
+        positions, distinct = (values if isinstance(values.dtype, pd.StringDtype) else as_written(column)).factorize()
     return positions, [*map(str.strip, distinct.tolist()), ""]
 
 
@@ -95,9 +97,23 @@ def is_binary(column: pd.Series) -> bool:
     return bool(types.infer_dtype(column) == "bytes")
 
 
+def has_rounded_integers(column: pd.Series) -> bool:
+    """Whether these are floats, and some are so large that floats no longer hold every integer."""
+    if column.dtype.kind != "f":
+        return False
+    sizes = np.abs(column.dropna().to_numpy())
+    return bool(((sizes >= 2.0 ** (np.finfo(sizes.dtype).nmant + 1)) & (sizes < np.inf)).any())
+
+
+def as_written(column: pd.Series) -> pd.Series:
+    """The cells as text. Beside a missing value, pandas would write integer categories as floats."""
+    has_integer_categories = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iu"
+    return (column.cat.rename_categories(str) if has_integer_categories else column).astype("string")
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """The cells as stripped text, with every spelling of a gap as a real gap."""
-    text = column.astype("string").str.strip()
+    text = as_written(column).str.strip()
     return text.mask(text.isin(GAPS))
 
 

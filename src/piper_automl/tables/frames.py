@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.tables import cells
@@ -13,12 +14,12 @@ from piper_automl.tables import cells
 def as_frame(X: Any) -> pd.DataFrame:
     """A DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
     if has_names(X) and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+        X = from_arrow(X)
     if not isinstance(X, pd.DataFrame):
-        array = np.asarray(X, dtype=object if isinstance(X, list) else None)
+        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if array.ndim != 2:
             raise PiperError(f"X must be a table of rows and columns; got {array.ndim} dimensions. Reshape your data")
-        X = pd.DataFrame(X) if isinstance(X, list) else pd.DataFrame(array, copy=False)
+        X = _from_rows(X, array) if isinstance(X, list | tuple) else pd.DataFrame(array, copy=False)
     frame = X.copy(deep=False)
     frame.index = pd.RangeIndex(len(X))
     if X.columns.inferred_type != "string" or X.columns.hasnans or X.columns.name is not None:
@@ -43,3 +44,22 @@ def same_name(name: str, others: Iterable[str]) -> str | None:
 
 def has_names(X: Any) -> bool:
     return hasattr(X, "columns")
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Of pyarrow or polars. Both turn integers into floats if one is null, and so round the long ones."""
+    frame = table.to_pandas()
+    require_distinct_names(frame)
+    for name in frame.select_dtypes(float).columns if hasattr(table, "schema") else ():
+        if pa.types.is_integer((column := pa.chunked_array(table[str(name)])).type):
+            frame[name] = pd.arrays.ArrowExtensionArray(column)
+    return frame
+
+
+def _from_rows(rows: Any, as_given: np.ndarray) -> pd.DataFrame:
+    """pandas too makes floats of integers beside a missing value, so long ones stay as they were given."""
+    frame = pd.DataFrame(rows)
+    for place, (name, column) in enumerate(frame.items()):
+        if cells.has_rounded_integers(column) and pd.api.types.infer_dtype(as_given[:, place]) != "floating":
+            frame[name] = pd.Series(as_given[:, place], dtype=object)
+    return frame

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from piper_automl import limits
+from piper_automl.tables.frames import from_arrow
 
 _BUFFER_BYTES, _BYTES_OF_A_CELL = 2**20, 8
 
@@ -16,11 +17,11 @@ _BUFFER_BYTES, _BYTES_OF_A_CELL = 2**20, 8
 def read_parquet(path: Path) -> pd.DataFrame:
     rows, columns, size = _shape(path)
     limits.require_table(path, rows, columns, limits.PARQUET, size)
-    return _with_index_as_columns(pd.read_parquet(path))
+    return _with_index_as_columns(from_arrow(pyarrow.parquet.read_table(path)))
 
 
 def parquet_parts(path: Path, bytes_for: Callable[[int], int]) -> Iterator[pd.DataFrame]:
-    """With the types that the whole would have. `bytes_for` gives a part's size from the number of columns."""
+    """`bytes_for` gives a part's size from the number of columns."""
     rows, columns, unpacked = _shape(path)
     size = bytes_for(columns)
     if (whole := max(unpacked, _BYTES_OF_A_CELL * rows * columns)) <= size or not rows:
@@ -28,31 +29,23 @@ def parquet_parts(path: Path, bytes_for: Callable[[int], int]) -> Iterator[pd.Da
         return
     limits.require_within(columns, limits.COLUMNS, path, "columns")
     dataset, count, done = pyarrow.parquet.ParquetDataset(path), max(rows * size // whole, 1), 0
-    whole_numbers = [field.name for field in dataset.schema if pa.types.is_integer(field.type)]
-    have_gaps = {
-        name
-        for batch in (_batches(path, count, whole_numbers) if whole_numbers else ())
-        for name in whole_numbers
-        if batch[name].null_count
-    }
     indexes = (dataset.schema.pandas_metadata or {}).get("index_columns", ())
     for batch in _batches(path, count):
-        frame = pa.Table.from_batches([batch]).replace_schema_metadata(dataset.schema.metadata).to_pandas()
+        frame = from_arrow(pa.Table.from_batches([batch]).replace_schema_metadata(dataset.schema.metadata))
         for each in (each for each in indexes if isinstance(each, dict)):  # Only its ends are stored.
             frame.index = pd.Index(each["start"] + each["step"] * (done + np.arange(len(frame))), name=each["name"])
-        frame, done = _with_index_as_columns(frame), done + len(frame)
-        plain = [name for name, dtype in frame.dtypes.items() if str(name) in have_gaps and isinstance(dtype, np.dtype)]
-        yield frame.astype(dict.fromkeys(plain, float))
+        done += len(frame)
+        yield _with_index_as_columns(frame)
 
 
-def _batches(path: Path, rows: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+def _batches(path: Path, rows: int) -> Iterator[pa.RecordBatch]:
     if path.is_dir():
         dataset = pyarrow.parquet.ParquetDataset(path)
         for fragment in dataset.fragments:
-            yield from fragment.to_batches(dataset.schema, columns, batch_size=rows, batch_readahead=0)
+            yield from fragment.to_batches(dataset.schema, batch_size=rows, batch_readahead=0)
         return
     with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
-        yield from file.iter_batches(rows, columns=columns)
+        yield from file.iter_batches(rows)
 
 
 def _shape(path: Path) -> tuple[int, int, int]:
