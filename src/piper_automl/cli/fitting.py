@@ -75,6 +75,7 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option("--cluster", metavar="ADDRESS", help="Of a Dask scheduler, whose workers run the trials.")
 @click.option("--run-dir", metavar="FOLDER", help="Keeps the run, so that the same command goes on with it.")
 @click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
+@click.option("--mlflow-whole-model", is_flag=True, help="Upload the model itself, even if it holds training rows.")
 @click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
 @click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
 @click.option(
@@ -100,8 +101,8 @@ def fit(
     """Find a model for DATA and save it.
 
     --problem says whether the target has classes or numbers, and so does a flag that only one problem has, such as
-    --cost. Otherwise plain fractions such as 4.99 are numbers. So are whole numbers, and those written as $4.99 or
-    12,5, if there are over 10,000 distinct ones, or over 20 that are also more than half the rows.
+    --cost. Otherwise plain fractions such as 4.99 are numbers. So are more than ten distinct numbers of any kind,
+    unless the features show that their order means nothing, as with letters numbered 1 to 26. Up to ten are classes.
 
     The columns of --drop, --groups and --weights are no features. One that is dropped can still be the --time.
     """
@@ -120,7 +121,8 @@ def fit(
     from piper_automl.tables.roles import features_of, groups_in, weights_in
 
     started, budget = monotonic(), parameters["time_budget"]
-    source, y = reading.to_fit(data, target, _problem_asked_for(problem, parameters))
+    problem = _problem_asked_for(problem, parameters)
+    source, y = reading.to_fit(data, target, problem, [*drop, *filter(None, (groups, weights))])
     X, provenance = features_of(source, drop, groups, weights)
     if y.remark and parameters["verbose"]:
         say(y.remark)

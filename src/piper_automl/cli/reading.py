@@ -69,11 +69,15 @@ class Reading:
             by_position=by_position,
         )
 
-    def to_fit(self, data: str, target: str | None, problem: str | None) -> "tuple[Source, FileTarget]":
-        """The rows that have a target, without it, and their target. With no `problem`, that tells which it is."""
+    def to_fit(
+        self, data: str, target: str | None, problem: str | None, no_features: Sequence[str] = ()
+    ) -> "tuple[Source, FileTarget]":
+        """The rows that have a target, without it, and their target. With no `problem`, the rows tell which it is."""
         from piper_automl.problems.targets import target_to_fit
 
-        return _labelled(self.source(data, [target] if target else []), target, partial(target_to_fit, problem=problem))
+        source = self.source(data, [target] if target else [])
+        X = source.split(target)[0].drop(columns=source.columns(no_features), errors="ignore")
+        return _labelled(source, target, partial(target_to_fit, problem=problem, X=X))
 
     def to_score(
         self, data: str, target: str | None, info: "ModelInfo", named: Sequence[str] = ()

@@ -90,6 +90,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     cluster : the address of a Dask scheduler, whose workers then run the trials.
     run_dir : a folder that keeps the run, so that another call goes on with it.
     mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
+    mlflow_whole_model : whether to upload the model itself, with any training rows in it, and not a copy without them.
     random_state : the seed.
     verbose : 1 prints progress to standard error, and 2 every trial.
     trusted : names of foreign classes that a surrogate may use, as in `load`.

@@ -67,6 +67,7 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         cluster: str | None = None,
         run_dir: str | os.PathLike[str] | None = None,
         mlflow_experiment: str | None = None,
+        mlflow_whole_model: bool = False,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         trusted: Collection[str] | None = None,

@@ -14,8 +14,8 @@ from piper_automl.search.best_first import BestFirst
 from piper_automl.search.plan import Auto, Plan
 from piper_automl.validation.table import Table
 
-# A model holds no path, no host and no trust, and may be fitted again elsewhere.
-_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir", "trusted")
+# A model holds no path, no host, no trust and no consent to upload its rows, and may be fitted again elsewhere.
+_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir", "trusted", "mlflow_whole_model")
 
 
 def plain_parameters(given: dict[str, Any], problem: str) -> dict[str, Any]:

@@ -58,6 +58,7 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         cluster: str | None = None,
         run_dir: str | os.PathLike[str] | None = None,
         mlflow_experiment: str | None = None,
+        mlflow_whole_model: bool = False,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
         trusted: Collection[str] | None = None,

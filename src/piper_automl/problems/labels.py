@@ -12,6 +12,8 @@ from piper_automl.tables import cells
 # Among numbers these are gaps. Among words they may well be classes.
 _MAY_BE_CLASSES = frozenset({"NA", "None", "NULL", "null"})
 MOST_CLASSES = 10_000
+# Up to so many whole numbers may be classes or amounts, as a rating or a rare count is.
+MOST_AMBIGUOUS_NUMBERS = 10
 _USE_REGRESSION = "To predict a number, use PiperRegressor or --problem regression"
 
 

@@ -52,6 +52,10 @@ class Problem(ABC):
         """With what it takes from the rows to learn from, such as their scale. No other row may shape it."""
         return self
 
+    def limited_to(self, truth: np.ndarray, follows_time: bool) -> "Problem":
+        """Return it with bounds on the predictions, which are wider if these may follow a trend in time."""
+        return self
+
     def target_of(self, truth: np.ndarray) -> np.ndarray:
         return truth
 

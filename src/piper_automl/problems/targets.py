@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.labels import NotClasses, encode_labels, labels_from_file
+from piper_automl.problems.labels import MOST_AMBIGUOUS_NUMBERS, NotClasses, encode_labels, labels_from_file
+from piper_automl.problems.ordering import order_is_arbitrary
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.tables import cells
@@ -17,8 +18,6 @@ from piper_automl.tables.numbers import read_numbers, unit_of
 from piper_automl.tables.values import Reader
 
 _MOST_STRAYS = 0.1
-# More distinct numbers than this are seldom meant as classes.
-_MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,8 @@ class FileTarget:
     remark: str | None = None
 
 
-def target_to_fit(column: pd.Series, reader: Reader, problem: str | None) -> FileTarget:
-    """With no `problem`, whatever can be classes is taken as classes."""
+def target_to_fit(column: pd.Series, reader: Reader, problem: str | None, X: pd.DataFrame) -> FileTarget:
+    """With no `problem`, the target tells which it is. If it has many whole numbers, the features `X` help."""
     if problem == Regression.name:
         return _as_numbers(column, reader)
     try:
@@ -48,16 +47,17 @@ def target_to_fit(column: pd.Series, reader: Reader, problem: str | None) -> Fil
         return replace(_as_numbers(column, reader), remark=remark)
     except PiperError:  # The fit tells of it, after what is wrong with the table.
         return FileTarget(Classification.name, labels)
-    remark = f"{column.name!r} has {count} classes, so this is classification"
-    if count > 2 and _holds_numbers(column):
-        remark = (
-            f"The {count} distinct numbers in {column.name!r} are taken as classes. "
-            "To predict a number, give --problem regression"
-        )
-        if count > _MANY_CLASSES:
-            warn(remark)
-            return FileTarget(Classification.name, labels)
-    return FileTarget(Classification.name, labels, remark=remark)
+    as_classes = FileTarget(Classification.name, labels)
+    if count == 2 or not _holds_numbers(column) or _holds_codes(column):
+        return replace(as_classes, remark=f"{column.name!r} has {count} classes, so this is classification")
+    remark = f"The {count} distinct numbers in {column.name!r} are taken as classes"
+    if count > MOST_AMBIGUOUS_NUMBERS and (numbers := _numbers_if_readable(column, reader)):
+        values = numbers.values.to_numpy()
+        if (values % 1 > 0).any() or not order_is_arbitrary(values, X, reader.conventions):
+            remark = f"{column.name!r} has {count} distinct numbers, so this is regression"
+            return replace(numbers, remark=f"{remark}. If they name classes, give --problem classification")
+        remark += ", since rows with neighbouring numbers are no more alike than any others"
+    return replace(as_classes, remark=f"{remark}. To predict a number, give --problem regression")
 
 
 def target_to_score(column: pd.Series, reader: Reader, problem: Problem, spelling: Spelling | None) -> FileTarget:
@@ -72,6 +72,18 @@ def _holds_numbers(column: pd.Series) -> bool:
         readings = read_numbers(column, _plain_spelling(column))
         return bool(readings.is_stray.sum() <= _MOST_STRAYS * np.isfinite(readings.values()).sum())
     return False
+
+
+def _holds_codes(column: pd.Series) -> bool:
+    """The file declares the column's categories, as ARFF does, or pads its numbers with zeros, as in 007."""
+    return isinstance(column.dtype, pd.CategoricalDtype) or bool(cells.matches(cells.glance(column), r"0\d+").any())
+
+
+def _numbers_if_readable(column: pd.Series, reader: Reader) -> FileTarget | None:
+    """None if some cells are codes, such as V27 among diagnoses."""
+    with suppress(PiperError):
+        return _as_numbers(column, reader)
+    return None
 
 
 def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = None) -> FileTarget:
