@@ -53,8 +53,8 @@ def test_ages_in_months_and_balances_in_cents_are_caught(models, rows):
     ("column", "change", "detail"),
     [
         ("job", lambda job: job.replace("chef", "cook"), "0% of the rows are 'chef', against 3"),
-        ("job", lambda job: job.mask(job.index % 3 == 0), "of the rows have a gap, against 0%"),
-        ("day", lambda day: day + pd.Timedelta(days=700), "of the rows are after 202"),
+        ("job", lambda job: job.mask(job.index % 3 == 0), "of the rows have a missing value, against 0%"),
+        ("day", lambda day: day - pd.Timedelta(days=700), "are outside the training range, as far out as 2019"),
         ("review", lambda text: text.str.replace("dull", "poor"), "0% of the rows have the word 'dull'"),
     ],
 )

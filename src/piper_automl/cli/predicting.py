@@ -70,7 +70,7 @@ def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading
     watch = fitted.watch()
     with reading.in_parts(data, (), fitted.info) as parts:
         for batch, _ in batches_in_parts(fitted, parts):
-            watch.add(batch.codes)
+            watch.add(batch.codes, batch.cells)
     table = watch.table()
     if as_json:
         click.echo(json.dumps(table.reset_index().to_dict("records"), indent=2))

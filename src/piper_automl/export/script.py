@@ -44,7 +44,9 @@ def script_of(model: Model) -> str:
     values = {
         "steps": recipe_for(model.pipeline),
         "problem": info.problem,
-        "columns": [Column(each.name, each.kind, spelling=each.spelling) for each in info.encoder.columns],
+        "columns": [
+            Column(each.name, each.kind, spelling=each.spelling, is_time=each.is_time) for each in info.encoder.columns
+        ],
         "positions": positions_in(info),
         "decision": info.decision,
         "time": info.time,

@@ -1,6 +1,6 @@
 """Predicting a number."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from piper_automl.errors import PiperError
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.line import Line
 from piper_automl.problems.problem import Calibrator, Problem
+from piper_automl.tables.value_range import ValueRange
 from piper_automl.tags import stored
 
 _MOST_STRATA, _FEWEST_ROWS_IN_A_STRATUM, _ROWS_TO_FIND_STRATA = 5, 10, 10_000
@@ -28,7 +29,8 @@ class Regression(Problem):
     less `centre`, over `scale`.
 
     The loss is the squared error, or with a `quantile` twice the pinball loss, which at a half is the absolute error.
-    If it `is_relative`, a row counts in inverse proportion to its truth. No answer is below `least`.
+    If it `is_relative`, a row counts in inverse proportion to its truth. No answer is below `least`, nor
+    outside the bounds of the truth's `range`.
     """
 
     centre: float = 0
@@ -37,6 +39,7 @@ class Regression(Problem):
     is_logged: bool = False
     is_relative: bool = False
     least: float | None = None
+    range: ValueRange | None = None
 
     name = "regression"
     small_loss = 1e-6
@@ -54,7 +57,14 @@ class Regression(Problem):
         size = np.abs(values).max()
         least = None if truth.min() < 0 else self.least and float(_LEAST_SHARE_OF_THE_MEAN * truth.mean())
         centre, scale = (float(each * size) for each in ((values / size).mean(), (values / size).std()))
-        return replace(self, centre=centre, scale=scale, least=least)
+        return replace(self, centre=centre, scale=scale, least=least, range=None)
+
+    def limited_to(self, truth: np.ndarray, follows_time: bool) -> "Regression":
+        """Bounds on each column are not enough: where columns are nearly copies, large weights cancel, and one odd
+        value is magnified.
+        """
+        found = ValueRange.around(truth.min(), np.median(truth), truth.max())
+        return replace(self, range=found.for_trends(may_fall=True) if found and follows_time else found)
 
     def require_a_loss_for(self, truth: np.ndarray) -> None:
         if self.is_logged and (count := int((truth < 0).sum())):
@@ -72,7 +82,8 @@ class Regression(Problem):
 
     @property
     def signature(self) -> Any:
-        return self.as_data()
+        """Run folders record it. The range follows from the truth, which they record too."""
+        return {name: value for name, value in self.as_data().items() if name != "range"}
 
     @property
     def zero(self) -> float:
@@ -80,7 +91,12 @@ class Regression(Problem):
         return -self.centre / self.scale
 
     def as_data(self) -> dict[str, Any]:
-        return {"name": self.name, **vars(self)}
+        return {"name": self.name, **asdict(self)}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Regression":
+        fields = {name: value for name, value in data.items() if name != "name"}
+        return cls(**fields | {"range": ValueRange.from_data(data.get("range"))})
 
     def truth_of(self, y: Any) -> np.ndarray:
         return checked_numbers(y)
@@ -117,7 +133,10 @@ class Regression(Problem):
         return self.bounded(np.random.default_rng(0).normal(size=(count, 1)))
 
     def bounded(self, predictions: np.ndarray) -> np.ndarray:
-        return predictions.clip(-_FARTHEST if self.least is None else self.target_of(np.array(self.least)), _FARTHEST)
+        floor, ceiling = (self.range.floor, self.range.ceiling) if self.range else (-np.inf, np.inf)
+        floor = floor if self.least is None else max(floor, self.least)
+        low, high = self.target_of(np.array([floor, ceiling])).clip(-_FARTHEST, _FARTHEST)
+        return predictions.clip(low, high)
 
     def repaired(self, predictions: np.ndarray) -> np.ndarray:
         return self.bounded(np.where(np.isfinite(predictions), predictions, 0))

@@ -14,7 +14,9 @@ from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.features import Block, Kind, View
 from piper_automl.tables.few_rows import plain_moments, plain_numbers, plain_texts
+from piper_automl.tables.seen_categories import SeenCategories
 from piper_automl.tables.sparse import entry_counts
+from piper_automl.tables.value_range import ValueRange
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import commonest_words, word_places
 
@@ -24,6 +26,8 @@ MANY_VALUES = 10
 # A text gets fewer words where its indicators would fill more cells than this.
 _MOST_WORDS, _FEWEST_WORDS, _MOST_CELLS_OF_WORDS = 500, 30, 20_000_000
 _MANY_STRAYS = 5
+# Whole numbers that all lie between these are taken for years.
+_FIRST_YEAR, _LAST_YEAR = 1900, 2100
 _NOTHING_SETTLED = Spelling()
 # The parts of a date, each with what it is divided by.
 CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
@@ -36,6 +40,9 @@ class Column:
     `levels` are a category's levels, a text's words, or the parts of the calendar that vary in a moment. A category's
     `fill` is a position in them, and a vector has `medians` in its place. `others` are texts that fit saw and gave no
     value: hashes of words among numbers or dates, and rare levels that look like frequent ones.
+
+    `range` bounds the values of a number, a date or a vector. `is_time` marks the column by which the fit validated
+    forwards, and `holds_years` a number that is a year. `seen_categories` lets drift watch more than the `levels`.
     """
 
     name: str
@@ -48,6 +55,24 @@ class Column:
     medians: tuple[float, ...] = ()
     others: tuple[str, ...] = ()
     tells_rare_levels_apart: bool = True
+    range: ValueRange | None = None
+    is_time: bool = False
+    holds_years: bool = False
+    seen_categories: SeenCategories | None = None
+
+    @property
+    def follows_time(self) -> bool:
+        """Whether later rows are expected to have higher values than any at fit."""
+        return self.kind == "moment" or (self.kind == "number" and (self.is_time or self.holds_years))
+
+    @cached_property
+    def bounds(self) -> ValueRange | None:
+        """The range, with room for the future in a column that follows time."""
+        return self.range.for_trends() if self.range and self.follows_time else self.range
+
+    @property
+    def placeholders(self) -> tuple[float, ...]:
+        return self.range.placeholders if self.range else ()
 
     @property
     def code_width(self) -> int:
@@ -55,7 +80,9 @@ class Column:
 
     @property
     def value_width(self) -> int:
-        return len(self.medians) or len(self.levels) + (self.has_rare_levels if self.kind == "category" else 1)
+        if self.kind == "category":
+            return len(self.levels) + self.has_rare_levels
+        return len(self.medians) or 1 + len(self.levels) + len(self.placeholders)
 
     @property
     def block(self) -> Block:
@@ -94,8 +121,18 @@ class Column:
         if as_in_paper:
             distinct, counts = np.unique(present, return_counts=True)
             return replace(self, fill=float(distinct[counts.argmax()]), others=others)
-        parts = _varying_parts(present) if self.kind == "moment" else ()
-        return replace(self, fill=_median(present), levels=parts, marks_gaps=len(present) < len(values), others=others)
+        ordered = np.sort(present)
+        if (value_range := ValueRange.of_column(ordered)) and value_range.placeholders:
+            ordered = ordered[~np.isin(ordered, value_range.placeholders)]
+        return replace(
+            self,
+            fill=_median_of_sorted(ordered),
+            levels=_varying_parts(ordered) if self.kind == "moment" else (),
+            marks_gaps=len(present) < len(values),
+            others=others,
+            range=value_range,
+            holds_years=self.kind == "number" and _are_years(ordered),
+        )
 
     def with_levels(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
         """A level of one row teaches nothing, and may name a person. It is read as a new one is."""
@@ -105,20 +142,33 @@ class Column:
         meanings = set() if as_in_paper else set(map(cells.level_meaning, levels))
         others = tuple(level for level in rare if cells.level_meaning(level) in meanings)
         marks_gaps = counts.total() < rows and not as_in_paper
-        return replace(self, levels=levels, has_rare_levels=has_rare_levels, marks_gaps=marks_gaps, others=others)
+        seen = SeenCategories.of(counts, rows) if has_rare_levels else None
+        return replace(
+            self,
+            levels=levels,
+            has_rare_levels=has_rare_levels,
+            marks_gaps=marks_gaps,
+            others=others,
+            seen_categories=seen,
+        )
 
     def with_words(self, column: pd.Series) -> "Column":
         texts = cells.as_text(column).dropna()
         words = commonest_words(texts, min(max(_MOST_CELLS_OF_WORDS // len(column), _FEWEST_WORDS), _MOST_WORDS))
         usual_length = float(np.log(_median(texts.str.len().to_numpy(float)) or 1))
-        return replace(self, fill=usual_length, levels=words, marks_gaps=len(texts) < len(column))
+        # Names of several words, such as those of shops, are read as text, and can be replaced as categories can.
+        counts = texts.value_counts()
+        seen = SeenCategories.of(counts.to_dict(), len(column)) if len(counts) <= len(texts) / 2 else None
+        return replace(self, fill=usual_length, levels=words, marks_gaps=len(texts) < len(column), seen_categories=seen)
 
     def with_entries(self, column: pd.Series) -> "Column":
         return replace(self, fill=_median(np.log1p(entry_counts(column))))
 
     def with_vectors(self, vectors: np.ndarray) -> "Column":
         medians = tuple(_median(each[~np.isnan(each)]) for each in vectors.T)
-        return replace(self, medians=medians, marks_gaps=bool(np.isnan(vectors[:, 0]).any()))
+        present = vectors[~np.isnan(vectors)]
+        value_range = ValueRange.around(present.min(), _median(present), present.max()) if len(present) else None
+        return replace(self, medians=medians, marks_gaps=bool(np.isnan(vectors[:, 0]).any()), range=value_range)
 
     def codes(self, column: pd.Series, reader: Reader) -> np.ndarray:
         """For each row the number, the level's position, the vector, or the text's length and words. A gap is NaN."""
@@ -153,7 +203,9 @@ class Column:
             return self._texts(codes, written)
         if self.kind == "text":
             return _hashes(self._texts(codes, written))
-        return self._levels(codes, written) if self.kind == "category" else codes[:, 0]
+        if self.kind == "category":
+            return self._levels(codes, written)
+        return self.range.without_placeholders(codes[:, 0]) if self.range else codes[:, 0]
 
     def _texts(self, codes: np.ndarray, written: cells.Stripped | None) -> np.ndarray:
         if written:
@@ -226,6 +278,14 @@ def _median(values: np.ndarray) -> float:
         return 0.0
     parted = np.partition(values, middle := len(values) // 2)
     return float(parted[middle] if len(values) % 2 else (parted[:middle].max() + parted[middle]) / 2)
+
+
+def _median_of_sorted(ordered: np.ndarray) -> float:
+    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2 if len(ordered) else 0.0
+
+
+def _are_years(ordered: np.ndarray) -> bool:
+    return bool(len(ordered) and ordered[0] >= _FIRST_YEAR and ordered[-1] <= _LAST_YEAR and not (ordered % 1).any())
 
 
 def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ from piper_automl.tables.features import Block, Features, View
 from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, first_cell, plain_texts
 from piper_automl.tables.frames import as_frame, require_distinct_names, same_name
 from piper_automl.tables.kinds import decide_column
+from piper_automl.tables.seen_categories import SeenCategories
+from piper_automl.tables.value_range import ValueRange
 from piper_automl.tables.values import Reader
 
 _ROWS_TO_TELL_A_LOST_COLUMN = 20
@@ -34,14 +36,23 @@ class Encoder:
     at_hand: Conventions = field(default_factory=Conventions)
 
     @classmethod
-    def learn(cls, frame: pd.DataFrame, as_in_paper: bool = False, conventions: Conventions | None = None) -> "Encoder":
+    def learn(
+        cls,
+        frame: pd.DataFrame,
+        as_in_paper: bool = False,
+        conventions: Conventions | None = None,
+        time: str | None = None,
+    ) -> "Encoder":
+        """`time` names the column by which the rows are validated forwards."""
         reader = Reader(frame, conventions or Conventions())
         decisions = {name: decide_column(name, column, reader, as_in_paper) for name, column in frame.items()}
-        if not any(isinstance(decision, Column) for decision in decisions.values()):
-            # With nothing else to learn from, numbers that count the rows were meant as a feature.
-            for name in [name for name, reason in decisions.items() if reason == "row number"]:
-                decisions[name] = Column(name, "number").fitted_to(frame[name], reader)
-        columns = tuple(decision for decision in decisions.values() if isinstance(decision, Column))
+        # Numbers that count the rows were meant as a feature if they are the time, or if there is nothing else.
+        has_features = any(isinstance(decision, Column) for decision in decisions.values())
+        for name in [name for name, reason in decisions.items() if reason == "row number"]:
+            if name == time or not has_features:
+                decisions[name] = Column(name, "number", is_time=True).fitted_to(frame[name], reader)
+        kept = (decision for decision in decisions.values() if isinstance(decision, Column))
+        columns = tuple(replace(column, is_time=True) if column.name == time else column for column in kept)
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
             reasons = ", ".join(sorted(set(left_out.values())))
@@ -141,6 +152,22 @@ class Encoder:
             return column.read(own_codes, (np.zeros(1, int), texts), view)
         return column.read(own_codes, cells.stripped(frame.iloc[:, in_frame]), view)
 
+    def cells_of(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        """The frame's column that stands for the one of that name at fit."""
+        return frame.iloc[:, self._places_in(frame.columns)[self._by_name[name][0]]]
+
+    def has_far_values(self, codes: np.ndarray) -> np.ndarray:
+        """For each row, whether one of its values lies so far outside the training range that it is clipped."""
+        is_far = np.zeros(len(codes), bool)
+        for _, column, start, stop in self._by_name.values():
+            if column.bounds:
+                is_far |= column.bounds.is_far(codes[:, start:stop]).any(axis=1)
+        return is_far
+
+    @property
+    def follows_time(self) -> bool:
+        return any(column.follows_time for column in self.columns)
+
     @property
     def width(self) -> int:
         return self._dense.width
@@ -209,4 +236,7 @@ def _column_from(data: dict[str, Any]) -> Column:
     fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in dict(data).items()}
     # Model format 4 has only `habit`. Up to it a bound or a serial number was a gap, and may have been learned as one.
     released = {"is_european": fields.pop("habit", None), "reads_stand_ins": not fields["marks_gaps"]}
-    return Column(**fields | {"spelling": Spelling(**fields.get("spelling", released))})
+    fields["spelling"] = Spelling(**fields.get("spelling", released))
+    fields["range"] = ValueRange.from_data(fields.get("range"))
+    fields["seen_categories"] = SeenCategories.from_data(fields.get("seen_categories"))
+    return Column(**fields)

@@ -14,7 +14,7 @@ from piper_automl.export.onnx.tensor import Graph, NotPortable, Tensor
 from piper_automl.model.model import ModelInfo
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
-from piper_automl.tables.dense import SECONDS_IN_A_YEAR
+from piper_automl.tables.dense import clipped, value_features
 from piper_automl.tables.features import Features
 
 KINDS = ("number", "category", "moment", "vector")
@@ -74,7 +74,8 @@ def features_in(graph: Graph, info: ModelInfo) -> Features:
     def read(name: str, view: str) -> Any:
         if by_name[name].has_more_in_cells:
             raise NotPortable(f"it knows the rare levels of {name!r} only by their hashes")
-        return codes[name]
+        value_range = by_name[name].range
+        return value_range.without_placeholders(codes[name]) if value_range else codes[name]
 
     dense = np.hstack([part for column in columns for part in _dense(column, codes[column.name])])
     return Features(dense, info.encoder.blocks, read)
@@ -100,10 +101,9 @@ def _dense(column: Column, codes: Any) -> Iterator[Any]:
         yield (np.where(is_gap, column.fill, codes)[:, None] == np.arange(column.value_width)).cast(float)
     elif column.kind == "vector":
         is_gap = np.isnan(codes[:, 0])
-        yield np.where(np.isnan(codes), column.medians, codes)
+        yield clipped(column, np.where(np.isnan(codes), column.medians, codes))
     else:
-        filled = np.where(is_gap := np.isnan(codes), column.fill, codes)
-        yield filled if column.kind == "number" else (filled - column.fill) / SECONDS_IN_A_YEAR
-        yield from (calendar(filled, part) for part in column.levels)
+        is_gap = np.isnan(codes)
+        yield from value_features(column, codes, calendar)
     if column.marks_gaps:
         yield is_gap.cast(float)

@@ -110,7 +110,8 @@ def _node(operation: Operation) -> Any:
     outputs = [operation.output, *[f"{operation.output}n"] * (operation.kind == "StringSplit")]
     domain = "ai.onnx.ml" if operation.kind in _OF_MACHINE_LEARNING else ""
     attributes = {name: attribute(value) for name, value in operation.attributes.items()}
-    return helper.make_node(operation.kind, operation.inputs, outputs, domain=domain, **attributes)
+    # ONNX Runtime 1.21 names the nodes that it fuses after the old ones, and refuses two of one name.
+    return helper.make_node(operation.kind, operation.inputs, outputs, operation.output, domain=domain, **attributes)
 
 
 def _check(model: Model, content: bytes) -> None:
