@@ -54,7 +54,7 @@ def test_ages_in_months_and_balances_in_cents_are_caught(models, rows):
     [
         ("job", lambda job: job.replace("chef", "cook"), "0% of the rows are 'chef', against 3"),
         ("job", lambda job: job.mask(job.index % 3 == 0), "of the rows have a missing value, against 0%"),
-        ("day", lambda day: day - pd.Timedelta(days=700), "are outside the training range, as far out as 2019"),
+        ("day", lambda day: day - pd.Timedelta(days=700), "100% of the rows are before 2021"),
         ("review", lambda text: text.str.replace("dull", "poor"), "0% of the rows have the word 'dull'"),
     ],
 )

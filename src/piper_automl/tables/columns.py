@@ -117,7 +117,7 @@ class Column:
     def with_values(self, values: np.ndarray, strays: pd.Series | None, as_in_paper: bool = False) -> "Column":
         """The paper fills a gap with the most frequent value. We prefer the median, and mark the gap."""
         present = values[~np.isnan(values)]
-        others = () if strays is None else tuple(_disguised(cells.Distinct.of(strays).texts[:MOST_LEVELS]))
+        others = () if strays is None else _repeated_strays(strays)
         if as_in_paper:
             distinct, counts = np.unique(present, return_counts=True)
             return replace(self, fill=float(distinct[counts.argmax()]), others=others)
@@ -273,15 +273,16 @@ def level_counts(column: pd.Series) -> Counter[str]:
 
 
 def _median(values: np.ndarray) -> float:
-    """NumPy's own takes several times as long, which tells on a wide table."""
-    if not len(values):
-        return 0.0
-    parted = np.partition(values, middle := len(values) // 2)
-    return float(parted[middle] if len(values) % 2 else (parted[:middle].max() + parted[middle]) / 2)
+    return _median_of_sorted(np.sort(values))
 
 
 def _median_of_sorted(ordered: np.ndarray) -> float:
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2 if len(ordered) else 0.0
+    """A middle value that only one row has is averaged with its neighbours, so that no model holds it exactly."""
+    if not len(ordered):
+        return 0.0
+    middle = ordered[max(len(ordered) // 2 - 1, 0) : len(ordered) // 2 + 1 + len(ordered) % 2]
+    is_shared = len(middle) == 3 and middle[1] in (middle[0], middle[2])
+    return float(middle[1] if is_shared else middle.mean())
 
 
 def _are_years(ordered: np.ndarray) -> bool:
@@ -291,6 +292,12 @@ def _are_years(ordered: np.ndarray) -> bool:
 def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
     distinct = pd.unique(seconds.astype(np.int64))
     return tuple(part for part in CALENDAR if len(distinct) > MANY_VALUES and np.ptp(calendar(distinct, part)))
+
+
+def _repeated_strays(strays: pd.Series) -> tuple[str, ...]:
+    """Even the hash of a remark that one row had could show who was in the data."""
+    distinct = cells.Distinct.of(strays)
+    return tuple(_disguised(distinct.texts[distinct.counts > 1][:MOST_LEVELS]))
 
 
 def _disguised(texts: pd.Series) -> list[str]:
