@@ -81,7 +81,7 @@ def test_a_column_of_text_in_place_of_values_is_named(fitted_on):
     with pytest.raises(PiperError, match=r"Column 'x' is read as .* text such as 'low', 'high'"):
         codes(learn(fitted_on), ["low", "high", None] * 5)
     with pytest.warns(PiperWarning, match="'unknown'"):
-        assert codes(learn([*map(str, fitted_on), "unknown"]), ["unknown"] * 9) == [None] * 9
+        assert codes(learn([*map(str, fitted_on), "unknown", "unknown"]), ["unknown"] * 9) == [None] * 9
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%y", "%d-%b-%y", "%d.%m.%y %H:%M"])

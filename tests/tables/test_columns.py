@@ -22,13 +22,14 @@ def features(fitted_on, given=None, **options):
 
 def test_a_gap_is_filled_and_marked_or_filled_as_in_the_paper():
     numbers = [1, 1, 5, 6, 9, None]
-    assert features(numbers)[-2:] == [[9, 0], [5, 1]]
+    assert features(numbers)[-2:] == [[9, 0], [4, 1]]  # The median is one row's, so its neighbours count too.
     assert features(numbers, as_in_paper=True)[-2:] == [[9], [1]]
     assert features(["b", "a", "a", None], as_in_paper=True) == [[0, 1], [1, 0], [1, 0], [1, 0]]
 
 
 def test_infinity_is_a_gap_and_huge_numbers_are_clipped():
-    assert features([1.0, 2.0, 4.0], [np.inf, -1e300]) == [[2], [-1e30]]
+    assert features([1.0, 2.0, 2.0, 4.0], [np.inf, -1e300]) == [[2], [-0.625]]
+    assert features([1.0, 2.0, 2.0, 4.0], [np.inf, -1e300], as_in_paper=True) == [[2], [-1e30]]
 
 
 @pytest.mark.parametrize(
