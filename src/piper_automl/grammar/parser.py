@@ -1,12 +1,16 @@
 """Reading the paper's notation. As in Python, `&` binds tighter than `>`."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from piper_automl import limits
-from piper_automl.errors import PiperError
-from piper_automl.grammar.terms import CHAIN, SYMBOLS, UNION, Term, chain, union
+from piper_automl.errors import PiperError, suggestion
+from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.terms import CHAIN, SYMBOLS, UNION, Term, chain, leaf, union
 
 _CONTEXT = 40
+_TOKEN = re.compile(r"\w+|\S")
 
 
 @dataclass
@@ -20,34 +24,35 @@ class _Group:
         return chain(map(union, self.steps))
 
 
-def parse_term(text: str, symbols: str) -> Term:
+def parse_term(text: str, symbols: str, families: Mapping[str, str] = FAMILIES) -> Term:
+    """`families` are the names that may stand for a `t` or an `e`, each with its symbol."""
     limits.require_within(len(text), limits.STRUCTURE_CHARACTERS, "The structure", "characters")
-    operand = f"expected {', '.join(symbols)} or '('"
+    expected = f"expected {', '.join(symbols)}, a family such as boosting, or '('"
     groups = [_Group(0)]
     wants_operand = True
-    for place, character in enumerate(text):
-        if character.isspace():
-            continue
-        if wants_operand and character == "(":
+    for match in _TOKEN.finditer(text):
+        place, token = match.start(), match[0]
+        if wants_operand and token == "(":
             groups.append(_Group(place))
-        elif wants_operand and character in symbols:
-            groups[-1].steps[-1].append(SYMBOLS[character])
+        elif wants_operand and token in {*symbols, *families}:
+            operand = leaf(families[token], token) if token in families else SYMBOLS[token]
+            groups[-1].steps[-1].append(operand)
             wants_operand = False
         elif wants_operand:
-            raise _error(text, place, f"{operand}, found {character!r}")
-        elif character in (CHAIN, UNION):
-            if character == CHAIN:
+            raise _error(text, place, f"{expected}, found {token!r}.{suggestion(token, families)}")
+        elif token in (CHAIN, UNION):
+            if token == CHAIN:
                 groups[-1].steps.append([])
             wants_operand = True
-        elif character != ")":
-            raise _error(text, place, f"expected '>' or '&', found {character!r}")
+        elif token != ")":
+            raise _error(text, place, f"expected '>' or '&', found {token!r}")
         elif len(groups) == 1:
             raise _error(text, place, "this ')' closes nothing")
         else:
             closed = groups.pop().close()
             groups[-1].steps[-1].append(closed)
     if wants_operand:
-        raise _error(text, len(text), f"{operand}, found the end")
+        raise _error(text, len(text), f"{expected}, found the end")
     if len(groups) > 1:
         raise _error(text, groups[-1].opened_at, "this '(' is never closed")
     return groups[0].close()

@@ -1,5 +1,6 @@
 """Deriving structures: expansion, random completion and sampling, all within bounds."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,44 @@ from piper_automl.grammar.terms import Term, combine
 # Every derivation starts with m -> d > e. These are the right sides for d.
 _PAPER = ("N", "t", "d>d", "d&e", "d&d")
 RULES = {"paper": _PAPER, "stacking": (*_PAPER, "d&(d>e)")}
+# The name of the rules in family_rules.py, which depend on the table.
+FAMILY_RULES = "families"
 
 # Sampling gives up after this many rollouts in a row that find nothing new.
 _PATIENCE = 5000
+_START = Structure(parse_term("d>e", "de"))
+
+
+class Derivations(ABC):
+    """What a search and a sample need of a grammar. Every derivation starts at `d>e`."""
+
+    @property
+    def start(self) -> Structure:
+        return _START
+
+    @abstractmethod
+    def expand(self, structure: Structure) -> list[Structure]:
+        """The distinct structures that one rule makes of a partial structure."""
+
+    @abstractmethod
+    def complete(self, structure: Structure, random: Random) -> Structure:
+        """Apply random rules until no `d` is left, skipping each step that would leave the bounds."""
+
+    def sample(self, count: int, random: Random, including: tuple[Structure, ...] = ()) -> list[Structure]:
+        """`count` distinct complete structures, starting with those of `including`."""
+        found = dict.fromkeys(including)
+        start, misses = self.start, 0
+        while len(found) < count:
+            structure = self.complete(start, random)
+            misses = misses + 1 if structure in found else 0
+            if misses > _PATIENCE:
+                raise PiperError(f"Asked for {count} distinct structures, but found only {len(found)} within {self}")
+            found[structure] = None
+        return list(found)
 
 
 @dataclass(frozen=True)
-class Grammar:
+class Grammar(Derivations):
     """The name of a set of rules, or right sides for `d`, and the bounds on what they may derive."""
 
     rules: str | Sequence[str] = "paper"
@@ -36,12 +68,7 @@ class Grammar:
                 f"grammar needs a rule without a d that completes d>e within the bounds, such as 't'; got {self}"
             )
 
-    @property
-    def start(self) -> Structure:
-        return Structure(parse_term("d>e", "de"))
-
     def expand(self, structure: Structure) -> list[Structure]:
-        """The distinct structures that one rule makes of one `d`."""
         places = range(structure.count("d"))
         return list(dict.fromkeys(child for nth in places for child in self.rewrites(structure, nth)))
 
@@ -51,7 +78,6 @@ class Grammar:
         return [Structure(child) for child in children if child]
 
     def complete(self, structure: Structure, random: Random) -> Structure:
-        """Apply random rules until no `d` is left, skipping each step that would leave the bounds."""
         if is_complete(structure):
             return structure
         term = term_of(structure)
@@ -60,26 +86,14 @@ class Grammar:
             term = self._apply(term, nth, rule) or term
         return Structure(term)
 
-    def sample(self, count: int, random: Random, including: tuple[Structure, ...] = ()) -> list[Structure]:
-        """`count` distinct complete structures, starting with those of `including`."""
-        found = dict.fromkeys(including)
-        start, misses = self.start, 0
-        while len(found) < count:
-            structure = self.complete(start, random)
-            misses = misses + 1 if structure in found else 0
-            if misses > _PATIENCE:
-                raise PiperError(f"Asked for {count} distinct structures, but found only {len(found)} within {self}")
-            found[structure] = None
-        return list(found)
-
     @cached_property
     def _rules(self) -> list[Term]:
         if isinstance(self.rules, list | tuple) and all(isinstance(rule, str) for rule in self.rules):
             return [parse_term(rule, "Ndte") for rule in self.rules]
         if not isinstance(self.rules, str) or self.rules not in RULES:
             raise PiperError(
-                f"grammar must be one of {quoted(RULES)}, or a list of what d may become, such as ['t', 'd&e']; "
-                f"got {self.rules!r}"
+                f"grammar must be one of {quoted([FAMILY_RULES, *RULES])}, or a list of what d may become, such as "
+                f"['t', 'd&e']; got {self.rules!r}"
             )
         return [parse_term(rule, "Ndte") for rule in RULES[self.rules]]
 
@@ -110,7 +124,7 @@ class Grammar:
         """Gives up at the innermost part that grows by more operators than there is `room` for."""
         if not term.parts:
             return self._rules[rule]
-        step = (term.text, nth, rule)
+        step = (term.spelling, nth, rule)
         if step not in self._steps:
             place = 0
             while nth >= (inside := term.parts[place].text.count("d")):

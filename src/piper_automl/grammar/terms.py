@@ -10,20 +10,27 @@ UNION = "&"
 class Term:
     """A symbol, a chain or a union.
 
-    Text and measures are computed once, from those of the parts, so that no depth of nesting recurses.
+    A `t` or an `e` may name a `family`. `text` is the paper's notation, in which no family shows, and `spelling` has
+    them. Both and the measures are computed once, from those of the parts, so that no depth of nesting recurses.
     """
 
-    __slots__ = ("kind", "length", "order", "parts", "size", "text", "width")
+    __slots__ = ("family", "kind", "length", "names_families", "order", "parts", "size", "spelling", "text", "width")
 
-    def __init__(self, kind: str, parts: tuple["Term", ...] = ()) -> None:
+    def __init__(self, kind: str, parts: tuple["Term", ...] = (), family: str | None = None) -> None:
         self.kind = kind
+        self.family = family
         self.parts = parts
         # `size` is the fewest operators of a completion in which no `d` vanishes.
         self.text, self.length, self.width, self.size = (
             _measure(kind, parts) if parts else (kind, 1, 1, int(kind != "N"))
         )
-        # The paper writes estimators last, and larger branches before smaller ones.
-        self.order = (_UNION_ORDER.index(kind), -len(self.text), self.text)
+        self.names_families: bool = family is not None or any(part.names_families for part in parts)
+        self.spelling: str = self.text
+        if self.names_families:
+            self.spelling = family or f"({kind.join(part.spelling for part in parts)})"
+        # The paper writes estimators last, and larger branches before smaller ones. Families only break ties, so a
+        # structure has its operators in the same order with them and without.
+        self.order = (_UNION_ORDER.index(kind), -len(self.text), self.text, self.spelling)
 
 
 def _measure(kind: str, parts: tuple[Term, ...]) -> tuple[str, int, int, int]:
@@ -45,6 +52,10 @@ def _measure(kind: str, parts: tuple[Term, ...]) -> tuple[str, int, int, int]:
 _UNION_ORDER = "Ndt>&e"
 SYMBOLS = {symbol: Term(symbol) for symbol in "Ndte"}
 PASS = SYMBOLS["N"]
+
+
+def leaf(symbol: str, family: str | None) -> Term:
+    return Term(symbol, family=family) if family else SYMBOLS[symbol]
 
 
 def chain(parts: Iterable[Term]) -> Term:

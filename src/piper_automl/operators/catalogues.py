@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from piper_automl.errors import PiperError, quoted, suggestion
+from piper_automl.grammar.structure import Structure, with_families
 from piper_automl.operators.custom import CustomOperator, operator_of
 from piper_automl.operators.learners import (
     baseline,
@@ -34,7 +35,8 @@ from piper_automl.operators.makers import (
     target_means,
     words,
 )
-from piper_automl.operators.operator import Catalogue, Operator
+from piper_automl.operators.operator import Catalogue, Operator, own_family
+from piper_automl.operators.pipeline import Pipeline
 from piper_automl.operators.scalers import robust
 from piper_automl.operators.scalers.paper import PAPERS_TRANSFORMERS
 from piper_automl.problems.named import PROBLEMS
@@ -81,6 +83,7 @@ CATALOGUES = {
 }
 # Steps that no search proposes.
 LAST_STEPS = {each.name: each for each in (blend.BLEND, baseline.BASELINE)}
+_FAMILIES = {each.name: each.family for each in (*_PAPER, *_DEFAULT, *LAST_STEPS.values())}
 
 
 def built_in(problem: str) -> dict[str, Operator]:
@@ -114,6 +117,16 @@ def row_keepers(names: Iterable[str], problem: str) -> tuple[str, ...]:
     """Those operators that hold training rows once fitted. One of the user's own may."""
     ours = built_in(problem) | LAST_STEPS
     return tuple(sorted(name for name in set(names) if name not in ours or ours[name].keeps_rows))
+
+
+def family_of(operator: str) -> str:
+    """Of an operator's name. One that PIPER does not know is the user's own, and has a family to itself."""
+    return _FAMILIES.get(operator) or own_family(operator)
+
+
+def structure_in_families(pipeline: Pipeline) -> Structure:
+    """The pipeline's structure with the family of each step, such as `(N&means&words)>boosting`."""
+    return with_families(pipeline.structure, [family_of(step.operator) for step in pipeline.steps])
 
 
 def _named(name: str, problem: str) -> tuple[Operator, ...]:

@@ -1,6 +1,7 @@
 """The contract of an operator, and a catalogue of them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,9 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.structure import Structure, families_of, slots
+from piper_automl.grammar.terms import SYMBOLS
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.ranges import Range, Value
 from piper_automl.problems.classification import Classification
@@ -86,6 +90,8 @@ class Forecast:
 class Operator:
     """A transformer (`t`) or a learner (`e`), with the ranges of its parameters. No value in them may fail.
 
+    - A structure can name its `family`. With none, the operator has one to itself. The one that `leads_family` is tried
+      first, and otherwise the catalogue's order counts.
     - `problems` names those that it serves, and it is of no use unless some block meets each of its `needs`.
     - A transformer that `makes` adds columns to those of the table, where the others replace them.
     - A learner reads the target. A transformer sees it only if it says `reads_target`, and is then cross-fitted too.
@@ -109,10 +115,22 @@ class Operator:
     is_random: bool = False
     keeps_rows: bool = False
     forecast: Callable[[Mapping[str, Any], Sequence[Block], int], Forecast] | None = None
+    family: str = ""
+    leads_family: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.family:
+            object.__setattr__(self, "family", own_family(self.name))
 
     @property
     def defaults(self) -> dict[str, Value]:
         return {name: values.default for name, values in self.ranges.items()}
+
+
+def own_family(operator: str) -> str:
+    """The name by which a structure asks for an operator that declares no family."""
+    word = re.sub(r"\W+", "_", operator)
+    return f"my_{word}" if word in (*FAMILIES, *SYMBOLS) else word
 
 
 @dataclass(frozen=True)
@@ -131,6 +149,22 @@ class Catalogue:
 
     def for_symbol(self, symbol: str) -> list[Operator]:
         return [operator for operator in self.operators if operator.symbol == symbol]
+
+    @cached_property
+    def families(self) -> dict[str, str]:
+        """Each family that has an operator here, with its symbol."""
+        return {operator.family: operator.symbol for operator in self.operators}
+
+    def for_family(self, family: str) -> list[Operator]:
+        members = (operator for operator in self.operators if operator.family == family)
+        return sorted(members, key=lambda operator: not operator.leads_family)
+
+    def choices_in(self, structure: Structure) -> list[list[Operator]]:
+        """For each `t` and `e` of a structure, from left to right, the operators that it may be."""
+        return [
+            self.for_family(family) if family else self.for_symbol(symbol)
+            for symbol, family in zip(slots(structure), families_of(structure), strict=True)
+        ]
 
     def for_blocks(self, blocks: Sequence[Block]) -> "Catalogue":
         """Without those that need another kind of column, unless no transformer would be left."""

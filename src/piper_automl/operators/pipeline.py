@@ -7,7 +7,7 @@ from typing import Any
 
 from piper_automl import limits
 from piper_automl.errors import PiperError
-from piper_automl.grammar.structure import Structure, slots, term_of
+from piper_automl.grammar.structure import Structure, families_of, slots, term_of
 from piper_automl.grammar.terms import CHAIN
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.ranges import Value
@@ -39,17 +39,24 @@ class Step:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`steps` holds one step for each `t` and `e` of the structure, from left to right."""
+    """`steps` holds one step for each `t` and `e` of the structure, from left to right.
+
+    The structure names no family, since the steps say more than families would.
+    """
 
     structure: Structure
     steps: tuple[Step, ...]
 
     @classmethod
     def at_defaults(cls, structure: Structure, catalogue: Catalogue) -> "Pipeline":
-        """The catalogue's operators in order, from the last node backwards, each with its default parameters."""
+        """The catalogue's operators in order, from the last node backwards, each with its default parameters.
+
+        A node that names a family gets the first operator of that family.
+        """
         upcoming = {symbol: cycle(catalogue.for_symbol(symbol)) for symbol in "te"}
-        operators = [next(upcoming[symbol]) for symbol in reversed(slots(structure))][::-1]
-        return cls(structure, tuple(Step.of(operator.name, operator.defaults) for operator in operators))
+        nodes = reversed(list(zip(slots(structure), families_of(structure), strict=True)))
+        operators = [catalogue.for_family(family)[0] if family else next(upcoming[symbol]) for symbol, family in nodes]
+        return cls(structure.shape, tuple(Step.of(each.name, each.defaults) for each in reversed(operators)))
 
     @classmethod
     def from_data(cls, structure: str, steps: Iterable[Any]) -> "Pipeline":

@@ -11,10 +11,13 @@ class RandomSearch:
     def __init__(self, space: Space, seed: int) -> None:
         self._space = space
         self._seed = seed
+        self._openings = space.openings
         self._draws = 0
         self._asked: dict[Proposal, Point] = {}
 
     def ask(self) -> Proposal | None:
+        if self._openings:
+            return self._if_new(self._openings.pop(0))
         for _ in range(_PATIENCE):
             self._draws += 1
             if proposal := self._if_new(self._space.draw(self._seed, self._draws - 1)):

@@ -12,7 +12,7 @@ from numbers import Real
 from random import Random
 
 from piper_automl.errors import PiperError, require_integer, require_one_of
-from piper_automl.grammar.structure import Structure, slots
+from piper_automl.grammar.structure import Structure, families_of, slots
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.optimizers.protocol import Optimizer, Proposal
@@ -20,6 +20,10 @@ from piper_automl.optimizers.protocol import Optimizer, Proposal
 # The schedule of row counts that BLDS, DAUB and Hyperband share: b and η of the BLDS poster.
 FIRST_SIZE = 100
 GROWTH = 2
+# The later operators of a family are the weaker ones, which an optimizer can still draw.
+_MOST_OPENINGS = 3
+# The ends of the ranges suit few tables and are slow, so only a search that has time for many draws goes there.
+_FIRST_REACH, _DRAWS_TO_FULL_REACH = 0.6, 12
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,8 @@ class Space:
         self.experience = experience
         self._catalogue = catalogue
         symbols = slots(structure)
-        self.choices = [catalogue.for_symbol(symbol) for symbol in symbols]
+        self.choices = catalogue.choices_in(structure)
+        self._shape = structure.shape
         # A role names a node in a way that means the same in every structure: "t0", "e0", "e1", ..., "final".
         self._roles = [f"{symbol}{symbols[:place].count(symbol)}" for place, symbol in enumerate(symbols[:-1])]
         self._roles.append("final")
@@ -84,8 +89,19 @@ class Space:
         return self.proposal(point, None if rows is None else int(rows))
 
     def proposal(self, point: Point, rows: int | None = None) -> Proposal:
-        pipeline = Pipeline(self.structure, tuple(setting.step for setting in point))
+        pipeline = Pipeline(self._shape, tuple(setting.step for setting in point))
         return Proposal(pipeline, rows if rows and rows < self.sizes[-1] else None)
+
+    @property
+    def openings(self) -> list[Point]:
+        """The points to try before any other, if the structure names the family of its last learner.
+
+        Default parameters beat most random ones, so each of the family's first learners gets a trial with them.
+        """
+        if not families_of(self.structure)[-1]:
+            return []
+        before = [Setting(operators[0], {}) for operators in self.choices[:-1]]
+        return [(*before, Setting(learner, {})) for learner in self.choices[-1][:_MOST_OPENINGS]]
 
     def at_defaults(self, selection: Selection, rows: int | None = None) -> Proposal:
         point = (Setting(operators[index], {}) for operators, index in zip(self.choices, selection, strict=True))
@@ -121,13 +137,17 @@ class Space:
 
         A node's draws depend on its role and not on the structure, so structures are compared on the same luck and
         share cached nodes. Each node goes through all its operators before it repeats one.
+
+        A node that names a family is often tuned in a few trials, so its first draws stay near the default parameters.
         """
         point = []
-        for role, operators in zip(self._roles, self.choices, strict=True):
+        for role, operators, family in zip(self._roles, self.choices, families_of(self.structure), strict=True):
             deal, card = divmod(number, len(operators))
             operator = Random(f"{seed} {role} deal {deal}").sample(operators, len(operators))[card]
             random = Random(f"{seed} {role} draw {number}")
-            point.append(Setting(operator, {name: random.random() for name in operator.ranges}))
+            positions = {name: random.random() for name in operator.ranges}
+            reach = _FIRST_REACH + (1 - _FIRST_REACH) * number / _DRAWS_TO_FULL_REACH
+            point.append(_towards_defaults(operator, positions, reach if family else 1))
         return tuple(point)
 
     def _checked(self, node: int, name: str, positions: Mapping[str, float]) -> Setting:
@@ -141,6 +161,14 @@ class Space:
             if not isinstance(position, Real) or not 0 <= float(position) <= 1:
                 raise PiperError(f"The position of {name}'s {parameter} must be from 0 to 1; got {position!r}")
         return Setting(operator, {parameter: float(position) for parameter, position in positions.items()})
+
+
+def _towards_defaults(operator: Operator, positions: dict[str, float], reach: float) -> Setting:
+    """Each parameter goes only a share of the way from its default to its position."""
+    if reach >= 1:
+        return Setting(operator, positions)
+    defaults = {name: values.position_of(values.default) for name, values in operator.ranges.items()}
+    return Setting(operator, {name: (1 - reach) * defaults[name] + reach * positions[name] for name in positions})
 
 
 OptimizerFactory = Callable[[Space, int], Optimizer]

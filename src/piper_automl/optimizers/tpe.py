@@ -70,8 +70,8 @@ class Hyperopt(RandomSearch):
     def _labelled(self, point: Point) -> Iterator[tuple[str, float]]:
         for node, setting in enumerate(point):
             yield str(node), self._space.choices[node].index(setting.operator)
-            for name, position in setting.positions.items():
-                values = setting.operator.ranges[name]
+            for name, values in setting.operator.ranges.items():
+                position = setting.positions.get(name, values.position_of(values.default))
                 value = values.index_at(position) if isinstance(values, Choice) else position
                 yield _label(node, setting.operator, name), value
 

@@ -28,4 +28,4 @@ def fit_baseline(job: Job) -> Fits:
     return job.fit_each(lambda train: Constant.of(job.problem, train))
 
 
-BASELINE = Operator("Baseline", "e", fit_baseline)
+BASELINE = Operator("Baseline", "e", fit_baseline, family="baseline")

@@ -49,4 +49,4 @@ def fit_blend(job: Job) -> Fits:
     return job.fit_each(lambda _: Blend(np.array(str(job.parameters["weights"]).split(), float)))
 
 
-BLEND = Operator("Blend", "e", fit_blend)
+BLEND = Operator("Blend", "e", fit_blend, family="blend")

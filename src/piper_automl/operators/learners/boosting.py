@@ -214,6 +214,6 @@ _RANGES: dict[str, Range] = {
 # The loss "own" is the problem's. "huber" suits outliers, "poisson" counts, and "tweedie" amounts that are often 0.
 _RANGES_FOR_NUMBERS = _RANGES | RESHAPED | {"loss": Choice(("own", "huber", "poisson", "tweedie"))}
 LIGHTGBM = (
-    Operator("LightGBM", "e", boost_classes, _RANGES, CLASSIFICATION, has_rounds=True),
-    Operator("LightGBM", "e", boost_numbers, _RANGES_FOR_NUMBERS, REGRESSION, has_rounds=True),
+    Operator("LightGBM", "e", boost_classes, _RANGES, CLASSIFICATION, has_rounds=True, family="boosting"),
+    Operator("LightGBM", "e", boost_numbers, _RANGES_FOR_NUMBERS, REGRESSION, has_rounds=True, family="boosting"),
 )

@@ -68,4 +68,4 @@ class Discriminant(ClassifierMixin, BaseEstimator):
 
 
 _RANGES: dict[str, Range] = {"pooling": Real(0, 1, 0.5), "shrinkage": Real(1e-4, 1, 0.01, log=True)}
-DISCRIMINANT = Operator("Discriminant", "e", ScikitClassifier(Discriminant), _RANGES, CLASSIFICATION)
+DISCRIMINANT = Operator("Discriminant", "e", ScikitClassifier(Discriminant), _RANGES, CLASSIFICATION, family="linear")

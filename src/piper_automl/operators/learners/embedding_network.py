@@ -202,6 +202,7 @@ EMBEDDING_NETWORK = tuple(
         has_rounds=True,
         is_random=True,
         forecast=_forecast,
+        family="network",
     )
     for ranges, problems in ((_RANGES, CLASSIFICATION), (_RANGES | RESHAPED, REGRESSION))
 )

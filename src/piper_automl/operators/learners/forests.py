@@ -95,8 +95,8 @@ def _forms(name: str, of_classes: type, of_numbers: type) -> tuple[Operator, Ope
     classifier = ScikitClassifier(of_classes, adapt=forest_arguments, slimmed=SlimForest)
     regressor = ScikitRegressor(of_numbers, adapt=forest_arguments, slimmed=SlimForest)
     return (
-        Operator(name, "e", classifier, for_classes, CLASSIFICATION, is_random=True),
-        Operator(name, "e", regressor, for_numbers, REGRESSION, is_random=True),
+        Operator(name, "e", classifier, for_classes, CLASSIFICATION, is_random=True, family="forest"),
+        Operator(name, "e", regressor, for_numbers, REGRESSION, is_random=True, family="forest"),
     )
 
 

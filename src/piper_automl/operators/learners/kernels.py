@@ -204,7 +204,7 @@ _RANGES: dict[str, Range] = {
 # A number can be free of noise, or nearly all noise.
 _RANGES_FOR_NUMBERS = _RANGES | RESHAPED | {"ridge": Real(0.0003, 10, 0.1, log=True)}
 KERNEL_RIDGE = tuple(
-    Operator("KernelRidge", "e", fit, ranges, problems, keeps_rows=True)
+    Operator("KernelRidge", "e", fit, ranges, problems, keeps_rows=True, family="kernel")
     for fit, ranges, problems in (
         (ScikitClassifier(KernelClassifier), _RANGES, CLASSIFICATION),
         (ScikitRegressor(KernelRegressor), _RANGES_FOR_NUMBERS, REGRESSION),

@@ -178,7 +178,7 @@ _RANGES: dict[str, Range] = {
     "dropout": Real(0, 0.4, 0.1),
 }
 NETWORK = tuple(
-    Operator("Network", "e", fit, ranges, problems, is_random=True)
+    Operator("Network", "e", fit, ranges, problems, is_random=True, family="network")
     for fit, ranges, problems in (
         (ScikitClassifier(NetworkClassifier), _RANGES, CLASSIFICATION),
         (ScikitRegressor(NetworkRegressor, takes_quantile=True), _RANGES | RESHAPED, REGRESSION),

@@ -19,13 +19,17 @@ def _neighbours_within_rows(arguments: dict[str, Any], features: np.ndarray) -> 
     return arguments | {"n_neighbors": min(arguments["n_neighbors"], len(features))}
 
 
-def _classifier(name: str, fit: ScikitClassifier, ranges: dict[str, Range], keeps_rows: bool = False) -> Operator:
-    return Operator(name, "e", fit, ranges, CLASSIFICATION, keeps_rows=keeps_rows)
+def _classifier(
+    name: str, family: str, fit: ScikitClassifier, ranges: dict[str, Range], keeps_rows: bool = False
+) -> Operator:
+    return Operator(name, "e", fit, ranges, CLASSIFICATION, keeps_rows=keeps_rows, family=family)
 
 
-def _regressor(name: str, fit: ScikitRegressor, ranges: dict[str, Range], keeps_rows: bool = False) -> Operator:
+def _regressor(
+    name: str, family: str, fit: ScikitRegressor, ranges: dict[str, Range], keeps_rows: bool = False
+) -> Operator:
     reshaped = RESHAPED if fit.reshaping == "plain" else {}
-    return Operator(name, "e", fit, {**ranges, **reshaped}, REGRESSION, keeps_rows=keeps_rows)
+    return Operator(name, "e", fit, {**ranges, **reshaped}, REGRESSION, keeps_rows=keeps_rows, family=family)
 
 
 _BOOSTING: dict[str, Range] = {
@@ -44,60 +48,84 @@ _PRIMAL, _MARGIN = {"dual": False, "max_iter": 30}, Real(0.01, 30, 1, log=True)
 
 LINEAR = (
     _classifier(
-        "LogisticRegression", ScikitClassifier(linear_model.LogisticRegression), {"C": Real(0.01, 1000, 1, log=True)}
+        "LogisticRegression",
+        "linear",
+        ScikitClassifier(linear_model.LogisticRegression),
+        {"C": Real(0.01, 1000, 1, log=True)},
     ),
-    _regressor("Ridge", ScikitRegressor(linear_model.Ridge), {"alpha": Real(0.001, 1000, 1, log=True)}),
+    _regressor("Ridge", "linear", ScikitRegressor(linear_model.Ridge), {"alpha": Real(0.001, 1000, 1, log=True)}),
 )
 BAYES = (
     _classifier(
-        "GaussianNB", ScikitClassifier(naive_bayes.GaussianNB), {"var_smoothing": Real(1e-9, 0.1, 1e-9, log=True)}
+        "GaussianNB",
+        "linear",
+        ScikitClassifier(naive_bayes.GaussianNB),
+        {"var_smoothing": Real(1e-9, 0.1, 1e-9, log=True)},
     ),
-    _regressor("BayesianRidge", ScikitRegressor(linear_model.BayesianRidge), {}),
+    _regressor("BayesianRidge", "linear", ScikitRegressor(linear_model.BayesianRidge), {}),
 )
 GRADIENT_BOOSTING = (
     _classifier(
         "GradientBoosting",
+        "boosting",
         ScikitClassifier(ensemble.GradientBoostingClassifier, _SMALL_TREES, weighty_leaves),
         _BOOSTING,
     ),
     _regressor(
-        "GradientBoosting", ScikitRegressor(ensemble.GradientBoostingRegressor, _SMALL_TREES, weighty_leaves), _BOOSTING
+        "GradientBoosting",
+        "boosting",
+        ScikitRegressor(ensemble.GradientBoostingRegressor, _SMALL_TREES, weighty_leaves),
+        _BOOSTING,
     ),
 )
 NEIGHBOURS = (
     _classifier(
         "KNeighbors",
+        "neighbours",
         ScikitClassifier(neighbors.KNeighborsClassifier, _BRUTE, _neighbours_within_rows),
         _NEIGHBOURS,
         True,
     ),
     _regressor(
-        "KNeighbors", ScikitRegressor(neighbors.KNeighborsRegressor, _BRUTE, _neighbours_within_rows), _NEIGHBOURS, True
+        "KNeighbors",
+        "neighbours",
+        ScikitRegressor(neighbors.KNeighborsRegressor, _BRUTE, _neighbours_within_rows),
+        _NEIGHBOURS,
+        True,
     ),
 )
 OF_COUNTS = (
     _classifier(
         "MultinomialNB",
+        "linear",
         ScikitClassifier(naive_bayes.MultinomialNB, from_0_to_1=True),
         {"alpha": Real(0.01, 10, 1, log=True)},
     ),
     _regressor(
         "PoissonRegressor",
+        "linear",
         ScikitRegressor(linear_model.PoissonRegressor, from_0_to_1=True, reshaping="counts"),
         {"alpha": Real(1e-5, 0.1, 0.001, log=True)},
     ),
 )
 SUPPORT_VECTORS = (
-    _classifier("LinearSVC", ScikitClassifier(svm.LinearSVC, _PRIMAL), {"C": _MARGIN}),
+    _classifier("LinearSVC", "linear", ScikitClassifier(svm.LinearSVC, _PRIMAL), {"C": _MARGIN}),
     _regressor(
         "LinearSVR",
+        "linear",
         ScikitRegressor(svm.LinearSVR, _PRIMAL | {"loss": "squared_epsilon_insensitive"}),
         {"C": _MARGIN, "epsilon": Real(0, 0.5, 0.1)},
     ),
 )
 SMALL_FORESTS = (
-    _classifier("RandomForest", ScikitClassifier(ensemble.RandomForestClassifier, adapt=forest_arguments), _FOREST),
-    _regressor("RandomForest", ScikitRegressor(ensemble.RandomForestRegressor, adapt=forest_arguments), _FOREST),
-    _classifier("ExtraTrees", ScikitClassifier(ensemble.ExtraTreesClassifier, adapt=forest_arguments), _FOREST),
-    _regressor("ExtraTrees", ScikitRegressor(ensemble.ExtraTreesRegressor, adapt=forest_arguments), _FOREST),
+    _classifier(
+        "RandomForest", "forest", ScikitClassifier(ensemble.RandomForestClassifier, adapt=forest_arguments), _FOREST
+    ),
+    _regressor(
+        "RandomForest", "forest", ScikitRegressor(ensemble.RandomForestRegressor, adapt=forest_arguments), _FOREST
+    ),
+    _classifier(
+        "ExtraTrees", "forest", ScikitClassifier(ensemble.ExtraTreesClassifier, adapt=forest_arguments), _FOREST
+    ),
+    _regressor("ExtraTrees", "forest", ScikitRegressor(ensemble.ExtraTreesRegressor, adapt=forest_arguments), _FOREST),
 )

@@ -47,4 +47,4 @@ class Quadratic(RegressorMixin, BaseEstimator):
 
 
 _RANGES: dict[str, Range] = {"curvature": Real(0, 1, 0.5), "alpha": Real(1e-6, 1000, 1, log=True), **RESHAPED}
-QUADRATIC = Operator("Quadratic", "e", ScikitRegressor(Quadratic), _RANGES, REGRESSION)
+QUADRATIC = Operator("Quadratic", "e", ScikitRegressor(Quadratic), _RANGES, REGRESSION, family="linear")

@@ -95,6 +95,6 @@ def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: i
 
 _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}
 SPARSE_LINEAR = (
-    Operator("SparseLinear", "e", fit_to_classes, _RANGES, CLASSIFICATION, forecast=_forecast),
-    Operator("SparseLinear", "e", fit_to_numbers, _RANGES | RESHAPED, REGRESSION, forecast=_forecast),
+    Operator("SparseLinear", "e", fit_to_classes, _RANGES, CLASSIFICATION, forecast=_forecast, family="linear"),
+    Operator("SparseLinear", "e", fit_to_numbers, _RANGES | RESHAPED, REGRESSION, forecast=_forecast, family="linear"),
 )

@@ -96,5 +96,6 @@ AGGREGATES = Operator(
     {"pairs": Integer(3, 40, 10, log=True)},
     needs=(lambda block: block.has_levels or block.kind == "moment", lambda block: block.kind == "number"),
     makes=True,
+    family="aggregates",
     forecast=_forecast,
 )

@@ -72,6 +72,8 @@ ARITHMETIC = Operator(
     {"most": Integer(2, 30, 10, log=True)},
     needs=(lambda block: block.kind == "number",),
     makes=True,
+    family="arithmetic",
+    leads_family=True,
     reads_target=True,
     forecast=_forecast,
 )

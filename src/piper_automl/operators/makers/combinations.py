@@ -77,6 +77,7 @@ COMBINATIONS = Operator(
     SMOOTHING | {"most": Integer(2, 24, 8, log=True)},
     needs=(can_be_key,),
     makes=True,
+    family="means",
     reads_target=True,
     forecast=_forecast,
 )

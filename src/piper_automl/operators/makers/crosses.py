@@ -70,4 +70,4 @@ def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: i
 
 
 _RANGES = {"pairs": Integer(5, 40, 15, log=True)}
-CROSSES = Operator("Crosses", "t", fit_crosses, _RANGES, makes=True, forecast=_forecast)
+CROSSES = Operator("Crosses", "t", fit_crosses, _RANGES, makes=True, family="arithmetic", forecast=_forecast)

@@ -94,5 +94,6 @@ DATES = Operator(
     {"cycles": Choice((False, True))},
     needs=(lambda block: block.kind == "moment",),
     makes=True,
+    family="dates",
     forecast=_forecast,
 )

@@ -58,5 +58,11 @@ def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: i
 
 
 ENTRIES = Operator(
-    "Entries", "t", fit_entries, needs=(lambda block: block.kind == "entries",), makes=True, forecast=_forecast
+    "Entries",
+    "t",
+    fit_entries,
+    needs=(lambda block: block.kind == "entries",),
+    makes=True,
+    family="words",
+    forecast=_forecast,
 )

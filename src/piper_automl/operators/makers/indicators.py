@@ -94,5 +94,6 @@ INDICATORS = Operator(
     {"strength": Real(0.1, 2, 0.4, log=True), "pairs": Integer(0, 200, 0)},
     needs=(can_be_key,),
     makes=True,
+    family="indicators",
     forecast=_forecast,
 )

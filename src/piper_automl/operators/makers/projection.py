@@ -58,5 +58,6 @@ PROJECTION = Operator(
     {"directions": Integer(8, 100, 24, log=True)},
     needs=(lambda block: block.cell_length > 0,),
     makes=True,
+    family="rotate",
     forecast=_forecast,
 )

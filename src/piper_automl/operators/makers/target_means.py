@@ -104,6 +104,7 @@ TARGET_MEANS = Operator(
     SMOOTHING | {"numbers": Choice((False, True))},
     needs=(_has_groups,),
     makes=True,
+    family="means",
     reads_target=True,
     forecast=_forecast,
 )

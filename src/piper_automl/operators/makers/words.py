@@ -113,5 +113,6 @@ WORDS = Operator(
     {"spelling": Choice(("short", "all", "none"))},
     needs=(lambda block: block.has_texts,),
     makes=True,
+    family="words",
     forecast=_forecast,
 )

@@ -35,21 +35,24 @@ def _kernel_for_shape(arguments: dict[str, Any], features: np.ndarray) -> dict[s
 
 
 PAPERS_TRANSFORMERS = (
-    Operator("StandardScaler", "t", ScikitTransformer(StandardScaler)),
-    Operator("MinMaxScaler", "t", ScikitTransformer(MinMaxScaler)),
-    Operator("RobustScaler", "t", ScikitTransformer(RobustScaler)),
-    Operator("Normalizer", "t", ScikitTransformer(Normalizer), {"norm": Choice(("l2", "l1", "max"))}),
+    Operator("StandardScaler", "t", ScikitTransformer(StandardScaler), family="scale"),
+    Operator("MinMaxScaler", "t", ScikitTransformer(MinMaxScaler), family="scale"),
+    Operator("RobustScaler", "t", ScikitTransformer(RobustScaler), family="scale"),
+    Operator("Normalizer", "t", ScikitTransformer(Normalizer), {"norm": Choice(("l2", "l1", "max"))}, family="rotate"),
     Operator(
         "Nystroem",
         "t",
         ScikitTransformer(Nystroem, adapt=_kernel_for_shape),
         {"n_components": Integer(20, 150, 100, log=True), "gamma_times_columns": Real(0.01, 10, 1, log=True)},
         keeps_rows=True,
+        family="rotate",
     ),
     Operator(
         "PCA",
         "t",
         ScikitTransformer(PCA, adapt=_share_of_real_components),
         {"share": Real(0.2, 1, 1), "whiten": Choice((False, True))},
+        family="rotate",
+        leads_family=True,
     ),
 )

@@ -101,7 +101,12 @@ class JointScaler:
         return ((X - self.centre) / self.spread).clip(-1e4, 1e4)
 
 
-QUANTILE_SCALER = Operator("QuantileScaler", "t", ScikitTransformer(QuantileScaler))
+QUANTILE_SCALER = Operator("QuantileScaler", "t", ScikitTransformer(QuantileScaler), family="scale")
 SQUASHING_SCALER = Operator(
-    "SquashingScaler", "t", ScikitTransformer(SquashingScaler), {"limit": Real(1.5, 8, 3, log=True)}
+    "SquashingScaler",
+    "t",
+    ScikitTransformer(SquashingScaler),
+    {"limit": Real(1.5, 8, 3, log=True)},
+    family="scale",
+    leads_family=True,
 )
