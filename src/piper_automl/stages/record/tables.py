@@ -98,7 +98,7 @@ def inputs_of(listed: Listed, params: Params) -> Inputs:
     source = read_source(str(listed.file(params) or listed.source), **params["download"], options=options)
     X, column = source.split(listed.target)
     try:
-        y = target_to_fit(column, Reader(source.frame, source.conventions), listed.problem)
+        y = target_to_fit(column, Reader(source.frame, source.conventions), listed.problem, X)
         is_known, provenance = y.values.notna(), Provenance(source.conventions)
         return Inputs(X[is_known], y.values[is_known], _READERS[y.problem], provenance=provenance)
     except PiperError as error:
