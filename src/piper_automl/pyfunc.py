@@ -1,12 +1,13 @@
 """What `mlflow.pyfunc.load_model` returns for a logged model. Logged models name this module, so it must not move."""
 
-import sys
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from piper_automl.estimator.loading import load
+from piper_automl.tables.columns import refusing_unreadable_cells
+from piper_automl.tracking.serving import adapt_mlflow
 from piper_automl.tracking.signature import INTERVAL, PROBA
 from piper_automl.trust import trusted_through_mlflow
 
@@ -15,6 +16,7 @@ class _ModelFunction:
     def __init__(self, model: Any) -> None:
         self._model = model
 
+    @refusing_unreadable_cells()
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
         """With a parameter, the columns are those of `piper predict`."""
         X, asked, model = _as_table(model_input), params or {}, self._model._model
@@ -32,7 +34,7 @@ class _ModelFunction:
 
 
 def _load_pyfunc(path: str) -> _ModelFunction:
-    _let_server_read_csv()
+    adapt_mlflow()
     with trusted_through_mlflow() as trusted:
         return _ModelFunction(load(path, trusted=trusted))
 
@@ -52,16 +54,3 @@ def _as_table(given: Any) -> Any:
 
 def _is_texts(cell: Any) -> bool:
     return isinstance(cell, list) and bool(cell) and all(isinstance(each, str) for each in cell)
-
-
-def _let_server_read_csv() -> None:
-    """MLflow's server refuses all CSV for a signature with columns of any type, as it has no pandas type for them."""
-    if not (server := sys.modules.get("mlflow.pyfunc.scoring_server")) or server.parse_csv_input.__module__ == __name__:
-        return
-    parse = server.parse_csv_input
-
-    def parse_csv_input(csv_input: Any, schema: Any = None) -> Any:
-        is_untyped = schema is not None and all(each["type"] == "any" for each in schema.to_dict())
-        return parse(csv_input, None if is_untyped else schema)
-
-    vars(server)["parse_csv_input"] = parse_csv_input

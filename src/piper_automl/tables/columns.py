@@ -1,10 +1,13 @@
 """How one column becomes features."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -31,6 +34,18 @@ _FIRST_YEAR, _LAST_YEAR = 1900, 2100
 _NOTHING_SETTLED = Spelling()
 # The parts of a date, each with what it is divided by.
 CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
+Notation = Literal["plain", "percentage", "truth value"]
+_REFUSES_TEXT = ContextVar("piper_refuses_text", default=False)
+
+
+@contextmanager
+def refusing_unreadable_cells() -> Iterator[None]:
+    """Make text among numbers or dates an error, unless fit saw it too. No warning reaches a server's client."""
+    token = _REFUSES_TEXT.set(True)
+    try:
+        yield
+    finally:
+        _REFUSES_TEXT.reset(token)
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,7 @@ class Column:
 
     `range` bounds the values of a number, a date or a vector. `is_time` marks the column by which the fit validated
     forwards, and `holds_years` a number that is a year. `seen_categories` lets drift watch more than the `levels`.
+    `notation` says how a number was written at fit.
     """
 
     name: str
@@ -59,6 +75,7 @@ class Column:
     is_time: bool = False
     holds_years: bool = False
     seen_categories: SeenCategories | None = None
+    notation: Notation | None = None
 
     @property
     def follows_time(self) -> bool:
@@ -133,6 +150,15 @@ class Column:
             range=value_range,
             holds_years=self.kind == "number" and _are_years(ordered),
         )
+
+    def with_notation(self, column: pd.Series) -> "Column":
+        if self.kind != "number":
+            return self
+        if cells.is_quantity(column):
+            return replace(self, notation="truth value" if column.dtype.kind == "b" else "plain")
+        if cells.matches(texts := cells.glance(column), r".*\d[\s\pZ]*%").any():
+            return replace(self, notation="percentage")
+        return replace(self, notation="truth value" if cells.matches(texts, "(?i)true|false").all() else "plain")
 
     def with_levels(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
         """A level of one row teaches nothing, and may name a person. It is read as a new one is."""
@@ -225,8 +251,10 @@ class Column:
 
     def _tell_of(self, strays: cells.Distinct, has_values: bool) -> None:
         is_read_as = f"Column {self.name!r} is read as {'dates' if self.kind == 'moment' else 'numbers'}"
-        new = strays.counts[~np.isin(_disguised(strays.texts), self.others)].sum()
-        if new >= _MANY_STRAYS and not has_values and self.spelling.reads_stand_ins:
+        is_new = ~np.isin(_disguised(strays.texts), self.others)
+        if is_new.any() and _REFUSES_TEXT.get():
+            raise PiperError(f"{is_read_as}, and cannot take {quoted(strays.texts[is_new][:3])}")
+        if strays.counts[is_new].sum() >= _MANY_STRAYS and not has_values and self.spelling.reads_stand_ins:
             raise PiperError(f"{is_read_as}, and here it has none, but text such as {quoted(strays.texts[:3])}")
         warn(f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as gaps", strays.texts[:3])
 

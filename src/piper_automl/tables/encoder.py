@@ -51,7 +51,7 @@ class Encoder:
         for name in [name for name, reason in decisions.items() if reason == "row number"]:
             if name == time or not has_features:
                 decisions[name] = Column(name, "number", is_time=True).fitted_to(frame[name], reader)
-        kept = (decision for decision in decisions.values() if isinstance(decision, Column))
+        kept = (each.with_notation(frame[name]) for name, each in decisions.items() if isinstance(each, Column))
         columns = tuple(replace(column, is_time=True) if column.name == time else column for column in kept)
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:

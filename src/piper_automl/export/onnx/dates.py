@@ -9,17 +9,26 @@ from piper_automl.operators.makers.dates import share_of
 from piper_automl.operators.makers.keys import DAY, HOUR
 from piper_automl.tables.columns import CALENDAR
 
-_ISO = r"\d{4}-(0[1-9]|1[012])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00:00)?)?"
+_DAY_OF_EVERY_YEAR = r"(0[1-9]|1[012])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[012])-(29|30)|(0[13578]|1[02])-31"
+_MULTIPLE_OF_FOUR = "(0[48]|[2468][048]|[13579][26])"
+_LEAP_DAY = rf"(\d\d{_MULTIPLE_OF_FOUR}|{_MULTIPLE_OF_FOUR}00)-02-29"
+_CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?"
+_ISO = rf"(\d{{4}}-({_DAY_OF_EVERY_YEAR})|{_LEAP_DAY})([T ]{_CLOCK}(Z|\+00:00)?)?"
 # Years begin in March here, which puts the leap day last.
 _DAYS_BEFORE_1970, _DAYS_IN_400_YEARS = 719_468, 146_097
 
 
-def seconds_of(texts: Any) -> Any:
-    """A text that is no date in ISO 8601 and UTC makes the run fail, and not a wrong prediction."""
+def seconds_of(texts: Any, column: str) -> Any:
+    """A text that is no real date in ISO 8601 and UTC makes the run fail, and not a wrong prediction.
+
+    ONNX has no way to raise an error but to let a node fail. The runtime then shows that node's name.
+    """
     texts = np.where(_matches(texts, _ISO), texts, "not-a-date")
     texts = _pieces(_pieces(texts, "Z", 1)[:, 0], "+", 1)[:, 0]
     both = np.where(_matches(texts, ".*T.*")[:, None], _pieces(texts, "T", 2), _pieces(texts, " ", 2))
-    date, clock = _pieces(both[:, 0], "-", 3).cast(float), _pieces(both[:, 1], ":", 3).cast(float)
+    complaint = f"input {column!r} needs real dates in ISO 8601 and UTC, such as 2020-12-31"
+    date = _pieces(both[:, 0], "-", 3).through("Cast", dtype=float, to=np.dtype(float), name=complaint)
+    clock = _pieces(both[:, 1], ":", 3).cast(float)
     return _days(date[:, 0], date[:, 1], date[:, 2]) * DAY + clock @ np.array([HOUR, 60, 1])
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from piper_automl.errors import PiperError, collected_warnings
+from piper_automl.export.onnx.inputs import fed, inputs_of
 from piper_automl.export.onnx.steps import translated
-from piper_automl.export.onnx.table import KINDS, features_in, fed, inputs_of
+from piper_automl.export.onnx.table import KINDS, features_in
 from piper_automl.export.onnx.tensor import Graph, Operation, Tensor
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
@@ -85,7 +86,7 @@ def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
             needed.update(operation.inputs)
             nodes.append(_node(operation))
     constants = [numpy_helper.from_array(value, name) for name, value in graph.constants.items() if name in needed]
-    given = [described(each.name, each.dtype, each.width, each.meaning) for each in inputs]
+    given = [described(each.name, each.dtype, each.width, each.facts["description"]) for each in inputs]
     whole = helper.make_model(
         helper.make_graph(nodes[::-1], "piper", given, outputs, constants),
         opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
@@ -93,8 +94,11 @@ def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
         producer_name="piper-automl",
         producer_version=version("piper-automl"),
     )
+    # ONNX Runtime shows a model's metadata, and not the descriptions of its inputs.
+    metadata: dict[str, Any] = {"inputs": {each.name: each.facts for each in inputs}}
     if isinstance(info.problem, Classification):
-        helper.set_model_props(whole, {"classes": json.dumps(info.problem.class_names)})
+        metadata["classes"] = info.problem.class_names
+    helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(whole.SerializeToString())
 
 
@@ -111,7 +115,9 @@ def _node(operation: Operation) -> Any:
     domain = "ai.onnx.ml" if operation.kind in _OF_MACHINE_LEARNING else ""
     attributes = {name: attribute(value) for name, value in operation.attributes.items()}
     # ONNX Runtime 1.21 names the nodes that it fuses after the old ones, and refuses two of one name.
-    return helper.make_node(operation.kind, operation.inputs, outputs, operation.output, domain=domain, **attributes)
+    return helper.make_node(
+        operation.kind, operation.inputs, outputs, domain=domain, **{"name": operation.output} | attributes
+    )
 
 
 def _check(model: Model, content: bytes) -> None:
