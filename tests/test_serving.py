@@ -7,20 +7,25 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import requests
-from support import DATA, credit_table, environment, piper, prices_table, quick, wait_until
+from support import DATA, credit_table, environment, model_of, piper, prices_table, quick, wait_until
 
-from piper_automl import PiperRegressor
+from piper_automl import PiperError, PiperRegressor
+from piper_automl.tracking.packaging import save_for_mlflow
 
 NEW = credit_table(12, seed=1)[0].replace("chef", "baker").astype({"job": "category"}).assign(income=np.arange(12) * 9)
 CELLS = NEW.astype(object).where(NEW.notna(), None)
+LONG_CODES = 1234567890123456789 + np.arange(4)
+CSV = {"Content-Type": "text/csv"}
 # It takes the installed package out of every path that leads to it.
 WITHOUT_PIPER = """
 import os, sys
@@ -40,11 +45,29 @@ def logged(credit_model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ask(logged, tmp_path_factory):
-    (site := tmp_path_factory.mktemp("site")).joinpath("sitecustomize.py").write_text(WITHOUT_PIPER)
+    with server_of(logged[0], tmp_path_factory.mktemp("site")) as ask:
+        yield ask
+
+
+@pytest.fixture(scope="module")
+def european(tmp_path_factory):
+    """A model of a table with decimal commas and long codes, its folder, and a way to ask its server."""
+    sizes, codes = np.random.default_rng(0).integers(1000, 99_000, 200), np.arange(200) % 4
+    X = pd.DataFrame({"size": [f"{each:,}".replace(",", ".") + ",5" for each in sizes], "code": LONG_CODES[codes]})
+    X = X.astype({"code": "category"}).assign(size=X["size"].mask(X.index < 3, "unknown"))
+    model, scratch = quick(PiperRegressor, operators="Ridge", n_jobs=1), tmp_path_factory.mktemp("european")
+    save_for_mlflow(model_of(model.fit(X, sizes / 1000 + 10 * codes)), scratch / "model", scratch)
+    with server_of(scratch / "model", tmp_path_factory.mktemp("site")) as ask:
+        yield model, scratch / "model", ask
+
+
+@contextmanager
+def server_of(folder, site):
+    site.joinpath("sitecustomize.py").write_text(WITHOUT_PIPER)
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         port = listener.getsockname()[1]
-    options = ["-m", logged[0], "--host", "127.0.0.1", "--port", str(port), "--env-manager", "local"]
+    options = ["-m", folder, "--host", "127.0.0.1", "--port", str(port), "--env-manager", "local"]
     without = environment(PYTHONPATH=str(site))
     assert subprocess.run([sys.executable, "-c", "import piper_automl"], env=without, capture_output=True).returncode
     command = [sys.executable, "-m", "mlflow", "models", "serve", *options]
@@ -83,6 +106,54 @@ def test_the_server_answers_every_form_of_request(ask, credit_model):
     assert ask(json={"inputs": CELLS.to_dict("records")[0]}).json() == {"predictions": expected[:1]}
     refusal = ask(json={"dataframe_records": [{"income": 50}]})
     assert refusal.status_code == 400 and "job" in refusal.text and len(set(expected)) == 2
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_csv_is_read_with_the_models_conventions(european, separator):
+    body = f"size,code\n76.705,{LONG_CODES[1]}\n2.000,{LONG_CODES[3]}\n".replace(",", separator)
+    assert european[2](data=body, headers=CSV).json()["predictions"] == pytest.approx([86.7, 32], abs=2)
+
+
+def test_long_codes_stay_exact_beside_a_null(european):
+    ask, rows = european[2], [{"size": 50_000.0, "code": code} for code in (*LONG_CODES.tolist(), None)]
+    pq.write_table(pa.Table.from_pylist(rows), parquet := pa.BufferOutputStream())
+    answers = [
+        ask(json={"dataframe_records": rows}),
+        ask(json={"inputs": rows}),
+        ask(data="size,code\n" + "".join(f"50000,{row['code'] or ''}\n" for row in rows), headers=CSV),
+        ask(data=parquet.getvalue().to_pybytes(), headers={"Content-Type": "application/vnd.apache.parquet"}),
+    ]
+    for answer in answers:
+        assert answer.json()["predictions"][:4] == pytest.approx([50, 60, 70, 80], abs=2)
+
+
+def test_text_among_numbers_is_refused_unless_fit_saw_it(european):
+    ask, code = european[2], str(LONG_CODES[0])
+    refusals = [
+        ask(json={"dataframe_records": [{"size": "lots", "code": code}]}),
+        ask(json={"inputs": {"size": [5000] * 30 + ["lots"], "code": [code] * 31}}),
+        ask(data=f"size,code\n5000,{code}\nlots,{code}\n", headers=CSV),
+    ]
+    for refusal in refusals:
+        assert refusal.status_code == 400
+        assert "Column 'size' is read as numbers, and cannot take 'lots'" in refusal.json()["message"]
+    for missing in (None, "", "NA", "unknown"):
+        assert ask(json={"dataframe_records": [{"size": missing, "code": code}]}).status_code == 200
+    assert ask(data=f"size,code\n1,5,{code}\n", headers=CSV).status_code == 400
+
+
+@pytest.mark.parametrize("params", [{"intervall": 0.9}, {"proba": True}])
+def test_unknown_params_are_refused(european, params):
+    (_, folder, ask), rows = european, [{"size": 5000, "code": "1"}]
+    refusal = ask(json={"dataframe_records": rows, "params": params})
+    assert refusal.status_code == 400 and "This model takes 'interval'" in refusal.json()["message"]
+    with pytest.raises(PiperError, match=f"Unknown params: {next(iter(params))!r}"):
+        mlflow.pyfunc.load_model(folder).predict(pd.DataFrame(rows), params)
+
+
+def test_a_far_value_is_bounded_in_a_served_model(european):
+    answer = european[2](json={"dataframe_records": [{"size": 9e9, "code": str(LONG_CODES[0])}]})
+    assert 100 < answer.json()["predictions"][0] < 200
 
 
 def test_its_example_is_made_up_and_is_a_request(ask, logged, credit):

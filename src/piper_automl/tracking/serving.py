@@ -88,7 +88,7 @@ def _texts_of_csv(text: str, expected: list[Any]) -> pd.DataFrame:
         separator = max(headers, key=lambda each: len({*headers[each]} & {*expected}))
         return arrow_csv.read_csv(
             pa.py_buffer(text.encode()),
-            parse_options=arrow_csv.ParseOptions(separator, newlines_in_values=True),
+            parse_options=arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             convert_options=arrow_csv.ConvertOptions(column_types=dict.fromkeys(headers[separator], pa.string())),
         ).to_pandas()
     except (pa.ArrowException, csv.Error) as error:

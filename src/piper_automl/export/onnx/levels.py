@@ -66,7 +66,7 @@ def _matches(texts: Any, pattern: str) -> Any:
 
 def _pattern(level: str) -> str:
     if isinstance(meaning := cells.level_meaning(level), str):
-        spellings = dict.fromkeys(unicodedata.normalize("NFC", each) for each in (level.lower(), meaning))
+        spellings = dict.fromkeys(unicodedata.normalize("NFC", each) for each in (level, meaning))
         spelled = (f"{_SPACE}+".join(map(_pattern_of_word, each.split())) for each in spellings)
         return "|".join([_literal(level), *spelled])
     whole, _, fraction = np.format_float_positional(abs(meaning), trim=".").partition(".")
