@@ -15,7 +15,10 @@ from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.plan import Plan
 
 # These parameters say only how long and where to work. Every call in one run folder has to share the others.
-_FREE = ("time_budget", "max_trials", "n_jobs", "memory_limit", "cluster", "run_dir", "mlflow_experiment", "verbose")
+_FREE = (
+    *("time_budget", "max_trials", "n_jobs", "memory_limit", "cluster", "run_dir", "verbose"),
+    *("mlflow_experiment", "mlflow_whole_model"),
+)
 _LONGEST_SETTING = 300
 
 

@@ -134,7 +134,7 @@ class Model:
     def drift(self, X: Any) -> pd.DataFrame:
         watch = self.watch()
         for batch in self.batches(X):
-            watch.add(batch.codes)
+            watch.add(batch.codes, batch.cells)
         return watch.table()
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def problem_scored_by(scoring: str) -> str:
 def problem_from(data: dict[str, Any]) -> Problem:
     """Classes come back as their names."""
     if data["name"] == Regression.name:
-        return Regression(**{name: value for name, value in data.items() if name != "name"})
+        return Regression.from_data(data)
     require_one_of("The problem", data["name"], PROBLEMS)
     return Classification(np.array([str.__str__(name) for name in data["classes"]], object))
 
