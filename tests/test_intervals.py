@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DATA, piper, quick
 
-from piper_automl import PiperError, PiperRegressor, PiperWarning, load
+from piper_automl import PiperError, PiperRegressor, load
 
 
 def noisy_table(rows, seed):
@@ -80,10 +80,6 @@ def test_a_model_without_a_record_of_errors_says_so():
         load(DATA / "model-v5-sparse.piper").predict_interval(np.zeros((1, 12)))
 
 
-def test_a_refit_in_another_unit_gives_no_intervals():
-    model = quick(PiperRegressor).fit(X[:400], y[:400])
-    assert model.refit(X[400:800], y[400:800]).predict_interval(X[:3]).shape == (3, 2)
-    with pytest.warns(PiperWarning, match="no intervals any more"):
-        in_cents = model.refit(X[400:800], 100 * y[400:800])
-    with pytest.raises(PiperError, match="interval"):
-        in_cents.predict_interval(X[:3])
+def test_a_refit_in_another_unit_has_intervals_in_that_unit(model):
+    low, high = model.refit(X[:1000], 100 * y[:1000]).predict_interval(X[1000:]).T
+    assert (100 * y[1000:]).between(low, high).mean() == pytest.approx(0.9, abs=0.035)

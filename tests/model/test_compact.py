@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.tree import DecisionTreeRegressor
 from support import credit_table, info_of, model_of, piper, quick
 
-from piper_automl import PiperError, PiperRegressor, PiperWarning, load
+from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.engine.fitting import uncalibrated
 
 
@@ -39,7 +39,7 @@ def test_with_no_rows_it_keeps_less_predicts_as_well_and_tells_its_cost_in_valid
 
 
 def test_labelled_rows_measure_the_cost_and_do_not_change_the_model(ensemble, tmp_path):
-    (X, y), full = credit_table(300, seed=1), load(ensemble)
+    (X, y), full = credit_table(300, seed=2), load(ensemble)
     X.assign(**{"class": y}).to_csv(data := tmp_path / "new.csv", index=False)
     said = piper("compact", ensemble, data, "-o", path := tmp_path / "small.piper").stdout
     assert "on 300 new rows" in said
@@ -77,12 +77,14 @@ def test_a_learner_that_may_hold_rows_is_distilled(operator):
     )
 
 
-def test_rows_that_teach_a_distilled_model_do_not_measure_it():
+def test_rows_that_measure_a_distilled_model_do_not_teach_it():
     full, (X, y) = quick(PiperRegressor, operators="KNeighbors", n_jobs=1).fit(*waves(0, 100)), waves(1)
-    small = full.compact(X, y)
-    assert small.compaction_["rows"] == 200 and "on 200 given rows" in info_of(small).lineage.sentences[0]
-    expected = root_mean_squared_error(waves(2)[1], small.predict(waves(2)[0]))
-    assert small.compaction_["compact_loss"] == pytest.approx(expected, rel=0.25)
+    small, (others, truth) = full.compact(X, y), waves(2)
+    assert np.array_equal(small.predict(others), full.compact().predict(others))
+    assert small.compaction_["rows"] == 400
+    assert small.compaction_["compact_loss"] == pytest.approx(root_mean_squared_error(y, small.predict(X)))
+    low, high = small.predict_interval(others).T
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.05)
 
 
 def test_mistakes_are_named(ensemble, credit):
@@ -94,7 +96,7 @@ def test_mistakes_are_named(ensemble, credit):
     ):
         with pytest.raises(PiperError, match=message):
             full.compact(*given)
-    with pytest.warns(PiperWarning, match="as many rows as the model was fitted on"):
+    with pytest.raises(PiperError, match="Only 0 of these 240 rows are new"):
         full.compact(X, y)
 
 

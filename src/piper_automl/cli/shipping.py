@@ -45,9 +45,11 @@ def refit(
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
     source, y = reading.to_score(data, target, fitted.info)
-    roles = {role: name for name, role in fitted.info.encoder.left_out.items()}
-    by_row = weights_in(source, weights or roles.get("weights")), groups_in(source, groups or roles.get("groups"))
-    _save(refit_model(fitted, source.frame, y, *by_row, Provenance(source.conventions), n_jobs), output)
+    weights, groups = weights or fitted.info.training.weights, groups or fitted.info.training.groups
+    by_row = weights_in(source, weights), groups_in(source, groups)
+    roles = {source.column(name): role for role, name in {"groups": groups, "weights": weights}.items() if name}
+    provenance = Provenance(source.conventions, reasons=roles)
+    _save(refit_model(fitted, source.frame, y, *by_row, provenance, n_jobs), output)
 
 
 @click.command(short_help="Make MODEL small, quick and free of training rows.")
@@ -71,7 +73,8 @@ def compact(
 ) -> None:
     """Make MODEL small, quick and free of training rows, and tell what that cost.
 
-    DATA with the target must be new to MODEL, and measures the cost. Without the target it shows what rows are like.
+    DATA with the target measures the cost and the intervals, on the rows that are new to MODEL, and nothing is trained
+    on it. Without the target it shows what rows are like.
     """
     from piper_automl.compaction.compacting import compacted
     from piper_automl.model.file import read_model
@@ -81,7 +84,7 @@ def compact(
     fitted, X, y, by_row = read_model(model, trust), None, None, None
     if data:
         source, y = reading.to_score_if_labelled(data, target, fitted.info)
-        by_row = None if y is None else weights_in(source, weights)
+        by_row = None if y is None else weights_in(source, weights or fitted.info.training.weights)
         fitted, X = fitted.told(source.conventions), source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 
@@ -100,13 +103,13 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
 
     An operator of your own is imported from its module, so one that a script or notebook defines is refused.
     """
-    from piper_automl.export.onnx.writing import onnx_of
+    from piper_automl.estimator.shipping import onnx_content
     from piper_automl.export.script import script_of
     from piper_automl.model.file import read_model
 
     if output.suffix.lower() == ".onnx":
         check_output(output, "graph", model)
-        write_bytes(output, onnx_of(read_model(model, trust)))
+        write_bytes(output, onnx_content(read_model(model, trust)))
         say(f"Saved {output}. onnxruntime serves it, from the model's raw columns")
     else:
         check_output(output, "script", model)
@@ -117,13 +120,17 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
 @click.command(short_help="Log MODEL in MLflow.")
 @click.argument("model", type=FILE)
 @click.option("--mlflow-experiment", required=True, metavar="NAME", help="It is created if there is none.")
+@click.option("--mlflow-whole-model", is_flag=True, help="Upload the model itself, even if it holds training rows.")
 @trust_option
-def log(model: Path, mlflow_experiment: str, trust: tuple[str, ...]) -> None:
-    """Log MODEL as a new run in MLflow, and print the address from which MLflow loads and serves it."""
-    from piper_automl.model.file import read_model
-    from piper_automl.tracking import log_model
+def log(model: Path, mlflow_experiment: str, mlflow_whole_model: bool, trust: tuple[str, ...]) -> None:
+    """Log MODEL as a new run in MLflow, and print the address from which MLflow loads and serves it.
 
-    click.echo(f"runs:/{log_model(read_model(model, trust), mlflow_experiment)}/model")
+    No training row is uploaded. If MODEL holds rows, the run gets a condensed copy, and says what that cost.
+    """
+    from piper_automl.estimator.shipping import upload_model
+    from piper_automl.model.file import read_model
+
+    click.echo(f"runs:/{upload_model(read_model(model, trust), mlflow_experiment, mlflow_whole_model)}/model")
 
 
 def _save(model: "Model", output: Path) -> None:

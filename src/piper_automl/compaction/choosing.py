@@ -28,12 +28,11 @@ class _Choice:
 
     folds: tuple[int, ...]
     weights: np.ndarray
-    excess: float
     regret: float
 
 
-def chosen(members: Sequence[Member], products: np.ndarray, encoder: Encoder) -> tuple[dict[int, Member], float]:
-    """Those to keep by their places, and the share that they are expected to add to the loss.
+def chosen(members: Sequence[Member], products: np.ndarray, encoder: Encoder) -> dict[int, Member]:
+    """Those to keep, by their places.
 
     `products` has the mean product of the departures from the ensemble for each two fold models of the members, in
     units of its squared error.
@@ -57,7 +56,7 @@ def chosen(members: Sequence[Member], products: np.ndarray, encoder: Encoder) ->
         shares = np.array([(reading + call) / _AIM.call, row / (_AIM.row + _AIM_FOR_A_COLUMN * len(encoder.columns))])
         excess = float(weights @ own @ weights)
         regret = np.log1p(excess) + (_WORTH_WITHIN * shares + _WORTH_BEYOND * np.log(shares.clip(1))).sum()
-        return _Choice(folds, weights, excess, regret)
+        return _Choice(folds, weights, regret)
 
     beam, best = [(0,) * len(members)], None
     while True:
@@ -72,11 +71,10 @@ def chosen(members: Sequence[Member], products: np.ndarray, encoder: Encoder) ->
             break
         beam, best = [choice.folds for choice in ranked[:_BEAM]], ranked[0]
     assert best
-    pairs = zip(np.flatnonzero(best.folds).tolist(), _in_hundredths(best.weights), strict=True)
-    kept = {place: replace(members[place].thinned_to(best.folds[place]), weight=weight) for place, weight in pairs}
-    return kept, best.excess
+    pairs = zip(np.flatnonzero(best.folds).tolist(), in_hundredths(best.weights), strict=True)
+    return {place: replace(members[place].thinned_to(best.folds[place]), weight=weight) for place, weight in pairs}
 
 
-def _in_hundredths(weights: np.ndarray) -> list[float]:
+def in_hundredths(weights: np.ndarray) -> list[float]:
     """As a blend's step spells them."""
     return (np.diff(np.round(100 * np.cumsum([0, *weights]))) / 100).tolist()

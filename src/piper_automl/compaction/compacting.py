@@ -7,15 +7,27 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.compaction.condensing import CONDENSABLE, condensed
-from piper_automl.compaction.costing import cost_on_rows
-from piper_automl.compaction.distilling import codes_kept, distilled
+from piper_automl.compaction.costing import (
+    FEWEST_ROWS,
+    NewRows,
+    measured_on,
+    require_better_than_a_constant,
+    require_closer_than_a_constant,
+    with_names,
+)
+from piper_automl.compaction.distilling import distilled
+from piper_automl.compaction.exact_values import rounding_moves_predictions, without_exact_values
+from piper_automl.compaction.for_onnx import merged_columns, require_enough_left, without_rare_categories, without_texts
 from piper_automl.compaction.members import Member, members_of, with_joined_tables
+from piper_automl.compaction.outcome import Outcome
 from piper_automl.compaction.pruning import pruned
+from piper_automl.compaction.students import rows_to_teach_on
+from piper_automl.compaction.traces import without_traces
 from piper_automl.engine.recipe import with_known_names
 from piper_automl.errors import PiperError, collected_warnings, quoted
-from piper_automl.export.onnx.table import KINDS
 from piper_automl.export.onnx.writing import obstacles_in
-from piper_automl.model.lineage import Cost, Lineage
+from piper_automl.model.importance import with_importance_on
+from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import positions_in
 from piper_automl.operators.catalogues import row_keepers
@@ -23,71 +35,99 @@ from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.runtime.threads import one_thread
 from piper_automl.tables.frames import as_frame
 
-_FEWEST_GIVEN_ROWS = 20
+_HOW_TO_MEASURE = "give compact labelled rows that are new to the model"
 
 
 def compacted(model: Model, X: Any, y: Any, sample_weight: Any, for_onnx: bool) -> Model:
-    """With `y`, the rows measure the cost, and half of them teach only if it has to distil."""
+    """With `y`, the rows measure the compact model and play no part in making it."""
     frame = _checked_rows(model, X, y, sample_weight)
-    small = _without_rare_levels(tightened(model)) if for_onnx else tightened(model)
-    members = members_of(model, small.pipeline)
-    obstacles = [_obstacles(small, each, for_onnx) for each in members]
-    able = {place: each for place, each in enumerate(members) if not obstacles[place]}
-    teaching, measured = frame, np.arange(0 if frame is None else len(frame))
-    if frame is not None and y is not None:
-        shuffled, half = np.random.default_rng(0).permutation(measured), len(frame) // 2
-        teaching, measured = (None, measured) if able else (frame.iloc[shuffled[:half]], shuffled[half:])
+    new_rows = None if frame is None or y is None else NewRows.among(model, X, frame, y, sample_weight)
+    examples = None if new_rows else frame
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
-        if able:
-            outcome = pruned(model, small, able, teaching)
+        small = without_rare_categories(_condensed(model)) if for_onnx else _condensed(model)
+        members = members_of(model, small.pipeline)
+        obstacles = [_obstacles(small, each, for_onnx) for each in members]
+        if able := {place: each for place, each in enumerate(members) if not obstacles[place]}:
+            outcome = pruned(model, small, able, examples)
         else:
             reasons = list(dict.fromkeys(reason for own in obstacles for reason in own))
-            outcome = distilled(model, _without_texts(small) if for_onnx else small, teaching, reasons)
-    compact, cost = outcome.model, outcome.cost
-    if frame is not None and y is not None:
-        compact, cost = cost_on_rows(model, compact, frame, y, sample_weight, measured)
-    sentences = [*(model.info.lineage.sentences if model.info.lineage else ()), *outcome.sentences]
-    pairs = zip(model.info.encoder.columns, small.info.encoder.columns, strict=True)
-    if blurred := [old.name for old, new in pairs if old.has_more_in_cells != new.has_more_in_cells]:
-        sentences.append(
-            f"It no longer tells the rare levels of {quoted(blurred)} apart"
-            + ", which may cost more than follows" * (y is None)
-        )
-    lineage = Lineage((*sentences, str(cost)), True, cost if isinstance(cost, Cost) else None)
-    return replace(compact, info=replace(compact.info, lineage=lineage))
+            small = without_texts(small) if for_onnx else small
+            outcome = distilled(model, small, examples, reasons, rows_to_teach_on(model))
+        advice = "Keep the full model" + ("" if able else ", or give compact rows without the target to learn from")
+        if merged := merged_columns(model, outcome.model):
+            sentence = f"It no longer tells the rare categories of {quoted(merged)} apart"
+            outcome = _unmeasured(outcome, sentence, keeps_importance=False)
+        outcome = private(outcome)
+        if frame is None:
+            require_enough_left(model, outcome.model, merged)
+        if not new_rows:
+            require_closer_than_a_constant(model, outcome.model, examples, advice)
+        if frame is not None and not outcome.model.info.importance:
+            info = with_importance_on(with_names(outcome.model), frame, 1).info
+            info = replace(info, columns_are_named=model.info.columns_are_named)
+            outcome = replace(outcome, model=replace(outcome.model, info=info))
+    if new_rows:
+        compact, cost = measured_on(new_rows, model, outcome.model)
+        require_better_than_a_constant(model, cost, new_rows.loss_of_a_constant(model), advice)
+        outcome = replace(outcome, model=compact, cost=cost)
+    return labelled(model, outcome)
 
 
 def tightened(model: Model) -> Model:
-    """With its kernel machines condensed, and its makers' tables joined."""
+    """With all its members, and without training rows or their exact values. That is what a refit brings back."""
+    with one_thread(), unchecked_and_quiet():
+        return without_exact_values(without_traces(_condensed(model)))
+
+
+def private(outcome: Outcome) -> Outcome:
+    """Without the traces and the exact values of training rows."""
+    rounded = without_exact_values(without_traces(outcome.model))
+    if rounding_moves_predictions(outcome.model, rounded):
+        outcome = _unmeasured(outcome, "The exact values that it held are rounded", keeps_importance=True)
+        rounded = replace(rounded, info=replace(rounded.info, intervals=None))
+    return replace(outcome, model=rounded)
+
+
+def labelled(model: Model, outcome: Outcome) -> Model:
+    """The compact model, with the account of how it was made from the `model`."""
+    compact, sentences = outcome.model, [*(model.info.lineage.sentences if model.info.lineage else ())]
+    sentences += outcome.sentences
+    if outcome.cost:
+        sentences.append(str(outcome.cost))
+    elif outcome.predicts_as_before:
+        sentences.append("Nothing had to go, so it predicts as before")
+    else:
+        sentences += [*outcome.partial_costs, f"The whole cost is not measured. To measure it, {_HOW_TO_MEASURE}"]
+    if model.info.intervals and not compact.info.intervals:
+        sentences.append(f"It has no prediction intervals until you {_HOW_TO_MEASURE}")
+    return replace(compact, info=replace(compact.info, lineage=Lineage(tuple(sentences), True, outcome.cost)))
+
+
+def rows_kept_by(member: Member, model: Model) -> list[str]:
+    """The member's operators that hold training rows and cannot be condensed."""
+    return [name for name in row_keepers(member.operators, model.info.problem.name) if name != CONDENSABLE]
+
+
+def _condensed(model: Model) -> Model:
+    """With its kernel machines condensed, and its feature generators' tables joined."""
     info, pipeline = model.info, with_joined_tables(model.pipeline)
     if CONDENSABLE in info.row_keepers:
         info = replace(info, row_keepers=tuple(name for name in info.row_keepers if name != CONDENSABLE))
-        with one_thread(), unchecked_and_quiet():
-            pipeline = condensed(pipeline)
+        pipeline = condensed(pipeline)
     return replace(model, info=info, pipeline=pipeline)
 
 
+def _unmeasured(outcome: Outcome, change: str, keeps_importance: bool) -> Outcome:
+    """After a change that no stored error can show, nothing that was measured before describes the model."""
+    info = replace(outcome.model.info, intervals=None)
+    info = info if keeps_importance else replace(info, importance={}, importance_rows=0)
+    return Outcome(replace(outcome.model, info=info), [*outcome.sentences, change])
+
+
 def _obstacles(small: Model, member: Member, for_onnx: bool) -> list[str]:
-    keepers = [name for name in row_keepers(member.operators, small.info.problem.name) if name != CONDENSABLE]
-    if keepers or not for_onnx:
+    if (keepers := rows_kept_by(member, small)) or not for_onnx:
         return keepers
     return obstacles_in(replace(small, info=replace(small.info, row_keepers=()), pipeline=member.fitted))
-
-
-def _without_rare_levels(model: Model) -> Model:
-    columns = tuple(
-        replace(each, tells_rare_levels_apart=not each.has_rare_levels) for each in model.info.encoder.columns
-    )
-    return replace(model, info=replace(model.info, encoder=replace(model.info.encoder, columns=columns)))
-
-
-def _without_texts(model: Model) -> Model:
-    encoder = model.info.encoder
-    if not (columns := tuple(each for each in encoder.columns if each.kind in KINDS)):
-        raise PiperError("No column of this model can go into ONNX, which reads neither free text nor a sparse matrix")
-    left_out = encoder.left_out | {each.name: "ONNX cannot read it" for each in encoder.columns if each not in columns}
-    small = replace(model, info=replace(model.info, encoder=replace(encoder, columns=columns, left_out=left_out)))
-    return replace(small, summary=None if model.summary is None else model.summary[:, codes_kept(model, small)])
 
 
 def _checked_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame | None:
@@ -97,8 +137,8 @@ def _checked_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> pd.DataFr
         return None
     info = model.info
     frame = as_frame(with_known_names(X, info.encoder.columns, positions_in(info)))
-    if len(frame) < _FEWEST_GIVEN_ROWS:
-        raise PiperError(f"compact needs at least {_FEWEST_GIVEN_ROWS} rows, or none; got {len(frame)}")
+    if len(frame) < FEWEST_ROWS:
+        raise PiperError(f"compact needs at least {FEWEST_ROWS} rows, or none; got {len(frame)}")
     for name, values in {"y": y, "sample_weight": sample_weight}.items():
         if values is not None and np.shape(values) != (len(frame),):
             raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {np.shape(values)}")

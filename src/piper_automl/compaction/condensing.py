@@ -1,7 +1,7 @@
 """Replacing the training rows of a kernel machine by a few means of rows, which give nearly the same function."""
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from sklearn.metrics import euclidean_distances
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import Calibrated, uncalibrated
 from piper_automl.operators.learners.kernels import KERNEL_RIDGE
+from piper_automl.problems.imitation import target_behind
+from piper_automl.problems.problem import Problem
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.features import Features
 
 CONDENSABLE = KERNEL_RIDGE[0].name
@@ -18,7 +21,9 @@ CONDENSABLE = KERNEL_RIDGE[0].name
 _FEWEST_ROWS = 5
 _NEIGHBOURS, _FEWEST_PROBES = 8, 4000
 _WEIGHT_OF_OUTPUTS = 1.5
-_ROWS_OF_A_REHEARSAL, _ONE_HELD_IN = 1500, 5
+_ROWS_OF_A_REHEARSAL, _FOLDS_OF_A_REHEARSAL, _ENOUGH_HELD_ROWS = 1500, 5, 500
+# For each pair of a training row and a probe, on one core.
+_SECONDS_FOR_A_PAIR = 4e-8
 
 
 def condensed(pipeline: FittedPipeline) -> FittedPipeline:
@@ -28,35 +33,73 @@ def condensed(pipeline: FittedPipeline) -> FittedPipeline:
     )
 
 
-def share_added(pipeline: FittedPipeline) -> float:
-    """To the squared error of a pipeline that ends in a kernel machine, by condensing that.
+def seconds_to_condense(pipeline: FittedPipeline) -> float:
+    models = (
+        each for node in pipeline.nodes if node.step.operator == CONDENSABLE for each in pipeline.fitted[node.key]
+    )
+    machines = [plain.estimator for plain in map(uncalibrated, models) if hasattr(plain, "estimator")]
+    sizes = [len(piece.points) for machine in machines for piece in _pieces(machine.root_)]
+    return sum(_SECONDS_FOR_A_PAIR * size * (size + max(size, _FEWEST_PROBES)) for size in sizes)
 
-    It is rehearsed: the machine is solved again without some of its rows, condensed, and asked about those.
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A kernel model's predictions `before` and `after` condensing, for rows with that `target` that were held out.
+
+    `rows` are their places among the `machine_rows` that it holds, or None if it is split into pieces.
     """
+
+    rows: np.ndarray | None
+    machine_rows: int
+    before: np.ndarray
+    after: np.ndarray
+    target: np.ndarray
+
+    def share_added(self, problem: Problem) -> float:
+        """To the squared error."""
+        error = ((self.before - problem.perfect(self.target)) ** 2).sum()
+        return float(((self.after - self.before) ** 2).sum() / (error or np.inf))
+
+
+def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
+    """The kernel machine is solved again without some of its rows, and condensed. Both versions predict those rows.
+
+    None unless the pipeline's only kernel machine is its last step, and has rows to spare.
+    """
+    *earlier, last = (node.step.operator for node in pipeline.nodes)
     model = pipeline.fitted[pipeline.nodes[-1].key][0]
-    if pipeline.nodes[-1].step.operator != CONDENSABLE or not hasattr(uncalibrated(model), "estimator"):
-        return 0
+    if last != CONDENSABLE or CONDENSABLE in earlier or not hasattr(uncalibrated(model), "estimator"):
+        return None
     machine = copy(uncalibrated(model).estimator)
     if len((piece := first_piece(machine)).points) < 2 * _FEWEST_ROWS:
-        return 0
+        return None
     rows = np.random.default_rng(0).permutation(len(piece.points))[:_ROWS_OF_A_REHEARSAL]
-    points, held = piece.points[rows], max(len(rows) // _ONE_HELD_IN, 1)
+    points = piece.points[rows]
     targets = piece.predict(points + piece.centre) + machine.ridge * piece.weights[rows]
-    whole = type(piece)(points[held:], targets[held:], np.full(len(rows) - held, machine.ridge), piece.kernel)
 
-    def predictions(margins: np.ndarray) -> np.ndarray:
+    def predictions(of: Any, margins: np.ndarray) -> np.ndarray:
         machine._outputs = lambda _: margins
-        return _with_machine(model, machine).output(Features.of_numbers("", margins))
+        return pipeline.problem.repaired(_with_machine(of, machine).output(Features.of_numbers("", margins)))
 
-    before, after = (predictions(each.predict(points[:held])) for each in (whole, _of_part(whole)))
-    return float(((after - before) ** 2).sum() / (((before - predictions(targets[:held])) ** 2).sum() or np.inf))
+    before, after, done = [], [], 0
+    for held in np.array_split(np.arange(len(rows)), _FOLDS_OF_A_REHEARSAL):
+        kept = np.delete(np.arange(len(rows)), held)
+        whole = type(piece)(points[kept], targets[kept], np.full(len(kept), machine.ridge), piece.kernel)
+        before.append(predictions(model, whole.predict(points[held])))
+        after.append(predictions(model, _of_part(whole).predict(points[held])))
+        if (done := done + len(held)) >= _ENOUGH_HELD_ROWS or deadline.remaining <= 0:
+            break
+    target = target_behind(pipeline.problem, predictions(uncalibrated(model), targets[:done]))
+    places = rows[:done] if piece is machine.root_ else None
+    return Rehearsal(places, len(piece.points), np.vstack(before), np.vstack(after), target)
+
+
+def _pieces(part: Any) -> list[Any]:
+    return [piece for half in part.halves for piece in _pieces(half)] if hasattr(part, "halves") else [part]
 
 
 def first_piece(machine: Any) -> Any:
-    piece = machine.root_
-    while hasattr(piece, "halves"):
-        piece = piece.halves[0]
-    return piece
+    return _pieces(machine.root_)[0]
 
 
 def _of_model(model: Any) -> Any:

@@ -25,7 +25,7 @@ def of_members(
     before = np.array([outputs[member.fitted.nodes[-1].key].dense for member in members])
     after, whole = np.concatenate(by_fold(list(able.values()), own_rows)), np.tensordot(weights, before, 1)
     if not are_made_up or not (blend := blend_of(model.pipeline)) or blend.errors is None:
-        return _products(after - whole) / _squared_error(model, whole)
+        return _products(after - whole) / squared_error(model, whole)
     owners, problem = np.repeat(list(able), [member.folds for member in able.values()]), model.pipeline.problem
     shares = np.ones(blend.errors.shape[1]) if blend.weights_of_errors is None else blend.weights_of_errors
     mean, target = weights @ blend.errors, np.zeros(1, int)
@@ -36,7 +36,7 @@ def of_members(
 
 
 def of_students(model: Model, students: Sequence[Member], rows: Features, predictions: np.ndarray) -> np.ndarray:
-    return _products(np.concatenate(by_fold(students, rows)) - predictions) / _squared_error(model, predictions)
+    return _products(np.concatenate(by_fold(students, rows)) - predictions) / squared_error(model, predictions)
 
 
 def _products(departures: np.ndarray) -> np.ndarray:
@@ -44,6 +44,6 @@ def _products(departures: np.ndarray) -> np.ndarray:
     return flat @ flat.T / departures.shape[1]
 
 
-def _squared_error(model: Model, predictions: np.ndarray) -> float:
+def squared_error(model: Model, predictions: np.ndarray) -> float:
     loss = min(trial.loss for trial in model.info.history.trials if trial.loss is not None)
     return max(expected_squared_error(model.pipeline.problem, predictions, loss), _LEAST_ERROR)

@@ -13,16 +13,20 @@ from piper_automl.tables.features import Features
 from piper_automl.tables.made_up import made_up_codes
 
 ROWS_TO_COMPARE_ON = 1000
-HOW_TO_MEASURE = "To measure it, give compact labelled rows that are new"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`sentences` say what was done. The `cost` is in words if no rows measure it."""
+    """`sentences` say what was done. It has a `cost` only if all that was done has been measured.
+
+    Otherwise `partial_costs` tell of those changes that have.
+    """
 
     model: Model
     sentences: list[str]
-    cost: Cost | str
+    cost: Cost | None = None
+    partial_costs: Sequence[str] = ()
+    predicts_as_before: bool = False
 
 
 def made_of(small: Model, members: Sequence[Member], is_calibrated: bool) -> Model:

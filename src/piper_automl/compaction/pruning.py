@@ -1,50 +1,74 @@
 """Keeping some of a model's own members."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
 from piper_automl.compaction.choosing import chosen
-from piper_automl.compaction.condensing import CONDENSABLE, share_added
-from piper_automl.compaction.costing import cost_in_validation
+from piper_automl.compaction.condensing import CONDENSABLE, Rehearsal, rehearsed
 from piper_automl.compaction.departures import of_members
 from piper_automl.compaction.members import Member, members_of
-from piper_automl.compaction.outcome import HOW_TO_MEASURE, ROWS_TO_COMPARE_ON, Outcome, features_for, made_of
+from piper_automl.compaction.outcome import ROWS_TO_COMPARE_ON, Outcome, features_for, made_of
+from piper_automl.compaction.stored_errors import cost_in_validation, cost_of_condensing, intervals_for
 from piper_automl.model.model import Model
-from piper_automl.problems.imitation import growth_of_loss
+from piper_automl.runtime.deadline import Deadline
 
 _MOST_CELLS, _FEWEST_ROWS = 50_000, 20
 
 
 def pruned(model: Model, small: Model, able: Mapping[int, Member], frame: pd.DataFrame | None) -> Outcome:
     """`able` has the members that may stay, by their places, as they are in the `small` model."""
-    members, problem, holds_rows = (
-        members_of(model, model.pipeline),
-        model.info.problem,
-        CONDENSABLE in model.info.row_keepers,
-    )
+    problem, rehearsals = model.info.problem, rehearsals_of(model, able, Deadline(None))
     count = int(np.clip(_MOST_CELLS // problem.outputs, _FEWEST_ROWS, ROWS_TO_COMPARE_ON))
     given = None if frame is None else frame.iloc[:: 1 + len(frame) // (2 * count)]
     rows, own_rows = (features_for(each, given, count) for each in (model, small))
-    condensing = {place: share_added(members[place].fitted) if holds_rows else 0.0 for place in able}
+    added = {place: each.share_added(problem) for place, each in rehearsals.items() if each}
     departures = of_members(model, able, rows, own_rows, are_made_up=frame is None)
-    departures += block_diag(*(np.full((each.folds, each.folds), condensing[place]) for place, each in able.items()))
-    picked, excess = chosen(list(able.values()), departures, small.info.encoder)
+    departures += block_diag(*(np.full((each.folds,) * 2, added.get(place, 0.0)) for place, each in able.items()))
+    picked = chosen(list(able.values()), departures, small.info.encoder)
     kept = {list(able)[nth]: member for nth, member in picked.items()}
-    after, before = (sum(member.folds for member in each) for each in (kept.values(), members))
-    kept = dict(able) if after == before else kept
+    keeps_all = _count_of_models(kept) == _count_of_models(dict(enumerate(members_of(model, model.pipeline))))
+    return with_members(model, small, able if keeps_all else kept, rehearsals)
 
+
+def rehearsals_of(model: Model, kept: Mapping[int, Member], deadline: Deadline) -> dict[int, Rehearsal | None]:
+    """An entry for each of those members that has been condensed. It is None if the effect cannot be measured."""
+    if CONDENSABLE not in model.info.row_keepers:
+        return {}
+    members = members_of(model, model.pipeline)
+    return {place: rehearsed(members[place].fitted, deadline) for place in kept if CONDENSABLE in kept[place].operators}
+
+
+def with_members(
+    model: Model, small: Model, kept: Mapping[int, Member], rehearsals: Mapping[int, Rehearsal | None]
+) -> Outcome:
+    """The blend of the members that are `kept`, with the cost and the intervals that need no new rows."""
+    members = dict(enumerate(members_of(model, model.pipeline)))
+    weights = {place: each.weight for place, each in kept.items()}
+    condensed = {place: each for place, each in rehearsals.items() if place in kept}
+    after, before = _count_of_models(kept), _count_of_models(members)
     sentences = [f"Compacted to {len(kept)} of {len(members)} pipelines, and {after} of their {before} fitted models"]
-    measured = cost_in_validation(model, {place: each.weight for place, each in kept.items()})
-    if is_condensed := holds_rows and any(CONDENSABLE in each.operators for each in kept.values()):
-        growth = growth_of_loss(problem, sum(condensing[place] * each.weight**2 for place, each in kept.items()))
-        beyond = f", which adds about {growth:.1%} to the loss that follows" if measured else ""
-        sentences.append(f"{CONDENSABLE} holds means of five rows in place of the rows{beyond}")
-    if after == before and not is_condensed and small.info.encoder.columns == model.info.encoder.columns:
-        in_words = "Nothing had to go, so it predicts as before"
-    else:
-        growth = growth_of_loss(problem, excess)
-        in_words = f"By how far its predictions have moved, the loss grows by about {growth:.1%}. {HOW_TO_MEASURE}"
-    return Outcome(made_of(small, list(kept.values()), is_calibrated=True), sentences, measured or in_words)
+    of_condensing = {place: cost_of_condensing(model, each) for place, each in condensed.items()}
+    # Validation predicted each row with one fold's model, so it cannot show what the mean of several is worth.
+    has_all_folds, cost = all(each.folds == members[place].folds for place, each in kept.items()), None
+    if has_all_folds and (condensed or after < before):
+        cost = of_condensing[0] if len(members) == 1 else cost_in_validation(model, weights, condensed)
+    if condensed:
+        sentences.append(f"{CONDENSABLE} is condensed: it holds means of five rows in place of the rows")
+    partial_costs = [
+        f"Condensing alone took the loss of a member with weight {weights[place]:.2f} {each.change_in_words}"
+        for place, each in of_condensing.items()
+        if each
+    ]
+    if len(kept) < len(members) and (of_blending := cost_in_validation(model, weights, {})):
+        partial_costs.append(f"Leaving out pipelines alone took the loss {of_blending.change_in_words}")
+    small = replace(small, info=replace(small.info, intervals=intervals_for(model, weights, condensed)))
+    compact = made_of(small, list(kept.values()), is_calibrated=True)
+    return Outcome(compact, sentences, cost, partial_costs, predicts_as_before=after == before and not condensed)
+
+
+def _count_of_models(members: Mapping[int, Member]) -> int:
+    return sum(member.folds for member in members.values())

@@ -1,5 +1,6 @@
 """Plain learners that are taught to predict what a model does, and the rows to teach them on."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,13 +21,15 @@ from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS, _ROWS_FOR_A_ROW = 20_000, 2000, 4_000_000, 20
+_ROWS_TAUGHT_IN_A_SECOND = 1500
 _SHARE_OF_SWAPS = 0.25
 _TREES, _MOST_OUTPUTS_FOR_TREES = 300, 6
 
 
-def rows_to_teach_on(model: Model) -> int:
+def rows_to_teach_on(model: Model, seconds: float = math.inf) -> int:
     """A model of few rows has little detail to teach."""
-    wanted = min(_ROWS_FOR_A_ROW * model.info.history.rows, _MOST_CELLS // model.info.encoder.width)
+    in_time = seconds * _ROWS_TAUGHT_IN_A_SECOND
+    wanted = min(_ROWS_FOR_A_ROW * model.info.history.rows, _MOST_CELLS // model.info.encoder.width, in_time)
     return int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))
 
 

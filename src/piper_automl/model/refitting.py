@@ -1,5 +1,6 @@
 """Fitting a model's pipelines on other rows, with no search."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -13,21 +14,34 @@ from piper_automl.model.importance import with_importance_of_fit
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import positions_in, recipe_for
+from piper_automl.model.training_rows import with_training_rows
+from piper_automl.model.validated import with_errors
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
+from piper_automl.problems.regression import Regression
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.summaries import summarize
+from piper_automl.validation.folds import plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-# In the logarithm of the target's spread. Beyond it, the errors of the fit say little of the new model's.
-_MOST_CHANGE = 0.4
+_FOLDS, _PERIODS = 5, 3
+# So many errors settle the coverage of a 90% interval to within about a percentage point.
+_ENOUGH_ERRORS = 1500
 
 
 def refitted(
-    model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, threads: int
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    provenance: Provenance,
+    threads: int,
+    finish: Callable[[Model], Model],
 ) -> Model:
+    """`finish` is applied to the new model, and to each of those that measure its errors."""
     info, history = model.info, model.info.history
     if y is None:
         raise PiperError("Refitting requires y to be passed, but the target y is None")
@@ -42,13 +56,9 @@ def refitted(
             raise
         except Exception as error:  # An operator may be the user's.
             raise PiperError(f"Cannot refit on these {len(table)} rows: {type(error).__name__}: {error}") from error
-        intervals = info.intervals
-        if intervals and abs(np.log(table.problem.in_users_unit(1) / info.problem.in_users_unit(1))) > _MOST_CHANGE:
-            warn("The target's spread has changed, so the model has no intervals any more. A fit gives new ones")
-            intervals = None
     on_new_rows = replace(
         info,
-        intervals=intervals,
+        intervals=None,
         problem=table.problem,
         encoder=table.encoder,
         history=replace(history, rows=len(table)),
@@ -57,11 +67,42 @@ def refitted(
         row_keepers=row_keepers((node.step.operator for node in fitted.nodes), info.problem.name),
     )
     period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
-    lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no validation",))
+    is_compact = bool(info.lineage and info.lineage.is_compact)
+    lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no new score",), is_compact)
     members = [(trial.pipeline, weight) for trial, weight in history.weighted_members]
-    model = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
-    model = derived(model, fitted, history.best.pipeline, members, lineage)
-    return with_importance_of_fit(model, table, Deadline(None), threads)
+    new = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
+    new = with_training_rows(derived(new, fitted, history.best.pipeline, members, lineage), table, provenance)
+
+    def fitted_on(rows: np.ndarray) -> Model:
+        # As in the search's validation, one model of each member predicts the rows that are held out.
+        recipe = [replace(step, folds=1) for step in recipe_for(model.pipeline, len(table))]
+        part = inputs.prepared(np.sort(rows), table.encoder)
+        return finish(replace(new, pipeline=fit_recipe(recipe, part, history.seed, threads)))
+
+    finished = finish(new)
+    if isinstance(table.problem, Regression):
+        finished = _with_new_intervals(finished, table, fitted_on, threads)
+    return with_importance_of_fit(finished, table, Deadline(None), threads)
+
+
+def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
+    """From a cross-validation on the new rows, which keeps groups whole and goes forwards in time."""
+    rows, predictions = list[np.ndarray](), []
+    # Rows of one group or period err alike, so many of them do not stand for the others.
+    are_independent = table.groups is None and table.timeline is None
+    try:
+        with collected_warnings(passes_on=False):
+            plans = plan_folds(table, _PERIODS if table.timeline else _FOLDS, model.info.history.seed)
+            for train, held in ((plan.rows[a], plan.rows[b]) for plan in plans for a, b in plan.final):
+                features = table.encoder.features(table.codes[held], table.frame.iloc[held])
+                predictions.append(fitted_on(train).pipeline.predict(features, threads))
+                rows.append(held)
+                if are_independent and sum(map(len, rows)) >= _ENOUGH_ERRORS:
+                    break
+    except Exception as error:  # An operator may be the user's, and need more rows than a fold has.
+        warn("The refitted model has no intervals, since it cannot be cross-validated on these rows", detail=str(error))
+        return model
+    return with_errors(model, table, np.concatenate(rows), np.vstack(predictions), Deadline(None))
 
 
 def _truth(model: Model, y: Any) -> np.ndarray:

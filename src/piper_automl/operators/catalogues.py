@@ -39,6 +39,7 @@ from piper_automl.operators.operator import Catalogue, Operator, own_family
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.operators.scalers import robust
 from piper_automl.operators.scalers.paper import PAPERS_TRANSFORMERS
+from piper_automl.operators.scalers.rounded import with_rounding
 from piper_automl.problems.named import PROBLEMS
 
 _PAPER = (
@@ -47,7 +48,7 @@ _PAPER = (
     *(*paper.SUPPORT_VECTORS, *paper.SMALL_FORESTS),
 )
 _DEFAULT = (
-    *PAPERS_TRANSFORMERS,
+    *map(with_rounding, PAPERS_TRANSFORMERS),
     robust.QUANTILE_SCALER,
     robust.SQUASHING_SCALER,
     crosses.CROSSES,

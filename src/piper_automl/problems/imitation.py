@@ -31,9 +31,9 @@ def lessons_from(problem: Problem, predictions: np.ndarray) -> Lessons:
     return Lessons(problem, rows, classes, predictions[rows, classes] / predictions[rows, classes].mean())
 
 
-def growth_of_loss(problem: Problem, share: float) -> float:
-    """About the share by which the loss grows in the user's unit, if the squared error grows by that share."""
-    return (1 + share) ** 0.5 - 1 if isinstance(problem, Regression) else share
+def target_behind(problem: Problem, predictions: np.ndarray) -> np.ndarray:
+    """The target of the rows, from predictions that are right."""
+    return predictions[:, 0] if isinstance(problem, Regression) else predictions.argmax(axis=1)
 
 
 def expected_squared_error(problem: Problem, predictions: np.ndarray, loss: float) -> float:

@@ -16,6 +16,7 @@ from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.rounding import rounded_up, rounded_within
 
 MOST_ROWS = 5000
 _MOST_COLUMNS, _MOST_TERMS, _MOST_ERRORS = 60, 6, 999
@@ -23,6 +24,8 @@ _MOST_BINS, _ROWS_IN_A_BIN = 12, 60
 # Each bin begins with so many rows of the usual error. A term has to gain this in chi-squared, and this for each bin.
 _PRIOR_ROWS, _LEAST_GAIN, _GAIN_FOR_A_BIN = 10, 8, 3
 _LEAST_FACTOR = 0.1
+# While none of these quantiles of the errors has grown by more, the errors still lie where they did.
+_COMPARED, _MOST_WIDENING = (0.25, 0.5, 0.75, 0.9), 1.2
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,12 @@ class Intervals:
         for term in self.terms:
             reach *= np.array(term.factors)[term.bins(encoder, codes, answers)]
         least = -np.inf if problem.least is None else problem.least
-        return np.column_stack([np.maximum(answers - reach, least), answers + reach])
+        lower, upper = answers - reach, answers + reach
+        if problem.range:  # No validation row had a far value, so such a row may have any target that was seen.
+            is_far = encoder.has_far_values(codes)
+            lower[is_far] = lower[is_far].clip(max=problem.range.low)
+            upper[is_far] = upper[is_far].clip(min=problem.range.high)
+        return np.column_stack([np.maximum(lower, least), upper])
 
 
 def required(intervals: Intervals | None, problem: Problem) -> Intervals:
@@ -97,8 +105,9 @@ def required(intervals: Intervals | None, problem: Problem) -> Intervals:
         raise PiperError("Intervals are for a number, and this model predicts a class. --proba says how sure it is")
     if intervals is None:
         raise PiperError(
-            "This model has no record of its errors, which intervals need: it is a fallback, was distilled, or was "
-            "fitted before PIPER kept one. Fit it again"
+            "This model has no record of its errors, which intervals need: they were never measured, or were measured "
+            "before it was compacted or refitted. To measure them, give compact labelled rows that are new to the "
+            "model, or refit it. Fit it again if it is a fallback"
         )
     return intervals
 
@@ -123,10 +132,34 @@ def learn_intervals(
         places = usable[:: 1 + len(usable) // _MOST_COLUMNS]
         candidates += [_term_of(encoder.columns[at], summary[:, encoder.code_edges[at]], bins) for at in places]
     terms, factors = _chosen({each: each.bins(encoder, codes, answers) for each in candidates}, errors)
+    return Intervals(tuple(terms), _sorted_errors(errors / factors, weights))
+
+
+def intervals_after(
+    intervals: Intervals | None, problem: Problem, before: np.ndarray, after: np.ndarray, weights: np.ndarray | None
+) -> Intervals | None:
+    """For a changed model, from its errors and the original's on the same held-out rows, as the loss takes them.
+
+    The rows' columns are not known. So if the errors have changed much, every row gets an interval of the same width.
+    """
+    if intervals is None or not isinstance(problem, Regression):
+        return None
+    weights = np.ones(len(after)) if weights is None else weights
+    old, new = (np.quantile(abs(each), _COMPARED, weights=weights, method="inverted_cdf") for each in (before, after))
+    if (new <= _MOST_WIDENING * old).all():
+        widening = np.max(new[old > 0] / old[old > 0], initial=1)
+        return replace(intervals, errors=tuple(rounded_up(widening * np.array(intervals.errors)).tolist()))
+    if problem.is_logged:
+        return None
+    return Intervals((), _sorted_errors(abs(after) * problem.scale, weights))
+
+
+def _sorted_errors(errors: np.ndarray, weights: np.ndarray | None) -> tuple[float, ...]:
+    """Rounded, since the largest error of a simple model would give the largest target away."""
     count = min(len(errors), _MOST_ERRORS)
     weights = np.ones(len(errors)) if weights is None else weights
-    kept = np.quantile(errors / factors, np.arange(1, count + 1) / (count + 1), weights=weights, method="inverted_cdf")
-    return Intervals(tuple(terms), tuple(kept.tolist()))
+    kept = np.quantile(errors, np.arange(1, count + 1) / (count + 1), weights=weights, method="inverted_cdf")
+    return tuple(rounded_up(kept).tolist())
 
 
 def _term_of(column: Column, spread: np.ndarray, bins: int) -> Term:
@@ -139,7 +172,12 @@ def _term_of(column: Column, spread: np.ndarray, bins: int) -> Term:
 def _edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
     """Narrower at the ends, where errors change the most."""
     shares = (1 - np.cos(np.pi * np.arange(1, bins) / bins)) / 2
-    return tuple(np.unique(np.quantile(values, shares)).tolist()) if len(values) else ()
+    if not len(values):
+        return ()
+    edges = np.quantile(values, shares)
+    is_shared = (values[:, None] == edges).sum(axis=0) > 1
+    spread = np.minimum(np.ptp(values), abs(edges))
+    return tuple(np.unique(np.where(is_shared, edges, rounded_within(edges, spread))).tolist())
 
 
 def _chosen(candidates: dict[Term, np.ndarray], errors: np.ndarray) -> tuple[list[Term], np.ndarray]:

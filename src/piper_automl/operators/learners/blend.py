@@ -17,20 +17,34 @@ _MOST_ROWS_OF_ERRORS = 4000
 @stored("blend")
 @dataclass(frozen=True)
 class Blend:
-    """`errors` has each member's loss inputs for some validation rows, from which follows any other blend's loss."""
+    """`errors` has each member's loss inputs for some validation rows, from which follows any other blend's loss.
+
+    `rows_of_errors` are the positions of those rows in the table.
+    """
 
     weights: np.ndarray
     errors: np.ndarray | None = None
     weights_of_errors: np.ndarray | None = None
+    rows_of_errors: np.ndarray | None = None
 
     def validated(
-        self, predictions: Sequence[np.ndarray], problem: Problem, target: np.ndarray, weights: np.ndarray | None
+        self,
+        predictions: Sequence[np.ndarray],
+        problem: Problem,
+        target: np.ndarray,
+        weights: np.ndarray | None,
+        positions: np.ndarray | None = None,
     ) -> "Blend":
-        """From each member's predictions for the validation rows."""
+        """From each member's predictions for the validation rows, which have those `positions` in the table."""
         rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS_OF_ERRORS]
         errors = np.array([problem.loss_inputs(each[rows], target[rows]) for each in predictions], np.float32)
-        return replace(self, errors=errors, weights_of_errors=None if weights is None else weights[rows])
+        return replace(
+            self,
+            errors=errors,
+            weights_of_errors=None if weights is None else weights[rows],
+            rows_of_errors=None if positions is None else positions[rows],
+        )
 
     @property
     def step(self) -> Step:

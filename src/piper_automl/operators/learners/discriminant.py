@@ -14,6 +14,7 @@ from piper_automl.operators.learners.scikit import ScikitClassifier
 from piper_automl.operators.operator import CLASSIFICATION, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.operators.scalers.robust import JointScaler
+from piper_automl.tables.rounding import rounded
 from piper_automl.tags import stored
 
 _MOST_COLUMNS = 100
@@ -49,6 +50,9 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         roots = np.linalg.cholesky((1 - self.pooling) * own + self.pooling * pooled + self.shrinkage * sphere)
         self.whiteners_ = np.linalg.inv(roots).astype(np.float32)
         self.offsets_ = np.log(shares) - np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+        # The mean of a class of one row is that row, so only its rough place is kept.
+        is_one_row = np.bincount(labels) == 1
+        self.means_[is_one_row] = rounded(self.means_[is_one_row], points.std(axis=0))
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

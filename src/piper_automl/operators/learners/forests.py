@@ -4,8 +4,9 @@ scikit-learn keeps a score for every class in every node, and spends ten millise
 looks at a row. Here only leaves have scores, and only for the classes that reached them.
 """
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +17,7 @@ from piper_automl.operators.learners.reshaping import RESHAPED
 from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
+from piper_automl.tables.rounding import rounded_within
 from piper_automl.tags import stored
 
 _FIELDS = {"left_child": np.int32, "right_child": np.int32, "feature": np.int32, "threshold": np.float64}
@@ -37,6 +39,20 @@ class SlimForest:
         leaf, label = scores.nonzero()
         self.scores = scores[leaf, label].astype(np.float32)
         self.scored_nodes, self.scored_classes = leaves[leaf].astype(np.int32), label.astype(np.int32)
+        self._round()
+
+    def rounded(self) -> Self:
+        """For one that an earlier release fitted. Any other is returned as it is."""
+        return self if hasattr(self, "is_rounded") else copy(self)._round()
+
+    def _round(self) -> Self:
+        """In a forest of numbers, a leaf with one row holds that row's target. Far leaves are rounded more."""
+        if len(self.classes_) == 1 and len(self.scores):
+            low, middle, high = np.quantile(np.unique(self.scores), [0.25, 0.5, 0.75])
+            spreads = np.maximum(high - low, abs(self.scores - middle))
+            self.scores = rounded_within(self.scores, spreads).astype(np.float32)
+        self.is_rounded = True
+        return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         trees, scores = self._ready

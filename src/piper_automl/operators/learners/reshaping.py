@@ -1,11 +1,13 @@
 """Giving a regressor the target in a shape that suits it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from piper_automl.operators.ranges import Choice
 from piper_automl.problems.regression import Regression
+from piper_automl.tables.rounding import rounded_up
 from piper_automl.tags import stored
 
 # Every regressor has this parameter, so that the search can transform a skewed target.
@@ -13,6 +15,8 @@ RESHAPED = {"target": Choice(("plain", "log"))}
 _QUANTILE_TO_ADD = 0.05
 # A logarithm that is a little too high is a number that is far too high.
 _REACH_BEYOND_THE_LARGEST = 0.5
+# The least and the largest target are rounded outwards to this step, so that neither is one row's exact value.
+_STEP = 1 / 64
 
 
 @stored("reshaping")
@@ -33,14 +37,21 @@ class Reshaping:
         """
         if kind == "unscaled":
             return cls(problem.zero, scale=1 / problem.scale)
-        origin = min(problem.zero, float(target.min()))
+        least = float(target.min())
+        origin = problem.zero if least >= problem.zero else math.floor(least / _STEP) * _STEP
         if kind == "plain" or not np.ptp(target):
             return cls()
         if kind == "counts":
             return cls(origin, scale=float((target - origin).mean()))
-        origin -= float(np.quantile(target[target > origin] - origin, _QUANTILE_TO_ADD))
+        origin -= float(rounded_up(np.quantile(target[target > origin] - origin, _QUANTILE_TO_ADD)))
         logs = np.log(target - origin)
-        return cls(origin, float(logs.max()) + _REACH_BEYOND_THE_LARGEST, float(logs.mean()), float(logs.std()) or 1)
+        largest = float(logs.max()) + _REACH_BEYOND_THE_LARGEST
+        return cls(origin, largest, float(logs.mean()), float(logs.std()) or 1).rounded()
+
+    def rounded(self) -> "Reshaping":
+        if self.largest_log is None or not self.largest_log % _STEP:
+            return self
+        return replace(self, largest_log=math.ceil(self.largest_log / _STEP) * _STEP)
 
     def forward(self, target: np.ndarray) -> np.ndarray:
         values = target - self.origin

@@ -15,6 +15,7 @@ from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.reshaping import Reshaping
 from piper_automl.operators.operator import Fits, Fitted, Job
 from piper_automl.operators.ranges import Value
+from piper_automl.operators.scalers.rounded import rounded_scaler
 from piper_automl.operators.scikit import Scikit
 from piper_automl.tables.features import Features
 from piper_automl.tags import stored
@@ -35,8 +36,10 @@ class ScikitLearner(Scikit):
         if not np.ptp(train.target) or not np.ptp(dense, axis=0).any():
             return None
         if self.from_0_to_1:
-            scaler = MinMaxScaler(clip=True)
-            return make_pipeline(scaler, estimator.fit(scaler.fit_transform(dense), train.target, **weights))
+            scaler = MinMaxScaler(clip=True).fit(dense)
+            # The paper's classifiers stay exactly as its labels were measured.
+            scaler = rounded_scaler(scaler) if isinstance(self, ScikitRegressor) else scaler
+            return make_pipeline(scaler, estimator.fit(scaler.transform(dense), train.target, **weights))
         estimator.fit(dense, train.target, **weights)
         return self.slimmed(estimator) if self.slimmed else estimator
 

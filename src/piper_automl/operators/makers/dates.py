@@ -13,6 +13,7 @@ from piper_automl.operators.makers.nothing import NothingMade
 from piper_automl.operators.operator import Fits, Fitted, Forecast, Job, Operator
 from piper_automl.operators.ranges import Choice
 from piper_automl.tables.features import Block, Features
+from piper_automl.tables.rounding import rounded_within
 from piper_automl.tags import stored
 
 _MOST_DATES, _ROWS_TO_LOOK_AT = 8, 20_000
@@ -49,7 +50,7 @@ def fit_dates(job: Job) -> Fits:
         present = {name: values[~np.isnan(values)] for name, values in made.items()}
         unwanted = () if job.parameters["cycles"] else ("sine", "cosine")
         fills = {
-            name: float(np.median(values))
+            name: float(rounded_within(np.median(values), values.std()))
             for name, values in present.items()
             if len(values) and np.ptp(values) > 1e-9 and not name.startswith(unwanted)
         }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from piper_automl.operators.makers.lookup import hashed, mixed
 from piper_automl.tables.features import Block, Features
+from piper_automl.tables.rounding import rounded_within
 from piper_automl.tags import stored
 
 HOUR, DAY = 3600, 86400
@@ -70,8 +71,9 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
     for name in features.names("number")[:_MOST_NUMBERS]:
         keys.append(Key(repr(name), name, "number"))
         if bins and len(pd.unique(numbers := some.numbers(name))) > 2 * bins:
-            # Between two rows, so that no mark is a row's own value.
-            marks = np.unique(np.quantile(numbers, np.arange(1, bins) / bins).astype(np.float32))
+            marks = np.unique(np.quantile(numbers, np.arange(1, bins) / bins))
+            # A quantile may be one row's own value.
+            marks = np.unique(rounded_within(marks, np.gradient(marks) if len(marks) > 1 else 0).astype(np.float32))
             keys.append(Key(f"{name!r} rounded", name, "number", tuple(marks.tolist())))
     useful = []
     for key in keys:

@@ -1,5 +1,6 @@
 """Scalers that tame outliers. Both leave columns of 0 and 1 alone, since scaling would blow up a rare category."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,10 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.ranges import Real
 from piper_automl.operators.scikit import ScikitTransformer
+from piper_automl.tables.rounding import rounded, rounded_within
 from piper_automl.tags import stored
 
 _KNOTS = 64
 _MOST_ROWS = 20_000
+# A value that is so many knots is that of several rows, even in a small table.
+_KNOTS_OF_A_SHARED_VALUE = 4
 
 
 def measured_columns(X: np.ndarray) -> np.ndarray:
@@ -39,6 +43,23 @@ class QuantileScaler(TransformerMixin, BaseEstimator):
         for knots, scores in zip(self.knots_, self.scores_, strict=True):
             ties = np.unique(knots, return_inverse=True)[1]
             scores[:] = ndtri(np.bincount(ties, levels) / np.bincount(ties))[ties]
+        return self._round()
+
+    def rounded(self) -> Self:
+        """For one that an earlier release fitted. Any other is returned as it is."""
+        return self if hasattr(self, "is_rounded_") else copy(self)._round()
+
+    def _round(self) -> Self:
+        """Each knot is a training row's value. It moves along the curve, up to a quarter of the way to the next."""
+        knots, scores = self.knots_.copy(), self.scores_.copy()
+        for own, own_scores in zip(knots, scores, strict=True):
+            values, first, ties, counts = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
+            if len(values) > 1:
+                spaces = np.diff(values, prepend=-np.inf, append=np.inf)
+                steps = np.where(counts < _KNOTS_OF_A_SHARED_VALUE, np.minimum(spaces[:-1], spaces[1:]) / 2, 0)
+                moved = rounded(values, steps)
+                own[:], own_scores[:] = moved[ties], np.interp(moved, values, own_scores[first])[ties]
+        self.knots_, self.scores_, self.is_rounded_ = knots, scores, True
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -77,6 +98,15 @@ class SquashingScaler(TransformerMixin, BaseEstimator):
         # For a normal distribution, both are the standard deviation.
         spread = np.where(high > low, (high - low) / 2.56, sample.std(axis=0))
         self.spread_ = np.where(spread > 0, spread, 1)
+        return self._round()
+
+    def rounded(self) -> Self:
+        """For one that an earlier release fitted. Any other predicts as it did."""
+        return copy(self)._round()
+
+    def _round(self) -> Self:
+        """A median is often one row's value."""
+        self.centre_ = rounded_within(self.centre_, self.spread_)
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
