@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.io.common import get_handle, infer_compression
+from pandas.io.common import infer_compression
 from python_calamine import CalamineError
 
 from piper_automl import limits
@@ -28,13 +28,12 @@ from piper_automl.tables.parquet import parquet_parts, read_parquet
 from piper_automl.tables.plain import typed_frame
 from piper_automl.tables.separated import CHARACTERS_TO_LOOK_AT, SEPARATORS, Layout
 from piper_automl.tables.text import Part, blocks_of, parts_of
-from piper_automl.tables.workbooks import read_sheet
+from piper_automl.tables.workbooks import read_workbook
 
 # ARFF passes through Python's objects, so its parts are smaller.
 PART_BYTES, _PARTS_OF_ARFF, _COLUMNS_FOR_A_PART = 2**23, 8, 2000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-_CHUNK_BYTES, _BYTES_TO_COUNT_IN = 2**22, 2**16
 
 
 @dataclass(frozen=True)
@@ -126,30 +125,20 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _text_of(path: Path, encoding: str) -> str:
     limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
-    if infer_compression(path, "infer"):
-        _require_short_text(path)
-    return "".join(blocks_of(path, encoding, path))
-
-
-def _require_short_text(path: Path) -> None:
-    """It keeps nothing of what it unpacks, and reckons the cells from the start of each chunk."""
-    size, count = 0, 0
-    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-        while chunk := opened.handle.read(_CHUNK_BYTES):
-            start = chunk[:_BYTES_TO_COUNT_IN]
-            cells_in_start = start.count(b"\n") + max(map(start.count, SEPARATORS.encode()))
-            size, count = size + len(chunk), count + cells_in_start * len(chunk) // len(start)
+    blocks, size, count = [], 0, 0
+    for block in blocks_of(path, encoding, path):
+        blocks.append(block)
+        if infer_compression(path, "infer"):  # Only unpacking shows how large it is.
+            size, count = size + len(block), count + block.count("\n") + max(map(block.count, SEPARATORS))
             limits.require_table(path, count, 1, limits.TEXT, size)
+    return "".join(blocks)
 
 
 def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
-    typed, grid = read_sheet(path, options.sheet, options.needed)
-    found, as_written = grid.find(options.by_position), set(map(cells.folded, options.as_written))
-    table = typed.iloc[found.rows, found.places]
-    table = table.mask(table == "").convert_dtypes()
-    kinds = zip(table, found.names, table.dtypes, strict=True)
-    as_text = {place: "string" for place, name, dtype in kinds if dtype == "O" and cells.folded(name) in as_written}
-    return table.astype(as_text).set_axis(found.names, axis="columns")
+    table = read_workbook(path, options.sheet, options.needed, options.by_position)
+    table, as_written = table.mask(table == "").convert_dtypes(), set(map(cells.folded, options.as_written))
+    mixed = [name for name, dtype in table.dtypes.items() if dtype == "O" and cells.folded(name) in as_written]
+    return table.astype(dict.fromkeys(mixed, "string"))
 
 
 def _arff_parts(blocks: Iterator[str], path: Path) -> Iterator[pd.DataFrame]:

@@ -3,10 +3,11 @@
 - A title fills at most half of the columns and not the last. Or it has another number of fields, and a # before it or a
   blank line below.
 - A row of units is the first, and has short words where numbers follow.
-- A total is at the end, begins with a word such as Total, and most of its numbers are sums or means of their columns.
+- A total is at the end, and most of its numbers are sums or means of their columns. Unless it begins with a word such
+  as Total, it has two sums that stand out from the rows above, or one and an empty cell.
 - A note is at the end, fills as little as a title, and shows two of three signs: too few fields, an empty row above,
   and prose.
-- Two or more empty rows at the very end are padding.
+- Two or more empty rows at the very end are padding, and a lone cell far below or beside the table is a stray.
 """
 
 import re
@@ -32,6 +33,8 @@ _VALUE = re.compile(r"(?!\[)\W*\d[\d\W]*([eET][\d\W]+Z?)?")
 _NOTE = re.compile(r"[#*(]|[^\W\d][\w ]*:(\s|$)")
 _NO_UNIT = re.compile(rf"{cells.NO_VALUE}|#.*|unknown|missing|[-+]?inf|<na>|nat|")
 _LONGEST_UNIT = 15
+# So many empty rows or columns put a cell out of sight of the table.
+_FAR = 20
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,10 @@ class Grid:
         return self._from(1, first.names, first.places, first.has_header)
 
     def _from(self, start: int, names: list[str], places: list[int], has_header: bool) -> Found:
-        rows = np.arange(start, self._end(start) if len(places) > 1 and self.is_last else len(self.texts))
+        end = self._before_strays(start, len(self.texts)) if self.is_last else len(self.texts)
+        rows = np.arange(start, end := self._end(start, end) if len(places) > 1 and self.is_last else end)
+        if left_out := len(self.texts) - end:
+            warn(f"Leaving out the last {left_out} rows of {self.path}, which hold totals, notes or nothing")
         if has_header and (repeats := self._repeats_of_header()):
             rows = np.setdiff1d(rows, repeats)
         for row in np.intersect1d(list(self.misfits), rows) if self.misfits else ():
@@ -113,9 +119,12 @@ class Grid:
 
     @cached_property
     def _places(self) -> list[int]:
-        """The columns that are not empty."""
+        """The columns that are not empty, and hold more than a stray."""
         columns = enumerate(self.texts.columns if len(self.texts) else ())
-        return [place for place, each in columns if each[0].as_py().strip() or pc.any(_is_filled(each)).as_py()]
+        places = [place for place, each in columns if each[0].as_py().strip() or pc.any(_is_filled(each)).as_py()]
+        while places[1:] and places[-1] - places[-2] > _FAR and np.sum(_is_filled(self.texts[places[-1]])) == 1:
+            places.pop()
+        return places
 
     @cached_property
     def _columns(self) -> list[pa.ChunkedArray]:
@@ -174,9 +183,16 @@ class Grid:
         is_short = max(map(len, texts)) <= _LONGEST_UNIT
         return is_short and not any(others) and sum(is_unit) > min(len(others), 1) and len(texts) > 1
 
-    def _end(self, start: int) -> int:
+    def _before_strays(self, start: int, stop: int) -> int:
+        last = self._without_empty_rows(start, stop) - 1
+        if last <= start or sum(map(bool, self._row(last))) > 1:
+            return stop
+        above = self._without_empty_rows(start, last)
+        return self._before_strays(start, above) if start < above <= last - _FAR else stop
+
+    def _end(self, start: int, stop: int) -> int:
         """Where the data stop: before notes, a total, and the empty rows that part or pad them."""
-        first = end = stop = len(self.texts)
+        first = end = stop
         while first > max(start, stop - _EDGE_ROWS) and _is_remark(self._row(first - 1)):
             first -= 1
         for row in reversed(range(first, stop)):
@@ -190,10 +206,7 @@ class Grid:
             end = filled - 1
             filled = self._without_empty_rows(start, end)
         # One empty row at the very end is a row of gaps, as it would be anywhere else.
-        if end == stop and (filled >= stop - 1 or filled == start):
-            return stop
-        warn(f"Leaving out the last {stop - filled} rows of {self.path}, which hold totals, notes or nothing")
-        return filled
+        return stop if end == stop and (filled >= stop - 1 or filled == start) else filled
 
     def _without_empty_rows(self, start: int, end: int) -> int:
         if end == start or any(self._row(end - 1)):
@@ -209,24 +222,31 @@ class Grid:
         return _words(text) > 0 and (row in self.misfits) + is_parted + bool(is_prose) >= 2
 
     def _is_total(self, start: int, row: int) -> bool:
-        """A word for it, and then numbers alone, most of which are the sums or the means of their columns."""
-        (_, label), *others = [(place, text) for place, text in enumerate(self._row(row)) if text]
-        others = [(place, text) for place, text in others if text.strip("0.,") and not _NO_UNIT.fullmatch(text)]
-        if not (_TOTAL.match(label) and others and all(_VALUE.fullmatch(text) for _, text in others)):
+        """Perhaps a label, and then numbers alone, most of which are the sums or the means of their columns."""
+        filled = {place: text for place, text in zip(self._places, self._row(row), strict=True) if text}
+        label = "" if _VALUE.fullmatch(first := next(iter(filled.values()))) else first
+        others = list(filled.items())[bool(label) :]
+        places = [place for place, text in others if text.strip("0.,") and not _NO_UNIT.fullmatch(text)][:_EDGE_ROWS]
+        if not (places and all(_VALUE.fullmatch(filled[place]) for place in places)):
             return False
 
         def by_either_mark(texts: pa.Table) -> np.ndarray:
-            columns = (texts[self._places[place]].to_pandas() for place, _ in others[:_EDGE_ROWS])
-            readings = (read_numbers(column, Spelling()) for column in columns)
-            return np.array([[each.values(False), each.values(True)] for each in readings])
+            joined = pa.chunked_array([chunk for place in places for chunk in texts[place].chunks], texts[0].type)
+            readings = read_numbers(joined.to_pandas(), Spelling())
+            return np.reshape([readings.values(False), readings.values(True)], (2, len(places), len(texts)))
 
+        nearby = np.nan_to_num(by_either_mark(self.texts[max(start, row - _ROWS_TO_COMPARE_WITH) : row + 1]))
+        written, nearby = nearby[..., -1], nearby[..., :-1]
+        stands_out = (np.abs(written) > np.abs(nearby).max(axis=2)) & (np.count_nonzero(nearby, axis=2) > 2)
+        stands_out &= np.abs(written) > np.abs(nearby.sum(axis=2)) / 2
+        sums_needed = 0 if _TOTAL.match(label) else 1 if len(filled) < len(self._places) else 2
+        if sums_needed and stands_out.any(axis=0).sum() < max(sums_needed, len(places) / 3):
+            return False  # This spares ordinary files a pass over all of their rows.
         parts = map(by_either_mark, chain(self.above(), [self.texts[start:row]]))
         sums, counts = np.sum([(np.nansum(each, axis=2), np.isfinite(each).sum(axis=2)) for each in parts], axis=0)
-        written = by_either_mark(self.texts[row : row + 1])[:, :, 0]
-        are_sums, are_means = (
-            np.isclose(each, written, rtol=2e-3).any(axis=1) for each in (sums, sums / counts.clip(1))
-        )
-        return bool(are_sums.any() and (are_sums | are_means).mean() > 0.5)
+        are_sums, are_means = (np.isclose(each, written, rtol=2e-3) for each in (sums, sums / counts.clip(1)))
+        has_sums = are_sums.any() and (are_sums & stands_out).any(axis=0).sum() >= sums_needed
+        return bool(has_sums and (are_sums | are_means).any(axis=0).mean() > 0.5)
 
     def _repeats_of_header(self) -> list[int]:
         """As where files were joined. A header of numbers, or of one name, may equal a row by chance."""

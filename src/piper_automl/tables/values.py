@@ -54,7 +54,7 @@ class Reader:
 
     @cached_property
     def _has_day_first(self) -> bool | None:
-        shown = self._shown(r"\d\d?[./-]\d.*", read_dates)
+        shown = self._shown(r"(.* )?\d\d?[./-]\d.*", read_dates)
         return shown.pop() if len(shown) == 1 else None
 
     def _shown(self, telling: str, read: Callable[[pd.Series, Spelling], Readings]) -> set[bool]:
