@@ -29,7 +29,7 @@ class Wanted:
 
 
 def tables_of(model: Model, parts: Callable[[], Iterator[Source]], wanted: Wanted) -> Iterator[pd.DataFrame]:
-    """After the last, it warns of columns that have drifted. Later values of the fit's time are no surprise."""
+    """After the last, it warns of columns that have drifted."""
     maker, watch = _Maker(model, wanted), None if model.summary is None else model.watch()
     best, done = pd.DataFrame(), 0
     for batch, source in batches_in_parts(model, parts):
@@ -42,13 +42,11 @@ def tables_of(model: Model, parts: Callable[[], Iterator[Source]], wanted: Wante
         else:
             yield maker.table(batch, predictions, kept)
         if watch is not None:
-            watch.add(batch.codes)
+            watch.add(batch.codes, batch.cells)
         done += len(batch)
     if wanted.top:
         yield best.reset_index(drop=True)
-    if watch and (
-        drifted := [name for name, is_so in watch.table()["drifted"].items() if is_so and name != model.info.time]
-    ):
+    if watch and (drifted := [name for name, has_drifted in watch.table()["drifted"].items() if has_drifted]):
         warn(f"These columns no longer look like the training rows: {quoted(drifted)}. piper drift says how")
 
 

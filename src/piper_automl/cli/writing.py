@@ -170,9 +170,11 @@ def _for_a_sheet(table: pd.DataFrame) -> pd.DataFrame:
             return len(str(cell).replace(".", "").lstrip("-0")) > _EXACT_DIGITS
         return getattr(cell, "tzinfo", None) is not None
 
-    exact = (name for name, dtype in table.dtypes.items() if dtype.kind != "f")
-    texts = {name: as_written(table[name]) for name in exact if any(map(needs_text, table[name].dropna()))}
-    return table.assign(**texts)
+    table = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind != "f" and any(map(needs_text, column.dropna())):
+            table[name] = as_written(column)
+    return table
 
 
 @contextmanager

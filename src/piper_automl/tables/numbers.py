@@ -23,6 +23,7 @@ _ORNAMENTS = (
     ("[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]*([$€£¥₹%])[ \N{NO-BREAK SPACE}]*", r"\1"),
     ("[$€£¥₹]", ""),
     (r"^\(([\d.,]+)\)$", r"-\1"),
+    (r"^([\d.,]*\d)-$", r"-\1"),
 )
 _DAYS, _CLOCK = r"-?\d+ days?", r"\d+:\d\d:\d\d(\.\d+)?"
 _DAYS_AND_CLOCK = rf"{_DAYS},? \+?{_CLOCK}"
@@ -71,7 +72,7 @@ def unit_of(texts: pd.Series) -> str | None:
 
 
 def _bare(texts: pd.Series, spelling: Spelling) -> pd.Series:
-    if not (is_adorned := ~cells.matches(texts, r"[\d.,eE+-]*")).any():
+    if not (is_adorned := ~cells.matches(texts, r"[\d.,eE+-]*\d")).any():
         return texts
     adorned = cells.in_ascii(texts[is_adorned])
     bound = [(f"^{BOUND}", "")] if spelling.reads_stand_ins else []

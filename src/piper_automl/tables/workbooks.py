@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from formualizer import recalculate_xlsx_bytes
 from python_calamine import CalamineWorkbook, SheetTypeEnum, load_workbook
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from piper_automl import limits
 from piper_automl.errors import PiperError, quoted
@@ -75,9 +76,9 @@ def _opened(path: Path) -> tuple[CalamineWorkbook, bytes]:
                 archive.writestr(name, part)
         return load_workbook(io.BytesIO(shortened.getvalue())), ods
     sheets = [part for name, part in parts.items() if "worksheets/" in name]
-    for corner in filter(None, (re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part[:2000]) for part in sheets)):
-        columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-        limits.require_table(path, int(corner[2]), columns, limits.OBJECTS, 0)
+    for corner in filter(None, (re.search(rb'dimension ref="\w+:([A-Z]+\d+)"', part[:2000]) for part in sheets)):
+        last_row, last_column = xl_cell_to_rowcol(corner[1].decode())
+        limits.require_table(path, last_row + 1, last_column + 1, limits.OBJECTS, 0)
     signs = [_NO_RESULT, _PLACEHOLDER] if b"fullCalcOnLoad" in parts.get("xl/workbook.xml", b"") else [_NO_RESULT]
     if not any(re.search(sign, part) for sign in signs for part in sheets):
         return load_workbook(path), b""
