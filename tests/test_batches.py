@@ -189,6 +189,13 @@ def test_every_method_takes_an_arrow_table(saved, form):
     )
 
 
+def test_a_date_among_categories_is_the_same_category_among_dates_alone():
+    cells = [datetime(2021, 3, 1), datetime(2021, 4, 1), "never"]
+    estimator = quick(PiperRegressor, operators="Ridge").fit([[cell] for cell in cells * 20], [1, 2, 9] * 20)
+    for batch in (cells, cells[:2], cells[:1]):
+        assert estimator.predict([[cell] for cell in batch]) == pytest.approx([1, 2, 9][: len(batch)], abs=0.3)
+
+
 def test_long_codes_that_have_become_floats_are_refused(saved):
     with pytest.raises(PiperError, match="'long code' holds long codes as floats"):
         load(saved).predict(NUMBERS.to_pandas())

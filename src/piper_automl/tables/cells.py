@@ -199,7 +199,7 @@ def _spaced_alike(text: str) -> str:
 def level_meaning(level: str) -> Any:
     """What a level has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
     number = _number_or_nan(_TRUTH.get(level.lower(), level.replace(",", ".")))
-    return number if abs(number) < 2**53 else folded(level)
+    return number if abs(number) < 2**53 else folded(level).removesuffix(" 00:00:00")  # pandas may omit midnight.
 
 
 @lru_cache(maxsize=20_000)

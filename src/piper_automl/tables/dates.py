@@ -35,7 +35,7 @@ _WITH_WORDS = rf"{_BEFORE})(\d{{4}}-(0?\d|1[0-2])-\d\d?([ T,]|$)|{_NAMED_MONTH})
 _LIKE_A_DATE = rf"\d{{4}}[./-]\d\d?[./-]\d.*|\d{{4}}-\d\d|{_YEAR_FIRST}.*|{_YEAR_LAST}|{_SHORT_YEAR}|{_WITH_WORDS}"
 # dateutil reads GMT+2 as POSIX does, two hours behind, and knows no zone's name after an offset or colon after a year.
 _FOR_DATEUTIL = {r"(GMT|UTC)([+-])": r"\2", r"([+-][\d:]{4,5}) ?([\[(].*|[A-Z]+)$": r"\1", r"(\d{4}):| · ": r"\1 "}
-# The hours east of Greenwich, for the zones of RFC 2822 and for others whose abbreviation has one meaning.
+# The hours east of Greenwich, for the zones of RFC 2822 and for other common abbreviations.
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10}
 _ZONES |= {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
 # A spreadsheet counts days from the end of 1899. With five digits, from 1927 on, that cannot be taken for a year.

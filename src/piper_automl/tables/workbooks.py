@@ -52,7 +52,7 @@ def read_workbook(path: Path, sheet: str | None, needed: Collection[str], may_la
         # A title, or a heading across the whole table, is no value of the columns that it covers.
         if (found.rows[:1] <= top).any() and right - left + 1 < max(len(found.places), 2):
             values[top : bottom + 1, left : right + 1] = values[top : top + 1, left : left + 1]
-    return pd.DataFrame(values[np.ix_(found.rows, found.places)], columns=found.names, dtype=object)
+    return pd.DataFrame(values[found.rows][:, found.places], columns=found.names, dtype=object)
 
 
 def _opened(path: Path) -> tuple[CalamineWorkbook, bytes]:
