@@ -11,10 +11,12 @@ from sklearn.base import ClassifierMixin
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.problems.classification import Classification, log_loss
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
-from piper_automl.problems.labels import positions_among
+from piper_automl.problems.labels import MOST_AMBIGUOUS_NUMBERS, positions_among
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.ranking import Cut, Ranking, area_under_roc, cuts_of
 from piper_automl.problems.scoring import ALL_ROWS, Assessment, Replay, Scorer
+from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.numbers import read_numbers, unit_of
 
 # Scores for which nothing beats honest probabilities and the most likely class.
 _FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "top_k", "d2_")
@@ -45,6 +47,7 @@ class ClassAssessment(Assessment):
     `positive` class, or of the predicted one where there are more than two. `new_classes` are those that the model
     lacks, which are numbered after its own. `cuts` are of the positive class. Under the user's costs, `plain_cost` is
     what the most likely class would have cost for a row, and the baseline's cost is that of the cheapest one class.
+    If the classes are numbers, `errors_as_amounts` has the mean absolute error of the model and of the best constant.
     """
 
     confusion: list[tuple[int, int, int]]
@@ -53,6 +56,7 @@ class ClassAssessment(Assessment):
     new_classes: tuple[str, ...] = ()
     cuts: list[Cut] = field(default_factory=list)
     plain_cost: float | None = None
+    errors_as_amounts: tuple[float, float] | None = None
 
     @property
     def ranking(self) -> Ranking | None:
@@ -148,7 +152,24 @@ class ClassScorer(Scorer):
             new_classes=tuple(map(str, self.new_classes)),
             cuts=[] if positive is None else cuts_of(claims, came_true, weights, decision.threshold_for(positive)),
             plain_cost=plain_cost,
+            errors_as_amounts=_errors_as_amounts(self._amounts, labels, predicted, weights),
         )
+
+    def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """A row of the rarest class gets the prediction of a typical other row, or the other way round."""
+        labels, weights = self.truth[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        sizes = np.bincount(labels, weights)
+        rarest = int(np.where(sizes > 0, sizes, np.inf).argmin())
+        claims = self._with_new_classes(predictions)[:, rarest]
+        sides = [np.flatnonzero(mask & (weights > 0)) for mask in (labels == rarest, labels != rarest)]
+        rare, other = (_median_place(claims, side, weights) if len(side) else None for side in sides)
+        assert rare is not None
+        if other is None:  # All rows have one class, so any other is a mistake.
+            return [(np.vstack([predictions, np.roll(predictions[rare], 1)]), np.append(rows, rows[rare]))]
+        return [
+            (np.vstack([predictions, predictions[said]]), np.append(rows, rows[true]))
+            for said, true in ((other, rare), (rare, other))
+        ]
 
     @property
     def _positive(self) -> int | None:
@@ -156,6 +177,15 @@ class ClassScorer(Scorer):
         if self.problem.positive is None and self.name in OF_ONE_CLASS and 1 in self.problem.signature:
             return int(self.problem.signature.index(1))
         return self.problem.positive
+
+    @property
+    def _amounts(self) -> np.ndarray | None:
+        """The number that each class is, if there are so few that they may as well be amounts."""
+        if not 2 < self.problem.outputs <= MOST_AMBIGUOUS_NUMBERS:
+            return None
+        names = pd.Series([*self.problem.class_names, *map(str, self.new_classes)], dtype="string")
+        amounts = read_numbers(names, Spelling(unit=unit_of(names)), False).values()
+        return amounts if np.isfinite(amounts).all() else None
 
     @property
     def _positive_of_two(self) -> int:
@@ -196,6 +226,23 @@ class ClassScorer(Scorer):
         if decision.costs:
             found[COST] = -_cost(decision, labels, predicted, weights)
         return self._with_own_score(found, predictions, rows, decision)
+
+
+def _median_place(values: np.ndarray, places: np.ndarray, weights: np.ndarray) -> int:
+    """Among those places, that of the weighted median of the values."""
+    ordered = places[np.argsort(values[places], kind="stable")]
+    return int(ordered[(totals := np.cumsum(weights[ordered])).searchsorted(totals[-1] / 2)])
+
+
+def _errors_as_amounts(
+    amounts: np.ndarray | None, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None
+) -> tuple[float, float] | None:
+    if amounts is None:
+        return None
+    truth = amounts[labels]
+    median = np.quantile(truth, 0.5, weights=weights, method="inverted_cdf")
+    own, constant = (float(np.average(np.abs(truth - each), weights=weights)) for each in (amounts[predicted], median))
+    return own, constant
 
 
 def _cost(decision: Decision, labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:

@@ -79,6 +79,12 @@ class NumberScorer(Scorer):
         residuals = list(zip((edges * reach).tolist(), (edges[1:] * reach).tolist(), counts.tolist(), strict=False))
         return NumberAssessment(len(truth), own, baseline, None, by_prediction, residuals)  # type: ignore[arg-type]
 
+    def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The row that adds most to the error comes twice."""
+        errors = np.abs(self.problem.answers(predictions) - self.truth[rows])
+        places = np.append(np.arange(len(rows)), (errors * (1 if self.weights is None else self.weights[rows])).argmax())
+        return [(predictions[places], rows[places])]
+
     def _score(self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict) -> float:
         answers = self.problem.answers(predictions)
         if self.function:

@@ -1,5 +1,6 @@
 """Applying a scikit-learn scorer to predictions that are already computed."""
 
+import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,9 @@ from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.tables.frames import as_frame
 
 ALL_ROWS = slice(None)
+# A right answer may cost something too, or earn something.
+_WITHOUT_A_BEST = ("neg_cost", "positive_likelihood_ratio", "mutual_info_score")
+_MAY_BE_NEGATIVE = ("r2", "d2_", "explained_variance", "matthews_corrcoef", "adjusted_")
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,11 @@ class Assessment:
     """How well some rows were predicted, as plain data.
 
     `scores` and those of the `baseline` go by the names of scikit-learn's scorers. `period` is the span of the rows, if
-    they are ordered in time. `intervals` are the 95% intervals of those scores that have one.
+    they are ordered in time. `intervals` are the 95% intervals of those scores that have one, and `resampled`
+    names the units that they come from: "rows", or else "groups", "periods" or both.
+
+    Rows in time have two more baselines. `last_known` has the scores of repeating the previous value of each row's
+    series, and `last_trained` those of repeating its last value from before the model's training ended.
     """
 
     rows: int
@@ -33,6 +41,9 @@ class Assessment:
     baseline: dict[str, float]
     period: str | None
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict, kw_only=True)
+    resampled: tuple[str, ...] = field(default=("rows",), kw_only=True)
+    last_known: dict[str, float] = field(default_factory=dict, kw_only=True)
+    last_trained: dict[str, float] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def suits(self, problem: Problem) -> bool:
@@ -95,6 +106,18 @@ class Scorer(ABC):
     @abstractmethod
     def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
         """Its own, and those that are given beside any."""
+
+    @abstractmethod
+    def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Copies of the predictions and their rows, each with one badly predicted row added."""
+
+    def range_of(self, name: str) -> tuple[float, float]:
+        """The worst and the best that one of its usual scores can be."""
+        if name.startswith("<") or name in _WITHOUT_A_BEST:
+            return -math.inf, math.inf
+        if name.startswith("neg_"):
+            return -math.inf, 0.0
+        return -math.inf if name.startswith(_MAY_BE_NEGATIVE) else 0.0, 1.0
 
     @abstractmethod
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
