@@ -134,6 +134,7 @@ def fit(
             raise PiperError(
                 f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name"
             )
+        model = replace(model, info=replace(model.info, problem_was_named=problem is not None))
         write_model(saved := with_some_importance(model, worker_count(parameters["n_jobs"])), output)
         estimator._adopt(saved)
 

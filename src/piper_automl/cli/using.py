@@ -2,31 +2,34 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from piper_automl.cli.deciding import Rule, takes_a_rule
 from piper_automl.cli.output import FILE, check_output, say
-from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
+from piper_automl.cli.reading import Reading, reads_data, trust_option
 from piper_automl.errors import PiperError
 from piper_automl.files import write_text
 
-if TYPE_CHECKING:
-    from piper_automl.model.model import Model
-    from piper_automl.problems.scoring import Assessment
-    from piper_automl.tables.sources import Source
-
 _target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
 _by_option = click.option("--by", metavar="COLUMN", help="Also score each of its levels, or bands of its numbers.")
+_weights_option = click.option(
+    "--weights",
+    metavar="COLUMN",
+    help="How much each row counts. By default the fit's column; 'none' counts all alike.",
+)
+_all_rows_option = click.option(
+    "--all-rows", is_flag=True, help="Also score training rows and rows of the training period, with no verdict."
+)
 
 
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data")
 @_target_option
-@weights_option
+@_weights_option
 @_by_option
+@_all_rows_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
 @trust_option
 @takes_a_rule
@@ -37,35 +40,52 @@ def evaluate(
     target: str | None,
     weights: str | None,
     by: str | None,
+    all_rows: bool,
     as_json: bool,
     trust: tuple[str, ...],
     rule: Rule,
     reading: Reading,
 ) -> None:
-    """Score MODEL on the labelled rows of DATA.
+    """Score MODEL on the labelled rows of DATA that are new to it.
 
-    The baseline always predicts the classes' shares in those rows, or the best constant. A row of a class that MODEL
-    lacks counts as an error. A scorer of your own code needs --trust MODULE.FUNCTION, and is null without it.
+    Rows that match training rows, or that lie in the training period, are counted and left out. The fit's columns of
+    weights, groups and time are used if DATA has them.
+
+    The baseline always predicts the classes' shares in the scored rows, or the best constant. With a time column, the
+    last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
+    needs --trust MODULE.FUNCTION, and is null without it.
 
     --by takes any column. Beyond 30 levels the rarest go together, and more than 12 numbers or dates are cut into five
     bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
     and `deciles`.
     """
+    from piper_automl.cli.scoring import evaluation_of
     from piper_automl.model.file import read_model
     from piper_automl.report.data import assessment_data
     from piper_automl.report.score_tables import aligned, score_rows, segment_rows
+    from piper_automl.report.validating import resampling_in_words
     from piper_automl.report.verdict import cautions, verdict
 
     fitted = rule.applied_to(read_model(model, trust))
-    info, (_, overall, segments) = fitted.info, _scored(fitted, reading, data, target, weights, by)
+    _, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
+    info, overall, segments = fitted.info, evaluation.overall, evaluation.segments
+    if overall is None:
+        raise PiperError(
+            f"{'. '.join(evaluation.in_words()[:2])}. Give other rows, or see the fit's own scores with piper show. "
+            "To score these all the same, give --all-rows"
+        )
+    sentences = [*verdict(overall, info), *cautions(overall, info)] if evaluation.has_only_new_rows_scored else []
     if as_json:
         found = {name: assessment_data(each, info, info.decision) for name, each in segments.items()}
-        click.echo(json.dumps(assessment_data(overall, info, info.decision) | {"segments": found}, indent=2))
+        scored = assessment_data(overall, info, info.decision) | evaluation.as_data()
+        click.echo(json.dumps(scored | {"verdict": sentences, "segments": found}, indent=2))
         return
     header, *rows = score_rows(overall)
+    if overall.intervals and overall.resampled != ("rows",):
+        sentences.append(resampling_in_words(overall))
     paragraphs = [
         aligned([[f"{overall.rows} rows", *header[1:]], *rows]),
-        [f"{sentence}." for sentence in (*verdict(overall, info), *cautions(overall, info))],
+        [f"{sentence}." for sentence in (*evaluation.in_words(), *sentences)],
         aligned(segment_rows(by, segments, overall)) if by else [],
     ]
     click.echo("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
@@ -95,8 +115,9 @@ def show(model: Path, as_json: bool) -> None:
 @click.argument("data", required=False)
 @click.option("-o", "--output", type=FILE, default="report.html", help="Where to write the page.")
 @_target_option
-@weights_option
+@_weights_option
 @_by_option
+@_all_rows_option
 @trust_option
 @takes_a_rule
 @reads_data
@@ -107,15 +128,17 @@ def report(
     target: str | None,
     weights: str | None,
     by: str | None,
+    all_rows: bool,
     trust: tuple[str, ...],
     rule: Rule,
     reading: Reading,
 ) -> None:
-    """Write one HTML page about MODEL. With DATA, its figures come from those labelled rows.
+    """Write one HTML page about MODEL. With DATA, its figures come from the labelled rows that are new to it.
 
-    Without DATA they come from the fit's holdout, or else from its validation rows. After a change of costs or
+    Without such rows they come from the fit's holdout, or else from its validation rows. After a change of costs or
     threshold they are then read from the stored curves.
     """
+    from piper_automl.cli.scoring import evaluation_of
     from piper_automl.model.file import read_model
     from piper_automl.report.page import NewRows, page_of
     from piper_automl.report.score_tables import segment_rows
@@ -125,25 +148,9 @@ def report(
     check_output(output, "report", model, data)
     fitted, rows = rule.applied_to(read_model(model, trust)), None
     if data:
-        source, overall, segments = _scored(fitted, reading, data, target, weights, by)
-        fitted = fitted.told(source.conventions)
-        rows = NewRows(source.name, source.frame, overall, segment_rows(by, segments, overall) if by else [])
+        source, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
+        fitted, overall = fitted.told(source.conventions), evaluation.overall
+        segments = segment_rows(by, evaluation.segments, overall) if by and overall else []
+        rows = NewRows(source.frame, evaluation, segments)
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")
-
-
-def _scored(
-    model: "Model", reading: Reading, data: str, target: str | None, weights: str | None, by: str | None
-) -> "tuple[Source, Assessment, dict[str, Assessment]]":
-    from piper_automl.model.testing import Tested
-    from piper_automl.tables.frames import same_name
-    from piper_automl.tables.roles import weights_in
-    from piper_automl.tables.segments import segments_of
-
-    source, y = reading.to_score(data, target, model.info, [by] if by else [])
-    segments = {}
-    if by:
-        categories = [column.name for column in model.info.encoder.columns if column.kind == "category"]
-        segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
-    tested = Tested.on(model.told(source.conventions), source.frame, y, weights_in(source, weights))
-    return source, tested.overall(), tested.by_segment(segments)

@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.ensemble.found import Found
 from piper_automl.errors import (
     collected_warnings,
     require_integer,
@@ -21,16 +20,15 @@ from piper_automl.errors import (
 )
 from piper_automl.estimator.insights import Insights
 from piper_automl.estimator.intake import take_in
+from piper_automl.estimator.measurements import Measurements
 from piper_automl.estimator.parameters import fingerprints, plain_parameters
 from piper_automl.estimator.resources import equipped
 from piper_automl.estimator.shipping import Shipping
 from piper_automl.model.file import write_model
-from piper_automl.model.importance import with_importance_of_fit, with_some_importance
+from piper_automl.model.importance import with_some_importance
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import recipe_of
-from piper_automl.model.testing import assess_held_rows
 from piper_automl.model.training_rows import Remembered
-from piper_automl.model.validated import with_errors, with_scores
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
 from piper_automl.problems.problem import Problem, ProblemReader
@@ -49,13 +47,6 @@ from piper_automl.tracking import tracked_fit, without_autologging
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.repeating_ids import warn_of_repeating_ids
 from piper_automl.validation.table import Table
-
-# Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
-_SHARE_TO_PREDICT = 0.25
-# For the intervals and the columns' importance.
-_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE = 0.015, 2
-# A model's first prediction parses its trees, and cannot be interrupted.
-_BYTES_READIED_PER_SECOND = 5e7
 
 
 class PiperEstimator(Insights, Shipping, BaseEstimator):
@@ -104,8 +95,9 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     leaderboard_ : a DataFrame with one row for each trial, the chosen one first. Its columns are `trial`, `score`,
         `log_loss` (for a number `loss`), `structure`, `pipeline`, `status`, `reason`, `seconds`, `elapsed`,
         `sample_rows`, which is empty for all rows, `weight` in the model, `origin`, `expected_gain` and `gain`. A
-        status is "ok", "failed" (an error), "crashed" (the worker died), "timeout", "stopped" (the run ended) or
-        "outdated" (a later call validates on other rows). An ensemble leads even where one trial scored better.
+        status is "ok", "failed" (an error), "crashed" (the worker died), "timeout", "stopped" (the run ended),
+        "outdated" (a later call validates on other rows) or "fallback" (the small forest that is fitted when no trial
+        succeeds). An ensemble leads even where one trial scored better.
     surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
     mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
     """
@@ -179,7 +171,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
                 settings = plain_parameters(parameters, self._problem) | fingerprints(plan, table)
                 tracked = opened.enter_context(tracked_fit(self.mlflow_experiment, settings, deadline))
             model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
-            self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard))))
+            training = model.info.training.with_weights_named(getattr(sample_weight, "name", None), model.info.target)
+            self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard), training=training)))
             keep(self._model)
             if tracked:
                 tracked.log(self._model)
@@ -215,11 +208,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
 
     def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
         summary, remembered = summarize(table.codes, table.encoder), Remembered.of(table, inputs.provenance)
-        to_describe = min(_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE / deadline.budget)
-        with (
-            deadline.setting_aside(_SHARE_TO_PREDICT * plan.holdout + to_describe),
-            Progress(self.verbose, deadline) as progress,
-        ):
+        measurements = Measurements(inputs, table, plan, deadline, self.n_jobs)
+        with deadline.setting_aside(measurements.share_of_budget), Progress(self.verbose, deadline) as progress:
             found, history = run(table, plan, deadline, progress)
         info = ModelInfo(
             parameters=plain_parameters(self.get_params(deep=False), self._problem),
@@ -239,20 +229,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         model = self._decided(Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None))
         model = remembered.given_to(replace(model, info=replace(model.info, scored_decision=None)))
         with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
-            return self._described(model, found, inputs, table, deadline)
-
-    def _described(self, model: Model, found: Found, inputs: Inputs, table: Table, deadline: Deadline) -> Model:
-        """What is needed most has the first claim on the time."""
-        if found.validated:
-            model = with_errors(model, table, *found.validated, deadline)
-        if len(inputs.held):
-            holdout = assess_held_rows(model, inputs, deadline, self.n_jobs)
-            model = replace(model, info=replace(model.info, holdout=holdout))
-        if found.validated:
-            model = with_scores(model, table, *found.validated, deadline)
-        if deadline.remaining < found.size / _BYTES_READIED_PER_SECOND:
-            return model
-        return with_importance_of_fit(model, table, deadline, worker_count(self.n_jobs))
+            return measurements.added_to(model, found)
 
     def _adopt(self, model: Model) -> Self:
         info, best = model.info, model.info.history.best

@@ -18,7 +18,7 @@ _PARAMETERS_IN_USE = {"scoring", "search", "structure", "optimizer"}
 def check_info(info: ModelInfo) -> None:
     _require_type(info, ModelInfo, "facts")
     history, numbers = info.history, {trial.number for trial in info.history.trials}
-    succeeded = {trial.number for trial in history.trials if trial.status == "ok" or info.lineage}
+    succeeded = {trial.number for trial in history.trials if trial.score is not None or info.lineage}
     _require(len(numbers) == len(history.trials), "two trials have one number")
     _require({history.best_trial, *dict(history.members)} <= succeeded, "it is made of a trial that it lacks")
     _require(
@@ -33,7 +33,9 @@ def check_info(info: ModelInfo) -> None:
     for decision in filter(None, (info.decision, info.scored_decision)):
         _require(decision.suits(info.problem.outputs), "its decision is of another target")
     _require(not info.intervals or info.intervals.suits(info.problem), "its intervals are of another target")
-    for assessment in filter(None, (history.validation, info.holdout)):
+    for assessment in filter(
+        None, (history.validation, info.holdout, history.forward_check and history.forward_check.assessment)
+    ):
         _require(assessment.rows > 0 and assessment.suits(info.problem), "its scores are of another target")
 
 

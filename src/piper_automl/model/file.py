@@ -55,6 +55,7 @@ def write_model(model: Model, path: Path) -> None:
         "fitted": model.pipeline.fitted,
         "summary": model.summary,
         "row_hashes": model.row_hashes,
+        "last_values": model.last_values,
         "probe": probe.dense,
         "probe_predictions": model.pipeline.predict(probe),
     }
@@ -118,6 +119,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         content["summary"],
         scorer_from(info.scorer_recipe, trusted),
         content.get("row_hashes"),
+        content.get("last_values"),
     )
     return present_model(model) if is_earlier else model
 

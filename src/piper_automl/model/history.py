@@ -11,6 +11,7 @@ from piper_automl.engine.journal import Choice, Journal, Trial
 from piper_automl.problems.named import assessment_from
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment
+from piper_automl.validation.splitting import Splitting
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,25 @@ class SearchRecord:
 
 
 @dataclass(frozen=True)
+class ForwardCheck:
+    """How pipelines that were validated on shuffled rows did on the latest rows by a `column` of dates.
+
+    They were fitted on `trained_on` earlier rows for that. `assessment` is None if they could not be, as time ran out.
+    """
+
+    column: str
+    assessment: Assessment | None = None
+    trained_on: int = 0
+    is_clearly_worse: bool = False
+
+
+@dataclass(frozen=True)
 class History:
     """`search` is None if the structure was given, or if there was no time to search.
 
     Under the default strategy, `members` has the number and weight of each trial in the model, the heaviest first, and
     `portfolio` is the digest of the portfolio. `validation` is how the chosen trial did on the rows that chose it.
+    `splitting` says how those were found, in so many `folds`. A file of format 5 or earlier does not have it.
     """
 
     rows: int
@@ -70,6 +85,9 @@ class History:
     portfolio: str | None = None
     validation: Assessment | None = None
     choices: tuple[Choice, ...] = ()
+    splitting: Splitting | None = None
+    folds: int = 0
+    forward_check: ForwardCheck | None = None
 
     @property
     def best(self) -> Trial:
@@ -124,7 +142,9 @@ class History:
         search = asdict(self.search) if self.search else None
         trials, validation = [trial.as_data() for trial in self.trials], self.validation and vars(self.validation)
         choices = list(map(vars, self.choices))
-        return vars(self) | {"search": search, "trials": trials, "validation": validation, "choices": choices}
+        parts = {"search": search, "trials": trials, "validation": validation, "choices": choices}
+        records = {name: (record := getattr(self, name)) and asdict(record) for name in ("splitting", "forward_check")}
+        return vars(self) | parts | records
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "History":
@@ -136,4 +156,8 @@ class History:
         validation = assessment_from(data.get("validation"))
         choices = tuple(Choice(**each) for each in data.get("choices", ()))
         parts = {"search": search, "trials": trials, "members": members, "validation": validation, "choices": choices}
+        if splitting := data.get("splitting"):
+            parts["splitting"] = Splitting(**splitting | {"series": tuple(splitting["series"])})
+        if check := data.get("forward_check"):
+            parts["forward_check"] = ForwardCheck(**check | {"assessment": assessment_from(check["assessment"])})
         return cls(**data | parts)

@@ -12,6 +12,7 @@ from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.errors import PiperError
 from piper_automl.model.batch import Batch
 from piper_automl.model.history import History
+from piper_automl.model.last_values import LastValues
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.row_hashes import RowHashes
 from piper_automl.model.training_data import TrainingData
@@ -39,7 +40,7 @@ class ModelInfo:
     is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows, and
     `made_features` has the names of what each maker in use makes. `scored_decision` is the rule that its scores are of,
     if the user has set another since. `importance` was measured on `importance_rows` real rows, or on made-up ones.
-    A model that was refitted or compacted has a `lineage`.
+    A model that was refitted or compacted has a `lineage`. `problem_was_named` if a flag of `piper fit` settled it.
     """
 
     parameters: dict[str, Any]
@@ -63,6 +64,7 @@ class ModelInfo:
     importance_rows: int = 0
     lineage: Lineage | None = None
     training: TrainingData = field(default_factory=TrainingData)
+    problem_was_named: bool = False
 
     def as_data(self) -> dict[str, Any]:
         own = {"problem": self.problem.as_data(), "history": self.history.as_data()}
@@ -92,7 +94,7 @@ class ModelInfo:
 class Model:
     """`summary` says how each column was spread at fit. `own_scorer` is the user's, if it is at hand.
 
-    A compact model has no `row_hashes`, and neither has one from a file of format 5 or earlier.
+    A compact model has no `row_hashes` and no `last_values`, and neither has one from a file of format 5 or earlier.
     """
 
     info: ModelInfo
@@ -100,6 +102,7 @@ class Model:
     summary: np.ndarray | None = None
     own_scorer: Any = None
     row_hashes: RowHashes | None = None
+    last_values: LastValues | None = None
 
     @property
     def scorer(self) -> Scorer:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.model.last_values import LastValues, find_columns, hash_series
 from piper_automl.model.model import Model
 from piper_automl.model.row_hashes import RowHashes, hash_rows
 from piper_automl.model.training_data import TrainingData
@@ -23,19 +24,31 @@ class Remembered:
 
     data: TrainingData
     hashes: RowHashes
+    last_values: LastValues | None
 
     @classmethod
     def of(cls, table: Table, provenance: Provenance) -> "Remembered":
-        data = replace(TrainingData.from_roles(provenance.reasons), is_weighted=table.weights is not None)
+        data, last_values = TrainingData.from_roles(provenance.reasons), None
         if isinstance(name := getattr(table.given_groups, "name", None), str):
             data = replace(data, groups=name)
-        if table.timeline:
-            times = table.timeline.times if table.weights is None else table.timeline.times[table.weights > 0]
-            data = replace(data, period=(float(times.min()), float(times.max())))
-        return cls(data, RowHashes.of(table))
+        if timeline := table.timeline:
+            rows = np.arange(len(table)) if table.weights is None else np.flatnonzero(table.weights)
+            times = timeline.times[rows]
+            data = replace(data, period=(float(times.min()), float(times.max())), series=timeline.series_columns)
+            if (columns := find_columns(_all_columns(table, provenance), data.series)) is not None:
+                last_values = LastValues.of(table.problem, table.truth[rows], times, hash_series(columns)[rows])
+        return cls(data, RowHashes.of(table), last_values)
 
     def given_to(self, model: Model) -> Model:
-        return replace(model, info=replace(model.info, training=self.data), row_hashes=self.hashes)
+        info = replace(model.info, training=self.data)
+        return replace(model, info=info, row_hashes=self.hashes, last_values=self.last_values)
+
+
+def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
+    """With those that are no features, since one of them may name the series."""
+    if provenance.set_aside is None:
+        return table.frame
+    return pd.concat([table.frame, provenance.set_aside.iloc[table.positions].reset_index(drop=True)], axis="columns")
 
 
 def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
@@ -45,7 +58,7 @@ def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Mo
 
 def without_row_hashes(model: Model) -> Model:
     """The model without all that could show whether someone was in its training data. It keeps the period."""
-    return replace(model, row_hashes=None)
+    return replace(model, row_hashes=None, last_values=None)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What a model keeps of its predictions for the validation rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from piper_automl.model.last_values import KnownValues, Repeated
 from piper_automl.model.model import Model
 from piper_automl.problems.intervals import MOST_ROWS, learn_intervals
-from piper_automl.problems.resampling import with_intervals
+from piper_automl.problems.resampling import Dependence, with_intervals
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.validation.table import Table
 
@@ -24,8 +26,18 @@ def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.nd
     return replace(model, info=replace(model.info, intervals=intervals))
 
 
-def with_scores(model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline) -> Model:
-    """Under the user's decision, which the search did not know, and with their intervals."""
+def repeated_in_folds(known: KnownValues, table: Table, rows: np.ndarray, fold_sizes: Sequence[int]) -> Repeated:
+    """What repeating a value predicts for the validation rows. `known` has all the given rows."""
+    assert table.timeline
+    times, given = table.timeline.times[rows], table.positions[rows]
+    starts = np.minimum.reduceat(times, np.cumsum(fold_sizes) - fold_sizes)
+    return Repeated(known.before(given, times), known.before(given, np.repeat(starts, fold_sizes)))
+
+
+def with_scores(
+    model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, repeated: Repeated | None, deadline: Deadline
+) -> Model:
+    """Under the user's decision, which the search did not know, with their intervals and the baselines in time."""
     info, history = model.info, model.info.history
     scorer, validation = table.scorer(model.own_scorer or info.parameters["scoring"]), history.validation
     assert validation
@@ -33,5 +45,10 @@ def with_scores(model: Model, table: Table, rows: np.ndarray, predictions: np.nd
         validation = replace(scorer.assess(predictions, rows, info.decision), period=validation.period)
         best = replace(history.best, score=validation.scores.get(scorer.name, history.best.score))
         history = replace(history, trials=tuple(best if each is history.best else each for each in history.trials))
-    validation = with_intervals(validation, scorer, predictions, rows, info.decision, deadline)
+    if repeated:
+        validation = repeated.added_to(validation, scorer, rows)
+    # Copies of a row are right or wrong together, as the rows of a group are.
+    groups = table.originals if table.groups is None else table.groups
+    dependence = Dependence(groups, table.timeline.times if table.timeline else None)
+    validation = with_intervals(validation, scorer, predictions, rows, info.decision, dependence, deadline)
     return replace(model, info=replace(info, history=replace(history, validation=validation)))

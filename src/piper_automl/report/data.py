@@ -7,12 +7,14 @@ from piper_automl.model.model import ModelInfo
 from piper_automl.problems.class_scoring import ClassAssessment
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.scoring import Assessment
-from piper_automl.report.verdict import class_names, positive_of
+from piper_automl.report.verdict import class_names, positive_of, stored_verdict
 
 
 def summary_data(info: ModelInfo) -> dict[str, Any]:
     history, best, names, decision = info.history, info.history.best, class_names(info), info.decision
     scored_by = info.scored_decision or decision
+    # They describe the model of the search, and not one that was made from it.
+    splitting, check = (None, None) if info.lineage else (history.splitting, history.forward_check)
     return {
         "warnings": list(info.warnings),
         "target": info.target,
@@ -36,6 +38,15 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         "made_features": info.made_features,
         "validation": history.validation and assessment_data(history.validation, info, scored_by),
         "holdout": info.holdout and assessment_data(info.holdout, info, scored_by),
+        "verdict": stored_verdict(info),
+        "validated_by": splitting and asdict(splitting) | {"folds": history.folds},
+        "forward_check": check
+        and {
+            "time": check.column,
+            "trained_on": check.trained_on,
+            "is_clearly_worse": check.is_clearly_worse,
+            "latest_rows": check.assessment and assessment_data(check.assessment, info, scored_by),
+        },
         "lineage": info.lineage and asdict(info.lineage),
         "members": [
             {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
@@ -57,6 +68,9 @@ def assessment_data(assessment: Assessment, info: ModelInfo, decision: Decision)
         "scores": {info.parameters["scoring"]: None} | assessment.scores,
         "intervals": assessment.intervals,
         "baseline": assessment.baseline,
+        "resampled": assessment.resampled,
+        "last_known_value": assessment.last_known or None,
+        "last_training_value": assessment.last_trained or None,
     }
     if not isinstance(assessment, ClassAssessment):
         return data
@@ -64,6 +78,7 @@ def assessment_data(assessment: Assessment, info: ModelInfo, decision: Decision)
     confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
     return data | {
         "confusion": confusion,
+        "mean_absolute_error": (errors := assessment.errors_as_amounts) and {"model": errors[0], "constant": errors[1]},
         "cost_of_most_likely": assessment.plain_cost,
         "decision": ranking and {"positive": names[ranking.positive], **ranking.under(decision)},
         "deciles": ranking and ranking.deciles(),

@@ -18,10 +18,12 @@ from piper_automl.problems.number_scoring import NumberAssessment
 from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.scoring import Assessment
 from piper_automl.report import charts, verdict
+from piper_automl.report.evaluation import Evaluation
 from piper_automl.report.graph import Graph
 from piper_automl.report.score_tables import score_rows
 from piper_automl.report.summary import gain_in_words, made_in_words
 from piper_automl.report.trends import trend_of
+from piper_automl.report.validating import resampling_in_words
 from piper_automl.runtime.workers import worker_count
 
 _TRIALS_SHOWN, _COLUMNS_SHOWN, _MADE_SHOWN, _TRENDS_SHOWN = 15, 25, 12, 4
@@ -32,15 +34,18 @@ _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 class NewRows:
     """Labelled rows, and how the model did on them. `segments` is a table of text."""
 
-    name: str
     X: pd.DataFrame
-    assessment: Assessment
+    evaluation: Evaluation
     segments: list[list[str]] = field(default_factory=list)
 
 
 def page_of(model: Model, rows: NewRows | None = None) -> str:
     info = model.info
-    assessment = rows.assessment if rows else verdict.stored_assessment(info)
+    given = rows.evaluation.overall if rows else None
+    assessment = given or verdict.stored_assessment(info)
+    sentences = verdict.stored_verdict(info)
+    if rows and given:
+        sentences = verdict.verdict(given, info) if rows.evaluation.has_only_new_rows_scored else []
     left_out = defaultdict(list)
     for name, reason in info.encoder.left_out.items():
         left_out[reason].append(name)
@@ -49,8 +54,9 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         info=info,
         rows=rows,
         assessment=assessment,
-        basis="given" if rows else "holdout" if info.holdout else "validation",
-        verdict=verdict.verdict(assessment, info),
+        basis="given" if given else "holdout" if info.holdout else "validation",
+        verdict=sentences,
+        resampling=assessment and resampling_in_words(assessment),
         cautions=[*verdict.cautions(assessment, info), *_drift_in_words(model, rows), verdict.kept_rows_in_words(info)],
         decision=verdict.decision_in_words(info),
         classes=verdict.class_names(info),
@@ -75,7 +81,9 @@ def _drift_in_words(model: Model, rows: NewRows | None) -> list[str]:
     with collected_warnings(passes_on=False):  # Scoring the rows has told of their cells.
         table = model.drift(rows.X)
     details = table["detail"][table["drifted"] & (table.index != model.info.time)].head(_TRENDS_SHOWN)
-    return [f"In {rows.name}, {name!r} is unlike the training rows: {detail}" for name, detail in details.items()]
+    return [
+        f"In {rows.evaluation.name}, {name!r} is unlike the training rows: {detail}" for name, detail in details.items()
+    ]
 
 
 def _charts_of(assessment: Assessment | None, info: ModelInfo) -> dict[str, Any]:
@@ -119,14 +127,14 @@ def _reasons(model: Model, rows: NewRows | None) -> dict[str, Any]:
 
 def _search(history: History) -> dict[str, Any]:
     weights = {trial.number: weight for trial, weight in history.weighted_members}
-    scored = [trial for trial in history.trials if trial.status == "ok"]
+    scored = [trial for trial in history.trials if trial.score is not None]
     ranked = sorted(scored, key=lambda trial: (trial.number != history.best_trial, trial.rank))
     return {
         "graph": Graph.of(history.best.pipeline),
         "over_time": charts.score_over_time(history),
         "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
         "weights": weights,
-        "failures": Counter((trial.status, trial.reason) for trial in history.searched if trial.status != "ok"),
+        "failures": Counter((trial.status, trial.reason) for trial in history.searched if trial.score is None),
     }
 
 

@@ -10,9 +10,18 @@ _INTERVAL = "95% interval"
 
 
 def score_rows(assessment: Assessment) -> list[list[str]]:
-    rows = ([name, *_cells(assessment, name)] for name in assessment.scores)
-    header = ["Score", "Model", "Baseline", _INTERVAL]
-    return [row if assessment.intervals else row[:-1] for row in (header, *rows)]
+    columns = [
+        ["Score", "Model", "Baseline", _INTERVAL],
+        *([name, *_cells(assessment, name)] for name in assessment.scores),
+    ]
+    rows = [row if assessment.intervals else row[:-1] for row in columns]
+    if last_known := assessment.last_known:
+        added = [
+            "Last known value",
+            *(figure(last_known[name]) if name in last_known else "" for name in assessment.scores),
+        ]
+        return [[*row[:3], cell, *row[3:]] for row, cell in zip(rows, added, strict=True)]
+    return rows
 
 
 def segment_rows(column: str, segments: dict[str, Assessment], overall: Assessment) -> list[list[str]]:

@@ -21,7 +21,7 @@ from piper_automl.report.verdict import (
     outcome_in_words,
     positive_of,
     stored_assessment,
-    verdict,
+    stored_verdict,
 )
 
 _STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN, _CHOICES_SHOWN = 10, 3, 5, 12
@@ -67,9 +67,8 @@ def _under(title: str, lines: Iterable[str | None]) -> list[str]:
 
 
 def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
-    if not assessment or not (sentences := verdict(assessment, info)):
-        return []
-    return _under("Verdict", [f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:", *sentences])
+    rows = assessment and f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:"
+    return _under("Verdict", [rows, *stored_verdict(info)])
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
@@ -81,9 +80,6 @@ def _score_lines(info: ModelInfo) -> list[str]:
             [
                 f"{figure(best.score or 0)} {scoring} in validation{_interval(validation, scoring)}. "
                 "It was selected on, so expect less",
-                validation.period and f"Validated forwards by {info.time!r}, on {validation.period}"
-                if validation
-                else None,
                 f"It is about the class {class_names(info)[positive_of(info)]!r}"
                 if scoring in OF_ONE_CLASS and len(class_names(info)) == 2 and validation
                 else None,
@@ -92,10 +88,15 @@ def _score_lines(info: ModelInfo) -> list[str]:
         )
     if holdout and scoring in holdout.scores:
         score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
-        period = holdout.period and f"They are the latest, from {holdout.period}"
-        lines += _under("Held out", [score + _interval(holdout, scoring), period])
+        lines += _under("Held out", [score + _interval(holdout, scoring)])
+    check = None if info.lineage else info.history.forward_check
+    if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
+        score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
+        lines += _under("Latest", [score + _interval(later, scoring)])
     if (latest := holdout or validation) and scoring in latest.baseline:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
+        if scoring in latest.last_known:
+            lines.append(f"            {figure(latest.last_known[scoring])} from the last known value")
     if lines and info.scored_decision:
         lines.append(
             "            These scores are from before its rule was changed. piper evaluate gives the present ones"
@@ -105,7 +106,10 @@ def _score_lines(info: ModelInfo) -> list[str]:
 
 def _interval(assessment: Assessment | None, scoring: str) -> str:
     ends = assessment.intervals.get(scoring) if assessment else None
-    return f" (95% interval {' to '.join(map(figure, ends))})" if ends else ""
+    if not (assessment and ends):
+        return ""
+    units = " and ".join(assessment.resampled)
+    return f" (95% interval {' to '.join(map(figure, ends))}{'' if units == 'rows' else f', over whole {units}'})"
 
 
 def _importance_lines(info: ModelInfo) -> list[str]:
@@ -120,7 +124,7 @@ def _importance_lines(info: ModelInfo) -> list[str]:
 
 def _trial_lines(history: History) -> list[str]:
     fell_back = no_trial_succeeded(history)
-    counts = Counter(trial.status for trial in history.searched if not (fell_back and trial.status == "ok"))
+    counts = Counter(trial.status for trial in history.searched if not (fell_back and trial.score is not None))
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
     lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
     return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines

@@ -1,5 +1,7 @@
 """A model in plain sentences: how good it is, against what, and what to beware of."""
 
+import math
+import shlex
 from dataclasses import replace
 
 from piper_automl.errors import figure
@@ -10,6 +12,8 @@ from piper_automl.problems.classification import Classification
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.number_scoring import MAE, R2, RMSE
 from piper_automl.problems.scoring import Assessment
+from piper_automl.report import last_value
+from piper_automl.report.validating import validation_in_words
 
 _FEW_ROWS, _COSTS_SHOWN = 100, 6
 
@@ -34,13 +38,61 @@ def stored_assessment(info: ModelInfo) -> Assessment | None:
     if not (info.scored_decision and isinstance(found, ClassAssessment)):
         return found
     scores = {name: score for name, score in found.scores.items() if not depends_on_the_decision(name)}
-    return replace(found, scores=scores, confusion=[], plain_cost=None)
+    return replace(found, scores=scores, confusion=[], plain_cost=None, errors_as_amounts=None)
+
+
+def stored_verdict(info: ModelInfo) -> list[str]:
+    """The verdict on the model's own held-out or validation rows, with how they were chosen."""
+    assessment, history = stored_assessment(info), info.history
+    if assessment and history.splitting and (why := history.splitting.no_honest_score):
+        sentences = [f"PIPER has no score for new rows, since {why}. Score other rows with piper evaluate"]
+    else:
+        sentences = verdict(assessment, info)
+    return [*sentences, *validation_in_words(info), *_forward_check_in_words(info)]
 
 
 def verdict(assessment: Assessment | None, info: ModelInfo) -> list[str]:
+    if assessment is None:
+        return []
+    beaten = last_value.beats_the_model(assessment, info)
     if isinstance(assessment, ClassAssessment):
-        return [*_of_costs(assessment, info), *_of_classes(assessment, info)]
-    if assessment is None or not {RMSE, MAE} <= assessment.scores.keys():
+        own = [*_of_costs(assessment, info), *_of_classes(assessment, info, beaten), *_of_amounts(assessment, info)]
+    else:
+        own = _of_numbers(assessment, beaten)
+    return [*last_value.shortcoming(assessment, info), *own, *last_value.in_words(assessment, info)]
+
+
+def _forward_check_in_words(info: ModelInfo) -> list[str]:
+    if info.lineage or not (check := info.history.forward_check):
+        return []
+    advice = f"To predict later dates, fit with --time {shlex.quote(check.column)}"
+    if not check.assessment:
+        return [f"It could not be checked on the latest rows by {check.column!r} in the time. {advice}"]
+    if not check.is_clearly_worse:
+        return [f"Fitted on earlier rows alone, it does not do clearly worse on the latest by {check.column!r}"]
+    scores, scoring = check.assessment.scores, info.parameters["scoring"]
+    found = [f"is right for {scores['accuracy']:.1%}"] if "accuracy" in scores and not info.scored_decision else []
+    found += [f"is off by {figure(-scores[MAE])} on average"] if MAE in scores else []
+    if scoring in scores and scoring not in ("accuracy", MAE):
+        found.append(f"scores {figure(scores[scoring])} by {scoring}")
+    return [
+        f"It does clearly worse on the latest rows by {check.column!r}, {check.assessment.period}",
+        f"Fitted on {check.trained_on:,} earlier rows, it {' and '.join(found) or 'has a greater loss'} there. {advice}",
+    ]
+
+
+def _of_amounts(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
+    if not assessment.errors_as_amounts or info.problem_was_named:
+        return []
+    own, constant = map(figure, assessment.errors_as_amounts)
+    return [
+        f"As a number, a prediction is off by {own} on average, and one number for every row by {constant}",
+        "The numbers were taken as classes. If they are amounts, as ratings or counts are, give --problem regression",
+    ]
+
+
+def _of_numbers(assessment: Assessment, is_beaten: bool) -> list[str]:
+    if not {RMSE, MAE} <= assessment.scores.keys():
         return []
     mean, root, constant = (
         figure(-each) for each in (assessment.scores[MAE], assessment.scores[RMSE], assessment.baseline[MAE])
@@ -49,7 +101,7 @@ def verdict(assessment: Assessment | None, info: ModelInfo) -> list[str]:
         f"A prediction is off by {mean} on average, and by {root} in the root mean square",
         f"One number for every row is off by {constant} on average",
     ]
-    if assessment.scores.get(R2, 0) > 0:
+    if assessment.scores.get(R2, 0) > 0 and not is_beaten:
         found[-1] += f". The model explains {assessment.scores[R2]:.1%} of the variance"
     return found
 
@@ -63,6 +115,8 @@ def cautions(assessment: Assessment | None, info: ModelInfo) -> list[str]:
         lowest = assessment.intervals.get(name, [assessment.scores[name]])[0]
         if lowest <= assessment.baseline[name]:
             found.append(f"By {name}, it is not clearly better than the baseline")
+        elif lowest <= assessment.last_known.get(name, -math.inf) <= assessment.scores[name]:
+            found.append(f"By {name}, it is not clearly better than repeating the last known value")
     if assessment.rows < _FEW_ROWS:
         found.append(f"These figures rest on only {assessment.rows} rows")
     if isinstance(assessment, ClassAssessment) and (ranking := assessment.ranking) and not info.decision.is_the_users:
@@ -124,7 +178,7 @@ def _amount(cost: float) -> str:
     return f"{cost + 0:,.0f}" if abs(cost) >= 100 else f"{cost + 0:.3g}"
 
 
-def _of_classes(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
+def _of_classes(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -> list[str]:
     found = []
     if "accuracy" in assessment.scores:
         found.append(
@@ -137,10 +191,16 @@ def _of_classes(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
             f"It predicts {name!r} for {now['chosen']:.1%} of the rows. Of those {now['precision']:.0%} are {name!r}, "
             f"and it finds {now['recall']:.0%} of all {name!r}"
             if now["chosen"]
-            else f"It predicts {name!r} for none of the rows",
-            f"In the tenth that it ranks highest, {first['rate']:.0%} are {name!r}, against {ranking.base_rate:.0%} "
-            f"of all rows: a lift of {first['lift']:.1f}",
+            else f"It predicts {name!r} for none of the rows"
         ]
+        found += (
+            []
+            if is_beaten
+            else [
+                f"In the tenth that it ranks highest, {first['rate']:.0%} are {name!r}, against {ranking.base_rate:.0%} "
+                f"of all rows: a lift of {first['lift']:.1f}",
+            ]
+        )
     return found
 
 

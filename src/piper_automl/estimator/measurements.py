@@ -1,0 +1,65 @@
+"""What a fit measures on its model after the search, and the time that it sets aside for that."""
+
+from dataclasses import replace
+
+from piper_automl.ensemble.found import Found
+from piper_automl.estimator import forward_check
+from piper_automl.model.importance import with_importance_of_fit
+from piper_automl.model.last_values import KnownValues
+from piper_automl.model.model import Model
+from piper_automl.model.testing import assess_held_rows
+from piper_automl.model.validated import repeated_in_folds, with_errors, with_scores
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.runtime.workers import worker_count
+from piper_automl.search.plan import Plan
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.table import Table
+
+# Predicting a row that was held out takes up to this share of the time that the search spends on each of its own.
+_SHARE_TO_PREDICT = 0.25
+# For the intervals and the columns' importance.
+_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE = 0.015, 2
+# A model's first prediction parses its trees, and cannot be interrupted.
+_BYTES_READIED_PER_SECOND = 5e7
+
+
+class Measurements:
+    """It is made before the search, and does then all that needs no model."""
+
+    def __init__(self, inputs: Inputs, table: Table, plan: Plan, deadline: Deadline, n_jobs: int | None) -> None:
+        self._inputs, self._table, self._plan, self._deadline, self._n_jobs = inputs, table, plan, deadline, n_jobs
+        self._splitting, timeline = inputs.splitting(table), inputs.timeline
+        self._known = KnownValues(table.problem, inputs.truth, timeline.times, timeline.series) if timeline else None
+        unordered = inputs.unordered_timeline() if self._splitting.validation in ("shuffled", "groups") else None
+        self._unordered = unordered.take(table.positions) if unordered else None
+        self._share_to_describe = min(_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE / deadline.budget)
+
+    @property
+    def share_of_budget(self) -> float:
+        to_check = forward_check.SHARE_OF_THE_BUDGET if self._unordered else 0
+        return _SHARE_TO_PREDICT * self._plan.holdout + self._share_to_describe + to_check
+
+    def added_to(self, model: Model, found: Found) -> Model:
+        """What is needed most has the first claim on the time."""
+        table, deadline, validated = self._table, self._deadline, found.validated
+        history = replace(model.info.history, splitting=self._splitting, folds=len(found.fold_sizes))
+        model = replace(model, info=replace(model.info, history=history))
+        if validated:
+            model = with_errors(model, table, *validated, deadline)
+        if len(self._inputs.held):
+            # The forward check keeps its time.
+            with deadline.setting_aside(forward_check.SHARE_OF_THE_BUDGET if self._unordered else 0):
+                holdout = assess_held_rows(model, self._inputs, self._known, deadline, self._n_jobs)
+            model = replace(model, info=replace(model.info, holdout=holdout))
+        if validated:
+            known = self._known if self._splitting.validation.startswith("forwards") else None
+            repeated = repeated_in_folds(known, table, validated[0], found.fold_sizes) if known else None
+            model = with_scores(model, table, *validated, repeated, deadline)
+        if validated and self._unordered:
+            with deadline.setting_aside(self._share_to_describe):
+                model = forward_check.with_forward_check(
+                    model, table, self._unordered, validated, self._plan.setup, deadline
+                )
+        if deadline.remaining < found.size / _BYTES_READIED_PER_SECOND:
+            return model
+        return with_importance_of_fit(model, table, deadline, worker_count(self._n_jobs))

@@ -1,0 +1,67 @@
+"""How a model was validated, and which rows of a file were scored, in plain sentences."""
+
+from piper_automl.model.model import ModelInfo
+from piper_automl.problems.scoring import Assessment
+from piper_automl.validation.splitting import Splitting
+
+
+def validation_in_words(info: ModelInfo) -> list[str]:
+    """How the rows were chosen that the model's stored scores are from."""
+    history = info.history
+    if info.lineage:
+        return []
+    if (splitting := history.splitting) is None:
+        return [_in_an_older_file(info)]
+    period = history.validation and history.validation.period
+    folds = f" in {history.folds} folds" if history.folds > 1 else ""
+    ways = {
+        "shuffled": f"It was validated on shuffled rows{folds}, as if new rows were drawn from the same table",
+        "groups": f"It was validated{folds} on whole {_groups(info)} that it was not trained on",
+        "splitter": "It was validated on the splits that were given as cv",
+    }
+    forwards = f"It was validated forwards by {splitting.time!r}{folds}: later rows were predicted from earlier ones"
+    forwards += f", {period}" if period else ""
+    ways |= {"forwards": forwards, "forwards and groups": f"{forwards}, and only in other {_groups(info)}"}
+    return [ways[splitting.validation], *_holdout_in_words(splitting, info), *_rows_set_apart(splitting)]
+
+
+def _in_an_older_file(info: ModelInfo) -> str:
+    """Up to format 5, a file has only the time column, the parameters and the columns that were left out."""
+    if info.time is not None:
+        period = info.history.validation and info.history.validation.period
+        return f"It was validated forwards by {info.time!r}" + (f", on {period}" if period else "")
+    if not isinstance(info.parameters.get("cv"), int | None):
+        return "It was validated on the splits that were given as cv"
+    if info.training.groups:
+        return f"It was validated on whole {_groups(info)} that it was not trained on"
+    return "It was validated on shuffled rows, or on whole groups if its fit was given any"
+
+
+def _groups(info: ModelInfo) -> str:
+    return f"groups of {info.training.groups!r}" if info.training.groups else "groups"
+
+
+def _holdout_in_words(splitting: Splitting, info: ModelInfo) -> list[str]:
+    if not (info.holdout and splitting.holdout):
+        return []
+    latest = f"the latest by {splitting.time!r}, {info.holdout.period}"
+    ways = {
+        "groups": f"whole {_groups(info)}",
+        "forwards": latest,
+        "forwards and groups": f"{latest}, in {_groups(info)} that it was not trained on",
+    }
+    return [f"The held-out rows are {ways.get(splitting.holdout, 'a random sample')}"]
+
+
+def _rows_set_apart(splitting: Splitting) -> list[str]:
+    counts = (
+        (splitting.copies, "rows are copies or near copies of others, and stayed on their side of every split"),
+        (splitting.synthetic, "rows were interpolated between others, and were neither fitted on nor scored"),
+        (splitting.unused, "rows were neither fitted on nor scored, to keep the held-out rows apart"),
+    )
+    return [f"{count:,} {what}" for count, what in counts if count]
+
+
+def resampling_in_words(assessment: Assessment) -> str:
+    units = " and ".join(assessment.resampled)
+    return f"The intervals come from resampling {'' if units == 'rows' else 'whole '}{units}"
