@@ -77,7 +77,8 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
         found.append(f"scores {figure(scores[scoring])} by {scoring}")
     return [
         f"It does clearly worse on the latest rows by {check.column!r}, {check.assessment.period}",
-        f"Fitted on {check.trained_on:,} earlier rows, it {' and '.join(found) or 'has a greater loss'} there. {advice}",
+        f"Fitted on {check.trained_on:,} earlier rows, it {' and '.join(found) or 'has a greater loss'} there",
+        advice,
     ]
 
 
@@ -187,20 +188,17 @@ def _of_classes(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -
         )
     if ranking := assessment.ranking:
         name, now, first = class_names(info)[ranking.positive], ranking.under(info.decision), ranking.deciles()[0]
-        found += [
+        found.append(
             f"It predicts {name!r} for {now['chosen']:.1%} of the rows. Of those {now['precision']:.0%} are {name!r}, "
             f"and it finds {now['recall']:.0%} of all {name!r}"
             if now["chosen"]
             else f"It predicts {name!r} for none of the rows"
-        ]
-        found += (
-            []
-            if is_beaten
-            else [
-                f"In the tenth that it ranks highest, {first['rate']:.0%} are {name!r}, against {ranking.base_rate:.0%} "
-                f"of all rows: a lift of {first['lift']:.1f}",
-            ]
         )
+        if not is_beaten:
+            found.append(
+                f"In the tenth that it ranks highest, {first['rate']:.0%} are {name!r}, against "
+                f"{ranking.base_rate:.0%} of all rows: a lift of {first['lift']:.1f}"
+            )
     return found
 
 
