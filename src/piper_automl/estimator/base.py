@@ -43,7 +43,7 @@ from piper_automl.search.run import run
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.summaries import summarize
-from piper_automl.tracking import tracked_fit, without_autologging
+from piper_automl.tracking import without_autologging
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.repeating_ids import warn_of_repeating_ids
 from piper_automl.validation.table import Table
@@ -169,13 +169,13 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             warn_of_repeating_ids(table, inputs.frame)
             if self.mlflow_experiment is not None:
                 settings = plain_parameters(parameters, self._problem) | fingerprints(plan, table)
-                tracked = opened.enter_context(tracked_fit(self.mlflow_experiment, settings, deadline))
+                tracked = opened.enter_context(self._tracked_fit(settings, deadline))
             model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
             training = model.info.training.with_weights_named(getattr(sample_weight, "name", None), model.info.target)
             self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard), training=training)))
             keep(self._model)
             if tracked:
-                tracked.log(self._model)
+                self._log_fit(tracked, inputs)
                 self.mlflow_run_id_ = tracked.run_id
 
     def predict(self, X: Any) -> np.ndarray:

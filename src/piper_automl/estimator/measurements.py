@@ -42,7 +42,8 @@ class Measurements:
     def added_to(self, model: Model, found: Found) -> Model:
         """What is needed most has the first claim on the time."""
         table, deadline, validated = self._table, self._deadline, found.validated
-        history = replace(model.info.history, splitting=self._splitting, folds=len(found.fold_sizes))
+        fold_sizes = getattr(found, "fold_sizes", (len(validated[0]),) if validated else ())
+        history = replace(model.info.history, splitting=self._splitting, folds=len(fold_sizes))
         model = replace(model, info=replace(model.info, history=history))
         if validated:
             model = with_errors(model, table, *validated, deadline)
@@ -53,7 +54,7 @@ class Measurements:
             model = replace(model, info=replace(model.info, holdout=holdout))
         if validated:
             known = self._known if self._splitting.validation.startswith("forwards") else None
-            repeated = repeated_in_folds(known, table, validated[0], found.fold_sizes) if known else None
+            repeated = repeated_in_folds(known, table, validated[0], fold_sizes) if known else None
             model = with_scores(model, table, *validated, repeated, deadline)
         if validated and self._unordered:
             with deadline.setting_aside(self._share_to_describe):

@@ -19,6 +19,7 @@ from piper_automl.engine.graph import Node
 from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.files import replacing
 from piper_automl.model.consistency import check_info, check_model
+from piper_automl.model.lineage import without_inherited_figures
 from piper_automl.model.migration import present_content, present_header, present_model, with_present_types
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import scorer_from
@@ -32,6 +33,8 @@ from piper_automl.trust import require_trust
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
 FORMAT, _FIRST_WITH_TAGS = 6, 5
+# Up to this format, a refitted or compact model kept figures that were measured on its original.
+_LAST_TO_INHERIT_FIGURES = 5
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
@@ -147,7 +150,10 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
 
 
 def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
-    info = ModelInfo.from_data(header["info"])
+    data = header["info"]
+    info = ModelInfo.from_data(
+        without_inherited_figures(data) if header["format"] <= _LAST_TO_INHERIT_FIGURES else data
+    )
     try:
         check_info(info)
     except ValueError as error:

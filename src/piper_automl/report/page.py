@@ -11,7 +11,7 @@ import pandas as pd
 
 from piper_automl.errors import collected_warnings, figure
 from piper_automl.model.history import History
-from piper_automl.model.importance import few_rows, importance_on, made_up_rows
+from piper_automl.model.importance import few_rows, made_up_rows, measure_importance
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.problems.class_scoring import ClassAssessment
 from piper_automl.problems.number_scoring import NumberAssessment
@@ -114,7 +114,7 @@ def _reasons(model: Model, rows: NewRows | None) -> dict[str, Any]:
     info, threads, names = model.info, worker_count(-1), verdict.class_names(model.info)
     some, importance = few_rows(model, rows.X) if rows else made_up_rows(model), info.importance
     if some and (rows or not importance):
-        importance = importance_on(model, some, threads)
+        importance = measure_importance(model, rows.X if rows else None, threads)
     tried = (trend_of(model, some, name, threads) for name, move in importance.items() if some and move)
     trends = list(islice(filter(None, tried), _TRENDS_SHOWN))
     return {
