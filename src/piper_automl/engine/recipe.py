@@ -48,11 +48,11 @@ class RecipeStep:
 def fit_recipe(steps: Sequence[RecipeStep], table: Table, seed: int, threads: int = 1) -> FittedPipeline:
     """Each step comes after those that it reads."""
     everything, source = np.arange(len(table)), table.features()
-    whole = holdout_plan(table, everything, everything[:0], seed, in_time=table.timeline is not None)
+    whole = holdout_plan(table, everything, everything[:0], seed, in_time=table.is_in_time)
     begun: dict[str, Future[tuple[list[Any], Features]]] = {}
 
     def fit(step: RecipeStep) -> tuple[list[Any], Features]:
-        plan = plan_folds(table, step.folds, seed)[0] if step.folds > 1 and not table.timeline else whole
+        plan = plan_folds(table, step.folds, seed)[0] if step.folds > 1 and not table.is_in_time else whole
         features = Features.side_by_side([source if name == SOURCE else begun[name].result()[1] for name in step.reads])
         part = StepInPlan(plan, partial(Examples, features, table.target, table.learning_weights))
         with one_thread(), unchecked_and_quiet():

@@ -26,6 +26,8 @@ _WORTHWHILE_GROWTH = 1.5
 
 def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
+    if inputs.timeline and not np.ptp(inputs.timeline.times):
+        raise PiperError("All rows are of one time, so none can be held out for validation")
     if plan.holdout:
         inputs.hold_out(plan.holdout, plan.holdout_seed)
     with collected_warnings(passes_on=False) as heard:

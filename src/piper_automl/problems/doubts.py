@@ -17,16 +17,24 @@ _FEWEST_CHANGES_BY_CHANCE = 20
 # A leak is seldom perfect, and on many rows a nearly perfect one is no accident.
 _SHARE_OF_CHANCE, _SHARE_OF_MANY, _MANY_CHANGES = 0.02, 0.12, 250
 _MARKED_SHARE, _STRAY_SHARE, _FEWEST_MARKED, _MOST_CLASSES_TO_MARK = 0.5, 0.002, 20, 4
+# Repeated measurements of one thing, such as a patient's height, differ a little.
+_MOST_VARIANCE_WITHIN_GROUPS = 0.05
 
 
-def warn_of_doubts(scorer: Scorer, encoder: Encoder, codes: np.ndarray, has_own_rule: bool = False) -> None:
+def warn_of_doubts(
+    scorer: Scorer, encoder: Encoder, codes: np.ndarray, has_own_rule: bool = False, groups: np.ndarray | None = None
+) -> None:
     """The scorer is on the rows that the codes are of. Costs or a threshold show that the user knows of a skew."""
-    if isinstance(scorer.problem, Classification):
-        if not has_own_rule:
-            _warn_of_skew(scorer)
-        leaks = _sorts_the_classes(encoder, codes, scorer.truth) | _marks_one_class(encoder, codes, scorer.truth)
-    else:
-        leaks = _follows_the_number(encoder, codes, scorer.truth)
+    is_classification = isinstance(scorer.problem, Classification)
+    if is_classification and not has_own_rule:
+        _warn_of_skew(scorer)
+    find_leaks = _gives_the_class_away if is_classification else _follows_the_number
+    leaks = find_leaks(encoder, codes, scorer.truth)
+    if groups is not None and leaks.any():
+        # A column that describes the group says the same in all its rows, so each group is evidence only once.
+        once = np.flatnonzero(~pd.DataFrame({"group": groups, "truth": scorer.truth}).duplicated())
+        describes_group = _hardly_varies_in_groups(codes[:, encoder.code_edges[:-1][leaks]], groups)
+        leaks[leaks] = ~describes_group | find_leaks(encoder, codes[once], scorer.truth[once])[leaks]
     if leaks.any():
         names = quoted(encoder.columns[place].name for place in np.flatnonzero(leaks))
         warn(f"Each of these columns alone gives the target away: {names}. Drop any that new rows will not have yet")
@@ -39,6 +47,16 @@ def _warn_of_skew(scorer: Scorer) -> None:
             f"{shares.max():.1%} of the rows are of class {scorer.problem.signature[shares.argmax()]!r}, so always "
             "predicting it has that accuracy. For scoring, consider 'balanced_accuracy', 'f1_macro' or 'neg_log_loss'"
         )
+
+
+def _hardly_varies_in_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    ranks = pd.DataFrame(values).rank(na_option="bottom")
+    within = (ranks - ranks.groupby(groups).transform("mean")).var()
+    return (within <= _MOST_VARIANCE_WITHIN_GROUPS * ranks.var()).to_numpy()
+
+
+def _gives_the_class_away(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return _sorts_the_classes(encoder, codes, truth) | _marks_one_class(encoder, codes, truth)
 
 
 def _some_rows(encoder: Encoder, count: int) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 Text of several words is free text if no value repeats, or if it has more than 50 values, unless it has at most 100 and
 50 of them fill 95% of the rows. So are names that never repeat, if 70% of their characters are letters. Whole numbers
-are left out if they count the rows and are no years, or if they are distinct and named as an id.
+are left out if they count the rows, unless they are years or named as a time, or if they are distinct and named as
+an id.
 """
 
 import re
@@ -27,12 +28,31 @@ _MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_GLANCE
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200
 _ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
+# The whole name has to say "when". Such names as "delivery_time" and "days" are those of measurements.
+_TIME_NAME = re.compile(
+    r"((calendar|fiscal|financial|study|trading|business|snapshot|report|reporting|time) )?"
+    r"(t|time|timestep|step|tick|period|cycle|second|minute|hour|hr|day|week|wk|month|mnth|quarter|qtr|year|yr|fy)"
+    r"( (no|nr|num|number|index|idx|id|key|count|counter))?"
+)
 _LIKE_A_NUMBER = r"(?is)[^\pL]*\pN.*|true|false|[-+]?inf"
 _LIKE_A_CODE, _SPREADSHEET_ERROR = r"[A-Za-z]+-?\d\S*|\d+[A-Z]\S*|\d+-\d+", r"#[^a-z]*"
 
 
 def is_named_as_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
+
+
+def words_of_name(name: str) -> str:
+    """
+    >>> words_of_name("orderDate"), words_of_name("WEEK_NO.")
+    ('order date', 'week no')
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_named_as_time(name: str) -> bool:
+    """Whether a column of numbers with that name counts time, as "day" and "week_no" do."""
+    return bool(_TIME_NAME.fullmatch(words_of_name(name)))
 
 
 def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str:
@@ -71,7 +91,8 @@ def _decide_number(
     if _are_codes(readings, spelling) or not _is_of_one_kind(readings, "numbers, write them as 1234.5"):
         return None
     spelling = reader.spelling_of_numbers(readings, spelling)
-    if _is_row_number(name, readings.values(spelling.is_european)):
+    is_time = not as_in_paper and is_named_as_time(name)
+    if not is_time and _is_row_number(name, readings.values(spelling.is_european)):
         return "row number"
     return _with_values(Column(name, "number", spelling=spelling), readings, as_in_paper)
 

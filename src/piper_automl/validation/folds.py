@@ -12,11 +12,21 @@ import numpy as np
 
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.validation.samples import stratified_order
-from piper_automl.validation.splits import Fold, even_periods, forward_folds, shuffled_folds, without_shared_copies
+from piper_automl.validation.splits import (
+    Fold,
+    even_periods,
+    forward_folds,
+    shuffled_folds,
+    without_shared_copies,
+    without_shared_groups,
+)
 from piper_automl.validation.table import Table
 
 INNER_FOLDS = 3
 _MOST_NESTED_FOLDS = 10
+# With groups and time, each period validates on a third of the groups, and the next one on another third. Inner folds
+# have to give every group an output, and two halves take as long to fit as one whole.
+_PARTS_OF_GROUPS, _INNER_PARTS_OF_GROUPS = 3, 2
 
 
 @dataclass(frozen=True)
@@ -78,9 +88,11 @@ def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:
     everything = np.arange(len(table))
     if isinstance(cv, Integral):
         require_integer("cv", cv, 2)
-        in_time, is_partition = table.timeline is not None, table.timeline is None
+        in_time, is_partition = table.is_in_time, not table.is_in_time
         splits = (
-            _forward(table, even_periods(int(cv))) if in_time else tuple(_shuffled(table, everything, int(cv), seed))
+            _forward(table, even_periods(int(cv)), seed)
+            if in_time
+            else tuple(_shuffled(table, everything, int(cv), seed))
         )
     else:
         splits = _users_splits(table, cv)
@@ -127,18 +139,19 @@ def holdout_plan(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, 
     """A plan in which no node is fitted on `valid`. With no `valid`, it only fits."""
     rows = np.concatenate([train, valid])
     fitted, held = np.split(np.arange(len(rows)), [len(train)])
-    inner = _inner_forward(table, train) if in_time else tuple(_shuffled(table, train, INNER_FOLDS, seed))
+    inner = _inner_forward(table, train, seed) if in_time else ()
+    inner = inner or tuple(_shuffled(table, train, INNER_FOLDS, seed))
     return FoldPlan(rows, fitted, inner, ((fitted, held),), in_time)
 
 
 def one_holdout(table: Table, parts: int, seed: int) -> FoldPlan:
     """Validates on one of so many parts, which in time is the last."""
-    if table.timeline:
-        splits = _forward(table, np.array([1 - 1 / parts]))
+    if table.is_in_time:
+        splits = _forward(table, np.array([1 - 1 / parts]), seed)
     else:
         splits = tuple(islice(_shuffled(table, np.arange(len(table)), parts, seed), 1))
     _require_splits(table, splits)
-    return holdout_plan(table, *splits[0], seed, table.timeline is not None)
+    return holdout_plan(table, *splits[0], seed, table.is_in_time)
 
 
 def refit_plan(table: Table, validated: FoldPlan, seed: int) -> FoldPlan:
@@ -203,29 +216,31 @@ def _users_splits(table: Table, cv: Any) -> tuple[Fold, ...]:
 def _require_splits(table: Table, splits: tuple[Fold, ...]) -> None:
     if splits:
         return
-    if table.timeline and not np.ptp(table.timeline.times):
-        raise PiperError("All rows are of one time, so none can be held out for validation")
     if table.groups is not None and not table.groups.any():
         raise PiperError("All rows are in one group, so none can be held out for validation")
     raise PiperError("No row is left to validate on that is not a copy of one to train on")
 
 
-def _forward(table: Table, shares: np.ndarray) -> tuple[Fold, ...]:
+def _forward(table: Table, shares: np.ndarray, seed: int) -> tuple[Fold, ...]:
     assert table.timeline
-    return tuple(forward_folds(table.timeline.times, shares, table.originals))
+    periods = forward_folds(table.timeline.times, shares)
+    by_period = (without_shared_groups(period, table.groups, _PARTS_OF_GROUPS, seed) for period in periods)
+    folds = (choices[place % len(choices)] for place, choices in enumerate(by_period) if choices)
+    return tuple(without_shared_copies(folds, table.originals))
 
 
-def _inner_forward(table: Table, rows: np.ndarray) -> tuple[Fold, ...]:
-    """Each period is predicted from the earlier ones, and new rows from all of them."""
+def _inner_forward(table: Table, rows: np.ndarray, seed: int) -> tuple[Fold, ...]:
+    """Each period is predicted from the earlier ones, and new rows from all of them. Rows of one time have no folds."""
     order = np.argsort(rows)
     in_order = rows[order]
     times = table.timeline.times[in_order] if table.timeline else in_order
-    originals = None if table.originals is None else table.originals[in_order]
-    folds = [(order[a], order[b]) for a, b in forward_folds(times, even_periods(INNER_FOLDS), originals)]
-    if table.groups is not None:
-        groups = table.groups[rows]
-        folds = [(train, valid[~np.isin(groups[valid], groups[train])]) for train, valid in folds]
-    return *((train, valid) for train, valid in folds if len(valid)), (np.arange(len(rows)), rows[:0])
+    if not np.ptp(times):
+        return ()
+    groups, originals = (None if each is None else each[in_order] for each in (table.groups, table.originals))
+    periods = forward_folds(times, even_periods(INNER_FOLDS))
+    folds = (fold for period in periods for fold in without_shared_groups(period, groups, _INNER_PARTS_OF_GROUPS, seed))
+    in_rows = ((order[train], order[valid]) for train, valid in without_shared_copies(folds, originals))
+    return *in_rows, (np.arange(len(rows)), rows[:0])
 
 
 def _shuffled(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator[Fold]:

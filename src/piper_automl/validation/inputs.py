@@ -1,5 +1,6 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,22 @@ from scipy.sparse import issparse
 from piper_automl import limits
 from piper_automl.errors import PiperError, warn
 from piper_automl.problems.problem import ProblemReader
+from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.sparse import by_rows, frame_of
+from piper_automl.tables.values import Reader
 from piper_automl.validation.copies import originals_of
 from piper_automl.validation.holdout import split_off
 from piper_automl.validation.samples import stratified_order
 from piper_automl.validation.splitting import SplitMethod, Splitting
 from piper_automl.validation.table import Table
-from piper_automl.validation.timeline import Timeline
+from piper_automl.validation.timeline import Timeline, cuts_in_time
 
 _INDEX = "the index"
+# The earliest rows are never validated on. With three folds, they are a quarter of all.
+_SHARE_THAT_ONLY_TRAINS = 0.25
 
 
 class Inputs:
@@ -55,10 +60,11 @@ class Inputs:
         self.available, self.held = np.arange(len(frame)), np.arange(0)
         self.timeline: Timeline | None = None
         self._has_own_splits = False
+        self._no_honest_score: str | None = None
         self._orders: dict[int, np.ndarray] = {}
 
     def order_by(self, time: Any, has_own_splits: bool) -> None:
-        """`time` is the estimator's parameter. Groups and splits of the user's own leave no room for "auto"."""
+        """`time` is the estimator's parameter. Splits of the user's own leave no room for "auto"."""
         self._has_own_splits = has_own_splits
         if time is None:
             return
@@ -66,8 +72,6 @@ class Inputs:
             raise PiperError(f"time must be a column, 'auto' or None; got {time!r}")
         if time == "auto":
             self.timeline = None if has_own_splits else self._timeline_in_order()
-        elif self.groups is not None:
-            raise PiperError("Give groups or time, and not both: a split cannot keep groups whole and also go by time")
         elif has_own_splits:
             raise PiperError("With a column as time, cv must be a number of periods or None")
         else:
@@ -79,7 +83,8 @@ class Inputs:
         rows, strata = self.available, self.strata[self.available]
         times = self.timeline.times[rows] if self.timeline else None
         originals = originals_of(self._frame_of(rows), self.truth[rows], strata)
-        seen, held = split_off(share, strata, times, self.groups, originals, seed)
+        groups = None if self.groups is None else self.groups[rows]
+        seen, held = split_off(share, strata, times, groups, originals, seed)
         self.available, self.held = rows[seen], rows[held]
 
     def sample(self, size: int, seed: int) -> np.ndarray | None:
@@ -95,7 +100,7 @@ class Inputs:
     def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None) -> Table:
         rows = self.available if sample is None else self.available[sample]
         frame, truth, strata = self._frame_of(rows), self.truth[rows], self.strata[rows]
-        encoder = encoder or Encoder.learn(frame, conventions=self.provenance.conventions)
+        encoder = encoder or self._encoder_for(frame)
         is_whole = len(rows) == len(self.truth)
         counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
         return Table(
@@ -126,16 +131,35 @@ class Inputs:
 
     def splitting(self, table: Table) -> Splitting:
         """How the rows were split for a fit on that table, which `prepared` gave."""
-        method: SplitMethod = "forwards" if self.timeline else "shuffled" if self.groups is None else "groups"
         return Splitting(
-            validation="splitter" if self._has_own_splits else method,
-            holdout=method if len(self.held) else None,
+            validation="splitter" if self._has_own_splits else self._method(table.is_in_time),
+            holdout=self._method(self.timeline is not None) if len(self.held) else None,
             time=self.timeline.column if self.timeline else None,
             series=self.timeline.series_columns if self.timeline else (),
             groups=0 if self.groups is None else int(self.groups.max()) + 1,
             copies=0 if table.originals is None else int((table.originals != np.arange(len(table))).sum()),
             unused=len(self.truth) - len(self.available) - len(self.held),
+            no_honest_score=self._no_honest_score,
         )
+
+    def _method(self, is_in_time: bool) -> SplitMethod:
+        if self.groups is None:
+            return "forwards" if is_in_time else "shuffled"
+        return "forwards and groups" if is_in_time else "groups"
+
+    def _encoder_for(self, frame: pd.DataFrame) -> Encoder:
+        """A time that counts 1, 2, 3 looks like a row number, but is what a trend has to be learned from."""
+        encoder = Encoder.learn(frame, conventions=self.provenance.conventions)
+        if not self.timeline or encoder.left_out.get(name := self.timeline.column) != "row number":
+            return encoder
+        counter = Column(name, "number").fitted_to(frame[name], Reader(frame, self.provenance.conventions))
+        columns = sorted((*encoder.columns, counter), key=lambda column: frame.columns.get_loc(column.name))
+        left_out = {other: reason for other, reason in encoder.left_out.items() if other != name}
+        return replace(encoder, columns=tuple(columns), left_out=left_out)
+
+    def _admit_no_honest_score(self, reason: str) -> None:
+        self._no_honest_score = reason
+        warn(f"No score of this fit says how new rows will do, since {reason}")
 
     def _frame_of(self, rows: np.ndarray) -> pd.DataFrame:
         is_as_given = np.array_equal(rows, np.arange(len(self.frame)))
@@ -149,18 +173,16 @@ class Inputs:
         return self.frame if others is None else pd.concat([self.frame, others.reset_index(drop=True)], axis="columns")
 
     def _timeline_in_order(self) -> Timeline | None:
-        if not (timeline := Timeline.found_in(self._with_times(), self.provenance.conventions)):
+        other_keys = [self.truth] if self.groups is None else [self.groups, self.truth]
+        if not (timeline := Timeline.found_in(self._with_times(), self.provenance.conventions, other_keys)):
             return None
-        in_order = self.truth[np.argsort(timeline.times, kind="stable")]
-        if self.groups is not None:
-            why = "groups are given"
-        elif not np.ptp(in_order[len(in_order) // 4 :]):
-            why = "the later rows all have one target"
-        else:
+        order = np.argsort(timeline.times, kind="stable")
+        later = order[cuts_in_time(timeline.times[order], np.array([_SHARE_THAT_ONLY_TRAINS]))[0] :]
+        if np.ptp(self.truth[later]):
             return timeline
-        warn(
-            f"The dates in {timeline.column!r} run in order, but validation is not on later rows, since {why}. "
-            "Expect less in a later period"
+        self._admit_no_honest_score(
+            f"the dates in {timeline.column!r} run in order and the later rows all have one target, which leaves "
+            "only shuffled rows to validate on"
         )
         return None
 

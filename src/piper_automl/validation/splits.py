@@ -28,12 +28,28 @@ def shuffled_folds(
     return ((np.flatnonzero(~is_valid), np.flatnonzero(is_valid)) for is_valid in are_valid)
 
 
-def forward_folds(times: np.ndarray, shares: np.ndarray, originals: np.ndarray | None) -> Iterator[Fold]:
+def forward_folds(times: np.ndarray, shares: np.ndarray) -> Iterator[Fold]:
     """A period begins at each of those shares of the sorted `times`, and is predicted from all earlier rows."""
     edges = [*cuts_in_time(times, shares), len(times)]
-    return without_shared_copies(
-        ((np.arange(start), np.arange(start, stop)) for start, stop in pairwise(edges)), originals
-    )
+    return ((np.arange(start), np.arange(start, stop)) for start, stop in pairwise(edges))
+
+
+def without_shared_groups(fold: Fold, groups: np.ndarray | None, parts: int, seed: int) -> list[Fold]:
+    """Folds that between them validate a period's rows, each from the earlier rows of other groups.
+
+    Where groups come and go, one fold does, which gives up the earlier rows of the period's groups. Where that would
+    cost too many, as when every group is present at every date, the period's groups are dealt into `parts` folds.
+    """
+    if groups is None:
+        return [fold]
+    train, valid = fold
+    shuffled = np.random.default_rng(seed).permutation(groups.max() + 1)
+    present = shuffled[np.isin(shuffled, groups[valid])]
+    if np.isin(groups[train], present).mean() <= 1 / parts:
+        parts = 1
+    dealt = (present[first::parts] for first in range(parts))
+    folds = ((train[~np.isin(groups[train], own)], valid[np.isin(groups[valid], own)]) for own in dealt)
+    return [(train, valid) for train, valid in folds if len(train) and len(valid)]
 
 
 def even_periods(count: int) -> np.ndarray:

@@ -47,6 +47,11 @@ class Table:
         return len(self.truth)
 
     @cached_property
+    def is_in_time(self) -> bool:
+        """Whether some rows are later than others. After a holdout of the last snapshot, they may all be of one."""
+        return self.timeline is not None and bool(np.ptp(self.timeline.times))
+
+    @cached_property
     def target(self) -> np.ndarray:
         return self.problem.target_of(self.truth)
 

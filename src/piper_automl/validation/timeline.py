@@ -1,24 +1,32 @@
-"""The time of each row, for validating and holding out forwards.
+"""The time of each row, for validating and holding out forwards."""
 
-A DatetimeIndex counts as a column, and dates may run upwards or downwards.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from piper_automl.errors import PiperError, quoted, suggestion
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.frames import same_name
-from piper_automl.tables.values import moments_in, numbers_in
+from piper_automl.validation.series import codes_of, possible_keys, series_columns
+from piper_automl.validation.time_columns import (
+    JOINER,
+    Candidate,
+    Times,
+    columns_of,
+    counter_columns,
+    date_columns,
+    read_times,
+)
+from piper_automl.validation.time_order import disorder_within, runs_in_order
 
-_ROWS_TO_TELL_AN_ORDER = 400
-# Fewer dates than this can be in order by chance, and leave too few periods to validate on.
-_FEWEST_DATES = 10
-# A log that was written as things happened is seldom in perfect order.
-_LEAST_CORRELATION, _MOST_GAPS = 0.99, 0.1
+_ROWS_TO_TELL_AN_ORDER, _ROWS_TO_TELL_AN_ORDER_WITHIN, _MOST_ROWS_TO_CONFIRM = 400, 2000, 200_000
+# Each takes a pass over every column that may be a key.
+_MOST_CANDIDATES_WITHIN = 6
+# If nearly all rows are of one date, the few others are neither enough to learn from nor to score.
+_LEAST_SHARE_BESIDE_A_CUT = 0.05
+_MOST_GAPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,43 +43,80 @@ class Timeline:
     series_columns: tuple[str, ...] = ()
     series: np.ndarray | None = None
 
-    @classmethod
-    def named(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Timeline":
-        if not (column := name if name in frame.columns else same_name(name, frame.columns)):
-            hint = suggestion(name, frame.columns) or f" Its columns are {quoted(frame.columns)}"
-            raise PiperError(f"time must be a column, 'auto' or None, and the table has no column {name!r}.{hint}")
-        moments = moments_in(frame, column, conventions)
-        times = numbers_in(frame, column, conventions) if moments is None else moments
-        if (is_gap := np.isnan(times)).all() or (is_gap.any() and not _runs_in_order(times)):
-            raise PiperError(
-                f"Column {column!r} needs a date or a number in every row. {is_gap.sum()} lack one, such as "
-                f"{frame[column][is_gap].iloc[0]!r}"
-            )
-        # Where the rows are in order, one without a time belongs with its neighbours.
-        return cls(column, pd.Series(times).ffill().bfill().to_numpy(), moments is not None)
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """A time such as "year + month" is held by several."""
+        return tuple(dict.fromkeys([self.column, *self.column.split(JOINER)]))
 
     @classmethod
-    def found_in(cls, frame: pd.DataFrame, conventions: Conventions) -> "Timeline | None":
-        """Of the first column of dates that runs in order through the table, upwards or downwards."""
-        names = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biufcm"]
-        glance = frame[names].iloc[:: 1 + len(frame) // _ROWS_TO_TELL_AN_ORDER]
-        for name in names:
-            try:
-                moments = moments_in(glance, name, conventions)
-            except PiperError:  # Only the other rows can say whether the day or the month comes first.
-                moments = moments_in(frame, name, conventions)
-            if moments is not None and _runs_in_order(moments):
-                return cls.named(frame, name, conventions)
+    def named(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Timeline":
+        is_there = set(columns_of(name, frame)) <= set(frame.columns)
+        if not (column := name if is_there else same_name(name, frame.columns)):
+            hint = suggestion(name, frame.columns) or f" Its columns are {quoted(frame.columns)}"
+            raise PiperError(f"time must be a column, 'auto' or None, and the table has no column {name!r}.{hint}")
+        times, is_in_order, key = read_times(frame, column, conventions), True, None
+        if not runs_in_order(times.values[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)]):
+            is_in_order, key = _order_within(frame, column, times.values, ())
+        if (is_gap := np.isnan(times.values)).all() or (is_gap.any() and not is_in_order):
+            raise PiperError(
+                f"Column {column!r} needs a date or a number in every row. {is_gap.sum()} lack one, such as "
+                f"{frame[columns_of(column, frame)[-1]][is_gap].iloc[0]!r}"
+            )
+        return cls._of(frame, column, times, key)
+
+    @classmethod
+    def found_in(
+        cls, frame: pd.DataFrame, conventions: Conventions, other_keys: Sequence[np.ndarray] = ()
+    ) -> "Timeline | None":
+        """Of the first column of dates that runs in order, overall or within the values of another column.
+
+        Failing that, a column such as "day" or "year" will do. `other_keys` are codes that are no columns of the
+        frame, such as the groups, within which the times may also run.
+        """
+        some = frame.iloc[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)]
+        for candidates in (date_columns(some, conventions), counter_columns(some)):
+            for candidate in candidates:
+                if runs_in_order(_times_of_some(frame, some, candidate, conventions)):
+                    timeline = cls._of(frame, candidate.name, read_times(frame, candidate.name, conventions), None)
+                    if timeline._can_be_cut():
+                        return timeline
+            for candidate in [each for each in candidates if not each.may_cycle][:_MOST_CANDIDATES_WITHIN]:
+                times = _times_or_none(frame, candidate, conventions)
+                is_in_order, key = _order_within(frame, candidate.name, times.values, other_keys)
+                if is_in_order and (timeline := cls._of(frame, candidate.name, times, key))._can_be_cut():
+                    return timeline
         return None
 
     @classmethod
     def in_any_order(cls, frame: pd.DataFrame, conventions: Conventions) -> "Timeline | None":
-        """Of the first column that has a date in every row."""
-        for name in [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biufcm"]:
-            moments = moments_in(frame, name, conventions)
-            if moments is not None and not np.isnan(moments).any() and np.ptp(moments):
-                return cls(name, moments, True)
-        return None
+        """Of the dates that are latest on the whole, since a date of birth or of joining says less about a row's age.
+
+        The few rows that have no date count as the earliest.
+        """
+        found = []
+        for candidate in date_columns(frame.iloc[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)], conventions):
+            times = _times_or_none(frame, candidate, conventions)
+            if times.is_dated and np.isnan(times.values).mean() <= _MOST_GAPS:
+                found.append(cls(candidate.name, np.nan_to_num(times.values, nan=np.nanmin(times.values)), True))
+        return max(filter(cls._can_be_cut, found), key=lambda each: float(np.median(each.times)), default=None)
+
+    @classmethod
+    def _of(cls, frame: pd.DataFrame, column: str, times: Times, key: str | None) -> "Timeline":
+        """Where the rows are in order, one without a time belongs with its neighbours."""
+        values = pd.Series(times.values)
+        if key and values.hasnans:
+            within = codes_of(frame, [key])
+            values = values.groupby(within).ffill().groupby(within).bfill()
+        filled = values.ffill().bfill().to_numpy()
+        keys = possible_keys(frame, without=columns_of(column, frame))
+        columns = series_columns(frame, filled, sorted(keys, key=lambda name: name != key)) or ([key] if key else [])
+        return cls(column, filled, times.is_dated, tuple(columns), codes_of(frame, columns) if columns else None)
+
+    def _can_be_cut(self) -> bool:
+        first, last = np.quantile(
+            self.times, [_LEAST_SHARE_BESIDE_A_CUT, 1 - _LEAST_SHARE_BESIDE_A_CUT], method="lower"
+        )
+        return bool(first < last)
 
     def take(self, rows: np.ndarray) -> "Timeline":
         return replace(self, times=self.times[rows], series=None if self.series is None else self.series[rows])
@@ -86,15 +131,64 @@ class Timeline:
 
 
 def cuts_in_time(times: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """In sorted times, the places nearest to those shares of the rows at which a new time begins."""
+    """In sorted times, the places nearest to those shares of the rows at which a new time begins.
+
+    A place that leaves either side less than a quarter of its share is taken only if there is no other.
+    """
     starts = np.flatnonzero(np.diff(times)) + 1
-    return np.unique([starts[np.abs(starts - share * len(times)).argmin()] for share in shares if len(starts)])
+    before = starts / max(len(times), 1)
+
+    def nearest(share: float) -> int:
+        is_lopsided = (before < share / 4) | (1 - before < (1 - share) / 4)
+        return int(starts[(np.abs(starts - share * len(times)) + is_lopsided * len(times)).argmin()])
+
+    return np.unique([nearest(share) for share in shares if len(starts)])
 
 
-def _runs_in_order(times: np.ndarray) -> bool:
-    present = times[~np.isnan(times)]
-    if len(present) < (1 - _MOST_GAPS) * len(times) or len(np.unique(present)) < _FEWEST_DATES:
-        return False
-    ranks = rankdata(present)
-    ordered = np.sort(ranks)
-    return bool(max(np.corrcoef(ranks, each)[0, 1] for each in (ordered, ordered[::-1])) >= _LEAST_CORRELATION)
+def _spread(rows: int, most: int) -> slice:
+    return slice(None, None, 1 + rows // most)
+
+
+def _times_of_some(frame: pd.DataFrame, some: pd.DataFrame, candidate: Candidate, told: Conventions) -> np.ndarray:
+    try:
+        return read_times(some, candidate.name, told).values
+    except PiperError:  # Only the other rows can say whether the day or the month comes first.
+        return read_times(frame, candidate.name, told).values
+
+
+def _times_or_none(frame: pd.DataFrame, candidate: Candidate, conventions: Conventions) -> Times:
+    """A column that cannot be read has no times. If it is a feature, reading it as one reports why."""
+    try:
+        return read_times(frame, candidate.name, conventions)
+    except PiperError:
+        return Times(np.full(len(frame), np.nan), False)
+
+
+def _order_within(
+    frame: pd.DataFrame, column: str, times: np.ndarray, other_keys: Sequence[np.ndarray]
+) -> tuple[bool, str | None]:
+    """Whether the times run in order within the values of some key, and that key's name if it is a column.
+
+    The first rows show short series, and rows from all over show long ones. A key that passes is tried on many more.
+    """
+    keys: list[str | np.ndarray] = [*possible_keys(frame, without=columns_of(column, frame)), *other_keys]
+    keys.append(np.zeros(len(frame), int))  # The column that the table was sorted by may have been dropped.
+
+    def disorder(key: str | np.ndarray, rows: slice) -> float | None:
+        values = frame[key].iloc[rows] if isinstance(key, str) else key[rows]
+        return disorder_within(times[rows], pd.factorize(values)[0])
+
+    views = [(slice(_ROWS_TO_TELL_AN_ORDER_WITHIN), slice(_MOST_ROWS_TO_CONFIRM))]
+    if len(frame) > _ROWS_TO_TELL_AN_ORDER_WITHIN:
+        views.append((_spread(len(frame), _ROWS_TO_TELL_AN_ORDER_WITHIN), _spread(len(frame), _MOST_ROWS_TO_CONFIRM)))
+    passed = [
+        (share, place, many)
+        for place, key in enumerate(keys)
+        for few, many in views
+        if (share := disorder(key, few)) is not None
+    ]
+    for _, place, many in sorted(passed, key=lambda each: each[:2]):
+        if disorder(key := keys[place], many) is not None:
+            # A column with one value names no series.
+            return True, key if isinstance(key, str) and frame[key].nunique() > 1 else None
+    return False, None

@@ -1,0 +1,69 @@
+"""Telling whether times run in order, through all rows or within the values of another column.
+
+Times run upwards or downwards. An order counts only if shuffled rows would hardly ever show it, so a few dates with
+many rows each are enough, and a few rows are not.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+from scipy.stats import binom, norm, rankdata
+
+# A log that was written as things happened is seldom in perfect order.
+_LEAST_CORRELATION, _MOST_GAPS = 0.99, 0.1
+# Times that start again now and then, as with each new year, have hardly any correlation but still step one way.
+_LEAST_SHARE_OF_STEPS = 0.9
+# A column whose values repeat in only a few rows says nothing of the others.
+_LEAST_SHARE_OF_ROWS = 0.5
+# Dozens of columns may be tried as the one within whose values the times run.
+_CHANCE_OVERALL, _CHANCE_WITHIN = 1e-4, 1e-5
+
+
+def runs_in_order(times: np.ndarray) -> bool:
+    if np.isnan(times).mean() > _MOST_GAPS:
+        return False
+    ranks = rankdata(times[~np.isnan(times)])
+    return _chance_of_correlation(ranks, np.zeros(len(ranks), int)) <= _CHANCE_OVERALL
+
+
+def disorder_within(times: np.ndarray, key: np.ndarray) -> float | None:
+    """The share of steps against the order among rows of equal `key`, or None if the times are in no such order.
+
+    The rows of a key may lie in blocks, which another column may bring back later, or be mixed with those of others.
+    """
+    if (is_gap := np.isnan(times)).mean() > _MOST_GAPS:
+        return None
+    ranks, key = rankdata(times[~is_gap]), key[~is_gap]
+    found = []
+    for order in (np.arange(len(key)), np.argsort(key, kind="stable")):
+        blocks = np.cumsum(np.diff(key[order], prepend=key[order[0]]) != 0)
+        steps = np.diff(ranks[order]) * (np.diff(blocks) == 0)
+        up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+        if np.isin(blocks, blocks[1:][steps != 0]).mean() < _LEAST_SHARE_OF_ROWS:
+            continue
+        against = min(up, down) / (up + down)
+        steps_agree = against <= 1 - _LEAST_SHARE_OF_STEPS
+        chance_of_steps = 2 * binom.cdf(min(up, down), up + down, 0.5) if steps_agree else 1
+        if chance_of_steps <= _CHANCE_WITHIN or _chance_of_correlation(ranks[order], blocks) <= _CHANCE_WITHIN:
+            found.append(against)
+    return min(found, default=None)
+
+
+def _chance_of_correlation(ranks: np.ndarray, blocks: np.ndarray) -> float:
+    """That rows shuffled within each of the sorted `blocks` are as well in order. It is 1 unless they nearly are."""
+    sizes = np.bincount(blocks)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(blocks, values) / sizes)[blocks]
+
+    ranks = centred(ranks)
+    upwards, downwards = (ranks[np.lexsort((sign * ranks, blocks))] for sign in (1, -1))
+    ordered, total = max(upwards, downwards, key=lambda each: each @ ranks), ranks @ ranks
+    if not total or ordered @ ranks < _LEAST_CORRELATION * total:
+        return 1
+    if np.array_equal(ordered, ranks):
+        # Only the arrangements that swap equal times are in perfect order too.
+        ties = pd.DataFrame({"block": blocks, "rank": ranks}).value_counts().to_numpy()
+        return float(2 * np.exp(gammaln(ties + 1).sum() - gammaln(sizes + 1).sum()))
+    variance = (np.bincount(blocks, ranks**2) ** 2 / np.maximum(sizes - 1, 1)).sum()
+    return float(2 * norm.sf(ordered @ ranks / np.sqrt(variance)))
