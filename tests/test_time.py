@@ -8,7 +8,7 @@ import pytest
 from sklearn.model_selection import KFold
 from support import FIXED, piper, quick
 
-from piper_automl import PiperError, PiperWarning, load
+from piper_automl import PiperError, load
 
 DAYS = pd.date_range("2020-01-01", periods=100).repeat(8)
 
@@ -57,9 +57,9 @@ def test_dates_in_no_order_are_shuffled_unless_they_are_named(spells):
     assert fitted(X, y).holdout_score_ > 0.82 > 0.8 > fitted(X, y, time="day").holdout_score_
 
 
-def test_groups_come_first_and_a_warning_says_so(spells):
-    with pytest.warns(PiperWarning, match="'day' run in order, but .* groups are given"):
-        quick().fit(*spells, groups=np.arange(800) % 20)
+def test_groups_do_not_hide_the_date(spells):
+    model = quick(operators="ExtraTrees").fit(*spells, groups=np.arange(800) % 20)
+    assert model.best_score_ < 0.8
 
 
 def test_the_command_fits_what_python_fits_and_a_dropped_date_still_orders_the_rows(spells, tmp_path, monkeypatch):

@@ -91,10 +91,10 @@ def _decide_number(
     if _are_codes(readings, spelling) or not _is_of_one_kind(readings, "numbers, write them as 1234.5"):
         return None
     spelling = reader.spelling_of_numbers(readings, spelling)
-    is_time = not as_in_paper and is_named_as_time(name)
-    if not is_time and _is_row_number(name, readings.values(spelling.is_european)):
+    counts_rows = _is_row_number(name, readings.values(spelling.is_european))
+    if counts_rows and (as_in_paper or not is_named_as_time(name)):
         return "row number"
-    return _with_values(Column(name, "number", spelling=spelling), readings, as_in_paper)
+    return _with_values(Column(name, "number", spelling=spelling, is_time=counts_rows), readings, as_in_paper)
 
 
 def _decide_moment(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str | None:

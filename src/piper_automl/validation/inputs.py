@@ -1,6 +1,5 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ from scipy.sparse import issparse
 from piper_automl import limits
 from piper_automl.errors import PiperError, warn
 from piper_automl.problems.problem import ProblemReader
-from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.sparse import by_rows, frame_of
-from piper_automl.tables.values import Reader
 from piper_automl.validation.copies import originals_of
 from piper_automl.validation.holdout import split_off
 from piper_automl.validation.samples import stratified_order
@@ -100,7 +97,8 @@ class Inputs:
     def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None) -> Table:
         rows = self.available if sample is None else self.available[sample]
         frame, truth, strata = self._frame_of(rows), self.truth[rows], self.strata[rows]
-        encoder = encoder or self._encoder_for(frame)
+        time = self.timeline.column if self.timeline else None
+        encoder = encoder or Encoder.learn(frame, conventions=self.provenance.conventions, time=time)
         is_whole = len(rows) == len(self.truth)
         counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
         return Table(
@@ -114,7 +112,7 @@ class Inputs:
             encoder=encoder,
             codes=encoder.told(self.provenance.conventions).codes(frame),
             frame=frame,
-            problem=self.problem.taught_by(self.truth[counted]),
+            problem=self.problem.taught_by(self.truth[counted]).limited_to(self.truth[counted], encoder.follows_time),
             truth=truth,
             strata=strata,
             weights=None
@@ -146,16 +144,6 @@ class Inputs:
         if self.groups is None:
             return "forwards" if is_in_time else "shuffled"
         return "forwards and groups" if is_in_time else "groups"
-
-    def _encoder_for(self, frame: pd.DataFrame) -> Encoder:
-        """A time that counts 1, 2, 3 looks like a row number, but is what a trend has to be learned from."""
-        encoder = Encoder.learn(frame, conventions=self.provenance.conventions)
-        if not self.timeline or encoder.left_out.get(name := self.timeline.column) != "row number":
-            return encoder
-        counter = Column(name, "number").fitted_to(frame[name], Reader(frame, self.provenance.conventions))
-        columns = sorted((*encoder.columns, counter), key=lambda column: frame.columns.get_loc(column.name))
-        left_out = {other: reason for other, reason in encoder.left_out.items() if other != name}
-        return replace(encoder, columns=tuple(columns), left_out=left_out)
 
     def _admit_no_honest_score(self, reason: str) -> None:
         self._no_honest_score = reason

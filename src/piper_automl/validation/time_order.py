@@ -11,6 +11,8 @@ from scipy.stats import binom, norm, rankdata
 
 # A log that was written as things happened is seldom in perfect order.
 _LEAST_CORRELATION, _MOST_GAPS = 0.99, 0.1
+# Even two dates in order, of which one has only a twentieth of the rows, correlate more than this with their places.
+_LEAST_TREND = 0.25
 # Times that start again now and then, as with each new year, have hardly any correlation but still step one way.
 _LEAST_SHARE_OF_STEPS = 0.9
 # A column whose values repeat in only a few rows says nothing of the others.
@@ -57,9 +59,12 @@ def _chance_of_correlation(ranks: np.ndarray, blocks: np.ndarray) -> float:
         return values - (np.bincount(blocks, values) / sizes)[blocks]
 
     ranks = centred(ranks)
-    upwards, downwards = (ranks[np.lexsort((sign * ranks, blocks))] for sign in (1, -1))
-    ordered, total = max(upwards, downwards, key=lambda each: each @ ranks), ranks @ ranks
-    if not total or ordered @ ranks < _LEAST_CORRELATION * total:
+    places, total = centred(np.arange(len(ranks))), ranks @ ranks
+    # Sorting takes longest, and most columns show no trend at all.
+    if not total or (trend := places @ ranks) ** 2 < _LEAST_TREND**2 * total * (places @ places):
+        return 1
+    ordered = ranks[np.lexsort((np.sign(trend) * ranks, blocks))]
+    if ordered @ ranks < _LEAST_CORRELATION * total:
         return 1
     if np.array_equal(ordered, ranks):
         # Only the arrangements that swap equal times are in perfect order too.

@@ -21,9 +21,10 @@ from piper_automl.validation.time_columns import (
 )
 from piper_automl.validation.time_order import disorder_within, runs_in_order
 
-_ROWS_TO_TELL_AN_ORDER, _ROWS_TO_TELL_AN_ORDER_WITHIN, _MOST_ROWS_TO_CONFIRM = 400, 2000, 200_000
+_ROWS_TO_TELL_AN_ORDER, _ROWS_TO_TELL_AN_ORDER_WITHIN, _MOST_ROWS_TO_CONFIRM = 400, 2000, 50_000
 # Each takes a pass over every column that may be a key.
 _MOST_CANDIDATES_WITHIN = 6
+_MOST_KEYS_TO_CONFIRM = 4
 # If nearly all rows are of one date, the few others are neither enough to learn from nor to score.
 _LEAST_SHARE_BESIDE_A_CUT = 0.05
 _MOST_GAPS = 0.1
@@ -181,13 +182,11 @@ def _order_within(
     views = [(slice(_ROWS_TO_TELL_AN_ORDER_WITHIN), slice(_MOST_ROWS_TO_CONFIRM))]
     if len(frame) > _ROWS_TO_TELL_AN_ORDER_WITHIN:
         views.append((_spread(len(frame), _ROWS_TO_TELL_AN_ORDER_WITHIN), _spread(len(frame), _MOST_ROWS_TO_CONFIRM)))
-    passed = [
-        (share, place, many)
-        for place, key in enumerate(keys)
-        for few, many in views
-        if (share := disorder(key, few)) is not None
-    ]
-    for _, place, many in sorted(passed, key=lambda each: each[:2]):
+    passed = []
+    for place, key in enumerate(keys):
+        if shown := [(share, many) for few, many in views if (share := disorder(key, few)) is not None]:
+            passed.append((-len(shown), shown[-1][0], place, shown[-1][1]))
+    for *_, place, many in sorted(passed, key=lambda each: each[:3])[:_MOST_KEYS_TO_CONFIRM]:
         if disorder(key := keys[place], many) is not None:
             # A column with one value names no series.
             return True, key if isinstance(key, str) and frame[key].nunique() > 1 else None
