@@ -17,6 +17,7 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.quiet import unchecked_and_quiet
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.threads import one_thread
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
@@ -89,5 +90,6 @@ def table_for(inputs: Inputs, encoder: Encoder, time: str | None) -> Table:
     inputs.provenance = replace(provenance, conventions=of_time)
     inputs.order_by(time, has_own_splits=False)
     inputs.provenance = provenance
+    inputs.leave_out_synthetic_rows(Deadline(None))
     learned = encoder.told(told).fitted_to(inputs.frame.iloc[inputs.available])
     return inputs.prepared(None, Encoder(learned.columns, encoder.left_out))

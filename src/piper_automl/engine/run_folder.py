@@ -106,6 +106,13 @@ class RunFolder:
         """The trials of the first format read only the codes."""
         return _digest_of(table) == self._digest and self._header.get("cells") in (None, table.digest_of_cells)
 
+    def splits_copies(self, table: Table) -> bool:
+        """Whether a fold validates on a copy of one of its training rows. The folder has to hold the table."""
+        if table.originals is None:
+            return False
+        by_plan = ((table.originals[plan.rows], plan.final) for plan in self._fold_plans)
+        return any(np.isin(own[valid], own[train]).any() for own, folds in by_plan for train, valid in folds)
+
     def outdate(self, reason: str, numbers: Sequence[int] | None = None) -> None:
         """Without `numbers`, that is all trials, and the next `fold_plans` are planned anew."""
         record = {"outdated": [each.number for each in self.trials] if numbers is None else numbers, "reason": reason}

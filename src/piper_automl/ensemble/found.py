@@ -17,6 +17,7 @@ class Found:
     """The chosen trial, how it did in validation, and the number and weight of each trial in an ensemble.
 
     `validated` has the table's validation rows, and the predictions for them. `size` is the pipeline's bytes.
+    `fold_sizes` says how many of the `validated` rows each fold has, in their order.
     """
 
     trial: Trial
@@ -27,6 +28,7 @@ class Found:
     validated: tuple[np.ndarray, np.ndarray] | None = None
     size: int = 0
     choices: tuple[Choice, ...] = ()
+    fold_sizes: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -40,7 +42,9 @@ class Found:
         score = trial.score if decision == PLAIN_DECISION else validation.scores[scorer.name]
         size = sum(engine.runner.store.size(node.fitted_key) for node in pipeline.nodes)
         members = ((trial.number, 1.0),)
-        return cls(replace(trial, score=score), pipeline, validation, decision, members, (rows, predictions), size)
+        fold_sizes = tuple(len(valid) for plan in engine.validation.plans for _, valid in plan.final if len(valid))
+        scored = replace(trial, score=score)
+        return cls(scored, pipeline, validation, decision, members, (rows, predictions), size, fold_sizes=fold_sizes)
 
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)

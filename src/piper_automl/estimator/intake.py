@@ -1,6 +1,7 @@
 """Preparing as many of the user's rows as the time and the memory allow."""
 
 import time
+from copy import copy
 from numbers import Integral
 
 import numpy as np
@@ -15,6 +16,8 @@ from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
 _SHARE_FOR_ENCODING = 0.2
+# Finding them leaves far fewer rows to fit on, which wins that time back.
+_SHARE_FOR_SYNTHETIC_ROWS = 0.4
 # Splitting, hashing and storing a table cannot be interrupted. This is their share, and a slow machine's pace.
 _SHARE_FOR_HANDLING = 0.12
 _SECONDS_A_ROW, _SECONDS_A_FEATURE, _SECONDS_AN_OUTPUT = 2e-6, 1.5e-8, 5e-8
@@ -28,10 +31,13 @@ def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
     if inputs.timeline and not np.ptp(inputs.timeline.times):
         raise PiperError("All rows are of one time, so none can be held out for validation")
+    as_given = copy(inputs)
+    # Every call in a run folder has to find the same rows, whatever its budget.
+    inputs.leave_out_synthetic_rows(Deadline(None if plan.folder else _SHARE_FOR_SYNTHETIC_ROWS * deadline.budget))
     if plan.holdout:
         inputs.hold_out(plan.holdout, plan.holdout_seed)
     with collected_warnings(passes_on=False) as heard:
-        table = _folders_table(inputs, plan.folder) if plan.folder and plan.folder.encoder else None
+        table = _folders_table(inputs, as_given, plan) if plan.folder and plan.folder.encoder else None
     if table is None:
         table = _largest_table(inputs, plan, deadline)
     elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, deadline)):
@@ -48,23 +54,37 @@ def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
     return table
 
 
-def _folders_table(inputs: Inputs, folder: RunFolder) -> Table | None:
+def _folders_table(inputs: Inputs, as_given: Inputs, plan: Plan) -> Table | None:
     """That of the earlier calls, or None if their trials were validated in a way that flatters them."""
-    try:
-        table = inputs.prepared(folder.rows, folder.encoder)
-    except (IndexError, PiperError) as error:
-        raise folder.other_data() from error
+    folder = plan.folder
+    assert folder
+    table = _as_in_folder(inputs, folder)
     flaw = None
-    if folder.is_of_first_format and table.originals is not None:
-        flaw = "it was validated on copies of its training rows"
-    if folder.is_of_first_format and inputs.timeline and not folder.is_in_time:
+    if inputs.timeline and not folder.is_in_time and (table is None or table.is_in_time or not folder.holds(table)):
         flaw = "it was validated on shuffled rows of a table that runs in time"
-    are_rows_as_given = np.array_equal(inputs.available, np.arange(len(inputs.truth)))
-    if not folder.holds(table) and (are_rows_as_given or not flaw):
-        raise folder.other_data()
+    elif table is None or not folder.holds(table) or folder.splits_copies(table):
+        flaw = "it was validated on copies of its training rows"
+    elif inputs.timeline and table.encoder.left_out.get(inputs.timeline.column) == "row number":
+        flaw = "it was fitted without the time column"
+    if table is None or not folder.holds(table):
+        # Which rows a holdout of the first format took can no longer be told.
+        share = 0 if folder.is_of_first_format else plan.holdout
+        before = _as_in_folder(as_given.as_split_before(share, plan.holdout_seed, folder.is_in_time), folder)
+        is_uncheckable = (
+            folder.is_of_first_format and plan.holdout and table and (table.timeline or table.originals is not None)
+        )
+        if not (is_uncheckable or (before and folder.holds(before))):
+            raise folder.other_data()
     if flaw:
         folder.outdate(flaw)
     return None if flaw else table
+
+
+def _as_in_folder(inputs: Inputs, folder: RunFolder) -> Table | None:
+    try:
+        return inputs.prepared(folder.rows, folder.encoder)
+    except (IndexError, PiperError):
+        return None
 
 
 def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadline) -> Table | None:

@@ -3,12 +3,20 @@
 Equal rows are not always copies. With few columns of few values, rows agree by nature, and new rows will agree with
 them too: keeping those together would validate on cells that the model is never asked about. Such rows are told by
 their neighbours, which differ in one column alone, and by their targets, which often disagree.
+
+A copy may also differ from its original in one column, such as the name of a batch, or slightly in its numbers.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from piper_automl.tables.cells import is_binary
+from piper_automl.validation.near_copies import near_pairs
+from piper_automl.validation.oversampling import originals_by_counts
 
 # Fewer distinct rows than this are the cells of a small grid.
 _FEWEST_DISTINCT_ROWS = 50
@@ -16,45 +24,146 @@ _FEWEST_DISTINCT_ROWS = 50
 _MOST_AGREEING_BY_NATURE, _MOST_WITH_MIXED_TRUTHS = 0.25, 0.1
 _COLUMNS_TO_FIND_NEIGHBOURS = 12
 _ROWS_AT_A_GLANCE = 2000
+# A column in which copies differ joins at least this share of the rows when it is ignored, and far more than any other.
+_LEAST_SHARE_JOINED, _FEWEST_JOINED, _TIMES_ANY_OTHER, _ROWS_TO_TRY_COLUMNS = 0.05, 10, 3, 4000
+# Rows that differ only in a column of many values, such as an age, are more often alike by nature.
+_MOST_BATCHES, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT = 10, 0.2
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
-    """For each row, the position of the first row that it is a copy of, or its own. None if no row is a copy.
-
-    Each of the `strata` is judged by itself, since oversampling copies one of them and leaves the others.
-    """
+def originals_of(
+    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, has_classes: bool, times: np.ndarray | None = None
+) -> np.ndarray | None:
+    """For each row, the position of the first row that it is a copy of, or its own. None if no row is a copy."""
     columns = _telling_columns(frame)
+    originals = _equal_rows(columns, truth, strata)
+    if originals is None and columns and has_classes:
+        fewest_values = sorted(columns, key=lambda column: column.iloc[:_ROWS_AT_A_GLANCE].nunique())
+        codes = [pd.factorize(each, use_na_sentinel=False)[0] for each in fewest_values[:_COLUMNS_TO_FIND_NEIGHBOURS]]
+        originals = originals_by_counts(pd.factorize(_cells(columns))[0], codes, strata)
+    places = np.arange(len(frame))
+    originals = places if originals is None else originals
+    for pairs, least_share in _near_copies(frame, truth, strata, has_classes):
+        if times is not None and _are_snapshots(frame, truth, times, pairs):
+            pairs = pairs[:, times[pairs[0]] == times[pairs[1]]]
+        links = np.hstack([pairs, [places, originals]])
+        graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(len(frame), len(frame)))
+        joined = _first_equal(connected_components(graph, directed=False)[1])
+        added = np.bincount(strata, (joined != places) & (originals == places))
+        if (added >= np.maximum(least_share * np.bincount(strata), _FEWEST_JOINED)).any():
+            originals = joined
+    return originals if (originals != places).any() else None
+
+
+def exact_originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
+    """As `originals_of`, but only for rows that are equal, and not by nature."""
+    return _equal_rows(_telling_columns(frame), truth, strata)
+
+
+def _near_copies(
+    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, has_classes: bool
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Pairs of rows of each kind, with the share of a stratum that they have to join for it to be more than chance."""
+    label = _label_of_copies(frame)
+    first = None if label is None else exact_originals_of(frame.drop(columns=label), truth, strata)
+    if first is not None:
+        copies, is_batch = (
+            np.flatnonzero(first != np.arange(len(first))),
+            _comparable(frame[label]).nunique() <= _MOST_BATCHES,
+        )
+        yield (
+            np.array([copies, first[copies]]),
+            _LEAST_SHARE_JOINED if is_batch else _LEAST_SHARE_JOINED_BY_A_MEASUREMENT,
+        )
+    if (pairs := near_pairs(frame, truth, has_classes)).size:
+        yield pairs, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT
+
+
+def _are_snapshots(frame: pd.DataFrame, truth: np.ndarray, times: np.ndarray, pairs: np.ndarray) -> bool:
+    """Whether rows that come back at a later time are of things whose target may change, and so are no copies.
+
+    Leaving out those whose target stayed would score a model on the changes alone.
+    """
+    if (times[pairs[0]] == times[pairs[1]]).all():
+        return False
+    steady = [column for _, column in frame.items() if _is_equal_in(column, pairs)]
+    if not steady:
+        return False
+    cells = pd.factorize(_cells([_comparable(column) for column in steady]))[0]
+    return bool((truth != truth[_first_equal(cells)]).any())
+
+
+def _is_equal_in(column: pd.Series, pairs: np.ndarray) -> bool:
+    first, second = (_comparable(column.iloc[rows[:_ROWS_AT_A_GLANCE]]).reset_index(drop=True) for rows in pairs)
+    return bool(first.equals(second))
+
+
+def _label_of_copies(frame: pd.DataFrame) -> str | None:
+    """The one column, if there is such, that alone tells many rows from a twin.
+
+    Twins that differ in one column are equal in the even columns or in the odd ones, which rules out most tables.
+    """
+    for half in (frame.iloc[:, ::2], frame.iloc[:, 1::2]):
+        if not (columns := _telling_columns(half, _LEAST_SHARE_JOINED)):
+            continue
+        # A sample of the half's cells keeps twins together.
+        cells = _cells(columns)
+        some = frame.iloc[np.argsort(cells, kind="stable")[:_ROWS_TO_TRY_COLUMNS]]
+        hashed = {
+            name: _hashed(column, place)
+            for place, (name, column) in enumerate((name, _comparable(column)) for name, column in some.items())
+            if not (_is_identifier(column) and _is_identifier(_comparable(frame[name])))
+        }
+        whole = np.sum(list(hashed.values()), axis=0)
+        distinct = len(pd.unique(whole))
+        joined = {name: distinct - len(pd.unique(whole - own)) for name, own in hashed.items()}
+        most, *others = sorted(joined.values(), reverse=True)
+        if others and most >= max(_FEWEST_JOINED, _LEAST_SHARE_JOINED * len(some) / 2, _TIMES_ANY_OTHER * others[0]):
+            return str(max(joined, key=joined.__getitem__))
+    return None
+
+
+def _equal_rows(columns: list[pd.Series], truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
+    """Each of the `strata` is judged by itself, since oversampling copies one of them and leaves the others."""
     if not columns:
         return None
-    cells = sum(_hashed(column, place) for place, column in enumerate(columns))
+    cells = _cells(columns)
     cell_of_row = pd.factorize(cells)[0]
     first = _first_equal(cell_of_row * (len(truth) + 1) + pd.factorize(truth)[0])
     is_first = first == np.arange(len(first))
     sizes, truths_in_cell = np.bincount(cell_of_row), np.bincount(cell_of_row[is_first])
     if len(sizes) < _FEWEST_DISTINCT_ROWS or (truths_in_cell > 1).sum() > _MOST_WITH_MIXED_TRUTHS * (sizes > 1).sum():
         return None
-    by_nature = _agreeing_by_nature(columns, np.asarray(cells), np.flatnonzero(is_first), strata)
+    by_nature = _agreeing_by_nature(columns, cells, np.flatnonzero(is_first), strata)
     is_copy = ~is_first & (by_nature[strata] <= _MOST_AGREEING_BY_NATURE)
     return np.where(is_copy, first, np.arange(len(first))) if is_copy.any() else None
 
 
-def _telling_columns(frame: pd.DataFrame) -> list[pd.Series]:
-    """Those that are no identifiers, or none if they tell every row apart, which most tables show at once."""
+def _telling_columns(frame: pd.DataFrame, share: float = 0) -> list[pd.Series]:
+    """Those that are no identifiers, or none if at most that share of rows has a twin, which most tables soon show."""
     columns, rows, cells = [], np.arange(len(frame)), np.zeros(len(frame), np.uint64)
     for place, (_, column) in enumerate(frame.items()):
-        if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype | pd.PeriodDtype):
-            column = column.map(repr) if is_binary(column) else column.astype(str)
-        if _is_identifier(column):
+        if _is_identifier(column := _comparable(column)):
             continue
         columns.append(column)
         cells += _hashed(column.iloc[rows] if len(rows) < len(frame) else column, place)
         if len(columns).bit_count() == 1 or column.dtype.kind == "f":
             has_twin = pd.Series(cells).duplicated(keep=False).to_numpy()
             rows, cells = rows[has_twin], cells[has_twin]
-        if not len(rows):
+        if len(rows) <= share * len(frame):
             return []
     return columns
+
+
+def _comparable(column: pd.Series) -> pd.Series:
+    if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype | pd.PeriodDtype):
+        return column.map(repr) if is_binary(column) else column.astype(str)
+    return column
+
+
+def _cells(columns: list[pd.Series]) -> np.ndarray:
+    """A number for each row, which is the same for rows that are equal in these columns."""
+    return np.asarray(sum(_hashed(column, place) for place, column in enumerate(columns)))
 
 
 def _is_identifier(column: pd.Series) -> bool:

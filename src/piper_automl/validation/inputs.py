@@ -1,5 +1,6 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,28 @@ from scipy.sparse import issparse
 
 from piper_automl import limits
 from piper_automl.errors import PiperError, warn
+from piper_automl.problems.classification import Classification
 from piper_automl.problems.problem import ProblemReader
+from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.sparse import by_rows, frame_of
-from piper_automl.validation.copies import originals_of
+from piper_automl.validation.copies import exact_originals_of, originals_of
 from piper_automl.validation.holdout import split_off
+from piper_automl.validation.interpolation import find_interpolated
+from piper_automl.validation.oversampling import appended_rows
 from piper_automl.validation.samples import stratified_order
 from piper_automl.validation.splitting import SplitMethod, Splitting
 from piper_automl.validation.table import Table
 from piper_automl.validation.timeline import Timeline, cuts_in_time
 
 _INDEX = "the index"
+_FIT_ON_REAL_ROWS = "Fit on the table as it was before oversampling"
 # The earliest rows are never validated on. With three folds, they are a quarter of all.
 _SHARE_THAT_ONLY_TRAINS = 0.25
+# A table that was loaded again has few dates. Looking for copies among more rows than this would delay the fit.
+_MOST_LOADS, _MOST_ROWS_TO_COMPARE_LOADS, _LEAST_SHARE_OF_NEW_ROWS = 12, 1_000_000, 0.05
 
 
 class Inputs:
@@ -49,6 +57,7 @@ class Inputs:
             raise PiperError(f"The table has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
         self.problem, self.truth = read_problem(y)
         self.strata, self._y = self.problem.strata(self.truth), np.asarray(y).ravel()
+        self._has_classes = isinstance(self.problem, Classification)
         for name, values in {"y": self.truth, "sample_weight": sample_weight, "groups": groups}.items():
             if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
                 raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
@@ -57,6 +66,7 @@ class Inputs:
         self.available, self.held = np.arange(len(frame)), np.arange(0)
         self.timeline: Timeline | None = None
         self._has_own_splits = False
+        self._synthetic = 0
         self._no_honest_score: str | None = None
         self._orders: dict[int, np.ndarray] = {}
 
@@ -74,15 +84,56 @@ class Inputs:
         else:
             self.timeline = Timeline.named(self._with_times(), str(time), self.provenance.conventions)
         if self.timeline:
-            self.available = np.argsort(self.timeline.times, kind="stable")
+            self.available = self.available[np.argsort(self.timeline.times[self.available], kind="stable")]
+
+    def leave_out_synthetic_rows(self, deadline: Deadline) -> None:
+        """Their weight passes to the real rows of their stratum, so the table keeps the balance that it was given."""
+        found = find_interpolated(self.frame, self.strata, self._has_classes, deadline)
+        if found is None:
+            if self._has_classes and self._has_rows_of_unknown_origin():
+                self._admit_no_honest_score(
+                    "rows seem to have been added at the end to balance the classes, and to be made from the others",
+                    _FIT_ON_REAL_ROWS,
+                )
+            return
+        if found.rows is None:
+            self._admit_no_honest_score(
+                "many rows are interpolated between others, as SMOTE makes them, and could not be told from the real "
+                "ones",
+                _FIT_ON_REAL_ROWS,
+            )
+            return
+        weights = np.ones(len(self.truth)) if self.weights is None else self.weights
+        whole, real = np.bincount(self.strata, weights), np.bincount(self.strata, weights * ~found.rows)
+        factors = np.divide(whole, real, out=np.zeros(len(whole)), where=real > 0)
+        self.weights = checked_weights(weights * ~found.rows * factors[self.strata])
+        self.available, self._synthetic = self.available[~found.rows[self.available]], int(found.rows.sum())
+        warn(
+            f"{self._synthetic} of the {len(self.truth)} rows are interpolated between others, as SMOTE makes them. "
+            "They are neither fitted on nor scored, and the real rows are weighted to keep the table's balance"
+        )
 
     def hold_out(self, share: float, seed: int) -> None:
         rows, strata = self.available, self.strata[self.available]
         times = self.timeline.times[rows] if self.timeline else None
-        originals = originals_of(self._frame_of(rows), self.truth[rows], strata)
+        originals = self._originals_of(rows, self._frame_of(rows))
         groups = None if self.groups is None else self.groups[rows]
         seen, held = split_off(share, strata, times, groups, originals, seed)
         self.available, self.held = rows[seen], rows[held]
+
+    def as_split_before(self, share: float, seed: int, in_time: bool) -> "Inputs":
+        """These inputs, of which no row is left out yet, split with regard to exact copies alone.
+
+        A run folder from before near copies and times within series were found has such rows.
+        """
+        before = copy(self)
+        before.timeline = self.timeline if in_time else None
+        rows = before.available = self.available if before.timeline else np.sort(self.available)
+        if share:
+            times, strata = before.timeline and before.timeline.times[rows], self.strata[rows]
+            originals = exact_originals_of(self._frame_of(rows), self.truth[rows], strata)
+            before.available = rows[split_off(share, strata, times, self.groups, originals, seed)[0]]
+        return before
 
     def sample(self, size: int, seed: int) -> np.ndarray | None:
         """The places of so many rows in `available`, or None for all. Rows without weight are the last to be taken."""
@@ -120,7 +171,7 @@ class Inputs:
             else (self.weights[rows] if is_whole else checked_weights(self.weights[rows])),
             groups=None if self.groups is None else _groups(self.groups[rows]),
             timeline=self.timeline and self.timeline.take(rows),
-            originals=originals_of(frame, truth, strata),
+            originals=self._originals_of(rows, frame),
         )
 
     def unordered_timeline(self) -> Timeline | None:
@@ -136,7 +187,8 @@ class Inputs:
             series=self.timeline.series_columns if self.timeline else (),
             groups=0 if self.groups is None else int(self.groups.max()) + 1,
             copies=0 if table.originals is None else int((table.originals != np.arange(len(table))).sum()),
-            unused=len(self.truth) - len(self.available) - len(self.held),
+            synthetic=self._synthetic,
+            unused=len(self.truth) - len(self.available) - len(self.held) - self._synthetic,
             no_honest_score=self._no_honest_score,
         )
 
@@ -145,9 +197,32 @@ class Inputs:
             return "forwards" if is_in_time else "shuffled"
         return "forwards and groups" if is_in_time else "groups"
 
-    def _admit_no_honest_score(self, reason: str) -> None:
+    def _originals_of(self, rows: np.ndarray, frame: pd.DataFrame) -> np.ndarray | None:
+        times = self.timeline.times[rows] if self.timeline else None
+        return originals_of(frame, self.truth[rows], self.strata[rows], self._has_classes, times)
+
+    def _has_rows_of_unknown_origin(self) -> bool:
+        """Whether rows were appended to balance the classes, and most of them are no copies that splits can handle."""
+        if not (is_appended := appended_rows(self.strata)).any():
+            return False
+        places = np.arange(len(self.truth))
+        originals = self._originals_of(places, self.frame)
+        return originals is None or bool((originals == places)[is_appended].mean() > 0.5)
+
+    def _repeats_in_batches(self, times: np.ndarray, order: np.ndarray) -> bool:
+        """Whether the few dates only name the loads in which the same rows came again, leaving no new rows to score."""
+        if len(pd.unique(times)) > _MOST_LOADS or len(order) > _MOST_ROWS_TO_COMPARE_LOADS:
+            return False
+        in_order = times[order]
+        originals = originals_of(
+            self._frame_of(order), self.truth[order], self.strata[order], self._has_classes, in_order
+        )
+        is_last = in_order == in_order[-1]
+        return originals is not None and bool(is_last[originals][is_last].mean() < _LEAST_SHARE_OF_NEW_ROWS)
+
+    def _admit_no_honest_score(self, reason: str, advice: str = "") -> None:
         self._no_honest_score = reason
-        warn(f"No score of this fit says how new rows will do, since {reason}")
+        warn(f"No score of this fit says how new rows will do, since {reason}" + (f". {advice}" if advice else ""))
 
     def _frame_of(self, rows: np.ndarray) -> pd.DataFrame:
         is_as_given = np.array_equal(rows, np.arange(len(self.frame)))
@@ -167,7 +242,7 @@ class Inputs:
         order = np.argsort(timeline.times, kind="stable")
         later = order[cuts_in_time(timeline.times[order], np.array([_SHARE_THAT_ONLY_TRAINS]))[0] :]
         if np.ptp(self.truth[later]):
-            return timeline
+            return None if self._repeats_in_batches(timeline.times, order) else timeline
         self._admit_no_honest_score(
             f"the dates in {timeline.column!r} run in order and the later rows all have one target, which leaves "
             "only shuffled rows to validate on"

@@ -1,0 +1,160 @@
+"""Finding rows that were made up between two others of their class, as SMOTE and its variants make them.
+
+Such a row tells a model about both of its parents, so no split can keep it on one side. It is told by lying on the line
+between two of its neighbours. Rows on a grid or a smooth curve do that too, but in every class alike, while
+oversampling leaves at least one class as it was.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.runtime.deadline import Deadline
+from piper_automl.validation.neighbourhoods import Measurements, around, covering, nearest_within
+from piper_automl.validation.oversampling import appended_rows
+
+_FEWEST_ROWS, _MOST_CLASSES = 20, 50
+# The first look is at the rows nearest to the centres of a few neighbourhoods in each class.
+_NEIGHBOURHOODS, _ROWS_IN_A_NEIGHBOURHOOD, _ROWS_TO_LOOK_AT = 16, 512, 6
+# One parent is among a row's nearest neighbours, and the other may be anywhere in the neighbourhood. Among many rows,
+# a smaller search takes out most, and a thorough one then has few to look at.
+_NEIGHBOURS, _NEIGHBOURS_AMONG_MANY, _MANY_ROWS = 6, 2, 4000
+_ROWS_IN_A_QUICK_SEARCH, _ROWS_IN_A_THOROUGH_SEARCH, _ROWS_AT_ONCE = 256, 2000, 64
+# Directions are taken from the columns that rounding has hardly changed, if there are enough of them.
+_PRECISE, _FEWEST_PRECISE = 1e-4, 2
+# Distances are computed from products, which cannot tell a smaller one from none.
+_NO_DISTANCE = 1e-5
+# The most pairs of neighbours that a row may be expected to lie between by chance, for one such pair to be evidence.
+_MOST_BY_CHANCE = 0.5
+# Rounding weakens the evidence of each row. It still counts if most rows of a class have it, and hardly any of another.
+_MOST_BY_CHANCE_IF_ROUNDED, _LEAST_SHARE_IF_ROUNDED, _MOST_UNTOUCHED_IF_ROUNDED = 30, 0.5, 0.05
+# The least share of a class, and the least multiple of the untouched class's share. Either pair is enough.
+_SIGNS_OF_OVERSAMPLING, _FEWEST_FOUND = ((0.1, 20), (0.3, 3)), 8
+# Where more real rows than this lie between others within the rounding error, the made-up ones cannot be told apart.
+_MOST_MISTAKEN = 0.25
+_MOST_ROUNDS, _SHARE_WORTH_ANOTHER_ROUND = 40, 0.005
+
+
+@dataclass(frozen=True)
+class Interpolated:
+    """A mask of the rows that were interpolated, or None if they are known to be there and cannot be singled out."""
+
+    rows: np.ndarray | None
+
+
+def find_interpolated(
+    frame: pd.DataFrame, strata: np.ndarray, has_classes: bool, deadline: Deadline
+) -> Interpolated | None:
+    """None if the table shows no such rows, which takes a look at a few dozen rows of each class."""
+    sizes = np.bincount(strata)
+    if np.count_nonzero(sizes >= _FEWEST_ROWS) < 2 or len((measured := Measurements.of(frame)).names) < 2:
+        return None
+    largest = [
+        stratum for stratum in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES] if sizes[stratum] >= _FEWEST_ROWS
+    ]
+    random = np.random.default_rng(0)
+    looks = np.array([_look_at(measured, strata == stratum, has_classes, random) for stratum in largest])
+    seen, proven, likely, between = looks.T
+    untouched = np.lexsort((between / seen, proven / seen))[0]
+    shares = proven / seen
+    # A class in which none was found may well have one in the next few rows.
+    usual = max(shares[untouched], 0.5 / seen[untouched])
+    least = min(max(share, times * usual) for share, times in _SIGNS_OF_OVERSAMPLING)
+    is_oversampled = (proven >= _FEWEST_FOUND) & (shares >= least)
+    if between[untouched] <= _MOST_UNTOUCHED_IF_ROUNDED * seen[untouched]:
+        is_oversampled |= likely >= _LEAST_SHARE_IF_ROUNDED * seen
+    if not is_oversampled.any():
+        return None
+    if has_classes and (appended := appended_rows(strata)).any():
+        return Interpolated(appended)
+    if between[untouched] > _MOST_MISTAKEN * seen[untouched]:
+        return Interpolated(None)
+    others = np.setdiff1d(np.flatnonzero(sizes), [largest[untouched]])
+    pools = [np.flatnonzero(strata == stratum) for stratum in others] if has_classes else [np.arange(len(strata))]
+    is_interpolated = np.zeros(len(strata), bool)
+    for rows in pools:
+        if (real := _real_rows(measured, rows, random, deadline)) is None:
+            return Interpolated(None)
+        is_interpolated[np.setdiff1d(rows, real)] = True
+    return Interpolated(is_interpolated)
+
+
+def _look_at(measured: Measurements, is_own: np.ndarray, has_classes: bool, random: np.random.Generator) -> list[int]:
+    """How many rows of a stratum it saw, and how many of them surely, likely and possibly lie between two others."""
+    points = measured.points[is_own] if has_classes else measured.points
+    own = np.arange(len(points)) if has_classes else np.flatnonzero(is_own)
+    chances = {}
+    for rows in around(points, random.choice(own, _NEIGHBOURHOODS, replace=False), _ROWS_IN_A_NEIGHBOURHOOD):
+        found = _chance_of_lying_between(points[rows], measured, _NEIGHBOURS, _ROWS_TO_LOOK_AT)
+        chances |= dict(zip(rows[:_ROWS_TO_LOOK_AT].tolist(), found, strict=True))
+    values = np.array(list(chances.values()))
+    return [
+        len(values),
+        *(int((values < most).sum()) for most in (_MOST_BY_CHANCE, _MOST_BY_CHANCE_IF_ROUNDED, np.inf)),
+    ]
+
+
+def _real_rows(
+    measured: Measurements, rows: np.ndarray, random: np.random.Generator, deadline: Deadline
+) -> np.ndarray | None:
+    """Each round takes out rows that lie between others, which brings the parents of the rest within their reach."""
+    is_quick = True
+    for _ in range(_MOST_ROUNDS):
+        points, is_real = measured.points[rows], np.ones(len(rows), bool)
+        is_quick = is_quick and len(rows) > _MANY_ROWS
+        size = _ROWS_IN_A_QUICK_SEARCH if is_quick else _ROWS_IN_A_THOROUGH_SEARCH
+        for near in covering(points, size, random):
+            if deadline.remaining < 0:
+                return None
+            count = _NEIGHBOURS_AMONG_MANY if is_quick else _NEIGHBOURS
+            is_real[near] = np.isinf(_chance_of_lying_between(points[near], measured, count))
+        rows = rows[is_real]
+        if 1 - is_real.mean() <= _SHARE_WORTH_ANOTHER_ROUND:
+            if not is_quick:
+                return rows
+            is_quick = False
+    return None
+
+
+def _chance_of_lying_between(
+    points: np.ndarray, measured: Measurements, count: int, first: int | None = None
+) -> np.ndarray:
+    """For each row that lies between two others, how many such pairs chance would give. For the rest, infinity."""
+    if len(points) < 3:
+        return np.full(len(points[:first]), np.inf)
+    # The rows' makers may or may not have scaled the columns before they looked for neighbours.
+    nearest = np.hstack([nearest_within(each, count, first)[0] for each in (points, points * measured.spreads)])
+    points, errors = points - points.mean(axis=0), measured.errors
+    precise = np.flatnonzero(errors <= _PRECISE)
+    telling = precise if len(precise) >= _FEWEST_PRECISE else np.arange(len(errors))
+    seen = points[:, telling]
+    batches = np.array_split(np.arange(len(nearest)), 1 + len(nearest) // _ROWS_AT_ONCE)
+    ends = np.hstack([_most_opposite(seen, errors[telling], rows, nearest[rows]) for rows in batches])
+    # Whole numbers may be the codes of categories, which are not interpolated. They are asked only where needed.
+    if len(precise) > _FEWEST_PRECISE:
+        points, errors = seen, errors[precise]
+    start, end = points[ends] - points[:first]
+    line, weights = end - start, errors**-2.0
+    share = -(start * line @ weights) / (line**2 @ weights).clip(1e-300)
+    is_on_line = (np.abs(start + share[:, None] * line) <= 2 * errors).all(axis=1)
+    is_inside = (share > 0) & (share < 1) & (np.abs(start) > errors).any(axis=1) & (np.abs(end) > errors).any(axis=1)
+    # One column only says where on the line the row is. In each other one, it has to hit a narrow range.
+    hits = np.sort(np.minimum(4 * errors / np.abs(line).clip(1e-300), 1), axis=1)[:, 1:].prod(axis=1)
+    return np.where(is_on_line & is_inside, hits * nearest.shape[1] * len(points), np.inf)
+
+
+def _most_opposite(points: np.ndarray, errors: np.ndarray, rows: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """For each of the rows, one of its `nearest` and any other row that lie in the most opposite directions from it."""
+    own, squares = points[rows], np.einsum("ij,ij->i", points, points)
+    offsets = points[nearest] - own[:, None]
+    # A row within the rounding error has no direction.
+    is_apart = (np.abs(offsets) > errors).any(axis=2, keepdims=True)
+    directions = is_apart * offsets / np.linalg.norm(offsets, axis=2, keepdims=True).clip(1e-300)
+    distances = np.sqrt((squares[rows, None] + squares - 2 * own @ points.T).clip(0))
+    distances[distances <= max(np.linalg.norm(errors), _NO_DISTANCE)] = np.inf
+    cosines = (directions.reshape(-1, points.shape[1]) @ points.T).reshape(*nearest.shape, -1)
+    cosines -= directions @ own[:, :, None]
+    cosines /= distances[:, None]
+    neighbour, other = np.divmod(cosines.reshape(len(rows), -1).argmin(axis=1), len(points))
+    return np.array([nearest[np.arange(len(rows)), neighbour], other])
