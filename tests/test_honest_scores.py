@@ -180,6 +180,6 @@ class TestEvaluate:
         piper("fit", "new.csv", "--target", "class", "--scoring", scoring, *FIXED)
         X, y = credit_table(seed=2)
         X.assign(**{"class": y}).to_csv("other.csv", index=False)
-        found = self.scores(data="other.csv")["scores"][scoring]
+        found = self.scores("--all-rows", data="other.csv")["scores"][scoring]
         brier = np.mean((load("model.piper").predict_proba(X)[:, 1] - (y == "good")) ** 2)
         assert found == pytest.approx(-brier) if scoring == "neg_brier_score" else found > 0.5

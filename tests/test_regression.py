@@ -263,7 +263,8 @@ class TestCommand:
             "prices.csv", index=False
         )
         piper("fit", "prices.csv", "--target", "price", "--decimal", ",", *FIXED)
-        assert json.loads(piper("evaluate", "model.piper", "prices.csv", "--json").stdout)["scores"]["r2"] > 0.9
+        found = json.loads(piper("evaluate", "model.piper", "prices.csv", "--json", "--all-rows").stdout)
+        assert found["scores"]["r2"] > 0.9 and found["rows_matching_training"] == 240
 
     @pytest.mark.parametrize(
         ("flags", "problem"),

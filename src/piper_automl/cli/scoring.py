@@ -12,6 +12,7 @@ from piper_automl.tables.frames import same_name
 from piper_automl.tables.roles import weights_in
 from piper_automl.tables.segments import segments_of
 from piper_automl.tables.sources import Source
+from piper_automl.validation.inputs import checked_weights
 
 
 def evaluation_of(
@@ -24,8 +25,9 @@ def evaluation_of(
         categories = [column.name for column in model.info.encoder.columns if column.kind == "category"]
         segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
     weights = weights_column(source, weights, model.info.training.weights)
+    scorer = model.scorer.with_truth_of(y, checked_weights(weights_in(source, weights)), source.frame)
     seen = seen_rows(model, source.frame, y)
-    tested = Tested.on(model, source.frame, y, weights_in(source, weights), seen.timeline)
+    tested = Tested.on(model, source.frame, scorer, seen.timeline)
     rows = np.flatnonzero(seen.is_new | all_rows)
     return source, Evaluation(
         name=source.name,

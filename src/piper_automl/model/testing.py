@@ -30,10 +30,7 @@ class Tested:
     repeated: Repeated | None
 
     @classmethod
-    def on(
-        cls, model: Model, X: pd.DataFrame, y: pd.Series, weights: np.ndarray | None, timeline: Timeline | None
-    ) -> "Tested":
-        scorer = model.scorer.with_truth_of(y, checked_weights(weights), X)
+    def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "Tested":
         dependence = Dependence(_groups(model, X), timeline.times if timeline else None)
         repeated = _repeated(model, X, scorer.truth, timeline.times) if timeline else None
         return cls(model, scorer, model.predictions(X), dependence, timeline, repeated)

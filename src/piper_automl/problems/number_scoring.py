@@ -82,7 +82,9 @@ class NumberScorer(Scorer):
     def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """The row that adds most to the error comes twice."""
         errors = np.abs(self.problem.answers(predictions) - self.truth[rows])
-        places = np.append(np.arange(len(rows)), (errors * (1 if self.weights is None else self.weights[rows])).argmax())
+        places = np.append(
+            np.arange(len(rows)), (errors * (1 if self.weights is None else self.weights[rows])).argmax()
+        )
         return [(predictions[places], rows[places])]
 
     def _score(self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict) -> float:

@@ -84,7 +84,9 @@ def with_intervals(
     # In units of each score, so that the squares of very large or small errors stay within a float's range.
     scales = {name: abs(score) or 1 for name, score in assessment.scores.items()}
     with unchecked_and_quiet():
-        with_mistakes = [scorer.usual_scores(*each, decision) for each in scorer.with_one_more_mistake(predictions, rows)]
+        with_mistakes = [
+            scorer.usual_scores(*each, decision) for each in scorer.with_one_more_mistake(predictions, rows)
+        ]
         subsets = _Subsets(scorer, predictions, rows, decision, deadline)
         variances = [subsets.variances(each, assessment.scores, scales) for each in units.values()]
     group_size = len(rows) / (units.get("groups", units["rows"]).max() + 1)
