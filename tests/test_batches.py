@@ -177,7 +177,7 @@ def saved(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("form", ["polars", "pyarrow table"])
+@pytest.mark.parametrize("form", ["polars", "pyarrow table", "pyarrow batch"])
 def test_every_method_takes_an_arrow_table(saved, form):
     estimator, frame, table = load(saved), with_nullable_dtypes(NUMBERS[:30]), IN_MEMORY[form](NUMBERS[:30])
     for method in ("explain", "reasons", "importance", "drift", "predict_interval"):

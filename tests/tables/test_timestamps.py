@@ -64,7 +64,8 @@ def test_an_ambiguous_zone_is_named():
 @pytest.mark.parametrize("text", ["09:19 AM October 29", "9:19 AM February 30, 2023", "2023-13-01 9:19 AM", "09:19"])
 def test_no_part_of_a_date_is_guessed(text):
     with pytest.warns(PiperWarning, match="something else"):
-        assert pd.isna(read([text], fitted_on=MOMENTS)[0])
+        moments = read([text, "09:19 AM October 29, 2023"], fitted_on=MOMENTS)
+    assert pd.isna(moments[0]) and moments[1] == pd.Timestamp("2023-10-29 09:19")
 
 
 def test_a_compact_date_is_read_beside_a_missing_one():

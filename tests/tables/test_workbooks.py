@@ -100,11 +100,8 @@ def test_a_stray_cell_in_the_last_rows_of_opendocument_is_left_out(tmp_path, col
 
 
 @pytest.mark.parametrize("strays", [["A30"], ["C5000"], ["AZ3"], ["AZ900"], ["B100", "C200", "BA4"]])
-def test_stray_cells_far_from_the_table_are_left_out(tmp_path, strays):
+def test_stray_cells_far_from_the_table_are_left_out_and_a_whole_row_is_not(tmp_path, strays):
     assert rows_of(xlsx(tmp_path, lambda sheet: [sheet.write(each, 7) for each in strays])) == ROWS
-
-
-def test_a_whole_row_far_below_the_others_is_data(tmp_path):
     rows = rows_of(xlsx(tmp_path, lambda sheet: sheet.write_row("A40", ["west", 8, 1])))
     assert len(rows) == 39 and rows[-1] == ["west", 8, 1]
 
@@ -130,14 +127,18 @@ def test_a_formula_that_cannot_be_calculated_is_refused_unless_its_result_is_sto
             read_source(str(path))
 
 
-@pytest.mark.parametrize("total", [[None, 15, 26], [None, None, 26], [None, 3, 26], ["Yhteensä", 15, 26]])
-def test_a_total_needs_no_label(tmp_path, total):
+@pytest.mark.parametrize(
+    ("total", "similar_row"),
+    [
+        ([None, 15, 26], [None, 15, 20]),
+        ([None, None, 26], [None, 6, None]),
+        ([None, 3, 26], [None, 3, 5.2]),
+        (["Yhteensä", 15, 26], ["west", 3, 26]),
+    ],
+)
+def test_a_total_needs_no_label_and_a_row_that_is_no_sum_is_data(tmp_path, total, similar_row):
     assert rows_of(xlsx(tmp_path, lambda sheet: sheet.write_row("A7", total))) == ROWS
-
-
-@pytest.mark.parametrize("last", [[None, 15, 20], [None, 3, 5.2], ["west", 3, 26], [None, 6, None]])
-def test_a_last_row_that_is_no_sum_is_data(tmp_path, last):
-    assert rows_of(xlsx(tmp_path, lambda sheet: sheet.write_row("A7", last))) == [*ROWS, last]
+    assert rows_of(xlsx(tmp_path, lambda sheet: sheet.write_row("A7", similar_row))) == [*ROWS, similar_row]
 
 
 def test_a_total_of_many_rows_is_found_and_no_random_row_is_taken_for_one(tmp_path):

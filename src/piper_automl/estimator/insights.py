@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.errors import PiperError, require_integer
 from piper_automl.model.explaining import Explainer
-from piper_automl.model.importance import few_rows, importance_on, made_up_rows
+from piper_automl.model.importance import measure_importance
 from piper_automl.model.model import Model
 from piper_automl.runtime.workers import worker_count
 from piper_automl.tables.frames import has_names, same_name
@@ -67,18 +67,13 @@ class Insights:
     def importance(self, X: Any = None) -> pd.Series:
         """How far a prediction moves, on average, when a column takes the value of another row. The greatest first.
 
-        It is measured on a sample of X, or else on the rows of the fit.
-
-        A fit that had no time left used made-up rows, which understate rare levels and words.
+        It is measured on a sample of X, or else of the rows of the fit, which includes each column's rare values.
+        A fit that had no time left used synthetic rows, which can only guess how rare those are.
         """
         check_is_fitted(self)
         model, threads = self._model, worker_count(self.n_jobs)
-        if X is None and model.info.importance:
-            found = model.info.importance
-        elif rows := made_up_rows(model) if X is None else few_rows(model, X):
-            found = importance_on(model, rows, threads)
-        else:
-            raise PiperError("This model's file is too old to tell its importance without rows. Give X")
+        is_known = X is None and model.info.importance
+        found = model.info.importance if is_known else measure_importance(model, X, threads)
         return pd.Series(found, name="importance").rename_axis("column")
 
     def drift(self, X: Any) -> pd.DataFrame:
