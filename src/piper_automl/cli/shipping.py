@@ -84,7 +84,8 @@ def compact(
     fitted, X, y, by_row = read_model(model, trust), None, None, None
     if data:
         source, y = reading.to_score_if_labelled(data, target, fitted.info)
-        by_row = None if y is None else weights_in(source, weights or fitted.info.training.weights)
+        at_fit = fitted.info.training.weights if fitted.info.training.weights in source.frame else None
+        by_row = None if y is None else weights_in(source, weights or at_fit)
         fitted, X = fitted.told(source.conventions), source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 

@@ -13,7 +13,6 @@ from piper_automl.compaction.costing import (
     measured_on,
     require_better_than_a_constant,
     require_closer_than_a_constant,
-    with_names,
 )
 from piper_automl.compaction.distilling import distilled
 from piper_automl.compaction.exact_values import rounding_moves_predictions, without_exact_values
@@ -26,7 +25,7 @@ from piper_automl.compaction.traces import without_traces
 from piper_automl.engine.recipe import with_known_names
 from piper_automl.errors import PiperError, collected_warnings, quoted
 from piper_automl.export.onnx.writing import obstacles_in
-from piper_automl.model.importance import with_importance_on
+from piper_automl.model.importance import with_importance_on, with_some_importance
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import positions_in
@@ -58,14 +57,12 @@ def compacted(model: Model, X: Any, y: Any, sample_weight: Any, for_onnx: bool) 
             sentence = f"It no longer tells the rare categories of {quoted(merged)} apart"
             outcome = _unmeasured(outcome, sentence, keeps_importance=False)
         outcome = private(outcome)
-        if frame is None:
-            require_enough_left(model, outcome.model, merged)
+        if frame is None and for_onnx:
+            require_enough_left(with_some_importance(model, 1), outcome.model, merged)
         if not new_rows:
             require_closer_than_a_constant(model, outcome.model, examples, advice)
         if frame is not None and not outcome.model.info.importance:
-            info = with_importance_on(with_names(outcome.model), frame, 1).info
-            info = replace(info, columns_are_named=model.info.columns_are_named)
-            outcome = replace(outcome, model=replace(outcome.model, info=info))
+            outcome = replace(outcome, model=with_importance_on(outcome.model, X, 1))
     if new_rows:
         compact, cost = measured_on(new_rows, model, outcome.model)
         require_better_than_a_constant(model, cost, new_rows.loss_of_a_constant(model), advice)

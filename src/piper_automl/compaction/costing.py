@@ -14,7 +14,9 @@ from piper_automl.model.model import Model
 from piper_automl.model.training_rows import seen_rows
 from piper_automl.operators.learners.baseline import BASELINE
 from piper_automl.problems.intervals import MOST_ROWS, learn_intervals
+from piper_automl.problems.number_scoring import NumberAssessment
 from piper_automl.tables.made_up import made_up_codes
+from piper_automl.tables.rounding import rounded_up
 from piper_automl.validation.inputs import checked_weights
 
 FEWEST_ROWS = 20
@@ -59,15 +61,18 @@ class NewRows:
 
 def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cost]:
     """The compact model with its scores and intervals from those rows, and what it cost."""
-    before = with_names(model).predictions(rows.frame)
+    before = _with_names(model).predictions(rows.frame)
     with collected_warnings(passes_on=False):  # The full model has warned of the same cells.
-        batches = [(batch.codes, each) for batch, each in with_names(compact).predicted_batches(rows.frame, -1)]
+        batches = [(batch.codes, each) for batch, each in _with_names(compact).predicted_batches(rows.frame, -1)]
     codes, after = map(np.vstack, zip(*batches, strict=True))
     info, counted = compact.info, np.arange(len(after)) if rows.weights is None else np.flatnonzero(rows.weights)
     some = np.random.default_rng(0).permutation(counted)[:MOST_ROWS]
     known = rows.truth[some], None if rows.weights is None else rows.weights[some]
     intervals = learn_intervals(info.problem, info.encoder, compact.summary, codes[some], after[some], *known)
     holdout = compact.scorer.on(rows.truth, rows.weights, rows.frame).assess(after, decision=info.decision)
+    if isinstance(holdout, NumberAssessment):  # Each band's percentiles may be the exact targets of two rows.
+        bands = [(*each[:2], *rounded_up(each[2:4]).tolist(), each[4]) for each in holdout.by_prediction]
+        holdout = replace(holdout, by_prediction=bands)
     cost = Cost("given", len(after), rows.loss(model, before), rows.loss(model, after))
     return replace(compact, info=replace(info, holdout=holdout, intervals=intervals)), cost
 
@@ -100,6 +105,6 @@ def require_closer_than_a_constant(model: Model, compact: Model, frame: pd.DataF
         )
 
 
-def with_names(model: Model) -> Model:
+def _with_names(model: Model) -> Model:
     """For a frame that has the names of the model's columns, even if those are positions."""
     return replace(model, info=replace(model.info, columns_are_named=True))
