@@ -103,7 +103,8 @@ def test_a_changed_model_of_format_5_loses_the_intervals_of_its_original(sentenc
         new.writestr("model.json", json.dumps(header))
         new.writestr("fitted.skops", old.read("fitted.skops"))
     changed, expected = load(tmp_path / "new.piper"), json.loads((DATA / "model-v5-compact.json").read_text())
-    assert changed.predict(X := pd.DataFrame(expected["rows"])) == pytest.approx(expected["predicted"])
+    X = pd.DataFrame(expected["rows"])
+    assert changed.predict(X) == pytest.approx(expected["predicted"])
     assert bool(changed.compaction_) == keeps_its_cost
     with pytest.raises(PiperError, match="before it was compacted or refitted"):
         changed.predict_interval(X)

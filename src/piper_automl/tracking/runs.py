@@ -65,7 +65,7 @@ class TrackedFit:
         """None as long as the store has not opened the run."""
         return self.opening.result()[1] if self.opening.done() and not self.opening.exception() else None
 
-    def log(self, model: Model, copier: Copier | None = None) -> None:
+    def log(self, model: Model, copier: Copier | None) -> None:
         """A store that fails or falls silent costs a warning, and never the model."""
         try:
             self.upload(model, copier)

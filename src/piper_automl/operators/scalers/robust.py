@@ -1,5 +1,6 @@
 """Scalers that tame outliers. Both leave columns of 0 and 1 alone, since scaling would blow up a rare category."""
 
+import math
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -16,8 +17,6 @@ from piper_automl.tags import stored
 
 _KNOTS = 64
 _MOST_ROWS = 20_000
-# A value that is so many knots is that of several rows, even in a small table.
-_KNOTS_OF_A_SHARED_VALUE = 4
 
 
 def measured_columns(X: np.ndarray) -> np.ndarray:
@@ -43,20 +42,21 @@ class QuantileScaler(TransformerMixin, BaseEstimator):
         for knots, scores in zip(self.knots_, self.scores_, strict=True):
             ties = np.unique(knots, return_inverse=True)[1]
             scores[:] = ndtri(np.bincount(ties, levels) / np.bincount(ties))[ties]
-        return self._round()
+        return self._round(len(ordered))
 
     def rounded(self) -> Self:
         """For one that an earlier release fitted. Any other is returned as it is."""
-        return self if hasattr(self, "is_rounded_") else copy(self)._round()
+        return self if hasattr(self, "is_rounded_") else copy(self)._round(_KNOTS // 2)
 
-    def _round(self) -> Self:
+    def _round(self, rows: int) -> Self:
         """Each knot is a training row's value. It moves along the curve, up to a quarter of the way to the next."""
         knots, scores = self.knots_.copy(), self.scores_.copy()
+        most_of_one_row = 1 + math.ceil(_KNOTS / rows)  # A value that is more knots is shared, and stays.
         for own, own_scores in zip(knots, scores, strict=True):
             values, first, ties, counts = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
             if len(values) > 1:
                 spaces = np.diff(values, prepend=-np.inf, append=np.inf)
-                steps = np.where(counts < _KNOTS_OF_A_SHARED_VALUE, np.minimum(spaces[:-1], spaces[1:]) / 2, 0)
+                steps = np.where(counts <= most_of_one_row, np.minimum(spaces[:-1], spaces[1:]) / 2, 0)
                 moved = rounded(values, steps)
                 own[:], own_scores[:] = moved[ties], np.interp(moved, values, own_scores[first])[ties]
         self.knots_, self.scores_, self.is_rounded_ = knots, scores, True
