@@ -6,9 +6,9 @@ from contextlib import chdir
 import mlflow
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss
+from sklearn.naive_bayes import GaussianNB
 from support import model_of, piper, quick
 
 from piper_automl import PiperError, load
@@ -20,11 +20,6 @@ from piper_automl.runtime.deadline import Deadline
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 X, Y = load_breast_cancer(return_X_y=True, as_frame=True)
 X = X.iloc[:, :8]
-
-
-class Quoting(ClassifierMixin, BaseEstimator):
-    def fit(self, X, y):
-        raise ValueError(f"cannot take the row {X[0].tolist()}")
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +103,10 @@ def test_nearest_neighbours_are_distilled_and_measured_on_the_holdout(folder):
 
 
 def test_a_model_without_rows_predicts_the_same_and_loses_hashes_and_quoted_cells(folder):
+    class Quoting(GaussianNB):
+        def fit(self, X, y):
+            raise ValueError(f"cannot take the row {X[0].tolist()}")
+
     operators = ["LogisticRegression", Quoting()]
     model = quick(operators=operators, optimizer="random", max_trials=4, n_jobs=1, mlflow_experiment="tumours").fit(
         X, Y

@@ -77,7 +77,7 @@ def test_a_compact_model_that_is_worse_than_a_constant_is_not_saved(tmp_path):
     def reviews(seed):
         random = np.random.default_rng(seed)
         is_good = random.random(150) < 0.2
-        texts = [f"{'superb' * each} " + " ".join(f"word{n}" for n in random.integers(40, size=6)) for each in is_good]
+        texts = [f"{'superb' if each else ''} " + " ".join(f"word{n}" for n in random.integers(40, size=6)) for each in is_good]
         return pd.DataFrame({"review": texts, "noise": random.normal(size=150), "stars": 4.0 * is_good + 0.5})
 
     table, new = reviews(0), reviews(1)

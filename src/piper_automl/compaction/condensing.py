@@ -54,6 +54,7 @@ class Rehearsal:
     before: np.ndarray
     after: np.ndarray
     target: np.ndarray
+    weights: np.ndarray
 
     def share_added(self, problem: Problem) -> float:
         """To the squared error."""
@@ -75,7 +76,8 @@ def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
         return None
     rows = np.random.default_rng(0).permutation(len(piece.points))[:_ROWS_OF_A_REHEARSAL]
     points = piece.points[rows]
-    targets = piece.predict(points + piece.centre) + machine.ridge * piece.weights[rows]
+    ridges = np.full(len(rows), machine.ridge) if piece.ridges is None else piece.ridges[rows]
+    targets = piece.predict(points + piece.centre) + ridges[:, None] * piece.weights[rows]
 
     def predictions(of: Any, margins: np.ndarray) -> np.ndarray:
         machine._outputs = lambda _: margins
@@ -84,14 +86,16 @@ def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
     before, after, done = [], [], 0
     for held in np.array_split(np.arange(len(rows)), _FOLDS_OF_A_REHEARSAL):
         kept = np.delete(np.arange(len(rows)), held)
-        whole = type(piece)(points[kept], targets[kept], np.full(len(kept), machine.ridge), piece.kernel)
+        whole = type(piece)(points[kept], targets[kept], ridges[kept], piece.kernel)
         before.append(predictions(model, whole.predict(points[held])))
         after.append(predictions(model, _of_part(whole).predict(points[held])))
         if (done := done + len(held)) >= _ENOUGH_HELD_ROWS or deadline.remaining <= 0:
             break
     target = target_behind(pipeline.problem, predictions(uncalibrated(model), targets[:done]))
     places = rows[:done] if piece is machine.root_ else None
-    return Rehearsal(places, len(piece.points), np.vstack(before), np.vstack(after), target)
+    return Rehearsal(
+        places, len(piece.points), np.vstack(before), np.vstack(after), target, machine.ridge / ridges[:done]
+    )
 
 
 def _pieces(part: Any) -> list[Any]:
@@ -120,7 +124,7 @@ def _of_part(part: Any) -> Any:
     if hasattr(part, "halves"):
         small.halves = list(map(_of_part, part.halves))
         return small
-    points = part.points.astype(float)
+    points, small.ridges = part.points.astype(float), None
     squared = euclidean_distances(points, squared=True).astype(np.float32)
     probes = _probes(points, squared)
     wanted = part.predict(probes + part.centre) - part.offset

@@ -30,8 +30,12 @@ def cost_in_validation(
     is_measured = np.ones(before.shape[1], bool)
     for place, each in condensed.items():
         # Only a machine that holds all the table's rows has them in a known order.
-        has_all_rows = each and each.machine_rows == model.info.history.rows and not _is_weighted(model)
-        if not each or not has_all_rows or each.rows is None or blend.rows_of_errors is None:
+        if (
+            not each
+            or each.machine_rows != model.info.history.rows
+            or each.rows is None
+            or blend.rows_of_errors is None
+        ):
             return None
         held = pd.Index(each.rows).get_indexer(blend.rows_of_errors)
         before[place], after[place] = (problem.loss_inputs(own, each.target)[held] for own in (each.before, each.after))
@@ -46,16 +50,11 @@ def cost_in_validation(
 
 def cost_of_condensing(model: Model, rehearsal: Rehearsal | None) -> Cost | None:
     """To the kernel model by itself."""
-    if rehearsal is None or _is_weighted(model):
+    if rehearsal is None:
         return None
     problem = model.pipeline.problem
-    losses = (problem.loss(each, rehearsal.target) for each in (rehearsal.before, rehearsal.after))
+    losses = (problem.loss(each, rehearsal.target, rehearsal.weights) for each in (rehearsal.before, rehearsal.after))
     return Cost("held_out", len(rehearsal.target), *map(problem.in_users_unit, losses))
-
-
-def _is_weighted(model: Model) -> bool:
-    """A kernel machine does not keep its rows' weights, without which its rehearsal cannot recover their targets."""
-    return model.info.training.is_weighted or getattr(model.info.problem, "is_relative", False)
 
 
 def intervals_for(
@@ -76,8 +75,9 @@ def intervals_for(
         if each
     }
     if not blend:
+        assert condensed[0]
         before, after = held_out[0]
-        return intervals_after(intervals, problem, before, after, None)
+        return intervals_after(intervals, problem, before, after, condensed[0].weights)
     assert blend.errors is not None
     errors = blend.errors.astype(float)
     for place, (before, after) in held_out.items():

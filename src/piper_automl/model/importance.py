@@ -142,11 +142,8 @@ def _moves_of_rare_values(model: Model, rows: _Rows, rare: RareValues, most: int
     changed = mixed(features, theirs, np.column_stack([pairs, pairs]), places[:, None] == np.arange(width))
     predictions = model.pipeline.predict(features, threads)
     moves = model.outcomes(changed, threads) - model.info.problem.outcomes(predictions)
-    # A pair of a rare value and a usual one also occurs the other way round, and is drawn only this way.
-    counts = np.where(rare.kinds[others, places] < 0, 2, 1)
-    return np.bincount(
-        places, shares * counts * abs(moves[pairs, model.focus_of_rows(predictions, model.focus)]), width
-    )
+    focus = model.focus_of_rows(predictions, model.focus)
+    return np.bincount(places, shares * rare.orders_of(own, others, places) * abs(moves[pairs, focus]), width)
 
 
 def _moves_within(allowance: Deadline, model: Model, rows: Batch, threads: int) -> tuple[np.ndarray, np.ndarray]:

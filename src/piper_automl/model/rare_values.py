@@ -49,6 +49,18 @@ class RareValues:
         shares = [self._shares(place, each) for place, each in enumerate(rows)]
         return np.concatenate(rows), np.repeat(np.arange(len(rows)), counts), np.concatenate(shares)
 
+    def orders_of(self, rows: np.ndarray, others: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """For pairs of a rare cell and another of its column: how many orders of the two each stands for.
+
+        A pair occurs both ways round. It is counted from its rarer value, which is the one that is sure to be drawn.
+        """
+        orders = np.empty(len(rows))
+        for place in np.unique(places):
+            kinds, is_own = self.kinds[:, place], places == place
+            sizes = np.append(np.bincount(kinds[kinds >= 0]), len(kinds))
+            orders[is_own] = 1 + np.sign(sizes[kinds[others[is_own]]] - sizes[kinds[rows[is_own]]])
+        return orders
+
     def _in_turns(self, place: int, most: int) -> np.ndarray:
         """The rows in which the column is rare: one of each value, the commonest first, then a second of each."""
         rows = np.random.default_rng(place).permutation(np.flatnonzero(self.kinds[:, place] >= 0))

@@ -102,10 +102,12 @@ class KernelRegressor(RegressorMixin, _KernelMachine):
 
 @stored("kernel piece")
 class _Piece:
-    """An exact solution on some of the rows."""
+    """An exact solution on some of the rows. It keeps their `ridges` if weights made those differ."""
+
+    ridges: np.ndarray | None = None
 
     def __init__(self, points: np.ndarray, targets: np.ndarray, ridges: np.ndarray, kernel: str) -> None:
-        self.kernel = kernel
+        self.kernel, self.ridges = kernel, ridges if np.ptp(ridges) else None
         self.centre, self.offset = points.mean(axis=0), targets.mean(axis=0)
         self.points = points - self.centre
         try:
