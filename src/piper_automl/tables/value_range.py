@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from piper_automl.tags import stored
+
 # The ends are rounded outwards by up to this share of the range, so that neither is an individual's exact value.
 _ROUNDING = 1 / 16
 # A trend in time is followed for this many times the length of the training period.
@@ -20,6 +22,7 @@ _FEWEST_ROWS_OF_A_PLACEHOLDER = 5
 _NARROWEST, _WIDEST = 1e-300, 1e300
 
 
+@stored("value range")
 @dataclass(frozen=True)
 class ValueRange:
     """The ordinary training values lie between `low` and `high`. A value outside `floor` and `ceiling` is far.
