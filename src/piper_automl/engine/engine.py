@@ -131,14 +131,15 @@ class Engine:
         done = self._wait(candidates, timeout, FIRST_COMPLETED)
         return next((self._record(future) for future in candidates if future in done), None)
 
-    def run_here(self, pipeline: Pipeline, fold_plan: FoldPlan) -> Trial:
-        """Run a trial in this process, where nothing can stop it. It is for one that takes a moment."""
+    def run_fallback(self, pipeline: Pipeline, fold_plan: FoldPlan) -> Trial:
+        """Run it in this process, where nothing can stop it, so it has to take only a moment."""
         self._submitted += 1
         started = time.monotonic()
         with one_thread():
             measured = asdict(self.runner.run(Request(pipeline, fold_plans=(fold_plan,))))
         ended = time.monotonic()
-        trial = Trial(self._submitted, pipeline, "ok", ended - started, ended - self._started, **measured)
+        times, reason = (ended - started, ended - self._started), "no trial succeeded"
+        trial = Trial(self._submitted, pipeline, "fallback", *times, **measured, reason=reason)
         self.journal.record(trial)
         return trial
 

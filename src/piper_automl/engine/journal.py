@@ -12,7 +12,7 @@ from piper_automl.runtime.workers import Status
 
 @dataclass(frozen=True)
 class Trial:
-    """One pipeline that was tried. Only a trial that is `ok` has a score, and every other one has a reason.
+    """One pipeline that was tried. One that is not `ok` has a reason, and no score unless it is the `fallback`.
 
     `seconds` is the wall time that it took, `cost` the CPU seconds that it takes without a cache, and `elapsed` the
     time from the start of the run to its end. `rows` is the size of the sample that it was trained on, or None for all
@@ -38,7 +38,7 @@ class Trial:
         """Trials are also read from files."""
         given = (each for each in (self.rows, self.training_score) if each is not None)
         numbers = self.number, self.seconds, self.elapsed, *given
-        measured = (self.score, self.loss, self.cost) if self.status == "ok" else ()
+        measured = (self.score, self.loss, self.cost) if self.status in ("ok", "fallback") else ()
         if not all(isinstance(each, Real) for each in (*numbers, *measured)) or self.status not in get_args(Status):
             raise TypeError("not a trial")
         if self.rows is not None and not self.rows > 0:
@@ -106,7 +106,7 @@ class Journal:
         self._trials[trial.number] = trial
         if trial.rows:
             self._sampled.add(trial.pipeline)
-        if trial.status == "ok" and may_lead:
+        if trial.score is not None and may_lead:
             kind = trial.pipeline in self._sampled
             self._leaders[kind] = min(self._leaders.get(kind, trial), trial, key=lambda each: each.rank)
             self.best = min(self.leaders, key=lambda leader: leader.rank[1:])

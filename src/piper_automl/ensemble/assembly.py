@@ -29,7 +29,7 @@ from piper_automl.runtime.deadline import Deadline, as_timeout
 from piper_automl.validation.folds import FoldPlan, refit_plan
 
 _SHARE_FOR_REFITS = 0.38
-_MARGIN_ON_REFITS = 1.1
+_MARGIN_ON_REFITS, _MOST_ERROR_OF_A_PRICE = 1.1, 2
 # Blending copies each member's predictions, and calibrating passes over them a few more times.
 _SECONDS_TO_BLEND, _SECONDS_A_PREDICTION, _PASSES_TO_CALIBRATE = 0.05, 1.5e-8, 3
 
@@ -74,7 +74,7 @@ class Assembly:
             return baseline_as_model(engine)
         if len(members) == 1:
             return Found.of(engine, members[0].trial, self._fitted(members)[0], predictions, decision)
-        blend = blend.validated(by_member, validation.problem, validation.target, validation.weights)
+        blend = blend.validated(by_member, validation.problem, validation.target, validation.weights, validation.rows)
         pipeline = stacked([member.pipeline for member in members], blend.step)
         trial = engine.record(pipeline, predictions, sum(member.trial.cost or 0 for member in members))
         last = Calibrated(blend, calibration) if calibration else blend
@@ -88,6 +88,11 @@ class Assembly:
         seconds = self._deadline.remaining - self._seconds_after_refits(members)
         by_weight = sorted(members, key=lambda member: -self._pool.weights.get(member, 1))
         refits = self._refits(by_weight, seconds * _MARGIN_ON_REFITS)
+        price = self._price_of_refit(by_weight[0].trial, self._whole)
+        lacks_rows = len(fold_plans[by_weight[0]].held)
+        # A price is only a guess, and time that nothing else needs is worth staking on the missing rows.
+        if lacks_rows and not refits and price <= _MOST_ERROR_OF_A_PRICE * seconds:
+            refits = {by_weight[0]: price}
         # The heaviest must not be the one that time runs out for. Long ones first leave the least idle at the end.
         in_order = sorted(refits, key=lambda member: (member is not by_weight[0], -refits[member]))
         # A pipeline that joined at two sample sizes has one refit, which takes after the larger.
@@ -99,7 +104,8 @@ class Assembly:
         failures = dict(zip(in_order, outcomes, strict=True))
         fold_plans |= {member: self._whole for member, failure in failures.items() if failure is None}
         if len((heaviest := fold_plans[by_weight[0]]).held):
-            warn_of_missed_rows(heaviest, self._table, failures.get(by_weight[0]) or "time ran out")
+            too_long = f"it would take about {price:.1f} s, and {max(seconds, 0):.1f} s were left"
+            warn_of_missed_rows(heaviest, self._table, failures.get(by_weight[0]) or too_long)
         return [engine.fitted(member.pipeline, fold_plans[member]) for member in members]
 
     def _refits(self, members: list[Member], seconds: float) -> dict[Member, float]:

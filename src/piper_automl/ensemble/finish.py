@@ -82,7 +82,7 @@ def _fallback(engine: Engine, table: Table) -> tuple[Trial, FittedPipeline]:
         "Unless the trials failed with an error, a longer time budget will help"
     )
     try:
-        return engine.run_here(FALLBACK, small), engine.fitted(FALLBACK, small)
+        return engine.run_fallback(FALLBACK, small), engine.fitted(FALLBACK, small)
     except Halted:
         raise
     except (RuntimeError, ValueError) as error:

@@ -11,5 +11,5 @@ FALLBACK = Pipeline(
 
 
 def no_trial_succeeded(history: History) -> bool:
-    """A history records the fallback as a trial, though no search asked for it."""
+    """Model files up to format 5 give the fallback the status "ok", so it is told by its pipeline."""
     return all(trial.pipeline == FALLBACK for trial in history.trials if trial.status == "ok")

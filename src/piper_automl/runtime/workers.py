@@ -23,7 +23,7 @@ from piper_automl.errors import PiperError
 from piper_automl.runtime.launcher_handle import LAUNCHER
 from piper_automl.runtime.memory import private_bytes
 
-Status = Literal["ok", "failed", "crashed", "timeout", "stopped", "outdated"]
+Status = Literal["ok", "failed", "crashed", "timeout", "stopped", "outdated", "fallback"]
 STOPPED = "the run ended first"
 _SECONDS_BETWEEN_LOOKS = 0.025
 

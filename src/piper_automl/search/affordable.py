@@ -18,6 +18,8 @@ LONE_ESTIMATOR = Structure.parse("N>e")
 # With fewer trials than this, choosing the operators gains more than any structure does.
 _FEWEST_TRIALS = 40
 SHARE_FOR_A_USUAL_TRIAL = 0.1
+# Where `max_trials` allows only a few, they share this much. The rest is for the final fit.
+_SHARE_FOR_ALL_TRIALS = 0.4
 _FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT = 500, 3
 
 
@@ -45,12 +47,14 @@ def affordable_rows(
     catalogue: Catalogue,
     costs: CostModel,
     budget: float,
+    max_trials: int | None = None,
 ) -> int | None:
     """The size of a sample on which a usual trial takes its share of the budget, or None if it does on all rows."""
     size, fold_plan = Size.of(table, fold_plans), max(fold_plans, key=lambda each: len(each.fitted))
     rows, fewest = len(fold_plan.fitted), max(_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT * size.outputs)
+    share = max(SHARE_FOR_A_USUAL_TRIAL, _SHARE_FOR_ALL_TRIALS / max_trials if max_trials else 0)
     while rows // 2 >= fewest:
-        if usual_seconds(structure, size, fold_plan, catalogue, costs) <= SHARE_FOR_A_USUAL_TRIAL * budget:
+        if usual_seconds(structure, size, fold_plan, catalogue, costs) <= share * budget:
             break
         rows, size = rows // 2, replace(size, rows=size.rows // 2, inner_rows=size.inner_rows // 2)
     return rows if rows < len(fold_plan.fitted) else None

@@ -133,6 +133,10 @@ class TrialLoop:
     def can_go_on(self) -> bool:
         return len(self._proposals) < self._max_trials and self.seconds_left > 0
 
+    def share_of_time(self, usual: float, of_a_lone_trial: float) -> float:
+        """The share of the budget for the next trial. With few trials allowed, no time is saved for later ones."""
+        return max(usual, of_a_lone_trial / max(self._max_trials, 1))
+
     @property
     def seconds_left(self) -> float:
         if not self.deadline.is_set:
@@ -164,4 +168,4 @@ class TrialLoop:
     def _trial_timeout(self) -> float:
         """No trial takes the budget for itself, unless the best one shows that this table needs that long."""
         best = self.engine.journal.best
-        return max(self.deadline.budget * _SHARE_FOR_ONE_TRIAL, 2 * best.seconds if best else 0)
+        return max(self.deadline.budget * self.share_of_time(_SHARE_FOR_ONE_TRIAL, 1), 2 * best.seconds if best else 0)

@@ -61,7 +61,7 @@ def _most_rows(table: Table, plan: Plan, fold_plans: tuple[FoldPlan, ...], deadl
     structure = plan.strategy if isinstance(plan.strategy, Structure) else LONE_ESTIMATOR
     fold_plans = nested_plans(table, fold_plans, plan.setup.seed) if structure.count("e") > 1 else fold_plans
     costs = portfolio_for(table.problem.name).costs
-    return affordable_rows(structure, fold_plans, table, plan.setup.catalogue, costs, deadline.budget)
+    return affordable_rows(structure, fold_plans, table, plan.setup.catalogue, costs, deadline.budget, plan.max_trials)
 
 
 def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[Found, SearchRecord | None]:

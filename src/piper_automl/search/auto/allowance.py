@@ -11,6 +11,8 @@ _SHARE_FOR_ONE_TRIAL = 0.25
 # Until a trial has ended there is no model, so one has to be quick.
 _SHARE_FOR_A_FIRST_TRIAL = 0.1
 _SHARE_FOR_A_PROMOTION = 0.6
+# Where `max_trials` allows only one, the rest is for starting the workers and for the final fit.
+_SHARE_FOR_A_LONE_TRIAL = 0.5
 _FEWEST_ROWS = 1500
 
 
@@ -29,6 +31,7 @@ class Allowance:
     def proposal(self, pipeline: Pipeline) -> Proposal | None:
         """On all rows if that is affordable, or else on the largest sample that is and that could still compete."""
         share = _SHARE_FOR_ONE_TRIAL if self._pool.members or self._trials.engine.running else _SHARE_FOR_A_FIRST_TRIAL
+        share = self._trials.share_of_time(share, _SHARE_FOR_A_LONE_TRIAL)
         seconds = min(share * self._trials.deadline.budget, self._trials.seconds_left)
         price = self._prices.least_of(pipeline)
         if price <= seconds:

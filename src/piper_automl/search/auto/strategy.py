@@ -24,7 +24,7 @@ from piper_automl.surrogate.steps import Tried
 _UNGUIDED, _SHARE_FOR_AN_OPTIMIZER = 2, 0.7
 _SHARE_TO_KILL_AT = 0.5
 # A trial stops its rounds so early that the final fit can repeat them on all rows.
-_SHARE_FOR_ROUNDS = 0.19
+_SHARE_FOR_ROUNDS, _SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL = 0.19, 0.25
 # Describing a table cannot be interrupted.
 _SECONDS_TO_SEARCH = 2
 _FEWEST_TRIALS, _PATIENCE = 16, 120
@@ -96,7 +96,8 @@ class Strategy:
             self._note(proposal, "promotion")
             self._assembly.make_way(is_promoting=True)
             return True
-        timeout, seconds = _SHARE_TO_KILL_AT * trials.deadline.budget, _SHARE_FOR_ROUNDS * trials.deadline.budget
+        timeout = trials.share_of_time(_SHARE_TO_KILL_AT, 1) * trials.deadline.budget
+        seconds = trials.share_of_time(_SHARE_FOR_ROUNDS, _SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL) * trials.deadline.budget
         sources = [self._optimizer, self._frontier][:: 1 if self._owed_to_optimizer >= 0 else -1]
         for source in filter(None, sources):
             if proposal := trials.start_next(source, timeout, seconds=seconds):
