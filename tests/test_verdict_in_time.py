@@ -95,3 +95,21 @@ def test_a_table_that_does_not_change_keeps_its_one_score_and_its_praise():
     assert "does not do clearly worse" in shuffled and "Latest" not in shuffled
     forwards = piper(*FIT, "--operators", "Ridge", "--time", "day").stdout
     assert "Repeating the last known value is off by" in forwards and "explains" in forwards
+
+
+def test_short_of_time_the_check_compares_samples_of_one_size(monkeypatch):
+    monkeypatch.setattr("piper_automl.estimator.forward_check.ForwardChecker._affordable_rows", lambda *_: 150)
+    for change in (0, 2):
+        shuffled_days(change).to_csv("old.csv", index=False)
+        piper(*FIT, "--operators", "Ridge")
+        check = as_json("show", "model.piper")["forward_check"]
+        assert (check["trained_on"], check["is_clearly_worse"]) == (150, bool(change))
+
+
+def test_a_fit_that_has_no_honest_score_gives_none():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=300), "x": random.normal(size=300)})
+    table.assign(y=np.where(table.index < 60, "early", "late")).to_csv("old.csv", index=False)
+    for text in everywhere(piper(*FIT, "--holdout", "0.2", "--operators", "GaussianNB")):
+        assert "PIPER has no score for new rows" in text and "is right for" not in text and "Held out" not in text
+    assert as_json("show", "model.piper")["holdout"] is None

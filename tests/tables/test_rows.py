@@ -151,8 +151,8 @@ def test_what_fit_was_told_belongs_to_the_model(read):
     pd.DataFrame({"amount": written, "y": amounts > 3000}).to_csv("t.csv", index=False)
     piper("fit", "t.csv", "--target", "y", "--decimal", ",", *FIXED)
     assert (
-        piper("evaluate", "model.piper", "t.csv").stdout
-        == piper("evaluate", "model.piper", "t.csv", "--decimal", ",").stdout
+        piper("evaluate", "model.piper", "t.csv", "--all-rows").stdout
+        == piper("evaluate", "model.piper", "t.csv", "--all-rows", "--decimal", ",").stdout
     )
     assert load("model.piper").predict(pd.DataFrame({"amount": ["4.250", "950"]})).tolist() == [True, False]
     read("amount\n4.250\n")
@@ -231,4 +231,4 @@ def test_the_weights_of_arff_count_in_a_fit_and_in_its_scores(read):
     read(f"@relation r\n@attribute x real\n@attribute y {{a,b}}\n@data\n1,?\n{rows}", "t.arff")
     piper("fit", "t.arff", "--target", "y", "--operators", "GaussianNB", *FIXED)
     assert set(piper("predict", "model.piper", "t.arff").stdout.split()[1:]) == {"b"}
-    assert '"accuracy": 0.75' in piper("evaluate", "model.piper", "t.arff", "--json").stdout
+    assert '"accuracy": 0.75' in piper("evaluate", "model.piper", "t.arff", "--json", "--all-rows").stdout

@@ -90,7 +90,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     ----------
     structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
     best_score_ : the validation score that it was chosen on. Greater is better.
-    holdout_score_ : the same score on the rows that were held out, or None.
+    holdout_score_ : the same score on the rows that were held out. It is None without them, or if the fit
+        warns that no score says how new rows will do.
     warnings_ : what the fit warned of.
     leaderboard_ : a DataFrame with one row for each trial, the chosen one first. Its columns are `trial`, `score`,
         `log_loss` (for a number `loss`), `structure`, `pipeline`, `status`, `reason`, `seconds`, `elapsed`,
@@ -165,7 +166,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
             plan = opened.enter_context(equipped(plan, parameters, deadline))
             has_own_rule = self._has_own_rule(inputs.problem)
             table, tracked = take_in(inputs, plan, deadline), None
-            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes, has_own_rule)
+            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes, has_own_rule, table.groups)
             warn_of_repeating_ids(table, inputs.frame)
             if self.mlflow_experiment is not None:
                 settings = plain_parameters(parameters, self._problem) | fingerprints(plan, table)

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from piper_automl.compaction.members import members_of
+from piper_automl.compaction.members import Member, members_of
 from piper_automl.engine.recipe import RecipeStep, fit_recipe
 from piper_automl.engine.setup import Setup
 from piper_automl.model.history import ForwardCheck
@@ -21,19 +21,23 @@ from piper_automl.problems.resampling import Dependence, with_intervals
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.workers import Workers
 from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.splits import shuffled_folds
 from piper_automl.validation.table import Table
 from piper_automl.validation.timeline import Timeline, cuts_in_time
 
 # Of the time budget. A pipeline is fitted once here, and in several folds during the search.
 SHARE_OF_THE_BUDGET = 0.1
-_SHARE_OF_EARLIER_ROWS = 0.8
+# The last of so many parts is predicted.
+_PARTS = 5
 # Fewer latest rows show nothing clearly, and more add nothing.
 _FEWEST_ROWS, _MOST_ROWS = 30, 10_000
+# A model of fewer rows than this learns too little to be misled by their dates.
+_SMALLEST_SAMPLE = 500
 # The loss is clearly worse if it is greater by this share, and by so many standard errors. Fitting on a fifth fewer
 # rows, with no bagging, costs less than that.
 _CLEAR_RISE, _STANDARD_ERRORS = 0.15, 3
-# The share of the remaining time that is planned for fitting. Workers have to start, and the rows to be scored.
-_SHARE_FOR_FITTING = 0.5
+# Fits are planned to take the first share of the remaining time, and are stopped after the second.
+_SHARE_FOR_FITTING, _SHARE_BEFORE_SCORING = 0.6, 0.9
 
 
 @dataclass(frozen=True)
@@ -43,88 +47,102 @@ class _Job:
     test: np.ndarray
 
 
-def with_forward_check(
-    model: Model,
-    table: Table,
-    timeline: Timeline,
-    validated: tuple[np.ndarray, np.ndarray],
-    setup: Setup,
-    deadline: Deadline,
-) -> Model:
-    """`timeline` has the times of the table's rows, and `validated` the validation rows with their predictions."""
-    earlier, latest = _split(table, timeline)
-    if min(len(earlier), len(latest)) < _FEWEST_ROWS:
-        return model
-    history, members = model.info.history, sorted(members_of(model, model.pipeline), key=lambda each: -each.weight)
-    heaviest = history.weighted_members[0][0]
-    # A trial in three or more folds trained on at least twice the table's rows.
-    seconds = max(heaviest.seconds, heaviest.cost or 0) / (2 if len(validated[0]) == len(table) else 1)
-    affordable = int(min(_SHARE_FOR_FITTING * deadline.remaining / max(seconds, 1e-3), 1) * len(earlier))
-    if is_sampled := affordable < len(earlier):
-        # A sample scores worse whatever its dates. So it is compared with a sample of the same size from all dates.
-        size, others = max(affordable // 2, _FEWEST_ROWS), _apart_from(latest[::2], np.arange(len(table)), table)
-        earlier, shuffled = (
-            rows[stratified_sample(table.strata[rows], size, setup.seed)] for rows in (earlier, others)
+# Some of the table's rows, and the predictions for them.
+Predicted = tuple[np.ndarray, np.ndarray]
+
+
+class ForwardChecker:
+    """`timeline` has the times of the table's rows."""
+
+    def __init__(self, table: Table, timeline: Timeline, setup: Setup, deadline: Deadline) -> None:
+        self._table, self._timeline, self._setup, self._deadline = table, timeline, setup, deadline
+        self._earlier, self._latest = _split(table, timeline)
+        # A cluster's workers run only trials, and this machine may be small.
+        self._worker_count = 1 if setup.cluster else setup.worker_count
+
+    @property
+    def is_possible(self) -> bool:
+        return min(len(self._earlier), len(self._latest)) >= _FEWEST_ROWS
+
+    def check(self, model: Model, validated: Predicted) -> ForwardCheck:
+        table, latest, decision = self._table, self._latest, model.info.decision
+        members = sorted(members_of(model, model.pipeline), key=lambda member: -member.weight)
+        size = min(self._affordable_rows(model, validated), len(self._earlier))
+        if size < len(self._earlier):
+            predictions, reference = self._on_samples(members[0], size)
+        else:
+            predictions, reference = self._on_all_rows(members), validated
+        if predictions is None or reference is None:
+            return ForwardCheck(self._timeline.column)
+        scorer, dependence = table.scorer(self._setup.scoring), Dependence(table.groups, self._timeline.times)
+        assessment = replace(scorer.assess(predictions, latest, decision), period=self._timeline.period(latest))
+        assessment = with_intervals(assessment, scorer, predictions, latest, decision, dependence, self._deadline)
+        scores_worse = assessment.scores.get(scorer.name, -np.inf) < (model.info.history.best.score or 0)
+        is_worse = scores_worse and _is_clearly_worse(table, (latest, predictions), reference)
+        return ForwardCheck(self._timeline.column, assessment, size, is_worse)
+
+    def _affordable_rows(self, model: Model, validated: Predicted) -> int:
+        heaviest, _ = model.info.history.weighted_members[0]
+        # A trial that validated every row, in three folds or more, trained on at least twice the table's rows.
+        seconds = max(heaviest.seconds, heaviest.cost or 0) / (2 if len(validated[0]) == len(self._table) else 1)
+        if (allowed := _SHARE_FOR_FITTING * self._deadline.remaining) >= seconds:
+            return len(self._earlier)
+        # A sample takes two fits, which one worker has to do in turn.
+        share = max(allowed, 0) / (seconds or np.inf) / (2 if self._worker_count == 1 else 1)
+        return max(int(share * len(self._earlier)), _SMALLEST_SAMPLE)
+
+    def _on_all_rows(self, members: Sequence[Member]) -> np.ndarray | None:
+        """The blend of the members that there is time for, if the heaviest is among them."""
+        results = self._run([_Job(_steps(each, len(self._earlier)), self._earlier, self._latest) for each in members])
+        if results[0] is None:
+            return None
+        done = [(each, member.weight) for each, member in zip(results, members, strict=True) if each is not None]
+        return np.asarray(np.average([each for each, _ in done], axis=0, weights=[weight for _, weight in done]))
+
+    def _on_samples(self, member: Member, size: int) -> tuple[np.ndarray | None, Predicted | None]:
+        """A sample scores worse whatever its dates, so it is compared with shuffled validation at the same size."""
+        table, steps = self._table, _steps(member, size)
+        of_all_dates, compared = next(
+            shuffled_folds(table.strata, table.groups, table.originals, _PARTS, self._setup.seed)
         )
-        steps = _steps(recipe_for(members[0].fitted, size))
-        jobs = [_Job(steps, earlier, latest), _Job(steps, shuffled, latest[::2])]
-    else:
-        jobs = [_Job(_steps(recipe_for(each.fitted, len(earlier))), earlier, latest) for each in members]
-    results = _predictions(jobs, table, setup, deadline)
-    check = ForwardCheck(timeline.column)
-    if all(each is not None for each in results[: 1 + is_sampled]):
-        done = [(each, member.weight) for each, member in zip(results, members, strict=False) if each is not None]
-        done = done[:1] if is_sampled else done
-        predictions = np.average([each for each, _ in done], axis=0, weights=[weight for _, weight in done])
-        reference = (latest[::2], results[1]) if is_sampled else validated
-        scorer, decision = table.scorer(setup.scoring), model.info.decision
-        assessment = replace(scorer.assess(predictions, latest, decision), period=timeline.period(latest))
-        dependence = Dependence(table.groups, timeline.times)
-        assessment = with_intervals(assessment, scorer, predictions, latest, decision, dependence, deadline)
-        is_worse = _is_clearly_worse(table, (latest, predictions), reference)  # type: ignore[arg-type]
-        check = ForwardCheck(timeline.column, assessment, len(earlier), is_worse)
-    return replace(model, info=replace(model.info, history=replace(history, forward_check=check)))
+        compared = compared[:: 1 + len(compared) // _MOST_ROWS]
+        earlier, shuffled = (
+            rows[stratified_sample(table.strata[rows], size, self._setup.seed)]
+            for rows in (self._earlier, of_all_dates)
+        )
+        forwards, control = self._run([_Job(steps, earlier, self._latest), _Job(steps, shuffled, compared)])
+        return forwards, None if control is None else (compared, control)
+
+    def _run(self, jobs: Sequence[_Job]) -> list[np.ndarray | None]:
+        """None for a job that failed or ran out of time. Workers do the jobs, since only there can a fit be stopped."""
+        allowance = Deadline(_SHARE_BEFORE_SCORING * self._deadline.remaining)
+
+        def has_time() -> bool:
+            return allowance.remaining > 0 and not self._deadline.cut_by
+
+        if not has_time():
+            return [None] * len(jobs)
+        used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
+        jobs = [_Job(job.steps, used.searchsorted(job.train), used.searchsorted(job.test)) for job in jobs]
+        work = partial(_fit_and_predict, _rows_of(self._table, used), self._setup.seed)
+        with closing(Workers(work, self._worker_count, lambda: self._setup.memory_bytes)) as workers:
+            futures = [workers.submit(job, is_wanted=has_time) for job in jobs]
+            return [future.result().value if has_time() or future.done() else None for future in futures]
 
 
 def _split(table: Table, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
     """The earlier rows, and some of the latest ones that are no copies of them."""
     order = np.argsort(timeline.times, kind="stable")
     order = order if table.weights is None else order[table.weights[order] > 0]
-    cut = int(cuts_in_time(timeline.times[order], np.array([_SHARE_OF_EARLIER_ROWS])).max(initial=0))
+    cut = int(cuts_in_time(timeline.times[order], np.array([1 - 1 / _PARTS])).max(initial=0))
     earlier, latest = np.sort(order[:cut]), order[cut:]
     if table.originals is not None:
         latest = latest[~np.isin(table.originals[latest], table.originals[earlier])]
     return earlier, latest[:: 1 + len(latest) // _MOST_ROWS]
 
 
-def _apart_from(scored: np.ndarray, rows: np.ndarray, table: Table) -> np.ndarray:
-    """Those of the rows that share no group and no original with a scored row."""
-    for units in (np.arange(len(table)), table.groups, table.originals):
-        rows = rows if units is None else rows[~np.isin(units[rows], units[scored])]
-    return rows
-
-
-def _steps(recipe: Sequence[RecipeStep]) -> list[RecipeStep]:
-    return [replace(step, folds=1) for step in recipe]
-
-
-def _predictions(jobs: Sequence[_Job], table: Table, setup: Setup, deadline: Deadline) -> list[np.ndarray | None]:
-    """None for a job that failed or ran out of time. Workers do the jobs, since a fit can be stopped only there."""
-    used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
-    work = partial(_fit_and_predict, _rows_of(table, used), setup.seed)
-    allowance = Deadline(0.9 * deadline.remaining)  # The rest is for scoring.
-    with closing(Workers(work, 1 if setup.cluster else setup.worker_count, lambda: setup.memory_bytes)) as workers:
-        futures = [
-            workers.submit(
-                _Job(job.steps, used.searchsorted(job.train), used.searchsorted(job.test)),
-                is_wanted=lambda: allowance.remaining > 0 and not deadline.cut_by,
-            )
-            for job in jobs
-        ]
-        return [
-            future.result().value if min(allowance.remaining, deadline.remaining) > 0 or future.done() else None
-            for future in futures
-        ]
+def _steps(member: Member, rows: int) -> list[RecipeStep]:
+    return [replace(step, folds=1) for step in recipe_for(member.fitted, rows)]
 
 
 def _fit_and_predict(table: Table, seed: int, job: _Job) -> np.ndarray:
@@ -144,7 +162,7 @@ def _rows_of(table: Table, rows: np.ndarray) -> Table:
     )
 
 
-def _is_clearly_worse(table: Table, *compared: tuple[np.ndarray, np.ndarray]) -> bool:
+def _is_clearly_worse(table: Table, *compared: Predicted) -> bool:
     """Whether the first rows with their predictions have a clearly greater loss than the second."""
     means, variance, problem = [], 0.0, table.problem
     for rows, predictions in compared:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from piper_automl.ensemble.found import Found
-from piper_automl.estimator import forward_check
+from piper_automl.estimator.forward_check import SHARE_OF_THE_BUDGET, ForwardChecker
 from piper_automl.model.importance import with_importance_of_fit
 from piper_automl.model.last_values import KnownValues
 from piper_automl.model.model import Model
@@ -30,37 +30,36 @@ class Measurements:
         self._inputs, self._table, self._plan, self._deadline, self._n_jobs = inputs, table, plan, deadline, n_jobs
         self._splitting, timeline = inputs.splitting(table), inputs.timeline
         self._known = KnownValues(table.problem, inputs.truth, timeline.times, timeline.series) if timeline else None
-        unordered = inputs.unordered_timeline() if self._splitting.validation in ("shuffled", "groups") else None
-        self._unordered = unordered.take(table.positions) if unordered else None
+        is_shuffled = self._splitting.validation in ("shuffled", "groups") and not self._splitting.no_honest_score
+        unordered = inputs.unordered_timeline() if is_shuffled else None
+        checker = ForwardChecker(table, unordered.take(table.positions), plan.setup, deadline) if unordered else None
+        self._checker = checker if checker and checker.is_possible else None
+        self._share_to_check = SHARE_OF_THE_BUDGET if self._checker else 0
         self._share_to_describe = min(_SHARE_TO_DESCRIBE, _MOST_SECONDS_TO_DESCRIBE / deadline.budget)
 
     @property
     def share_of_budget(self) -> float:
-        to_check = forward_check.SHARE_OF_THE_BUDGET if self._unordered else 0
-        return _SHARE_TO_PREDICT * self._plan.holdout + self._share_to_describe + to_check
+        return _SHARE_TO_PREDICT * self._plan.holdout + self._share_to_describe + self._share_to_check
 
     def added_to(self, model: Model, found: Found) -> Model:
         """What is needed most has the first claim on the time."""
         table, deadline, validated = self._table, self._deadline, found.validated
-        fold_sizes = getattr(found, "fold_sizes", (len(validated[0]),) if validated else ())
-        history = replace(model.info.history, splitting=self._splitting, folds=len(fold_sizes))
+        history = replace(model.info.history, splitting=self._splitting, folds=len(found.fold_sizes))
         model = replace(model, info=replace(model.info, history=history))
         if validated:
             model = with_errors(model, table, *validated, deadline)
-        if len(self._inputs.held):
-            # The forward check keeps its time.
-            with deadline.setting_aside(forward_check.SHARE_OF_THE_BUDGET if self._unordered else 0):
+        if len(self._inputs.held) and not self._splitting.no_honest_score:
+            with deadline.setting_aside(self._share_to_check):
                 holdout = assess_held_rows(model, self._inputs, self._known, deadline, self._n_jobs)
             model = replace(model, info=replace(model.info, holdout=holdout))
         if validated:
             known = self._known if self._splitting.validation.startswith("forwards") else None
-            repeated = repeated_in_folds(known, table, validated[0], fold_sizes) if known else None
+            repeated = repeated_in_folds(known, table, validated[0], found.fold_sizes) if known else None
             model = with_scores(model, table, *validated, repeated, deadline)
-        if validated and self._unordered:
+        if validated and self._checker:
             with deadline.setting_aside(self._share_to_describe):
-                model = forward_check.with_forward_check(
-                    model, table, self._unordered, validated, self._plan.setup, deadline
-                )
+                history = replace(model.info.history, forward_check=self._checker.check(model, validated))
+            model = replace(model, info=replace(model.info, history=history))
         if deadline.remaining < found.size / _BYTES_READIED_PER_SECOND:
             return model
         return with_importance_of_fit(model, table, deadline, worker_count(self._n_jobs))

@@ -33,9 +33,8 @@ def check_info(info: ModelInfo) -> None:
     for decision in filter(None, (info.decision, info.scored_decision)):
         _require(decision.suits(info.problem.outputs), "its decision is of another target")
     _require(not info.intervals or info.intervals.suits(info.problem), "its intervals are of another target")
-    for assessment in filter(
-        None, (history.validation, info.holdout, history.forward_check and history.forward_check.assessment)
-    ):
+    latest = history.forward_check.assessment if history.forward_check else None
+    for assessment in filter(None, (history.validation, info.holdout, latest)):
         _require(assessment.rows > 0 and assessment.suits(info.problem), "its scores are of another target")
 
 

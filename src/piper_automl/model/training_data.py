@@ -19,7 +19,7 @@ class TrainingData:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "TrainingData":
-        return cls(**data | {"period": data["period"] and tuple(data["period"]), "series": tuple(data["series"])})
+        return replace(cls(**data), period=data["period"] and tuple(data["period"]), series=tuple(data["series"]))
 
     @classmethod
     def from_roles(cls, reasons: dict[str, str]) -> "TrainingData":

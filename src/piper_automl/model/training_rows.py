@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.errors import collected_warnings, warn
 from piper_automl.model.last_values import LastValues, find_columns, hash_series
 from piper_automl.model.model import Model
 from piper_automl.model.row_hashes import RowHashes, hash_rows
 from piper_automl.model.training_data import TrainingData
-from piper_automl.tables.frames import as_frame, has_names
+from piper_automl.tables.frames import as_frame, has_names, same_name
 from piper_automl.tables.roles import Provenance
 from piper_automl.validation.table import Table
+from piper_automl.validation.time_columns import columns_of, read_times
 from piper_automl.validation.timeline import Timeline
 
 
@@ -107,8 +108,10 @@ def _timeline(model: Model, X: Any) -> Timeline | None:
     if conventions.day_first is None:
         at_fit = next((each.spelling.is_european for each in info.encoder.columns if each.name == info.time), None)
         conventions = replace(conventions, day_first=at_fit)
-    try:
-        return Timeline.named(frame, info.time, conventions)
-    except PiperError as error:
-        warn(f"The times in {info.time!r} cannot be read, so rows of the training period may count as new: {error}")
+    name = info.time if set(columns_of(info.time, frame)) <= set(frame.columns) else same_name(info.time, frame.columns)
+    times = read_times(frame, name, conventions) if name else None
+    if times is None or np.isnan(times.values).all():
+        warn(f"The table has no times in {info.time!r}, so rows of the training period cannot be told from new ones")
         return None
+    # A row without a time counts as one of the latest.
+    return Timeline(info.time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)

@@ -56,6 +56,7 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         assessment=assessment,
         basis="given" if given else "holdout" if info.holdout else "validation",
         verdict=sentences,
+        has_score=not verdict.why_no_score(info),
         resampling=assessment and resampling_in_words(assessment),
         cautions=[*verdict.cautions(assessment, info), *_drift_in_words(model, rows), verdict.kept_rows_in_words(info)],
         decision=verdict.decision_in_words(info),

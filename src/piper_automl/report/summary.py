@@ -22,6 +22,7 @@ from piper_automl.report.verdict import (
     positive_of,
     stored_assessment,
     stored_verdict,
+    why_no_score,
 )
 
 _STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN, _CHOICES_SHOWN = 10, 3, 5, 12
@@ -67,13 +68,15 @@ def _under(title: str, lines: Iterable[str | None]) -> list[str]:
 
 
 def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
-    rows = assessment and f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:"
+    rows = f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:" if assessment else None
     return _under("Verdict", [rows, *stored_verdict(info)])
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
     best, validation, holdout = info.history.best, info.history.validation, info.holdout
     scoring, lines = info.parameters["scoring"], []
+    if why_no_score(info):
+        return []
     if not info.lineage:
         lines = _under(
             "Score",
@@ -89,14 +92,14 @@ def _score_lines(info: ModelInfo) -> list[str]:
     if holdout and scoring in holdout.scores:
         score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
         lines += _under("Held out", [score + _interval(holdout, scoring)])
-    check = None if info.lineage else info.history.forward_check
-    if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
-        score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
-        lines += _under("Latest", [score + _interval(later, scoring)])
     if (latest := holdout or validation) and scoring in latest.baseline:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
         if scoring in latest.last_known:
             lines.append(f"            {figure(latest.last_known[scoring])} from the last known value")
+    check = None if info.lineage else info.history.forward_check
+    if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
+        score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
+        lines += _under("Latest", [score + _interval(later, scoring)])
     if lines and info.scored_decision:
         lines.append(
             "            These scores are from before its rule was changed. piper evaluate gives the present ones"

@@ -32,9 +32,14 @@ def positive_of(info: ModelInfo) -> int:
     return int(str(info.parameters.get("positive_class")) != class_names(info)[0])
 
 
+def why_no_score(info: ModelInfo) -> str | None:
+    """Why no score of the fit can be taken for that of new rows, as a clause, if that is so."""
+    return info.history.splitting.no_honest_score if info.history.splitting and not info.lineage else None
+
+
 def stored_assessment(info: ModelInfo) -> Assessment | None:
     """The most honest that the model holds, without what was true only of a rule that it no longer follows."""
-    found = info.holdout or info.history.validation
+    found = None if why_no_score(info) else info.holdout or info.history.validation
     if not (info.scored_decision and isinstance(found, ClassAssessment)):
         return found
     scores = {name: score for name, score in found.scores.items() if not depends_on_the_decision(name)}
@@ -43,11 +48,10 @@ def stored_assessment(info: ModelInfo) -> Assessment | None:
 
 def stored_verdict(info: ModelInfo) -> list[str]:
     """The verdict on the model's own held-out or validation rows, with how they were chosen."""
-    assessment, history = stored_assessment(info), info.history
-    if assessment and history.splitting and (why := history.splitting.no_honest_score):
+    if why := why_no_score(info):
         sentences = [f"PIPER has no score for new rows, since {why}. Score other rows with piper evaluate"]
     else:
-        sentences = verdict(assessment, info)
+        sentences = verdict(stored_assessment(info), info)
     return [*sentences, *validation_in_words(info), *_forward_check_in_words(info)]
 
 
@@ -67,9 +71,15 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
         return []
     advice = f"To predict later dates, fit with --time {shlex.quote(check.column)}"
     if not check.assessment:
-        return [f"It could not be checked on the latest rows by {check.column!r} in the time. {advice}"]
+        return [
+            f"It could not be checked on the latest rows by {check.column!r} within the fit's time and memory",
+            advice,
+        ]
     if not check.is_clearly_worse:
-        return [f"Fitted on earlier rows alone, it does not do clearly worse on the latest by {check.column!r}"]
+        return [
+            f"Fitted on {check.trained_on:,} earlier rows, it does not do clearly worse on the latest by "
+            f"{check.column!r}"
+        ]
     scores, scoring = check.assessment.scores, info.parameters["scoring"]
     found = [f"is right for {scores['accuracy']:.1%}"] if "accuracy" in scores and not info.scored_decision else []
     found += [f"is off by {figure(-scores[MAE])} on average"] if MAE in scores else []
