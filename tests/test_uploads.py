@@ -88,8 +88,9 @@ def test_the_whole_model_is_uploaded_only_on_request(logged, folder):
 
 
 def test_with_no_time_to_condense_a_member_is_left_out_and_that_is_measured(logged):
-    copy = copy_for_upload(model_of(logged), Deadline(0))
-    assert "KernelRidge" not in {node.step.operator for node in copy.pipeline.nodes} and not copy.info.row_keepers
+    whole = model_of(logged)
+    copy = copy_for_upload(whole, Deadline(0))
+    assert len(copy.info.history.members) < len(whole.info.history.members) and not copy.info.row_keepers
     assert "The loss went from" in copy.info.lineage.sentences[-1]
 
 
@@ -117,4 +118,5 @@ def test_a_model_without_rows_predicts_the_same_and_loses_hashes_and_quoted_cell
     assert run.metrics["validation_score"] == model.best_score_
     with zipfile.ZipFile(path) as archive:
         texts = archive.read("model.json"), (path.parents[2] / "leaderboard.csv").read_bytes()
-    assert all(b"ValueError" in text and b"cannot take the row" not in text for text in texts)
+    for text in texts:
+        assert b"ValueError" in text and b"cannot take the row" not in text

@@ -39,11 +39,19 @@ def test_a_refit_measures_its_own_intervals(model, rows, noise):
 def test_a_refit_with_groups_has_the_intervals_of_new_groups(model):
     X, y = shops(1500, 2)
     new_X, new_y = shops(3000, 3)
-    refitted = model.refit(X, y, groups=X["shop"])
-    assert coverage(refitted, new_X.assign(shop="a new shop"), new_y) > 0.8
+    assert coverage(model.refit(X, y, groups=X["shop"]), new_X.assign(shop="a new shop"), new_y) > 0.8
 
 
-@pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
+def test_a_refit_that_lacks_the_groups_of_the_fit_has_no_intervals():
+    X, y = shops(200, 2)
+    grouped = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(X[["size"]], y, groups=X["shop"])
+    assert grouped.refit(X, y).predict_interval(X[:3]).shape == (3, 2)
+    with pytest.warns(PiperWarning, match="give refit the groups"):
+        refitted = grouped.refit(X[["size"]], y)
+    with pytest.raises(PiperError, match="no record of its errors"):
+        refitted.predict_interval(X[:3])
+
+
 def test_a_change_that_no_rows_measured_has_no_cost_and_no_intervals(model):
     small = model.compact(for_onnx=True)
     assert small.compaction_ is None and "%" not in " ".join(info_of(small).lineage.sentences)
@@ -77,7 +85,10 @@ def test_a_compact_model_that_is_worse_than_a_constant_is_not_saved(tmp_path):
     def reviews(seed):
         random = np.random.default_rng(seed)
         is_good = random.random(150) < 0.2
-        texts = [f"{'superb' if each else ''} " + " ".join(f"word{n}" for n in random.integers(40, size=6)) for each in is_good]
+        texts = [
+            f"{'superb' if each else ''} " + " ".join(f"word{n}" for n in random.integers(40, size=6))
+            for each in is_good
+        ]
         return pd.DataFrame({"review": texts, "noise": random.normal(size=150), "stars": 4.0 * is_good + 0.5})
 
     table, new = reviews(0), reviews(1)

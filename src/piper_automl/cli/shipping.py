@@ -7,6 +7,7 @@ import click
 
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
+from piper_automl.cli.scoring import weights_column
 from piper_automl.files import write_bytes, write_text
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def refit(
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
     source, y = reading.to_score(data, target, fitted.info)
-    weights, groups = weights or fitted.info.training.weights, groups or fitted.info.training.groups
+    at_fit = fitted.info.training
+    weights, groups = weights_column(source, weights, at_fit.weights), groups or at_fit.groups
     by_row = weights_in(source, weights), groups_in(source, groups)
     roles = {source.column(name): role for role, name in {"groups": groups, "weights": weights}.items() if name}
     provenance = Provenance(source.conventions, reasons=roles)
@@ -84,8 +86,9 @@ def compact(
     fitted, X, y, by_row = read_model(model, trust), None, None, None
     if data:
         source, y = reading.to_score_if_labelled(data, target, fitted.info)
-        at_fit = fitted.info.training.weights if fitted.info.training.weights in source.frame else None
-        by_row = None if y is None else weights_in(source, weights or at_fit)
+        by_row = (
+            None if y is None else weights_in(source, weights_column(source, weights, fitted.info.training.weights))
+        )
         fitted, X = fitted.told(source.conventions), source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 

@@ -37,4 +37,5 @@ def _with_trials_of(history: History, whole: Pipeline, members: Sequence[tuple[P
         for number, pipeline in enumerate(pipelines, start=1 + max(trial.number for trial in searched))
     ]
     weights = tuple((trial.number, weight) for trial, (_, weight) in zip(added, members, strict=False))
-    return replace(history, trials=(*searched, *added), best_trial=added[-1].number, members=weights, validation=None)
+    history = replace(history, trials=(*searched, *added), best_trial=added[-1].number, members=weights)
+    return replace(history, validation=None, forward_check=None)

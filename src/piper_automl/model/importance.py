@@ -57,10 +57,6 @@ def measure_importance(model: Model, X: Any, threads: int) -> dict[str, float]:
     return _measured(model, _Rows(synthetic_codes(model.info.encoder, model.summary)), Deadline(None), threads)[0]
 
 
-def importance_on(model: Model, rows: Batch, threads: int) -> dict[str, float]:
-    return _measured(model, _Rows(rows.codes, rows.cells), Deadline(None), threads)[0]
-
-
 def with_importance_on(model: Model, X: Any, threads: int) -> Model:
     with collected_warnings(passes_on=False):  # A sample may well lack a column's values.
         some = _sample_of(X, _rows_to_search(model, _SECONDS_TO_SEARCH))

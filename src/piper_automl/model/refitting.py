@@ -20,6 +20,7 @@ from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.doubts import warn_of_doubts
 from piper_automl.problems.regression import Regression
 from piper_automl.runtime.deadline import Deadline
+from piper_automl.tables.frames import as_frame
 from piper_automl.tables.roles import Provenance
 from piper_automl.tables.summaries import summarize
 from piper_automl.validation.folds import plan_folds
@@ -47,6 +48,8 @@ def refitted(
         raise PiperError("Refitting requires y to be passed, but the target y is None")
     with collected_warnings() as heard:
         X = with_known_names(X, info.encoder.columns, positions_in(info))
+        if groups is None and info.training.groups in getattr(X, "columns", ()):
+            groups = as_frame(X)[info.training.groups]
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
         table = table_for(inputs, info.encoder, info.time)
         _check_rows(table, model)
@@ -87,12 +90,17 @@ def refitted(
 
 def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
     """From a cross-validation on the new rows, which keeps groups whole and goes forwards in time."""
+    if table.groups is None and (splitting := model.info.history.splitting) and splitting.groups:
+        warn(
+            "The refitted model has no intervals, since its fit had groups. To measure them, give refit the groups too"
+        )
+        return model
     rows, predictions = list[np.ndarray](), []
     # Rows of one group or period err alike, so many of them do not stand for the others.
-    are_independent = table.groups is None and table.timeline is None
+    are_independent = table.groups is None and not table.is_in_time
     try:
         with collected_warnings(passes_on=False):
-            plans = plan_folds(table, _PERIODS if table.timeline else _FOLDS, model.info.history.seed)
+            plans = plan_folds(table, _PERIODS if table.is_in_time else _FOLDS, model.info.history.seed)
             for train, held in ((plan.rows[a], plan.rows[b]) for plan in plans for a, b in plan.final):
                 features = table.encoder.features(table.codes[held], table.frame.iloc[held])
                 predictions.append(fitted_on(train).pipeline.predict(features, threads))
@@ -122,4 +130,4 @@ def _check_rows(table: Table, model: Model) -> None:
     if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
         warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
     scorer = table.scorer(model.own_scorer or model.info.parameters["scoring"])
-    warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users)
+    warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)

@@ -129,9 +129,7 @@ class TrackedFit:
 
 
 @contextmanager
-def tracked_fit(
-    experiment: str, settings: dict[str, Any], deadline: Deadline, copies: bool = False
-) -> Iterator[TrackedFit]:
+def tracked_fit(experiment: str, settings: dict[str, Any], deadline: Deadline, copies: bool) -> Iterator[TrackedFit]:
     """Opens the run before the work, so that a wrong store fails at once. The work goes ahead of a slow one.
 
     The time for logging is taken off the deadline, and is longer if it `copies` the model.
