@@ -82,16 +82,16 @@ def test_condensing_measures_its_cost_and_widens_the_intervals():
 
 
 def test_a_compact_model_that_is_worse_than_a_constant_is_not_saved(tmp_path):
-    def reviews(seed):
+    def reviews(seed, share):
         random = np.random.default_rng(seed)
-        is_good = random.random(150) < 0.2
+        is_good = random.random(150) < share
         texts = [
             f"{'superb' if each else ''} " + " ".join(f"word{n}" for n in random.integers(40, size=6))
             for each in is_good
         ]
         return pd.DataFrame({"review": texts, "noise": random.normal(size=150), "stars": 4.0 * is_good + 0.5})
 
-    table, new = reviews(0), reviews(1)
+    table, new = reviews(0, 0.2), reviews(1, 0.4)
     full = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(table[["review", "noise"]], table["stars"])
     full.save(path := tmp_path / "full.piper")
     new.to_csv(data := tmp_path / "new.csv", index=False)

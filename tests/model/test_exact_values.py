@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from support import DATA, model_of, quick
 
 from piper_automl import PiperRegressor, load
-from piper_automl.engine.fitting import Settled
+from piper_automl.engine.fitting import Settled, uncalibrated
 from piper_automl.engine.recipe import RecipeStep, fit_recipe
 from piper_automl.operators.catalogues import CATALOGUES, LAST_STEPS, built_in
 from piper_automl.operators.scalers.robust import QuantileScaler
@@ -56,6 +56,7 @@ def numbers_in_graph(path):
 def held(values, numbers):
     """Those of the values that are among the numbers, in double or in single precision."""
     numbers = np.concatenate(list(numbers))
+    numbers = numbers[np.isfinite(numbers)]
     is_near = np.isclose(np.asarray(values)[:, None], np.unique(numbers), rtol=1e-12, atol=0).any(axis=1)
     return np.asarray(values)[is_near | np.isin(np.float32(values), numbers[numbers % 1 != 0])].tolist()
 
@@ -109,6 +110,17 @@ def test_no_number_in_the_files_is_a_cell_or_a_target(plain, catalogue, names, t
     assert held(secrets, numbers_in_graph(tmp_path / "full.onnx")) == []
     assert np.abs(small.predict(X) - full.predict(X)).max() < 0.03 * Y.std() or "Trees" in names[0]
     assert np.abs(small.predict(X) - full.predict(X)).mean() < 0.01 * Y.std()
+
+
+@pytest.mark.parametrize("operator", ["GaussianNB", "Discriminant"])
+def test_the_mean_of_a_class_of_one_row_is_not_that_row(operator):
+    labels = np.where(X.index == 7, "alone", np.where(X["debt"] > 3e7, "high", "low"))
+    model = model_of(quick(operators=operator, n_jobs=1).fit(X, labels).compact())
+    for learner in (uncalibrated(each).estimator for each in model.pipeline.fitted[model.pipeline.nodes[-1].key]):
+        if operator == "GaussianNB":
+            assert not np.isclose(learner.theta_, X.loc[7], rtol=1e-4).any()
+        else:
+            assert not np.isclose(learner.means_, learner.scaler_.transform(X.loc[7].to_numpy()), rtol=1e-4).any()
 
 
 def test_a_model_of_an_earlier_release_loses_its_extremes_when_compacted(tmp_path):

@@ -7,7 +7,6 @@ import click
 
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
-from piper_automl.cli.scoring import weights_column
 from piper_automl.files import write_bytes, write_text
 
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ def refit(
     reading: Reading,
 ) -> None:
     """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
+    from piper_automl.cli.scoring import weights_column
     from piper_automl.estimator.shipping import refit_model
     from piper_automl.model.file import read_model
     from piper_automl.tables.roles import Provenance, groups_in, weights_in
@@ -78,6 +78,7 @@ def compact(
     DATA with the target measures the cost and the intervals, on the rows that are new to MODEL, and nothing is trained
     on it. Without the target it shows what rows are like.
     """
+    from piper_automl.cli.scoring import weights_column
     from piper_automl.compaction.compacting import compacted
     from piper_automl.model.file import read_model
     from piper_automl.tables.roles import weights_in
