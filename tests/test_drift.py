@@ -1,6 +1,7 @@
 """Columns that no longer look like the training rows."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -80,3 +81,51 @@ def test_no_rows_and_no_summary_are_clear_errors(models):
         models[80].drift(clients(5, 1)[:0])
     with pytest.raises(PiperError, match="too old"):
         load(DATA / "model-v1.piper").drift(clients(5, 1))
+
+
+def sales(rows, seed, shops=range(300), first_day=0, name="shop{}"):
+    random = np.random.default_rng(seed)
+    days = first_day + np.sort(random.integers(365, size=rows))
+    dates, popularity = pd.Timestamp("2021") + pd.to_timedelta(days, "D"), 1 / (50 + np.arange(len(shops)))
+    X = pd.DataFrame({"date": dates, "paid": dates + pd.to_timedelta(random.integers(30, size=rows), "D")})
+    return X.assign(
+        year=dates.year,
+        month=dates.month,
+        shop=[name.format(each) for each in random.choice(shops, rows, p=popularity / popularity.sum())],
+        heat=random.normal(size=rows),
+        spent=random.lognormal(3, 2, rows),
+    )
+
+
+@pytest.fixture(scope="module")
+def sales_models():
+    tables = {name: sales(3000, 0, first_day=-365, name=name) for name in ("shop{}", "the corner shop {}")}
+    tables = {name: X.assign(year=X["year"] - X.index % 2) for name, X in tables.items()}
+    return {name: quick(operators="GaussianNB", cv=2, n_jobs=1).fit(X, X["heat"] > 0) for name, X in tables.items()}
+
+
+@settings(max_examples=20)
+@given(st.sampled_from([1, 10, 100, 2000]), st.integers(1, 10_000), st.sampled_from([0, 365, 1095]))
+def test_later_rows_of_the_same_kind_are_quiet(sales_models, rows, seed, first_day):
+    assert not drifted(sales_models["shop{}"], sales(rows, seed, first_day=first_day))
+
+
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_a_far_value_in_a_few_rows_comes_before_the_calendar(sales_models, rows):
+    X = sales(rows, 1).assign(month=1)
+    table = sales_models["shop{}"].drift(X.assign(heat=X["heat"].mask(X.index % 25 == 0, -9999)))
+    assert list(table.index[table["drifted"]]) == ["heat", "month"]
+    assert table["detail"]["heat"] == "4% of the rows are outside the training range, as far out as -9999"
+    assert "expected as time passes" in table["detail"]["date"]
+
+
+@pytest.mark.parametrize("name", ["shop{}", "the corner shop {}"])
+def test_new_shops_are_noticed_though_the_commonest_stay(sales_models, name, tmp_path):
+    model, X = sales_models[name], sales(1500, 1, [*range(100), *range(1000, 1200)], name=name)
+    assert drifted(model, X) == {"shop"} and not drifted(model, sales(1500, 1, name=name.upper()))
+    said = re.match(r"About (\d+)% of the rows have a new category", model.drift(X)["detail"]["shop"])
+    assert int(said[1]) / 100 == pytest.approx(X["shop"].str.contains(r"\d{4}").mean(), abs=0.08)
+    model.compact().save(path := tmp_path / "model.piper")
+    X.to_csv(data := tmp_path / "new.csv", index=False)
+    assert piper("drift", path, data).stdout.splitlines()[1].split()[:2] == ["shop", "yes"]
+    assert "no longer look like the training rows: 'shop'." in piper("predict", path, data).stderr

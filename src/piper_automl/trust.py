@@ -13,6 +13,7 @@ _KNOWN_TYPES = frozenset(
         "collections.defaultdict",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
+        "sklearn._loss._loss.CyHalfBinomialLoss",  # Under scikit-learn 1.8, skops knows it by another name.
         "sklearn.tree._tree.Tree",
     }
 )

@@ -2,12 +2,14 @@
 
 import ast
 import inspect
+import pickle
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 PACKAGE = __name__.partition(".")[0]
 # What such a method learns stands in the script as constants.
@@ -84,13 +86,16 @@ class Bundle:
         return name
 
 
+def home_of(thing: Any) -> str:
+    """The module that defines it. Before NumPy 2.2, a ufunc does not say so itself."""
+    return pickle.whichmodule(thing, thing.__name__)
+
+
 def _public_home(thing: type) -> str:
     """The shortest path from which a foreign class is imported: sklearn.tree, and not sklearn.tree._tree."""
-    parts = thing.__module__.split(".")
+    parts = home_of(thing).split(".")
     homes = (".".join(parts[:length]) for length in range(1, len(parts) + 1) if parts[0] != PACKAGE)
-    return next(
-        (home for home in homes if getattr(import_module(home), thing.__name__, None) is thing), thing.__module__
-    )
+    return next((home for home in homes if getattr(import_module(home), thing.__name__, None) is thing), home_of(thing))
 
 
 @cache

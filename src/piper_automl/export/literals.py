@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.export.bundle import Bundle
+from piper_automl.export.bundle import Bundle, home_of
 
 _WIDTH, _INDENT, _SHORT = 120, 4, 20
 
@@ -57,8 +57,8 @@ def _expression(value: Any, bundle: Bundle) -> str | _Group:
             return _Group("np.array([", each_of(value.tolist()), "], object)" if value.dtype == object else "])")
         case _ if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, np.ufunc):
             if (
-                value.__module__ == "__main__"
-                or value.__qualname__ != value.__name__
+                home_of(value) == "__main__"
+                or getattr(value, "__qualname__", value.__name__) != value.__name__
                 or not value.__name__.isidentifier()
             ):
                 raise ValueError(f"{value.__name__} is not defined at the top of a module that a script can import")

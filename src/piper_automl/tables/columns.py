@@ -57,8 +57,8 @@ class Column:
     value: hashes of words among numbers or dates, and rare levels that look like frequent ones.
 
     `range` bounds the values of a number, a date or a vector. `is_time` marks the column by which the fit validated
-    forwards, and `holds_years` a number that is a year. `seen_categories` lets drift watch more than the `levels`.
-    `notation` says how a number was written at fit.
+    forwards, and other numbers that count time. `holds_years` marks a number that is a year. `seen_categories` lets
+    drift watch more than the `levels`, and `notation` says how a number was written at fit.
     """
 
     name: str

@@ -1,5 +1,6 @@
 """Turning a table into the features that pipelines read."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -16,12 +17,15 @@ from piper_automl.tables.dense import DenseView
 from piper_automl.tables.features import Block, Features, View
 from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, first_cell, plain_texts
 from piper_automl.tables.frames import as_frame, require_distinct_names, same_name
-from piper_automl.tables.kinds import decide_column
+from piper_automl.tables.kinds import decide_column, is_named_as_time, words_of_name
 from piper_automl.tables.seen_categories import SeenCategories
 from piper_automl.tables.value_range import ValueRange
 from piper_automl.tables.values import Reader
 
 _ROWS_TO_TELL_A_LOST_COLUMN = 20
+_UNIT_OF_TIME = re.compile(r"\b(time|timestamp|date|period|(second|minute|hour|day|week|month|year)s?)\b")
+# The hour of the day, the week of the year and their like stay below this, and then begin again.
+_HIGHEST_IN_A_CYCLE = 64
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,9 @@ class Encoder:
             if name == time or not has_features:
                 decisions[name] = Column(name, "number", is_time=True).fitted_to(frame[name], reader)
         kept = (each.with_notation(frame[name]) for name, each in decisions.items() if isinstance(each, Column))
-        columns = tuple(replace(column, is_time=True) if column.name == time else column for column in kept)
+        columns = tuple(
+            replace(each, is_time=True) if each.name == time or _counts_time(each, frame) else each for each in kept
+        )
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
             reasons = ", ".join(sorted(set(left_out.values())))
@@ -230,6 +236,17 @@ class Encoder:
                 raise PiperError(f"The table lacks columns that the model was fitted on: {quoted(missing)}")
             place_of |= {name: place_of[other] for name, other in found.items()}
         return np.array([place_of[name] for name in wanted])
+
+
+def _counts_time(column: Column, frame: pd.DataFrame) -> bool:
+    """Whether a number such as `day` or `weeks_since_launch` keeps rising, though nobody named it as the time."""
+    if column.kind != "number" or not column.range:
+        return False
+    is_named_so = is_named_as_time(column.name)
+    if is_named_so and column.range.high > _HIGHEST_IN_A_CYCLE:
+        return True
+    has_unit = is_named_so or _UNIT_OF_TIME.search(words_of_name(column.name))
+    return bool(has_unit and frame[column.name].is_monotonic_increasing)
 
 
 def _column_from(data: dict[str, Any]) -> Column:

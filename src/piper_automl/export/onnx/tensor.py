@@ -98,6 +98,8 @@ class Tensor(NDArrayOperatorsMixin):
         name, (first, *others) = ufunc.__name__, map(self.alike, given)
         if name in _COMPOSED:
             result = _COMPOSED[name](first, *others)
+        elif name == "matmul" and others[0].ndim == 1:  # ONNX Runtime 1.21 fails on no rows times a vector.
+            result = (first @ others[0][:, None])[(slice(None),) * (first.ndim - 1) + (0,)]
         elif kind := (_COMPARISONS | _LOGIC).get(name):
             result = first.through(kind, *others, dtype=bool)
         else:
