@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all lint repro relabel mlflow piper-paper blds-poster optimizers set-aside replay reliability reading panel published
+.PHONY: setup demo test test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -28,6 +28,16 @@ test: setup
 
 test-all: setup
 	$(RUN) pytest $(IN_PARALLEL)
+
+# The oldest versions that pyproject.toml allows, in an environment of their own. TESTS=tests runs all the quick tests.
+LOWEST := .tools/lowest
+INSTALL_IN_LOWEST := $(UV) pip install --quiet --no-compile-bytecode --python $(LOWEST)
+TESTS ?= tests/tables/test_[cf]*.py tests/model/test_file.py tests/model/test_onnx*.py tests/test_far_values.py
+test-lowest: $(UV)
+	$(UV) venv --quiet --clear --python .tools/bin/python $(LOWEST)
+	$(INSTALL_IN_LOWEST) --resolution lowest-direct --all-extras --requirements pyproject.toml
+	$(INSTALL_IN_LOWEST) --editable . --group dev
+	$(LOWEST)/bin/pytest -q -p no:cacheprovider --disable-warnings -m "not slow" $(TESTS)
 
 lint: setup
 	$(RUN) ruff check

@@ -170,8 +170,8 @@ def test_show_and_the_report_say_which_made_features_the_model_uses(stores, tmp_
 def test_the_signal_in_a_sparse_matrixs_rare_columns_is_found_saved_and_exported(tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     monkeypatch.setattr("piper_automl.tables.sparse._MOST_COLUMNS", 60)
-    rare = sparse.random_array((6000, 2000), density=0.003, rng=random, format="csr")
-    full = sparse.random_array((6000, 60), density=0.05, rng=random, format="csr")
+    rare = sparse.random_array((6000, 2000), density=0.003, random_state=random, format="csr")
+    full = sparse.random_array((6000, 60), density=0.05, random_state=random, format="csr")
     X, y = sparse.hstack([full, rare], format="csr"), rare @ random.normal(size=2000)
     model = PiperRegressor(None, max_trials=2, cv=2, random_state=0).fit(X[:5500], y[:5500])
     model.save(tmp_path / "model.piper")

@@ -244,7 +244,10 @@ def test_polars_gives_what_pandas_gives():
 
 def test_a_vast_sparse_matrix_is_never_made_dense():
     random = np.random.default_rng(0)
-    y, noise = random.integers(2, size=20_000), sparse.random_array((20_000, 200_000), density=2e-6, rng=random)
+    y, noise = (
+        random.integers(2, size=20_000),
+        sparse.random_array((20_000, 200_000), density=2e-6, random_state=random),
+    )
     X = sparse.hstack([noise, y[:, None] + 0.3 * random.normal(size=(20_000, 1))], format="csc")
     with pytest.warns(PiperWarning, match="fullest columns are used. The operator Entries"):
         model = quick(operators="GaussianNB", cv=2, structure="N>e").fit(X, y)
