@@ -16,7 +16,7 @@ from piper_automl.validation.oversampling import appended_rows
 
 _FEWEST_ROWS, _MOST_CLASSES = 20, 50
 # The first look is at the rows nearest to the centres of a few neighbourhoods in each class.
-_NEIGHBOURHOODS, _ROWS_IN_A_NEIGHBOURHOOD, _ROWS_TO_LOOK_AT = 16, 512, 6
+_NEIGHBOURHOODS, _ROWS_IN_A_NEIGHBOURHOOD, _ROWS_TO_LOOK_AT = 16, 512, 96
 # One parent is among a row's nearest neighbours, and the other may be anywhere in the neighbourhood. Among many rows,
 # a smaller search takes out most, and a thorough one then has few to look at.
 _NEIGHBOURS, _NEIGHBOURS_AMONG_MANY, _MANY_ROWS = 6, 2, 4000
@@ -31,9 +31,10 @@ _MOST_BY_CHANCE = 0.5
 _MOST_BY_CHANCE_IF_ROUNDED, _LEAST_SHARE_IF_ROUNDED, _MOST_UNTOUCHED_IF_ROUNDED = 30, 0.5, 0.05
 # The least share of a class, and the least multiple of the untouched class's share. Either pair is enough.
 _SIGNS_OF_OVERSAMPLING, _FEWEST_FOUND = ((0.1, 20), (0.3, 3)), 8
-# Where more real rows than this lie between others within the rounding error, the made-up ones cannot be told apart.
-_MOST_MISTAKEN = 0.25
-_MOST_ROUNDS, _SHARE_WORTH_ANOTHER_ROUND = 40, 0.005
+# The made-up rows cannot be singled out if more real rows than this lie between others too, or if rounding has left
+# less than this share of them sure.
+_MOST_MISTAKEN, _LEAST_SURE = 0.05, 0.8
+_SHARE_WORTH_ANOTHER_ROUND = 0.005
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def find_interpolated(
         return None
     if has_classes and (appended := appended_rows(strata)).any():
         return Interpolated(appended)
-    if between[untouched] > _MOST_MISTAKEN * seen[untouched]:
+    is_blurred = proven[is_oversampled].sum() < _LEAST_SURE * between[is_oversampled].sum()
+    if is_blurred or between[untouched] > _MOST_MISTAKEN * seen[untouched]:
         return Interpolated(None)
     others = np.setdiff1d(np.flatnonzero(sizes), [largest[untouched]])
     pools = [np.flatnonzero(strata == stratum) for stratum in others] if has_classes else [np.arange(len(strata))]
@@ -85,9 +87,11 @@ def _look_at(measured: Measurements, is_own: np.ndarray, has_classes: bool, rand
     points = measured.points[is_own] if has_classes else measured.points
     own = np.arange(len(points)) if has_classes else np.flatnonzero(is_own)
     chances = {}
-    for rows in around(points, random.choice(own, _NEIGHBOURHOODS, replace=False), _ROWS_IN_A_NEIGHBOURHOOD):
-        found = _chance_of_lying_between(points[rows], measured, _NEIGHBOURS, _ROWS_TO_LOOK_AT)
-        chances |= dict(zip(rows[:_ROWS_TO_LOOK_AT].tolist(), found, strict=True))
+    neighbourhoods = around(points, random.choice(own, _NEIGHBOURHOODS, replace=False), _ROWS_IN_A_NEIGHBOURHOOD)
+    first = _ROWS_TO_LOOK_AT // len(neighbourhoods)
+    for rows in neighbourhoods:
+        found = _chance_of_lying_between(points[rows], measured, _NEIGHBOURS, first)
+        chances |= dict(zip(rows[:first].tolist(), found, strict=True))
     values = np.array(list(chances.values()))
     return [
         len(values),
@@ -98,23 +102,26 @@ def _look_at(measured: Measurements, is_own: np.ndarray, has_classes: bool, rand
 def _real_rows(
     measured: Measurements, rows: np.ndarray, random: np.random.Generator, deadline: Deadline
 ) -> np.ndarray | None:
-    """Each round takes out rows that lie between others, which brings the parents of the rest within their reach."""
-    is_quick = True
-    for _ in range(_MOST_ROUNDS):
-        points, is_real = measured.points[rows], np.ones(len(rows), bool)
-        is_quick = is_quick and len(rows) > _MANY_ROWS
-        size = _ROWS_IN_A_QUICK_SEARCH if is_quick else _ROWS_IN_A_THOROUGH_SEARCH
-        for near in covering(points, size, random):
-            if deadline.remaining < 0:
-                return None
-            count = _NEIGHBOURS_AMONG_MANY if is_quick else _NEIGHBOURS
-            is_real[near] = np.isinf(_chance_of_lying_between(points[near], measured, count))
-        rows = rows[is_real]
-        if 1 - is_real.mean() <= _SHARE_WORTH_ANOTHER_ROUND:
-            if not is_quick:
-                return rows
-            is_quick = False
-    return None
+    """Each round takes out rows that lie between others, which brings the parents of the rest within their reach.
+
+    The sure ones go first, since among many rows a real one may lie between two others by chance.
+    """
+    quick = _ROWS_IN_A_QUICK_SEARCH, _NEIGHBOURS_AMONG_MANY
+    thorough = _ROWS_IN_A_THOROUGH_SEARCH, _NEIGHBOURS
+    for size, count, most_by_chance, fewest_rows in (
+        (*quick, _MOST_BY_CHANCE, _MANY_ROWS),
+        (*thorough, _MOST_BY_CHANCE, 0),
+        (*thorough, np.inf, 0),
+    ):
+        before = np.inf
+        while fewest_rows < len(rows) < (1 - _SHARE_WORTH_ANOTHER_ROUND) * before:
+            points, is_real = measured.points[rows], np.ones(len(rows), bool)
+            for near in covering(points, size, random):
+                if deadline.remaining < 0:
+                    return None
+                is_real[near] = _chance_of_lying_between(points[near], measured, count) >= most_by_chance
+            before, rows = len(rows), rows[is_real]
+    return rows
 
 
 def _chance_of_lying_between(

@@ -13,6 +13,7 @@ _ROWS_AT_A_GLANCE = 2000
 _FEWEST_VALUES = 10
 # More columns tell rows apart no better, and a table of millions of rows has to make do with fewer.
 _MOST_COLUMNS, _FEWEST_COLUMNS, _MOST_CELLS = 32, 6, 8_000_000
+_MOST_DISTANCES, _FEWEST_CENTRES = 2_000_000, 2
 _MOST_DECIMALS = 6
 # The error of a number that was stored in 32 bits or written with seven digits, and that of one that never was.
 _SHORT_ERROR, _FULL_ERROR, _SHORT_DIGITS = 1e-6, 1e-10, 9
@@ -49,7 +50,11 @@ class Measurements:
 
 
 def around(points: np.ndarray, centres: np.ndarray, size: int) -> list[np.ndarray]:
-    """For each of some rows, the positions of the `size` rows that are nearest to it, the nearest first."""
+    """For each of some rows, the positions of the `size` rows that are nearest to it, the nearest first.
+
+    Each takes a pass over the table, so in a large one only the first few `centres` are used.
+    """
+    centres = centres[: max(_MOST_DISTANCES // len(points), _FEWEST_CENTRES)]
     distances = np.einsum("ij,ij->i", points, points) - 2 * points[centres] @ points.T
     nearest = np.argpartition(distances, min(size, len(points)) - 1, axis=1)[:, :size]
     return [rows[np.argsort(own[rows])] for rows, own in zip(nearest, distances, strict=True)]

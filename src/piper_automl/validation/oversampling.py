@@ -14,7 +14,7 @@ _FEWEST_MISSED_ROWS = 20
 _LEAST_SHARE_REPEATED = 0.9
 # Oversampling brings a class near the largest one. Each row has to be there about twice for it to show.
 _LEAST_SHARE_OF_THE_LARGEST, _LEAST_FACTOR, _LEAST_EXCESS = 0.25, 1.7, 1.25
-_MARGIN_ON_SINGLE_ROWS = 0.1
+_MARGIN_ON_SINGLE_ROWS, _LEAST_SHARE_IN_SHARED_CELLS = 0.1, 0.2
 _MOST_CLASSES = 50
 
 
@@ -84,6 +84,10 @@ def _factors(cells: np.ndarray, columns: list[np.ndarray], classes: np.ndarray) 
 
     for label in large:
         if twins[label] + 1 < _LEAST_FACTOR or len(counts[label]) < _FEWEST_CELLS or label == untouched:
+            continue
+        # Where a rule decides the class, its rows fill cells from which the other class is absent.
+        shared = np.isin(cells[classes == untouched], cells[classes == label]).sum() / len(counts[label])
+        if twins[untouched] >= 1 and shared < _LEAST_SHARE_IN_SHARED_CELLS * twins[untouched]:
             continue
         concentration = np.exp(np.clip(log_chance_of_agreeing(label) - log_chance_of_agreeing(untouched), 0, 50))
         by_nature = twins[untouched] * sizes[label] / sizes[untouched] * concentration
