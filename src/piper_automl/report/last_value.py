@@ -19,13 +19,13 @@ def shortcoming(assessment: Assessment, info: ModelInfo) -> list[str]:
     if not (name := by_known or by_trained):
         return []
     sentence = f"By {name}, the model is worse than repeating the last known value{_of_each_series(info)}"
-    if assessment.last_trained and not by_trained:
+    if assessment.last_trained and not by_trained and not _better_by(assessment.baseline, assessment, info):
         return [sentence, "It can help only to predict further ahead than the next step"]
     return [sentence]
 
 
 def in_words(assessment: Assessment, info: ModelInfo) -> list[str]:
-    known, trained = _result(assessment.last_known), _result(assessment.last_trained)
+    known, trained = result_in_words(assessment.last_known), result_in_words(assessment.last_trained)
     sentences = [f"Repeating the last known value{_of_each_series(info)} {known}"] if known else []
     if trained and trained != known:
         sentences.append(f"Repeating the last value from the training period {trained}")
@@ -38,7 +38,7 @@ def _better_by(baseline: dict[str, float], assessment: Assessment, info: ModelIn
     return next((name for name in shared if baseline[name] > assessment.scores[name]), None)
 
 
-def _result(scores: dict[str, float]) -> str | None:
+def result_in_words(scores: dict[str, float]) -> str | None:
     if {MAE, RMSE} <= scores.keys():
         return f"is off by {figure(-scores[MAE])} on average, and by {figure(-scores[RMSE])} in the root mean square"
     return f"is right for {scores['accuracy']:.1%} of the rows" if "accuracy" in scores else None

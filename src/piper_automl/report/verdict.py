@@ -81,13 +81,14 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
             f"{check.column!r}"
         ]
     scores, scoring = check.assessment.scores, info.parameters["scoring"]
-    found = [f"is right for {scores['accuracy']:.1%}"] if "accuracy" in scores and not info.scored_decision else []
-    found += [f"is off by {figure(-scores[MAE])} on average"] if MAE in scores else []
-    if scoring in scores and scoring not in ("accuracy", MAE):
+    if info.scored_decision:
+        scores = {name: score for name, score in scores.items() if not depends_on_the_decision(name)}
+    found = [result] if (result := last_value.result_in_words(scores)) else []
+    if scoring in scores and scoring not in ("accuracy", MAE, RMSE):
         found.append(f"scores {figure(scores[scoring])} by {scoring}")
     return [
         f"It does clearly worse on the latest rows by {check.column!r}, {check.assessment.period}",
-        f"Fitted on {check.trained_on:,} earlier rows, it {' and '.join(found) or 'has a greater loss'} there",
+        f"There, a fit on {check.trained_on:,} earlier rows {', and '.join(found) or 'has a greater loss'}",
         advice,
     ]
 
