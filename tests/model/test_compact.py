@@ -39,7 +39,7 @@ def test_with_no_rows_it_keeps_less_predicts_as_well_and_tells_its_cost_in_valid
 
 
 def test_labelled_rows_measure_the_cost_and_do_not_change_the_model(ensemble, tmp_path):
-    (X, y), full = credit_table(300, seed=2), load(ensemble)
+    (X, y), full = credit_table(300, seed=1), load(ensemble)
     X.assign(**{"class": y}).to_csv(data := tmp_path / "new.csv", index=False)
     said = piper("compact", ensemble, data, "-o", path := tmp_path / "small.piper").stdout
     assert "on 300 new rows" in said

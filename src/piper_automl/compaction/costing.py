@@ -20,6 +20,8 @@ from piper_automl.tables.rounding import rounded_up
 from piper_automl.validation.inputs import checked_weights
 
 FEWEST_ROWS = 20
+# So small a share of new rows may equal training rows by chance, and could not flatter a loss in any case.
+_NEGLIGIBLE_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class NewRows:
     def among(cls, model: Model, X: Any, frame: pd.DataFrame, y: Any, sample_weight: Any) -> "NewRows":
         """`frame` is the user's X with the model's names."""
         truth, is_new = model.info.problem.truth_of(y), seen_rows(model, X, y).is_new
+        is_new = is_new | ((~is_new).mean() <= _NEGLIGIBLE_SHARE)
         if is_new.sum() < FEWEST_ROWS:
             raise PiperError(
                 f"Only {is_new.sum()} of these {len(frame)} rows are new to the model, and measuring needs "

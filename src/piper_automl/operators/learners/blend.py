@@ -33,7 +33,7 @@ class Blend:
         problem: Problem,
         target: np.ndarray,
         weights: np.ndarray | None,
-        positions: np.ndarray | None = None,
+        positions: np.ndarray,
     ) -> "Blend":
         """From each member's predictions for the validation rows, which have those `positions` in the table."""
         rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
@@ -43,7 +43,7 @@ class Blend:
             self,
             errors=errors,
             weights_of_errors=None if weights is None else weights[rows],
-            rows_of_errors=None if positions is None else positions[rows],
+            rows_of_errors=positions[rows],
         )
 
     @property

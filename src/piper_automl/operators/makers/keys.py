@@ -9,12 +9,13 @@ import pandas as pd
 
 from piper_automl.operators.makers.lookup import hashed, mixed
 from piper_automl.tables.features import Block, Features
-from piper_automl.tables.rounding import rounded_within
 from piper_automl.tags import stored
 
 HOUR, DAY = 3600, 86400
 _ROWS_TO_LOOK_AT = 20_000
 _MOST_NUMBERS = 100
+# Of the way from one row's value to the next: enough to hide the value, while new rows fall as they would have.
+_NUDGE = 0.06
 _CELLS_AT_ONCE = 30_000
 # The share of the rows that may have groups of their own.
 _MOST_DISTINCT = {"level": 0.95, "moment": 0.95, "number": 0.3}
@@ -71,9 +72,7 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
     for name in features.names("number")[:_MOST_NUMBERS]:
         keys.append(Key(repr(name), name, "number"))
         if bins and len(pd.unique(numbers := some.numbers(name))) > 2 * bins:
-            marks = np.unique(np.quantile(numbers, np.arange(1, bins) / bins))
-            # A quantile may be one row's own value.
-            marks = np.unique(rounded_within(marks, np.gradient(marks) if len(marks) > 1 else 0).astype(np.float32))
+            marks = _marks(numbers, bins)
             keys.append(Key(f"{name!r} rounded", name, "number", tuple(marks.tolist())))
     useful = []
     for key in keys:
@@ -82,6 +81,15 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
         if 1 < (groups := len(pd.unique(key.hashes(seen)))) <= _MOST_DISTINCT[key.kind] * len(seen):
             useful.append(replace(key, groups=groups))
     return sorted(useful, key=lambda key: -key.groups)
+
+
+def _marks(numbers: np.ndarray, bins: int) -> np.ndarray:
+    """Quantiles. One that is a single row's own value moves a little towards the next, which parts the rows alike."""
+    ordered, marks = np.sort(numbers), np.quantile(numbers, np.arange(1, bins) / bins)
+    nearest = np.round(np.arange(1, bins) / bins * (len(numbers) - 1)).astype(int).clip(1, len(numbers) - 2)
+    before, own, after = (ordered[nearest + step] for step in (-1, 0, 1))
+    is_one_rows = (marks.astype(np.float32) == own.astype(np.float32)) & (before < own) & (own < after)
+    return np.unique(np.where(is_one_rows, own + (after - own) * _NUDGE, marks).astype(np.float32))
 
 
 def cells_of(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:

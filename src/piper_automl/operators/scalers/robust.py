@@ -17,6 +17,8 @@ from piper_automl.tags import stored
 
 _KNOTS = 64
 _MOST_ROWS = 20_000
+# A knot is rounded to this fraction of the way to its nearer neighbour, so an isolated extreme is rounded the most.
+_STEPS_BETWEEN_KNOTS = 8
 
 
 def measured_columns(X: np.ndarray) -> np.ndarray:
@@ -49,14 +51,16 @@ class QuantileScaler(TransformerMixin, BaseEstimator):
         return self if hasattr(self, "is_rounded_") else copy(self)._round(_KNOTS // 2)
 
     def _round(self, rows: int) -> Self:
-        """Each knot is a training row's value. It moves along the curve, up to a quarter of the way to the next."""
+        """Each knot is a training row's value. It is rounded, and its score follows so that the curve stays."""
         knots, scores = self.knots_.copy(), self.scores_.copy()
         most_of_one_row = 1 + math.ceil(_KNOTS / rows)  # A value that is more knots is shared, and stays.
         for own, own_scores in zip(knots, scores, strict=True):
             values, first, ties, counts = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
             if len(values) > 1:
                 spaces = np.diff(values, prepend=-np.inf, append=np.inf)
-                steps = np.where(counts <= most_of_one_row, np.minimum(spaces[:-1], spaces[1:]) / 2, 0)
+                steps = np.where(
+                    counts <= most_of_one_row, np.minimum(spaces[:-1], spaces[1:]) / _STEPS_BETWEEN_KNOTS, 0
+                )
                 moved = rounded(values, steps)
                 own[:], own_scores[:] = moved[ties], np.interp(moved, values, own_scores[first])[ties]
         self.knots_, self.scores_, self.is_rounded_ = knots, scores, True
