@@ -114,7 +114,7 @@ def test_a_few_snapshots_by_store_get_the_score_of_a_new_one(count):
     """Each snapshot has a level of its own, which its other rows give away and earlier snapshots do not."""
     random, X = np.random.default_rng(0), panel(80, MONTHS[:count].strftime("%Y%m%d").astype(int))
     X["x"] = random.normal(size=len(X))
-    y = 5 * X["x"] + np.tile([0, 20, -20, 5, -5, 10, 40][:count], 80)
+    y = 5 * X["x"] + random.normal(size=len(X)) + np.tile([0, 20, -20, 5, -5, 10, 40][:count], 80)
     model = quick(PiperRegressor, operators="ExtraTrees", scoring="neg_root_mean_squared_error", holdout=0.2)
     assert -model.fit(X, y).holdout_score_ > 15
 

@@ -136,8 +136,9 @@ def test_a_column_that_describes_the_group_does_not_give_the_target_away(recwarn
     table = noise(600, 2)[0].assign(age=random.normal(size=30)[patient], town=[f"t{each}" for each in patient])
     quick(operators="GaussianNB").fit(table, y, groups=patient)
     assert not [each for each in recwarn if "gives the target away" in str(each.message)]
+    table = table[["x0"]].assign(dose=y + random.random(600))
     with pytest.warns(PiperWarning, match="gives the target away: 'dose'\\."):
-        quick(operators="GaussianNB").fit(table.assign(dose=y + random.random(600)), y, groups=np.arange(600) // 4)
+        quick(operators="GaussianNB").fit(table, y, groups=patient)
 
 
 @pytest.mark.parametrize("case", RUN_FOLDERS)

@@ -130,7 +130,7 @@ class Inputs:
         before.timeline = self.timeline if in_time else None
         rows = before.available = self.available if before.timeline else np.sort(self.available)
         if share:
-            times, strata = before.timeline and before.timeline.times[rows], self.strata[rows]
+            times, strata = before.timeline.times[rows] if before.timeline else None, self.strata[rows]
             originals = exact_originals_of(self._frame_of(rows), self.truth[rows], strata)
             before.available = rows[split_off(share, strata, times, self.groups, originals, seed)[0]]
         return before

@@ -86,7 +86,7 @@ def _look_at(measured: Measurements, is_own: np.ndarray, has_classes: bool, rand
     """How many rows of a stratum it saw, and how many of them surely, likely and possibly lie between two others."""
     points = measured.points[is_own] if has_classes else measured.points
     own = np.arange(len(points)) if has_classes else np.flatnonzero(is_own)
-    chances = {}
+    chances: dict[int, float] = {}
     neighbourhoods = around(points, random.choice(own, _NEIGHBOURHOODS, replace=False), _ROWS_IN_A_NEIGHBOURHOOD)
     first = _ROWS_TO_LOOK_AT // len(neighbourhoods)
     for rows in neighbourhoods:

@@ -15,8 +15,9 @@ _FEWEST_VALUES = 10
 _MOST_COLUMNS, _FEWEST_COLUMNS, _MOST_CELLS = 32, 6, 8_000_000
 _MOST_DISTANCES, _FEWEST_CENTRES = 2_000_000, 2
 _MOST_DECIMALS = 6
-# The error of a number that was stored in 32 bits or written with seven digits, and that of one that never was.
+# The relative error of a number that was written with few digits, and that of one that was written in full.
 _SHORT_ERROR, _FULL_ERROR, _SHORT_DIGITS = 1e-6, 1e-10, 9
+_VALUES_TO_COUNT_DIGITS = 50
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def _error_of(values: np.ndarray) -> float:
     for decimals in range(_MOST_DECIMALS + 1):
         if np.allclose(values, values.round(decimals), rtol=0, atol=min(_SHORT_ERROR * largest, 10.0**-decimals / 50)):
             return max(10.0**-decimals, _SHORT_ERROR * largest)
-    some = values[:: 1 + len(values) // 50]
-    is_short = all(value in (float(f"{value:.{_SHORT_DIGITS}g}"), float(np.float32(value))) for value in some.tolist())
+    if np.array_equal(values, values.astype(np.float32)):
+        return float(largest * np.finfo(np.float32).eps)
+    some = values[:: 1 + len(values) // _VALUES_TO_COUNT_DIGITS].tolist()
+    is_short = all(value == float(f"{value:.{_SHORT_DIGITS}g}") for value in some)
     return float(largest * (_SHORT_ERROR if is_short else _FULL_ERROR))

@@ -78,7 +78,7 @@ def _factors(cells: np.ndarray, columns: list[np.ndarray], classes: np.ndarray) 
     twins = {label: (counts[label] ** 2).sum() / sizes[label] - 1 for label in large}
     untouched = max(large, key=lambda label: len(counts[label]))
 
-    def log_chance_of_agreeing(label: int) -> float:
+    def log_chance_of_agreeing(label: np.integer) -> float:
         by_value = (np.bincount(column[classes == label]) / sizes[label] for column in columns)
         return float(sum(np.log(shares @ shares) for shares in by_value))
 
