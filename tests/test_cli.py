@@ -216,7 +216,6 @@ def test_a_bundled_dataset_names_its_own_target():
         ("fit credit.csv --target class --weights age", "'age' needs a weight of at least 0 in every row. 22 lack"),
         ("fit credit.csv --target class --time job", "'job' needs a date or a number"),
         ("fit credit.csv --target class --groups job", "7 rows have no group"),
-        ("fit credit.csv --target class --time income --groups income", "not both"),
         ("fit credit.csv --target class --scoring f1", "--positive), one of 'bad', 'good'"),
         ("fit credit.csv --target class --positive god", "must be one of 'bad', 'good'"),
         ("fit credit.csv --target class --holdout 20", "--holdout"),

@@ -23,25 +23,27 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("table", "problem"),
-    [
-        pytest.param(X.assign(y=PRICES), "regression", id="prices"),
-        pytest.param(X.assign(y=PRICES.map("${}".format)), "regression", id="prices in dollars"),
-        pytest.param(X.assign(y=RANDOM.poisson(np.exp(1 + X["a"] / 2))), "regression", id="counts"),
-        pytest.param(X.assign(y=STEPS), "regression", id="thirteen steps"),
-        pytest.param(X.assign(y=LETTERS), "regression", id="features that say nothing"),
-        pytest.param(SHAPES.assign(y=LETTERS + 1), "classification", id="numbered letters"),
-        pytest.param(SHAPES.assign(y=LETTERS + 1).reset_index(), "classification", id="sorted, with a row number"),
-        pytest.param(X.assign(y=STEPS.map("{:03}".format)), "classification", id="codes with leading zeros"),
-        pytest.param(X.assign(y=STEPS.clip(3, 12)), "classification", id="ten steps"),
-    ],
-)
-def test_the_command_and_the_stages_decide_alike(table, problem, tmp_path):
-    table.to_csv("table.csv", index=False)
-    assert Reading("utf-8", None, None, None, None).to_fit("table.csv", "y", None)[1].problem == problem
-    listed = Listed.of({"source": tmp_path / "table.csv", "target": "y"})
-    assert inputs_of(listed, {"folder": ".", "download": {}}).problem.name == problem
+TABLES = {
+    "prices": (X.assign(y=PRICES), "regression"),
+    "prices in dollars": (X.assign(y=PRICES.map("${}".format)), "regression"),
+    "counts": (X.assign(y=RANDOM.poisson(np.exp(1 + X["a"] / 2))), "regression"),
+    "thirteen steps": (X.assign(y=STEPS), "regression"),
+    "features that say nothing": (X.assign(y=LETTERS), "regression"),
+    "numbered letters": (SHAPES.assign(y=LETTERS + 1), "classification"),
+    "sorted letters with a row number": (SHAPES.assign(y=LETTERS + 1).reset_index(), "classification"),
+    "codes with leading zeros": (X.assign(y=STEPS.map("{:03}".format)), "classification"),
+    "ten steps": (X.assign(y=STEPS.clip(3, 12)), "classification"),
+}
+
+
+def test_the_command_and_the_stages_tell_amounts_from_classes_alike(tmp_path):
+    by_command, by_stages = {}, {}
+    for name, (table, _) in TABLES.items():
+        table.to_csv(path := tmp_path / "table.csv", index=False)
+        by_command[name] = Reading("utf-8", None, None, None, None).to_fit(str(path), "y", None)[1].problem
+        listed = Listed.of({"source": path, "target": "y"})
+        by_stages[name] = inputs_of(listed, {"folder": ".", "download": {}}).problem.name
+    assert by_command == by_stages == {name: problem for name, (_, problem) in TABLES.items()}
 
 
 def test_a_rating_stays_classes_and_its_verdict_gives_the_error_in_stars():
