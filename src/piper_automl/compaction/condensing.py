@@ -10,6 +10,7 @@ from sklearn.metrics import euclidean_distances
 
 from piper_automl.engine.fitted import FittedPipeline
 from piper_automl.engine.fitting import Calibrated, uncalibrated
+from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.learners.kernels import KERNEL_RIDGE
 from piper_automl.problems.imitation import target_behind
 from piper_automl.problems.problem import Problem
@@ -46,11 +47,10 @@ def seconds_to_condense(pipeline: FittedPipeline) -> float:
 class Rehearsal:
     """A kernel model's predictions `before` and `after` condensing, for rows with that `target` that were held out.
 
-    `rows` are their places among the `machine_rows` that it holds, or None if it is split into pieces.
+    `places` are theirs among the validation rows of the ensemble's blend, with -1 for none.
     """
 
-    rows: np.ndarray | None
-    machine_rows: int
+    places: np.ndarray
     before: np.ndarray
     after: np.ndarray
     target: np.ndarray
@@ -62,10 +62,11 @@ class Rehearsal:
         return float(((self.after - self.before) ** 2).sum() / (error or np.inf))
 
 
-def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
+def rehearsed(pipeline: FittedPipeline, blend: Blend | None, table_rows: int, deadline: Deadline) -> Rehearsal | None:
     """The kernel machine is solved again without some of its rows, and condensed. Both versions predict those rows.
 
-    None unless the pipeline's only kernel machine is its last step, and has rows to spare.
+    None unless the pipeline's only kernel machine is its last step, and has rows to spare. The `blend`'s
+    validation rows are held out first, so that all members of an ensemble are measured on the same rows.
     """
     *earlier, last = (node.step.operator for node in pipeline.nodes)
     model = pipeline.fitted[pipeline.nodes[-1].key][0]
@@ -74,7 +75,15 @@ def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
     machine = copy(uncalibrated(model).estimator)
     if len((piece := first_piece(machine)).points) < 2 * _FEWEST_ROWS:
         return None
-    rows = np.random.default_rng(0).permutation(len(piece.points))[:_ROWS_OF_A_REHEARSAL]
+    rows, places = np.random.default_rng(0).permutation(len(piece.points)), np.full(len(piece.points), -1)
+    # A machine that is split into pieces has its rows in another order than the table.
+    positions = blend.rows_trained_on(len(rows), table_rows) if blend and piece is machine.root_ else None
+    if blend and blend.rows_of_errors is not None and positions is not None:
+        by_position = np.full(table_rows, -1)
+        by_position[blend.rows_of_errors] = np.arange(len(blend.rows_of_errors))
+        places = by_position[positions]
+        rows = rows[np.argsort(np.where(places < 0, np.inf, places)[rows], kind="stable")]
+    rows = rows[:_ROWS_OF_A_REHEARSAL]
     points = piece.points[rows]
     ridges = np.full(len(rows), machine.ridge) if piece.ridges is None else piece.ridges[rows]
     targets = piece.predict(points + piece.centre) + ridges[:, None] * piece.weights[rows]
@@ -92,10 +101,7 @@ def rehearsed(pipeline: FittedPipeline, deadline: Deadline) -> Rehearsal | None:
         if (done := done + len(held)) >= _ENOUGH_HELD_ROWS or deadline.remaining <= 0:
             break
     target = target_behind(pipeline.problem, predictions(uncalibrated(model), targets[:done]))
-    places = rows[:done] if piece is machine.root_ else None
-    return Rehearsal(
-        places, len(piece.points), np.vstack(before), np.vstack(after), target, machine.ridge / ridges[:done]
-    )
+    return Rehearsal(places[rows[:done]], np.vstack(before), np.vstack(after), target, machine.ridge / ridges[:done])
 
 
 def _pieces(part: Any) -> list[Any]:

@@ -74,7 +74,10 @@ def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cos
     intervals = learn_intervals(info.problem, info.encoder, compact.summary, codes[some], after[some], *known)
     holdout = compact.scorer.on(rows.truth, rows.weights, rows.frame).assess(after, decision=info.decision)
     if isinstance(holdout, NumberAssessment):  # Each band's percentiles may be the exact targets of two rows.
-        bands = [(*each[:2], *rounded_up(each[2:4]).tolist(), each[4]) for each in holdout.by_prediction]
+        bands = [
+            (predicted, mean, float(rounded_up(low)), float(rounded_up(high)), count)
+            for predicted, mean, low, high, count in holdout.by_prediction
+        ]
         holdout = replace(holdout, by_prediction=bands)
     cost = Cost("given", len(after), rows.loss(model, before), rows.loss(model, after))
     return replace(compact, info=replace(info, holdout=holdout, intervals=intervals)), cost

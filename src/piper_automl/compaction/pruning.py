@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from piper_automl.compaction.choosing import chosen
 from piper_automl.compaction.condensing import CONDENSABLE, Rehearsal, rehearsed
 from piper_automl.compaction.departures import of_members
-from piper_automl.compaction.members import Member, members_of
+from piper_automl.compaction.members import Member, blend_of, members_of
 from piper_automl.compaction.outcome import ROWS_TO_COMPARE_ON, Outcome, features_for, made_of
 from piper_automl.compaction.stored_errors import cost_in_validation, cost_of_condensing, intervals_for
 from piper_automl.model.model import Model
@@ -38,8 +38,12 @@ def rehearsals_of(model: Model, kept: Mapping[int, Member], deadline: Deadline) 
     """An entry for each of those members that has been condensed. It is None if the effect cannot be measured."""
     if CONDENSABLE not in model.info.row_keepers:
         return {}
-    members = members_of(model, model.pipeline)
-    return {place: rehearsed(members[place].fitted, deadline) for place in kept if CONDENSABLE in kept[place].operators}
+    members, blend, rows = members_of(model, model.pipeline), blend_of(model.pipeline), model.info.history.rows
+    return {
+        place: rehearsed(members[place].fitted, blend, rows, deadline)
+        for place in kept
+        if CONDENSABLE in kept[place].operators
+    }
 
 
 def with_members(
@@ -51,23 +55,36 @@ def with_members(
     condensed = {place: each for place, each in rehearsals.items() if place in kept}
     after, before = _count_of_models(kept), _count_of_models(members)
     sentences = [f"Compacted to {len(kept)} of {len(members)} pipelines, and {after} of their {before} fitted models"]
-    of_condensing = {place: cost_of_condensing(model, each) for place, each in condensed.items()}
-    # Validation predicted each row with one fold's model, so it cannot show what the mean of several is worth.
-    has_all_folds, cost = all(each.folds == members[place].folds for place, each in kept.items()), None
-    if has_all_folds and (condensed or after < before):
-        cost = of_condensing[0] if len(members) == 1 else cost_in_validation(model, weights, condensed)
     if condensed:
         sentences.append(f"{CONDENSABLE} is condensed: it holds means of five rows in place of the rows")
-    partial_costs = [
-        f"Condensing alone took the loss of a member with weight {weights[place]:.2f} {each.change_in_words}"
-        for place, each in of_condensing.items()
-        if each
-    ]
-    if len(kept) < len(members) and (of_blending := cost_in_validation(model, weights, {})):
-        partial_costs.append(f"Leaving out pipelines alone took the loss {of_blending.change_in_words}")
+    is_unchanged = after == before and not condensed
+    measured = (
+        cost_of_condensing(model, condensed.get(0))
+        if len(members) == 1
+        else cost_in_validation(model, weights, condensed)
+    )
+    # Validation predicted each row with one fold's model, so it cannot show what the mean of several is worth.
+    has_all_folds = all(each.folds == members[place].folds for place, each in kept.items())
+    cost = measured if has_all_folds and not is_unchanged else None
+    if measured:
+        partial_costs = [f"Apart from keeping fewer fold models, the loss went {measured.change_in_words}"]
+    else:
+        partial_costs = _partial_costs(model, weights, condensed)
     small = replace(small, info=replace(small.info, intervals=intervals_for(model, weights, condensed)))
     compact = made_of(small, list(kept.values()), is_calibrated=True)
-    return Outcome(compact, sentences, cost, partial_costs, predicts_as_before=after == before and not condensed)
+    return Outcome(compact, sentences, cost, partial_costs, predicts_as_before=is_unchanged)
+
+
+def _partial_costs(model: Model, weights: Mapping[int, float], condensed: Mapping[int, Rehearsal | None]) -> list[str]:
+    """Of each change by itself, where no rows measure them together."""
+    sentences = [
+        f"Condensing alone took the loss of a member with weight {weights[place]:.2f} {cost.change_in_words}"
+        for place, each in condensed.items()
+        if (cost := cost_of_condensing(model, each))
+    ]
+    if len(weights) < len(model.info.history.members) and (cost := cost_in_validation(model, weights, {})):
+        sentences.append(f"Leaving out pipelines alone took the loss {cost.change_in_words}")
+    return sentences
 
 
 def _count_of_models(members: Mapping[int, Member]) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 
 from piper_automl.compaction.condensing import Rehearsal
@@ -29,17 +28,12 @@ def cost_in_validation(
     before, after = blend.errors.astype(float), blend.errors.astype(float)
     is_measured = np.ones(before.shape[1], bool)
     for place, each in condensed.items():
-        # Only a machine that holds all the table's rows has them in a known order.
-        if (
-            not each
-            or each.machine_rows != model.info.history.rows
-            or each.rows is None
-            or blend.rows_of_errors is None
-        ):
+        if each is None:
             return None
-        held = pd.Index(each.rows).get_indexer(blend.rows_of_errors)
-        before[place], after[place] = (problem.loss_inputs(own, each.target)[held] for own in (each.before, each.after))
-        is_measured &= held >= 0
+        is_known = each.places >= 0
+        for errors, predictions in ((before, each.before), (after, each.after)):
+            errors[place, each.places[is_known]] = problem.loss_inputs(predictions, each.target)[is_known]
+        is_measured &= np.isin(np.arange(len(is_measured)), each.places)
     if condensed and is_measured.sum() < _FEWEST_ROWS:
         return None
     means = blend.weights @ before, np.array(list(weights.values())) @ after[list(weights)]

@@ -19,13 +19,14 @@ _MOST_ROWS_OF_ERRORS = 4000
 class Blend:
     """`errors` has each member's loss inputs for some validation rows, from which follows any other blend's loss.
 
-    `rows_of_errors` are the positions of those rows in the table.
+    `rows_of_errors` are the positions of those rows in the table, and `first_fold` those that the first fold held out.
     """
 
     weights: np.ndarray
     errors: np.ndarray | None = None
     weights_of_errors: np.ndarray | None = None
     rows_of_errors: np.ndarray | None = None
+    first_fold: np.ndarray | None = None
 
     def validated(
         self,
@@ -39,12 +40,23 @@ class Blend:
         rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS_OF_ERRORS]
         errors = np.array([problem.loss_inputs(each[rows], target[rows]) for each in predictions], np.float32)
+        # The folds follow one another, each in the table's order.
+        first_fold = np.split(positions, np.flatnonzero(np.diff(positions) < 0)[:1] + 1)[0]
         return replace(
             self,
             errors=errors,
             weights_of_errors=None if weights is None else weights[rows],
             rows_of_errors=positions[rows],
+            first_fold=first_fold if len(first_fold) <= _MOST_ROWS_OF_ERRORS else None,
         )
+
+    def rows_trained_on(self, count: int, table_rows: int) -> np.ndarray | None:
+        """The positions of the `count` rows that a member's first model was trained on, or None if they are unknown."""
+        if count == table_rows:
+            return np.arange(table_rows)
+        if self.first_fold is not None and count == table_rows - len(self.first_fold):
+            return np.setdiff1d(np.arange(table_rows), self.first_fold)
+        return None
 
     @property
     def step(self) -> Step:
