@@ -45,7 +45,7 @@ class Measurements:
         usable = np.flatnonzero((variety >= _FEWEST_VALUES) & ~is_id)
         chosen = np.sort(usable[np.argsort(-variety[usable], kind="stable")[:most]])
         names, seen = list(glance.columns[chosen]), in_order[:, chosen]
-        spread = np.nanstd(seen, axis=0)
+        spread = np.nanstd(seen, axis=0).clip(1 / cells.LARGEST)
         points = np.nan_to_num((_finite(frame[names]) - np.nanmean(seen, axis=0)) / spread)
         return cls(names, np.ascontiguousarray(points), np.array([_error_of(each) for each in seen.T]) / spread, spread)
 

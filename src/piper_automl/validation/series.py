@@ -4,12 +4,12 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_scalar
 
-from piper_automl.tables import cells
 from piper_automl.tables.kinds import is_named_as_id
 
 # Keys come early in a table, and trying one takes a pass over the rows.
-_MOST_KEYS, _ROWS_TO_TELL_A_KEY = 30, 200
+_MOST_KEYS, _MOST_COLUMNS_TO_TRY, _ROWS_TO_TELL_A_KEY = 30, 300, 200
 _MOST_COLUMNS_OF_A_SERIES, _ROWS_TO_TELL_SERIES, _FEWEST_TIMES = 3, 20_000, 3
 # A series has one row for each time, but for a few slips, and goes on for more than one.
 _LEAST_SHARE_TOLD_APART, _FEWEST_TIMES_OF_A_SERIES = 0.98, 1.5
@@ -22,21 +22,24 @@ def possible_keys(frame: pd.DataFrame, without: list[str]) -> list[str]:
 
     def may_be_key(column: pd.Series) -> bool:
         if column.dtype.kind == "f":
-            return not (column % 1 > 0).any()
-        return column.dtype.kind in "biuO" and not cells.is_binary(column) and column.map(np.ndim).max() == 0
+            return not (np.floor(values := column.to_numpy(float, na_value=np.nan)) < values).any()
+        return column.dtype.kind in "biuOU" and all(map(is_scalar, column))
 
-    first = frame.iloc[:_ROWS_TO_TELL_A_KEY]
-    named = [(not is_named_as_id(name), dtype.kind != "O", name) for name, dtype in frame.dtypes.items()]
-    names = (name for *_, name in sorted(named, key=lambda each: each[:2]) if name not in without)
-    return [name for name in islice(names, 10 * _MOST_KEYS) if may_be_key(first[name].astype(object).infer_objects())][
-        :_MOST_KEYS
-    ]
+    first, dtypes = frame.iloc[:_ROWS_TO_TELL_A_KEY], frame.dtypes.drop(without)
+    names = sorted(dtypes.index, key=lambda name: (not is_named_as_id(name), dtypes[name].kind not in "OU"))
+    return list(islice((name for name in names[:_MOST_COLUMNS_TO_TRY] if may_be_key(first[name])), _MOST_KEYS))
+
+
+def key_codes(column: pd.Series) -> np.ndarray:
+    """Equal for equal cells, of whatever type they are. Missing values have a code of their own."""
+    is_mixed = column.dtype == object and infer_dtype(column) != "string"
+    return pd.factorize(column.map(repr) if is_mixed else column, use_na_sentinel=False)[0]
 
 
 def codes_of(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
     codes = np.zeros(len(frame), np.int64)
     for name in columns:
-        codes = _paired(codes, pd.factorize(frame[name], use_na_sentinel=False)[0])
+        codes = _paired(codes, key_codes(frame[name]))
     return codes
 
 
@@ -49,7 +52,7 @@ def series_columns(frame: pd.DataFrame, times: np.ndarray, keys: list[str]) -> l
     series = np.zeros(len(rows), np.int64)
     if (told_apart := periods.max() + 1) >= _LEAST_SHARE_TOLD_APART * len(rows):
         return []
-    codes = {name: pd.factorize(frame[name].iloc[rows], use_na_sentinel=False)[0] for name in keys}
+    codes = {name: key_codes(frame[name].iloc[rows]) for name in keys}
     for _ in range(_MOST_COLUMNS_OF_A_SERIES):
         merits = {}
         for name, own in codes.items():

@@ -174,7 +174,7 @@ def _counts(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndar
 
 
 def _has_labels_of_time(column: pd.Series) -> bool:
-    if column.dtype.kind != "O":
+    if column.dtype.kind not in "OU":
         return False
     first = column.iloc[:_CELLS_TO_TELL_A_SPELLING].dropna().tolist()
     # "Q1" may as well be a question or a quartile.
@@ -184,7 +184,7 @@ def _has_labels_of_time(column: pd.Series) -> bool:
 
 def _texts(column: pd.Series) -> cells.Distinct:
     """In lower case, and without the ".0" that whole numbers get in a column with missing values."""
-    rows, values = pd.factorize(column)
+    rows, values = pd.factorize(column.astype("string") if column.dtype == object else column)
     distinct = cells.Distinct.of(pd.Series(values))
     texts = distinct.texts.str.lower().str.removesuffix(".0")
     return cells.Distinct(texts, np.append(distinct.positions, -1)[rows])

@@ -9,7 +9,7 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, suggestion
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.frames import same_name
-from piper_automl.validation.series import codes_of, possible_keys, series_columns
+from piper_automl.validation.series import codes_of, key_codes, possible_keys, series_columns
 from piper_automl.validation.time_columns import (
     JOINER,
     Candidate,
@@ -176,8 +176,7 @@ def _order_within(
     keys.append(np.zeros(len(frame), int))  # The column that the table was sorted by may have been dropped.
 
     def disorder(key: str | np.ndarray, rows: slice) -> float | None:
-        values = frame[key].iloc[rows] if isinstance(key, str) else key[rows]
-        return disorder_within(times[rows], pd.factorize(values)[0])
+        return disorder_within(times[rows], key_codes(frame[key].iloc[rows]) if isinstance(key, str) else key[rows])
 
     views = [(slice(_ROWS_TO_TELL_AN_ORDER_WITHIN), slice(_MOST_ROWS_TO_CONFIRM))]
     if len(frame) > _ROWS_TO_TELL_AN_ORDER_WITHIN:
@@ -189,5 +188,5 @@ def _order_within(
     for *_, place, many in sorted(passed, key=lambda each: each[:3])[:_MOST_KEYS_TO_CONFIRM]:
         if disorder(key := keys[place], many) is not None:
             # A column with one value names no series.
-            return True, key if isinstance(key, str) and frame[key].nunique() > 1 else None
+            return True, key if isinstance(key, str) and key_codes(frame[key]).any() else None
     return False, None
