@@ -96,7 +96,7 @@ def test_after_smote_a_real_signal_is_still_learned_and_the_rare_class_favoured(
 def test_where_rounding_hides_the_interpolated_rows_the_fit_says_that_it_has_no_score():
     X, y = with_smote(*noise(600, 4, 0.1))
     with pytest.warns(PiperWarning, match="No score of this fit says how new rows will do.*before oversampling"):
-        assert "balance the classes" in prepared((4 * X).round(), y)[1].no_honest_score
+        assert "balance the target" in prepared((4 * X).round(), y)[1].no_honest_score
 
 
 def snapshots():

@@ -42,7 +42,7 @@ def test_a_date_in_order_is_validated_and_held_out_forwards(spells, spelt, tmp_p
     assert max(model.best_score_, model.holdout_score_) < 0.8
     model.save(tmp_path / "model.piper")
     text = piper("show", tmp_path / "model.piper").stdout
-    assert "by 'day', on 2020-01-20 to 2020-03-15" in text and "from 2020-03-16 to 2020-04-09" in text
+    assert "forwards by 'day'" in text and "2020-01-20 to 2020-03-15" in text and "2020-03-16 to 2020-04-09" in text
 
 
 @pytest.mark.parametrize("parameters", [{"time": None}, {"cv": KFold(3, shuffle=True, random_state=0)}], ids=str)

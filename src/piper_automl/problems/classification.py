@@ -32,6 +32,7 @@ class Classification(Problem):
     name = "classification"
     small_loss = 0.03
     scores_have_a_unit = False
+    has_discrete_target = True
 
     @classmethod
     def learn(cls, y: Any, positive_class: Any = None) -> tuple["Classification", np.ndarray]:

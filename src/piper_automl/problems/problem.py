@@ -23,6 +23,8 @@ class Problem(ABC):
     # Differences in the loss matter less and less below this.
     small_loss: ClassVar[float]
     scores_have_a_unit: ClassVar[bool]
+    # Whether each stratum holds one value of the target, rather than a range of them.
+    has_discrete_target: ClassVar[bool] = False
 
     @property
     @abstractmethod

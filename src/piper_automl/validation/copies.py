@@ -32,18 +32,18 @@ _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def originals_of(
-    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, has_classes: bool, times: np.ndarray | None = None
+    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, is_discrete: bool, times: np.ndarray | None = None
 ) -> np.ndarray | None:
     """For each row, the position of the first row that it is a copy of, or its own. None if no row is a copy."""
     columns = _telling_columns(frame)
     originals = _equal_rows(columns, truth, strata)
-    if originals is None and columns and has_classes:
+    if originals is None and columns and is_discrete:
         fewest_values = sorted(columns, key=lambda column: column.iloc[:_ROWS_AT_A_GLANCE].nunique())
         codes = [pd.factorize(each, use_na_sentinel=False)[0] for each in fewest_values[:_COLUMNS_TO_FIND_NEIGHBOURS]]
         originals = originals_by_counts(pd.factorize(_cells(columns))[0], codes, strata)
     places = np.arange(len(frame))
     originals = places if originals is None else originals
-    for pairs, least_share in _near_copies(frame, truth, strata, has_classes):
+    for pairs, least_share in _near_copies(frame, truth, strata, is_discrete):
         if times is not None and _are_snapshots(frame, truth, times, pairs):
             pairs = pairs[:, times[pairs[0]] == times[pairs[1]]]
         links = np.hstack([pairs, [places, originals]])
@@ -61,7 +61,7 @@ def exact_originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarra
 
 
 def _near_copies(
-    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, has_classes: bool
+    frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, is_discrete: bool
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Pairs of rows of each kind, with the share of a stratum that they have to join for it to be more than chance."""
     label = _label_of_copies(frame)
@@ -75,7 +75,7 @@ def _near_copies(
             np.array([copies, first[copies]]),
             _LEAST_SHARE_JOINED if is_batch else _LEAST_SHARE_JOINED_BY_A_MEASUREMENT,
         )
-    if (pairs := near_pairs(frame, truth, has_classes)).size:
+    if (pairs := near_pairs(frame, truth, is_discrete)).size:
         yield pairs, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT
 
 

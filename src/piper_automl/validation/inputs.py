@@ -9,7 +9,6 @@ from scipy.sparse import issparse
 
 from piper_automl import limits
 from piper_automl.errors import PiperError, warn
-from piper_automl.problems.classification import Classification
 from piper_automl.problems.problem import ProblemReader
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.encoder import Encoder
@@ -57,7 +56,6 @@ class Inputs:
             raise PiperError(f"The table has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
         self.problem, self.truth = read_problem(y)
         self.strata, self._y = self.problem.strata(self.truth), np.asarray(y).ravel()
-        self._has_classes = isinstance(self.problem, Classification)
         for name, values in {"y": self.truth, "sample_weight": sample_weight, "groups": groups}.items():
             if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
                 raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
@@ -88,11 +86,11 @@ class Inputs:
 
     def leave_out_synthetic_rows(self, deadline: Deadline) -> None:
         """Their weight passes to the real rows of their stratum, so the table keeps the balance that it was given."""
-        found = find_interpolated(self.frame, self.strata, self._has_classes, deadline)
+        found = find_interpolated(self.frame, self.strata, self.problem.has_discrete_target, deadline)
         if found is None:
-            if self._has_classes and self._has_rows_of_unknown_origin():
+            if self.problem.has_discrete_target and self._has_rows_of_unknown_origin():
                 self._admit_no_honest_score(
-                    "rows seem to have been added at the end to balance the classes, and to be made from the others",
+                    "rows seem to have been added at the end to balance the target, and to be made from the others",
                     _FIT_ON_REAL_ROWS,
                 )
             return
@@ -199,10 +197,10 @@ class Inputs:
 
     def _originals_of(self, rows: np.ndarray, frame: pd.DataFrame) -> np.ndarray | None:
         times = self.timeline.times[rows] if self.timeline else None
-        return originals_of(frame, self.truth[rows], self.strata[rows], self._has_classes, times)
+        return originals_of(frame, self.truth[rows], self.strata[rows], self.problem.has_discrete_target, times)
 
     def _has_rows_of_unknown_origin(self) -> bool:
-        """Whether rows were appended to balance the classes, and most of them are no copies that splits can handle."""
+        """Whether rows were appended to balance the target, and most of them are no copies that splits can handle."""
         if not (is_appended := appended_rows(self.strata)).any():
             return False
         places = np.arange(len(self.truth))
@@ -215,7 +213,7 @@ class Inputs:
             return False
         in_order = times[order]
         originals = originals_of(
-            self._frame_of(order), self.truth[order], self.strata[order], self._has_classes, in_order
+            self._frame_of(order), self.truth[order], self.strata[order], self.problem.has_discrete_target, in_order
         )
         is_last = in_order == in_order[-1]
         return originals is not None and bool(is_last[originals][is_last].mean() < _LEAST_SHARE_OF_NEW_ROWS)

@@ -14,7 +14,7 @@ from piper_automl.runtime.deadline import Deadline
 from piper_automl.validation.neighbourhoods import Measurements, around, covering, nearest_within
 from piper_automl.validation.oversampling import appended_rows
 
-_FEWEST_ROWS, _MOST_CLASSES = 20, 50
+_FEWEST_ROWS, _MOST_STRATA = 20, 50
 # The first look is at the rows nearest to the centres of a few neighbourhoods in each class.
 _NEIGHBOURHOODS, _ROWS_IN_A_NEIGHBOURHOOD, _ROWS_TO_LOOK_AT = 16, 512, 96
 # One parent is among a row's nearest neighbours, and the other may be anywhere in the neighbourhood. Among many rows,
@@ -45,17 +45,20 @@ class Interpolated:
 
 
 def find_interpolated(
-    frame: pd.DataFrame, strata: np.ndarray, has_classes: bool, deadline: Deadline
+    frame: pd.DataFrame, strata: np.ndarray, is_discrete: bool, deadline: Deadline
 ) -> Interpolated | None:
-    """None if the table shows no such rows, which takes a look at a few dozen rows of each class."""
+    """None if the table shows no such rows, which takes a look at a few dozen rows of each stratum.
+
+    If the target `is_discrete`, a row's parents are of its own stratum.
+    """
     sizes = np.bincount(strata)
     if np.count_nonzero(sizes >= _FEWEST_ROWS) < 2 or len((measured := Measurements.of(frame)).names) < 2:
         return None
     largest = [
-        stratum for stratum in np.argsort(-sizes, kind="stable")[:_MOST_CLASSES] if sizes[stratum] >= _FEWEST_ROWS
+        stratum for stratum in np.argsort(-sizes, kind="stable")[:_MOST_STRATA] if sizes[stratum] >= _FEWEST_ROWS
     ]
     random = np.random.default_rng(0)
-    looks = np.array([_look_at(measured, strata == stratum, has_classes, random) for stratum in largest])
+    looks = np.array([_look_at(measured, strata == stratum, is_discrete, random) for stratum in largest])
     seen, proven, likely, between = looks.T
     untouched = np.lexsort((between / seen, proven / seen))[0]
     shares = proven / seen
@@ -67,13 +70,13 @@ def find_interpolated(
         is_oversampled |= likely >= _LEAST_SHARE_IF_ROUNDED * seen
     if not is_oversampled.any():
         return None
-    if has_classes and (appended := appended_rows(strata)).any():
+    if is_discrete and (appended := appended_rows(strata)).any():
         return Interpolated(appended)
     is_blurred = proven[is_oversampled].sum() < _LEAST_SURE * between[is_oversampled].sum()
     if is_blurred or between[untouched] > _MOST_MISTAKEN * seen[untouched]:
         return Interpolated(None)
     others = np.setdiff1d(np.flatnonzero(sizes), [largest[untouched]])
-    pools = [np.flatnonzero(strata == stratum) for stratum in others] if has_classes else [np.arange(len(strata))]
+    pools = [np.flatnonzero(strata == stratum) for stratum in others] if is_discrete else [np.arange(len(strata))]
     is_interpolated = np.zeros(len(strata), bool)
     for rows in pools:
         if (real := _real_rows(measured, rows, random, deadline)) is None:
@@ -82,10 +85,10 @@ def find_interpolated(
     return Interpolated(is_interpolated)
 
 
-def _look_at(measured: Measurements, is_own: np.ndarray, has_classes: bool, random: np.random.Generator) -> list[int]:
+def _look_at(measured: Measurements, is_own: np.ndarray, is_discrete: bool, random: np.random.Generator) -> list[int]:
     """How many rows of a stratum it saw, and how many of them surely, likely and possibly lie between two others."""
-    points = measured.points[is_own] if has_classes else measured.points
-    own = np.arange(len(points)) if has_classes else np.flatnonzero(is_own)
+    points = measured.points[is_own] if is_discrete else measured.points
+    own = np.arange(len(points)) if is_discrete else np.flatnonzero(is_own)
     chances: dict[int, float] = {}
     neighbourhoods = around(points, random.choice(own, _NEIGHBOURHOODS, replace=False), _ROWS_IN_A_NEIGHBOURHOOD)
     first = _ROWS_TO_LOOK_AT // len(neighbourhoods)

@@ -23,12 +23,12 @@ _MOST_DISAGREEING, _FEWEST_MORE_DISAGREEING, _TIMES_MORE_DISAGREEING = 0.05, 10,
 _MOST_OTHER_COLUMNS, _PAIRS_TO_COMPARE = 2, 500
 
 
-def near_pairs(frame: pd.DataFrame, truth: np.ndarray, has_classes: bool) -> np.ndarray:
+def near_pairs(frame: pd.DataFrame, truth: np.ndarray, is_discrete: bool) -> np.ndarray:
     """The positions of rows and of their near copies, as two rows. Most tables have none, which a quick look shows."""
     none, random = np.zeros((2, 0), int), np.random.default_rng(0)
     if len(frame) < _FEWEST_ROWS or not (measured := Measurements.of(frame)).names:
         return none
-    points, tolerance = measured.points, 0 if has_classes else _SAME_TARGET * truth.std()
+    points, tolerance = measured.points, 0 if is_discrete else _SAME_TARGET * truth.std()
 
     def disagree(pairs: np.ndarray) -> np.ndarray:
         return np.abs(truth[pairs[0]] - truth[pairs[1]]) > tolerance

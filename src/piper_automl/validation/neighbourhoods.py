@@ -47,7 +47,12 @@ class Measurements:
         names, seen = list(glance.columns[chosen]), in_order[:, chosen]
         spread = np.nanstd(seen, axis=0).clip(1 / cells.LARGEST)
         points = np.nan_to_num((_finite(frame[names]) - np.nanmean(seen, axis=0)) / spread)
-        return cls(names, np.ascontiguousarray(points), np.array([_error_of(each) for each in seen.T]) / spread, spread)
+        return cls(
+            names,
+            np.ascontiguousarray(points),
+            (np.array([_error_of(each) for each in seen.T]) / spread).clip(_FULL_ERROR),
+            spread,
+        )
 
 
 def around(points: np.ndarray, centres: np.ndarray, size: int) -> list[np.ndarray]:
