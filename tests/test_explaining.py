@@ -53,7 +53,7 @@ def test_a_rows_explanation_is_the_same_in_any_company(model, explained, rows):
 
 
 def test_a_text_is_a_reason_and_has_its_importance(model):
-    praised = ORDERS[ORDERS["review"].str.contains("Superb")][:10]
+    praised = ORDERS[ORDERS["review"].str.contains("Superb", na=False)][:10]
     reasons = model.reasons(praised, 1)
     assert set(reasons["reason_1"]) == {"review"} and reasons["reason_1_value"].tolist() == praised["review"].tolist()
     assert model.importance().index[:2].tolist() == ["review", "price"]

@@ -88,7 +88,7 @@ class Bundle:
 
 def home_of(thing: Any) -> str:
     """The module that defines it. Before NumPy 2.2, a ufunc does not say so itself."""
-    return pickle.whichmodule(thing, thing.__name__)
+    return pickle.whichmodule(thing, thing.__name__)  # type: ignore[attr-defined]
 
 
 def _public_home(thing: type) -> str:

@@ -96,7 +96,7 @@ class Regression(Problem):
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Regression":
         fields = {name: value for name, value in data.items() if name != "name"}
-        return cls(**fields | {"range": ValueRange.from_data(data.get("range"))})
+        return replace(cls(**fields), range=ValueRange.from_data(data.get("range")))
 
     def truth_of(self, y: Any) -> np.ndarray:
         return checked_numbers(y)

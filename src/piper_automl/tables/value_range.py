@@ -66,7 +66,7 @@ class ValueRange:
 
     @classmethod
     def from_data(cls, data: dict[str, Any] | None) -> "ValueRange | None":
-        return cls(**data | {"placeholders": tuple(data["placeholders"])}) if data else None
+        return replace(cls(**data), placeholders=tuple(data["placeholders"])) if data else None
 
     def for_trends(self, may_fall: bool = False) -> "ValueRange":
         """With room for a trend in time. Time itself only rises, while a target that follows it `may_fall`."""

@@ -89,8 +89,8 @@ def _pattern_of_word(word: str) -> str:
 @cache
 def _pattern_of_letter(letter: str) -> str:
     """A letter with its accents, which may be composed with it wholly, partly or not at all, and in any order."""
-    base, *marks = decomposed = unicodedata.normalize("NFD", letter)
-    forms = {letter, decomposed}
+    decomposed = unicodedata.normalize("NFD", letter)
+    base, marks, forms = decomposed[0], decomposed[1:], {letter, decomposed}
     for order in permutations(marks) if len(marks) <= _MOST_MARKS else ():
         for count in range(len(marks) + 1):
             form = unicodedata.normalize("NFC", base + "".join(order[:count])) + "".join(order[count:])
