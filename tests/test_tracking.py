@@ -224,7 +224,8 @@ def test_a_logged_model_with_ones_own_operator_loads_for_whoever_trusts_it(clien
         "from sklearn.naive_bayes import GaussianNB\nclass Own(GaussianNB): ...\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    model = quick(operators=[import_module("own_operator").Own()], mlflow_experiment="own").fit(*credit)
+    own = import_module("own_operator").Own()
+    model = quick(operators=[own], mlflow_experiment="own", mlflow_whole_model=True).fit(*credit)
     address = f"runs:/{model.mlflow_run_id_}/model"
     with pytest.raises(PiperError, match=r"own_operator\.Own.*PIPER_TRUST"):
         mlflow.pyfunc.load_model(address)

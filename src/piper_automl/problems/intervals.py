@@ -50,6 +50,8 @@ class Term:
             return np.full(len(codes), self.size - 1)
         values = codes[:, encoder.code_edges[place]]
         if not self.levels:
+            if value_range := encoder.columns[place].range:  # A placeholder such as -9999 is like a missing value.
+                values = value_range.without_placeholders(values)
             return np.where(np.isnan(values), self.size - 1, np.searchsorted(self.edges, values))
         own = {level: at for at, level in enumerate(self.levels)}
         by_code = [*(own.get(level, len(own)) for level in encoder.columns[place].levels), len(own)]
