@@ -14,8 +14,8 @@ import os, signal, sys
 import pandas, psutil, sklearn.ensemble
 sys.modules.update(resource=None, fcntl=None)
 del os.fork, os.register_at_fork, os.killpg, signal.SIGHUP, signal.SIGKILL
-from piper_automl.cli import main
-main(["fit", "sklearn:iris"])
+from piper_automl import PiperClassifier
+PiperClassifier().fit([[0], [1]], [0, 1])
 """
 
 
@@ -54,6 +54,6 @@ def test_the_fallback_is_listed_as_such(credit, tmp_path):
     assert listed[["status", "reason"]].to_numpy().tolist() == [["fallback", "no trial succeeded"]]
 
 
-def test_without_the_modules_of_unix_the_command_names_wsl(tmp_path):
+def test_without_the_modules_of_unix_a_fit_names_wsl(tmp_path):
     ended = subprocess.run([sys.executable, "-c", WITHOUT_UNIX], capture_output=True, text=True, cwd=tmp_path)
-    assert (ended.returncode, "run PIPER under WSL" in ended.stderr) == (2, True)
+    assert ended.stderr.rstrip().endswith("On Windows, run PIPER under WSL")
