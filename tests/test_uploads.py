@@ -12,7 +12,6 @@ from sklearn.naive_bayes import GaussianNB
 from support import model_of, piper, quick
 
 from piper_automl import PiperError, load
-from piper_automl.compaction.upload_copy import copy_for_upload
 from piper_automl.engine.fitting import uncalibrated
 from piper_automl.model.file import read_model
 from piper_automl.runtime.deadline import Deadline
@@ -88,6 +87,8 @@ def test_the_whole_model_is_uploaded_only_on_request(logged, folder):
 
 
 def test_with_no_time_to_condense_a_member_is_left_out_and_that_is_measured(logged):
+    from piper_automl.compaction.upload_copy import copy_for_upload
+
     whole = model_of(logged)
     copy = copy_for_upload(whole, Deadline(0))
     assert len(copy.info.history.members) < len(whole.info.history.members) and not copy.info.row_keepers
