@@ -150,3 +150,11 @@ def test_a_released_run_folder_goes_on_without_its_flattered_trials(tmp_path, ca
         model.fit(X, ~y)
     for _ in range(2):
         assert model.fit(X, y).leaderboard_.set_index("trial")["status"][[1, 2]].tolist() == ["outdated", "ok"]
+
+
+@pytest.mark.parametrize("rows", [60, 200])
+def test_classes_that_lie_far_apart_are_no_copies_of_one_row_each(rows):
+    y = np.arange(rows) % 3
+    X = np.random.default_rng(0).normal(size=(rows, 10)) + 50 * y[:, None]
+    with pytest.warns(PiperWarning, match="gives the target away"):
+        assert quick(operators="GaussianNB", holdout=0.2).fit(X, y).holdout_score_ == 1

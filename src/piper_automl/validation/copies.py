@@ -28,6 +28,8 @@ _ROWS_AT_A_GLANCE = 2000
 _LEAST_SHARE_JOINED, _FEWEST_JOINED, _TIMES_ANY_OTHER, _ROWS_TO_TRY_COLUMNS = 0.05, 10, 3, 4000
 # Rows that differ only in a column of many values, such as an age, are more often alike by nature.
 _MOST_BATCHES, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT = 10, 0.2
+# A stratum whose rows would all be copies of fewer rows than this is a cluster that lies apart, as an easy class does.
+_FEWEST_ORIGINALS = 5
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -49,6 +51,8 @@ def originals_of(
         links = np.hstack([pairs, [places, originals]])
         graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(len(frame), len(frame)))
         joined = _first_equal(connected_components(graph, directed=False)[1])
+        is_cluster = np.bincount(strata, joined == places) < _FEWEST_ORIGINALS
+        joined = np.where(is_cluster[strata], originals, joined)
         added = np.bincount(strata, (joined != places) & (originals == places))
         if (added >= np.maximum(least_share * np.bincount(strata), _FEWEST_JOINED)).any():
             originals = joined
