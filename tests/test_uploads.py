@@ -71,7 +71,7 @@ def test_a_fit_uploads_a_labelled_copy_without_rows_and_keeps_the_whole_model(lo
     assert read_model(path).row_hashes is None and (copy.predict(X) == logged.predict(X)).mean() > 0.97
     assert run.tags["piper.model"] == "condensed copy" and "The loss went from" in run.tags["mlflow.note.content"]
     assert run.metrics["compact_loss"] == copy.compaction_["compact_loss"] < 1.2 * run.metrics["full_loss"]
-    assert run.metrics["whole_model_validation_score"] == logged.best_score_ and "validation_score" not in run.metrics
+    assert run.metrics["validation_score"] == logged.best_score_ and "whole model's" in run.tags["mlflow.note.content"]
 
 
 def test_the_whole_model_is_uploaded_only_on_request(logged, folder):
@@ -99,8 +99,8 @@ def test_nearest_neighbours_are_distilled_and_measured_on_the_holdout(folder):
     model = quick(operators="KNeighbors", holdout=0.4, n_jobs=1, mlflow_experiment="tumours").fit(X[::4], Y[::4])
     run, path = uploaded(folder, model.mlflow_run_id_)
     assert not read_model(path).info.row_keepers and load(path).compaction_["measured_on"] == "given"
-    assert run.metrics["whole_model_holdout_score"] == model.holdout_score_
-    assert run.metrics["holdout_score"] == load(path).holdout_score_
+    assert run.metrics["holdout_score"] == model.holdout_score_
+    assert run.metrics["condensed_holdout_score"] == load(path).holdout_score_
     assert log_loss(Y[1::4], load(path).predict_proba(X[1::4])) < 1.2 * log_loss(Y[1::4], model.predict_proba(X[1::4]))
 
 

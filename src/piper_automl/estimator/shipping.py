@@ -102,7 +102,7 @@ class Shipping:
         The run has the parameters, `leaderboard.csv` and `model`, which carries a signature, a synthetic example and
         the source of PIPER and of your operators. An installed PIPER comes before that source. Its metrics are
         `best_score` after each trial, `validation_score`, `seconds`, `trials` and any `holdout_score`, as far as they
-        still describe the model. Beside a condensed copy, the whole model's scores have the prefix `whole_model_`.
+        still describe the model. A condensed copy adds its cost, as `full_loss` and `compact_loss`.
         """
         check_is_fitted(self)
         return upload_model(self._model, experiment, whole_model)

@@ -105,19 +105,20 @@ class TrackedFit:
         awaited(in_background(request), self._patience + size / _SLOWEST_BYTES_A_SECOND)
 
     def _metrics(self, info: ModelInfo, uploaded: ModelInfo) -> list[Any]:
-        """A score without a prefix is that of the uploaded model."""
+        """The scores are the fit's. What a condensed copy loses against it has metrics of its own."""
         from mlflow.entities import Metric
 
         if info.scored_decision:  # Its scores are those of another rule.
             return []
         history, curve = info.history, () if info.lineage else info.history.best_so_far()
-        prefix = "" if uploaded.lineage == info.lineage else "whole_model_"
-        totals = {f"{prefix}holdout_score": _holdout_score(info), "holdout_score": _holdout_score(uploaded)}
+        totals = {"holdout_score": _holdout_score(info)}
+        if uploaded.lineage != info.lineage:
+            totals["condensed_holdout_score"] = _holdout_score(uploaded)
         if cost := uploaded.lineage and uploaded.lineage.cost:
             totals |= {"full_loss": cost.full_loss, "compact_loss": cost.compact_loss}
         if not info.lineage:  # The search's figures are not those of a model that has been changed since.
             totals |= {
-                f"{prefix}validation_score": history.best.score,
+                "validation_score": history.best.score,
                 "seconds": history.seconds,
                 "trials": len(history.trials),
             }
@@ -190,7 +191,8 @@ def _tags(info: ModelInfo, uploaded: ModelInfo, is_whole: bool) -> list[Any]:
 
     if uploaded.lineage is None or uploaded.lineage == info.lineage:
         return [RunTag("piper.model", "whole" if is_whole else "without training rows")]
-    note = ". ".join(("The model of this run is a condensed copy, without training rows", *uploaded.lineage.sentences))
+    opening = "The model of this run is a condensed copy, without training rows. The scores are the whole model's"
+    note = ". ".join((opening, *uploaded.lineage.sentences))
     return [RunTag("piper.model", "condensed copy"), RunTag("mlflow.note.content", note)]
 
 
