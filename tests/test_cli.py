@@ -37,7 +37,7 @@ def test_fit_show_and_predict(table):
     shown = json.loads(piper("show", "model.piper", "--json").stdout)
     weighed = {each["structure"]: each["estimate"] for each in shown["search"]["weighed"]}
     assert shown["search"]["surrogate"] == "champion (packaged)"
-    assert {"d>e", "N>e", "t>e", shown["structure"]} <= weighed.keys()
+    assert {"d>e", "d>boosting", "d>linear", shown["structure"]} <= weighed.keys()
     text = piper("show", "model.piper").stdout
     assert "champion (packaged)" in text and f"{weighed[shown['structure']]:.4f}    {shown['structure']}" in text
 

@@ -38,7 +38,7 @@ def logged(credit_model, tmp_path_factory):
     """The model's folder and its run."""
     with chdir(folder := tmp_path_factory.mktemp("store")):
         credit_model.save("model.piper")
-        address = piper("log", "model.piper", "--mlflow-experiment", "later").stdout.strip()
+        address = piper("log", "model.piper", "--mlflow-experiment", "later", "--mlflow-whole-model").stdout.strip()
     run = mlflow.MlflowClient(f"sqlite:///{folder}/mlflow.db").get_run(address.split("/")[1])
     return next(folder.glob("mlruns/**/MLmodel")).parent, run
 

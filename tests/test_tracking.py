@@ -109,7 +109,9 @@ def released(server, tmp_path_factory):
 
 def test_a_fit_logs_its_settings_surrogate_and_scores_and_mlflow_loads_its_model(client, credit):
     search = BestFirst(completions=3)
-    model = quick(structure=None, search=search, max_trials=4, mlflow_experiment="credit").fit(*credit)
+    model = quick(structure=None, search=search, max_trials=4, mlflow_experiment="credit", mlflow_whole_model=True).fit(
+        *credit
+    )
     run = client.get_run(model.mlflow_run_id_)
     assert run.info.status == "FINISHED" and client.get_experiment(run.info.experiment_id).name == "credit"
     logged = {"max_trials": "4", "search.completions": "3", "surrogate_version": "champion (packaged)"}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.tree import DecisionTreeRegressor
-from support import credit_table, info_of, model_of, piper, quick
+from support import ROOT, credit_table, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.engine.fitting import uncalibrated
@@ -22,7 +22,9 @@ def waves(seed, rows=400):
 
 @pytest.fixture(scope="module")
 def ensemble(credit, tmp_path_factory):
-    quick(structure=None, max_trials=8).fit(*credit).save(path := tmp_path_factory.mktemp("full") / "model.piper")
+    quick(structure=None, max_trials=8, surrogate=ROOT / "models/heuristics/forest").fit(*credit).save(
+        path := tmp_path_factory.mktemp("full") / "model.piper"
+    )
     return path
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import skops.io
 from scipy import sparse
-from support import DATA, quick
+from support import DATA, piper, quick
 
 from piper_automl import DAUB, BestFirst, PiperError, load
 
@@ -127,3 +127,15 @@ def test_a_model_of_format_5_keeps_its_rule_intervals_summaries_and_cost(name):
         assert model.predict_interval(X) == pytest.approx(np.array(expected["intervals"]))
     else:
         assert (model.costs, model.threshold) == ({("yes", "no"): 5}, 0.3)
+
+
+def test_a_model_of_format_6_keeps_its_families_bounds_and_knowledge_of_its_training_rows(tmp_path):
+    path, expected = DATA / "model-v6.piper", json.loads((DATA / "model-v6.json").read_text())
+    model, X = load(path), pd.DataFrame(expected["rows"])
+    assert model.structure_ == expected["structure"] and model.predict(X).tolist() == pytest.approx(
+        expected["predicted"]
+    )
+    assert model.predict_interval(X) == pytest.approx(np.array(expected["intervals"]))
+    assert "last known value" in piper("show", path).stdout
+    pd.DataFrame(expected["training_rows"]).to_csv(tmp_path / "seen.csv", index=False)
+    assert "30" in piper("evaluate", path, tmp_path / "seen.csv", status=2).stderr

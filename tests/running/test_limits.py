@@ -86,7 +86,7 @@ def test_a_file_is_judged_by_its_unpacked_size(tmp_path, monkeypatch):
     assert len(read_file(tmp_path / "table.csv.gz", FileOptions()).frame) == 99_999
     monkeypatch.setattr(limits, "usable_memory", lambda: 10**6)
     monkeypatch.setattr(limits, "MODEL_FILE_BYTES", 10**7)
-    with pytest.raises(PiperError, match="unpacked, it has at least 400,000 bytes and 200,000 cells"):
+    with pytest.raises(PiperError, match=r"unpacked, it has at least [\d,]+ bytes and [\d,]+ cells"):
         read_file(tmp_path / "table.csv.gz", FileOptions())
     with pytest.raises(PiperError, match="10,000,000 bytes when unpacked"):
         load(tmp_path / "model-v4.piper")

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
-from support import DEFAULT, PAPER, credit_table, engine_on, info_of, pipeline, run_trial
+from support import DEFAULT, PAPER, ROOT, credit_table, engine_on, info_of, pipeline, run_trial
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.reliability.faulty import faulty
@@ -45,6 +45,7 @@ X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, 
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
 PACKAGED = portfolio_for("classification")
 PIPELINES = PACKAGED.pipelines_for(400, DEFAULT.for_blocks(table_to_measure(*TRAIN).encoder.blocks))
+STEP_FOREST = ROOT / "models/heuristics/forest"
 SETUP = Setup(DEFAULT, "accuracy", 0, 2)
 
 
@@ -72,7 +73,7 @@ def dearer(factor):
 
 @pytest.fixture(scope="module")
 def ensemble():
-    return auto(30).fit(*TRAIN)
+    return auto(30, surrogate=STEP_FOREST).fit(*TRAIN)
 
 
 def test_the_ensemble_is_a_structure_whose_members_are_on_the_leaderboard(ensemble):
@@ -95,7 +96,7 @@ def forest_of_gains(folder, gain_of):
     steps = pd.DataFrame(np.random.default_rng(0).integers(4, size=(4000, len(OWN_FEATURES))), columns=OWN_FEATURES)
     forest = RandomForestRegressor(1, random_state=0).fit(steps.to_numpy(), gain_of(steps))
     model = GainForest(Forest.from_sklearn(forest), caution=0.4)
-    replace(load_surrogate(None)[0], model=model, features=OWN_FEATURES).save(folder / "surrogate.npz")
+    replace(load_surrogate(STEP_FOREST)[0], model=model, features=OWN_FEATURES).save(folder / "surrogate.npz")
     return folder
 
 
@@ -327,7 +328,8 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
 
 
 def test_boosting_that_time_cut_short_goes_on_after_folds(tmp_path, monkeypatch):
-    monkeypatch.setattr(strategy, "_SHARE_FOR_ROUNDS", 1e-9)
+    for share in ("_SHARE_FOR_ROUNDS", "_SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL"):
+        monkeypatch.setattr(strategy, share, 1e-9)
     portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (plain("LightGBM"), plain("GaussianNB"))))
     model = PiperClassifier(600, max_trials=5, cv=3, n_jobs=1, portfolio=portfolio, random_state=0).fit(X, y)
     assert "nth_leg=2" in model.leaderboard_.query("origin == 'promotion'")["pipeline"].item()

@@ -19,7 +19,7 @@ def liking(path, **weights):
     features = list(dict.fromkeys([*SEARCH_FEATURES, *weights]))
     rows = pd.DataFrame(np.random.default_rng(0).random((50, len(features))), columns=features)
     model = LinearRegression().fit(rows, rows[list(weights)] @ pd.Series(weights))
-    replace(load_surrogate(None)[0], model=OwnClass.of(model), features=features).save(path)
+    replace(load_surrogate(DATA / "surrogate-v3.npz")[0], model=OwnClass.of(model), features=features).save(path)
     return path
 
 

@@ -57,7 +57,10 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @threshold_option
 @click.option("--max-trials", type=int, help="The most pipelines to try.")
 @click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
-@click.option("--structure", help="A shape such as '(t&e)>e', which skips the search.")
+@click.option("--grammar", type=click.Choice(["families", "paper", "stacking"]), help="By default the surrogate's own.")
+@click.option("--completions", type=int, help="How many random completions rate a partial structure.")
+@click.option("--aggregate", type=click.Choice(["mean", "max"]), help="How their ratings become the structure's.")
+@click.option("--structure", help="A shape such as '(N&words)>boosting', which skips the search.")
 @click.option(
     "--optimizer",
     default="auto",
@@ -66,7 +69,7 @@ def _operators(text: str | list[str]) -> str | list[str]:
 @click.option(
     "--operators", type=_operators, default="default", metavar="NAMES", help="default, paper, or names with commas."
 )
-@click.option("--surrogate", help="champion (the default), paper, fixed-order, a path, or models:/NAME@ALIAS.")
+@click.option("--surrogate", help="champion (the default), paper, fixed-order, random, a path, or models:/NAME@ALIAS.")
 @click.option("--portfolio", help="A path or models:/NAME@ALIAS, in place of the packaged one.")
 @click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
 @click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
@@ -120,6 +123,7 @@ def fit(
     from piper_automl.runtime.workers import worker_count
     from piper_automl.tables.roles import features_of, groups_in, weights_in
 
+    parameters["search"] = _search_asked_for(parameters)
     started, budget = monotonic(), parameters["time_budget"]
     problem = _problem_asked_for(problem, parameters)
     source, y = reading.to_fit(data, target, problem, [*drop, *filter(None, (groups, weights))])
@@ -148,6 +152,20 @@ def fit(
             click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
         name = shlex.quote(str(output))
         say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")
+
+
+def _search_asked_for(parameters: dict[str, Any]) -> Any:
+    """The parameter `search`, with the flags that set its details."""
+    from piper_automl.search.best_first import BestFirst
+
+    details = {
+        name: parameters[name] for name in ("grammar", "completions", "aggregate") if parameters[name] is not None
+    }
+    if details and parameters["search"] == "auto":
+        raise PiperError(
+            f"--{next(iter(details))} is a setting of --search piper, piper-x or piper-z. Give one of those"
+        )
+    return BestFirst(parameters["search"], **details) if details else parameters["search"]
 
 
 def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str | None:

@@ -61,13 +61,15 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
     scoring : a scikit-learn scorer or its name.
     search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
-    structure : a shape such as "(t&e)>e", which skips the search.
+    structure : a shape such as "(N&words)>boosting" or "(t&e)>e", which skips the search.
     optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
-        "mosaic", "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is ADMM under the paper's
-        searches. Those that do not tune use default parameters, and may run out of pipelines and return early. Under
-        the paper's searches, a winner that had only a sample is refitted on all rows if time allows.
+        "mosaic", "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is hyperopt, or ADMM where
+        the paper's searches use a grammar without families. Those that do not tune use default parameters, and may run
+        out of pipelines and return early. Under the paper's searches, a winner that had only a sample is refitted on
+        all rows if time allows.
     operators : "default", "paper", or a list of those, of operators' names and of `CustomOperator`s.
-    surrogate : None for the packaged champion, "paper", "fixed-order", a path, or "models:/piper-surrogate@champion".
+    surrogate : None for the packaged champion, "paper", "fixed-order", "random", a path, or
+        "models:/piper-surrogate@champion".
     portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
     max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
     cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time. Under the
@@ -88,7 +90,8 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
 
     Attributes
     ----------
-    structure_ : the model's structure in the paper's notation. An ensemble is its members joined by &, then >e.
+    structure_ : the model's structure. It names families if the structure that was given or searched for does, and is
+        otherwise in the paper's notation. An ensemble is its members joined by &, then >e.
     best_score_ : the validation score that it was chosen on. Greater is better.
     holdout_score_ : the same score on the rows that were held out. It is None without them, or if the fit
         warns that no score says how new rows will do.
@@ -235,7 +238,7 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         info, best = model.info, model.info.history.best
         self._fitted = model
-        self.structure_ = str(best.pipeline.structure)
+        self.structure_ = info.history.structure_of(best)
         self.best_score_ = best.score
         self.holdout_score_ = info.holdout and info.holdout.scores.get(info.parameters["scoring"])
         self.warnings_ = list(info.warnings)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from piper_automl.engine.journal import Choice, Journal, Trial
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.named import assessment_from
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment
@@ -88,6 +89,7 @@ class History:
     splitting: Splitting | None = None
     folds: int = 0
     forward_check: ForwardCheck | None = None
+    names_families: bool = False
 
     @property
     def best(self) -> Trial:
@@ -108,6 +110,10 @@ class History:
         by_number = {trial.number: trial for trial in self.trials}
         return [(choice, by_number[choice.trial]) for choice in self.choices if choice.trial in by_number]
 
+    def structure_of(self, trial: Trial) -> str:
+        """In the notation that the fit was given or searched in: with families, or else in the paper's."""
+        return str(structure_in_families(trial.pipeline) if self.names_families else trial.pipeline.structure)
+
     def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
         """From the first score on: how many trials had ended, the last of them, and the best."""
         journal = Journal()
@@ -124,7 +130,7 @@ class History:
                 "trial": trial.number,
                 "score": trial.score,
                 problem.loss_name: None if trial.loss is None else problem.in_users_unit(trial.loss),
-                "structure": str(trial.pipeline.structure),
+                "structure": self.structure_of(trial),
                 "pipeline": str(trial.pipeline),
                 "status": trial.status,
                 "reason": trial.reason,

@@ -144,6 +144,11 @@ class CostModel:
         return work.fits * beyond * math.exp(logarithm)
 
 
+def seconds_of(pipeline: Pipeline, size: Size, catalogue: Catalogue, costs: CostModel) -> float:
+    """The CPU seconds that one trial is expected to take, with none of its nodes in the cache."""
+    return sum(map(costs.seconds, dict(work_by_node(pipeline, size, catalogue)).values()))
+
+
 def _scaled(parameters: Mapping[str, Value], width: int) -> int:
     """The width of a scaler's output."""
     return math.ceil(float(parameters.get("n_components", width * float(parameters.get("share", 1)))))

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from piper_automl.model.model import ModelInfo
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.class_scoring import ClassAssessment
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.scoring import Assessment
@@ -24,7 +25,8 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         "columns": {column.name: column.kind for column in info.encoder.columns},
         "left_out": info.encoder.left_out,
         "importance": info.importance or None,
-        "structure": str(best.pipeline.structure),
+        "structure": history.structure_of(best),
+        "families": str(structure_in_families(best.pipeline)),
         "pipeline": str(best.pipeline),
         "scoring": info.parameters["scoring"],
         "best_score": best.score,

@@ -13,6 +13,7 @@ from piper_automl.errors import collected_warnings, figure
 from piper_automl.model.history import History
 from piper_automl.model.importance import few_rows, made_up_rows, measure_importance
 from piper_automl.model.model import Model, ModelInfo
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.class_scoring import ClassAssessment
 from piper_automl.problems.number_scoring import NumberAssessment
 from piper_automl.problems.ranking import Ranking
@@ -132,6 +133,7 @@ def _search(history: History) -> dict[str, Any]:
     ranked = sorted(scored, key=lambda trial: (trial.number != history.best_trial, trial.rank))
     return {
         "graph": Graph.of(history.best.pipeline),
+        "structure": structure_in_families(history.best.pipeline),
         "over_time": charts.score_over_time(history),
         "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
         "weights": weights,

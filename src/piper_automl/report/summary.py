@@ -9,6 +9,7 @@ from piper_automl.grammar.structure import slots
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, SearchRecord, Weighed
 from piper_automl.model.model import ModelInfo
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.class_scoring import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment
 from piper_automl.report.verdict import (
@@ -140,7 +141,7 @@ def _pipeline_lines(history: History, in_full: bool) -> list[str]:
     else:
         steps = ["Ensemble    The mean of these pipelines, by weight"]
         steps += [f"  {weight:<10.2f}{each.pipeline if in_full else each.pipeline.outline}" for each, weight in members]
-    return [f"Structure   {best.structure}", *steps]
+    return [f"Structure   {structure_in_families(best)}", *steps]
 
 
 def search_lines(info: ModelInfo) -> list[str]:
@@ -151,7 +152,7 @@ def search_lines(info: ModelInfo) -> list[str]:
     guide = [
         f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
         *["            It learned on classes, and was shown the target in bins"]
-        * (not class_names(info) and search.estimate_of != "gain"),
+        * (not class_names(info) and search.estimate_of == "accuracy"),
     ]
     return [*guide, *_choice_lines(info.history), *(_structure_lines(search) if search.found else [])]
 

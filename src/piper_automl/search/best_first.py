@@ -1,14 +1,19 @@
 """Greedy best-first search over partial structures: Algorithm 1 of the PIPER paper."""
 
 import heapq
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from random import Random
 from statistics import fmean
 
 from piper_automl.errors import require_integer, require_one_of
 from piper_automl.grammar import Grammar, Structure
-from piper_automl.grammar.structure import is_complete, slots
+from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.family_rules import FamilyGrammar
+from piper_automl.grammar.parser import parse_term
+from piper_automl.grammar.rules import FAMILY_RULES, Derivations
+from piper_automl.grammar.structure import is_complete, leaves_of, slots
+from piper_automl.grammar.terms import Term
 
 VARIANTS = ("piper", "piper-x", "piper-z")
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max}
@@ -22,8 +27,11 @@ class BestFirst:
 
     "piper" optimizes the first complete structure that it finds. "piper-x" tries one random pipeline of each and
     optimizes the best, and "piper-z" optimizes each briefly. A partial structure is estimated by the `aggregate`
-    ("mean" or "max") of the surrogate's predictions for `completions` random completions. `grammar` is "paper",
-    "stacking" or a list of what `d` may become, and the other settings bound what it derives.
+    ("mean" or "max") of the surrogate's predictions for `completions` random completions. `grammar` is "families",
+    "paper", "stacking" or a list of what `d` may become, and the other settings bound what it derives.
+
+    By default the grammar is the one that the surrogate learned from. The paper's grammars then take the mean of 10
+    completions, as the paper does, and "families" takes the maximum of 50.
 
     >>> BestFirst("piper", aggregate="max", max_length=4).max_width
     4
@@ -31,18 +39,21 @@ class BestFirst:
 
     variant: str = "piper"
     _: KW_ONLY
-    completions: int = 10
-    aggregate: str = "mean"
-    grammar: str | Sequence[str] = "paper"
+    completions: int | None = None
+    aggregate: str | None = None
+    grammar: str | Sequence[str] | None = None
     max_length: int = 6
     max_width: int = 4
     max_operators: int = 8
 
     def __post_init__(self) -> None:
         require_one_of("variant", self.variant, VARIANTS)
-        require_one_of("aggregate", self.aggregate, _AGGREGATES)
-        require_integer("completions", self.completions, 1)
-        _grammar_of(self)
+        if self.aggregate is not None:
+            require_one_of("aggregate", self.aggregate, _AGGREGATES)
+        if self.completions is not None:
+            require_integer("completions", self.completions, 1)
+        # Bounds that the paper's rules cannot meet are wrong for the family grammar too.
+        _grammar_of(self, None)
         if isinstance(self.grammar, list):
             object.__setattr__(self, "grammar", tuple(self.grammar))
 
@@ -50,8 +61,8 @@ class BestFirst:
 class OpenList:
     """It hands out complete structures one at a time.
 
-    `weighed` holds the estimate of every structure that entered it, in order of entry. `expand` stands in for the
-    grammar in naming a partial structure's children.
+    `weighed` holds the estimate of every structure that entered it, in order of entry. `families` are those that apply
+    to the table, each with its symbol.
     """
 
     def __init__(
@@ -59,15 +70,14 @@ class OpenList:
         settings: BestFirst,
         estimate: Callable[[Sequence[Structure]], list[float]],
         seed: int,
-        expand: Callable[[Structure], list[Structure]] | None = None,
+        families: Mapping[str, str] = FAMILIES,
     ) -> None:
         self.weighed: dict[Structure, float] = {}
         self.expanded: list[Structure] = []
         self.was_cut_short = False
-        self._settings = settings
+        self.settings = settled(settings)
         self._estimate = estimate
-        self._grammar = _grammar_of(settings)
-        self._expand = expand or self._grammar.expand
+        self._grammar = _grammar_of(self.settings, families)
         self._random = Random(seed)
         self._completed: dict[Structure, float] = {}
         self._handed_out: set[Structure] = set()
@@ -85,7 +95,7 @@ class OpenList:
             if not is_complete(top):
                 expansions += 1
                 self.expanded.append(top)
-                self._weigh([child for child in self._expand(top) if child not in self.weighed])
+                self._weigh([child for child in self._grammar.expand(top) if child not in self.weighed])
             elif top not in self._handed_out:
                 self._handed_out.add(top)
                 return top
@@ -101,7 +111,8 @@ class OpenList:
         return best
 
     def _weigh(self, structures: list[Structure]) -> None:
-        rollouts, aggregate = range(self._settings.completions), _AGGREGATES[self._settings.aggregate]
+        assert self.settings.completions and self.settings.aggregate
+        rollouts, aggregate = range(self.settings.completions), _AGGREGATES[self.settings.aggregate]
         completions = {s: [self._grammar.complete(s, self._random) for _ in rollouts] for s in structures}
         batch = list(dict.fromkeys(complete for each in completions.values() for complete in each))
         self._completed.update(zip(batch, self._estimate(batch), strict=True))
@@ -116,5 +127,31 @@ def _priority(structure: Structure, estimate: float) -> tuple[float, int, int, s
     return -round(estimate, 12), len(slots(structure)) + open_places, open_places, str(structure)
 
 
-def _grammar_of(settings: BestFirst) -> Grammar:
-    return Grammar(settings.grammar, settings.max_length, settings.max_width, settings.max_operators)
+def settled(settings: BestFirst) -> BestFirst:
+    """With the defaults that suit its grammar.
+
+    Most random completions of a structure with families are poor. Their mean hides a good one, and the search would
+    then stop at the first complete structure that it meets.
+    """
+    completions, aggregate = (50, "max") if settings.grammar == FAMILY_RULES else (10, "mean")
+    return replace(
+        settings,
+        grammar="paper" if settings.grammar is None else settings.grammar,
+        completions=settings.completions or completions,
+        aggregate=settings.aggregate or aggregate,
+    )
+
+
+def _grammar_of(settings: BestFirst, families: Mapping[str, str] | None) -> Derivations:
+    """A rule that names a family applies only where the table has that among its `families`."""
+    bounds = settings.max_length, settings.max_width, settings.max_operators
+    if settings.grammar == FAMILY_RULES and families is not None:
+        return FamilyGrammar(families, *bounds)
+    rules = "paper" if settings.grammar is None or settings.grammar == FAMILY_RULES else settings.grammar
+    if families is not None and not isinstance(rules, str):
+        rules = [rule for rule in rules if all(each.family in (None, *families) for each in _leaves_in(rule))]
+    return Grammar(rules, *bounds)
+
+
+def _leaves_in(rule: str) -> list[Term]:
+    return leaves_of(parse_term(rule, "Ndte"))

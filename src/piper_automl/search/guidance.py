@@ -1,6 +1,6 @@
 """What a surrogate says on one table: of whole structures, and of the default strategy's next steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from itertools import cycle
 
@@ -9,81 +9,150 @@ import pandas as pd
 
 from piper_automl.engine.engine import Engine
 from piper_automl.errors import PiperError, warn
-from piper_automl.grammar.structure import Structure, slots
+from piper_automl.grammar.families import FAMILIES, LEARNER_FAMILIES
+from piper_automl.grammar.structure import Structure, families_of, slots, with_families
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.portfolio.costs import CostModel, Size, work_by_node
+from piper_automl.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost
+from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.heuristic import Heuristic
+from piper_automl.surrogate.loading import AnySurrogate
 from piper_automl.surrogate.probes import probe
-from piper_automl.surrogate.steps import Steps
-from piper_automl.surrogate.surrogate import Estimate, Surrogate, shape_features
+from piper_automl.surrogate.steps import Steps, rated_by_quality
+from piper_automl.surrogate.surrogate import Estimate, Surrogate
 
 _FILLINGS, _FARTHEST = 3, 1e30
 # A structure has no place in the portfolio, so all get one from its middle.
 _PLACE_OF_A_STRUCTURE = 30
+# A label is the best of about so many trials. A structure for which the budget has fewer gets half the trials or half
+# the rows with each doubling of its cost, and either raises a loss by about this share.
+_TRIALS_TO_TUNE, _LOSS_FOR_A_DOUBLING = 10, 0.03
+# A forest rates many structures almost alike, and the highest of those ratings is mostly chance. The smaller ones have
+# more labels behind them.
+_LOSS_FOR_AN_OPERATOR = 0.006
+
+# From some pipelines and their places in the portfolio, a rating for each.
+StepRatings = Callable[[Sequence[Pipeline], Sequence[int]], np.ndarray]
 
 
 class Guidance:
-    def __init__(self, surrogate: Surrogate | Heuristic, engine: Engine, costs: CostModel, deadline: Deadline) -> None:
-        self.surrogate = surrogate
-        self._table, self._catalogue, self._costs = engine.table, engine.runner.catalogue, costs
-        self._size = Size.of(engine.table, engine.validation.plans)
+    def __init__(self, surrogate: AnySurrogate, engine: Engine, costs: CostModel, deadline: Deadline) -> None:
+        self.surrogate, self.catalogue = surrogate, engine.runner.catalogue
+        self._table, self._seed = engine.table, engine.runner.seed
+        size = Size.of(engine.table, engine.validation.plans)
         self._affordable = affordable_cost(engine, engine.table, costs, deadline)
-        self._seconds = cache(self._predicted_seconds)
-        self._by_shape: dict[tuple[int, ...], float] = {}
+        self._seconds_for_a_trial = deadline.budget * engine.workers.count / _TRIALS_TO_TUNE
+        self._seconds = cache(lambda pipeline: seconds_of(pipeline, size, self.catalogue, costs))
+        self._by_structure: dict[Structure, float] = {}
 
     def steps(self, usual_seconds: float) -> Steps:
         return Steps(self._table.problem, self._table.encoder.blocks, self._described, usual_seconds)
 
     def of_structures(self) -> Estimate:
+        if isinstance(self.surrogate, RandomRatings):
+            return self.surrogate.given(self._table, self._seed)
         if isinstance(self.surrogate, Surrogate):
             return self.surrogate.given(self._described, self._affordable)
-        return self._by_fillings
+        return self._by_fillings if isinstance(self.surrogate, Heuristic) else self._affordable_quality
+
+    def of_steps_by_structure(self) -> StepRatings | None:
+        """The paper's forest ranks at chance, so it rates no step. A heuristic rates them by its own features."""
+        if isinstance(self.surrogate, RandomRatings):
+            random = np.random.default_rng(self._seed)
+            return lambda pipelines, _: random.random(len(pipelines))
+        if not isinstance(self.surrogate, FamilySurrogate):
+            return None
+        quality, in_families = self._quality, cache(structure_in_families)
+        return lambda pipelines, places: rated_by_quality(quality(list(map(in_families, pipelines))), places)
 
     @cached_property
     def _described(self) -> dict[str, float]:
         surrogate = self.surrogate
+        assert isinstance(surrogate, Surrogate | Heuristic)
         probed = probe(self._table) if isinstance(surrogate, Heuristic) and surrogate.reads_probes else {}
         if not surrogate.reads_the_table:
             return probed
         surrogate.meta_features.check_measures()
         return probed | surrogate.meta_features.describe(self._table)
 
+    @cached_property
+    def _quality(self) -> Estimate:
+        assert isinstance(self.surrogate, FamilySurrogate)
+        return self.surrogate.given(self.surrogate.describe(self._table))
+
+    def _affordable_quality(self, structures: Sequence[Structure]) -> list[float]:
+        """An optimizer picks the best learner for a plain `e`, so such a structure is as good as its best filling."""
+        if new := [each for each in dict.fromkeys(structures) if each not in self._by_structure]:
+            fillings = {each: self._family_fillings(each) for each in new}
+            named = list(dict.fromkeys(filling for each in fillings.values() for filling in each))
+            quality = dict(zip(named, self._quality(named), strict=True))
+            for structure, own in fillings.items():
+                self._by_structure[structure] = max(quality[each] for each in own) / self._handicap(structure)
+        return [self._by_structure[each] for each in structures]
+
+    def _handicap(self, structure: Structure) -> float:
+        """The factor by which its cost and its size are expected to raise its loss."""
+        seconds = self._seconds(Pipeline.at_defaults(structure, self.catalogue))
+        doublings = np.log2(max(seconds / self._seconds_for_a_trial, 1))
+        return (1 + _LOSS_FOR_A_DOUBLING) ** doublings * (1 + _LOSS_FOR_AN_OPERATOR) ** (len(slots(structure)) - 1)
+
+    def _family_fillings(self, structure: Structure) -> list[Structure]:
+        """The structure with a family that the surrogate knows in each place, once for each last learner."""
+        if all(family in FAMILIES for family in families_of(structure)):
+            return [structure]
+        last = families_of(structure)[-1]
+        offered = [family for family in LEARNER_FAMILIES if family in self.catalogue.families] or LEARNER_FAMILIES
+        before = [step.operator for step in self._filled(structure, self.catalogue.for_symbol("e")[0]).steps[:-1]]
+        inner = [self.catalogue[name].family for name in before]
+        return [with_families(structure, [*inner, each]) for each in ([last] if last in FAMILIES else offered)]
+
     def _by_fillings(self, structures: Sequence[Structure]) -> list[float]:
         """The mean rating of a few pipelines of each, as first steps. All that the budget bears are equally dear."""
-        shapes = list(map(shape_features, structures))
-        if new := {shape: each for shape, each in zip(shapes, structures, strict=True) if shape not in self._by_shape}:
-            lasts = self._catalogue.for_symbol("e")[::2][:_FILLINGS]
-            alone = [self._seconds(self._filled(LONE_ESTIMATOR, last)) for last in lasts]
-            pipelines = [self._filled(structure, last) for structure in new.values() for last in lasts]
-            relative = np.array(list(map(self._seconds, pipelines))) / np.tile(alone, len(new))
-            seconds = (usual := float(np.median(alone))) * np.maximum(relative / self._affordable, 1)
-            frame = self.steps(usual).frame(pipelines, [_PLACE_OF_A_STRUCTURE] * len(pipelines), seconds, ())
-            ratings = self._ratings(frame).reshape(len(new), -1)
-            self._by_shape.update(zip(new, ratings.mean(axis=1).tolist(), strict=True))
-        return [self._by_shape[shape] for shape in shapes]
+        if new := [each for each in dict.fromkeys(structures) if each not in self._by_structure]:
+            lasts = [self._last_learners(each) for each in new]
+            pipelines = [
+                self._filled(structure, last) for structure, own in zip(new, lasts, strict=True) for last in own
+            ]
+            alone = [self._seconds(self._filled(LONE_ESTIMATOR, last)) for own in lasts for last in own]
+            relative = np.array(list(map(self._seconds, pipelines))) / alone
+            seconds = self._usual_seconds * np.maximum(relative / self._affordable, 1)
+            places = [_PLACE_OF_A_STRUCTURE] * len(pipelines)
+            ratings = self._ratings(self.steps(self._usual_seconds).frame(pipelines, places, seconds, ()))
+            for structure, own in zip(new, np.split(ratings, np.cumsum(list(map(len, lasts)))), strict=False):
+                self._by_structure[structure] = float(own.mean())
+        return [self._by_structure[each] for each in structures]
+
+    @cached_property
+    def _usual_seconds(self) -> float:
+        alone = (self._filled(LONE_ESTIMATOR, last) for last in self._last_learners(LONE_ESTIMATOR))
+        return float(np.median(list(map(self._seconds, alone))))
+
+    def _last_learners(self, structure: Structure) -> list[Operator]:
+        return self.catalogue.choices_in(structure)[-1][::2][:_FILLINGS]
 
     def _ratings(self, steps: pd.DataFrame) -> np.ndarray:
         """A heuristic of the user's own may know only the portfolio's pipelines. Estimates have to be finite."""
+        assert isinstance(self.surrogate, Heuristic)
         try:
             return np.nan_to_num(self.surrogate.predict(steps), nan=-_FARTHEST).clip(-_FARTHEST, _FARTHEST)
         except PiperError as error:
-            if not self._by_shape:
+            if not self._by_structure:
                 warn(f"The surrogate cannot rate structures, so the smallest come first: {error}")
             return np.zeros(len(steps))
 
     def _filled(self, structure: Structure, last: Operator) -> Pipeline:
-        """Transformers beside the table are makers, and others are scalers."""
-        transformers, is_beside_table = self._catalogue.for_symbol("t"), bool(flow_features(structure)[0])
+        """Where no family is named, transformers beside the table generate features, and the others scale."""
+        transformers, is_beside_table = self.catalogue.for_symbol("t"), bool(flow_features(structure)[0])
         upcoming = {
             "t": cycle([each for each in transformers if each.makes == is_beside_table] or transformers),
-            "e": cycle([each for each in self._catalogue.for_symbol("e") if each is not last] or [last]),
+            "e": cycle([each for each in self.catalogue.for_symbol("e") if each is not last] or [last]),
         }
-        operators = [*(next(upcoming[symbol]) for symbol in slots(structure)[:-1]), last]
-        return Pipeline(structure, tuple(Step.of(each.name, each.defaults) for each in operators))
-
-    def _predicted_seconds(self, pipeline: Pipeline) -> float:
-        return sum(map(self._costs.seconds, dict(work_by_node(pipeline, self._size, self._catalogue)).values()))
+        nodes = list(zip(slots(structure), families_of(structure), strict=True))[:-1]
+        before = [
+            self.catalogue.for_family(family)[0] if family else next(upcoming[symbol]) for symbol, family in nodes
+        ]
+        return Pipeline(structure.shape, tuple(Step.of(each.name, each.defaults) for each in (*before, last)))

@@ -1,7 +1,7 @@
 """The estimator's parameters, checked and resolved."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -12,9 +12,12 @@ from sklearn.utils import check_random_state
 
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.setup import Setup
-from piper_automl.errors import PiperError, require_integer, require_one_of, warn
+from piper_automl.errors import PiperError, quoted, require_integer, require_one_of, warn
 from piper_automl.grammar import Structure
-from piper_automl.grammar.rules import RULES
+from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.parser import parse_term
+from piper_automl.grammar.rules import FAMILY_RULES, RULES
+from piper_automl.grammar.structure import families_of, names_families
 from piper_automl.operators.catalogues import CATALOGUES, built_in, catalogue_from
 from piper_automl.operators.makers.entries import ENTRIES
 from piper_automl.operators.operator import Catalogue, Operator
@@ -27,9 +30,8 @@ from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.runtime.memory import memory_limit_from
 from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import VARIANTS, BestFirst
-from piper_automl.surrogate.heuristic import Heuristic
-from piper_automl.surrogate.loading import load_surrogate
-from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
+from piper_automl.surrogate.loading import AnySurrogate, load_surrogate
 from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 
@@ -39,7 +41,7 @@ class Guide:
     """What a search for a structure needs."""
 
     settings: BestFirst
-    surrogate: Surrogate | Heuristic
+    surrogate: AnySurrogate
     origin: str
 
 
@@ -114,7 +116,6 @@ class Plan:
             raise PiperError("With no time_budget, give max_trials, or the search would never end")
         if not isinstance(search, BestFirst):
             require_one_of("search", search, ("auto", *VARIANTS))
-        optimizer = optimizer_from(parameters["optimizer"], automatic="hyperopt" if search == "auto" else "admm")
         catalogue = catalogue_from(parameters["operators"], problem)
         seed, workers = _seed(parameters["random_state"]), worker_count(parameters["n_jobs"])
         memory = memory_limit_from(parameters["memory_limit"])
@@ -124,6 +125,10 @@ class Plan:
         strategy: Structure | Guide | Auto
         strategy = (
             _guide(search, parameters, catalogue, seconds_left) if structure is None else _fixed(structure, catalogue)
+        )
+        # The labels of structures with families are hyperopt's, and the paper's searches use ADMM.
+        optimizer = optimizer_from(
+            parameters["optimizer"], "hyperopt" if search == "auto" or _names_families(strategy) else "admm"
         )
         if search == "auto" and isinstance(strategy, Guide):
             has_optimizer = parameters["optimizer"] != "auto"
@@ -139,6 +144,12 @@ class Plan:
         catalogue = self.setup.catalogue.for_blocks(table.encoder.blocks)
         if any(each.kind == "entries" for each in table.encoder.blocks) and ENTRIES.name not in catalogue:
             warn(f"Only the sparse matrix's fullest columns are used. The operator {ENTRIES.name} would read them all")
+        if isinstance(self.strategy, Structure) and (lacking := _families_lacking(self.strategy, catalogue)):
+            usable = dict.fromkeys(each.family for each in catalogue.for_symbol("t"))
+            raise PiperError(
+                f"The structure {self.strategy} names {quoted(lacking)}, and the table has no column for that to read. "
+                f"The transformers that apply to it are {quoted(usable)}"
+            )
         strategy = replace(self.strategy, catalogue=catalogue) if isinstance(self.strategy, Auto) else self.strategy
         return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
 
@@ -153,29 +164,61 @@ class Plan:
         return strategy if isinstance(strategy, Guide) else None
 
     @property
+    def names_families(self) -> bool:
+        """Whether its one pipeline is optimized within a structure that names families."""
+        return _names_families(self.strategy)
+
+    @property
     def starts_on_samples(self) -> bool:
         return getattr(self.optimizer, "starts_on_samples", False)
 
 
+def _names_families(strategy: Structure | Guide | Auto) -> bool:
+    if not isinstance(strategy, Guide):
+        return isinstance(strategy, Structure) and names_families(strategy)
+    if isinstance(grammar := strategy.settings.grammar or (), str):
+        return grammar == FAMILY_RULES
+    return any(parse_term(rule, "Ndte").names_families for rule in grammar)
+
+
 def _guide(search: BestFirst | str, parameters: dict[str, Any], catalogue: Catalogue, seconds_left: float) -> Guide:
     settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
-    if not catalogue.for_symbol("t"):
-        rules = RULES[settings.grammar] if isinstance(settings.grammar, str) else settings.grammar
-        # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
-        kept = (rule for rule in rules if "t" not in rule and rule.count("d") < 2)
-        settings = replace(settings, grammar=tuple(dict.fromkeys(["N", *kept])))
     trusted = parameters["trusted"] or ()
     if not isinstance(trusted, list | tuple | set) or not all(isinstance(name, str) for name in trusted):
         raise PiperError(f"trusted must be a list of names such as 'my_heuristics.Cheapest'; got {trusted!r}")
-    return Guide(settings, *load_surrogate(parameters["surrogate"], seconds_left, trusted))
+    surrogate, origin = load_surrogate(parameters["surrogate"], seconds_left, trusted)
+    return Guide(replace(settings, grammar=_grammar_for(settings, surrogate, catalogue)), surrogate, origin)
+
+
+def _grammar_for(settings: BestFirst, surrogate: AnySurrogate, catalogue: Catalogue) -> str | Sequence[str]:
+    # No surrogate knows the family of a user's own operator, so a search over families would never choose it.
+    knows_families = (
+        isinstance(surrogate, FamilySurrogate | RandomRatings) and catalogue.families.keys() <= FAMILIES.keys()
+    )
+    grammar = settings.grammar or (FAMILY_RULES if knows_families else "paper")
+    if grammar == FAMILY_RULES or catalogue.for_symbol("t"):
+        return grammar
+    # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
+    symbols = {
+        rule: parse_term(rule, "Ndte").text for rule in (RULES[grammar] if isinstance(grammar, str) else grammar)
+    }
+    return tuple(
+        dict.fromkeys(["N", *(rule for rule, text in symbols.items() if "t" not in text and text.count("d") < 2)])
+    )
 
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:
-    fixed = structure if isinstance(structure, Structure) else Structure.parse(structure)
+    fixed = structure if isinstance(structure, Structure) else Structure.parse(structure, catalogue.families)
     require_fit_for_trials(fixed)
     if fixed.count("t") and not catalogue.for_symbol("t"):
         raise PiperError(f"The structure {fixed} needs a transformer, and operators lists none")
+    if lacking := _families_lacking(fixed, catalogue):
+        raise PiperError(f"The structure {fixed} names {quoted(lacking)}, and operators lists none of that family")
     return fixed
+
+
+def _families_lacking(structure: Structure, catalogue: Catalogue) -> list[str]:
+    return [family for family in families_of(structure) if family and family not in catalogue.families]
 
 
 def _checked_share(holdout: Any) -> float:

@@ -6,6 +6,7 @@ from tqdm import tqdm
 
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.errors import figure
+from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.runtime.deadline import Deadline
 from piper_automl.runtime.streams import LossyStderr
 
@@ -49,7 +50,8 @@ class Progress:
         name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
         name = "the ensemble" if trial.pipeline.steps[-1].operator == "Blend" else name
         if trial is journal.best:
-            self.say(f"{name}: {figure(trial.score or 0)}, the best so far, with {trial.pipeline.structure}")
+            structure = structure_in_families(trial.pipeline)
+            self.say(f"{name}: {figure(trial.score or 0)}, the best so far, with {structure}")
         elif self._verbose > 1:
             self.say(f"{name}: {trial.reason or figure(trial.score or 0)}")
         elif self._deadline.elapsed - self._spoke > _SECONDS_OF_SILENCE:

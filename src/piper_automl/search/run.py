@@ -1,5 +1,6 @@
 """One whole fit: find a structure, optimize it, and hand over the best trial's fitted pipeline."""
 
+from dataclasses import replace
 from functools import partial
 
 from piper_automl.engine.engine import Engine
@@ -8,7 +9,7 @@ from piper_automl.ensemble.found import Found
 from piper_automl.errors import warn
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
-from piper_automl.operators.catalogues import CATALOGUES
+from piper_automl.operators.catalogues import CATALOGUES, structure_in_families
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.optimizers.space import Space
 from piper_automl.portfolio.loading import portfolio_for
@@ -49,16 +50,23 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
             )
     if deadline.cut_by:
         warn("The fit ended early, and the model is the best that was found until then", detail=deadline.cut_by)
-    return found, found.history(engine, search, auto.digest if auto else None)
+    history = found.history(engine, search, auto.digest if auto else None)
+    return found, replace(history, names_families=plan.names_families)
 
 
 def _folds_for_one(table: Table, plan: Plan, deadline: Deadline) -> tuple[FoldPlan, ...]:
     folds = plan_folds(table, 5 if len(table) <= _MOST_ROWS_FOR_FIVE_FOLDS else 3, plan.setup.seed)
-    return fewest_folds(table, plan.setup) if _most_rows(table, plan, folds, deadline) else folds
+    return fewest_folds(table, plan.setup) if _most_rows(_expected(plan), table, plan, folds, deadline) else folds
 
 
-def _most_rows(table: Table, plan: Plan, fold_plans: tuple[FoldPlan, ...], deadline: Deadline) -> int | None:
-    structure = plan.strategy if isinstance(plan.strategy, Structure) else LONE_ESTIMATOR
+def _expected(plan: Plan) -> Structure:
+    """The structure to plan the time for, before any search has chosen one."""
+    return plan.strategy if isinstance(plan.strategy, Structure) else LONE_ESTIMATOR
+
+
+def _most_rows(
+    structure: Structure, table: Table, plan: Plan, fold_plans: tuple[FoldPlan, ...], deadline: Deadline
+) -> int | None:
     fold_plans = nested_plans(table, fold_plans, plan.setup.seed) if structure.count("e") > 1 else fold_plans
     costs = portfolio_for(table.problem.name).costs
     return affordable_rows(structure, fold_plans, table, plan.setup.catalogue, costs, deadline.budget, plan.max_trials)
@@ -67,7 +75,7 @@ def _most_rows(table: Table, plan: Plan, fold_plans: tuple[FoldPlan, ...], deadl
 def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[Found, SearchRecord | None]:
     trials = TrialLoop(engine, deadline, plan.max_trials, lambda: seconds_to_finish(engine, deadline.budget))
     if not plan.starts_on_samples:
-        trials.most_rows = _most_rows(engine.table, plan, engine.validation.plans, deadline)
+        trials.most_rows = _most_rows(_expected(plan), engine.table, plan, engine.validation.plans, deadline)
     search = run_trials(engine.table, plan, trials, progress)
     return finish(engine, deadline), search
 
@@ -91,12 +99,15 @@ def run_trials(table: Table, plan: Plan, trials: TrialLoop, progress: Progress) 
     if isinstance(structure, Guide) and trials.seconds_left > _SECONDS_TO_DESCRIBE:
         guidance = Guidance(structure.surrogate, trials.engine, portfolio.costs, trials.deadline)
         variant, search = structure.settings.variant, Search(structure, guidance, seed, trials.deadline)
+        # Families differ tenfold in cost, so the sample that suits an average learner may not suit the chosen one.
+        if plan.names_families and not plan.starts_on_samples:
+            trials.most_rows = _most_rows(search.first, table, plan, trials.engine.validation.plans, trials.deadline)
         if variant == "piper-z":
             open_with(Pipeline.at_defaults(search.first, catalogue))
             return search.record(optimize_each(search, trials, space_of, plan.optimizer))
         # A run that goes on keeps to the structure that it had chosen.
         if earlier := next(iter(repeated), trials.engine.journal.best):
-            structure = earlier.pipeline.structure
+            structure = structure_in_families(earlier.pipeline) if plan.names_families else earlier.pipeline.structure
         else:
             structure = sample_each(search, trials, space_of) if variant == "piper-x" else search.first
         record = search.record(structure)

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from piper_automl.grammar import Structure
+from piper_automl.grammar.structure import families_of
 from piper_automl.model.history import SearchRecord, Weighed
+from piper_automl.operators.catalogues import family_of
+from piper_automl.operators.pipeline import Pipeline
 from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.optimizers.space import OptimizerFactory, Space
 from piper_automl.runtime.deadline import Deadline
@@ -32,7 +35,7 @@ class Search:
         self.seed = seed
         self._guide = guide
         self._deadline = deadline
-        self._open_list = OpenList(guide.settings, guidance.of_structures(), seed)
+        self._open_list = OpenList(guide.settings, guidance.of_structures(), seed, guidance.catalogue.families)
         self._seconds = time.monotonic() - started
         self.found_first: Structure | None = None
 
@@ -57,7 +60,7 @@ class Search:
             surrogate=self._guide.origin,
             surrogate_digest=surrogate.digest,
             estimate_of=surrogate.label,
-            settings=asdict(self._guide.settings),
+            settings=asdict(open_list.settings),
             found=str(found) if found else None,
             cut_short=open_list.was_cut_short,
             seconds=self._seconds,
@@ -86,7 +89,7 @@ def optimize_each(
 
     def best() -> Structure:
         trial = trials.engine.journal.best
-        return trial.pipeline.structure if trial else search.first
+        return next((each for each in optimizers if trial and _is_of(trial.pipeline, each)), search.first)
 
     trials.wait()
     trials.optimize(optimizers[best()])
@@ -94,12 +97,22 @@ def optimize_each(
     return best()
 
 
+def _is_of(pipeline: Pipeline, structure: Structure) -> bool:
+    pairs = zip(pipeline.steps, families_of(structure), strict=False)
+    is_within = all(family in (None, family_of(step.operator)) for step, family in pairs)
+    return pipeline.structure == structure.shape and is_within
+
+
 class _OneOfEach:
-    """Proposes one random pipeline of each structure that the search finds."""
+    """Proposes one pipeline of each structure that the search finds.
+
+    As in the paper it is a random one, unless the structure names families, whose defaults compare more fairly.
+    """
 
     def __init__(self, search: Search, space_of: SpaceFactory) -> None:
         self.asked = 0
         self.losses: dict[Structure, float] = {}
+        self._structures: dict[Proposal, Structure] = {}
         self._search = search
         self._space_of = space_of
 
@@ -113,7 +126,9 @@ class _OneOfEach:
             return None
         space = self._space_of(structure)
         self.asked += 1
-        return space.proposal(space.draw(self._search.seed, self.asked))
+        proposal = space.proposal(space.openings[0] if space.openings else space.draw(self._search.seed, self.asked))
+        self._structures[proposal] = structure
+        return proposal
 
     def tell(self, proposal: Proposal, result: Result) -> None:
-        self.losses[proposal.pipeline.structure] = result.loss
+        self.losses[self._structures[proposal]] = result.loss

@@ -17,8 +17,8 @@ from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.files import replacing
 from piper_automl.surrogate.forest import Forest
 
-# Formats 1 and 2 estimate structures, and 3 rates a search's steps.
-FORMAT = 3
+# Formats 1 and 2 estimate the paper's structures, 3 rates a search's steps, and 4 estimates structures of families.
+FORMAT = 4
 _KIND = "piper-surrogate"
 
 Header = dict[str, Any]

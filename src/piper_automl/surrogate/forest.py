@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 _LEAF = -1
 
@@ -38,6 +39,24 @@ class Forest:
             threshold=joined("threshold").astype("<f8"),
             gaps_go_left=joined("missing_go_to_left").astype(bool),
             value=np.where(is_leaf, joined("value"), 0).astype("<f4"),
+        )
+
+    @classmethod
+    def from_lightgbm(cls, booster: Any) -> "Forest":
+        """Boosted trees add up where a forest's are averaged, so each leaf is multiplied by their number."""
+        nodes = booster.trees_to_dataframe()
+        places, is_leaf = pd.Index(nodes["node_index"]), nodes["left_child"].isna().to_numpy()
+        threshold = nodes["threshold"].fillna(0).to_numpy(float)
+        # A split that saw no missing value takes one for 0.
+        gaps_go_left = np.where(nodes["missing_type"] == "NaN", nodes["missing_direction"] == "left", threshold >= 0)
+        return cls(
+            roots=np.flatnonzero(nodes["node_depth"] == 1).astype("<i4"),
+            left=places.get_indexer(nodes["left_child"]).astype("<i4"),
+            right=places.get_indexer(nodes["right_child"]).astype("<i4"),
+            feature=pd.Index(booster.feature_name()).get_indexer(nodes["split_feature"]).clip(0).astype("<i4"),
+            threshold=threshold.astype("<f8"),
+            gaps_go_left=gaps_go_left.astype(bool),
+            value=np.where(is_leaf, nodes["value"] * booster.num_trees(), 0).astype("<f4"),
         )
 
     def is_sound(self, feature_count: int) -> bool:

@@ -15,12 +15,13 @@ import pandas as pd
 from piper_automl import limits
 from piper_automl.errors import PiperError, quoted
 from piper_automl.surrogate import probes
-from piper_automl.surrogate.archive import FORMAT, Archived, Header, forest_in, read_archive
+from piper_automl.surrogate.archive import Archived, Header, forest_in, read_archive
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
 from piper_automl.surrogate.steps import OWN_FEATURES, PROBE_FEATURES, SEARCH_FEATURES
 from piper_automl.trust import needing_trust, require_trust
 
+STEP_FORMAT = 3
 # Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.
 COST_OF_A_PLACE = 0.4
 _SECONDS_TO_PROBE, _SECONDS_FOR_META_FEATURES = 0.15, 0.15
@@ -137,7 +138,7 @@ class Heuristic(Archived):
 
     def contents(self) -> tuple[Header, dict[str, np.ndarray]]:
         recipe, model = asdict(self.meta_features), self.model
-        header = {"format": FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
+        header = {"format": STEP_FORMAT, "features": self.features, "meta_features": recipe, "datasets": self.datasets}
         header["probes"] = probes.VERSION
         if isinstance(model, OwnClass):
             return header, {"own": np.frombuffer(model.stored, np.uint8)}
@@ -149,8 +150,7 @@ class Heuristic(Archived):
     def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray], trusted: Collection[str]) -> "Heuristic":
         if not set(SEARCH_FEATURES) <= set(features := header["features"]):
             raise ValueError("broken names of features")
-        if header["probes"] != probes.VERSION:
-            raise PiperError(f"Its probes are of version {header['probes']}, and this PIPER computes {probes.VERSION}")
+        probes.require_version(header["probes"])
         model: GainForest | OwnClass | FixedOrder = FixedOrder()
         if "own" in arrays:
             model = OwnClass.read(arrays["own"].tobytes(), trusted)

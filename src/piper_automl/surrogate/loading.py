@@ -10,31 +10,37 @@ import numpy as np
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.registry import is_registered, read_registered
-from piper_automl.surrogate.archive import FORMAT, Header, read_archive
-from piper_automl.surrogate.heuristic import Heuristic
+from piper_automl.surrogate.archive import Header, read_archive
+from piper_automl.surrogate.family_surrogate import FAMILY_FORMAT, FamilySurrogate, RandomRatings
+from piper_automl.surrogate.heuristic import STEP_FORMAT, Heuristic
 from piper_automl.surrogate.surrogate import Surrogate
 
 PACKAGED = ("champion", "paper")
-FIXED_ORDER = "fixed-order"
+FIXED_ORDER, RANDOM = "fixed-order", "random"
 FILE_NAME = "surrogate.npz"
 
+StoredSurrogate = Surrogate | Heuristic | FamilySurrogate
+AnySurrogate = StoredSurrogate | RandomRatings
 
-def read_surrogate(path: Path, trusted: Collection[str] = ()) -> Surrogate | Heuristic:
-    def build(header: Header, arrays: Mapping[str, np.ndarray]) -> Surrogate | Heuristic:
-        if header["format"] < FORMAT:
-            return Surrogate.from_contents(header, arrays)
-        return Heuristic.from_contents(header, arrays, trusted)
+
+def read_surrogate(path: Path, trusted: Collection[str] = ()) -> StoredSurrogate:
+    def build(header: Header, arrays: Mapping[str, np.ndarray]) -> StoredSurrogate:
+        if header["format"] == STEP_FORMAT:
+            return Heuristic.from_contents(header, arrays, trusted)
+        return (FamilySurrogate if header["format"] == FAMILY_FORMAT else Surrogate).from_contents(header, arrays)
 
     return read_archive(path, build)
 
 
 def load_surrogate(
     name: str | os.PathLike[str] | None, seconds_left: float = math.inf, trusted: Collection[str] = ()
-) -> tuple[Surrogate | Heuristic, str]:
+) -> tuple[AnySurrogate, str]:
     """The surrogate, and words for where it came from. Those go into model files, so they hold no path or host."""
     name = "champion" if name is None else name
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")
+    if name == RANDOM:
+        return RandomRatings(), f"{name} (packaged)"
     if name == FIXED_ORDER:
         return Heuristic.of_fixed_order([]), f"{name} (packaged)"
     if isinstance(name, str) and name in PACKAGED:
@@ -47,8 +53,8 @@ def load_surrogate(
     path = Path(name).expanduser()
     if not path.exists():
         raise PiperError(
-            f"There is no surrogate {str(name)!r}. Give one of {quoted([*PACKAGED, FIXED_ORDER])}, the path of a "
-            "surrogate file, or an address such as models:/piper-surrogate@champion"
+            f"There is no surrogate {str(name)!r}. Give one of {quoted([*PACKAGED, FIXED_ORDER, RANDOM])}, the path "
+            "of a surrogate file, or an address such as models:/piper-surrogate@champion"
         )
     path = path / FILE_NAME if path.is_dir() else path
     return read_surrogate(path, trusted), f"{path.name} (file)"

@@ -15,6 +15,7 @@ from piper_automl.validation.table import Table
 # How the values are computed. A surrogate records it, so that it is never asked about values of another meaning.
 VERSION = 1
 
+SIZES = ("rows", "columns", "classes", "columns_per_row", "gap_share", "category_share")
 _LANDMARK_FOLDS = 3
 
 
@@ -38,9 +39,9 @@ class MetaFeatures:
             require_integer(f"meta_features.{name}", getattr(self, name), least)
 
     def check_measures(self) -> None:
-        from pymfe.mfe import MFE
-
         for group, names in self.measures.items():
+            from pymfe.mfe import MFE
+
             known = MFE.valid_metafeatures(group) if group in MFE.valid_groups() else ()
             if unknown := [name for name in names if name not in known]:
                 raise PiperError(f"pymfe has no measures {quoted(unknown)} in the group {group!r}")
@@ -48,15 +49,9 @@ class MetaFeatures:
     def describe(self, table: Table) -> dict[str, float]:
         """A measure that the table does not define, such as the correlations of one column, is NaN."""
         rows, columns = table.codes.shape
-        sizes = {
-            "rows": rows,
-            "columns": columns,
-            "classes": table.strata.max() + 1,
-            "columns_per_row": columns / rows,
-            "gap_share": np.isnan(table.codes).mean(),
-            "category_share": np.mean([column.kind == "category" for column in table.encoder.columns]),
-        }
-        values = sizes | self._measure(*self._sample(table))
+        categories = np.mean([column.kind == "category" for column in table.encoder.columns])
+        sizes = rows, columns, table.strata.max() + 1, columns / rows, np.isnan(table.codes).mean(), categories
+        values = dict(zip(SIZES, sizes, strict=True)) | (self._measure(*self._sample(table)) if self.measures else {})
         # Six digits are the same on every machine.
         return {name: float(f"{value:.6g}") if np.isfinite(value) else np.nan for name, value in values.items()}
 

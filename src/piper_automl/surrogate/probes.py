@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import linalg, sparse
 
+from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.makers import arithmetic
 from piper_automl.operators.makers.aggregates import AGGREGATES
@@ -36,6 +37,12 @@ PROBES = (
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_CHARACTERS = 40, 5000, 400_000, 1_200_000
 _MOST_COLUMNS, _MOST_KEYS, _MOST_TO_PAIR, _MOST_LANDMARKS = 60, 30, 7, 1000
 _NEIGHBOURS, _RIDGE = 4, 0.1
+
+
+def require_version(version: int) -> None:
+    """Of the probes that a stored surrogate learned from."""
+    if version != VERSION:
+        raise PiperError(f"Its probes are of version {version}, and this PIPER computes {VERSION}")
 
 
 def probe(table: Table) -> dict[str, float]:

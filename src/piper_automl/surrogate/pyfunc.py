@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.surrogate.heuristic import Heuristic
-from piper_automl.surrogate.loading import read_surrogate
-from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.surrogate.loading import StoredSurrogate, read_surrogate
 from piper_automl.trust import trusted_through_mlflow
 
 
 class _SurrogateFunction:
-    def __init__(self, surrogate: Surrogate | Heuristic) -> None:
+    def __init__(self, surrogate: StoredSurrogate) -> None:
         self._surrogate = surrogate
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> np.ndarray:

@@ -24,6 +24,9 @@ _PROBES_OF_TABLE = ("probe_error", "probe_columns", "probe_linear_lag", "probe_s
 # A rating takes some milliseconds, and each new result changes it less. So quick trials are taken several at a time.
 _SECONDS_A_TRIAL_BETWEEN_RATINGS = 0.02
 
+# At this power, a step whose structure is expected to have a tenth more loss has to be at two thirds of the place.
+_TRUST_IN_QUALITY = 4
+
 SEARCH_FEATURES = ("place", "seconds", "dearness")
 OPERATOR_FEATURES = (
     *(f"learner_{name}" for name in _LEARNERS),
@@ -119,6 +122,11 @@ class Steps:
             columns += [np.fmin.reduce(np.where(same, lags, np.nan), axis=1), (same * weights).sum(axis=1)]
         alike_lag = (says * lags[has_ended].clip(max=1)).sum(axis=1) / (says.sum(axis=1) if says.size else np.nan)
         return np.column_stack([*columns, alike.max(axis=1), alike_lag, (alike * weights).sum(axis=1)])
+
+
+def rated_by_quality(qualities: Sequence[float], places: Sequence[int]) -> np.ndarray:
+    """The portfolio's order, which knows what steps cost and add to each other, corrected by their structures."""
+    return np.maximum(qualities, 0) ** _TRUST_IN_QUALITY / (np.array(places) + 2)
 
 
 def best_first(ratings: np.ndarray) -> np.ndarray:

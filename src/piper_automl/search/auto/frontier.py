@@ -12,7 +12,7 @@ from piper_automl.optimizers.protocol import Proposal, Result
 from piper_automl.search.auto.allowance import Allowance
 from piper_automl.search.auto.offspring import Offspring
 from piper_automl.search.auto.prices import Prices
-from piper_automl.search.guidance import Guidance
+from piper_automl.search.guidance import Guidance, StepRatings
 from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_rate
 
@@ -54,6 +54,7 @@ class Frontier:
         self._portfolio = [Candidate(each, "portfolio", place) for place, each in enumerate(portfolio)]
         self._offspring, self._allowance, self._prices, self._tried = offspring, allowance, prices, tried
         self._rated_by: tuple[Heuristic, Steps] | None = None
+        self._by_structure: StepRatings | None = None
         self._keeps_to_portfolio = True
         self._ranked: list[Candidate] = []
         self._seconds_since_rating, self._taken_at_rating = 0.0, 0
@@ -61,6 +62,7 @@ class Frontier:
     def follow(self, guidance: Guidance) -> None:
         surrogate, self._taken_at_rating = guidance.surrogate, 0
         self._keeps_to_portfolio = isinstance(surrogate, Heuristic) and surrogate.is_fixed_order
+        self._by_structure = guidance.of_steps_by_structure()
         if isinstance(surrogate, Heuristic) and not self._keeps_to_portfolio:
             usual = np.median([self._prices.of(each.pipeline) for each in self._portfolio or self._first])
             self._rated_by = surrogate, guidance.steps(float(usual) / self._prices.usual_pace)
@@ -104,6 +106,9 @@ class Frontier:
         self._seconds_since_rating, self._taken_at_rating = 0, len(self.taken)
 
     def _by_rating(self, candidates: list[Candidate], tried: list[Tried]) -> list[Candidate]:
+        if self._by_structure and candidates:
+            ratings = self._by_structure([each.pipeline for each in candidates], [each.place for each in candidates])
+            return [candidates[place] for place in best_first(ratings)]
         if not self._rated_by or not candidates:
             return candidates
         (heuristic, steps), pipelines = self._rated_by, [each.pipeline for each in candidates]

@@ -7,7 +7,7 @@ from random import Random
 
 from piper_automl.engine.graph import Node, node_of_each_step
 from piper_automl.ensemble.pool import Pool, family_of
-from piper_automl.grammar.structure import Structure
+from piper_automl.grammar.structure import Structure, families_of
 from piper_automl.operators.parts import stacked, with_maker
 from piper_automl.operators.pipeline import SEED, Pipeline, Step
 from piper_automl.portfolio.additions import branches_to_add
@@ -91,9 +91,10 @@ class Offspring:
         engine, fold_plan = self._engine, self._engine.largest_fold_plan()
         good = [node for member in self._pool.weights for node in engine.graph(member.pipeline, fold_plan)]
         pipeline = Pipeline.at_defaults(structure, self._catalogue)
-        for place in range(len(pipeline.steps)):
+        for place, family in enumerate(families_of(structure)):
             nodes = node_of_each_step(pipeline, fold_plan, engine.runner.data_key, self._catalogue)
-            step = self._step_for(nodes[place], nodes[:place], good)
+            allowed = [each for each in good if family in (None, self._catalogue[each.step.operator].family)]
+            step = self._step_for(nodes[place], nodes[:place], allowed)
             pipeline = replace(pipeline, steps=(*pipeline.steps[:place], step, *pipeline.steps[place + 1 :]))
         return pipeline
 

@@ -1,0 +1,80 @@
+"""The features of a structure that names families, and what a table's probes say about those families."""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+
+from piper_automl.grammar.families import FAMILIES, LEARNER_FAMILIES
+from piper_automl.grammar.structure import Structure, families_of, term_of
+from piper_automl.surrogate.flow import flow_features
+from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
+
+# The design's six counts, how often each family comes before the last learner, and the family of that learner.
+STRUCTURE_FEATURES = (
+    *STRUCTURAL_FEATURES,
+    *(f"has_{family}" for family in FAMILIES),
+    *(f"ends_in_{family}" for family in LEARNER_FAMILIES),
+    *("ends_in_trees", "reads_table", "is_scaled", "is_rotated", "lacks_own_columns", "lacks_scaling"),
+)
+# The share of a quick model's errors that the structure's generated features explain, and that those explain which it
+# lacks. How far a small model of its last learner's family is behind that quick model, and what that and a small model
+# of its inner learner's family explain.
+MATCHED_PROBES = ("probe_features_used", "probe_features_lacked", "probe_behind", "probe_last", "probe_inner")
+
+_PROBES_OF_GENERATORS = {
+    "means": ("TargetMeans", "Combinations"),
+    "aggregates": ("Aggregates",),
+    "arithmetic": ("Arithmetic", "Crosses"),
+    "words": ("Words",),
+    "dates": ("Dates",),
+}
+# The quick model is made of trees, so those families need no probe of their own.
+_PROBES_OF_LEARNERS = {"kernel": "smooth", "network": "smooth", "linear": "linear", "neighbours": "neighbours"}
+
+
+@lru_cache(4096)
+def structure_features(structure: Structure) -> tuple[int, ...]:
+    """
+    >>> features = dict(zip(STRUCTURE_FEATURES, structure_features(Structure.parse("(N&means)>scale>kernel"))))
+    >>> [name for name in STRUCTURE_FEATURES[6:] if features[name]]
+    ['has_scale', 'has_means', 'ends_in_kernel', 'reads_table', 'is_scaled']
+    """
+    *before, last = families_of(structure)
+    in_chain = [part.family for part in term_of(structure).parts]
+    is_scaled, is_rotated, ends_in_trees = "scale" in in_chain, "rotate" in in_chain, last in ("boosting", "forest")
+    # Scaling and rotating keep what the table says, where a branch of generated features alone does not.
+    reads_table = bool(structure.count("N") or flow_features(structure)[0] or in_chain[0] in ("scale", "rotate"))
+    # Trees split on single columns, which a rotation mixes. The other learners need their columns on one scale.
+    lacks_own_columns, lacks_scaling = (
+        ends_in_trees and (is_rotated or not reads_table),
+        not (ends_in_trees or is_scaled),
+    )
+    return (
+        *structural_features(structure),
+        *map(before.count, FAMILIES),
+        *(int(family == last) for family in LEARNER_FAMILIES),
+        *map(int, (ends_in_trees, reads_table, is_scaled, is_rotated, lacks_own_columns, lacks_scaling)),
+    )
+
+
+def matched_probes(structure: Structure, described: Mapping[str, float]) -> tuple[float, ...]:
+    """A tree would need many splits to learn which probe speaks for which family, so they are matched here."""
+    *before, last = families_of(structure)
+    # Indicators of every category tell a model what the categories' target means do.
+    used = {"means" if family == "indicators" else family for family in before}
+    shares = {family: max(_share(described, name) for name in names) for family, names in _PROBES_OF_GENERATORS.items()}
+    inner = [_share(described, _PROBES_OF_LEARNERS[family]) for family in before if family in _PROBES_OF_LEARNERS]
+    own = _PROBES_OF_LEARNERS.get(str(last))
+    return (
+        sum(share for family, share in shares.items() if family in used),
+        sum(share for family, share in shares.items() if family not in used),
+        described.get(f"probe_{own}_lag", math.nan) if own else 0,
+        _share(described, own) if own else 0,
+        max(inner, default=0),
+    )
+
+
+def _share(described: Mapping[str, float], probe: str) -> float:
+    """A probe is the root of a share, and NaN where it does not apply to the table."""
+    root = described.get(f"probe_{probe}", math.nan)
+    return root**2 if root > 0 else 0
