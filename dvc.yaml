@@ -1,4 +1,32 @@
 # Every output is small and lives in git. `persist` keeps DVC from deleting one before its stage has a replacement.
+vars:
+  # The stages from `sample` to `register` run once for each grammar. `section` is where params.yaml has its settings.
+  - grammars:
+      paper:
+        section: ""
+        forests: forest
+        tables: data/manifest.json
+        sampled_for: data/manifest.json
+        data: data
+        models: models/surrogate.npz
+        left_out: models/paper
+        rules: rules.py
+        features: structural.py
+        training: train.py
+        surrogate: surrogate.py
+      families:
+        section: families.
+        forests: families
+        tables: data/record
+        sampled_for: data/families/meta_features.json
+        data: data/families
+        models: models/families
+        left_out: models/left_out
+        rules: family_rules.py
+        features: family_features.py
+        training: family_forests.py
+        surrogate: family_surrogate.py
+
 stages:
   download:
     desc: Fetch and check the tables, and pin them in a manifest
@@ -9,89 +37,92 @@ stages:
       - data/manifest.json: {cache: false, persist: true}
 
   sample:
-    desc: Draw distinct random structures for each dataset
-    cmd: python -m piper_automl.stages.sample
-    deps:
-      - data/manifest.json
-      - src/piper_automl/grammar/rules.py
-      - src/piper_automl/grammar/terms.py
-      - src/piper_automl/stages/sample.py
-    params: [seed, sample]
-    outs:
-      - data/structures.json: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Draw distinct random structures for each table
+      cmd: python -m piper_automl.stages.sample ${key}
+      deps:
+        - ${item.sampled_for}
+        - src/piper_automl/grammar/${item.rules}
+        - src/piper_automl/grammar/terms.py
+        - src/piper_automl/stages/sample.py
+      params: [seed, "${item.section}sample"]
+      outs:
+        - ${item.data}/structures.json: {cache: false, persist: true}
 
   # This takes hours, so it depends on labels.version and not on the engine's source.
   optimize:
-    desc: Optimize each structure with hyperopt, and score it on test rows
-    cmd: python -m piper_automl.stages.optimize
-    deps:
-      - data/manifest.json
-      - data/structures.json
-    params: [seed, split, labels]
-    outs:
-      - data/results: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Optimize each structure with hyperopt, and score it on test rows
+      cmd: python -m piper_automl.stages.optimize ${key}
+      deps: ["${item.sampled_for}", "${item.data}/structures.json"]
+      params: [seed, "${item.section}split", "${item.section}labels"]
+      outs:
+        - ${item.data}/results: {cache: false, persist: true}
 
   # This needs the tables, so it too depends on a version and not on source.
   describe:
-    desc: Extract the meta-features of the rows that were optimized on
-    cmd: python -m piper_automl.stages.describe
-    deps:
-      - data/manifest.json
-    params: [seed, split, meta_features]
-    outs:
-      - data/meta_features.json: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Extract the meta-features of the rows that are optimized on
+      cmd: python -m piper_automl.stages.describe ${key}
+      deps: [data/manifest.json, "${item.tables}"]
+      params: [seed, "${item.section}split", meta_features]
+      outs:
+        - ${item.data}/meta_features.json: {cache: false, persist: true}
 
   features:
-    desc: Join results, meta-features and structural features into the meta-dataset
-    cmd: python -m piper_automl.stages.features
-    deps:
-      - data/meta_features.json
-      - data/results
-      - data/structures.json
-      - src/piper_automl/stages/features.py
-      - src/piper_automl/surrogate/structural.py
-    outs:
-      - data/meta_dataset.csv: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Join results, meta-features and structural features into the meta-dataset
+      cmd: python -m piper_automl.stages.features ${key}
+      deps:
+        - ${item.data}/meta_features.json
+        - ${item.data}/results
+        - ${item.data}/structures.json
+        - src/piper_automl/stages/features.py
+        - src/piper_automl/surrogate/${item.features}
+      outs:
+        - ${item.data}/meta_dataset.csv: {cache: false, persist: true}
 
   train:
-    desc: Train the random forest on every dataset
-    cmd: python -m piper_automl.stages.train
-    deps:
-      - data/meta_dataset.csv
-      - src/piper_automl/stages/features.py
-      - src/piper_automl/stages/train.py
-      - src/piper_automl/surrogate/forest.py
-      - src/piper_automl/surrogate/surrogate.py
-    params: [seed, forest, meta_features]
-    outs:
-      - models/surrogate.npz: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Train the random forest on every table
+      cmd: python -m piper_automl.stages.train ${key}
+      deps:
+        - ${item.data}/meta_dataset.csv
+        - src/piper_automl/stages/${item.training}
+        - src/piper_automl/surrogate/forest.py
+        - src/piper_automl/surrogate/${item.surrogate}
+      params: [seed, "${item.forests}", meta_features]
+      outs:
+        - ${item.models}: {cache: false, persist: true}
 
   evaluate:
-    desc: Judge the forest on each dataset, leaving it out of training
-    cmd: python -m piper_automl.stages.evaluate
-    deps:
-      - data/meta_dataset.csv
-      - src/piper_automl/stages/evaluate.py
-      - src/piper_automl/stages/features.py
-      - src/piper_automl/stages/train.py
-      - src/piper_automl/surrogate/forest.py
-    params: [seed, forest]
-    outs:
-      - models/paper/by_dataset.csv: {cache: false, persist: true}
-      - models/paper/left_out.csv: {cache: false, persist: true}
-      - models/paper/metrics.json: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Judge the forest on tables that are left out of its training
+      cmd: python -m piper_automl.stages.evaluate ${key}
+      deps:
+        - ${item.data}/meta_dataset.csv
+        - src/piper_automl/stages/evaluate.py
+        - src/piper_automl/stages/${item.training}
+        - src/piper_automl/surrogate/forest.py
+      params: [seed, "${item.forests}"]
+      outs:
+        - ${item.left_out}: {cache: false, persist: true}
 
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   register:
-    desc: Log the paper's forest to MLflow, register it and write it into the package
-    cmd: python -m piper_automl.stages.register
-    always_changed: true
-    deps:
-      - models/paper/left_out.csv
-      - models/surrogate.npz
-    params: [register]
-    outs:
-      - src/piper_automl/surrogate/packaged/paper.npz: {cache: false, persist: true}
+    foreach: ${grammars}
+    do:
+      desc: Log the forest to MLflow and register it
+      cmd: python -m piper_automl.stages.register ${key}
+      always_changed: true
+      deps: ["${item.left_out}", "${item.models}"]
+      params: [register]
 
   # DVC cannot watch the files that params.yaml names, so this runs every time. It measures only what is missing,
   # which takes hours, so it goes by record.measure.version and not by the engine's source.
@@ -162,24 +193,42 @@ stages:
       outs:
         - models/heuristics/${key}: {cache: false, persist: true}
 
+  # This takes half an hour, so it runs only the searches that have no result, and depends on no source.
+  searches:
+    desc: Run a real search for each variant, table and seed
+    cmd: python -m piper_automl.stages.searches
+    deps: [models/families, models/heuristics, models/surrogate.npz]
+    params: [searches]
+    outs:
+      - data/searches: {cache: false, persist: true}
+
   compare:
-    desc: Make the heuristic that searches best the champion, and write it into the package
-    cmd: python -m piper_automl.stages.compare --package
-    deps: [models/heuristics, models/paper/metrics.json, models/portfolio, src/piper_automl/stages/replay/comparison.py]
-    params: [variants, heuristics]
+    desc: Compare the searches and the replays, and make the surrogate that searches best the champion
+    cmd: python -m piper_automl.stages.compare
+    deps:
+      - data/searches
+      - models/families
+      - models/heuristics
+      - models/left_out
+      - models/paper
+      - models/portfolio
+      - src/piper_automl/stages/replay/comparison.py
+      - src/piper_automl/stages/searches/comparison.py
+    params: [variants, heuristics, searches]
     outs:
       - models/champion.npz: {cache: false, persist: true}
       - models/comparison.csv: {cache: false, persist: true}
-      - src/piper_automl/portfolio/portfolio.json: {cache: false, persist: true}
-      - src/piper_automl/surrogate/packaged/champion.npz: {cache: false, persist: true}
-    metrics:
       - models/metrics.json: {cache: false, persist: true}
+      - models/searches.csv: {cache: false, persist: true}
+    metrics:
+      - models/searches: {cache: false, persist: true}
     plots:
       - models/comparison.png: {cache: false, persist: true}
+      - models/searches.png: {cache: false, persist: true}
 
   # MLflow's store is not in git, so only this stage can tell whether the store is up to date.
   publish:
-    desc: Log the comparison to MLflow, and register the surrogates and the portfolio
-    cmd: python -m piper_automl.stages.publish
+    desc: Log the comparisons to MLflow, register the champion and the portfolio, and write both into the package
+    cmd: python -m piper_automl.stages.publish --package
     always_changed: true
-    deps: [models/champion.npz, models/comparison.csv]
+    deps: [models/champion.npz, models/comparison.csv, models/searches.csv]

@@ -141,6 +141,49 @@ record:
     - {source: 'openml:40983', name: wilt}
     - {source: 'openml:181', name: yeast}
 
+# The grammar whose structures name families. Its keys mean what the paper's above do.
+families:
+  sample:
+    structures: 100        # for each of `datasets`
+    record_structures: 30  # for each other table of the record
+    # Every table gets these first, without the branches that do not apply to it.
+    shared:
+      - N>boosting
+      - N>forest
+      - N>network
+      - scale>kernel
+      - scale>network
+      - scale>linear
+      - scale>neighbours
+      - (N&dates&means&(words>linear))>boosting
+      - (N&arithmetic&dates)>boosting
+      - (N&dates&means&(words>linear))>scale>network
+      - (indicators&dates&words)>linear
+      - (N&dates&(scale>kernel))>boosting
+    grammar: {max_length: 6, max_width: 4, max_operators: 6}
+  split:
+    max_rows: 2000       # to train and validate on
+    max_test_rows: 3000  # or 30% of a smaller table
+  labels:
+    # Raise this when a change to the engine or the default operators changes what a pipeline predicts.
+    version: 1
+    folds: 3  # under 1,000 rows. A larger table is split once
+    trials: 6
+    random_trials: 4  # of which the first have default parameters
+    trial_timeout: 900  # seconds
+  forest:
+    n_estimators: 100
+    min_samples_leaf: 5
+    max_features: 0.5
+  # Each is registered under its name. An entry may have model, tables, features and settings.
+  forests:
+    families: {}
+    families-15: {tables: datasets}
+    lightgbm: {model: lightgbm}
+    without-pymfe: {features: [structure, sizes, probes]}
+    structure-only: {features: [structure]}
+  groups: 5  # of tables, which are left out in turn
+
 # Where the files of `record.datasets` are. Only measuring needs them.
 folder: tables
 
@@ -152,12 +195,46 @@ replay:
 # Forests that rate a search's next steps. docs/heuristics.md says what an entry can hold.
 variants:
   forest: {}
-  without-meta-features: {features: [structure, operators, probes, trials]}
-  without-probes: {features: [table, structure, operators, trials]}
-  without-trials: {features: [table, structure, operators, probes]}
 
 # Classes of your own, such as  cheapest: {file: my_heuristics.py, class: Cheapest}
 heuristics: {}
+
+# Real searches, which MLflow shows side by side. docs/searches.md says what an entry of `variants` can hold.
+searches:
+  experiment: piper-searches
+  seconds: 10
+  cores: 1  # of each search, so that several run at once
+  seeds: [0]
+  # A result is out of date once its surrogate has been trained anew. Only this runs those searches again.
+  repeat_outdated: false
+  # No surrogate has learned from these.
+  datasets:
+    - {source: 'openml:458', name: analcatdata_authorship}
+    - {source: 'openml:1548', name: autoUniv-au4-2500}
+    - {source: 'openml:1555', name: autoUniv-au6-1000}
+    - {source: 'openml:40994', name: climate-model-simulation-crashes}
+    - {source: 'openml:35', name: dermatology}
+    - {source: 'openml:151', name: electricity}
+    - {source: 'openml:184', name: kropt}
+    - {source: 'openml:1068', name: pc1}
+    - {source: 'openml:32', name: pendigits}
+    - {source: 'openml:1498', name: sa-heart}
+  surrogate: families  # of a variant that names no other
+  against: random      # the variant whose loss the others are divided by
+  variants:
+    piper: {}  # the maximum of 50 completions
+    max-of-10: {completions: 10}
+    one-completion: {completions: 1}
+    mean-of-10: {aggregate: mean, completions: 10}
+    piper-x: {search: piper-x}
+    piper-z: {search: piper-z}
+    lightgbm: {surrogate: lightgbm}
+    without-pymfe: {surrogate: without-pymfe}
+    families-15: {surrogate: families-15}
+    paper: {surrogate: paper}
+    step-forest: {surrogate: forest}
+    random: {surrogate: random}
+    fixed-structure: {structure: (N&arithmetic&dates)>boosting}  # the shared structure with the best labels
 
 register:
   experiment: piper-surrogate

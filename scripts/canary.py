@@ -12,8 +12,12 @@ import pandas as pd
 import yaml
 
 from piper_automl.files import write_json
-from piper_automl.stages.datasets import fetch, load_split
+from piper_automl.stages.datasets import Split, fetch, load_split
+from piper_automl.stages.family_labels import FamilyLabels
+from piper_automl.stages.grammars import FAMILIES, PAPER
+from piper_automl.stages.labelled_tables import LabelledTable
 from piper_automl.stages.labelling import label
+from piper_automl.stages.paper_labels import PaperLabels
 from piper_automl.stages.record.measuring import empty_recording, lacking, measured
 from piper_automl.stages.record.stage import candidates_in
 from piper_automl.stages.record.tables import Listed, Rows
@@ -23,7 +27,7 @@ from piper_automl.surrogate.meta_features import MetaFeatures
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/data/canary.json"
-STRUCTURE = "(t>(N&e))>e"
+STRUCTURE, FAMILY_STRUCTURE = "(t>(N&e))>e", "(N&arithmetic)>scale>linear"
 
 # Fixed here, so that only a change of code moves the canary. The first eight trials try every operator.
 SETTINGS = {
@@ -38,6 +42,7 @@ SETTINGS = {
     },
     "labels": {"operators": "paper", "folds": 3, "trials": 10, "random_trials": 8, "trial_timeout": 60},
 }
+FAMILY_LABELS = {"folds": 3, "trials": 5, "random_trials": 4, "trial_timeout": 60}
 MEASURES = {
     "general": ["freq_class"],
     "statistical": ["cor", "skewness"],
@@ -55,6 +60,17 @@ def recorded_losses(source: str, target: str | None) -> dict[str, float]:
         f"{number} {pipeline.outline}": float(recording.problem.losses(each.loss_inputs(recording.problem_name)).mean())
         for number, (pipeline, each) in enumerate(recording.by_pipeline.items())
     }
+
+
+def family_label(source: str, target: str | None) -> dict[str, float]:
+    """The validation loss of each trial, and the test loss of the best."""
+    rows, settings = Rows.of(Listed(source, "canary", target), SETTINGS), SETTINGS | {"labels": FAMILY_LABELS}
+    split = Split(rows.table, rows.table.encoder.features_of(rows.X_test), rows.test_target)
+    results = Results(LabelledTable("canary", 0, 0, source, None), FAMILIES, settings)
+    label([FAMILY_STRUCTURE], FamilyLabels(split, settings), results, on_trial=lambda: None)
+    result = results.by_structure[FAMILY_STRUCTURE]
+    losses = {f"{nth} {trial['steps'][-1][0]}": trial["loss"] for nth, trial in enumerate(result["trials"])}
+    return losses | {"test_loss": result["chosen_by"]["loss"]["test_loss"]}
 
 
 def untidy_table() -> pd.DataFrame:
@@ -88,15 +104,17 @@ def parts(source: str, target: str | None) -> dict:
     params = yaml.safe_load((ROOT / "params.yaml").read_text())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         dataset = fetch(source, target, SETTINGS)
-        split, results = load_split(dataset, SETTINGS), Results(dataset, SETTINGS)
-        label([STRUCTURE], split, results, SETTINGS, on_trial=lambda: None)
-        losses = recorded_losses(source, target)
+        split, table = load_split(dataset, SETTINGS), LabelledTable(dataset.name, 0, 0, dataset.sha256, None)
+        results = Results(table, PAPER, SETTINGS)
+        label([STRUCTURE], PaperLabels(split, SETTINGS), results, on_trial=lambda: None)
+        losses, of_families = recorded_losses(source, target), family_label(source, target)
     result, version = results.by_structure[STRUCTURE], params["meta_features"]["version"]
     for trial in result["trials"]:
         del trial["cost"]
     return {
         "labels": {"version": params["labels"]["version"], "sha256": dataset.sha256, **result},
         "meta_features": {"version": version, **MetaFeatures(version, 80, 10, 10, MEASURES).describe(split.table)},
+        "families.labels": {"version": params["families"]["labels"]["version"], **of_families},
         "record.measure": {"version": params["record"]["measure"]["version"], **losses},
     }
 

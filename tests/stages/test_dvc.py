@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import chdir
-from functools import reduce
+from functools import partial, reduce
 
 import mlflow
 import pandas as pd
@@ -22,8 +22,11 @@ from support import ROOT, credit_table, environment, quick, run, wait_until
 
 from benchmarks.reliability.loopback import loopback_cluster
 from piper_automl import PiperError, Structure
+from piper_automl.stages.grammars import PAPER
 from piper_automl.stages.project import run_stage
 from piper_automl.stages.register import register
+from piper_automl.stages.results import read_results
+from piper_automl.stages.surrogates import left_out_with, trained_without
 from piper_automl.surrogate.loading import load_surrogate
 
 OWN = {"source": "credit.csv", "target": "class"}
@@ -33,6 +36,17 @@ TINY = {
     "labels": {"trials": 4, "random_trials": 3, "folds": 2},
     "forest": {"n_estimators": 5, "min_samples_leaf": 1},
     "record": {"candidates": 5, "datasets": ["sklearn:iris", {**OWN}]},
+    "families": {
+        "sample": {"structures": 4, "shared": ["N>boosting", "scale>linear", "(N&words)>neighbours"]},
+        "labels": {"trials": 2, "random_trials": 2, "folds": 2},
+        "forest": {"n_estimators": 5, "min_samples_leaf": 1},
+        "forests": {"families": {}},
+    },
+    "searches": {
+        "seconds": 2,
+        "datasets": ["sklearn:wine", {**OWN}],
+        "variants": {"piper": {}, "random": {"surrogate": "random"}},
+    },
     "replay": {"seconds": [0.2, 1]},
     "variants": {"learned": {"settings": {"n_estimators": 5, "min_samples_leaf": 1}}},
     "folder": ".",
@@ -57,8 +71,8 @@ def clone(built, tmp_path):
     )
 
 
-def stage(name, folder, **options):
-    return run(sys.executable, "-m", f"piper_automl.stages.{name}", cwd=folder, **options)
+def stage(name, folder, *arguments, **options):
+    return run(sys.executable, "-m", f"piper_automl.stages.{name}", *arguments, cwd=folder, **options)
 
 
 def contents(folder, *patterns):
@@ -114,14 +128,110 @@ def test_each_heuristic_and_mark_is_a_run_that_reads_well(built):
         for path in ("heuristics/learned/losses.csv", "portfolio/portfolio.csv")
     )
     assert by_name["learned"].metrics["loss_ratio"] == pytest.approx(gmean(ours / theirs, axis=None), abs=1e-4)
-    (champion,) = (name for name, data in by_name.items() if "champion" in data.tags)
-    best = min(by_name[name].metrics["loss_ratio"] for name in ("learned", "paper"))
-    assert by_name[champion].metrics["loss_ratio"] == (best if best <= 1.02 else 1)
     version = client.get_model_version_by_alias("piper-surrogate", "champion")
-    assert version.tags["variant"] == champion and "credit" in version.tags["tables"] and "iris" in version.description
+    assert (
+        version.tags["variant"] == "families" and "credit" in version.tags["tables"] and "iris" in version.description
+    )
     for each in runs:
         assert "2 datasets" in each.data.tags["mlflow.note.content"] and len(each.data.metrics) <= 5
         assert "loss_against_time.png" in {artifact.path for artifact in client.list_artifacts(each.info.run_id)}
+
+
+def test_a_structure_of_families_is_labelled_within_them_and_against_the_tables_best(built):
+    rows = pd.read_csv(built / "data/families/meta_dataset.csv")
+    for name, own in rows.groupby("dataset"):
+        assert list(own["structure"][:3]) == ["N>boosting", "scale>linear", "N>neighbours"] and len(own) == 4
+        assert list(own["quality"]) == pytest.approx(list(own["test_loss"].min() / own["test_loss"]), rel=1e-4)
+        _, results = read_results(built / f"data/families/results/{name}.jsonl")
+        assert {trial["steps"][-1][0] for trial in results[0]["trials"]} == {"LightGBM"}
+        assert [trial["steps"][-1][0] for trial in results[1]["trials"]] == ["LogisticRegression", "SparseLinear"]
+    assert {"length", "unions", "ends_in_linear", "one_nn.mean", "probe_linear_lag"} <= set(rows.columns)
+
+
+def searches_in(folder):
+    """The parent runs by variant, and the child runs."""
+    client = mlflow.MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("piper-searches").experiment_id])
+    children = [each for each in runs if "mlflow.parentRunId" in each.data.tags]
+    return {each.data.params["variant"]: each for each in runs if each not in children}, children
+
+
+def test_each_variant_is_a_parent_run_and_each_search_its_child(built):
+    parents, children = searches_in(built)
+    losses = pd.DataFrame([each.data.params | each.data.metrics for each in children]).set_index(["variant", "dataset"])
+    assert len(children) == 4 and set(losses["seed"]) == {"0"} and all(map(Structure.parse, losses["structure"]))
+    for child in children:
+        variant, dataset = child.data.params["variant"], child.data.params["dataset"]
+        assert child.data.tags["mlflow.parentRunId"] == parents[variant].info.run_id
+        assert child.info.run_name == f"{variant} on {dataset}, seed 0"
+    ratio = gmean((losses["test_loss"]["piper"] + 0.001) / (losses["test_loss"]["random"] + 0.001))
+    assert parents["piper"].data.metrics["loss_ratio"] == pytest.approx(ratio)
+    assert json.loads((built / "models/searches/piper.json").read_text())["loss_ratio"] == round(ratio, 3)
+    (winner,) = (each for each in parents.values() if each.info.run_name.startswith("Winner"))
+    assert winner.data.metrics["loss_ratio"] == pytest.approx(min(ratio, 1))
+    artifacts = mlflow.MlflowClient(f"sqlite:///{built}/mlflow.db").list_artifacts(winner.info.run_id)
+    assert [each.path for each in artifacts] == ["loss_against_time.png"]
+
+
+@pytest.mark.slow
+def test_a_change_to_the_family_forest_marks_its_searches_and_a_new_variant_costs_only_its_own(clone):
+    table, before = (clone / "credit.csv").rename(clone / "away.csv"), contents(clone, "data/searches/*")
+    change_params(clone, {"families": {"forest": {"n_estimators": 7}}})
+    printed = run("dvc", "repro", cwd=clone).stderr
+    assert "2 results are out of date" in printed and "0 searches to run" in printed
+    assert contents(clone, "data/searches/*") == before
+    tags = {name: each.data.tags["up_to_date"] for name, each in searches_in(clone)[0].items()}
+    assert tags == {"piper": "false", "random": "true"}
+
+    table.rename(clone / "credit.csv")
+    variants = TINY["searches"]["variants"] | {"fixed": {"structure": "(N&words)>linear"}}
+    change_params(clone, {"searches": {"variants": variants}})
+    assert "2 searches to run" in run("dvc", "repro", cwd=clone).stderr
+    assert before.items() < contents(clone, "data/searches/*").items()
+    parents, children = searches_in(clone)
+    assert len(parents) == 3 and len(children) == 6
+    assert {each.data.params["structure"] for each in children if each.data.params["variant"] == "fixed"} == {
+        "N>linear"
+    }
+
+    change_params(clone, {"searches": {"repeat_outdated": True}})
+    assert "2 searches to run" in run("dvc", "repro", "compare", cwd=clone).stderr
+    assert json.loads((clone / "models/searches/piper.json").read_text())["up_to_date"]
+
+
+def test_a_surrogate_is_trained_again_without_a_table_that_it_is_judged_on(built, monkeypatch):
+    monkeypatch.chdir(built)
+    params = yaml.safe_load((built / "params.yaml").read_text())
+    for name in ("families", "paper"):
+        assert trained_without(name, left_out_with("credit", params), params).datasets == ["iris"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("where", [["--temp"], []], ids=["temporary folder", "workspace"])
+def test_an_experiment_is_logged_in_the_projects_store_and_promotes_nothing(clone, where):
+    def standing():
+        client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
+        aliases = client.get_registered_model("piper-surrogate").aliases
+        return aliases, len(client.search_model_versions()), contents(clone, "src/**/*.npz", "src/**/*.json")
+
+    shutil.copy(ROOT / ".gitignore", clone)
+    shutil.copy(ROOT / ".dvc/config", clone / ".dvc")
+    (clone / ".dvc/.gitignore").write_text("/tmp\n/cache\n")
+    identity = {
+        f"GIT_{role}_{part}": "test@example.org" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
+    run("git", "init", "--quiet", cwd=clone)
+    run("dvc", "repro", cwd=clone)
+    run("git", "add", ".", cwd=clone)
+    run("git", "commit", "--quiet", "--message", "Start", cwd=clone, **identity)
+    before = standing()
+
+    run("dvc", "exp", "run", *where, "--name", "few-trees", "-S", "forest.n_estimators=2", cwd=clone, **identity)
+    client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
+    experiment = client.get_experiment_by_name("piper-surrogate").experiment_id
+    (logged,) = client.search_runs([experiment], "tags.dvc_experiment = 'few-trees'")
+    assert logged.data.params["forest.n_estimators"] == "2" and standing() == before
+    assert len(load_surrogate(client.download_artifacts(logged.info.run_id, "surrogate.npz"))[0].forest.roots) == 2
 
 
 @pytest.mark.parametrize(
@@ -135,7 +245,7 @@ def test_a_setting_that_would_be_ignored_is_refused(tmp_path, monkeypatch, capsy
     monkeypatch.chdir(tmp_path)
     (tmp_path / "params.yaml").write_text((ROOT / "params.yaml").read_text().replace(old, new))
     with pytest.raises(SystemExit):
-        run_stage(register)
+        run_stage(partial(register, PAPER))
     assert message in capsys.readouterr().err
 
 
@@ -157,11 +267,20 @@ def test_a_model_that_is_not_found_names_the_store(built, monkeypatch):
 
 def test_a_clone_registers_without_tables_and_changes_no_file(clone):
     (clone / "credit.csv").unlink()
-    committed = ("dvc.lock", "data/*.*", "data/re*/*", "models/**/*.*", "src/**/*.npz", "src/**/*.json")
+    committed = (
+        "dvc.lock",
+        "data/*.*",
+        "data/re*/*",
+        "data/searches/*",
+        "data/families/**/*.*",
+        "models/**/*.*",
+        "src/**/*.npz",
+        "src/**/*.json",
+    )
     before = contents(clone, *committed)
     run("dvc", "repro", cwd=clone)
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
-    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 3
+    assert contents(clone, *committed) == before and len(client.search_model_versions()) == 4
 
 
 @pytest.mark.slow
@@ -169,7 +288,7 @@ def test_a_change_to_the_forest_registers_a_new_version_and_labels_nothing_again
     labels = contents(clone, "data/*.*", "data/results/*")
     stage("register", clone)
     change_params(clone, {"forest": {"n_estimators": 7}})
-    run("dvc", "repro", "evaluate", "register", cwd=clone)
+    run("dvc", "repro", "register@paper", cwd=clone)
     client = mlflow.MlflowClient(f"sqlite:///{clone}/mlflow.db")
     paper = client.get_model_version_by_alias("piper-surrogate", "paper")
     logged = client.get_run(paper.run_id).data
@@ -182,7 +301,7 @@ def test_a_change_to_the_forest_registers_a_new_version_and_labels_nothing_again
 def test_adding_a_dataset_recomputes_no_other(clone):
     before = contents(clone, "data/results/*")
     change_params(clone, {"datasets": ["sklearn:wine", *TINY["datasets"]]})
-    output = run("dvc", "repro", "optimize", cwd=clone).stderr
+    output = run("dvc", "repro", "optimize@paper", cwd=clone).stderr
     assert "16 trials to run" in output and "Expect about" in output
     after = contents(clone, "data/results/*")
     assert len(after) == 3 and before.items() <= after.items()
@@ -209,6 +328,7 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     stage("relabel", clone)
     assert f"{32 - done} trials to run" in stage("optimize", clone).stderr
     assert results_without_cost(clone) == results_without_cost(built)
+    stage("optimize", clone, "families")
     assert not any((clone / "data/checkpoints").iterdir())
 
 
@@ -243,7 +363,7 @@ def checkout(tmp_path):
 
 def status_after(overrides, folder):
     """They are applied as `dvc exp run -S` applies them."""
-    apply_overrides(folder / "params.yaml", [f"{name}={value}" for name, value in overrides.items()])
+    apply_overrides(folder / "params.yaml", [f"++{name}={value}" for name, value in overrides.items()])
     params = yaml.safe_load((folder / "params.yaml").read_text())
     assert {name: reduce(dict.get, name.split("."), params) for name in overrides} == overrides
     with chdir(folder), Repo() as repo:
@@ -251,17 +371,17 @@ def status_after(overrides, folder):
 
 
 def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(checkout):
-    always = ("download", "register", "record", "publish")
+    always = ("download", "register@paper", "register@families", "record", "publish")
     assert status_after({}, checkout) == {name: ["always changed"] for name in always}, "run `make repro`"
     outdated = status_after({"forest.n_estimators": 20}, checkout).keys() - always
-    assert outdated == {"train", "evaluate", "replay_paper"}
+    assert outdated == {"train@paper", "evaluate@paper", "replay_paper"}
 
 
 def test_the_graph_and_the_metrics_fit_a_screen(checkout):
     metrics = run("dvc", "metrics", "show", cwd=checkout).stdout
     shown = run("dvc", "dag", "--collapse-foreach-matrix", cwd=checkout).stdout + metrics
     assert max(len(line.rstrip()) for line in shown.splitlines()) <= 160
-    assert "paper_spearman" in metrics and "-" not in metrics.split()
+    assert {"spearman", "regret", "loss_ratio", "models/searches/piper-x.json"} <= set(metrics.split())
 
 
 def test_an_override_of_each_section_reaches_the_file_and_outdates_a_stage(checkout):
@@ -275,7 +395,9 @@ def test_an_override_of_each_section_reaches_the_file_and_outdates_a_stage(check
         "forest.n_estimators": 20,
         "record.candidates": 7,
         "replay.groups": 3,
-        "variants.without-probes.features": ["trials"],
+        "variants.forest.caution": 1,
+        "families.labels.trials": 7,
+        "searches.seconds": 7,
         "register.name": "mine",
     }
     overrides = changing_results | {"download.attempts": 1, "n_jobs": 1, "cluster": "somewhere", "folder": "elsewhere"}

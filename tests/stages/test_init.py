@@ -33,6 +33,11 @@ print(sorted({"mlflow", "dvc", "openml", "skops"} & sys.modules.keys()))
 from tutorials import DECISION, follow, sections_of
 print(*(follow(text) for title, text in sections_of(DECISION).items() if title != "Install"))
 """
+LESS_WORK = {
+    "record": {"candidates": 7},
+    "families": {"sample": {"record_structures": 3}, "labels": {"trials": 1}, "forest": {"n_estimators": 10}},
+    "searches": {"seconds": 1},
+}
 SECTIONS = sections_of(SURROGATE)
 
 
@@ -58,11 +63,11 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, wheel):
-    """The second tutorial up to its first search, but with 7 pipelines in place of 30."""
+    """The second tutorial up to its first search, but with less work."""
     with chdir(tmp_path_factory.mktemp("team")):
         follow(SECTIONS["Write the project"], wheel.run, in_process=False)
         assert yaml.safe_load(Path("params.yaml").read_text())["record"]["candidates"] == 30
-        change_params(Path.cwd(), {"record": {"candidates": 7}})
+        change_params(Path.cwd(), LESS_WORK)
         follow(SECTIONS["Learn and register"], wheel.run)
         return Path.cwd()
 
@@ -78,7 +83,7 @@ def test_the_wheel_alone_searches_with_no_extra_and_follows_the_first_tutorial(w
 
 def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fit(project, monkeypatch):
     monkeypatch.chdir(project)
-    version = mlflow.MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("piper-surrogate", "forest")
+    version = mlflow.MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("piper-surrogate", "champion")
     assert version.tags["tables"] == "breast_cancer, diabetes, wine"
     portfolios = load_portfolios("models:/piper-portfolio@champion")
     assert portfolios.keys() == {"classification", "regression"}
@@ -86,15 +91,22 @@ def test_one_repro_registers_a_surrogate_of_those_tables_alone_which_guides_a_fi
 
     follow(SECTIONS["Search with it"])
     model = load("model.piper")
-    guide, address = model.surrogate_, "models:/piper-surrogate@forest"
-    assert (guide.address, guide.version, guide.digest) == (address, 1, version.tags["digest"])
-    assert model.best_score_ > 0.9
+    guide, address = model.surrogate_, "models:/piper-surrogate@champion"
+    assert (guide.address, guide.version, guide.digest) == (address, int(version.version), version.tags["digest"])
+    assert version.tags["variant"] == "families" and model.best_score_ > 0.9
 
 
 def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted(project, wheel, credit, monkeypatch):
     monkeypatch.chdir(project)
     printed = follow(SECTIONS["Try a heuristic of your own"], wheel.run)
-    assert re.findall(r"Running stage '(.*?)'", printed) == ["record", "heuristic@near", "compare", "publish"]
+    assert re.findall(r"Running stage '(.*?)'", printed) == [
+        "record",
+        "register",
+        "heuristic@near",
+        "searches",
+        "compare",
+        "publish",
+    ]
     assert "--trust favourite.Favourite" in printed
     assert "near" in set(pd.read_csv("models/comparison.csv")["heuristic"])
     assert "KNeighbors" in load("model.piper").leaderboard_.set_index("trial")["pipeline"][3]

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import canary
 import pandas as pd
@@ -7,8 +6,8 @@ import pytest
 from support import DATA
 
 from piper_automl.stages.evaluate import judge
-from piper_automl.stages.project import RESULTS
 from piper_automl.stages.results import read_results
+from piper_automl.stages.searches.results import StoredSearches
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +18,7 @@ def recomputed():
 # Some default operators work in single precision, where processors differ more.
 @pytest.mark.parametrize(
     ("part", "share"),
-    [("labels", 1e-3), ("meta_features", 1e-3), ("record.measure", 3e-2)],
+    [("labels", 1e-3), ("meta_features", 1e-3), ("record.measure", 3e-2), ("families.labels", 3e-2)],
 )
 @pytest.mark.parametrize("table", ["wine", "untidy"])
 def test_the_code_still_computes_what_was_committed(recomputed, table, part, share):
@@ -39,10 +38,18 @@ def test_spearman_and_regret(predicted, spearman, regret):
     assert judged == pytest.approx({"spearman": spearman, "regret": regret, "random_regret": 0.5 / 3})
 
 
-def test_results_of_format_1_are_still_read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    RESULTS.mkdir(parents=True)
-    shutil.copy(DATA / "results-v1.jsonl", RESULTS / "diabetes.jsonl")
-    _, (result,) = read_results("diabetes")
+def test_results_of_format_1_are_still_read():
+    _, (result,) = read_results(DATA / "results-v1.jsonl")
     assert (result["structure"], len(result["trials"])) == ("N>e", 25)
     assert result["chosen_by"]["accuracy"]["test_accuracy"] == 0.743478
+
+
+def test_results_of_format_2_are_still_read():
+    _, (result,) = read_results(DATA / "results-v2.jsonl")
+    assert (result["structure"], len(result["trials"])) == ("N>boosting", 2)
+    assert result["chosen_by"]["loss"]["test_loss"] == 0.199163
+
+
+def test_searches_of_format_1_are_still_read():
+    result = StoredSearches(DATA, "searches-v1").results["wine", 0]
+    assert (result.structure, round(result.test_loss, 4)) == ("N>neighbours", 0.5203)

@@ -122,8 +122,8 @@ def test_a_heuristic_that_is_behind_the_fixed_order_is_no_champion(tmp_path, mon
         write_losses(Path("models", path), dict.fromkeys("xy", [loss] * len(params["replay"]["seconds"])), params)
     shutil.copy(DATA / "surrogate-v3.npz", "models/heuristics/a/surrogate.npz")
     shutil.copy(DATA / "portfolio-v2.json", "models/portfolio/portfolio.json")
-    compare(False, params)
-    publish(params)
+    compare(params)
+    publish(False, params)
     assert load_surrogate("models:/piper-surrogate@champion")[0].is_fixed_order == is_fixed_order
     assert not load_surrogate("models:/piper-surrogate@a")[0].is_fixed_order
 

@@ -20,7 +20,7 @@ from piper_automl.errors import PiperError
     metavar="FILE:TARGET",
     help="Two or more. Add :regression or :classification where the target leaves that open.",
 )
-@click.option("--small", is_flag=True, help="Measure 30 pipelines on at most 1,500 rows, which takes minutes.")
+@click.option("--small", is_flag=True, help="Try a fifth as much, on at most 1,500 rows. It takes minutes.")
 def init(folder: Path, tables: tuple[str, ...], small: bool) -> None:
     """Write a DVC project in DIR. `dvc repro` there measures the tables, and trains and registers a surrogate."""
     if not all(map(find_spec, ("dvc", "mlflow", "matplotlib"))):

@@ -23,8 +23,22 @@ _TEMPLATES = Path(__file__).with_name("template")
 # Under their own names, DVC and git would take some of them for a part of the repository that holds this package.
 _FILES = {"dvc.yaml": "dvc.yaml.in", "params.yaml": "params.yaml.in", ".gitignore": "gitignore.in"}
 _FILES |= {name: name for name in ("my_heuristics.py", "README.md")}
-_FULL = {"candidates": 150, "max_rows": 8000, "seconds": [1, 2, 5, 10, 20, 60]}
-_SMALL = {"candidates": 30, "max_rows": 1500, "seconds": [0.2, 0.5, 1, 2, 5]}
+_FULL = {
+    "candidates": 150,
+    "max_rows": 8000,
+    "seconds": [1, 2, 5, 10, 20, 60],
+    "structures": 30,
+    "trials": 10,
+    "search_seconds": 20,
+}
+_SMALL = {
+    "candidates": 30,
+    "max_rows": 1500,
+    "seconds": [0.2, 0.5, 1, 2, 5],
+    "structures": 10,
+    "trials": 5,
+    "search_seconds": 5,
+}
 
 
 def write_project(folder: Path, tables: Sequence[str], is_small: bool) -> None:

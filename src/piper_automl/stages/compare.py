@@ -1,45 +1,46 @@
-"""Compare the heuristics, and make the one that searches best the champion.
+"""Compare the real searches and the replays, and make the surrogate that searches best the champion."""
 
-With `--package`, the portfolio and the best heuristic that needs no trust are also written into PIPER's source.
-"""
-
-import sys
-from functools import partial
-from pathlib import Path
+import shutil
 
 from piper_automl.files import read_json, write_json
-from piper_automl.portfolio import portfolio
 from piper_automl.stages import project
-from piper_automl.stages.project import Params, copy, run_stage, write_csv
+from piper_automl.stages.champion import ranked_surrogates, save_surrogate
+from piper_automl.stages.project import Params, run_stage, write_csv
 from piper_automl.stages.replay.comparison import Comparison
-from piper_automl.stages.replay.contenders import Own, contenders_in
-from piper_automl.surrogate.heuristic import Heuristic
-from piper_automl.surrogate.loading import FILE_NAME
+from piper_automl.stages.searches.comparison import SearchComparison
+from piper_automl.stages.surrogates import left_out_metrics
 
 
-def compare(packages: bool, params: Params) -> None:
-    comparison, contenders = Comparison.read(params), contenders_in(params)
-    champion, metrics = comparison.ranked[0], dict[str, float]()
-    write_csv(project.COMPARISON, comparison.table().reset_index())
-    comparison.figure(comparison.ranked).savefig(project.COMPARISON.with_suffix(".png"), dpi=90)
-    _save(champion, comparison, project.CHAMPION)
-    if "paper" in contenders:
+def compare(params: Params) -> None:
+    replays, searches = Comparison.read(params), SearchComparison.read(params) if "searches" in params else None
+    save_surrogate(ranked_surrogates(replays, searches)[0], replays, params, project.CHAMPION)
+    _write_replays(replays)
+    if searches:
+        _write_searches(searches, params)
+
+
+def _write_replays(replays: Comparison) -> None:
+    write_csv(project.COMPARISON, replays.table().reset_index())
+    replays.figure(replays.ranked).savefig(project.COMPARISON.with_suffix(".png"), dpi=90)
+    metrics = {}
+    if "paper" in replays.log_losses:
         metrics["paper_spearman"] = read_json(project.PAPER_VERDICT / "metrics.json")["spearman"]
-    for name, each in (("champion", champion), ("oracle", "oracle")):
-        metrics[f"{name}_loss_ratio"] = comparison.metrics(each)["loss_ratio"]
+    for name, each in (("champion", replays.ranked[0]), ("oracle", "oracle")):
+        metrics[f"{name}_loss_ratio"] = replays.metrics(each)["loss_ratio"]
     write_json(project.METRICS, metrics)
-    if packages:
-        plain = next(name for name in comparison.ranked if not isinstance(contenders.get(name), Own))
-        _save(plain, comparison, project.PACKAGE / "surrogate/packaged/champion.npz")
-        copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "portfolio" / portfolio.FILE_NAME)
 
 
-def _save(name: str, comparison: Comparison, path: Path) -> None:
-    if name == "portfolio":
-        Heuristic.of_fixed_order(list(comparison.log_losses[name].index)).save(path)
-    else:
-        copy(project.HEURISTICS / name / FILE_NAME, path)
+def _write_searches(searches: SearchComparison, params: Params) -> None:
+    """`dvc metrics show` gives each file a row, so each variant gets one."""
+    write_csv(project.SEARCH_COMPARISON, searches.table().reset_index())
+    searches.ranking_figure().savefig(project.SEARCH_COMPARISON.with_suffix(".png"), dpi=90)
+    shutil.rmtree(project.SEARCH_METRICS, ignore_errors=True)
+    for name, ratio in searches.ratios.items():
+        figures = {"loss_ratio": ratio.mean, "ratio_from": ratio.low, "ratio_to": ratio.high}
+        figures |= left_out_metrics(str(searches.settings.variants[name].surrogate), params)
+        rounded = {key: round(value, 3) for key, value in figures.items()}
+        write_json(project.SEARCH_METRICS / f"{name}.json", rounded | {"up_to_date": searches.is_up_to_date(name)})
 
 
 if __name__ == "__main__":
-    run_stage(partial(compare, "--package" in sys.argv))
+    run_stage(compare)

@@ -34,7 +34,7 @@ def _turn(
 ) -> dict[str, list[float]]:
     contender, portfolios = contenders_in(params)[name], read_portfolios(path)
     learned = (
-        contender.without(left_out, params)
+        contender.without([each.dataset for each in left_out], params)
         if isinstance(contender, Paper)
         else contender.learn(seen, portfolios, params)
     )

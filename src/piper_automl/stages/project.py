@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +17,30 @@ from piper_automl.files import replacing, write_text
 
 PARAMS = Path("params.yaml")
 MANIFEST = Path("data/manifest.json")
-STRUCTURES = Path("data/structures.json")
-RESULTS = Path("data/results")
-META_FEATURES = Path("data/meta_features.json")
-META_DATASET = Path("data/meta_dataset.csv")
 SURROGATE = Path("models/surrogate.npz")
 PAPER_VERDICT = Path("models/paper")
+FAMILY_FORESTS = Path("models/families")
+FAMILY_VERDICTS = Path("models/left_out")
 RECORD = Path("data/record")
+SEARCHES = Path("data/searches")
 EARLIER_MEASUREMENTS = Path("data/measurements")
 PORTFOLIO = Path("models/portfolio")
 HEURISTICS = Path("models/heuristics")
 CHAMPION = Path("models/champion.npz")
 COMPARISON = Path("models/comparison.csv")
 METRICS = Path("models/metrics.json")
+SEARCH_COMPARISON = Path("models/searches.csv")
+SEARCH_METRICS = Path("models/searches")
 PACKAGE = Path("src/piper_automl")
 # Caches, which git ignores.
 TABLES = Path("data/raw")
 CHECKPOINTS = Path("data/checkpoints")
 
 Params = dict[str, Any]
+
+_NAME_OF_A_FILE = re.compile(r"[a-z0-9][a-z0-9_-]*", re.IGNORECASE)
+# MLflow keeps some aliases to itself, and PIPER some others.
+_RESERVED_ALIAS = re.compile(r"portfolio|random|fixed-order|oracle|paper|champion|latest|v\d+", re.IGNORECASE)
 
 
 def run_stage(stage: Callable[[Params], None]) -> None:
@@ -55,6 +61,16 @@ def _read_params() -> Params:
             "drops an override of them"
         )
     return yaml.safe_load(text)
+
+
+def require_name_for_alias(section: str, name: object, taken: Collection[str]) -> None:
+    """A surrogate's name is both its folder and its alias."""
+    require_name_for_file(section, name, is_free=name not in taken and not _RESERVED_ALIAS.fullmatch(str(name)))
+
+
+def require_name_for_file(section: str, name: object, is_free: bool = True) -> None:
+    if not (is_free and _NAME_OF_A_FILE.fullmatch(str(name))):
+        raise PiperError(f"{section}.{name} needs another name: one that is free, of letters, digits, - and _")
 
 
 def say(message: str) -> None:

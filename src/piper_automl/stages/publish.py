@@ -1,9 +1,11 @@
-"""Log each heuristic and each mark as an MLflow run, and register the surrogates and the portfolio.
+"""Log the searches and the replays as MLflow runs, and register the heuristics, the champion and the portfolio.
 
-What the store already has is not logged again. A heuristic's name is its alias, and the best one is also `champion`.
+What the store already has is not logged again. A heuristic's name is its alias. With `--package`, the portfolio and
+the best surrogate that needs no trust are also written into PIPER's source.
 """
 
 import math
+import sys
 from dataclasses import asdict
 from functools import partial
 
@@ -11,20 +13,26 @@ import mlflow
 
 from piper_automl.portfolio import portfolio
 from piper_automl.stages import project
-from piper_automl.stages.project import Params, fingerprint, run_stage, say
+from piper_automl.stages.champion import ranked_surrogates, save_surrogate
+from piper_automl.stages.project import Params, copy, fingerprint, run_stage, say
+from piper_automl.stages.register import log_family_forest
 from piper_automl.stages.registration import (
     DESCRIPTION,
+    experiment_tags,
     in_store,
+    is_experiment,
     log_settings,
     register_once,
     register_surrogate,
     use_experiment,
 )
 from piper_automl.stages.replay.comparison import Comparison
-from piper_automl.stages.replay.contenders import contenders_in
+from piper_automl.stages.replay.contenders import Own, contenders_in
+from piper_automl.stages.searches.comparison import SearchComparison
+from piper_automl.stages.searches.mlflow_runs import log_searches
+from piper_automl.stages.surrogates import surrogate_files
 from piper_automl.surrogate.archive import summary_of
 from piper_automl.surrogate.heuristic import names_to_trust
-from piper_automl.surrogate.loading import FILE_NAME
 
 _MARKS = {
     "portfolio": "A mark: the fixed order, which is the greedy portfolio's own.",
@@ -37,27 +45,43 @@ _METRICS = (
 )
 
 
-def publish(params: Params) -> None:
-    comparison, contenders, settings = Comparison.read(params), contenders_in(params), params["register"]
-    champion, name = comparison.ranked[0], settings["name"]
+def publish(packages: bool, params: Params) -> None:
+    replays, searches = Comparison.read(params), SearchComparison.read(params) if "searches" in params else None
+    ranked = ranked_surrogates(replays, searches)
+    _publish_replays(replays, ranked[0], params)
+    if packages and not is_experiment():
+        contenders = contenders_in(params)
+        plain = next(name for name in [*ranked, "portfolio"] if not isinstance(contenders.get(name), Own))
+        save_surrogate(plain, replays, params, project.PACKAGE / "surrogate/packaged/champion.npz")
+        copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "portfolio" / portfolio.FILE_NAME)
+    print(replays.table().to_string(index_names=False))
+    print("\nTest loss over the portfolio's in replays on datasets left out, with 95% intervals. Less is better.\n")
+    if searches:
+        log_searches(searches, params)
+        print(f"{searches.table().to_string(index_names=False)}\n\n{searches.caption}\n")
+    print(f"The champion {'would be' if is_experiment() else 'is'} the surrogate '{ranked[0]}'.")
+
+
+def _publish_replays(comparison: Comparison, champion: str, params: Params) -> None:
+    contenders, files, name = contenders_in(params), surrogate_files(params), params["register"]["name"]
     with in_store("log the heuristics to") as client:
-        use_experiment(settings["variants_experiment"])
+        use_experiment(params["register"]["variants_experiment"])
         runs = {each: _log_once(each, text, {}, comparison, params) for each, text in _MARKS.items()}
         for each in (each for each in reversed(comparison.ranked) if each in contenders):
-            path = project.HEURISTICS / each / FILE_NAME
-            own = asdict(contenders[each]) | {"digest": summary_of(path)[0]}
+            own = asdict(contenders[each]) | {"digest": summary_of(files[each])[0]}
             runs[each] = _log_once(each, contenders[each].description, own, comparison, params)
             # The paper's forest has its aliases from the stage `register`.
-            aliases = [each] * (each != "paper") + ["champion"] * (each == champion)
-            register_surrogate(path, each, name, aliases, partial(str, runs[each]))
-            if names := names_to_trust(path):
+            register_surrogate(files[each], each, name, [each] * (each != "paper"), partial(str, runs[each]))
+            if names := names_to_trust(files[each]):
                 say(f"  To use it, give {' '.join(f'--trust {each}' for each in names)}")
-        if champion not in contenders:
-            register_surrogate(project.CHAMPION, champion, name, ["champion"], partial(str, runs[champion]))
-        _mark_champion(client, runs[champion], name)
-        _register_portfolio(client, runs["portfolio"], settings["portfolio_name"])
-    print(comparison.table().rename(index={champion: f"{champion} (champion)"}).to_string(index_names=False))
-    print("\nTest loss over the portfolio's in replays on datasets left out, with 95% intervals. Less is better.")
+        if is_experiment():
+            return
+        log_champion = (
+            partial(str, runs[champion]) if champion in runs else partial(log_family_forest, champion, params)
+        )
+        register_surrogate(project.CHAMPION, champion, name, ["champion"], log_champion)
+        _mark_champion(client, runs.get(champion), name)
+        _register_portfolio(client, runs["portfolio"], params["register"]["portfolio_name"])
 
 
 def _log_once(name: str, description: str, settings: Params, comparison: Comparison, params: Params) -> str:
@@ -71,7 +95,7 @@ def _log_once(name: str, description: str, settings: Params, comparison: Compari
         return str(logged[0].info.run_id)
     seconds = ", ".join(f"{each:g}" for each in losses.columns)
     tags[DESCRIPTION] = f"{description} {_METRICS.format(len(losses), seconds)}"
-    with mlflow.start_run(run_name=name, tags=tags) as run:
+    with mlflow.start_run(run_name=name, tags=tags | experiment_tags()) as run:
         log_settings(settings)
         mlflow.log_metrics(comparison.metrics(name))
         mlflow.log_figure(comparison.figure([name]), "loss_against_time.png")
@@ -79,11 +103,13 @@ def _log_once(name: str, description: str, settings: Params, comparison: Compari
         return str(run.info.run_id)
 
 
-def _mark_champion(client: mlflow.MlflowClient, run: str, name: str) -> None:
+def _mark_champion(client: mlflow.MlflowClient, run: str | None, name: str) -> None:
+    """A champion that was not replayed has no run here."""
     query = f"tags.champion = 'true' and tags.registered_as = '{name}'"
     for earlier in mlflow.search_runs(filter_string=query, output_format="list"):
         client.delete_tag(earlier.info.run_id, "champion")
-    client.set_tag(run, "champion", "true")
+    if run:
+        client.set_tag(run, "champion", "true")
 
 
 def _register_portfolio(client: mlflow.MlflowClient, run: str, name: str) -> None:
@@ -102,4 +128,4 @@ def _register_portfolio(client: mlflow.MlflowClient, run: str, name: str) -> Non
 
 
 if __name__ == "__main__":
-    run_stage(publish)
+    run_stage(partial(publish, "--package" in sys.argv))

@@ -1,48 +1,77 @@
-"""Log the paper's forest to MLflow, register it, and write it into the package.
+"""Log a grammar's surrogates to MLflow and register them. The paper's forest is also written into the package.
 
 A surrogate that the store already has is not logged again. Only its aliases are set.
 """
 
+from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
 import mlflow
 
 from piper_automl.errors import PiperError
 from piper_automl.files import read_json
 from piper_automl.stages import project
-from piper_automl.stages.project import Params, copy, file_hash, run_stage
-from piper_automl.stages.registration import DESCRIPTION, log_settings, register_surrogate, use_experiment
+from piper_automl.stages.family_forests import family_forests_in
+from piper_automl.stages.grammars import FAMILIES, PAPER, GrammarFiles, run_stage_of_grammar
+from piper_automl.stages.project import Params, copy, file_hash
+from piper_automl.stages.registration import (
+    DESCRIPTION,
+    experiment_tags,
+    is_experiment,
+    log_settings,
+    register_surrogate,
+    use_experiment,
+)
+from piper_automl.stages.surrogates import left_out_metrics, surrogate_files
 from piper_automl.surrogate.archive import summary_of
 
 _LOGGED_SETTINGS = ("seed", "sample", "split", "labels", "meta_features", "forest")
-_LOGGED_METRICS = ("spearman", "regret", "random_regret")
+_OF_PAPER = (
+    "The paper's random forest of a structure's accuracy. Regret is the accuracy that its first choice loses against a "
+    "dataset's best structure."
+)
+_OF_FAMILIES = "Regret is the logarithm of its first choice's loss over that of a table's best structure."
 
 
-def register(params: Params) -> None:
-    name, aliases = params["register"]["name"], params["register"]["aliases"]
-    if "champion" in aliases:
-        raise PiperError("Take `champion` out of register.aliases. That alias goes to the heuristic that searches best")
-    register_surrogate(project.SURROGATE, "paper", name, aliases, partial(_log, params))
-    if "paper" in aliases:
+def register(grammar: GrammarFiles, params: Params) -> None:
+    name, files = params["register"]["name"], surrogate_files(params)
+    if grammar != PAPER:
+        for alias in family_forests_in(params):
+            register_surrogate(files[alias], alias, name, [alias], partial(log_family_forest, alias, params))
+        return
+    if "champion" in (aliases := params["register"]["aliases"]):
+        raise PiperError("Take `champion` out of register.aliases. That alias goes to the surrogate that searches best")
+    log = partial(_log, "paper", _OF_PAPER, {}, project.PAPER_VERDICT, grammar, params)
+    register_surrogate(project.SURROGATE, "paper", name, aliases, log)
+    if "paper" in aliases and not is_experiment():
         copy(project.SURROGATE, project.PACKAGE / "surrogate/packaged/paper.npz")
 
 
-def _log(params: Params) -> str:
+def log_family_forest(name: str, params: Params) -> str:
+    """The id of the run."""
+    forest, settings = family_forests_in(params)[name], FAMILIES.settings_in(params)
+    description = f"{forest.description} {_OF_FAMILIES}"
+    return _log(name, description, asdict(forest), project.FAMILY_VERDICTS / name, FAMILIES, settings)
+
+
+def _log(name: str, description: str, own: Params, verdict: Path, grammar: GrammarFiles, params: Params) -> str:
+    """The id of the run. `verdict` is the folder in which the stage `evaluate` has judged the surrogate."""
     use_experiment(params["register"]["experiment"])
-    (digest, datasets), metrics = summary_of(project.SURROGATE), read_json(project.PAPER_VERDICT / "metrics.json")
-    description = (
-        f"The paper's random forest of a structure's accuracy, from {metrics['structures']} optimized structures on "
-        f"{len(datasets)} datasets. The metrics are means over those, each left out in turn. Regret is the accuracy "
-        "that is lost against a dataset's best structure."
+    digest, metrics = summary_of(surrogate_files(params)[name])[0], read_json(verdict / "metrics.json")
+    description += (
+        f" It learned from {metrics['structures']} optimized structures on {metrics['datasets']} datasets. The metrics "
+        "are means over those, each left out of its training."
     )
-    with mlflow.start_run(run_name=f"forest-{digest[:8]}", tags={DESCRIPTION: description}) as run:
-        log_settings({key: params[key] for key in _LOGGED_SETTINGS})
-        mlflow.log_param("meta_dataset_sha256", file_hash(project.META_DATASET))
-        mlflow.log_metrics({name: metrics[name] for name in _LOGGED_METRICS})
-        for name in ("by_dataset.csv", "left_out.csv"):
-            mlflow.log_artifact(str(project.PAPER_VERDICT / name))
+    tags = {DESCRIPTION: description, **experiment_tags()}
+    with mlflow.start_run(run_name=f"{name}-{digest[:8]}", tags=tags) as run:
+        log_settings({key: params[key] for key in _LOGGED_SETTINGS} | own)
+        mlflow.log_param("meta_dataset_sha256", file_hash(grammar.meta_dataset))
+        mlflow.log_metrics(left_out_metrics(name, params))
+        for path in verdict.glob("*.csv"):
+            mlflow.log_artifact(str(path))
         return str(run.info.run_id)
 
 
 if __name__ == "__main__":
-    run_stage(register)
+    run_stage_of_grammar(register)

@@ -1,19 +1,27 @@
-"""What the stages that write to MLflow have in common."""
+"""What the stages that write to MLflow have in common.
 
+An experiment of `dvc exp run` is logged in the project's own store, also where DVC runs it in a temporary folder. It
+registers nothing, since a new version or alias would change what everyone's searches load.
+"""
+
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
 import pandas as pd
+from dvc.env import DVC_EXP_NAME, DVC_ROOT
+from mlflow.utils.file_utils import path_to_local_sqlite_uri
 
 from piper_automl.errors import PiperError
 from piper_automl.registry import (
     asking_store,
+    embedded_file,
     experiment_id,
     read_registered,
     registry_uri,
@@ -27,16 +35,37 @@ from piper_automl.surrogate.loading import FILE_NAME
 DESCRIPTION = "mlflow.note.content"
 
 
+def is_experiment() -> bool:
+    return DVC_EXP_NAME in os.environ
+
+
+def experiment_tags() -> dict[str, str]:
+    return {"dvc_experiment": os.environ[DVC_EXP_NAME]} if is_experiment() else {}
+
+
+def _in_project() -> chdir:
+    """The embedded store and its artifacts lie in the project's folder."""
+    return chdir(os.environ[DVC_ROOT] if is_experiment() else ".")
+
+
 @contextmanager
 def in_store(what: str) -> Iterator[mlflow.MlflowClient]:
     """Points MLflow's own functions at the store too."""
-    with asking_store(what, uri := tracking_uri()):
+    with _in_project():
+        uri = tracking_uri()
+        if (file := embedded_file(uri)) and not file.is_absolute():
+            uri = path_to_local_sqlite_uri(str(file.absolute()))
+    with asking_store(what, uri):
         mlflow.set_tracking_uri(uri)
         yield mlflow.MlflowClient()
 
 
-def use_experiment(name: str) -> None:
-    mlflow.set_experiment(experiment_id=experiment_id(mlflow.MlflowClient(), name))
+def use_experiment(name: str) -> str:
+    """Returns its id."""
+    with _in_project():
+        experiment = experiment_id(mlflow.MlflowClient(), name)
+    mlflow.set_experiment(experiment_id=experiment)
+    return experiment
 
 
 def register_once(
@@ -65,6 +94,12 @@ def register_once(
 def register_surrogate(path: Path, variant: str, name: str, aliases: Sequence[str], run: Callable[[], str]) -> None:
     """`run` gives the id of the run that made it, and is called only if the store lacks the surrogate."""
     digest, datasets = summary_of(path)
+    if is_experiment():
+        with in_store("log the experiment to") as client:
+            if not client.search_model_versions(f"name = '{name}' and tags.digest = '{digest}'"):
+                client.log_artifact(run(), str(path))
+                say(f"The experiment's surrogate {variant!r} is logged, and not registered")
+        return
     tags = {"digest": digest, "variant": variant, "tables": ", ".join(datasets)}
     register_once(name, FILE_NAME, tags, aliases, partial(_log_surrogate, path, name, run))
 

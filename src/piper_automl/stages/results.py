@@ -2,24 +2,30 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from piper_automl.errors import PiperError
 from piper_automl.files import write_text
-from piper_automl.stages.datasets import Dataset, split_fingerprint
-from piper_automl.stages.project import CHECKPOINTS, RESULTS, Params, fingerprint
+from piper_automl.grammar import Structure
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.stages.grammars import PAPER, GrammarFiles
+from piper_automl.stages.labelled_tables import LabelledTable
+from piper_automl.stages.project import CHECKPOINTS, Params, fingerprint
 from piper_automl.stages.trials import Checkpoint, Entry, as_line
 
-FORMAT = 1
+# Format 1 has the paper's labels. In format 2 structures name families, and a trial has a loss in place of an accuracy.
+FORMAT = 2
 
 
 class Results:
     """What is known about a dataset under the current settings. Results of other settings stay until replaced."""
 
-    def __init__(self, dataset: Dataset, params: Params) -> None:
+    def __init__(self, dataset: LabelledTable, grammar: GrammarFiles, params: Params) -> None:
         self.dataset = dataset
-        self._fingerprint = fingerprint(split_fingerprint(dataset, params), params["labels"])
-        self._path = RESULTS / f"{dataset.name}.jsonl"
-        self._redo_mark = CHECKPOINTS / f"{dataset.name}.redo"
+        self._format = 1 if grammar == PAPER else FORMAT
+        self._fingerprint = fingerprint(dataset.fingerprint, params["labels"])
+        self._path = grammar.results / f"{dataset.name}.jsonl"
+        self._redo_mark = CHECKPOINTS / f"{dataset.name}-{grammar.name}.redo"
         self.checkpoint = Checkpoint(dataset.name, self._fingerprint)
         finished = [*self._committed(), *(line["result"] for line in self.checkpoint.lines if "result" in line)]
         self.by_structure: dict[str, Entry] = {result["structure"]: result for result in finished}
@@ -27,7 +33,12 @@ class Results:
     @property
     def loose_trials(self) -> int:
         """Of structures that a kill left unfinished."""
-        return sum(str(pipeline.structure) not in self.by_structure for pipeline in self.checkpoint.trials)
+        finished = {
+            Pipeline.from_data(str(Structure.parse(structure).shape), trial["steps"])
+            for structure, result in (self.by_structure.items() if self.checkpoint.lines else ())
+            for trial in result["trials"]
+        }
+        return len(self.checkpoint.trials.keys() - finished)
 
     def add(self, result: Entry) -> None:
         self.by_structure[result["structure"]] = result
@@ -35,8 +46,9 @@ class Results:
 
     def commit(self, structures: Sequence[str]) -> None:
         """Write the file, with the sampled structures first. Others stay, in case they are sampled again."""
-        header = {"format": FORMAT, "dataset": self.dataset.name, "fingerprint": self._fingerprint}
-        ordered = {structure: self.by_structure[structure] for structure in [*structures, *self.by_structure]}
+        header = {"format": self._format, "dataset": self.dataset.name, "fingerprint": self._fingerprint}
+        labelled = (structure for structure in structures if structure in self.by_structure)
+        ordered = {structure: self.by_structure[structure] for structure in [*labelled, *self.by_structure]}
         write_text(self._path, "".join(as_line(entry) + "\n" for entry in [header, *ordered.values()]))
         self._redo_mark.unlink(missing_ok=True)
         self.checkpoint.discard()
@@ -49,7 +61,7 @@ class Results:
     def _committed(self) -> list[Entry]:
         if not self._path.exists() or self._redo_mark.exists():
             return []
-        header, results = read_results(self.dataset.name)
+        header, results = read_results(self._path)
         return results if header["fingerprint"] == self._fingerprint else []
 
 
@@ -57,13 +69,12 @@ def redo_is_under_way() -> bool:
     return any(CHECKPOINTS.glob("*.redo"))
 
 
-def read_results(dataset: str) -> tuple[Entry, list[Entry]]:
+def read_results(path: Path) -> tuple[Entry, list[Entry]]:
     """A committed file's header and results."""
-    path = RESULTS / f"{dataset}.jsonl"
     try:
         header, *results = map(json.loads, path.read_bytes().splitlines())
     except ValueError as error:
         raise PiperError(f"{path} is damaged. Restore it with git, or delete it to compute it again") from error
-    if header.get("format") != FORMAT:
-        raise PiperError(f"{path} has format {header.get('format')}, and this PIPER reads format {FORMAT}")
+    if header.get("format") not in range(1, FORMAT + 1):
+        raise PiperError(f"{path} has format {header.get('format')}, and this PIPER reads up to {FORMAT}")
     return header, results

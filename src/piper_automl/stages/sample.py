@@ -1,29 +1,52 @@
-"""Draw each dataset's structures: first those that all datasets share, then its own."""
+"""Draw each table's structures: first those that all tables share, then its own."""
 
 from random import Random
 
 from piper_automl.errors import PiperError, require_integer
-from piper_automl.files import write_json
-from piper_automl.grammar import Grammar
+from piper_automl.files import read_json, write_json
+from piper_automl.grammar import Grammar, Structure
+from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.family_rules import FamilyGrammar
+from piper_automl.grammar.structure import without_other_families
 from piper_automl.stages.datasets import read_manifest
-from piper_automl.stages.project import STRUCTURES, Params, run_stage
+from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
+from piper_automl.stages.project import Params
 
 
-def sample(params: Params) -> None:
-    settings, seed = params["sample"], params["seed"]
+def sample(grammar: GrammarFiles, params: Params) -> None:
+    drawn = _of_paper(params) if grammar == PAPER else _of_families(read_json(grammar.meta_features), params)
+    write_json(grammar.structures, {name: list(map(str, structures)) for name, structures in drawn.items()})
+
+
+def _of_paper(params: Params) -> dict[str, list[Structure]]:
+    settings = params["sample"]
     require_integer("sample.structures", settings["structures"], 2)
     if settings["shared"] > settings["structures"]:
         raise PiperError("sample.shared cannot be greater than sample.structures")
     bounds = dict(settings["grammar"])
-    grammar = Grammar(bounds.pop("name", "paper"), **bounds)
-    shared = tuple(grammar.sample(settings["shared"], Random(seed)))
-    # Seeded by name, so that adding a dataset changes no other's sample.
-    drawn = {
-        dataset.name: grammar.sample(settings["structures"], Random(f"{seed} {dataset.name}"), shared)
-        for dataset in read_manifest()
+    rules = Grammar(bounds.pop("name", "paper"), **bounds)
+    shared = tuple(rules.sample(settings["shared"], Random(params["seed"])))
+    return {
+        each.name: rules.sample(settings["structures"], _own(each.name, params), shared) for each in read_manifest()
     }
-    write_json(STRUCTURES, {name: list(map(str, structures)) for name, structures in drawn.items()})
+
+
+def _of_families(described: dict[str, Params], params: Params) -> dict[str, list[Structure]]:
+    """A table gets only the families that apply to it, so a shared structure may lose a branch there."""
+    settings, drawn = params["sample"], {}
+    for name, table in described.items():
+        offered = {family: FAMILIES[family] for family in table["families"]}
+        shared = tuple(filter(None, (without_other_families(Structure.parse(s), offered) for s in settings["shared"])))
+        key = "structures" if table["is_core"] else "record_structures"
+        require_integer(f"families.sample.{key}", count := settings[key], 2)
+        drawn[name] = FamilyGrammar(offered, **settings["grammar"]).sample(count, _own(name, params), shared)[:count]
+    return drawn
+
+
+def _own(table: str, params: Params) -> Random:
+    """It is seeded by the name, so that adding a table changes no other's sample."""
+    return Random(f"{params['seed']} {table}")
 
 
 if __name__ == "__main__":
-    run_stage(sample)
+    run_stage_of_grammar(sample)

@@ -4,7 +4,6 @@ This runs every time, because DVC cannot watch files that params.yaml names. It 
 """
 
 import time
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from piper_automl.portfolio.notation import read_pipelines, read_sections
 from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
 from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.record.tables import Listed, Rows
+from piper_automl.stages.record.tables import Listed, Rows, checked_tables
 from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate import probes
 
@@ -93,14 +92,4 @@ def _checked_tables(params: Params) -> list[Listed]:
         require_integer(f"record.measure.{name}", settings[name], 20)
     for name in ("rounds_seconds", "timeout"):
         require_positive(f"record.measure.{name}", settings[name])
-    everything = list(map(Listed.of, params["record"]["datasets"]))
-    if unnamed := [
-        each.source for each in everything if each.name == each.source.replace("openml:", "openml_") != each.source
-    ]:
-        # Under another name than its earlier results have, a table would be learned from while it is left out.
-        raise PiperError(
-            f"In record.datasets, give {quoted(unnamed)} their names, as in {{source: 'openml:2', name: anneal}}"
-        )
-    if repeated := [name for name, count in Counter(each.name.casefold() for each in everything).items() if count > 1]:
-        raise PiperError(f"Two entries of record.datasets are called {quoted(repeated)}. Give one a `name`")
-    return everything
+    return checked_tables(params["record"]["datasets"], "record.datasets")

@@ -1,6 +1,8 @@
 """The record's tables, which are read as `piper fit` reads them, and the rows of each that are in use."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError, require_one_of
+from piper_automl.errors import PiperError, quoted, require_one_of
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.named import PROBLEMS
 from piper_automl.problems.number_scoring import regression_for
@@ -77,19 +79,36 @@ class Rows:
 
     @classmethod
     def of(cls, listed: Listed, params: Params) -> "Rows":
-        settings, seed = params["record"]["measure"], params["seed"]
-        inputs = inputs_of(listed, params)
+        return cls.among(inputs_of(listed, params), listed.source, params["record"]["measure"], params["seed"])
+
+    @classmethod
+    def among(cls, inputs: Inputs, source: str, settings: Params, seed: int) -> "Rows":
+        """`settings` has `max_rows` and `max_test_rows`."""
         try:
             inputs.hold_out(min(_TEST_SHARE, settings["max_test_rows"] / len(inputs.truth)), seed)
             table = inputs.prepared(inputs.sample(settings["max_rows"], seed))
         except PiperError as error:
-            raise PiperError(f"{listed.source}: {error}") from error
+            raise PiperError(f"{source}: {error}") from error
         return cls(table, inputs.frame.iloc[inputs.held], table.problem.target_of(inputs.truth[inputs.held]))
 
     def fold_plans(self, seed: int) -> tuple[FoldPlan, ...]:
         if len(self.table) >= _ROWS_FOR_ONE_SPLIT:
             return (one_holdout(self.table, _PARTS, seed),)
         return plan_folds(self.table, 3 if len(self.table) >= _ROWS_FOR_THREE_FOLDS else 5, seed)
+
+
+def checked_tables(entries: Iterable[Any], section: str) -> list[Listed]:
+    everything = list(map(Listed.of, entries))
+    if unnamed := [
+        each.source for each in everything if each.name == each.source.replace("openml:", "openml_") != each.source
+    ]:
+        # Under another name than its earlier results have, a table would be learned from while it is left out.
+        raise PiperError(
+            f"In {section}, give {quoted(unnamed)} their names, as in {{source: 'openml:2', name: anneal}}"
+        )
+    if repeated := [name for name, count in Counter(each.name.casefold() for each in everything).items() if count > 1]:
+        raise PiperError(f"Two entries of {section} are called {quoted(repeated)}. Give one a `name`")
+    return everything
 
 
 def inputs_of(listed: Listed, params: Params) -> Inputs:

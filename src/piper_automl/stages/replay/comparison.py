@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from piper_automl.stages.intervals import MeanRatio
 from piper_automl.stages.project import HEURISTICS, PORTFOLIO, Params
 from piper_automl.stages.replay.contenders import contenders_in
 from piper_automl.stages.replay.judging import LOSSES, MARKS, read_losses
 
-_RESAMPLES, _LEVEL = 2000, 1.02
+_LEVEL = 1.02
 _QUOTED_SECONDS = (10, 60)
 _STYLES_OF_MARKS = {"portfolio": ("black", "-"), "random": ("grey", ":"), "oracle": ("grey", "--")}
 
@@ -40,7 +41,7 @@ class Comparison:
     def table(self) -> pd.DataFrame:
         """Each ratio with its 95% interval."""
         lines = {
-            name: {key: "{:.3f} ({:.3f} to {:.3f})".format(*_interval(each)) for key, each in ratios.items()}
+            name: {key: str(MeanRatio.of(each)) for key, each in ratios.items()}
             for name in [*self.ranked, *MARKS]
             for ratios in [self._log_ratios(name)]
         }
@@ -57,7 +58,7 @@ class Comparison:
                 (above, self.log_losses[name].sub(portfolio[seconds[-1]], axis="index")),
                 (below, self.log_losses[name] - portfolio),
             ):
-                mean, low, high = np.transpose([_interval(relative[each]) for each in seconds])
+                mean, low, high = np.transpose([MeanRatio.of(relative[each]) for each in seconds])
                 (line,) = axes.plot(seconds, mean, style, color=color, marker=".", label=name)
                 if name in names:
                     axes.fill_between(seconds, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
@@ -74,9 +75,3 @@ class Comparison:
         ratios = self.log_losses[name] - self.log_losses["portfolio"]
         quoted = [each for each in _QUOTED_SECONDS if each in ratios.columns] or ratios.columns[-1:]
         return {"loss_ratio": ratios.mean(axis="columns"), **{f"loss_ratio_{each:g}s": ratios[each] for each in quoted}}
-
-
-def _interval(logarithms: pd.Series) -> np.ndarray:
-    """The geometric mean, and its bounds from resampling the datasets."""
-    means = np.random.default_rng(0).choice(logarithms.to_numpy(), (_RESAMPLES, len(logarithms))).mean(axis=1)
-    return np.exp([logarithms.mean(), *np.quantile(means, [0.025, 0.975])])

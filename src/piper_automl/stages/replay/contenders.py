@@ -1,8 +1,7 @@
 """The heuristics that params.yaml names: variants of our forest, classes of the user's own, and the paper's forest."""
 
-import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +12,9 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from piper_automl.errors import PiperError, require_one_of
 from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.stages.features import read_meta_dataset
-from piper_automl.stages.project import Params
+from piper_automl.stages.grammars import PAPER
+from piper_automl.stages.project import Params, require_name_for_alias
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.replay.judging import MARKS
 from piper_automl.stages.replay.lessons import lessons
 from piper_automl.stages.train import learn_as_in_paper
 from piper_automl.surrogate import steps as step_features
@@ -36,8 +35,6 @@ _GROUPS = {
     "probes": step_features.PROBE_FEATURES,
     "trials": step_features.TRIAL_FEATURES,
 }
-# A name is also a folder and an alias, and MLflow keeps some of those to itself.
-_NAME = re.compile(rf"(?!(?:{'|'.join(MARKS)}|paper|champion|latest|v\d+)$)[a-z0-9][a-z0-9_-]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -119,9 +116,9 @@ class Paper:
     settings: dict[str, Any]
     description = "The paper's random forest, which estimates a step by its structure alone."
 
-    def without(self, left_out: Sequence[Recording], params: Params) -> Surrogate:
-        rows, features = read_meta_dataset()
-        is_seen = ~rows["dataset"].isin([each.dataset for each in left_out])
+    def without(self, left_out: Collection[str], params: Params) -> Surrogate:
+        rows, features = read_meta_dataset(PAPER)
+        is_seen = ~rows["dataset"].isin(left_out)
         if not is_seen.any():
             raise PiperError("All of `datasets` are left out at once. Add a dataset, or raise replay.groups")
         return learn_as_in_paper(rows[is_seen], features, params)
@@ -137,8 +134,7 @@ def contenders_in(params: Params) -> dict[str, Contender]:
         ("heuristics", Own, "file, class and settings"),
     ):
         for name, entry in (params[section] or {}).items():
-            if not _NAME.fullmatch(str(name)) or name in found:
-                raise PiperError(f"{section}.{name} needs another name: one that is free, of letters, digits, - and _")
+            require_name_for_alias(section, name, found)
             try:
                 found[str(name)] = kind(**{"class_name" if k == "class" else k: v for k, v in (entry or {}).items()})
             except (AttributeError, TypeError, PiperError) as error:
