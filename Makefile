@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers set-aside replay reliability reading panel published
+.PHONY: setup demo test test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -70,6 +70,10 @@ optimizers: setup
 # It takes about six hours, and goes on where it stopped. uv gives AutoGluon an environment of its own, of several GB.
 published: setup
 	$(RUN) python -m benchmarks.published $(ARGS)
+
+# It takes about 40 minutes, needs the record's files in tables/, and goes on where it stopped.
+structures: setup
+	$(RUN) --with tpot==1.1.0 --with 'setuptools<81' python -m benchmarks.structures $(ARGS)
 
 set-aside: setup
 	$(RUN) python -m benchmarks.set_aside $(ARGS)

@@ -17,7 +17,7 @@ from piper_automl.search.auto.prices import Prices
 from piper_automl.search.auto.strategy import Strategy
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Plan
-from piper_automl.stages.project import PARAMS, RECORD
+from piper_automl.stages.project import HEURISTICS, PARAMS, RECORD
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import SCORING, Listed, Rows
 from piper_automl.stages.replay.searching import Replay
@@ -30,7 +30,8 @@ SECONDS, WORKERS = 10, 2
 def plan_for(rows: Rows) -> Plan:
     problem = rows.table.problem.name
     kind = PiperRegressor if problem == "regression" else PiperClassifier
-    parameters = kind(SECONDS, scoring=SCORING[problem], n_jobs=WORKERS, random_state=0).get_params()
+    settings = {"scoring": SCORING[problem], "surrogate": HEURISTICS / "forest", "n_jobs": WORKERS, "random_state": 0}
+    parameters = kind(SECONDS, **settings).get_params()
     return Plan.from_parameters(parameters, problem).for_table(rows.table)
 
 
