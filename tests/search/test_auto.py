@@ -73,6 +73,11 @@ def dearer(factor):
 
 @pytest.fixture(scope="module")
 def ensemble():
+    return auto(30).fit(*TRAIN)
+
+
+@pytest.fixture(scope="module")
+def with_expected_gains():
     return auto(30, surrogate=STEP_FOREST).fit(*TRAIN)
 
 
@@ -133,8 +138,8 @@ def test_tuning_learns_from_its_results(tmp_path):
     assert tuned[-3:].max() < tuned[:3].mean()
 
 
-def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(ensemble):
-    board, small = ensemble.leaderboard_.set_index("trial").sort_index(), 0.03
+def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(with_expected_gains):
+    board, small = with_expected_gains.leaderboard_.set_index("trial").sort_index(), 0.03
     assert board["gain"][1:-1].notna().all() and (board["expected_gain"][2:-1] >= 0).all()
     reached = (board["log_loss"][1] + small) * (1 - board["gain"]).prod() - small
     assert reached == pytest.approx(board["log_loss"].iloc[-1], rel=0.04)  # The blend is calibrated once more.
@@ -185,11 +190,11 @@ def test_a_seed_repeats_on_another_number_of_cores_and_with_the_smallest_cache(e
     assert again.predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)
 
 
-def test_it_is_saved_loaded_and_shown_with_its_weights(ensemble, tmp_path):
-    ensemble.save(tmp_path / "model.piper")
+def test_it_is_saved_loaded_and_shown_with_its_weights(with_expected_gains, tmp_path):
+    with_expected_gains.save(tmp_path / "model.piper")
     loaded = load(tmp_path / "model.piper")
-    assert np.array_equal(loaded.predict_proba(TEST[0]), ensemble.predict_proba(TEST[0]))
-    pd.testing.assert_frame_equal(loaded.leaderboard_, ensemble.leaderboard_)
+    assert np.array_equal(loaded.predict_proba(TEST[0]), with_expected_gains.predict_proba(TEST[0]))
+    pd.testing.assert_frame_equal(loaded.leaderboard_, with_expected_gains.leaderboard_)
     shown = json.loads(CliRunner().invoke(main, ["show", str(tmp_path / "model.piper"), "--json"]).stdout)
     text = CliRunner().invoke(main, ["show", str(tmp_path / "model.piper")]).stdout
     assert shown["portfolio_digest"] == PACKAGED.digest and len(shown["members"]) > 1
