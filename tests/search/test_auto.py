@@ -91,9 +91,13 @@ def test_the_ensemble_is_a_structure_whose_members_are_on_the_leaderboard(ensemb
 
 
 def test_the_ensemble_beats_its_opening_and_its_best_single_pipeline_on_new_rows(ensemble):
-    single = auto(30, max_members=1).fit(*TRAIN)
-    assert "Blend" not in single.leaderboard_["pipeline"][0] and single.leaderboard_["weight"][0] == 1
-    assert loss_of(ensemble) < min(loss_of(single), loss_of(auto(1).fit(*TRAIN)))
+    """On 400 rows another seed moves the loss by about 5%, so the means over three seeds are compared."""
+    ensembles = [ensemble, *(auto(30, random_state=seed).fit(*TRAIN) for seed in (1, 2))]
+    singles = [auto(30, max_members=1, random_state=seed).fit(*TRAIN) for seed in range(3)]
+    openings = [auto(1, random_state=seed).fit(*TRAIN) for seed in range(3)]
+    assert "Blend" not in singles[0].leaderboard_["pipeline"][0] and singles[0].leaderboard_["weight"][0] == 1
+    own, *others = (np.mean(list(map(loss_of, models))) for models in (ensembles, singles, openings))
+    assert own < min(others)
 
 
 def forest_of_gains(folder, gain_of):
