@@ -12,7 +12,7 @@ import sklearn
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.runtime.cluster import SECONDS_TO_CONNECT, Cluster
 from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.best_first import BestFirst, settled
+from piper_automl.search.best_first import BestFirst, with_default_settings
 from piper_automl.search.plan import Plan
 
 # These parameters say only how long and where to work. Every call in one run folder has to share the others.
@@ -39,7 +39,7 @@ def equipped(plan: Plan, parameters: dict[str, Any], deadline: Deadline) -> Iter
 
 def _spelt(value: Any) -> str:
     """The same in every process."""
-    value = settled(value) if isinstance(value, BestFirst) else value
+    value = with_default_settings(value) if isinstance(value, BestFirst) else value
     if isinstance(value, list | tuple) and value and not isinstance(value[0], str) and hasattr(value[0], "__iter__"):
         return f"<{joblib.hash(value)}>"
     with sklearn.config_context(print_changed_only=True):

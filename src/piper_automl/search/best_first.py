@@ -75,7 +75,7 @@ class OpenList:
         self.weighed: dict[Structure, float] = {}
         self.expanded: list[Structure] = []
         self.was_cut_short = False
-        self.settings = settled(settings)
+        self.settings = with_default_settings(settings)
         self._estimate = estimate
         self._grammar = _grammar_of(self.settings, families)
         self._random = Random(seed)
@@ -127,7 +127,7 @@ def _priority(structure: Structure, estimate: float) -> tuple[float, int, int, s
     return -round(estimate, 12), len(slots(structure)) + open_places, open_places, str(structure)
 
 
-def settled(settings: BestFirst) -> BestFirst:
+def with_default_settings(settings: BestFirst) -> BestFirst:
     """With the defaults that suit its grammar.
 
     Most random completions of a structure with families are poor. Their mean hides a good one, and the search would

@@ -199,12 +199,10 @@ def _grammar_for(settings: BestFirst, surrogate: AnySurrogate, catalogue: Catalo
     if grammar == FAMILY_RULES or catalogue.for_symbol("t"):
         return grammar
     # With no `t` to close them, rules that open more places than they fill make a rollout all but endless.
-    symbols = {
-        rule: parse_term(rule, "Ndte").text for rule in (RULES[grammar] if isinstance(grammar, str) else grammar)
-    }
-    return tuple(
-        dict.fromkeys(["N", *(rule for rule, text in symbols.items() if "t" not in text and text.count("d") < 2)])
-    )
+    rules = RULES[grammar] if isinstance(grammar, str) else grammar
+    shapes = {rule: parse_term(rule, "Ndte").text for rule in rules}
+    kept = (rule for rule, shape in shapes.items() if "t" not in shape and shape.count("d") < 2)
+    return tuple(dict.fromkeys(["N", *kept]))
 
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:

@@ -56,10 +56,14 @@ def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tup
 
 def _folds_for_one(table: Table, plan: Plan, deadline: Deadline) -> tuple[FoldPlan, ...]:
     folds = plan_folds(table, 5 if len(table) <= _MOST_ROWS_FOR_FIVE_FOLDS else 3, plan.setup.seed)
-    return fewest_folds(table, plan.setup) if _most_rows(_expected(plan), table, plan, folds, deadline) else folds
+    return (
+        fewest_folds(table, plan.setup)
+        if _most_rows(_structure_to_plan_for(plan), table, plan, folds, deadline)
+        else folds
+    )
 
 
-def _expected(plan: Plan) -> Structure:
+def _structure_to_plan_for(plan: Plan) -> Structure:
     """The structure to plan the time for, before any search has chosen one."""
     return plan.strategy if isinstance(plan.strategy, Structure) else LONE_ESTIMATOR
 
@@ -75,7 +79,9 @@ def _most_rows(
 def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[Found, SearchRecord | None]:
     trials = TrialLoop(engine, deadline, plan.max_trials, lambda: seconds_to_finish(engine, deadline.budget))
     if not plan.starts_on_samples:
-        trials.most_rows = _most_rows(_expected(plan), engine.table, plan, engine.validation.plans, deadline)
+        trials.most_rows = _most_rows(
+            _structure_to_plan_for(plan), engine.table, plan, engine.validation.plans, deadline
+        )
     search = run_trials(engine.table, plan, trials, progress)
     return finish(engine, deadline), search
 
