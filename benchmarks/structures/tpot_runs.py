@@ -2,11 +2,13 @@
 
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
-from joblib import Parallel, delayed
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -31,12 +33,12 @@ def run_tpot(params: dict) -> None:
     todo = [each for each in settings.tables[::EVERY_NTH_TABLE] if each.name not in {row["dataset"] for row in rows}]
     seed, seconds = settings.seeds[0], TIMES_AS_LONG * settings.seconds
     splits = [SearchSplit.of(inputs_of(table, params), seed) for table in todo]
-    run = Parallel(worker_count(-1) // settings.cores, return_as="generator", batch_size=1)
-    for table, found in zip(
-        todo, run(delayed(_fit)(each, seconds, settings.cores, seed) for each in splits), strict=True
-    ):
-        rows.append({"dataset": table.name, **found})
-        pd.DataFrame(rows).to_csv(TPOT_RESULTS, index=False, float_format="%.6g")
+    fit = partial(_fit, seconds=seconds, cores=settings.cores, seed=seed)
+    # Dask cannot start its workers from within those of joblib.
+    with ProcessPoolExecutor(worker_count(-1) // settings.cores, get_context("spawn")) as pool:
+        for table, found in zip(todo, pool.map(fit, splits), strict=True):
+            rows.append({"dataset": table.name, **found})
+            pd.DataFrame(rows).to_csv(TPOT_RESULTS, index=False, float_format="%.6g")
 
 
 def _fit(split: SearchSplit, seconds: float, cores: int, seed: int) -> dict:
