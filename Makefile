@@ -32,7 +32,7 @@ test-all: setup
 # The oldest versions that pyproject.toml allows, in an environment of their own. TESTS=tests runs all the quick tests.
 LOWEST := .tools/lowest
 INSTALL_IN_LOWEST := $(UV) pip install --quiet --no-compile-bytecode --python $(LOWEST)
-TESTS ?= tests/tables/test_cells.py tests/tables/test_workbooks.py tests/model/test_file.py tests/model/test_onnx*.py
+TESTS ?= tests/tables/test_cells.py tests/files/test_workbooks.py tests/model/test_file.py tests/serving/test_onnx*.py
 test-lowest: $(UV)
 	$(UV) venv --quiet --clear --python .tools/bin/python $(LOWEST)
 	$(INSTALL_IN_LOWEST) --resolution lowest-direct --all-extras --requirements pyproject.toml

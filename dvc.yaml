@@ -11,9 +11,9 @@ vars:
         models: models/surrogate.npz
         left_out: models/paper
         rules: rules.py
-        features: structural.py
+        features: paper_features.py
         training: train.py
-        surrogate: surrogate.py
+        surrogate: paper_surrogate.py
       families:
         section: families.
         forests: families
@@ -138,8 +138,8 @@ stages:
     cmd: python -m piper_automl.stages.portfolio
     deps:
       - data/record
-      - src/piper_automl/portfolio/costs.py
-      - src/piper_automl/ensemble/selection.py
+      - src/piper_automl/surrogate/portfolio/costs.py
+      - src/piper_automl/search/ensemble/selection.py
       - src/piper_automl/stages/portfolio.py
       - src/piper_automl/stages/record/candidates.txt
       - src/piper_automl/stages/record/openings.txt
@@ -171,7 +171,7 @@ stages:
         - src/piper_automl/stages/replay/contenders.py
         - src/piper_automl/stages/replay/lessons.py
         - src/piper_automl/surrogate/heuristic.py
-        - src/piper_automl/surrogate/likeness.py
+        - src/piper_automl/surrogate/similarity.py
         - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "variants.${key}"]
       outs:
@@ -187,7 +187,7 @@ stages:
         - models/portfolio
         - ${item.file}
         - src/piper_automl/stages/replay/lessons.py
-        - src/piper_automl/surrogate/likeness.py
+        - src/piper_automl/surrogate/similarity.py
         - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "heuristics.${key}"]
       outs:

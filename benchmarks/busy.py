@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 from piper_automl import PiperClassifier
-from piper_automl.optimizers.named import OPTIMIZERS
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 
 RESULTS = Path(__file__).with_name("results") / "busy.csv"
 BUDGET = 25

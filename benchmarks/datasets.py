@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from piper_automl.files.sources import read_source
 from piper_automl.problems.labels import labels_from_file
-from piper_automl.tables.sources import read_source
 
 BENCH = (12, 23, 29, 31, 54, 179, 188, 991, 1067, 1461, 1468, 1475, 1489, 1492, 4538, 41143)
 # For one check of a choice that is already made.

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from piper_automl.cli.reading import Reading
+from piper_automl.cli.input_options import Reading
+from piper_automl.files.column_roles import Provenance
 from piper_automl.problems.classification import Classification
-from piper_automl.tables.roles import Provenance
 from piper_automl.validation.inputs import Inputs
 
 RESULTS = Path(__file__).with_name("results") / "reading.csv"

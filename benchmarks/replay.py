@@ -9,18 +9,18 @@ import yaml
 
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.engine.engine import Engine
-from piper_automl.ensemble.assembly import Assembly
-from piper_automl.ensemble.pool import Pool
-from piper_automl.runtime.deadline import Deadline
-from piper_automl.search.auto.offspring import Offspring
-from piper_automl.search.auto.prices import Prices
-from piper_automl.search.auto.strategy import Strategy
+from piper_automl.search.default_strategy.offspring import Offspring
+from piper_automl.search.default_strategy.prices import Prices
+from piper_automl.search.default_strategy.strategy import Strategy
+from piper_automl.search.ensemble.assembly import Assembly
+from piper_automl.search.ensemble.pool import Pool
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Plan
 from piper_automl.stages.project import HEURISTICS, PARAMS, RECORD
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import SCORING, Listed, Rows
 from piper_automl.stages.replay.searching import Replay
+from piper_automl.utils.deadline import Deadline
 
 RESULTS = Path(__file__).with_name("results") / "replay.csv"
 DATASETS = ("kickstarter", "hotel_bookings", "vowel", "used_cars_india", "avocado_prices", "kin8nm")

@@ -19,8 +19,8 @@ from benchmarks.panel.figures import FLOOR, Comparison
 from benchmarks.panel.systems import piper
 from benchmarks.panel.tables import Split, as_target, split_of
 from piper_automl import PiperClassifier
-from piper_automl.portfolio.portfolio import write_portfolios
-from piper_automl.problems.named import PROBLEMS
+from piper_automl.files.sources import read_source
+from piper_automl.problems.by_name import PROBLEMS
 from piper_automl.stages.portfolio import learn_portfolio
 from piper_automl.stages.project import PARAMS
 from piper_automl.stages.record.stage import candidates_in, read_record
@@ -28,7 +28,7 @@ from piper_automl.stages.record.tables import Listed
 from piper_automl.stages.replay.contenders import contenders_in
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio_order
-from piper_automl.tables.sources import read_source
+from piper_automl.surrogate.portfolio.portfolio import write_portfolios
 
 RESULTS = Path(__file__).with_name("results") / "set-aside"
 # Drawn at random from tables outside the panel that had no part in the surrogate's design.

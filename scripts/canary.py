@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from piper_automl.files import write_json
 from piper_automl.stages.datasets import Split, fetch, load_split
 from piper_automl.stages.family_labels import FamilyLabels
 from piper_automl.stages.grammars import FAMILIES, PAPER
@@ -24,6 +23,7 @@ from piper_automl.stages.record.tables import Listed, Rows
 from piper_automl.stages.results import Results
 from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.utils.atomic_writes import write_json
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/data/canary.json"

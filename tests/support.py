@@ -23,7 +23,7 @@ from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.number_scoring import regression_for
+from piper_automl.problems.regression_scores import regression_for
 from piper_automl.tables.features import Features
 from piper_automl.validation.folds import plan_folds
 from piper_automl.validation.inputs import Inputs

@@ -6,9 +6,9 @@ from support import PAPER
 
 from piper_automl import Structure
 from piper_automl.operators.operator import Catalogue, Operator
-from piper_automl.optimizers.proposal_cache import ProposalCache
-from piper_automl.optimizers.protocol import Result
-from piper_automl.optimizers.space import Space
+from piper_automl.search.optimizers.proposal_cache import ProposalCache
+from piper_automl.search.optimizers.protocol import Result
+from piper_automl.search.optimizers.space import Space
 
 ROWS = 3200
 

@@ -10,17 +10,17 @@ from support import QUICK, ROOT, prices_table, python_path, run
 
 PACKAGE = ROOT / "src/piper_automl"
 MAY_KNOW_OF_CLASSES = (
-    *("problems/", "operators/learners/", "report/"),
+    *("problems/", "operators/learners/", "insights/"),
     # The entrances: ours, those of an exported script, and that of a user's own estimator.
-    *("__init__.py", "cli/", "estimator/", "stages/", "export/runtime.py", "operators/custom.py"),
+    *("__init__.py", "cli/", "estimators/", "stages/", "serving/script/runtime.py", "operators/custom.py"),
     # Those of a model that is served, and the learners in ONNX.
-    *("pyfunc.py", "tracking/signature.py", "export/onnx/"),
+    *("pyfunc.py", "serving/tracking/signature.py", "serving/onnx/"),
     # Released formats have these words as keys or in the names of types.
     *(
         "model/migration.py",
         "model/file.py",
         "engine/journal.py",
-        "portfolio/portfolio.py",
+        "surrogate/portfolio/portfolio.py",
         "surrogate/meta_features.py",
     ),
 )
@@ -36,9 +36,9 @@ def test_the_core_does_not_speak_of_classes():
 def test_the_pages_operator_is_fitted_saved_and_exported(tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "src/piper_automl")
     (code,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
-    (package / "operators/makers/counts.py").write_text(code)
+    (package / "operators/generators/counts.py").write_text(code)
     catalogues = package / "operators/catalogues.py"
-    text = catalogues.read_text().replace("makers import (", "makers import (counts,")
+    text = catalogues.read_text().replace("generators import (", "generators import (counts,")
     catalogues.write_text(text.replace("    crosses.CROSSES,\n", "    crosses.CROSSES,\n    counts.COUNTS,\n"))
     X, _ = prices_table()
     X["job"] = ["rare", "common", "common", "common"] * 60

@@ -7,7 +7,7 @@ from tutorials import DECISION, SURROGATE
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.cli import main
 from piper_automl.operators.catalogues import CATALOGUES
-from piper_automl.optimizers.named import OPTIMIZERS
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -147,6 +147,6 @@ SYSTEMS = {
 # They would be imported on the system's clock.
 LIBRARIES = {
     "autogluon": ("autogluon.tabular", "lightgbm", "catboost", "xgboost", "torch", "fastai.tabular.all"),
-    "piper": ("piper_automl.estimator.classifier", "piper_automl.estimator.regressor"),
+    "piper": ("piper_automl.estimators.classifier", "piper_automl.estimators.regressor"),
     "lightgbm": ("lightgbm",),
 }

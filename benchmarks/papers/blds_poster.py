@@ -7,7 +7,7 @@ from benchmarks.papers.comparison import Comparison
 from benchmarks.papers.replay import System, replay_all
 from benchmarks.papers.report import report
 from piper_automl import DAUB
-from piper_automl.optimizers.named import OPTIMIZERS
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 
 # The six largest binary tables of the PIPER paper that we have copies of. The poster does not name its ten.
 TWO_CORES = Scale((1486, 179, 1461, 1053, 1489, 41146), budget=60, runs=6)

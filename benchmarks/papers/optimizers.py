@@ -7,7 +7,7 @@ from benchmarks.papers.command import Scale, parse_arguments, run_all
 from benchmarks.papers.comparison import Comparison
 from benchmarks.papers.piper_runs import CHAIN, run_piper, warm_up
 from benchmarks.papers.report import report
-from piper_automl.optimizers.named import OPTIMIZERS
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 
 TWO_CORES = Scale((179, 1053, 1461, 1475, 4538, 41146), budget=15, runs=3)
 FULL = Scale(PAPER_DATASETS, budget=4 * 3600, runs=10)

@@ -10,13 +10,13 @@ from piper_automl import PiperClassifier
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.engine.runner import Request
-from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run_trials
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.tables.frames import as_frame
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.folds import plan_folds
 
 # A preprocessor, a transformer and an estimator. The paper lists one set of transformers for both steps.

@@ -14,8 +14,8 @@ from piper_automl import Structure
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.scikit import ScikitTransformer
-from piper_automl.optimizers.space import Space
-from piper_automl.portfolio.loading import portfolio_for
+from piper_automl.search.optimizers.space import Space
+from piper_automl.surrogate.portfolio.loading import portfolio_for
 
 PAPER = CATALOGUES["classification"]["paper"]
 

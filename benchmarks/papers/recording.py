@@ -15,8 +15,8 @@ from benchmarks.papers.poster_space import ESTIMATORS, SCALERS, SELECTORS, TRANS
 from benchmarks.papers.splits import Split
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.optimizers.space import Selection
-from piper_automl.quiet import unchecked_and_quiet
+from piper_automl.search.optimizers.space import Selection
+from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.validation.samples import stratified_sample
 
 _SEED = 0

@@ -15,9 +15,9 @@ from benchmarks.papers.recording import Record, Recording
 from benchmarks.papers.runs import Ledger, Run, rounded, system_seed
 from benchmarks.papers.splits import load_split
 from piper_automl import PiperError
-from piper_automl.optimizers.proposal_cache import ProposalCache
-from piper_automl.optimizers.protocol import Optimizer, Result
-from piper_automl.optimizers.space import OptimizerFactory, Selection, Space
+from piper_automl.search.optimizers.proposal_cache import ProposalCache
+from piper_automl.search.optimizers.protocol import Optimizer, Result
+from piper_automl.search.optimizers.space import OptimizerFactory, Selection, Space
 
 # An optimizer, and the number of workers to simulate.
 System = tuple[OptimizerFactory, int]

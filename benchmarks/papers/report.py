@@ -10,8 +10,8 @@ from benchmarks.papers.command import Experiment
 from benchmarks.papers.comparison import ROWS, Comparison
 from benchmarks.papers.plots import plot_losses, plot_ranks
 from benchmarks.papers.runs import checkpoints
-from piper_automl.files import write_text
-from piper_automl.registry import tracking_uri
+from piper_automl.utils.atomic_writes import write_text
+from piper_automl.utils.mlflow_store import tracking_uri
 
 
 def report(experiment: Experiment, comparison: Comparison, loss_name: str, tables: Mapping[str, pd.DataFrame]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from piper_automl.files import write_text
+from piper_automl.utils.atomic_writes import write_text
 
 RESULTS = Path(__file__).parent.parent / "results"
 

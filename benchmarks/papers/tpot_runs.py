@@ -22,7 +22,7 @@ from benchmarks.papers.splits import Split
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.optimizers.space import Setting
+from piper_automl.search.optimizers.space import Setting
 
 PAPER = CATALOGUES["classification"]["paper"]
 

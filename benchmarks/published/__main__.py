@@ -14,7 +14,7 @@ from benchmarks.published import figures, plot
 from benchmarks.published.datasets import FOLDS
 from benchmarks.published.elsewhere import python_with_autogluon
 from benchmarks.published.runs import AUTOGLUON, ENTRIES, missing, read_runs, run_all
-from piper_automl.files import write_text
+from piper_automl.utils.atomic_writes import write_text
 
 RESULTS = Path(__file__).parents[1] / "results" / "published"
 

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from benchmarks.panel.tables import Split, as_target
-from piper_automl.tables.sources import read_source
+from piper_automl.files.sources import read_source
 
 DATASETS = pd.read_csv(Path(__file__).with_name("datasets.csv"), index_col="dataset")
 FOLDS = 10

@@ -9,8 +9,8 @@ import pandas as pd
 
 from benchmarks.reliability import cluster, deadlines, faults, kills, scale
 from benchmarks.reliability.measuring import warm_up
-from piper_automl.files import write_text
-from piper_automl.problems.named import PROBLEMS
+from piper_automl.problems.by_name import PROBLEMS
+from piper_automl.utils.atomic_writes import write_text
 
 RESULTS = Path(__file__).parent.parent / "results/reliability"
 PARTS = {"deadlines": deadlines, "faults": faults, "kills": kills, "scale": scale, "cluster": cluster}

@@ -14,10 +14,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from benchmarks.panel.tables import as_target
 from benchmarks.reliability.measuring import ESTIMATORS, Cases, Row, generated_for, in_a_new_process, timed_fit
-from piper_automl.optimizers.named import OPTIMIZERS
+from piper_automl.files.sources import read_source
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 from piper_automl.stages.project import PARAMS, Params
 from piper_automl.stages.record.tables import Listed
-from piper_automl.tables.sources import read_source
 
 _LARGE = {"a million rows": (1_001_000, 20, 2), "5,000 columns": (3000, 5000, 2)}
 GENERATED = {"classification": _LARGE | {"300 classes": (31_000, 20, 300)}, "regression": _LARGE}

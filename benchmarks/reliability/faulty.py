@@ -31,7 +31,7 @@ def _hang_deaf() -> None:
 
 def _kill_the_launcher() -> None:
     launcher = psutil.Process(os.getppid())
-    if "piper_automl.runtime.launcher" in launcher.cmdline():
+    if "piper_automl.engine.processes.launcher" in launcher.cmdline():
         launcher.kill()
     time.sleep(600)
 

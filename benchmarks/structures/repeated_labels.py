@@ -3,13 +3,13 @@
 import pandas as pd
 
 from benchmarks.structures import RESULTS
-from piper_automl.files import read_json
 from piper_automl.stages.family_labels import FamilyLabels
 from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import FAMILIES, GrammarFiles
 from piper_automl.stages.labelled_tables import labelled_tables
 from piper_automl.stages.labelling import label
 from piper_automl.stages.results import Results, read_results
+from piper_automl.utils.atomic_writes import read_json
 
 REPEATED = GrammarFiles(FAMILIES.name, RESULTS / "repeated-labels")
 EVERY_NTH_TABLE, STRUCTURES = 10, 30

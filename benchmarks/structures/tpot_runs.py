@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from tpot import TPOTEstimator
 
 from benchmarks.structures.figures import TPOT_RESULTS
-from piper_automl.runtime.workers import worker_count
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.stages.record.tables import SCORING, inputs_of
 from piper_automl.stages.searches.search import SearchSplit
 from piper_automl.stages.searches.settings import Searches

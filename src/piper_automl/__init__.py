@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
-    from piper_automl.estimator.classifier import PiperClassifier
-    from piper_automl.estimator.loading import load
-    from piper_automl.estimator.regressor import PiperRegressor
+    from piper_automl.estimators.classifier import PiperClassifier
+    from piper_automl.estimators.loading import load
+    from piper_automl.estimators.regressor import PiperRegressor
     from piper_automl.grammar import Structure
     from piper_automl.operators.custom import CustomOperator
-    from piper_automl.optimizers.admm import ADMM
-    from piper_automl.optimizers.blds import BLDS
-    from piper_automl.optimizers.cmab import CMAB
-    from piper_automl.optimizers.daub import DAUB
     from piper_automl.search.best_first import BestFirst
+    from piper_automl.search.optimizers.admm import ADMM
+    from piper_automl.search.optimizers.blds import BLDS
+    from piper_automl.search.optimizers.cmab import CMAB
+    from piper_automl.search.optimizers.daub import DAUB
 
 __all__ = [
     "ADMM",
@@ -33,18 +33,18 @@ __all__ = [
 
 # Imported on first use, so that `piper --help` does not wait for scikit-learn.
 _HOMES = {
-    "ADMM": "optimizers.admm",
-    "BLDS": "optimizers.blds",
-    "CMAB": "optimizers.cmab",
-    "DAUB": "optimizers.daub",
+    "ADMM": "search.optimizers.admm",
+    "BLDS": "search.optimizers.blds",
+    "CMAB": "search.optimizers.cmab",
+    "DAUB": "search.optimizers.daub",
     "BestFirst": "search.best_first",
     "CustomOperator": "operators.custom",
-    "PiperClassifier": "estimator.classifier",
-    "PiperRegressor": "estimator.regressor",
+    "PiperClassifier": "estimators.classifier",
+    "PiperRegressor": "estimators.regressor",
     "PiperError": "errors",
     "PiperWarning": "errors",
     "Structure": "grammar",
-    "load": "estimator.loading",
+    "load": "estimators.loading",
 }
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.estimator.loading import load
+from piper_automl.estimators.loading import load
+from piper_automl.serving.tracking.serving import adapt_mlflow
+from piper_automl.serving.tracking.signature import INTERVAL, PROBA
 from piper_automl.tables.columns import refusing_unreadable_cells
-from piper_automl.tracking.serving import adapt_mlflow
-from piper_automl.tracking.signature import INTERVAL, PROBA
-from piper_automl.trust import trusted_through_mlflow
+from piper_automl.utils.trust import trusted_through_mlflow
 
 
 class _ModelFunction:

@@ -12,9 +12,9 @@ from sklearn.model_selection import (
 )
 from support import DEFAULT, engine_on, pipeline, run_trial
 
+from piper_automl.engine.store import output_key
 from piper_automl.operators.learners.scikit import ScikitClassifier
 from piper_automl.operators.operator import Operator
-from piper_automl.runtime.store import output_key
 
 ONE_NEIGHBOUR = ("KNeighbors", {"n_neighbors": 1})
 THREE_LEVELS = pipeline("(N&e&e)>(N&e)>e", ONE_NEIGHBOUR, "ExtraTrees", "RandomForest", "LogisticRegression")

@@ -16,7 +16,7 @@ from benchmarks.papers.report import report
 from benchmarks.papers.runs import Ledger, Run, curves_of
 from benchmarks.papers.splits import split_table
 from piper_automl import DAUB
-from piper_automl.optimizers.random import RandomSearch
+from piper_automl.search.optimizers.random import RandomSearch
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from support import DATA, FIXED, credit_table, info_of, piper, prices_table, quick
 
 from piper_automl import PiperError, PiperRegressor, PiperWarning, load
-from piper_automl.tables.made_up import as_cells, made_up_codes
+from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 

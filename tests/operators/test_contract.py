@@ -11,10 +11,10 @@ import pytest
 from support import credit_table, engine_on, model_of, orders_table, pipeline, prices_table, quick, run, run_trial
 
 from piper_automl import PiperClassifier, PiperRegressor
-from piper_automl.export.script import script_of
 from piper_automl.model.file import read_model, write_model
 from piper_automl.operators.catalogues import built_in
 from piper_automl.operators.operator import Catalogue
+from piper_automl.serving.script.script import script_of
 from piper_automl.validation.folds import refit_plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")

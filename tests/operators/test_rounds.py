@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import engine_on, pipeline, run_trial
 
-from piper_automl.engine.fitting import uncalibrated
+from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.learners.embedding_layers import Descent, Layers
 

@@ -6,8 +6,8 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, run_trial
 
+from piper_automl.engine.store import output_key
 from piper_automl.operators.migration import up_to_date
-from piper_automl.runtime.store import output_key
 
 RANDOM = np.random.default_rng(0)
 STORES = RANDOM.integers(200, size=2000)

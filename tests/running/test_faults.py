@@ -17,10 +17,11 @@ from support import credit_table, environment, piper, quick, run, wait_until
 from threadpoolctl import threadpool_info
 
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
-from piper_automl import CustomOperator, PiperError, PiperWarning, limits, load
-from piper_automl.runtime import memory
-from piper_automl.runtime.launcher_handle import LAUNCHER
-from piper_automl.runtime.workers import Workers
+from piper_automl import CustomOperator, PiperError, PiperWarning, load
+from piper_automl.engine.processes import memory
+from piper_automl.engine.processes.launcher_handle import LAUNCHER
+from piper_automl.engine.processes.workers import Workers
+from piper_automl.utils import limits
 
 PIPER = [sys.executable, "-m", "piper_automl"]
 

@@ -15,17 +15,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DATA, quick, run
 
-from piper_automl import PiperError, Structure, limits, load
-from piper_automl.portfolio.loading import load_portfolios
+from piper_automl import PiperError, Structure, load
+from piper_automl.files.table_files import FileOptions, read_file
 from piper_automl.surrogate.loading import load_surrogate
-from piper_automl.surrogate.surrogate import SHAPE_FEATURES
-from piper_automl.tables.files import FileOptions, read_file
+from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES
+from piper_automl.surrogate.portfolio.loading import load_portfolios
+from piper_automl.utils import limits
 
 UNDER_A_CAP = """
 import resource, sys
 import numpy as np, psutil
 from piper_automl import PiperClassifier, PiperError, Structure
-from piper_automl.tables.files import FileOptions, read_file
+from piper_automl.files.table_files import FileOptions, read_file
 from pathlib import Path
 from scipy.sparse import csr_array
 room, seconds = psutil.Process().memory_info().vms + 2 * 10**9, int(sum(psutil.Process().cpu_times()[:2])) + 20

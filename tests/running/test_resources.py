@@ -6,8 +6,9 @@ import sys
 import pytest
 from sklearn.datasets import make_classification
 
-from piper_automl import PiperClassifier, PiperWarning, limits, load
-from piper_automl.portfolio.costs import CostModel
+from piper_automl import PiperClassifier, PiperWarning, load
+from piper_automl.surrogate.portfolio.costs import CostModel
+from piper_automl.utils import limits
 
 WITHOUT_UNIX = """
 import os, signal, sys

@@ -22,24 +22,24 @@ from benchmarks.reliability.faulty import faulty
 from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, PiperWarning, Structure, load
 from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
-from piper_automl.ensemble import assembly
-from piper_automl.ensemble.pool import Pool, thinned
-from piper_automl.ensemble.selection import select_weights
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.optimizers.protocol import Proposal
-from piper_automl.portfolio.loading import portfolio_for
-from piper_automl.portfolio.portfolio import KINDS, write_portfolios
-from piper_automl.runtime.deadline import Deadline
 from piper_automl.search import plan
-from piper_automl.search.auto import strategy
-from piper_automl.search.auto.allowance import Allowance
-from piper_automl.search.auto.prices import Prices
-from piper_automl.search.thoroughness import affordable_folds
+from piper_automl.search.default_strategy import strategy
+from piper_automl.search.default_strategy.allowance import Allowance
+from piper_automl.search.default_strategy.prices import Prices
+from piper_automl.search.ensemble import assembly
+from piper_automl.search.ensemble.pool import Pool, thinned
+from piper_automl.search.ensemble.selection import select_weights
+from piper_automl.search.optimizers.protocol import Proposal
+from piper_automl.search.validation_scheme import affordable_folds
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.heuristic import GainForest
 from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.portfolio import KINDS, write_portfolios
 from piper_automl.surrogate.steps import OWN_FEATURES
+from piper_automl.utils.deadline import Deadline
 
 X, y = make_classification(2400, 10, n_informative=6, n_classes=3, flip_y=0.05, random_state=0)
 TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])

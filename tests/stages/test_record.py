@@ -7,13 +7,13 @@ import yaml
 from support import DATA, ROOT, credit_table, prices_table
 
 from piper_automl import PiperError
-from piper_automl.portfolio.portfolio import read_portfolios
 from piper_automl.stages.heuristic import heuristic
 from piper_automl.stages.portfolio import portfolio
 from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, HEURISTICS, PORTFOLIO, RECORD
 from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.record.stage import read_record, record
 from piper_automl.stages.trials import Checkpoint
+from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 
 TABLES = [{"source": "credit.csv", "target": "class"}, {"source": "prices.csv", "target": "price"}]
 

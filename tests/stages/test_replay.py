@@ -10,8 +10,6 @@ import yaml
 from support import DATA, DEFAULT, ROOT, pipeline
 
 from piper_automl import PiperError
-from piper_automl.portfolio.costs import CostModel, Size, work_by_node
-from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.stages.compare import compare
 from piper_automl.stages.portfolio import learn_portfolio
 from piper_automl.stages.publish import publish
@@ -23,6 +21,8 @@ from piper_automl.stages.replay.ordering import greedy_order
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio_order
 from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.portfolio.costs import CostModel, Size, work_by_node
+from piper_automl.surrogate.portfolio.portfolio import Portfolio
 from piper_automl.tables.features import Block
 
 PARAMS = yaml.safe_load((ROOT / "params.yaml").read_text())

@@ -12,7 +12,7 @@ from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.loading import load_surrogate
-from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
+from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
 
 SAMPLE = DATA / "surrogate-v1.npz"
 

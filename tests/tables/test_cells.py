@@ -13,9 +13,9 @@ from support import quick
 
 from piper_automl import PiperError, PiperWarning, load
 from piper_automl.errors import collected_warnings
+from piper_automl.files.sources import read_source
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.sources import read_source
 
 NUMBERS = [str(n / 4) for n in range(200)]
 DAYS = pd.Series(pd.date_range("2021-01-01", periods=40, freq="5D"))

@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
-from piper_automl.cli.deciding import decide
-from piper_automl.cli.fitting import fit
+from piper_automl.cli.decide import decide
+from piper_automl.cli.fit import fit
 from piper_automl.cli.init import init
 from piper_automl.cli.output import named_stdout, say
-from piper_automl.cli.predicting import drift, predict
+from piper_automl.cli.predict import drift, predict
 from piper_automl.cli.shipping import compact, export, log, refit
-from piper_automl.cli.using import evaluate, report, show
+from piper_automl.cli.show import evaluate, report, show
 from piper_automl.errors import PiperError, PiperWarning
-from piper_automl.runtime.deadline import signals_postponed
-from piper_automl.runtime.streams import LossyStderr, occupy_closed_descriptors
+from piper_automl.utils.deadline import signals_postponed
+from piper_automl.utils.streams import LossyStderr, occupy_closed_descriptors
 
 
 class _Mistake(click.ClickException):

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from piper_automl.errors import PiperError
-from piper_automl.export.seal import has_seal, is_as_sealed
-from piper_automl.files import replacing
+from piper_automl.serving.script.seal import has_seal, is_as_sealed
+from piper_automl.utils.atomic_writes import replacing
 
 _BEGINNINGS = {
     "report": re.compile(rb"\s*<!doctype html>.*<title>PIPER: ", re.DOTALL),

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from piper_automl.cli.authorship import make_way
 from piper_automl.errors import PiperError, quoted
-from piper_automl.files import is_stream, naming
+from piper_automl.utils.atomic_writes import is_stream, naming
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 _CLEAR_LINE = "\r\x1b[K"
@@ -69,7 +69,7 @@ class _Stdout(io.FileIO):
 def _check_format(output: Path, kind: Kind) -> None:
     ending = output.suffix.lower()
     if kind == "predictions":
-        from piper_automl.cli.writing import check_destination
+        from piper_automl.files.prediction_files import check_destination
 
         check_destination(output)
     elif kind == "model" and ending in _NOT_OF_A_MODEL:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, quoted, warn
-from piper_automl.estimator.insights import focus_for, focus_to_rank_by
+from piper_automl.estimators.insights import focus_for, focus_to_rank_by
+from piper_automl.files.sources import Source
+from piper_automl.insights.explanations import Explainer
+from piper_automl.insights.report.verdict import class_names
 from piper_automl.model.batch import Batch
-from piper_automl.model.explaining import Explainer
 from piper_automl.model.model import Model
 from piper_automl.model.streaming import batches_in_parts
-from piper_automl.problems.intervals import required
-from piper_automl.report.verdict import class_names
-from piper_automl.runtime.workers import worker_count
-from piper_automl.tables.sources import Source
+from piper_automl.problems.prediction_intervals import required
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from scmrepo.git import Git
 
 from piper_automl.cli.output import say
 from piper_automl.errors import PiperError, quoted
-from piper_automl.files import write_text
-from piper_automl.problems.named import PROBLEMS
+from piper_automl.problems.by_name import PROBLEMS
 from piper_automl.stages.record.tables import Listed, inputs_of
+from piper_automl.utils.atomic_writes import write_text
 
 _TEMPLATES = Path(__file__).with_name("template")
 # Under their own names, DVC and git would take some of them for a part of the repository that holds this package.

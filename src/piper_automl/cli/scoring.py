@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from piper_automl.cli.reading import Reading
+from piper_automl.cli.input_options import Reading
 from piper_automl.errors import warn
+from piper_automl.files.column_roles import weights_in
+from piper_automl.files.sources import Source
+from piper_automl.insights.report.evaluation import Evaluation
 from piper_automl.model.model import Model
-from piper_automl.model.testing import Tested
+from piper_automl.model.test_scores import Tested
 from piper_automl.model.training_rows import seen_rows
-from piper_automl.report.evaluation import Evaluation
 from piper_automl.tables.frames import same_name
-from piper_automl.tables.roles import weights_in
 from piper_automl.tables.segments import segments_of
-from piper_automl.tables.sources import Source
 from piper_automl.validation.inputs import checked_weights
 
 

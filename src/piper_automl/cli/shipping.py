@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from piper_automl.cli.input_options import Reading, reads_data, trust_option, weights_option
 from piper_automl.cli.output import FILE, check_output, say
-from piper_automl.cli.reading import Reading, reads_data, trust_option, weights_option
-from piper_automl.files import write_bytes, write_text
+from piper_automl.utils.atomic_writes import write_bytes, write_text
 
 if TYPE_CHECKING:
     from piper_automl.model.model import Model
@@ -39,9 +39,9 @@ def refit(
 ) -> None:
     """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
     from piper_automl.cli.scoring import weights_column
-    from piper_automl.estimator.shipping import refit_model
+    from piper_automl.estimators.shipping import refit_model
+    from piper_automl.files.column_roles import Provenance, groups_in, weights_in
     from piper_automl.model.file import read_model
-    from piper_automl.tables.roles import Provenance, groups_in, weights_in
 
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
@@ -79,9 +79,9 @@ def compact(
     on it. Without the target it shows what rows are like.
     """
     from piper_automl.cli.scoring import weights_column
-    from piper_automl.compaction.compacting import compacted
+    from piper_automl.files.column_roles import weights_in
     from piper_automl.model.file import read_model
-    from piper_automl.tables.roles import weights_in
+    from piper_automl.serving.compaction.compacting import compacted
 
     check_output(output, "model", model, data)
     fitted, X, y, by_row = read_model(model, trust), None, None, None
@@ -108,9 +108,9 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
 
     An operator of your own is imported from its module, so one that a script or notebook defines is refused.
     """
-    from piper_automl.estimator.shipping import onnx_content
-    from piper_automl.export.script import script_of
+    from piper_automl.estimators.shipping import onnx_content
     from piper_automl.model.file import read_model
+    from piper_automl.serving.script.script import script_of
 
     if output.suffix.lower() == ".onnx":
         check_output(output, "graph", model)
@@ -132,15 +132,15 @@ def log(model: Path, mlflow_experiment: str, mlflow_whole_model: bool, trust: tu
 
     No training row is uploaded. If MODEL holds rows, the run gets a condensed copy, and says what that cost.
     """
-    from piper_automl.estimator.shipping import upload_model
+    from piper_automl.estimators.shipping import upload_model
     from piper_automl.model.file import read_model
 
     click.echo(f"runs:/{upload_model(read_model(model, trust), mlflow_experiment, mlflow_whole_model)}/model")
 
 
 def _save(model: "Model", output: Path) -> None:
+    from piper_automl.insights.importance import with_some_importance
     from piper_automl.model.file import write_model
-    from piper_automl.model.importance import with_some_importance
 
     write_model(with_some_importance(model, 1), output)
     assert model.info.lineage

@@ -12,23 +12,23 @@ from pathlib import Path
 import cloudpickle
 import numpy as np
 
-from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.eviction import NodeCache
+from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import Node, is_of_transformer
 from piper_automl.engine.journal import Journal, Trial
-from piper_automl.engine.resuming import Inheritance, inherit
+from piper_automl.engine.processes.cluster import ClusterWorkers
+from piper_automl.engine.processes.launcher_handle import LAUNCHER
+from piper_automl.engine.processes.workers import CallOutcome, Workers
+from piper_automl.engine.resumption import Inheritance, inherit
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.runner import Request, TrialRunner
 from piper_automl.engine.setup import Setup
-from piper_automl.engine.validating import Validation
+from piper_automl.engine.store import FolderStore, output_key
+from piper_automl.engine.validation_rows import Validation
 from piper_automl.errors import Halted, PiperError
 from piper_automl.operators.pipeline import LEG, Pipeline
-from piper_automl.runtime.cache import NodeCache
-from piper_automl.runtime.cluster import ClusterWorkers
-from piper_automl.runtime.deadline import Deadline
-from piper_automl.runtime.launcher_handle import LAUNCHER
-from piper_automl.runtime.store import FolderStore, output_key
-from piper_automl.runtime.threads import one_thread
-from piper_automl.runtime.workers import Outcome, Workers
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.threads import one_thread
 from piper_automl.validation.folds import FoldPlan, as_companions, nested_plans
 from piper_automl.validation.table import Table
 
@@ -57,7 +57,7 @@ class Engine:
         self._deadline, earlier = deadline or Deadline(None), folder.trials if folder else []
         self._started = self._deadline.started - max((trial.elapsed for trial in earlier), default=0)
         self._submitted = max((trial.number for trial in earlier), default=0)
-        self._running: dict[Future[Outcome], tuple[int, Pipeline, int | None]] = {}
+        self._running: dict[Future[CallOutcome], tuple[int, Pipeline, int | None]] = {}
         self.validation = Validation(
             table.scorer(setup.scoring), table.target, table.learning_weights, as_companions(fold_plans)
         )
@@ -219,14 +219,14 @@ class Engine:
         beside_table, cache = setup.memory_bytes - self.bytes_of_table, self._cache
         return Workers(self.runner.run, setup.worker_count, lambda: beside_table - cache.bytes)
 
-    def _wait(self, futures: list[Future[Outcome]], timeout: float | None, until: str) -> set[Future[Outcome]]:
+    def _wait(self, futures: list[Future[CallOutcome]], timeout: float | None, until: str) -> set[Future[CallOutcome]]:
         patience = Deadline(timeout)
         while True:
             done, waiting = wait(futures, min(max(patience.remaining, 0), _SECONDS_BETWEEN_LOOKS), until)
             if not waiting or (done and until == FIRST_COMPLETED) or patience.remaining <= 0 or self._deadline.cut_by:
                 return done
 
-    def _record(self, future: Future[Outcome]) -> Trial:
+    def _record(self, future: Future[CallOutcome]) -> Trial:
         number, pipeline, rows = self._running.pop(future)
         outcome = future.result()
         measured = asdict(outcome.value) if outcome.status == "ok" else {"reason": outcome.reason}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, get_args
 
+from piper_automl.engine.processes.workers import Status
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.runtime.workers import Status
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Choice:
+class TrialReason:
     """Why the default strategy ran a trial. A gain is the share by which it lowered the ensemble's validation loss.
 
     Only a forest of gains has an `expected_gain`, and the first trial to succeed had no loss to lower.

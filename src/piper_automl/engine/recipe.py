@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from piper_automl.engine.fitted import FittedPipeline
-from piper_automl.engine.fitting import Settled, StepInPlan, fit_step
+from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Node, Role
+from piper_automl.engine.step_fit import Settled, StepInPlan, fit_step
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step
-from piper_automl.quiet import unchecked_and_quiet
-from piper_automl.runtime.deadline import Deadline
-from piper_automl.runtime.threads import one_thread
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.sparse import with_columns
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.quiet import unchecked_and_quiet
+from piper_automl.utils.threads import one_thread
 from piper_automl.validation.folds import holdout_plan, plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table

@@ -22,13 +22,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from piper_automl import limits
-from piper_automl.engine.journal import Choice, Trial, with_present_keys
+from piper_automl.engine.folder_privacy import make_private
+from piper_automl.engine.journal import Trial, TrialReason, with_present_keys
 from piper_automl.errors import DAMAGE, Halted, PiperError
-from piper_automl.files import read_json, replacing, write_json
 from piper_automl.operators.migration import up_to_date
-from piper_automl.runtime.privacy import make_private
 from piper_automl.tables.encoder import Encoder
+from piper_automl.utils import limits
+from piper_automl.utils.atomic_writes import read_json, replacing, write_json
 from piper_automl.validation.folds import FoldPlan
 from piper_automl.validation.table import Table
 
@@ -51,7 +51,7 @@ class RunFolder:
         self.encoder: Encoder | None = None
         self.trials: list[Trial] = []
         self.kept: list[Trial] = []
-        self.choices: dict[int, Choice] = {}
+        self.choices: dict[int, TrialReason] = {}
         self.has_ensemble = False
         self._settings = settings
         self._fold_plans: tuple[FoldPlan, ...] = ()
@@ -141,7 +141,7 @@ class RunFolder:
         ):
             self._append({"trial": trial.as_data()})
 
-    def explain(self, choice: Choice) -> None:
+    def explain(self, choice: TrialReason) -> None:
         self._append({"choice": vars(choice)})
 
     def keep(self, trials: Sequence[Trial]) -> None:
@@ -224,7 +224,7 @@ class RunFolder:
             if "kept" in record:
                 kept, self.has_ensemble = set(record["kept"]), True
             elif "choice" in record:
-                self.choices[record["choice"]["trial"]] = Choice(**record["choice"])
+                self.choices[record["choice"]["trial"]] = TrialReason(**record["choice"])
             elif "outdated" in record:
                 trials |= {n: trials[n].outdated(record["reason"]) for n in record["outdated"] if n in trials}
             else:

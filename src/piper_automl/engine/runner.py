@@ -9,17 +9,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from piper_automl.engine.fitting import NotFinite, Settled, StepInPlan, fit_step, mean_output
 from piper_automl.engine.graph import SOURCE, Node, build_graph
-from piper_automl.engine.validating import Validation
+from piper_automl.engine.step_fit import NotFinite, Settled, StepInPlan, fit_step, mean_output
+from piper_automl.engine.store import FolderStore, cut_key, keys_of_node, output_key
+from piper_automl.engine.validation_rows import Validation
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.quiet import unchecked_and_quiet
-from piper_automl.runtime.deadline import Deadline
-from piper_automl.runtime.store import FolderStore, cut_key, keys_of_node, output_key
 from piper_automl.tables.features import Block, Features, View
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.validation.folds import FoldPlan, as_companions, sampled_plan
 from piper_automl.validation.samples import stratified_sample
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from piper_automl.engine.eviction import SPARE_BYTES
+from piper_automl.engine.processes.cluster import Cluster
+from piper_automl.engine.processes.memory import default_memory_limit
 from piper_automl.operators.operator import Catalogue
-from piper_automl.runtime.cache import SPARE_BYTES
-from piper_automl.runtime.cluster import Cluster
-from piper_automl.runtime.memory import default_memory_limit
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from piper_automl import limits
 from piper_automl.errors import PiperError, suggestion
 from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.terms import CHAIN, SYMBOLS, UNION, Term, chain, leaf, union
+from piper_automl.utils import limits
 
 _CONTEXT = 40
 _TOKEN = re.compile(r"\w+|\S")

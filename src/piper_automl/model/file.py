@@ -13,23 +13,23 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl import limits
-from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import Node
 from piper_automl.errors import DAMAGE, PiperError
-from piper_automl.files import replacing
 from piper_automl.model.consistency import check_info, check_model
 from piper_automl.model.lineage import without_inherited_figures
 from piper_automl.model.migration import present_content, present_header, present_model, with_present_types
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.operators.pipeline import Step
-from piper_automl.quiet import quietly
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
-from piper_automl.tables.made_up import made_up_codes
-from piper_automl.tags import tagged, untagged
-from piper_automl.trust import require_trust
+from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.utils import limits
+from piper_automl.utils.atomic_writes import replacing
+from piper_automl.utils.quiet import quietly
+from piper_automl.utils.stored_types import tagged, untagged
+from piper_automl.utils.trust import require_trust
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
 FORMAT, _FIRST_WITH_TAGS = 6, 5

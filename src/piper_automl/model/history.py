@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from piper_automl.engine.journal import Choice, Journal, Trial
+from piper_automl.engine.journal import Journal, Trial, TrialReason
 from piper_automl.operators.catalogues import structure_in_families
-from piper_automl.problems.named import assessment_from
+from piper_automl.problems.by_name import assessment_from
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment
 from piper_automl.validation.splitting import Splitting
@@ -85,7 +85,7 @@ class History:
     members: tuple[tuple[int, float], ...] = ()
     portfolio: str | None = None
     validation: Assessment | None = None
-    choices: tuple[Choice, ...] = ()
+    choices: tuple[TrialReason, ...] = ()
     splitting: Splitting | None = None
     folds: int = 0
     forward_check: ForwardCheck | None = None
@@ -106,7 +106,7 @@ class History:
         return [(by_number[number], weight) for number, weight in self.members] or [(self.best, 1.0)]
 
     @property
-    def chosen(self) -> list[tuple[Choice, Trial]]:
+    def chosen(self) -> list[tuple[TrialReason, Trial]]:
         by_number = {trial.number: trial for trial in self.trials}
         return [(choice, by_number[choice.trial]) for choice in self.choices if choice.trial in by_number]
 
@@ -160,7 +160,7 @@ class History:
         trials = tuple(map(Trial.from_data, data["trials"]))
         members = tuple((number, weight) for number, weight in data.get("members", ()))
         validation = assessment_from(data.get("validation"))
-        choices = tuple(Choice(**each) for each in data.get("choices", ()))
+        choices = tuple(TrialReason(**each) for each in data.get("choices", ()))
         parts = {"search": search, "trials": trials, "members": members, "validation": validation, "choices": choices}
         if splitting := data.get("splitting"):
             parts["splitting"] = Splitting(**splitting | {"series": tuple(splitting["series"])})

@@ -9,10 +9,10 @@ import pandas as pd
 from piper_automl.problems.decision import PLAIN_DECISION
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment, Scorer
-from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.tables import cells
 from piper_automl.tables.frames import same_name
-from piper_automl.tags import stored
+from piper_automl.utils.quiet import unchecked_and_quiet
+from piper_automl.utils.stored_types import stored
 
 # With fewer of the scored rows having an earlier value, the baseline would be mostly a constant.
 _LEAST_SHARE_KNOWN = 0.5

@@ -17,9 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.engine.fitting import Calibrated
 from piper_automl.engine.graph import Node
 from piper_automl.engine.journal import with_present_keys
+from piper_automl.engine.step_fit import Calibrated
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.operators.learners.baseline import Constant
@@ -28,12 +28,12 @@ from piper_automl.operators.learners.boosting import BoostedTrees, Codes
 from piper_automl.operators.learners.network import NetworkClassifier
 from piper_automl.operators.learners.scikit import FittedClassifier
 from piper_automl.operators.scikit import FittedTransformer
-from piper_automl.problems.class_scoring import follows_probabilities
 from piper_automl.problems.classification import MOST_STATISTICS, Classification
+from piper_automl.problems.classification_scores import follows_probabilities
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.labels import positive_position
 from piper_automl.tables.summaries import summarize
-from piper_automl.tags import TYPES_BY_TAG, stored
+from piper_automl.utils.stored_types import TYPES_BY_TAG, stored
 
 _HOLDS_ROWS = (
     "This model's file is of an earlier format, which holds up to 300 rows of the table. "

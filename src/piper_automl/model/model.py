@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 
-from piper_automl.engine.fitted import FittedPipeline
+from piper_automl.engine.fitted_pipeline import FittedPipeline
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError
+from piper_automl.insights.drift import Watch
 from piper_automl.model.batch import Batch
 from piper_automl.model.history import History
 from piper_automl.model.last_values import LastValues
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.row_hashes import RowHashes
 from piper_automl.model.training_data import TrainingData
+from piper_automl.problems.by_name import assessment_from, problem_from, scorer_for
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
-from piper_automl.problems.intervals import Intervals, required
-from piper_automl.problems.named import assessment_from, problem_from, scorer_for
+from piper_automl.problems.prediction_intervals import Intervals, required
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Assessment, Scorer
-from piper_automl.runtime.workers import worker_count
 from piper_automl.tables.conventions import Conventions, Spelling
-from piper_automl.tables.drift import Watch
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame, has_names

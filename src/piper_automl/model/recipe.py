@@ -6,15 +6,15 @@ from typing import Any
 
 from sklearn.base import clone
 
-from piper_automl.engine.fitted import FittedPipeline
-from piper_automl.engine.fitting import Settled, uncalibrated
+from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Role
 from piper_automl.engine.recipe import RecipeStep
+from piper_automl.engine.step_fit import Settled, uncalibrated
 from piper_automl.model.model import ModelInfo
 from piper_automl.operators.catalogues import LAST_STEPS, built_in
 from piper_automl.operators.custom import CustomOperator, operator_of
+from piper_automl.operators.generators.target_means import TARGET_MEANS
 from piper_automl.operators.learners.baseline import BASELINE
-from piper_automl.operators.makers.target_means import TARGET_MEANS
 from piper_automl.operators.migration import up_to_date_step
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Step

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 from piper_automl.validation.table import Table
 
 # A number is hashed at single precision, so that it matches after a trip through a spreadsheet or a float32 column.

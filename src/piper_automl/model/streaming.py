@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.files.sources import Source
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model, ModelInfo
 from piper_automl.tables import cells
@@ -16,7 +17,6 @@ from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.dates import read_dates
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.numbers import read_numbers
-from piper_automl.tables.sources import Source
 
 _OPEN_TO_DOUBT = ("number", "moment")
 

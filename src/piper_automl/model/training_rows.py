@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import collected_warnings, warn
+from piper_automl.files.column_roles import Provenance
 from piper_automl.model.last_values import LastValues, find_columns, hash_series
 from piper_automl.model.model import Model
 from piper_automl.model.row_hashes import RowHashes, hash_rows
 from piper_automl.model.training_data import TrainingData
 from piper_automl.tables.frames import as_frame, has_names, same_name
-from piper_automl.tables.roles import Provenance
 from piper_automl.validation.table import Table
 from piper_automl.validation.time_columns import columns_of, read_times
 from piper_automl.validation.timeline import Timeline

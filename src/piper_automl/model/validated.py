@@ -7,9 +7,9 @@ import numpy as np
 
 from piper_automl.model.last_values import KnownValues, Repeated
 from piper_automl.model.model import Model
-from piper_automl.problems.intervals import MOST_ROWS, learn_intervals
-from piper_automl.problems.resampling import Dependence, with_intervals
-from piper_automl.runtime.deadline import Deadline
+from piper_automl.problems.prediction_intervals import MOST_ROWS, learn_intervals
+from piper_automl.problems.score_intervals import Dependence, with_intervals
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.table import Table
 
 _SECONDS_TO_TRY_COLUMNS, _MOST_CELLS, _FEWEST_ROWS = 0.1, 5_000_000, 1000

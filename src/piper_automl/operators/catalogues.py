@@ -10,6 +10,18 @@ from typing import Any
 from piper_automl.errors import PiperError, quoted, suggestion
 from piper_automl.grammar.structure import Structure, with_families
 from piper_automl.operators.custom import CustomOperator, operator_of
+from piper_automl.operators.generators import (
+    aggregates,
+    arithmetic,
+    combinations,
+    crosses,
+    dates,
+    entries,
+    indicators,
+    projection,
+    target_means,
+    words,
+)
 from piper_automl.operators.learners import (
     baseline,
     blend,
@@ -23,24 +35,12 @@ from piper_automl.operators.learners import (
     quadratic,
     sparse_linear,
 )
-from piper_automl.operators.makers import (
-    aggregates,
-    arithmetic,
-    combinations,
-    crosses,
-    dates,
-    entries,
-    indicators,
-    projection,
-    target_means,
-    words,
-)
 from piper_automl.operators.operator import Catalogue, Operator, own_family
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.operators.scalers import robust
 from piper_automl.operators.scalers.paper import PAPERS_TRANSFORMERS
 from piper_automl.operators.scalers.rounded import with_rounding
-from piper_automl.problems.named import PROBLEMS
+from piper_automl.problems.by_name import PROBLEMS
 
 _PAPER = (
     *PAPERS_TRANSFORMERS,

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from piper_automl.operators.scalers.robust import measured_columns, spread_sample
 from piper_automl.tables.features import Block, Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _FARTHEST = 10
 # Beside rows of tf-idf, whose length is 1, a dense column is worth about this much.

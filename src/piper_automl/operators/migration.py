@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from piper_automl.operators.makers.target_means import TARGET_MEANS
+from piper_automl.operators.generators.target_means import TARGET_MEANS
 from piper_automl.operators.parts import alone, with_maker
 from piper_automl.operators.pipeline import Pipeline, Step
 

@@ -78,7 +78,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class CostEstimate:
     """A guess at one fit: its seconds for each row, and the dense columns or the sparse entries a row that it makes."""
 
     seconds_a_row: float
@@ -114,7 +114,7 @@ class Operator:
     is_calibrated: bool = False
     is_random: bool = False
     keeps_rows: bool = False
-    forecast: Callable[[Mapping[str, Any], Sequence[Block], int], Forecast] | None = None
+    forecast: Callable[[Mapping[str, Any], Sequence[Block], int], CostEstimate] | None = None
     family: str = ""
     leads_family: bool = False
 

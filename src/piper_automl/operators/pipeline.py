@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-from piper_automl import limits
 from piper_automl.errors import PiperError
 from piper_automl.grammar.structure import Structure, families_of, slots, term_of
 from piper_automl.grammar.terms import CHAIN
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.ranges import Value
+from piper_automl.utils import limits
 
 # Any last step may have these beside its operator's parameters. The seed is added to the fit's, and a leg from 2 up
 # goes on from the models of the leg before it, if those are at hand.

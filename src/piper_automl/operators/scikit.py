@@ -13,7 +13,7 @@ from piper_automl.operators.operator import Fits, Job
 from piper_automl.operators.ranges import Value
 from piper_automl.tables.cells import LARGEST
 from piper_automl.tables.features import Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 
 @dataclass(frozen=True)

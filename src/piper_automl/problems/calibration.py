@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_CELLS = 60_000
 _MOST_POWER = 50

@@ -10,7 +10,7 @@ from piper_automl.problems.calibration import Calibration
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.labels import encode_labels, positions_among, positive_position
 from piper_automl.problems.problem import Calibrator, Problem
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 MOST_STATISTICS = 6
 # No row may cost the ensemble more than 14 nats, or one that every member gets wrong would decide the weights.

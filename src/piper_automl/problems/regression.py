@@ -9,10 +9,10 @@ from sklearn.utils.validation import column_or_1d
 
 from piper_automl.errors import PiperError
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
-from piper_automl.problems.line import Line
+from piper_automl.problems.linear_calibration import LinearCalibration
 from piper_automl.problems.problem import Calibrator, Problem
 from piper_automl.tables.value_range import ValueRange
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_STRATA, _FEWEST_ROWS_IN_A_STRATUM, _ROWS_TO_FIND_STRATA = 5, 10, 10_000
 # In units of the target's spread. It keeps the square of an error finite in single precision.
@@ -185,7 +185,7 @@ class Regression(Problem):
         # That earlier models ran high or low in later periods says nothing of the next one.
         if (in_time and self.quantile is None) or len(target) < _FEWEST_ROWS_IN_A_STRATUM:
             return None
-        line = Line.learn(predictions[:, 0], target, weights, self.quantile)
+        line = LinearCalibration.learn(predictions[:, 0], target, weights, self.quantile)
         before, after = (self.loss(each, target, weights) for each in (predictions, line(predictions)))
         return line if (before - after) * len(target) > (2 + caution) * self.unit_of_evidence(before) else None
 

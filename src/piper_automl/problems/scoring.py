@@ -15,8 +15,8 @@ from sklearn.utils import _safe_indexing
 from piper_automl.errors import PiperError, suggestion
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.problem import Problem
-from piper_automl.quiet import unchecked_and_quiet
 from piper_automl.tables.frames import as_frame
+from piper_automl.utils.quiet import unchecked_and_quiet
 
 ALL_ROWS = slice(None)
 # A right answer may cost something too, or earn something.

@@ -9,9 +9,9 @@ import pandas as pd
 from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.labels import MOST_AMBIGUOUS_NUMBERS, NotClasses, encode_labels, labels_from_file
-from piper_automl.problems.ordering import order_is_arbitrary
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
+from piper_automl.problems.whole_number_targets import order_is_arbitrary
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.numbers import read_numbers, unit_of

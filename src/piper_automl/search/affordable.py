@@ -10,8 +10,8 @@ from piper_automl.grammar import Structure
 from piper_automl.grammar.structure import names_families
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.portfolio.costs import CostModel, Size, work_of
-from piper_automl.runtime.deadline import Deadline
+from piper_automl.surrogate.portfolio.costs import CostModel, Size, work_of
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.folds import FoldPlan
 from piper_automl.validation.table import Table
 

@@ -14,16 +14,16 @@ from piper_automl.grammar.structure import Structure, families_of, slots, with_f
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.portfolio.costs import CostModel, Size, seconds_of
-from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.loading import AnySurrogate
+from piper_automl.surrogate.paper_surrogate import Estimate, Surrogate
+from piper_automl.surrogate.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.surrogate.probes import probe
 from piper_automl.surrogate.steps import Steps, rated_by_quality
-from piper_automl.surrogate.surrogate import Estimate, Surrogate
+from piper_automl.utils.deadline import Deadline
 
 _FILLINGS, _FARTHEST = 3, 1e30
 # A structure has no place in the portfolio, so all get one from its middle.

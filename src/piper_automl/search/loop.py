@@ -7,9 +7,9 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial
 from piper_automl.errors import Halted
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.optimizers.proposal_cache import ProposalCache
-from piper_automl.optimizers.protocol import Optimizer, Proposal, Result
-from piper_automl.runtime.deadline import Deadline, as_timeout
+from piper_automl.search.optimizers.proposal_cache import ProposalCache
+from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
+from piper_automl.utils.deadline import Deadline, as_timeout
 
 # With no time budget, this many trials are out at once even on one core, so that a seed gives the same model on one,
 # two or three cores.

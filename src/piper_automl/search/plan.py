@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from piper_automl.engine.processes.memory import memory_limit_from
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.setup import Setup
 from piper_automl.errors import PiperError, quoted, require_integer, require_one_of, warn
@@ -19,19 +21,17 @@ from piper_automl.grammar.parser import parse_term
 from piper_automl.grammar.rules import FAMILY_RULES, RULES
 from piper_automl.grammar.structure import families_of, names_families
 from piper_automl.operators.catalogues import CATALOGUES, built_in, catalogue_from
-from piper_automl.operators.makers.entries import ENTRIES
+from piper_automl.operators.generators.entries import ENTRIES
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials, simplest_structure
-from piper_automl.optimizers.named import optimizer_from
-from piper_automl.optimizers.space import OptimizerFactory
-from piper_automl.portfolio.additions import opening_for
-from piper_automl.portfolio.loading import portfolio_for
-from piper_automl.portfolio.portfolio import Portfolio
-from piper_automl.runtime.memory import memory_limit_from
-from piper_automl.runtime.workers import worker_count
 from piper_automl.search.best_first import VARIANTS, BestFirst
+from piper_automl.search.optimizers.by_name import optimizer_from
+from piper_automl.search.optimizers.space import OptimizerFactory
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
 from piper_automl.surrogate.loading import AnySurrogate, load_surrogate
+from piper_automl.surrogate.portfolio.additions import opening_for
+from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.portfolio import Portfolio
 from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 

@@ -7,8 +7,8 @@ from tqdm import tqdm
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.errors import figure
 from piper_automl.operators.catalogues import structure_in_families
-from piper_automl.runtime.deadline import Deadline
-from piper_automl.runtime.streams import LossyStderr
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.streams import LossyStderr
 
 _SECONDS_OF_SILENCE = 10
 _SECONDS_BETWEEN_TICKS = 0.25

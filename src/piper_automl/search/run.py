@@ -4,24 +4,24 @@ from dataclasses import replace
 from functools import partial
 
 from piper_automl.engine.engine import Engine
-from piper_automl.ensemble.finish import finish, seconds_to_finish
-from piper_automl.ensemble.found import Found
 from piper_automl.errors import warn
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History, SearchRecord
 from piper_automl.operators.catalogues import CATALOGUES, structure_in_families
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
-from piper_automl.optimizers.space import Space
-from piper_automl.portfolio.loading import portfolio_for
-from piper_automl.runtime.deadline import Deadline
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_rows
-from piper_automl.search.auto.run import find_ensemble, folds_for_ensemble
+from piper_automl.search.default_strategy.run import find_ensemble, folds_for_ensemble
+from piper_automl.search.ensemble.finish import finish, seconds_to_finish
+from piper_automl.search.ensemble.search_result import ChosenModel
 from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
+from piper_automl.search.optimizers.space import Space
+from piper_automl.search.paper_variants import Search, optimize_each, sample_each
 from piper_automl.search.plan import Auto, Guide, Plan
 from piper_automl.search.progress import Progress
-from piper_automl.search.thoroughness import fewest_folds
-from piper_automl.search.variants import Search, optimize_each, sample_each
+from piper_automl.search.validation_scheme import fewest_folds
+from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.folds import FoldPlan, nested_plans, plan_folds
 from piper_automl.validation.table import Table
 
@@ -30,7 +30,7 @@ _SECONDS_TO_DESCRIBE = 0.5
 _MOST_ROWS_FOR_FIVE_FOLDS = 5000
 
 
-def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[Found, History]:
+def run(table: Table, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[ChosenModel, History]:
     progress.say(f"{len(table)} rows, {len(table.encoder.columns)} columns")
     if plan.folder and plan.folder.trials:
         progress.say(f"going on after {len(plan.folder.trials)} trials")
@@ -76,7 +76,9 @@ def _most_rows(
     return affordable_rows(structure, fold_plans, table, plan.setup.catalogue, costs, deadline.budget, plan.max_trials)
 
 
-def _find_one(engine: Engine, plan: Plan, deadline: Deadline, progress: Progress) -> tuple[Found, SearchRecord | None]:
+def _find_one(
+    engine: Engine, plan: Plan, deadline: Deadline, progress: Progress
+) -> tuple[ChosenModel, SearchRecord | None]:
     trials = TrialLoop(engine, deadline, plan.max_trials, lambda: seconds_to_finish(engine, deadline.budget))
     if not plan.starts_on_samples:
         trials.most_rows = _most_rows(

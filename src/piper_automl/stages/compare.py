@@ -2,13 +2,13 @@
 
 import shutil
 
-from piper_automl.files import read_json, write_json
 from piper_automl.stages import project
 from piper_automl.stages.champion import ranked_surrogates, save_surrogate
 from piper_automl.stages.project import Params, run_stage, write_csv
 from piper_automl.stages.replay.comparison import Comparison
 from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.stages.surrogates import left_out_metrics
+from piper_automl.utils.atomic_writes import read_json, write_json
 
 
 def compare(params: Params) -> None:

@@ -11,15 +11,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from piper_automl.errors import PiperError
-from piper_automl.files import read_json, replacing
+from piper_automl.files.sources import read_source
+from piper_automl.files.table_files import FileOptions
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.labels import labels_from_file
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
-from piper_automl.tables.files import FileOptions
-from piper_automl.tables.sources import read_source
+from piper_automl.utils.atomic_writes import read_json, replacing
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table

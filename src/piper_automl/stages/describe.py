@@ -3,13 +3,13 @@
 import math
 
 from piper_automl.errors import quoted
-from piper_automl.files import read_json, write_json
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.labelled_tables import labelled_tables
 from piper_automl.stages.project import Params, fingerprint, say
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.utils.atomic_writes import read_json, write_json
 from piper_automl.validation.table import Table
 
 

@@ -9,10 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from piper_automl.errors import PiperError, quoted
-from piper_automl.files import write_json
 from piper_automl.stages.datasets import Dataset, fetch, read_manifest
 from piper_automl.stages.project import MANIFEST, Params, run_stage, say
 from piper_automl.stages.record.tables import Listed
+from piper_automl.utils.atomic_writes import write_json
 
 
 def download(params: Params, again: bool = False) -> None:

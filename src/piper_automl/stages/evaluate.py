@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from piper_automl.files import write_json
 from piper_automl.stages import family_forests
 from piper_automl.stages.family_forests import FamilyForest, family_forests_in, groups_of_tables
 from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.project import FAMILY_VERDICTS, PAPER_VERDICT, Params, say, write_csv
 from piper_automl.stages.train import LABEL, learn_as_in_paper
+from piper_automl.utils.atomic_writes import write_json
 
 _SUMMARY = "Spearman {spearman:.3f}, regret {regret:.4f}, a random choice's {random_regret:.4f}"
 _FEWEST_TABLES_IN_CURVE = 3

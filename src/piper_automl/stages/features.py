@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from piper_automl.files import read_json
 from piper_automl.grammar import Structure
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.labelled_tables import labelled_tables
@@ -13,7 +12,8 @@ from piper_automl.stages.project import Params, read_csv, say, write_csv
 from piper_automl.stages.results import Results
 from piper_automl.stages.trials import Entry
 from piper_automl.surrogate.family_surrogate import feature_rows, with_problem
-from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
+from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
+from piper_automl.utils.atomic_writes import read_json
 
 # Every other column of a meta-dataset is a feature.
 NOT_FEATURES = (

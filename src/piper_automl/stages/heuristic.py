@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import require_one_of
-from piper_automl.portfolio.portfolio import read_portfolios
 from piper_automl.stages.project import HEURISTICS, Params, run_stage, say
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.stage import read_record
@@ -19,6 +18,7 @@ from piper_automl.stages.replay.judging import LOSSES, in_turns, write_losses
 from piper_automl.stages.replay.searching import Replay
 from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.loading import FILE_NAME
+from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 
 
 def heuristic(name: str, params: Params) -> None:

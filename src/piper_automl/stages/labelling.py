@@ -11,9 +11,9 @@ from piper_automl.engine.journal import Trial
 from piper_automl.engine.runner import Request
 from piper_automl.grammar import Structure
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.optimizers.protocol import Result
-from piper_automl.optimizers.space import Space
-from piper_automl.optimizers.tpe import Hyperopt
+from piper_automl.search.optimizers.protocol import Result
+from piper_automl.search.optimizers.space import Space
+from piper_automl.search.optimizers.tpe import Hyperopt
 from piper_automl.stages.family_labels import FamilyLabels
 from piper_automl.stages.paper_labels import PaperLabels
 from piper_automl.stages.results import Results

@@ -5,7 +5,6 @@ from functools import partial
 from tqdm import tqdm
 
 from piper_automl.errors import PiperError, quoted, require_integer, require_positive
-from piper_automl.files import read_json
 from piper_automl.stages.family_labels import FamilyLabels
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.labelled_tables import LabelledTable, labelled_tables
@@ -14,6 +13,7 @@ from piper_automl.stages.paper_labels import AS_LABELLED, PaperLabels
 from piper_automl.stages.project import Params, say
 from piper_automl.stages.results import Results
 from piper_automl.stages.trials import setup_for
+from piper_automl.utils.atomic_writes import read_json
 
 # Work is counted in expected core seconds, and the estimate follows the pace so far.
 _PROGRESS = {"bar_format": "  {percentage:.0f}% done, about {remaining} left", "mininterval": 60, "delay": 60}

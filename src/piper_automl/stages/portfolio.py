@@ -8,7 +8,6 @@ from statistics import geometric_mean
 import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
 from piper_automl.stages.project import PORTFOLIO, Params, run_stage, say
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.stage import candidates_in, read_openings, read_record
@@ -17,6 +16,7 @@ from piper_automl.stages.replay.judging import MARKS, in_turns, write_losses
 from piper_automl.stages.replay.ordering import corrected_order
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, at_random, in_portfolio_order
+from piper_automl.surrogate.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
 
 # Other tables still have a little say in the order for large tables of classes, and so on.
 _WEIGHT_OF_OTHER_KIND, _WEIGHT_OF_OTHER_PROBLEM = 0.1, 0.4

@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 
 from piper_automl.errors import PiperError
-from piper_automl.files import replacing, write_text
+from piper_automl.utils.atomic_writes import replacing, write_text
 
 PARAMS = Path("params.yaml")
 MANIFEST = Path("data/manifest.json")

@@ -11,7 +11,6 @@ from functools import partial
 
 import mlflow
 
-from piper_automl.portfolio import portfolio
 from piper_automl.stages import project
 from piper_automl.stages.champion import ranked_surrogates, save_surrogate
 from piper_automl.stages.project import Params, copy, fingerprint, run_stage, say
@@ -33,6 +32,7 @@ from piper_automl.stages.searches.mlflow_runs import log_searches
 from piper_automl.stages.surrogates import surrogate_files
 from piper_automl.surrogate.archive import summary_of
 from piper_automl.surrogate.heuristic import names_to_trust
+from piper_automl.surrogate.portfolio import portfolio
 
 _MARKS = {
     "portfolio": "A mark: the fixed order, which is the greedy portfolio's own.",
@@ -53,7 +53,7 @@ def publish(packages: bool, params: Params) -> None:
         contenders = contenders_in(params)
         plain = next(name for name in [*ranked, "portfolio"] if not isinstance(contenders.get(name), Own))
         save_surrogate(plain, replays, params, project.PACKAGE / "surrogate/packaged/champion.npz")
-        copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "portfolio" / portfolio.FILE_NAME)
+        copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "surrogate/portfolio" / portfolio.FILE_NAME)
     print(replays.table().to_string(index_names=False))
     print("\nTest loss over the portfolio's in replays on datasets left out, with 95% intervals. Less is better.\n")
     if searches:

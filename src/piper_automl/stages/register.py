@@ -10,7 +10,6 @@ from pathlib import Path
 import mlflow
 
 from piper_automl.errors import PiperError
-from piper_automl.files import read_json
 from piper_automl.stages import project
 from piper_automl.stages.family_forests import family_forests_in
 from piper_automl.stages.grammars import FAMILIES, PAPER, GrammarFiles, run_stage_of_grammar
@@ -25,6 +24,7 @@ from piper_automl.stages.registration import (
 )
 from piper_automl.stages.surrogates import left_out_metrics, surrogate_files
 from piper_automl.surrogate.archive import summary_of
+from piper_automl.utils.atomic_writes import read_json
 
 _LOGGED_SETTINGS = ("seed", "sample", "split", "labels", "meta_features", "forest")
 _OF_PAPER = (

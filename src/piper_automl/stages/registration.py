@@ -19,7 +19,10 @@ from dvc.env import DVC_EXP_NAME, DVC_ROOT
 from mlflow.utils.file_utils import path_to_local_sqlite_uri
 
 from piper_automl.errors import PiperError
-from piper_automl.registry import (
+from piper_automl.stages.project import Params, say
+from piper_automl.surrogate.archive import summary_of
+from piper_automl.surrogate.loading import FILE_NAME
+from piper_automl.utils.mlflow_store import (
     asking_store,
     embedded_file,
     experiment_id,
@@ -28,9 +31,6 @@ from piper_automl.registry import (
     tracking_uri,
     without_password,
 )
-from piper_automl.stages.project import Params, say
-from piper_automl.surrogate.archive import summary_of
-from piper_automl.surrogate.loading import FILE_NAME
 
 DESCRIPTION = "mlflow.note.content"
 

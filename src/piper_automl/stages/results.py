@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from piper_automl.errors import PiperError
-from piper_automl.files import write_text
 from piper_automl.grammar import Structure
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.stages.grammars import PAPER, GrammarFiles
 from piper_automl.stages.labelled_tables import LabelledTable
 from piper_automl.stages.project import CHECKPOINTS, Params, fingerprint
 from piper_automl.stages.trials import Checkpoint, Entry, as_line
+from piper_automl.utils.atomic_writes import write_text
 
 # Format 1 has the paper's labels. In format 2 structures name families, and a trial has a loss in place of an accuracy.
 FORMAT = 2

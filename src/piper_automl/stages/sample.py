@@ -3,7 +3,6 @@
 from random import Random
 
 from piper_automl.errors import PiperError, require_integer
-from piper_automl.files import read_json, write_json
 from piper_automl.grammar import Grammar, Structure
 from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.family_rules import FamilyGrammar
@@ -11,6 +10,7 @@ from piper_automl.grammar.structure import without_other_families
 from piper_automl.stages.datasets import read_manifest
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.project import Params
+from piper_automl.utils.atomic_writes import read_json, write_json
 
 
 def sample(grammar: GrammarFiles, params: Params) -> None:

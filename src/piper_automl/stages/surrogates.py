@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from piper_automl.files import read_json
-from piper_automl.portfolio import portfolio
 from piper_automl.stages import project
 from piper_automl.stages.family_forests import family_forests_in, file_of_forest, groups_of_tables
 from piper_automl.stages.features import read_meta_dataset
@@ -12,6 +10,8 @@ from piper_automl.stages.project import Params
 from piper_automl.stages.record.stage import read_record
 from piper_automl.stages.replay.contenders import Paper, contenders_in
 from piper_automl.surrogate.loading import FILE_NAME, StoredSurrogate
+from piper_automl.surrogate.portfolio import portfolio
+from piper_automl.utils.atomic_writes import read_json
 
 
 def surrogate_files(params: Params) -> dict[str, Path]:

@@ -10,7 +10,7 @@ from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_gramm
 from piper_automl.stages.project import SURROGATE, Params
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.surrogate.paper_surrogate import Surrogate
 
 LABEL = "accuracy"
 

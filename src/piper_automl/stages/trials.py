@@ -10,11 +10,11 @@ from typing import Any
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial
+from piper_automl.engine.processes.cluster import Cluster
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.engine.setup import Setup
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.runtime.cluster import Cluster
-from piper_automl.runtime.workers import worker_count
 from piper_automl.stages.project import CHECKPOINTS, Params
 
 Entry = dict[str, Any]

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from piper_automl import limits
 from piper_automl.errors import DAMAGE, PiperError
-from piper_automl.files import replacing
 from piper_automl.surrogate.forest import Forest
+from piper_automl.utils import limits
+from piper_automl.utils.atomic_writes import replacing
 
 # Formats 1 and 2 estimate the paper's structures, 3 rates a search's steps, and 4 estimates structures of families.
 FORMAT = 4

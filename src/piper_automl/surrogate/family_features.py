@@ -7,7 +7,7 @@ from functools import lru_cache
 from piper_automl.grammar.families import FAMILIES, LEARNER_FAMILIES
 from piper_automl.grammar.structure import Structure, families_of, term_of
 from piper_automl.surrogate.flow import flow_features
-from piper_automl.surrogate.structural import STRUCTURAL_FEATURES, structural_features
+from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
 
 # The design's six counts, how often each family comes before the last learner, and the family of that learner.
 STRUCTURE_FEATURES = (

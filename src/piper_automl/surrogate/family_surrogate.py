@@ -21,7 +21,7 @@ from piper_automl.surrogate.family_features import (
 )
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import SIZES, MetaFeatures
-from piper_automl.surrogate.surrogate import Estimate
+from piper_automl.surrogate.paper_surrogate import Estimate
 from piper_automl.validation.table import Table
 
 FAMILY_FORMAT = 4

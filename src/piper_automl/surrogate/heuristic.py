@@ -12,14 +12,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from piper_automl import limits
 from piper_automl.errors import PiperError, quoted
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.archive import Archived, Header, forest_in, read_archive
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
 from piper_automl.surrogate.steps import OWN_FEATURES, PROBE_FEATURES, SEARCH_FEATURES
-from piper_automl.trust import needing_trust, require_trust
+from piper_automl.utils import limits
+from piper_automl.utils.trust import needing_trust, require_trust
 
 STEP_FORMAT = 3
 # Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from piper_automl.errors import PiperError, quoted
-from piper_automl.registry import is_registered, read_registered
 from piper_automl.surrogate.archive import Header, read_archive
 from piper_automl.surrogate.family_surrogate import FAMILY_FORMAT, FamilySurrogate, RandomRatings
 from piper_automl.surrogate.heuristic import STEP_FORMAT, Heuristic
-from piper_automl.surrogate.surrogate import Surrogate
+from piper_automl.surrogate.paper_surrogate import Surrogate
+from piper_automl.utils.mlflow_store import is_registered, read_registered
 
 PACKAGED = ("champion", "paper")
 FIXED_ORDER, RANDOM = "fixed-order", "random"

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, quoted, require_integer
-from piper_automl.quiet import quietly
+from piper_automl.utils.quiet import quietly
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table
 

@@ -8,18 +8,18 @@ from scipy import linalg, sparse
 
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.makers import arithmetic
-from piper_automl.operators.makers.aggregates import AGGREGATES
-from piper_automl.operators.makers.crosses import CROSSES
-from piper_automl.operators.makers.dates import DATES
-from piper_automl.operators.makers.keys import keys_of
-from piper_automl.operators.makers.lookup import mixed
-from piper_automl.operators.makers.screen import LEAST_GAIN, Screen, binned
-from piper_automl.operators.makers.words import WORDS
+from piper_automl.operators.generators import arithmetic
+from piper_automl.operators.generators.aggregates import AGGREGATES
+from piper_automl.operators.generators.crosses import CROSSES
+from piper_automl.operators.generators.dates import DATES
+from piper_automl.operators.generators.keys import keys_of
+from piper_automl.operators.generators.lookup import mixed
+from piper_automl.operators.generators.screen import LEAST_GAIN, Screen, binned
+from piper_automl.operators.generators.words import WORDS
 from piper_automl.operators.operator import Catalogue, Fidelity, Job
 from piper_automl.problems.problem import Problem
-from piper_automl.quiet import unchecked_and_quiet
-from piper_automl.runtime.threads import one_thread
+from piper_automl.utils.quiet import unchecked_and_quiet
+from piper_automl.utils.threads import one_thread
 from piper_automl.validation.table import Table
 
 # Raise this when a change to the code changes the values. A surrogate records it, and so does the record.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.surrogate.loading import StoredSurrogate, read_surrogate
-from piper_automl.trust import trusted_through_mlflow
+from piper_automl.utils.trust import trusted_through_mlflow
 
 
 class _SurrogateFunction:

@@ -11,8 +11,8 @@ import pandas as pd
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.problem import Problem
 from piper_automl.surrogate import probes
-from piper_automl.surrogate.likeness import FAMILIES, OPERATORS, family_of, likeness, traits_of
-from piper_automl.surrogate.surrogate import SHAPE_FEATURES, shape_features
+from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, shape_features
+from piper_automl.surrogate.similarity import FAMILIES, OPERATORS, family_of, likeness, traits_of
 from piper_automl.tables.features import Block
 
 _LEARNERS = [name for name, each in OPERATORS.items() if each.symbol == "e"]

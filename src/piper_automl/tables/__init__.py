@@ -1,1 +1,1 @@
-"""The one entrance for data: files and sources, column types, labels and folds."""
+"""Typed columns: what the cells of a DataFrame mean, and how they become the features that a pipeline reads."""

@@ -15,8 +15,8 @@ from dateutil import parser
 
 from piper_automl.errors import warn
 from piper_automl.tables import cells
+from piper_automl.tables.ambiguous_formats import Readings
 from piper_automl.tables.conventions import Spelling
-from piper_automl.tables.readings import Readings
 
 _FIRST_ROWS = 500
 _DATE_DOUBT = "the day or the month first{}. Write dates as 2020-12-31, or give --day-first or --month-first"

@@ -13,11 +13,11 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, warn
 from piper_automl.tables import cells
+from piper_automl.tables.ambiguous_formats import Readings
 from piper_automl.tables.columns import MANY_VALUES, MOST_LEVELS, Column, level_counts
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.dates import has_a_date, is_moment, read_dates_at_fit
 from piper_automl.tables.numbers import BOUND, DURATION, read_numbers, unit_of
-from piper_automl.tables.readings import Readings
 from piper_automl.tables.sparse import OTHER_COLUMNS
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import are_names, is_free_text

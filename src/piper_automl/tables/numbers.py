@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.tables import cells
+from piper_automl.tables.ambiguous_formats import Readings
 from piper_automl.tables.conventions import Spelling
-from piper_automl.tables.readings import Readings
 
 # The unit of a column that holds spans of time, which are read as seconds.
 DURATION = "duration"

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from piper_automl import limits
 from piper_automl.errors import PiperError
 from piper_automl.tables.cells import within_bounds
+from piper_automl.utils import limits
 
 OTHER_COLUMNS = "the other columns"
 _MOST_CELLS, _MOST_COLUMNS, _FEWEST_COLUMNS = 20_000_000, 5000, 50

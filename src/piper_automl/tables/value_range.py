@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 # The ends are rounded outwards by up to this share of the range, so that neither is an individual's exact value.
 _ROUNDING = 1 / 16

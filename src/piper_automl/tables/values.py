@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.tables import cells
+from piper_automl.tables.ambiguous_formats import Readings
 from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.dates import has_a_date, is_moment, read_dates, read_dates_at_fit
 from piper_automl.tables.numbers import read_numbers
-from piper_automl.tables.readings import Readings
 
 _COLUMNS_OF_EVIDENCE, _SHARE_OF_STRAYS_IN_EVIDENCE = 100, 0.1
 

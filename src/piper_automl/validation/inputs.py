@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from piper_automl import limits
 from piper_automl.errors import PiperError, warn
+from piper_automl.files.column_roles import Provenance
 from piper_automl.problems.problem import ProblemReader
-from piper_automl.runtime.deadline import Deadline
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
-from piper_automl.tables.roles import Provenance
 from piper_automl.tables.sparse import by_rows, frame_of
+from piper_automl.utils import limits
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.copies import exact_originals_of, originals_of
 from piper_automl.validation.holdout import split_off
 from piper_automl.validation.interpolation import find_interpolated

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from piper_automl.runtime.deadline import Deadline
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.neighbourhoods import Measurements, around, covering, nearest_within
 from piper_automl.validation.oversampling import appended_rows
 

@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from piper_automl.quiet import quietly
+from piper_automl.utils.quiet import quietly
 from piper_automl.validation.timeline import cuts_in_time
 
 Fold = tuple[np.ndarray, np.ndarray]

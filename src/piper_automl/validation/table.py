@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.problems.named import scorer_for
+from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Scorer
 from piper_automl.tables.encoder import Encoder

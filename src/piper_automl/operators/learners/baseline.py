@@ -8,7 +8,7 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Fits, Job, Operator
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 
 @stored("constant")

@@ -9,7 +9,7 @@ from piper_automl.operators.operator import Fits, Job, Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_ROWS_OF_ERRORS = 4000
 

@@ -17,7 +17,7 @@ from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Jo
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features, Spans
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
 _FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}

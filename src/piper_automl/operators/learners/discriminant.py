@@ -15,7 +15,7 @@ from piper_automl.operators.operator import CLASSIFICATION, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.operators.scalers.robust import JointScaler
 from piper_automl.tables.rounding import rounded
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_COLUMNS = 100
 

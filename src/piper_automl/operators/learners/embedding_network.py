@@ -13,16 +13,16 @@ import numpy as np
 from scipy.special import softmax
 
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.generators.keys import Key, cells_of
+from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.learners.embedding_layers import Descent, Layers
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
-from piper_automl.operators.makers.keys import Key, cells_of
-from piper_automl.operators.makers.lookup import Lookup
-from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Forecast, Job, Operator
+from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer, Range, Real
 from piper_automl.operators.scalers.robust import SquashingScaler
 from piper_automl.tables.features import Block, Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_EMBEDDED_NUMBERS, _MOST_LEVELS, _FEWEST_ROWS_OF_A_LEVEL = 64, 3000, 25
 # A category of up to so many levels keeps its indicators, and so does one whose levels have few rows.
@@ -178,10 +178,10 @@ def _is_embedded(block: Block) -> bool:
     return block.kind == "category" and block.indicators > _FEW_LEVELS
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     width = sum(8 if _is_embedded(each) or each.kind == "text" else 3 * each.width for each in blocks)
     products = parameters["units"] * (width + outputs + (parameters["layers"] - 1) * parameters["units"])
-    return Forecast(25 * (3e-6 + 1e-10 * products))
+    return CostEstimate(25 * (3e-6 + 1e-10 * products))
 
 
 _RANGES: dict[str, Range] = {

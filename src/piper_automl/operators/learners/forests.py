@@ -18,7 +18,7 @@ from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegre
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.tables.rounding import rounded_within
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _FIELDS = {"left_child": np.int32, "right_child": np.int32, "feature": np.int32, "threshold": np.float64}
 

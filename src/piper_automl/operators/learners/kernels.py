@@ -17,7 +17,7 @@ from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegre
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.operators.scalers.robust import JointScaler
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 # Solving takes the cube of the rows, so more than this are split in two, again and again.
 MOST_ROWS = 4000

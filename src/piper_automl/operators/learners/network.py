@@ -15,7 +15,7 @@ from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegre
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Integer, Range, Real
 from piper_automl.operators.scalers.robust import JointScaler
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _WARM_UP = 0.1
 _FEWEST_STEPS = 60

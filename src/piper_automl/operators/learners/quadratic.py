@@ -12,7 +12,7 @@ from piper_automl.operators.learners.scikit import ScikitRegressor
 from piper_automl.operators.operator import REGRESSION, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.operators.scalers.robust import JointScaler, spread_sample
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_DIRECTIONS = 20
 # A product of two outliers would be far beyond anything that was fitted.

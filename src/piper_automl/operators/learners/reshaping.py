@@ -8,7 +8,7 @@ import numpy as np
 from piper_automl.operators.ranges import Choice
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.rounding import rounded_up
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 # Every regressor has this parameter, so that the search can transform a skewed target.
 RESHAPED = {"target": Choice(("plain", "log"))}

@@ -18,7 +18,7 @@ from piper_automl.operators.ranges import Value
 from piper_automl.operators.scalers.rounded import rounded_scaler
 from piper_automl.operators.scikit import Scikit
 from piper_automl.tables.features import Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
-from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Fitted, Forecast, Job, Operator
+from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Fitted, Job, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.tables.features import Block, Features
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _MOST_NEWTON_STEPS, _TOLERANCE = 8, 1e-4
 _LOGIT_OF_AN_UNSEEN_CLASS = -1e4
@@ -89,8 +89,8 @@ def fit_to_numbers(job: Job) -> Fits:
     return job.fit_each(fit)
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> Forecast:
-    return Forecast((3e-6 + 1.5e-7 * entries_a_row(blocks)) * (outputs if outputs > 2 else 1))
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+    return CostEstimate((3e-6 + 1.5e-7 * entries_a_row(blocks)) * (outputs if outputs > 2 else 1))
 
 
 _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}

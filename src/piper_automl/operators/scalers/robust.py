@@ -13,7 +13,7 @@ from piper_automl.operators.operator import Operator
 from piper_automl.operators.ranges import Real
 from piper_automl.operators.scikit import ScikitTransformer
 from piper_automl.tables.rounding import rounded, rounded_within
-from piper_automl.tags import stored
+from piper_automl.utils.stored_types import stored
 
 _KNOTS = 64
 _MOST_ROWS = 20_000

@@ -12,13 +12,13 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import node_of_each_step
 from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.branches import suited
-from piper_automl.portfolio.costs import Size
 from piper_automl.stages.project import Params, say
 from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.record.tables import SCORING, Rows
 from piper_automl.stages.trials import Checkpoint, Entry, Lane, run_lanes, setup_for
 from piper_automl.surrogate.meta_features import MetaFeatures
+from piper_automl.surrogate.portfolio.branches import suited
+from piper_automl.surrogate.portfolio.costs import Size
 from piper_automl.surrogate.probes import probe
 from piper_automl.tables.features import Features
 

@@ -14,16 +14,16 @@ from zipfile import BadZipFile
 import numpy as np
 
 from piper_automl.errors import PiperError
-from piper_automl.files import replacing
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.migration import up_to_date
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.costs import Size
 from piper_automl.problems.classification import LEAST_PROBABILITY, Classification
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
+from piper_automl.surrogate.portfolio.costs import Size
 from piper_automl.tables.features import Block
+from piper_automl.utils.atomic_writes import replacing
 
 FORMAT = 2
 # A byte counts steps in the fourth root of a row's loss, up to the pipeline's greatest. They are finest near 0.

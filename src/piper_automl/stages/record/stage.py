@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from piper_automl.errors import PiperError, quoted, require_integer, require_positive
-from piper_automl.files import read_json, write_json
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.notation import read_pipelines, read_sections
 from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
 from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import Listed, Rows, checked_tables
 from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate import probes
+from piper_automl.surrogate.portfolio.notation import read_pipelines, read_sections
+from piper_automl.utils.atomic_writes import read_json, write_json
 
 _CONTENTS = RECORD / "contents.json"
 

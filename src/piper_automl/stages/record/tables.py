@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, require_one_of
+from piper_automl.files.column_roles import Provenance
+from piper_automl.files.sources import read_source
+from piper_automl.files.table_files import FileOptions
+from piper_automl.problems.by_name import PROBLEMS
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.named import PROBLEMS
-from piper_automl.problems.number_scoring import regression_for
 from piper_automl.problems.problem import ProblemReader
+from piper_automl.problems.regression_scores import regression_for
 from piper_automl.problems.targets import target_to_fit
 from piper_automl.stages.project import Params, file_hash
-from piper_automl.tables.files import FileOptions
-from piper_automl.tables.roles import Provenance
-from piper_automl.tables.sources import read_source
 from piper_automl.tables.values import Reader
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.inputs import Inputs

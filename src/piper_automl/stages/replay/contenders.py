@@ -10,7 +10,6 @@ from typing import Any
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from piper_automl.errors import PiperError, require_one_of
-from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import PAPER
 from piper_automl.stages.project import Params, require_name_for_alias
@@ -21,7 +20,8 @@ from piper_automl.surrogate import steps as step_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.heuristic import GainForest, Heuristic, OwnClass, importing_from
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.surrogate.surrogate import SHAPE_FEATURES, Surrogate
+from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, Surrogate
+from piper_automl.surrogate.portfolio.portfolio import Portfolio
 
 Portfolios = Mapping[str, Portfolio]
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from piper_automl.portfolio.costs import OF_FORECAST, CostModel, Work
 from piper_automl.stages.replay.recorded import Recorded
+from piper_automl.surrogate.portfolio.costs import OF_FORECAST, CostModel, Work
 
 _LEAST_SECONDS = 0.001
 # What a table too small or too uniform to show it leaves standing: a cost grows with its size.

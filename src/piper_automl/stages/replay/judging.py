@@ -8,11 +8,11 @@ import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, require_integer, require_positive
-from piper_automl.portfolio.portfolio import FILE_NAME
-from piper_automl.runtime.workers import worker_count
 from piper_automl.stages.project import PORTFOLIO, Params, read_csv, write_csv
 from piper_automl.stages.record.recording import Recording
+from piper_automl.surrogate.portfolio.portfolio import FILE_NAME
 
 MARKS = ("portfolio", "random", "oracle")
 LOSSES = "losses.csv"

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from piper_automl.portfolio.portfolio import Portfolio
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.searching import Replay
+from piper_automl.surrogate.portfolio.portfolio import Portfolio
 
 # After so many trials have begun, in the portfolio's order. The last of them is still running, as with two workers.
 _MOMENTS = (2, 3, 4, 6, 9, 13, 21, 40)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.portfolio.branches import suited
-from piper_automl.portfolio.costs import SECONDS_A_TRIAL, CostModel, work_by_node
 from piper_automl.problems.problem import Problem
 from piper_automl.stages.record.recording import Recording
+from piper_automl.surrogate.portfolio.branches import suited
+from piper_automl.surrogate.portfolio.costs import SECONDS_A_TRIAL, CostModel, work_by_node
 
 # A newcomer's gain is that at the best of these weights.
 _TRIAL_WEIGHTS = (0.15, 0.4, 0.9)

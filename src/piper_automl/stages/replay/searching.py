@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from piper_automl.ensemble.selection import MOST_IN_WAITING, cautious_weights
-from piper_automl.portfolio.portfolio import Portfolio
+from piper_automl.search.ensemble.selection import MOST_IN_WAITING, cautious_weights
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.recorded import Recorded, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
+from piper_automl.surrogate.portfolio.portfolio import Portfolio
 from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_rate
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from piper_automl.errors import PiperError
-from piper_automl.files import write_text
 from piper_automl.stages.trials import as_line
+from piper_automl.utils.atomic_writes import write_text
 
 FORMAT = 1
 

@@ -14,8 +14,8 @@ from typing import Any
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import quoted
-from piper_automl.runtime.workers import worker_count
 from piper_automl.stages.project import SEARCHES, Params, fingerprint, say
 from piper_automl.stages.record.tables import Listed, inputs_of
 from piper_automl.stages.searches.results import SearchResult, StoredSearches

@@ -1,0 +1,132 @@
+"""The options that say how to read DATA and MODEL."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields, replace
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from piper_automl.errors import warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from piper_automl.files.sources import Source
+    from piper_automl.files.table_files import FileOptions
+    from piper_automl.model.model import ModelInfo
+    from piper_automl.problems.targets import FileTarget
+
+trust_option = click.option(
+    "--trust", multiple=True, metavar="NAME", help="A foreign class that the model may use. Repeatable."
+)
+weights_option = click.option("--weights", metavar="COLUMN", help="How much each row counts.")
+_READING_OPTIONS = (
+    click.option("--encoding", default="utf-8", help="Of a text file, such as cp1252."),
+    click.option("--separator", metavar="CHARACTER", help="Between the columns, or 'tab'. Found if not given."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
+    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2020, if the file leaves it open."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook, if several have the needed columns."),
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: str
+    separator: str | None
+    decimal: str | None
+    day_first: bool | None
+    sheet: str | None
+
+    def source(self, data: str, named: Sequence[str] = (), info: "ModelInfo | None" = None) -> "Source":
+        from piper_automl.files.sources import read_source
+
+        return read_source(data, options=self._options(named, info))
+
+    def in_parts(
+        self, data: str, named: Sequence[str], info: "ModelInfo"
+    ) -> "AbstractContextManager[Callable[[], Iterator[Source]]]":
+        from piper_automl.files.sources import source_in_parts
+
+        return source_in_parts(data, self._options(named, info))
+
+    def _options(self, named: Sequence[str], info: "ModelInfo | None") -> "FileOptions":
+        """The `named` columns stay as they are written, and so do those that a model's `info` read from text."""
+        from piper_automl.files.table_files import FileOptions
+        from piper_automl.tables.conventions import Conventions
+
+        columns, by_position = info.encoder.columns if info else (), bool(info and not info.columns_are_named)
+        of_text = [column.name for column in columns if column.kind != "number"]
+        return FileOptions(
+            self.encoding,
+            "\t" if self.separator == "tab" else self.separator,
+            self.sheet,
+            Conventions(None if self.decimal is None else self.decimal == ",", self.day_first),
+            needed=[*(name for name in named if "," not in name), *(each.name for each in columns if not by_position)],
+            as_written=[*named, *(part for name in named for part in name.split(",")), *of_text],
+            commas={each.name: way for each in columns if (way := each.spelling.is_european) is not None},
+            by_position=by_position,
+        )
+
+    def to_fit(
+        self, data: str, target: str | None, problem: str | None, no_features: Sequence[str] = ()
+    ) -> "tuple[Source, FileTarget]":
+        """The rows that have a target, without it, and their target. With no `problem`, the rows tell which it is."""
+        from piper_automl.problems.targets import target_to_fit
+
+        source = self.source(data, [target] if target else [])
+        X = source.split(target)[0].drop(columns=source.columns(no_features), errors="ignore")
+        return _labelled(source, target, partial(target_to_fit, problem=problem, X=X))
+
+    def to_score(
+        self, data: str, target: str | None, info: "ModelInfo", named: Sequence[str] = ()
+    ) -> "tuple[Source, pd.Series]":
+        target = target or info.target
+        return _to_score(self.source(data, [target, *named] if target else named, info), target, info)
+
+    def to_score_if_labelled(
+        self, data: str, target: str | None, info: "ModelInfo"
+    ) -> "tuple[Source, pd.Series | None]":
+        """Unless the user names a `target`, DATA may lack it."""
+        from piper_automl.files.sources import read_source
+        from piper_automl.tables.frames import same_name
+
+        if target:
+            return self.to_score(data, target, info)
+        options = self._options((), info)
+        source = read_source(data, options=replace(options, as_written=[*options.as_written, info.target or ""]))
+        is_labelled = source.target or same_name(info.target or "", source.frame.columns)
+        return _to_score(source, info.target, info) if is_labelled else (source, None)
+
+
+def _to_score(source: "Source", target: str | None, info: "ModelInfo") -> "tuple[Source, pd.Series]":
+    from piper_automl.problems.targets import target_to_score
+
+    source, y = _labelled(source, target, partial(target_to_score, problem=info.problem, spelling=info.target_spelling))
+    return source, y.values
+
+
+def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTarget]") -> "tuple[Source, FileTarget]":
+    from piper_automl.tables.values import Reader
+
+    X, column = source.split(target)
+    y = read(column, Reader(source.frame, source.conventions))
+    if (is_known := y.values.notna()).all():
+        return replace(source, frame=X), y
+    warn(f"Leaving out {(~is_known).sum()} of {len(X)} rows, which have no value in {column.name!r}")
+    weights = None if source.weights is None else source.weights[is_known]
+    return replace(source, frame=X[is_known], weights=weights), replace(y, values=y.values[is_known])
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that describe DATA, which the command gets as one `reading`."""
+
+    @wraps(command)
+    def with_reading(**given: Any) -> None:
+        reading = Reading(**{field.name: given.pop(field.name) for field in fields(Reading)})
+        command(reading=reading, **given)
+
+    for option in reversed(_READING_OPTIONS):
+        option(with_reading)
+    return with_reading

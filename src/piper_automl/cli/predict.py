@@ -1,0 +1,81 @@
+"""The commands that go through new rows, however many."""
+
+import json
+from pathlib import Path
+
+import click
+
+from piper_automl.cli.decide import Rule, takes_a_rule
+from piper_automl.cli.input_options import Reading, reads_data, trust_option
+from piper_automl.cli.output import FILE, check_output
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("data")
+@click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
+@click.option("--interval", type=float, metavar="COVERAGE", help="For a number, an interval such as 0.9.")
+@click.option("--reasons", type=click.IntRange(1), metavar="N", help="The columns that move each prediction most.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Only the likeliest or highest rows, in that order.")
+@click.option("--keep", multiple=True, metavar="COLUMNS", help="To copy from DATA. Repeatable, or with commas.")
+@click.option(
+    "-o", "--output", type=FILE, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file, in place of standard output."
+)
+@trust_option
+@takes_a_rule
+@reads_data
+def predict(
+    model: Path,
+    data: str,
+    proba: bool,
+    interval: float | None,
+    reasons: int | None,
+    top: int | None,
+    keep: tuple[str, ...],
+    output: Path | None,
+    trust: tuple[str, ...],
+    rule: Rule,
+    reading: Reading,
+) -> None:
+    """Write a prediction for each row of DATA, as CSV.
+
+    Labels and kept cells stay as they were written, with a warning if a spreadsheet would take one for a formula. With
+    --top, `row` counts DATA's rows from 1. Nothing is written until all rows are predicted. A workbook is read and
+    written whole, and any other file in parts.
+    """
+    from piper_automl.cli.predictions import Wanted, tables_of
+    from piper_automl.files.prediction_files import write_predictions
+    from piper_automl.model.file import read_model
+
+    if output:
+        check_output(output, "predictions", data, model)
+    fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(top or reasons))
+    with reading.in_parts(data, keep, fitted.info) as parts:
+        write_predictions(tables_of(fitted, parts, Wanted(keep, proba, interval, reasons, top, rule.positive)), output)
+
+
+@click.command(short_help="Name the columns of DATA that are unlike MODEL's training rows.")
+@click.argument("model", type=FILE)
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@trust_option
+@reads_data
+def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: Reading) -> None:
+    """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
+    from piper_automl.insights.report.score_tables import aligned
+    from piper_automl.model.file import read_model
+    from piper_automl.model.streaming import batches_in_parts
+
+    fitted = read_model(model, trust)
+    watch = fitted.watch()
+    with reading.in_parts(data, (), fitted.info) as parts:
+        for batch, _ in batches_in_parts(fitted, parts):
+            watch.add(batch.codes, batch.cells)
+    table = watch.table()
+    if as_json:
+        click.echo(json.dumps(table.reset_index().to_dict("records"), indent=2))
+        return
+    rows = ([each.Index, "yes" if each.drifted else "no", f"{each.change:.2f}"] for each in table.itertuples())
+    details = ["", *table["detail"].where(table["drifted"], "")]
+    for line, detail in zip(aligned([["Column", "Drifted", "Change"], *rows]), details, strict=True):
+        click.echo(f"{line}   {detail}".rstrip())

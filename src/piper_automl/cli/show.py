@@ -1,0 +1,156 @@
+"""The commands that tell of a saved model."""
+
+import json
+from pathlib import Path
+
+import click
+
+from piper_automl.cli.decide import Rule, takes_a_rule
+from piper_automl.cli.input_options import Reading, reads_data, trust_option
+from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.errors import PiperError
+from piper_automl.utils.atomic_writes import write_text
+
+_target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
+_by_option = click.option("--by", metavar="COLUMN", help="Also score each of its levels, or bands of its numbers.")
+_weights_option = click.option(
+    "--weights",
+    metavar="COLUMN",
+    help="How much each row counts. By default the fit's column; 'none' counts all alike.",
+)
+_all_rows_option = click.option(
+    "--all-rows", is_flag=True, help="Also score training rows and rows of the training period, with no verdict."
+)
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("data")
+@_target_option
+@_weights_option
+@_by_option
+@_all_rows_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
+@trust_option
+@takes_a_rule
+@reads_data
+def evaluate(
+    model: Path,
+    data: str,
+    target: str | None,
+    weights: str | None,
+    by: str | None,
+    all_rows: bool,
+    as_json: bool,
+    trust: tuple[str, ...],
+    rule: Rule,
+    reading: Reading,
+) -> None:
+    """Score MODEL on the labelled rows of DATA that are new to it.
+
+    Rows that match training rows, or that lie in the training period, are counted and left out. The fit's columns of
+    weights, groups and time are used if DATA has them.
+
+    The baseline always predicts the classes' shares in the scored rows, or the best constant. With a time column, the
+    last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
+    needs --trust MODULE.FUNCTION, and is null without it.
+
+    --by takes any column. Beyond 30 levels the rarest go together, and more than 12 numbers or dates are cut into five
+    bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
+    and `deciles`.
+    """
+    from piper_automl.cli.scoring import evaluation_of
+    from piper_automl.insights.report.data import assessment_data
+    from piper_automl.insights.report.score_tables import aligned, score_rows, segment_rows
+    from piper_automl.insights.report.validation_sentences import resampling_in_words
+    from piper_automl.insights.report.verdict import cautions, verdict
+    from piper_automl.model.file import read_model
+
+    fitted = rule.applied_to(read_model(model, trust))
+    _, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
+    info, overall, segments = fitted.info, evaluation.overall, evaluation.segments
+    if overall is None:
+        raise PiperError(
+            f"{'. '.join(evaluation.in_words()[:2])}. Give other rows, or see the fit's own scores with piper show. "
+            "To score these all the same, give --all-rows"
+        )
+    sentences = [*verdict(overall, info), *cautions(overall, info)] if evaluation.has_only_new_rows_scored else []
+    if as_json:
+        found = {name: assessment_data(each, info, info.decision) for name, each in segments.items()}
+        scored = assessment_data(overall, info, info.decision) | evaluation.as_data()
+        click.echo(json.dumps(scored | {"verdict": sentences, "segments": found}, indent=2))
+        return
+    header, *rows = score_rows(overall)
+    if overall.intervals and overall.resampled != ("rows",):
+        sentences.append(resampling_in_words(overall))
+    paragraphs = [
+        aligned([[f"{overall.rows} rows", *header[1:]], *rows]),
+        [f"{sentence}." for sentence in (*evaluation.in_words(), *sentences)],
+        aligned(segment_rows(by, segments, overall)) if by else [],
+    ]
+    click.echo("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was weighed.")
+def show(model: Path, as_json: bool) -> None:
+    """Tell how good MODEL is, what it goes by and how it was found.
+
+    It builds none of the model's objects, so it needs no --trust.
+    """
+    from piper_automl.insights.report.data import summary_data
+    from piper_automl.insights.report.summary import result_lines, search_lines
+    from piper_automl.model.file import read_info
+
+    info = read_info(model)
+    if as_json:
+        click.echo(json.dumps(summary_data(info), indent=2))
+    else:
+        click.echo("\n".join([*result_lines(info), "", *search_lines(info)]))
+
+
+@click.command(short_help="Write one HTML page about MODEL.")
+@click.argument("model", type=FILE)
+@click.argument("data", required=False)
+@click.option("-o", "--output", type=FILE, default="report.html", help="Where to write the page.")
+@_target_option
+@_weights_option
+@_by_option
+@_all_rows_option
+@trust_option
+@takes_a_rule
+@reads_data
+def report(
+    model: Path,
+    data: str | None,
+    output: Path,
+    target: str | None,
+    weights: str | None,
+    by: str | None,
+    all_rows: bool,
+    trust: tuple[str, ...],
+    rule: Rule,
+    reading: Reading,
+) -> None:
+    """Write one HTML page about MODEL. With DATA, its figures come from the labelled rows that are new to it.
+
+    Without such rows they come from the fit's holdout, or else from its validation rows. After a change of costs or
+    threshold they are then read from the stored curves.
+    """
+    from piper_automl.cli.scoring import evaluation_of
+    from piper_automl.insights.report.page import NewRows, page_of
+    from piper_automl.insights.report.score_tables import segment_rows
+    from piper_automl.model.file import read_model
+
+    if by and not data:
+        raise PiperError("--by needs DATA, since a model holds no rows to part")
+    check_output(output, "report", model, data)
+    fitted, rows = rule.applied_to(read_model(model, trust)), None
+    if data:
+        source, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
+        fitted, overall = fitted.told(source.conventions), evaluation.overall
+        segments = segment_rows(by, evaluation.segments, overall) if by and overall else []
+        rows = NewRows(source.frame, evaluation, segments)
+    write_text(output, page_of(fitted, rows))
+    say(f"Saved {output}")

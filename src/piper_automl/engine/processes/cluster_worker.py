@@ -1,0 +1,96 @@
+"""What runs on a Dask worker. Dask cannot stop a running task, so each trial runs in one of PIPER's own workers."""
+
+import pickle
+import threading
+import weakref
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from piper_automl.engine.eviction import NodeCache
+from piper_automl.engine.processes.launcher_handle import LAUNCHER
+from piper_automl.engine.processes.memory import default_memory_limit
+from piper_automl.engine.processes.workers import CallOutcome, Workers
+from piper_automl.engine.store import FolderStore
+
+_lock = threading.Lock()
+
+
+def library_versions() -> dict[str, str]:
+    """They have to be the same wherever a fitted node goes."""
+    return {name: version(name) for name in ("piper-automl", "scikit-learn", "lightgbm")}
+
+
+def start_launcher() -> dict[str, str]:
+    LAUNCHER.start()
+    return library_versions()
+
+
+class _Running:
+    """Unpickles the work only in a forked worker, which has imported the libraries already."""
+
+    def __init__(self, pickled_work: bytes, store: FolderStore) -> None:
+        self._work: Any = pickled_work
+        self._store = store
+
+    def __call__(self, request: bytes) -> bytes:
+        if isinstance(self._work, bytes):
+            self._work = replace(pickle.loads(self._work), store=self._store)
+        return pickle.dumps(self._work.run(pickle.loads(request)))
+
+
+@dataclass(frozen=True)
+class _Site:
+    store: FolderStore
+    cache: NodeCache
+    workers: Workers
+
+
+class RemoteWorkspace:
+    """One fit's table. Where it is used it gets a store and workers, which end when Dask lets go of it."""
+
+    def __init__(self, pickled_work: bytes, files: dict[str, bytes], memory_limit: int | None) -> None:
+        self._content = pickled_work, files, memory_limit
+        self._site: _Site | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteWorkspace, self._content
+
+    def __sizeof__(self) -> int:
+        return len(self._content[0]) + sum(map(len, self._content[1].values()))
+
+    def site(self, worker: Any) -> _Site:
+        if self._site is None:
+            pickled_work, files, given = self._content
+            limit = given or min(worker.memory_manager.memory_limit or 2**63, default_memory_limit())
+            folder = LAUNCHER.temporary_folder()
+            weakref.finalize(self, folder.cleanup)
+            store = FolderStore(Path(folder.name), is_temporary=True)
+            store.unpack(files)
+            cache = NodeCache(store, limit // 3)
+            workers = Workers(_Running(pickled_work, store), worker.state.nthreads, lambda: limit - cache.bytes)
+            weakref.finalize(self, workers.close)
+            self._site = _Site(store, cache, workers)
+        return self._site
+
+
+def call_at(
+    workspace: RemoteWorkspace, request: bytes, known: dict[str, bytes]
+) -> tuple[CallOutcome, dict[str, bytes]]:
+    """The outcome, and the wanted keys' files. It gives up when the fit has ended, in whatever way."""
+    from distributed import get_worker
+
+    worker, (arguments, timeout, nodes, wanted) = get_worker(), pickle.loads(request)
+    state = worker.state.tasks[worker.get_current_task()]
+    with _lock:
+        site = workspace.site(worker)
+        site.cache.hold(nodes)
+    try:
+        site.store.unpack(known)
+        outcome = site.workers.submit(arguments, timeout=timeout, is_wanted=lambda: state.state != "cancelled").result()
+        return outcome, site.store.packed(wanted) if outcome.status == "ok" else {}
+    finally:
+        with _lock:
+            site.cache.weigh(nodes)
+            site.cache.release(nodes)

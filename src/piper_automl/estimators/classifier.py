@@ -1,0 +1,95 @@
+"""The estimator of classes."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from piper_automl.estimators.base import PiperEstimator
+from piper_automl.estimators.decision_rule import decided
+from piper_automl.grammar import Structure
+from piper_automl.model.model import Model
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.costs import checked_costs, checked_threshold
+from piper_automl.problems.problem import Problem, ProblemReader
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.optimizers.space import OptimizerFactory
+
+
+class PiperClassifier(ClassifierMixin, PiperEstimator):
+    __doc__ = f"""{PiperEstimator.__doc__}
+    A classifier also has these:
+
+    positive_class : of two classes, the one that "f1", "precision", "recall" and "average_precision" are about.
+    costs : a mapping from (true class, predicted class) to a cost, so that `predict` chooses the cheapest class. Any
+        other mistake costs 1. It acts at once on a fitted model, and so does `threshold`.
+    threshold : of two classes, the probability above which the positive one is predicted, whatever the costs.
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PiperClassifier(time_budget=None, max_trials=2, structure="t>e", random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 149]]).tolist()
+    [0, 2]
+    """
+
+    _problem = Classification.name
+    positive_class: Any
+    costs: Mapping[tuple[Any, Any], float] | None
+    threshold: float | None
+
+    def __init__(
+        self,
+        time_budget: float | None = 60,
+        *,
+        max_trials: int | None = None,
+        scoring: Any = "accuracy",
+        positive_class: Any = None,
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        threshold: float | None = None,
+        search: str | BestFirst = "auto",
+        structure: str | Structure | None = None,
+        optimizer: str | OptimizerFactory = "auto",
+        operators: str | Sequence[Any] = "default",
+        surrogate: str | os.PathLike[str] | None = None,
+        portfolio: str | os.PathLike[str] | None = None,
+        max_members: int | None = None,
+        cv: Any = None,
+        holdout: float = 0.0,
+        time: str | int | None = "auto",
+        n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        cluster: str | None = None,
+        run_dir: str | os.PathLike[str] | None = None,
+        mlflow_experiment: str | None = None,
+        mlflow_whole_model: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+        trusted: Collection[str] | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """One column for each of `classes_`."""
+        return self._model.predictions(X, self.n_jobs)
+
+    def _problem_reader(self, X: Any) -> ProblemReader:
+        return partial(Classification.learn, positive_class=self.positive_class)
+
+    def _has_own_rule(self, problem: Problem) -> bool:
+        assert isinstance(problem, Classification)
+        costs, threshold = checked_costs(problem, self.costs), checked_threshold(problem, self.threshold)
+        return bool(costs) or threshold is not None
+
+    def _decided(self, model: Model) -> Model:
+        return decided(model, self.costs, self.threshold, self.positive_class)
+
+    def _adopt(self, model: Model) -> Self:
+        assert isinstance(model.info.problem, Classification)
+        self.classes_ = model.info.problem.classes
+        return super()._adopt(model)

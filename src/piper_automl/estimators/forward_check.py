@@ -1,0 +1,174 @@
+"""Checking on its latest rows a model that was validated on shuffled rows.
+
+Where rows have a date but are in no order, shuffling may be right. If the table changes with time, though, it
+flatters the model. So the model's pipelines are fitted again on the earlier rows alone, and predict the latest ones.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from piper_automl.engine.processes.workers import Workers
+from piper_automl.engine.recipe import RecipeStep, fit_recipe
+from piper_automl.engine.setup import Setup
+from piper_automl.model.history import ForwardCheck
+from piper_automl.model.model import Model
+from piper_automl.model.recipe import recipe_for
+from piper_automl.problems.score_intervals import Dependence, with_intervals
+from piper_automl.serving.compaction.members import EnsembleMember, members_of
+from piper_automl.utils.deadline import Deadline
+from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.splits import shuffled_folds
+from piper_automl.validation.table import Table
+from piper_automl.validation.timeline import Timeline, cuts_in_time
+
+# Of the time budget. A pipeline is fitted once here, and in several folds during the search.
+SHARE_OF_THE_BUDGET = 0.1
+# The last of so many parts is predicted.
+_PARTS = 5
+# Fewer latest rows show nothing clearly, and more add nothing.
+_FEWEST_ROWS, _MOST_ROWS = 30, 10_000
+# A model of fewer rows than this learns too little to be misled by their dates.
+_SMALLEST_SAMPLE = 500
+# The loss is clearly worse if it is greater by this share, and by so many standard errors. Fitting on a fifth fewer
+# rows, with no bagging, costs less than that.
+_CLEAR_RISE, _STANDARD_ERRORS = 0.15, 3
+# Fits are planned to take the first share of the remaining time, and are stopped after the second.
+_SHARE_FOR_FITTING, _SHARE_BEFORE_SCORING = 0.6, 0.9
+
+
+@dataclass(frozen=True)
+class _Job:
+    steps: list[RecipeStep]
+    train: np.ndarray
+    test: np.ndarray
+
+
+# Some of the table's rows, and the predictions for them.
+Predicted = tuple[np.ndarray, np.ndarray]
+
+
+class ForwardChecker:
+    """`timeline` has the times of the table's rows."""
+
+    def __init__(self, table: Table, timeline: Timeline, setup: Setup, deadline: Deadline) -> None:
+        self._table, self._timeline, self._setup, self._deadline = table, timeline, setup, deadline
+        self._earlier, self._latest = _split(table, timeline)
+        # A cluster's workers run only trials, and this machine may be small.
+        self._worker_count = 1 if setup.cluster else setup.worker_count
+
+    @property
+    def is_possible(self) -> bool:
+        return min(len(self._earlier), len(self._latest)) >= _FEWEST_ROWS
+
+    def check(self, model: Model, validated: Predicted) -> ForwardCheck:
+        table, latest, decision = self._table, self._latest, model.info.decision
+        members = sorted(members_of(model, model.pipeline), key=lambda member: -member.weight)
+        size = min(self._affordable_rows(model, validated), len(self._earlier))
+        if size < len(self._earlier):
+            predictions, reference = self._on_samples(members[0], size)
+        else:
+            predictions, reference = self._on_all_rows(members), validated
+        if predictions is None or reference is None:
+            return ForwardCheck(self._timeline.column)
+        scorer, dependence = table.scorer(self._setup.scoring), Dependence(table.groups, self._timeline.times)
+        assessment = replace(scorer.assess(predictions, latest, decision), period=self._timeline.period(latest))
+        assessment = with_intervals(assessment, scorer, predictions, latest, decision, dependence, self._deadline)
+        scores_worse = assessment.scores.get(scorer.name, -np.inf) < (model.info.history.best.score or 0)
+        is_worse = scores_worse and _is_clearly_worse(table, (latest, predictions), reference)
+        return ForwardCheck(self._timeline.column, assessment, size, is_worse)
+
+    def _affordable_rows(self, model: Model, validated: Predicted) -> int:
+        heaviest, _ = model.info.history.weighted_members[0]
+        # A trial that validated every row, in three folds or more, trained on at least twice the table's rows.
+        seconds = max(heaviest.seconds, heaviest.cost or 0) / (2 if len(validated[0]) == len(self._table) else 1)
+        if (allowed := _SHARE_FOR_FITTING * self._deadline.remaining) >= seconds:
+            return len(self._earlier)
+        # A sample takes two fits, which one worker has to do in turn.
+        share = max(allowed, 0) / (seconds or np.inf) / (2 if self._worker_count == 1 else 1)
+        return max(int(share * len(self._earlier)), _SMALLEST_SAMPLE)
+
+    def _on_all_rows(self, members: Sequence[EnsembleMember]) -> np.ndarray | None:
+        """The blend of the members that there is time for, if the heaviest is among them."""
+        results = self._run([_Job(_steps(each, len(self._earlier)), self._earlier, self._latest) for each in members])
+        if results[0] is None:
+            return None
+        done = [(each, member.weight) for each, member in zip(results, members, strict=True) if each is not None]
+        return np.asarray(np.average([each for each, _ in done], axis=0, weights=[weight for _, weight in done]))
+
+    def _on_samples(self, member: EnsembleMember, size: int) -> tuple[np.ndarray | None, Predicted | None]:
+        """A sample scores worse whatever its dates, so it is compared with shuffled validation at the same size."""
+        table, steps = self._table, _steps(member, size)
+        of_all_dates, compared = next(
+            shuffled_folds(table.strata, table.groups, table.originals, _PARTS, self._setup.seed)
+        )
+        compared = compared[:: 1 + len(compared) // _MOST_ROWS]
+        earlier, shuffled = (
+            rows[stratified_sample(table.strata[rows], size, self._setup.seed)]
+            for rows in (self._earlier, of_all_dates)
+        )
+        forwards, control = self._run([_Job(steps, earlier, self._latest), _Job(steps, shuffled, compared)])
+        return forwards, None if control is None else (compared, control)
+
+    def _run(self, jobs: Sequence[_Job]) -> list[np.ndarray | None]:
+        """None for a job that failed or ran out of time. Workers do the jobs, since only there can a fit be stopped."""
+        allowance = Deadline(_SHARE_BEFORE_SCORING * self._deadline.remaining)
+
+        def has_time() -> bool:
+            return allowance.remaining > 0 and not self._deadline.cut_by
+
+        if not has_time():
+            return [None] * len(jobs)
+        used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
+        jobs = [_Job(job.steps, used.searchsorted(job.train), used.searchsorted(job.test)) for job in jobs]
+        work = partial(_fit_and_predict, _rows_of(self._table, used), self._setup.seed)
+        with closing(Workers(work, self._worker_count, lambda: self._setup.memory_bytes)) as workers:
+            futures = [workers.submit(job, is_wanted=has_time) for job in jobs]
+            return [future.result().value if has_time() or future.done() else None for future in futures]
+
+
+def _split(table: Table, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+    """The earlier rows, and some of the latest ones that are no copies of them."""
+    order = np.argsort(timeline.times, kind="stable")
+    order = order if table.weights is None else order[table.weights[order] > 0]
+    cut = int(cuts_in_time(timeline.times[order], np.array([1 - 1 / _PARTS])).max(initial=0))
+    earlier, latest = np.sort(order[:cut]), order[cut:]
+    if table.originals is not None:
+        latest = latest[~np.isin(table.originals[latest], table.originals[earlier])]
+    return earlier, latest[:: 1 + len(latest) // _MOST_ROWS]
+
+
+def _steps(member: EnsembleMember, rows: int) -> list[RecipeStep]:
+    return [replace(step, folds=1) for step in recipe_for(member.fitted, rows)]
+
+
+def _fit_and_predict(table: Table, seed: int, job: _Job) -> np.ndarray:
+    return fit_recipe(job.steps, _rows_of(table, job.train), seed).predict(_rows_of(table, job.test).features())
+
+
+def _rows_of(table: Table, rows: np.ndarray) -> Table:
+    """Without the user's own objects, which a worker does not need."""
+    names = ("positions", "codes", "truth", "strata", "weights", "groups", "originals")
+    arrays = {name: array[rows] for name in names if (array := getattr(table, name)) is not None}
+    if table.originals is not None:
+        _, firsts, units = np.unique(arrays["originals"], return_index=True, return_inverse=True)
+        arrays["originals"] = firsts[units]
+    frame = table.frame.iloc[rows].reset_index(drop=True)
+    return replace(
+        table, given_X=None, given_y=table.given_y[:0], given_groups=None, sample=None, frame=frame, **arrays
+    )
+
+
+def _is_clearly_worse(table: Table, *compared: Predicted) -> bool:
+    """Whether the first rows with their predictions have a clearly greater loss than the second."""
+    means, variance, problem = [], 0.0, table.problem
+    for rows, predictions in compared:
+        losses = problem.losses(problem.loss_inputs(predictions, table.target[rows]))
+        weights = np.ones(len(rows)) if table.learning_weights is None else table.learning_weights[rows]
+        means.append(np.average(losses, weights=weights))
+        variance += ((weights * (losses - means[-1]) / weights.sum()) ** 2).sum()
+    rise = means[0] - means[1]
+    return bool(rise > max(_CLEAR_RISE * (means[1] + problem.small_loss), _STANDARD_ERRORS * variance**0.5))

@@ -1,0 +1,39 @@
+"""From a model's file to its estimator."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from piper_automl.errors import DAMAGE, PiperError
+from piper_automl.estimators.classifier import PiperClassifier
+from piper_automl.estimators.decision_rule import costs_from
+from piper_automl.estimators.regressor import PiperRegressor
+from piper_automl.model.file import read_model
+from piper_automl.model.model import Model
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.optimizers.by_name import settings_from_data
+
+ESTIMATORS: dict[str, Any] = {each._problem: each for each in (PiperClassifier, PiperRegressor)}
+
+
+def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
+    """Read a saved `PiperClassifier` or `PiperRegressor`.
+
+    One that needs foreign code is refused, unless `trusted` names each such class.
+    """
+    model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
+    try:
+        return estimator_of(model)
+    except DAMAGE as error:
+        raise PiperError(f"{path} is damaged: its parameters are not PIPER's") from error
+
+
+def estimator_of(model: Model) -> Any:
+    parameters = model.info.parameters | {"scoring": model.own_scorer or model.info.parameters["scoring"]}
+    if isinstance(parameters["search"], dict):
+        parameters["search"] = BestFirst(**parameters["search"])
+    if "costs" in parameters:
+        parameters["costs"] = costs_from(parameters)
+    parameters["optimizer"] = settings_from_data(parameters["optimizer"])
+    return ESTIMATORS[model.info.problem.name](**parameters)._adopt(model)

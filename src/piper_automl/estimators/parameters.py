@@ -1,0 +1,55 @@
+"""An estimator's parameters as the plain data that a model file and MLflow record."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from piper_automl.errors import placeholder
+from piper_automl.grammar import Structure
+from piper_automl.operators.catalogues import name_of
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.optimizers.by_name import SETTINGS, settings_as_data
+from piper_automl.search.plan import Auto, Plan
+from piper_automl.validation.table import Table
+
+# A model holds no path, no host, no trust and no consent to upload its rows, and may be fitted again elsewhere.
+_OF_THE_MACHINE = ("memory_limit", "cluster", "run_dir", "trusted", "mlflow_whole_model")
+
+
+def plain_parameters(given: dict[str, Any], problem: str) -> dict[str, Any]:
+    return {name: _as_plain_data(name, value, problem) for name, value in given.items() if name not in _OF_THE_MACHINE}
+
+
+def fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
+    """What tells two fits with the same parameters apart."""
+    known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
+    if guide := plan.guide:
+        known |= {"surrogate_version": guide.origin, "surrogate_digest": guide.surrogate.digest}
+    if isinstance(plan.strategy, Auto):
+        known["portfolio_digest"] = plan.strategy.digest
+    return known
+
+
+def _as_plain_data(name: str, value: Any, problem: str) -> Any:
+    """A parameter as a model file records it. Of a path or an object, only the name is kept."""
+    if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
+        return Path(value).name
+    if name == "costs":
+        return [[str(true), str(said), float(cost)] for (true, said), cost in value.items()] if value else None
+    if name == "operators" and not isinstance(value, str):
+        entries = value if isinstance(value, list | tuple) else [value]
+        return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case BestFirst():
+            return asdict(value)
+        case _ if type(value) in SETTINGS:
+            return settings_as_data(value)
+        case Structure():
+            return str(value)
+    return placeholder(value)

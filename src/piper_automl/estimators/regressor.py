@@ -1,0 +1,81 @@
+"""The estimator of numbers."""
+
+import os
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from piper_automl.errors import PiperError
+from piper_automl.estimators.base import PiperEstimator
+from piper_automl.grammar import Structure
+from piper_automl.problems.problem import ProblemReader
+from piper_automl.problems.regression import Regression
+from piper_automl.problems.regression_scores import RMSE, regression_for
+from piper_automl.search.best_first import BestFirst
+from piper_automl.search.optimizers.space import OptimizerFactory
+
+
+class PiperRegressor(RegressorMixin, PiperEstimator):
+    __doc__ = f"""{PiperEstimator.__doc__}
+    A regressor also has this:
+
+    allow_negative : whether to predict below 0 for a target that never was.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> PiperRegressor(time_budget=None, max_trials=2, random_state=0).fit(X, y).score(X, y) > 0.4
+    True
+    """
+
+    _problem = Regression.name
+    allow_negative: bool
+
+    def __init__(
+        self,
+        time_budget: float | None = 60,
+        *,
+        max_trials: int | None = None,
+        scoring: Any = RMSE,
+        allow_negative: bool = False,
+        search: str | BestFirst = "auto",
+        structure: str | Structure | None = None,
+        optimizer: str | OptimizerFactory = "auto",
+        operators: str | Sequence[Any] = "default",
+        surrogate: str | os.PathLike[str] | None = None,
+        portfolio: str | os.PathLike[str] | None = None,
+        max_members: int | None = None,
+        cv: Any = None,
+        holdout: float = 0.0,
+        time: str | int | None = "auto",
+        n_jobs: int | None = -1,
+        memory_limit: int | str | None = None,
+        cluster: str | None = None,
+        run_dir: str | os.PathLike[str] | None = None,
+        mlflow_experiment: str | None = None,
+        mlflow_whole_model: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+        trusted: Collection[str] | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them.
+
+        Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
+        1,000 validation rows.
+        """
+        check_is_fitted(self)
+        batches = self._model.predicted_batches(X, self.n_jobs)
+        return np.vstack([self._model.intervals(*each, coverage) for each in batches])
+
+    def _problem_reader(self, X: Any) -> ProblemReader:
+        if not isinstance(self.allow_negative, bool | np.bool_):
+            raise PiperError(f"allow_negative must be True or False; got {self.allow_negative!r}")
+        return partial(regression_for, scoring=self.scoring, allow_negative=bool(self.allow_negative), X=X)

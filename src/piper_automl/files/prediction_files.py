@@ -1,0 +1,190 @@
+"""Writing predictions that come some rows at a time. Nothing reaches the output unless all of it does.
+
+Predictions are .xlsx, .parquet or .pq, or text: .tsv, and for CSV .csv, .txt or no ending. Text may be compressed as
+.gz, .bz2, .xz or .zip.
+"""
+
+import bz2
+import gzip
+import io
+import lzma
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from decimal import Decimal
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import IO, Any
+
+import click
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from python_calamine import CalamineError, CalamineWorkbook
+from xlsxwriter.exceptions import XlsxWriterException
+
+from piper_automl.errors import PiperError, quoted, warn
+from piper_automl.tables.cells import as_written
+from piper_automl.utils.atomic_writes import is_stream, naming, replacing
+
+_FORMULA = r"\s*(=|@\w+\(|[-+][^(|]*[(|])"
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
+_BINARY = (".xlsx", ".parquet", ".pq")
+_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+}
+_PACKINGS = (*_COMPRESSORS, ".zip")
+_SHEET = "predictions"
+_ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 1_048_576, 32_767
+_BYTES_IN_MEMORY = 2**23
+# A spreadsheet keeps no more of a number, and a float hardly more.
+_EXACT_DIGITS = 15
+
+
+def write_predictions(tables: Iterable[pd.DataFrame], path: Path | None) -> None:
+    """With no path, to standard output. A stream cannot be replaced, so its content waits in a temporary file."""
+    if path and not is_stream(path):
+        with replacing(path) as partial_file, partial_file.open("wb") as file:
+            _write(tables, file, path)
+            check_destination(path)
+        return
+    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
+        with naming(f"a temporary file in {tempfile.gettempdir()}"):
+            _write(tables, waiting, path or Path("standard output"))
+        waiting.seek(0)
+        if path:
+            with naming(path), path.open("ab") as stream:  # Appending keeps what `>>` has put behind /dev/stdout.
+                shutil.copyfileobj(waiting, stream)
+        while content := waiting.read(_BYTES_IN_MEMORY):
+            click.echo(content, nl=False)
+
+
+def check_destination(path: Path) -> None:
+    """Refuse an ending whose format cannot be written, and a workbook that would lose sheets."""
+    ending, _ = _endings(path)
+    if ending == ".xlsx" and not is_stream(path) and path.exists() and path.stat().st_size:
+        try:
+            with path.open("rb") as file:
+                others = [name for name in CalamineWorkbook.from_filelike(file).sheet_names if name != _SHEET]
+        except CalamineError as error:
+            raise PiperError(f"Cannot tell which sheets {path} would lose: {error}. Choose another file") from error
+        if others:
+            raise PiperError(f"{path} would lose its sheets {quoted(others)}. Choose another file")
+
+
+def _endings(path: Path) -> tuple[str, str]:
+    """That of the format and that of the packing, either of which may be empty."""
+    packing = path.suffix.lower() if path.suffix.lower() in _PACKINGS else ""
+    ending = (Path(path.stem) if packing else path).suffix.lower()
+    if ending in _SEPARATORS or (ending in _BINARY and not packing):
+        return ending, packing
+    if is_stream(path):
+        return "", ""
+    raise PiperError(
+        f"Cannot write {path}: predictions are no {ending}{packing} file. They take {quoted(_BINARY)}, "
+        f"and {quoted(filter(None, _SEPARATORS))}, which {quoted(_PACKINGS)} may follow"
+    )
+
+
+def _write(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
+    ending, packing = _endings(path)
+    if ending == ".xlsx":
+        _write_workbook(tables, file, path)
+    elif ending in _BINARY:
+        _write_parquet(tables, file, path)
+    else:
+        with ExitStack() as opened:
+            if packing == ".zip":
+                archive = opened.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+                file = opened.enter_context(archive.open(path.stem, "w", force_zip64=True))
+            elif packing:
+                file = opened.enter_context(_COMPRESSORS[packing](file))
+            _write_text(tables, file, _SEPARATORS[ending])
+
+
+def _write_text(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str) -> None:
+    """CSV cannot mark a cell as text without changing it, and the cells have to stay as they were given."""
+    has_warned = False
+    for nth, table in enumerate(tables):
+        if not has_warned and (risky := (cells := _text_cells(table))[cells.str.match(_FORMULA).to_numpy(bool)]).size:
+            has_warned = True
+            warn(
+                f"A spreadsheet would take {risky.iloc[0]!r} in this CSV for a formula. With -o FILE.xlsx it stays text"
+            )
+        file.write(table.to_csv(index=False, header=not nth, sep=separator, lineterminator="\n").encode())
+
+
+def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
+    """The types are known only after the last table, since a column may hold only gaps in the first."""
+    sizes, schema = list[int](), pa.schema([])
+    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
+        for table in tables:
+            with _converting(path):
+                part = pa.Table.from_pandas(_with_nullable_long_integers(table), preserve_index=False).combine_chunks()
+                schema = pa.unify_schemas(
+                    [schema, part.schema] if sizes else [part.schema], promote_options="permissive"
+                )
+            with pa.ipc.new_stream(content := io.BytesIO(), part.schema) as stream:
+                stream.write(part)
+            sizes.append(waiting.write(content.getvalue()))
+        waiting.seek(0)
+        with _converting(path), pyarrow.parquet.ParquetWriter(file, schema) as writer:
+            for size in sizes:
+                writer.write_table(pa.ipc.open_stream(waiting.read(size)).read_all().cast(schema))
+
+
+def _write_workbook(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
+    """The writer would drop what is beyond either limit."""
+    gathered: list[pd.DataFrame] = []
+    for table in tables:
+        gathered.append(_with_nullable_long_integers(table))
+        if sum(map(len, gathered)) >= _ROWS_IN_A_SHEET:
+            raise PiperError(f"Cannot write {path}: a sheet holds only {_ROWS_IN_A_SHEET - 1} rows under its header")
+        if (_text_cells(table).str.len() > _CHARACTERS_IN_A_CELL).any():
+            raise PiperError(f"Cannot write {path}: a cell of a sheet holds at most {_CHARACTERS_IN_A_CELL} characters")
+    content, options = io.BytesIO(), {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    with _converting(path), pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": options}) as book:
+        # Left to itself, it writes "{=...}" as a formula whatever its options say.
+        sheet = book.book.add_worksheet(_SHEET)
+        sheet.add_write_handler(str, type(sheet).write_string)
+        _for_a_sheet(pd.concat(gathered)).to_excel(book, sheet_name=_SHEET, index=False)
+    file.write(content.getvalue())
+
+
+def _with_nullable_long_integers(table: pd.DataFrame) -> pd.DataFrame:
+    """A later table may have a null in such a column, and pandas would then read all of it as floats."""
+    long = [name for name, column in table.select_dtypes("integer").items() if (column.abs() > 10**_EXACT_DIGITS).any()]
+    return table.astype({name: "UInt64" if table[name].dtype.kind == "u" else "Int64" for name in long})
+
+
+def _for_a_sheet(table: pd.DataFrame) -> pd.DataFrame:
+    """A column becomes text if a sheet cannot hold its values: exact numbers of many digits, or times with a zone."""
+
+    def needs_text(cell: Any) -> bool:
+        if isinstance(cell, Integral | Decimal):
+            return len(str(cell).replace(".", "").lstrip("-0")) > _EXACT_DIGITS
+        return getattr(cell, "tzinfo", None) is not None
+
+    table = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind != "f" and any(map(needs_text, column.dropna())):
+            table[name] = as_written(column)
+    return table
+
+
+@contextmanager
+def _converting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, pa.ArrowException, XlsxWriterException) as error:
+        raise PiperError(f"Cannot write {path}: {error}") from error
+
+
+def _text_cells(table: pd.DataFrame) -> pd.Series:
+    texts = [table.columns.to_series(), *(column for _, column in table.select_dtypes(exclude="number").items())]
+    return pd.concat([each.astype("string") for each in texts]).dropna()

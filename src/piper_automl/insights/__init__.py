@@ -1,0 +1,1 @@
+"""What people read about a model: explanations, importance, drift and the report."""

@@ -1,0 +1,121 @@
+"""Whether the columns of new rows are still distributed as the training rows were."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError
+from piper_automl.insights.drift_tests import Comparison, Difference
+from piper_automl.tables.columns import Column
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.summaries import rows_behind
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 300, 2_000_000
+# The likelihood ratio that one column's difference needs, which is multiplied by the number of columns.
+_LEAST_ODDS = 1000
+_PART_OF_THE_CALENDAR = re.compile(
+    r"(?i)(.*[_ .-])?(year|yr|season|quarter|month|mnth|week|weekday|day|hour|(day|week)_?of_?(year|month|week))"
+)
+
+
+class Watch:
+    """Keeps an even sample of the rows that it is shown, however many they are and however they are batched."""
+
+    def __init__(self, encoder: Encoder, summary: np.ndarray, fitted_rows: int) -> None:
+        self._encoder, self._summary, self._fitted_rows = encoder, summary, fitted_rows
+        self._size = int(np.clip(_MOST_CELLS // summary.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+        self._random, self._lots, self._codes = np.random.default_rng(0), np.empty(0), summary[:0]
+        self._is_new = {column.name: np.empty(0, bool) for column in encoder.columns if column.seen_categories}
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def add(self, codes: np.ndarray, cells: pd.DataFrame | None = None) -> None:
+        """The codes tell only the commonest categories apart, so the others are looked up from the `cells`."""
+        lots = np.append(self._lots, self._random.random(len(codes)))
+        kept = np.sort(np.argsort(lots)[: self._size])
+        old, new = np.split(kept, [kept.searchsorted(len(self))])
+        new = new - len(self)
+        self._lots, self._codes = lots[kept], np.vstack([self._codes[old], codes[new]])
+        for column in self._encoder.columns:
+            if seen := column.seen_categories:
+                given = None if cells is None else self._encoder.cells_of(cells, column.name).iloc[new]
+                is_new = np.zeros(len(new), bool) if given is None else seen.is_surely_new(given)
+                self._is_new[column.name] = np.append(self._is_new[column.name][old], is_new)
+
+    def table(self) -> pd.DataFrame:
+        """A row for each column in use, the most changed first.
+
+        Rows of one month always differ from a whole year's in their month, so parts of the calendar come after the
+        other columns that have drifted.
+        """
+        if not len(self):
+            raise PiperError("The table has no rows to compare")
+        rows = {}
+        for column, start in zip(self._encoder.columns, self._encoder.code_edges, strict=False):
+            nth, largest = max(self._differences(column, start), key=lambda each: _rank(each[1]))
+            rows[column.name] = largest.drifted, largest.change, _in_words(column, nth, largest)
+        table = pd.DataFrame.from_dict(rows, "index", columns=["drifted", "change", "detail"]).rename_axis("column")
+        is_calendar = [bool(_PART_OF_THE_CALENDAR.fullmatch(name)) for name in table.index]
+        return table.iloc[np.lexsort((-table["change"], is_calendar, ~table["drifted"]))]
+
+    def _differences(self, column: Column, start: int) -> Iterator[tuple[int, Difference]]:
+        """Each comes after its place among the column's codes."""
+        comparison = Comparison(
+            self._fitted_rows,
+            rows_behind(self._summary, self._encoder, self._fitted_rows),
+            np.log(_LEAST_ODDS * len(self._encoder.columns) * column.code_width),
+        )
+        for nth in range(column.code_width):
+            then, now = self._summary[:, start + nth], self._codes[:, start + nth]
+            yield nth, comparison.of_shares(column, then, now)
+            if outside := comparison.of_range(column, then, now):
+                yield nth, outside
+        if (seen := column.seen_categories) and (new := comparison.of_categories(seen, self._is_new[column.name])):
+            yield 0, new
+
+
+def _rank(difference: Difference) -> tuple[bool, float]:
+    return difference.drifted, difference.change
+
+
+def _in_words(column: Column, nth: int, found: Difference) -> str:
+    """`nth` is the place among the column's codes."""
+    way, value, now, then = found.way, found.value, found.now, found.then
+    if way == "later":
+        return f"{now:.0%} of the rows are after {_shown(column, value)}, which is expected as time passes"
+    if way == "outside":
+        return f"{now:.0%} of the rows are outside the training range, as far out as {_shown(column, value)}"
+    if way == "new":
+        return f"About {now:.0%} of the rows have a new category, where {then:.0%} would be usual"
+    if np.isnan(value):
+        what = "have a missing value"
+    elif column.kind == "category":
+        what = _categories_in_words(column, way, int(value))
+    elif column.kind == "text" and nth:
+        has_it = way == "above" or (way == "at" and value > 0)
+        what, (now, then) = f"have the word {column.levels[nth - 1]!r}", (now, then) if has_it else (1 - now, 1 - then)
+    elif column.kind == "moment":
+        when = {"at": "on", "above": "after", "below": "before"}[way]
+        what = f"are {when} {_shown(column, value)}"
+    elif column.kind in ("text", "entries"):
+        count, unit = (np.exp(value), "characters") if column.kind == "text" else (np.expm1(value), "entries")
+        comparative = {"at": "", "above": "over ", "below": "under "}[way]
+        what = f"have {comparative}{count:.0f} {unit}"
+    else:
+        what = f"{f'have element {nth + 1}' if column.kind == 'vector' else 'are'} {way} {_shown(column, value)}"
+    return f"{now:.0%} of the rows {what}, against {then:.0%} at fit"
+
+
+def _shown(column: Column, value: float) -> str:
+    return str(np.datetime64(int(value), "s").astype("datetime64[D]")) if column.kind == "moment" else f"{value:.6g}"
+
+
+def _categories_in_words(column: Column, way: str, code: int) -> str:
+    if way == "at":
+        return f"are {column.levels[code]!r}" if code < len(column.levels) else "have a rare or new category"
+    count = code + (way == "above")
+    which = f"the category {column.levels[0]!r}" if count == 1 else f"one of the {count} commonest categories"
+    return f"{'do not ' * (way == 'above')}have {which}"

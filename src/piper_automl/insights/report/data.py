@@ -1,0 +1,87 @@
+"""What `--json` prints. The keys are public: they may be added to, and never removed."""
+
+from dataclasses import asdict
+from typing import Any
+
+from piper_automl.insights.report.verdict import class_names, positive_of, stored_verdict
+from piper_automl.model.model import ModelInfo
+from piper_automl.operators.catalogues import structure_in_families
+from piper_automl.problems.classification_scores import ClassAssessment
+from piper_automl.problems.decision import Decision
+from piper_automl.problems.scoring import Assessment
+
+
+def summary_data(info: ModelInfo) -> dict[str, Any]:
+    history, best, names, decision = info.history, info.history.best, class_names(info), info.decision
+    scored_by = info.scored_decision or decision
+    # They describe the model of the search, and not one that was made from it.
+    splitting, check = (None, None) if info.lineage else (history.splitting, history.forward_check)
+    return {
+        "warnings": list(info.warnings),
+        "target": info.target,
+        "problem": info.problem.name,
+        "classes": names or None,
+        "rows": history.rows,
+        "columns": {column.name: column.kind for column in info.encoder.columns},
+        "left_out": info.encoder.left_out,
+        "importance": info.importance or None,
+        "structure": history.structure_of(best),
+        "families": str(structure_in_families(best.pipeline)),
+        "pipeline": str(best.pipeline),
+        "scoring": info.parameters["scoring"],
+        "best_score": best.score,
+        "time": info.time,
+        "costs": [{"true": names[true], "predicted": names[said], "cost": cost} for true, said, cost in decision.costs],
+        "threshold": {names[positive_of(info)]: decision.threshold_for(positive_of(info))} if len(names) == 2 else None,
+        "costs_of_missing": decision.costs_of_missing and dict(zip(names, decision.costs_of_missing, strict=True)),
+        "decided_after_scoring": info.scored_decision is not None,
+        "has_intervals": info.intervals is not None,
+        "keeps_training_rows": list(info.row_keepers),
+        "made_features": info.made_features,
+        "validation": history.validation and assessment_data(history.validation, info, scored_by),
+        "holdout": info.holdout and assessment_data(info.holdout, info, scored_by),
+        "verdict": stored_verdict(info),
+        "validated_by": splitting and asdict(splitting) | {"folds": history.folds},
+        "forward_check": check
+        and {
+            "time": check.column,
+            "trained_on": check.trained_on,
+            "is_clearly_worse": check.is_clearly_worse,
+            "latest_rows": check.assessment and assessment_data(check.assessment, info, scored_by),
+        },
+        "lineage": info.lineage and asdict(info.lineage),
+        "members": [
+            {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
+            for trial, weight in history.weighted_members
+        ],
+        "portfolio_digest": history.portfolio,
+        "trials": len(history.trials),
+        "seconds": history.seconds,
+        "seed": history.seed,
+        "choices": [asdict(choice) | {"pipeline": str(trial.pipeline)} for choice, trial in history.chosen],
+        "search": asdict(history.search) if history.search else None,
+    }
+
+
+def assessment_data(assessment: Assessment, info: ModelInfo, decision: Decision) -> dict[str, Any]:
+    data = {
+        "rows": assessment.rows,
+        "period": assessment.period,
+        "scores": {info.parameters["scoring"]: None} | assessment.scores,
+        "intervals": assessment.intervals,
+        "baseline": assessment.baseline,
+        "resampled": assessment.resampled,
+        "last_known_value": assessment.last_known or None,
+        "last_training_value": assessment.last_trained or None,
+    }
+    if not isinstance(assessment, ClassAssessment):
+        return data
+    names, ranking = [*class_names(info), *assessment.new_classes], assessment.ranking
+    confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
+    return data | {
+        "confusion": confusion,
+        "mean_absolute_error": (errors := assessment.errors_as_amounts) and {"model": errors[0], "constant": errors[1]},
+        "cost_of_most_likely": assessment.plain_cost,
+        "decision": ranking and {"positive": names[ranking.positive], **ranking.under(decision)},
+        "deciles": ranking and ranking.deciles(),
+    }

@@ -1,0 +1,200 @@
+"""What `piper show` prints: first what a manager needs, and last how the model was found."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from piper_automl.engine.journal import Trial, TrialReason
+from piper_automl.errors import figure, quoted
+from piper_automl.grammar.structure import slots
+from piper_automl.insights.report.verdict import (
+    baseline_in_words,
+    cautions,
+    class_names,
+    decision_in_words,
+    kept_rows_in_words,
+    move_in_words,
+    outcome_in_words,
+    positive_of,
+    stored_assessment,
+    stored_verdict,
+    why_no_score,
+)
+from piper_automl.model.fallback import no_trial_succeeded
+from piper_automl.model.history import History, SearchRecord, Weighed
+from piper_automl.model.model import ModelInfo
+from piper_automl.operators.catalogues import structure_in_families
+from piper_automl.problems.classification_scores import OF_ONE_CLASS
+from piper_automl.problems.scoring import Assessment
+
+_STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN, _CHOICES_SHOWN = 10, 3, 5, 12
+
+
+def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
+    """Unless `in_full`, pipelines are shown without their parameters, and the fit's warnings not again."""
+    assessment = stored_assessment(info)
+    return [
+        *(f"Warning     {warning}" for warning in info.warnings if in_full),
+        f"Target      {info.target or '(unnamed)'}: {quoted(class_names(info)) or 'a number'}",
+        *_under("Changed", info.lineage.sentences if info.lineage else ()),
+        *_verdict_lines(assessment, info),
+        *_score_lines(info),
+        *_under("Decision", [decision_in_words(info)]),
+        *_importance_lines(info),
+        *_under("Beware", cautions(assessment, info)),
+        *_under("Privacy", [kept_rows_in_words(info)]),
+        f"Table       {info.history.rows} rows, {len(info.encoder.columns)} columns in use",
+        *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
+        "",
+        *_trial_lines(info.history),
+        *_under("Made", made_in_words(info)),
+        *_pipeline_lines(info.history, in_full),
+    ]
+
+
+def left_out_in_words(left_out: dict[str, str]) -> list[str]:
+    reasons = dict.fromkeys(left_out.values())
+    return [f"{quoted(name for name, why in left_out.items() if why == reason)}: {reason}" for reason in reasons]
+
+
+def made_in_words(info: ModelInfo, most: int = _MADE_SHOWN) -> list[str]:
+    """A line for each maker that the model uses."""
+    return [
+        f"{maker}: {'; '.join(names[:most])}" + (f"; and {len(names) - most} more" if len(names) > most else "")
+        for maker, names in info.made_features.items()
+    ]
+
+
+def _under(title: str, lines: Iterable[str | None]) -> list[str]:
+    return [f"{'' if nth else title:<12}{line}" for nth, line in enumerate(filter(None, lines))]
+
+
+def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
+    rows = f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:" if assessment else None
+    return _under("Verdict", [rows, *stored_verdict(info)])
+
+
+def _score_lines(info: ModelInfo) -> list[str]:
+    best, validation, holdout = info.history.best, info.history.validation, info.holdout
+    scoring, lines = info.parameters["scoring"], []
+    if why_no_score(info):
+        return []
+    if not info.lineage:
+        lines = _under(
+            "Score",
+            [
+                f"{figure(best.score or 0)} {scoring} in validation{_interval(validation, scoring)}. "
+                "It was selected on, so expect less",
+                f"It is about the class {class_names(info)[positive_of(info)]!r}"
+                if scoring in OF_ONE_CLASS and len(class_names(info)) == 2 and validation
+                else None,
+                f"That trial was trained on a sample of {best.rows} rows" if best.rows else None,
+            ],
+        )
+    if holdout and scoring in holdout.scores:
+        score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
+        lines += _under("Held out", [score + _interval(holdout, scoring)])
+    if (latest := holdout or validation) and scoring in latest.baseline:
+        lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
+        if scoring in latest.last_known:
+            lines.append(f"            {figure(latest.last_known[scoring])} from the last known value")
+    check = None if info.lineage else info.history.forward_check
+    if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
+        score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
+        lines += _under("Latest", [score + _interval(later, scoring)])
+    if lines and info.scored_decision:
+        lines.append(
+            "            These scores are from before its rule was changed. piper evaluate gives the present ones"
+        )
+    return lines
+
+
+def _interval(assessment: Assessment | None, scoring: str) -> str:
+    ends = assessment.intervals.get(scoring) if assessment else None
+    if not (assessment and ends):
+        return ""
+    units = " and ".join(assessment.resampled)
+    return f" (95% interval {' to '.join(map(figure, ends))}{'' if units == 'rows' else f', over whole {units}'})"
+
+
+def _importance_lines(info: ModelInfo) -> list[str]:
+    if not (moving := [(name, move) for name, move in info.importance.items() if move][:_COLUMNS_SHOWN]):
+        return []
+    made_up = "" if info.importance_rows else " on made-up rows"
+    return [
+        f"Importance  How far each column moves {outcome_in_words(info)}, on average{made_up}",
+        *(f"  {move_in_words(move, info):<9} {name!r}" for name, move in moving),
+    ]
+
+
+def _trial_lines(history: History) -> list[str]:
+    fell_back = no_trial_succeeded(history)
+    counts = Counter(trial.status for trial in history.searched if not (fell_back and trial.score is not None))
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
+    lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
+    return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
+
+
+def _pipeline_lines(history: History, in_full: bool) -> list[str]:
+    best, members = history.best.pipeline, history.weighted_members
+    if members[0][0] == history.best:
+        steps = [f"  {symbol}         {step}" for symbol, step in zip(slots(best.structure), best.steps, strict=True)]
+    else:
+        steps = ["Ensemble    The mean of these pipelines, by weight"]
+        steps += [f"  {weight:<10.2f}{each.pipeline if in_full else each.pipeline.outline}" for each, weight in members]
+    return [f"Structure   {structure_in_families(best)}", *steps]
+
+
+def search_lines(info: ModelInfo) -> list[str]:
+    search = info.history.search
+    if search is None:
+        why = "the structure was given" if info.parameters["structure"] else "there was no time for one"
+        return [f"Search      none: {why}"]
+    guide = [
+        f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
+        *["            It learned on classes, and was shown the target in bins"]
+        * (not class_names(info) and search.estimate_of == "accuracy"),
+    ]
+    return [*guide, *_choice_lines(info.history), *(_structure_lines(search) if search.found else [])]
+
+
+def _choice_lines(history: History) -> list[str]:
+    if not (shown := telling_choices(history, _CHOICES_SHOWN)):
+        return []
+    hidden = len(history.choices) - len(shown)
+    return [
+        "Steps       What each was expected to take off the ensemble's validation loss, and what it took",
+        "  Trial     Expected  Real      From        Pipeline",
+        *(
+            f"  {choice.trial:<10}{gain_in_words(choice.expected_gain):<10}{gain_in_words(choice.gain):<10}"
+            f"{choice.origin:<12}{trial.pipeline.outline}"
+            for choice, trial in shown
+        ),
+        *([f"            and {hidden} more that gained less, which --json lists"] if hidden else []),
+    ]
+
+
+def telling_choices(history: History, most: int) -> list[tuple[TrialReason, Trial]]:
+    """The first few and those that gained most, in the order in which they ended."""
+    chosen = history.chosen
+    by_gain = sorted(chosen[most // 3 :], key=lambda each: -(each[0].gain or 0))
+    return [each for each in chosen if each not in by_gain[most - most // 3 :]]
+
+
+def gain_in_words(gain: float | None) -> str:
+    return "-" if gain is None else f"{round(gain, 4) + 0.0:.2%}"
+
+
+def _structure_lines(search: SearchRecord) -> list[str]:
+    ranked = sorted(search.weighed, key=lambda each: (each.structure != search.found, -each.estimate))
+    hidden = len(ranked) - _STRUCTURES_SHOWN
+    return [
+        f"Search      {search.settings['variant']} weighed {len(ranked)} structures in {search.seconds:.2f} s"
+        + (", and was cut short" if search.cut_short else ""),
+        f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",
+        *(f"  {each.estimate:<10.4f}{each.structure}{_fate(each, search)}" for each in ranked[:_STRUCTURES_SHOWN]),
+        *([f"            and {hidden} more, which --json lists"] if hidden > 0 else []),
+    ]
+
+
+def _fate(weighed: Weighed, search: SearchRecord) -> str:
+    return "  (first choice)" if weighed.structure == search.found else "  (expanded)" if weighed.expanded else ""

@@ -1,0 +1,133 @@
+"""Fitting a model's pipelines on other rows, with no search."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from piper_automl.engine.recipe import fit_recipe, table_for, with_known_names
+from piper_automl.errors import PiperError, collected_warnings, quoted, warn
+from piper_automl.files.column_roles import Provenance
+from piper_automl.insights.importance import with_importance_of_fit
+from piper_automl.model.derived import derived
+from piper_automl.model.lineage import Lineage
+from piper_automl.model.model import Model
+from piper_automl.model.recipe import positions_in, recipe_for
+from piper_automl.model.training_rows import with_training_rows
+from piper_automl.model.validated import with_errors
+from piper_automl.operators.catalogues import row_keepers
+from piper_automl.problems.misleading_data import warn_of_doubts
+from piper_automl.problems.regression import Regression
+from piper_automl.tables.frames import as_frame
+from piper_automl.tables.summaries import summarize
+from piper_automl.utils.deadline import Deadline
+from piper_automl.validation.folds import plan_folds
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.table import Table
+
+_FOLDS, _PERIODS = 5, 3
+# So many errors settle the coverage of a 90% interval to within about a percentage point.
+_ENOUGH_ERRORS = 1500
+
+
+def refitted(
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    provenance: Provenance,
+    threads: int,
+    finish: Callable[[Model], Model],
+) -> Model:
+    """`finish` is applied to the new model, and to each of those that measure its errors."""
+    info, history = model.info, model.info.history
+    if y is None:
+        raise PiperError("Refitting requires y to be passed, but the target y is None")
+    with collected_warnings() as heard:
+        X = with_known_names(X, info.encoder.columns, positions_in(info))
+        if groups is None and info.training.groups in getattr(X, "columns", ()):
+            groups = as_frame(X)[info.training.groups]
+        inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
+        table = table_for(inputs, info.encoder, info.time)
+        _check_rows(table, model)
+        try:
+            fitted = fit_recipe(recipe_for(model.pipeline, len(table)), table, history.seed, threads)
+        except PiperError:
+            raise
+        except Exception as error:  # An operator may be the user's.
+            raise PiperError(f"Cannot refit on these {len(table)} rows: {type(error).__name__}: {error}") from error
+    on_new_rows = replace(
+        info,
+        intervals=None,
+        problem=table.problem,
+        encoder=table.encoder,
+        history=replace(history, rows=len(table)),
+        warnings=tuple(heard),
+        importance={},
+        row_keepers=row_keepers((node.step.operator for node in fitted.nodes), info.problem.name),
+    )
+    period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
+    is_compact = bool(info.lineage and info.lineage.is_compact)
+    lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no new score",), is_compact)
+    members = [(trial.pipeline, weight) for trial, weight in history.weighted_members]
+    new = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
+    new = with_training_rows(derived(new, fitted, history.best.pipeline, members, lineage), table, provenance)
+
+    def fitted_on(rows: np.ndarray) -> Model:
+        # As in the search's validation, one model of each member predicts the rows that are held out.
+        recipe = [replace(step, folds=1) for step in recipe_for(model.pipeline, len(table))]
+        part = inputs.prepared(np.sort(rows), table.encoder)
+        return finish(replace(new, pipeline=fit_recipe(recipe, part, history.seed, threads)))
+
+    finished = finish(new)
+    if isinstance(table.problem, Regression):
+        finished = _with_new_intervals(finished, table, fitted_on, threads)
+    return with_importance_of_fit(finished, table, Deadline(None), threads)
+
+
+def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
+    """From a cross-validation on the new rows, which keeps groups whole and goes forwards in time."""
+    if table.groups is None and (splitting := model.info.history.splitting) and splitting.groups:
+        warn(
+            "The refitted model has no intervals, since its fit had groups. To measure them, give refit the groups too"
+        )
+        return model
+    rows, predictions = list[np.ndarray](), []
+    # Rows of one group or period err alike, so many of them do not stand for the others.
+    are_independent = table.groups is None and not table.is_in_time
+    try:
+        with collected_warnings(passes_on=False):
+            plans = plan_folds(table, _PERIODS if table.is_in_time else _FOLDS, model.info.history.seed)
+            for train, held in ((plan.rows[a], plan.rows[b]) for plan in plans for a, b in plan.final):
+                features = table.encoder.features(table.codes[held], table.frame.iloc[held])
+                predictions.append(fitted_on(train).pipeline.predict(features, threads))
+                rows.append(held)
+                if are_independent and sum(map(len, rows)) >= _ENOUGH_ERRORS:
+                    break
+    except Exception as error:  # An operator may be the user's, and need more rows than a fold has.
+        warn("The refitted model has no intervals, since it cannot be cross-validated on these rows", detail=str(error))
+        return model
+    return with_errors(model, table, np.concatenate(rows), np.vstack(predictions), Deadline(None))
+
+
+def _truth(model: Model, y: Any) -> np.ndarray:
+    try:
+        return model.info.problem.truth_of(np.ravel(y) if np.shape(y)[1:] == (1,) else y)
+    except PiperError as error:
+        raise PiperError(f"{error}. A refit keeps the model's target, and a fit learns a new one") from error
+
+
+def _check_rows(table: Table, model: Model) -> None:
+    target = table.target if table.weights is None else table.target[table.weights > 0]
+    if not np.ptp(target):
+        raise PiperError(f"The target has one value in all {len(target)} rows, so there is nothing to learn")
+    if lacking := int((~table.problem.perfect(target).any(axis=0)).sum()):
+        warn(f"These rows lack {lacking} of the model's {table.problem.outputs} labels, which it will not predict")
+    is_empty = np.isnan(table.codes[:, table.encoder.code_edges[:-1]]).all(axis=0)
+    if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
+        warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
+    scorer = table.scorer(model.own_scorer or model.info.parameters["scoring"])
+    warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)

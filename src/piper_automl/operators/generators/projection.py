@@ -1,0 +1,63 @@
+"""Many sparse columns as a few dense ones, for trees and networks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
+from piper_automl.operators.ranges import Integer
+from piper_automl.tables.features import Block, Features
+from piper_automl.utils.stored_types import stored
+
+_MOST_ROWS, _MOST_COLUMNS = 8000, 10_000
+
+
+@stored("projection")
+@dataclass(frozen=True)
+class Projection:
+    """`directions` has a row for each of the `columns` of the design matrix."""
+
+    design: DesignMatrix
+    columns: np.ndarray
+    directions: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.directions.shape[1]} main directions among {len(self.columns)} columns"]
+
+    def output(self, features: Features) -> np.ndarray:
+        return (self.design(features)[:, self.columns] @ self.directions).astype(float)
+
+
+def fit_projection(job: Job) -> Fits:
+    def fit(train: Examples) -> Projection:
+        some = train.features.thinned_to(_MOST_ROWS)
+        matrix = (design := DesignMatrix.of(some))(some)
+        masses = np.bincount(matrix.indices, matrix.data**2, matrix.shape[1])
+        columns = np.sort(np.argsort(-masses, kind="stable")[:_MOST_COLUMNS])
+        count = min(int(job.parameters["directions"]), len(columns), len(some))
+        *_, directions = randomized_svd(matrix[:, columns], count, n_oversamples=5, n_iter=2, random_state=job.seed)
+        return Projection(design, columns, np.ascontiguousarray(directions.T))
+
+    return job.fit_each(fit)
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+    return CostEstimate(5e-6 + 4e-9 * entries_a_row(blocks) * parameters["directions"], parameters["directions"])
+
+
+PROJECTION = Operator(
+    "Projection",
+    "t",
+    fit_projection,
+    {"directions": Integer(8, 100, 24, log=True)},
+    needs=(lambda block: block.cell_length > 0,),
+    makes=True,
+    family="rotate",
+    forecast=_forecast,
+)

@@ -1,0 +1,53 @@
+"""Texts as the hashes of their words, pairs of words and runs of characters.
+
+It is all done on one array of characters. scikit-learn's vectorizers go through Python for each token.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.operators.generators.lookup import mixed
+
+MOST_CHARACTERS = 2000
+_PLACES = pd.util.hash_array(np.arange(1, 33)) | np.uint64(1)
+_SPACE = 32
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_EDGES_OF_UNSPACED = np.array([0x3040, 0x3100, 0x4E00, 0xA000], np.uint32)
+_RUNS = (3, 4)
+
+
+def tokens_of(texts: Sequence[str], by_characters: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's hash, and the place of its text."""
+    padded = [f" {text[:MOST_CHARACTERS].casefold()} " for text in texts]
+    characters = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4")
+    owners = np.repeat(np.arange(len(padded), dtype=np.int32), list(map(len, padded)))
+    is_letter = np.strings.isalnum(characters.view("<U1"))
+    found = _words(characters, is_letter, owners)
+    if by_characters:
+        codes = np.where(is_letter, characters, _SPACE).astype(np.uint64)
+        found += [_runs(codes, owners, length) for length in _RUNS]
+    return np.concatenate([hashes for hashes, _ in found]), np.concatenate([places for _, places in found])
+
+
+def _words(characters: np.ndarray, is_letter: np.ndarray, owners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    places = np.flatnonzero(is_letter)
+    letters = characters[places]
+    is_alone = np.searchsorted(_EDGES_OF_UNSPACED, letters, "right") % 2 == 1
+    is_start = is_alone.copy()
+    is_start[:1], is_start[1:] = True, is_start[1:] | is_alone[:-1] | (places[1:] - places[:-1] > 1)
+    starts = is_start.nonzero()[0]
+    within = np.arange(len(places)) - starts[is_start.cumsum() - 1]
+    words, of_word = np.add.reduceat(letters * _PLACES[within % len(_PLACES)], starts), owners[places[starts]]
+    is_pair = of_word[1:] == of_word[:-1]
+    return [(words, of_word), (mixed(words[:-1], words[1:])[is_pair], of_word[1:][is_pair])]
+
+
+def _runs(codes: np.ndarray, owners: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    count = max(len(codes) - length + 1, 0)
+    hashes = np.full(count, length, np.uint64)
+    for step in range(length):
+        hashes += codes[step : step + count] * _PLACES[-1 - step]
+    is_whole = owners[:count] == owners[length - 1 :]
+    return hashes[is_whole], owners[:count][is_whole]

@@ -1,0 +1,118 @@
+"""The tf-idf of the words of texts, and of the runs of characters in short ones, as sparse columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+
+from piper_automl.operators.examples import Examples
+from piper_automl.operators.generators.lookup import Lookup
+from piper_automl.operators.generators.nothing import NothingMade
+from piper_automl.operators.generators.tokens import MOST_CHARACTERS, tokens_of
+from piper_automl.operators.operator import CostEstimate, Fits, Fitted, Job, Operator
+from piper_automl.operators.ranges import Choice
+from piper_automl.tables.features import Block, Features, sparse_beside, sparse_rows
+from piper_automl.utils.stored_types import stored
+
+_MOST_COLUMNS, _MOST_TOKENS = 8, 40_000
+_CHARACTERS_TO_LEARN_FROM, _CHARACTERS_AT_ONCE = 5_000_000, 2_000_000
+_LONGEST_NAME = 50
+
+
+@stored("vocabulary")
+@dataclass(frozen=True)
+class Vocabulary:
+    column: str
+    by_characters: bool
+    tokens: Lookup
+    rarity: np.ndarray
+
+    @classmethod
+    def of(cls, column: str, texts: np.ndarray, by_characters: bool) -> "Vocabulary":
+        """A token has to be in two rows, whether their texts are the same or not."""
+        positions, distinct = pd.factorize(texts[:: 1 + _lengths(texts).sum() // _CHARACTERS_TO_LEARN_FROM])
+        hashes, owners = tokens_of(distinct, by_characters)
+        columns, tokens = pd.factorize(hashes)
+        holds = sparse.csr_array((np.ones(len(hashes), bool), (columns, owners)), (len(tokens), len(distinct)))
+        rows = holds @ np.bincount(positions)
+        kept = np.argsort(-rows, kind="stable")[: min(_MOST_TOKENS, np.count_nonzero(rows > 1))]
+        rarity = 1 + np.log((1 + len(positions)) / (1 + rows[kept]))
+        return cls(column, by_characters, Lookup(tokens[kept]), rarity.astype(np.float32))
+
+    def matrix(self, features: Features) -> Any:
+        if len(texts := features.texts(self.column)) == 1:
+            return self._weighted(texts)
+        positions, distinct = pd.factorize(texts)
+        parts = np.array_split(distinct, 1 + _lengths(distinct).sum() // _CHARACTERS_AT_ONCE)
+        return sparse.vstack([self._weighted(part) for part in parts], format="csr")[positions]
+
+    def _weighted(self, texts: np.ndarray) -> Any:
+        hashes, owners = tokens_of(texts.tolist(), self.by_characters)
+        is_known, width = (columns := self.tokens.positions(hashes)) >= 0, len(self.tokens)
+        cells, counts = np.unique(owners[is_known] * np.int64(width) + columns[is_known], return_counts=True)
+        indices, ends = (cells % width).astype(np.int32), cells.searchsorted(np.arange(len(texts) + 1) * width)
+        values = (1 + np.log(counts.astype(np.float32))) * self.rarity[indices]
+        inplace_csr_row_normalize_l2(matrix := sparse_rows(values, indices, ends.astype(np.int32), width))
+        return matrix
+
+
+@stored("words")
+@dataclass(frozen=True)
+class Words:
+    vocabularies: list[Vocabulary]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"words{' and spelling' * each.by_characters} of {each.column!r}" for each in self.vocabularies]
+
+    def output(self, features: Features) -> Any:
+        return sparse_beside([each.matrix(features) for each in self.vocabularies])
+
+
+def fit_words(job: Job) -> Fits:
+    def fit(train: Examples) -> Fitted:
+        learned = (
+            Vocabulary.of(each.name, train.features.texts(each.name), _by_characters(each, job.parameters))
+            for each in _to_read(train.features.blocks)
+        )
+        vocabularies = [each for each in learned if len(each.tokens)]
+        return Words(vocabularies) if vocabularies else NothingMade()
+
+    return job.fit_each(fit)
+
+
+def _lengths(texts: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(len, texts), int, len(texts)).clip(max=MOST_CHARACTERS)
+
+
+def _to_read(blocks: Sequence[Block]) -> list[Block]:
+    return sorted((each for each in blocks if each.has_texts), key=lambda each: -each.cell_length)[:_MOST_COLUMNS]
+
+
+def _by_characters(block: Block, parameters: Mapping[str, Any]) -> bool:
+    return {"short": block.cell_length <= _LONGEST_NAME, "all": True, "none": False}[parameters["spelling"]]
+
+
+def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+    entries = sum(
+        min(each.cell_length, MOST_CHARACTERS) * (2 if _by_characters(each, parameters) else 0.3)
+        for each in _to_read(blocks)
+    )
+    return CostEstimate(4e-7 * entries, entries=entries + 1)
+
+
+# `spelling` says in which texts runs of characters count too.
+WORDS = Operator(
+    "Words",
+    "t",
+    fit_words,
+    {"spelling": Choice(("short", "all", "none"))},
+    needs=(lambda block: block.has_texts,),
+    makes=True,
+    family="words",
+    forecast=_forecast,
+)

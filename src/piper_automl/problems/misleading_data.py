@@ -1,0 +1,117 @@
+"""Warnings about a table on which a fit would succeed, and its score would mislead."""
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import quoted, warn
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.scoring import Scorer
+from piper_automl.tables.encoder import Encoder
+from piper_automl.utils.quiet import quietly
+
+_SKEWED_FROM = 0.9
+_LEAKING_CORRELATION = 0.9999
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 2000, 1_000_000, 200
+# With fewer changes of class between neighbouring rows than this, chance or an easy task explains it.
+_FEWEST_CHANGES_BY_CHANCE = 20
+# A leak is seldom perfect, and on many rows a nearly perfect one is no accident.
+_SHARE_OF_CHANCE, _SHARE_OF_MANY, _MANY_CHANGES = 0.02, 0.12, 250
+_MARKED_SHARE, _STRAY_SHARE, _FEWEST_MARKED, _MOST_CLASSES_TO_MARK = 0.5, 0.002, 20, 4
+# Repeated measurements of one thing, such as a patient's height, differ a little.
+_MOST_VARIANCE_WITHIN_GROUPS = 0.05
+
+
+def warn_of_doubts(
+    scorer: Scorer, encoder: Encoder, codes: np.ndarray, has_own_rule: bool = False, groups: np.ndarray | None = None
+) -> None:
+    """The scorer is on the rows that the codes are of. Costs or a threshold show that the user knows of a skew."""
+    is_classification = isinstance(scorer.problem, Classification)
+    if is_classification and not has_own_rule:
+        _warn_of_skew(scorer)
+    find_leaks = _gives_the_class_away if is_classification else _follows_the_number
+    leaks = find_leaks(encoder, codes, scorer.truth)
+    if groups is not None and leaks.any():
+        # A column that describes the group says the same in all its rows, so each group is evidence only once.
+        once = np.flatnonzero(~pd.DataFrame({"group": groups, "truth": scorer.truth}).duplicated())
+        describes_group = _hardly_varies_in_groups(codes[:, encoder.code_edges[:-1][leaks]], groups)
+        leaks[leaks] = ~describes_group | find_leaks(encoder, codes[once], scorer.truth[once])[leaks]
+    if leaks.any():
+        names = quoted(encoder.columns[place].name for place in np.flatnonzero(leaks))
+        warn(f"Each of these columns alone gives the target away: {names}. Drop any that new rows will not have yet")
+
+
+def _warn_of_skew(scorer: Scorer) -> None:
+    shares = scorer.problem.baseline(scorer.truth, scorer.weights)
+    if scorer.name == "accuracy" and shares.max() >= _SKEWED_FROM:
+        warn(
+            f"{shares.max():.1%} of the rows are of class {scorer.problem.signature[shares.argmax()]!r}, so always "
+            "predicting it has that accuracy. For scoring, consider 'balanced_accuracy', 'f1_macro' or 'neg_log_loss'"
+        )
+
+
+def _hardly_varies_in_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    ranks = pd.DataFrame(values).rank(na_option="bottom")
+    within = (ranks - ranks.groupby(groups).transform("mean")).var()
+    return (within <= _MOST_VARIANCE_WITHIN_GROUPS * ranks.var()).to_numpy()
+
+
+def _gives_the_class_away(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return _sorts_the_classes(encoder, codes, truth) | _marks_one_class(encoder, codes, truth)
+
+
+def _some_rows(encoder: Encoder, count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)[: _rows_to_look_at(encoder)]
+
+
+def _rows_to_look_at(encoder: Encoder) -> int:
+    return min(_MOST_ROWS, max(_MOST_CELLS // len(encoder.columns), _FEWEST_ROWS))
+
+
+def _follows_the_number(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each column, whether it is a number that puts the rows in the target's order, as another unit of it would."""
+    rows = _some_rows(encoder, len(truth))
+    values = pd.DataFrame(codes[np.ix_(rows, encoder.code_edges[:-1])])
+    is_number = np.array([column.kind == "number" for column in encoder.columns])
+    with quietly():
+        alike = values.rank().corrwith(pd.Series(truth[rows]).rank()).abs() >= _LEAKING_CORRELATION
+    return is_number & alike.to_numpy() & (values.count() >= _FEWEST_MARKED).to_numpy()
+
+
+def _marks_one_class(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each column, whether most rows of one class, and no others, depart from one value, such as 0 or a gap.
+
+    Among many classes, that is what an honest feature of one of them looks like.
+    """
+    columns, sizes = encoder.code_edges[:-1], np.bincount(truth)
+    marks = np.zeros(len(columns), bool)
+    if np.count_nonzero(sizes) > _MOST_CLASSES_TO_MARK:
+        return marks
+    shuffled = np.random.default_rng(0).permutation(len(truth))
+    size = _rows_to_look_at(encoder)
+    for label in np.flatnonzero((sizes >= _FEWEST_MARKED) & (sizes.sum() - sizes >= _FEWEST_MARKED)):
+        is_own = truth[shuffled] == label
+        own, others = (
+            np.nan_to_num(codes[np.ix_(shuffled[mask][:size], columns)], nan=np.inf) for mask in (is_own, ~is_own)
+        )
+        usual = np.quantile(others, 0.5, axis=0, method="lower")
+        marks |= ((others != usual).mean(axis=0) <= _STRAY_SHARE) & ((own != usual).mean(axis=0) >= _MARKED_SHARE)
+    return marks
+
+
+def _sorts_the_classes(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each column, whether the class hardly ever changes with the rows sorted by it."""
+    columns = encoder.columns
+    rows = _some_rows(encoder, len(truth))
+    values, labels = codes[np.ix_(rows, encoder.code_edges[:-1])], truth[rows]
+    order = np.argsort(values, axis=0, kind="stable")
+    changes = np.diff(labels[order], axis=0) != 0
+    # Levels have no order, and a gap has no place in one, so only rows of the same level are neighbours.
+    is_category = np.array([column.kind == "category" for column in columns])
+    in_order = np.nan_to_num(np.take_along_axis(values, order, axis=0), nan=np.finfo(float).max / 2)
+    are_neighbours = ~is_category | (np.diff(in_order, axis=0) == 0)
+    counts = np.bincount(labels)
+    by_chance = are_neighbours.sum(axis=0) * (1 - ((counts / len(rows)) ** 2).sum())
+    unavoidable = np.where(is_category, 0, np.count_nonzero(counts) - 1)
+    avoidable = (changes & are_neighbours).sum(axis=0) - unavoidable
+    share = np.where(by_chance >= _MANY_CHANGES, _SHARE_OF_MANY, _SHARE_OF_CHANCE)
+    return (by_chance - unavoidable >= _FEWEST_CHANGES_BY_CHANCE) & (avoidable <= share * by_chance)

@@ -1,0 +1,154 @@
+"""The 95% interval of a score: how far it might move on other rows of the same kind.
+
+The variance comes from scoring many random subsets of the rows. Rows of one group or of one period tend to be right or
+wrong together, so subsets of whole groups and of whole periods are scored too, and the largest variance counts.
+
+Near a perfect score, the distance from it is a sum of a few mistakes, and far from normal. So the interval is that of
+Fay and Feuer (1997) for such sums. It follows a gamma distribution, and allows for one more mistake than was seen.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaincinv, ndtri, stdtrit
+
+from piper_automl.problems.decision import Decision
+from piper_automl.problems.scoring import Assessment, Scorer
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.quiet import unchecked_and_quiet
+
+_FEWEST_ROWS, _FEWEST_SUBSETS = 20, 20
+_SECONDS_TO_SPARE = 0.05
+# So many subsets, of about so many rows at most.
+_THOROUGH, _QUICK = (200, 10_000), (50, 2000)
+# A subset of a few large groups may be so many times as large, before its rows are thinned out.
+_ALLOWANCE_FOR_LARGE_UNITS = 5
+# Errors persist from one time to the next. Fewer and longer periods hold more of that, and give a rougher variance.
+_PERIODS = 6
+# With fewer units than this in a subset, its score is biased, as R² is within a single period.
+_FEWEST_UNITS_IN_A_SUBSET = 20
+_UPPER_TAIL = 0.975
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """What ties some of a scorer's rows together. Each array has an entry for each of its rows."""
+
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+
+    def units(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """For each kind of unit that these rows have several of, each row's unit, numbered from 0."""
+        units = {"rows": np.arange(len(rows))}
+        if self.groups is not None:
+            units["groups"] = pd.factorize(self.groups[rows])[0]
+        if self.times is not None:
+            _, ranks, sizes = np.unique(self.times[rows], return_inverse=True, return_counts=True)
+            periods = (np.cumsum(sizes) - sizes / 2) * _PERIODS // len(rows)
+            units["periods"] = pd.factorize(periods[ranks])[0] if len(sizes) > _PERIODS else ranks
+        return {kind: each for kind, each in units.items() if each.max() > 0}
+
+
+INDEPENDENT = Dependence()
+
+
+@dataclass(frozen=True)
+class _Variance:
+    value: float
+    degrees_of_freedom: float
+
+    @property
+    def widened(self) -> float:
+        """Larger by as much as Student's t is than the normal distribution, since it is only an estimate."""
+        return float(self.value * (stdtrit(self.degrees_of_freedom, _UPPER_TAIL) / ndtri(_UPPER_TAIL)) ** 2)
+
+
+def with_intervals(
+    assessment: Assessment,
+    scorer: Scorer,
+    predictions: np.ndarray,
+    rows: np.ndarray,
+    decision: Decision,
+    dependence: Dependence = INDEPENDENT,
+    deadline: Deadline | None = None,
+) -> Assessment:
+    """Add an interval to each score. `predictions` are for those `rows` of the scorer's.
+
+    With a fit's deadline it does less, and leaves out a function of the user's own, which may take any time.
+    """
+    if len(rows) < _FEWEST_ROWS or (deadline and deadline.remaining < _SECONDS_TO_SPARE):
+        return assessment
+    scorer, units = scorer.without_function() if deadline else scorer, dependence.units(rows)
+    # In units of each score, so that the squares of very large or small errors stay within a float's range.
+    scales = {name: abs(score) or 1 for name, score in assessment.scores.items()}
+    with unchecked_and_quiet():
+        with_mistakes = [
+            scorer.usual_scores(*each, decision) for each in scorer.with_one_more_mistake(predictions, rows)
+        ]
+        subsets = _Subsets(scorer, predictions, rows, decision, deadline)
+        variances = [subsets.variances(each, assessment.scores, scales) for each in units.values()]
+    group_size = len(rows) / (units.get("groups", units["rows"]).max() + 1)
+    intervals = {}
+    for name, score in assessment.scores.items():
+        if not all(name in each for each in variances):
+            continue
+        scale, (worst, best) = scales[name], scorer.range_of(name)
+        variance = max((each[name] for each in variances), key=lambda each: each.widened)
+        mistake = max(0, *((score - each.get(name, score)) / scale for each in with_mistakes))
+        below, above = _reach((best - score) / scale, variance, mistake, group_size)
+        if below or above:
+            intervals[name] = (max(score - scale * below, worst) + 0, min(score + scale * above, best) + 0)  # Not -0.
+    return replace(assessment, intervals=intervals, resampled=tuple(units)[1:] or ("rows",))
+
+
+def _reach(shortfall: float, variance: _Variance, mistake: float, group_size: float) -> tuple[float, float]:
+    """How far an interval reaches below and above a score that is `shortfall` below a perfect one."""
+    if np.isinf(shortfall):
+        return (reach := float(ndtri(_UPPER_TAIL) * (variance.widened + mistake**2) ** 0.5)), reach
+    if shortfall <= 0:  # No mistake shows whether the rows of a group fail together, so they are taken to.
+        return _gamma_quantile(mistake * group_size, (mistake * group_size) ** 2, _UPPER_TAIL), 0
+    # Mistakes that come in clusters show in the variance.
+    mistake = max(mistake, variance.value / shortfall)
+    largest = _gamma_quantile(shortfall + mistake, variance.widened + mistake**2, _UPPER_TAIL)
+    smallest = _gamma_quantile(shortfall, variance.widened, 1 - _UPPER_TAIL)
+    return max(largest - shortfall, 0), max(shortfall - smallest, 0)
+
+
+def _gamma_quantile(mean: float, variance: float, level: float) -> float:
+    return float(gammaincinv(mean**2 / variance, level) * variance / mean) if variance else mean
+
+
+@dataclass(frozen=True)
+class _Subsets:
+    scorer: Scorer
+    predictions: np.ndarray
+    rows: np.ndarray
+    decision: Decision
+    deadline: Deadline | None
+
+    def variances(self, units: np.ndarray, scores: dict[str, float], scales: dict[str, float]) -> dict[str, _Variance]:
+        """Of each score of all the rows, from subsets of whole units. This is the delete-d jackknife."""
+        subsets, most_rows = _QUICK if self.deadline else _THOROUGH
+        order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+        starts, count = np.cumsum(sizes) - sizes, len(sizes)
+        taken = min(count // 2, max(count * most_rows // len(units), _FEWEST_UNITS_IN_A_SUBSET))
+        random, weights, squares = np.random.default_rng(0), self.scorer.weights, defaultdict(list)
+        for _ in range(subsets):
+            if self.deadline and self.deadline.remaining < _SECONDS_TO_SPARE:
+                break
+            drawn = random.choice(count, taken, replace=False)
+            ends = np.cumsum(sizes[drawn])
+            places = order[np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn]) + np.arange(ends[-1])]
+            if len(places) > (limit := _ALLOWANCE_FOR_LARGE_UNITS * most_rows):
+                places = random.choice(places, limit, replace=False)
+            if weights is None or weights[self.rows[places]].any():
+                found = self.scorer.usual_scores(self.predictions[places], self.rows[places], self.decision)
+                for name in found.keys() & scores.keys():
+                    squares[name].append(((found[name] - scores[name]) / scales[name]) ** 2)
+        return {
+            name: _Variance(float(np.mean(each)) * taken / (count - taken), min(count - 1, len(each)))
+            for name, each in squares.items()
+            if len(each) >= _FEWEST_SUBSETS
+        }

@@ -1,1 +1,0 @@
-"""Processes, clusters, the deadline and the store. It knows nothing of tables."""

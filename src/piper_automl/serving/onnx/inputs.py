@@ -1,0 +1,91 @@
+"""The graph's inputs, and the words in which the file says what each one takes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.model.model import ModelInfo
+from piper_automl.tables.columns import Column
+from piper_automl.tables.numbers import DURATION
+from piper_automl.utils import limits
+
+WHOLE_TABLE = "X"
+_CATEGORY = (
+    "A category, as text. Letter case, spacing, full-width forms and composed or decomposed accents make no "
+    "difference, unless two known categories differ only so. Give other signs that stand for letters or digits, such "
+    "as ligatures, in Unicode's form NFKC, and a number in plain decimals. An unknown text is a new category, and an "
+    "empty one is a missing value"
+)
+_DATE = (
+    "A date as text in ISO 8601 and UTC, such as 2020-12-31 or 2020-12-31 23:59:00, however the training rows wrote "
+    "it. An empty text is a missing value. Any other text, or a date that does not exist, makes the run fail"
+)
+_NUMBERS = {
+    "percentage": "A percentage as a fraction: 12.5% is 0.125",
+    "truth value": "1 for true and 0 for false",
+    "plain": "A number on the scale of the training rows, without a currency sign or separators: $1,200.50 is 1200.5",
+    # Models of format 5 and earlier did not record how a number was written.
+    None: "A number without a currency sign or separators. A percentage is a fraction (12.5% is 0.125), and true is 1",
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """`width` is that of its second axis, if it has one. `facts` say in JSON's types what it takes."""
+
+    name: str
+    dtype: type
+    width: int | None
+    facts: dict[str, Any]
+
+
+def inputs_of(info: ModelInfo) -> list[Input]:
+    """One for each column in use. A table of numbers that had no names stays one matrix."""
+    columns = info.encoder.columns
+    if is_one_matrix(info):
+        description = f"The rows, with all {len(info.columns)} columns in their order at fit, as `columns` describes"
+        facts = {"description": description, "columns": {each.name: _facts_of(each) for each in columns}}
+        return [Input(WHOLE_TABLE, float, len(info.columns), facts)]
+    dtypes = {"number": float, "vector": float}
+    return [
+        Input(each.name or "(unnamed)", dtypes.get(each.kind, object), len(each.medians) or None, _facts_of(each))
+        for each in columns
+    ]
+
+
+def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Synthetic rows as the graph takes them."""
+    if is_one_matrix(info):
+        return {WHOLE_TABLE: frame.reindex(columns=info.columns).to_numpy(float)}
+
+    def values(given: Input, column: pd.Series) -> np.ndarray:
+        if given.width:
+            return np.array([cell or [np.nan] * given.width for cell in column], float)
+        return column.to_numpy(float) if given.dtype is float else column.fillna("").to_numpy(object)
+
+    return {each.name: values(each, frame.iloc[:, place]) for place, each in enumerate(inputs_of(info))}
+
+
+def is_one_matrix(info: ModelInfo) -> bool:
+    is_of_numbers = all(column.kind == "number" for column in info.encoder.columns)
+    return not info.columns_are_named and is_of_numbers and len(info.columns) <= limits.COLUMNS
+
+
+def _facts_of(column: Column) -> dict[str, Any]:
+    if column.kind == "category":
+        return {"description": _CATEGORY, "categories": list(column.levels)}
+    if column.kind == "moment":
+        return {"description": _DATE}
+    unit = column.spelling.unit
+    if column.kind == "vector":
+        what = f"A row of {len(column.medians)} numbers"
+    elif unit == DURATION:
+        what, unit = "A duration in seconds: 1:30:00 is 5400, and a day is 86400", "seconds"
+    elif unit:
+        what = f"A number in {unit}: 12.5 {unit} is 12.5"
+    else:
+        what, unit = _NUMBERS[column.notation], "fraction" if column.notation == "percentage" else None
+    usual = [column.range.low, column.range.high] if column.range else None
+    return {"description": f"{what}. NaN is a missing value", "unit": unit, "training_range": usual}

@@ -1,0 +1,140 @@
+"""The ONNX file of a model. ONNX is an extra, so the functions that need it import it."""
+
+import json
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from piper_automl.errors import PiperError, collected_warnings
+from piper_automl.model.model import Model
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.regression import Regression
+from piper_automl.serving.onnx.inputs import fed, inputs_of
+from piper_automl.serving.onnx.steps import translated
+from piper_automl.serving.onnx.table import KINDS, features_in
+from piper_automl.serving.onnx.tensor import Graph, Operation, Tensor
+from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+
+_OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 9
+_OF_MACHINE_LEARNING = ("LabelEncoder", "TreeEnsembleRegressor")
+_ROWS_TO_CHECK, _TOLERANCE = 300, 1e-4
+_OFFER = "`piper compact MODEL --for-onnx -o NEW`, or compact(for_onnx=True), gives a compact model without"
+
+
+def obstacles_in(model: Model) -> list[str]:
+    """All that cannot go into ONNX, in words."""
+    return _translated(model)[1]
+
+
+def onnx_of(model: Model) -> bytes:
+    """It is run on made-up rows first, and has to agree with the model."""
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise PiperError("Exporting to ONNX needs the 'onnx' extra: install piper-automl[onnx]")
+    predictions, obstacles = _translated(model)
+    if obstacles:
+        raise PiperError(f"These cannot go into ONNX: {'; '.join(obstacles)}. {_OFFER} them")
+    content = _serialized(model, _answers(model, predictions))
+    _check(model, content)
+    return content
+
+
+def _translated(model: Model) -> tuple[Any, list[str]]:
+    info, encoder = model.info, model.info.encoder
+    if unread := [f"the {each.kind} of {each.name!r}" for each in encoder.columns if each.kind not in KINDS]:
+        return None, unread
+    prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
+    example = encoder.features(made_up_codes(encoder, model.summary, 1))
+    predictions, reasons = translated(model.pipeline, features_in(Graph(prefix), info), example)
+    reasons = dict.fromkeys(info.row_keepers, "it holds training rows") | {
+        name: why for name, why in reasons.items() if why or name not in info.row_keepers
+    }
+    return predictions, [f"{name}, as {reason}" if reason else name for name, reason in reasons.items()]
+
+
+def _answers(model: Model, predictions: Any) -> dict[str, Any]:
+    problem = model.info.problem
+    if isinstance(problem, Regression):
+        return {"prediction": problem.answers(predictions)}
+    assert isinstance(problem, Classification)
+    gains = predictions @ model.info.decision.gains(problem.outputs)
+    chosen = gains.through("ArgMax", dtype=np.int64, ndim=1, axis=1, keepdims=0)
+    kinds = {"i": np.int64, "u": np.int64, "f": float, "b": bool}
+    kind = kinds.get(problem.classes.dtype.kind)
+    labels = problem.classes.astype(kind) if kind else np.array(problem.class_names, object)
+    return {"prediction": chosen.rows_of(labels), "probabilities": predictions}
+
+
+def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
+    from onnx import helper, numpy_helper
+
+    def described(name: str, dtype: Any, width: int | None, meaning: str = "") -> Any:
+        shape: list[Any] = ["rows"] if width is None else ["rows", width]
+        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, meaning)
+
+    info, graph = model.info, answers["prediction"].graph
+    inputs, operations, outputs = inputs_of(info), list(graph.operations), []
+    for name, tensor in answers.items():
+        while name in (each.name for each in inputs):
+            name += "_"
+        operations.append(Operation("Identity", [tensor.name], name, {}))
+        outputs.append(described(name, tensor.dtype, info.problem.outputs if tensor.ndim == 2 else None))
+    needed, nodes = {each.name for each in outputs}, []
+    for operation in reversed(operations):
+        if operation.output in needed:
+            needed.update(operation.inputs)
+            nodes.append(_node(operation))
+    constants = [numpy_helper.from_array(value, name) for name, value in graph.constants.items() if name in needed]
+    given = [described(each.name, each.dtype, each.width, each.facts["description"]) for each in inputs]
+    whole = helper.make_model(
+        helper.make_graph(nodes[::-1], "piper", given, outputs, constants),
+        opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
+        ir_version=_IR_VERSION,
+        producer_name="piper-automl",
+        producer_version=version("piper-automl"),
+    )
+    # ONNX Runtime shows a model's metadata, and not the descriptions of its inputs.
+    metadata: dict[str, Any] = {"inputs": {each.name: each.facts for each in inputs}}
+    if isinstance(info.problem, Classification):
+        metadata["classes"] = info.problem.class_names
+    helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
+    return bytes(whole.SerializeToString())
+
+
+def _node(operation: Operation) -> Any:
+    from onnx import helper, numpy_helper
+
+    def attribute(value: Any) -> Any:
+        if isinstance(value, np.dtype):
+            return helper.np_dtype_to_tensor_dtype(value)
+        return numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+
+    # A split also gives the number of its pieces.
+    outputs = [operation.output, *[f"{operation.output}n"] * (operation.kind == "StringSplit")]
+    domain = "ai.onnx.ml" if operation.kind in _OF_MACHINE_LEARNING else ""
+    attributes = {name: attribute(value) for name, value in operation.attributes.items()}
+    # ONNX Runtime 1.21 names the nodes that it fuses after the old ones, and refuses two of one name.
+    return helper.make_node(
+        operation.kind, operation.inputs, outputs, domain=domain, **{"name": operation.output} | attributes
+    )
+
+
+def _check(model: Model, content: bytes) -> None:
+    import onnxruntime
+
+    info, problem = model.info, model.info.problem
+    frame = as_cells(info.encoder, made_up_codes(info.encoder, model.summary, _ROWS_TO_CHECK))
+    with collected_warnings(passes_on=False):
+        expected = model.pipeline.predict(info.encoder.features_of(frame))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        got = session.run(None, fed(info, frame))[-1]
+    except Exception as error:  # Its errors have no common type.
+        raise PiperError(f"ONNX Runtime {onnxruntime.__version__} cannot run this model: {error}") from error
+    if isinstance(problem, Regression):
+        got, expected = problem.target_of(got), problem.target_of(model.answers(expected))
+    if not (difference := np.abs(got - expected).max()) <= _TOLERANCE:
+        raise PiperError(f"In ONNX Runtime {onnxruntime.__version__} this model would be off by up to {difference:.2g}")

@@ -1,0 +1,57 @@
+"""What a logged model takes and gives, and a made-up example of a request."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.model.model import Model, ModelInfo
+from piper_automl.problems.classification import Classification
+from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+
+PROBA, INTERVAL = "proba", "interval"
+_ROWS_OF_AN_EXAMPLE, _ROWS_TO_CHOOSE_FROM = 3, 30
+_MOST_COLUMNS = 5000
+
+
+def signature_of(info: ModelInfo) -> Any:
+    """A column may have any type. Under `double`, MLflow would refuse whole numbers, and under `string` a category."""
+    from mlflow.models import ModelSignature
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
+
+    inputs: list[Any]
+    if info.columns_are_named:
+        in_use = {column.name for column in info.encoder.columns}
+        inputs = [ColSpec(AnyType(), name, required=name in in_use) for name in info.columns if name or name in in_use]
+    else:
+        inputs = [ColSpec(AnyType()) for _ in info.columns] if _fits_a_frame(info) else []
+    if isinstance(info.problem, Classification):
+        answer, option = np.array(info.problem.classes.tolist()).dtype.type, ParamSpec(PROBA, "boolean", False)
+    else:
+        answer, option = np.float64, ParamSpec(INTERVAL, "double", 0.0)
+    # MLflow takes a column with an empty name for one that has none.
+    is_expressible = inputs and "" not in (each.name for each in inputs)
+    outputs = Schema([TensorSpec(np.dtype(answer), (-1,))])
+    return ModelSignature(Schema(inputs) if is_expressible else None, outputs, ParamSchema([option]))
+
+
+def example_of(model: Model) -> pd.DataFrame | None:
+    """Drawn from the columns' summaries, and with as few gaps as they allow. A category has its commonest level."""
+    info = model.info
+    if not _fits_a_frame(info):
+        return None
+    codes = made_up_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
+    # A rare level may be one person's name.
+    is_category = np.repeat(
+        [each.kind == "category" for each in info.encoder.columns], np.diff(info.encoder.code_edges)
+    )
+    codes[:, is_category] = 0
+    frame = as_cells(info.encoder, codes[np.argsort(np.isnan(codes).sum(axis=1), kind="stable")[:_ROWS_OF_AN_EXAMPLE]])
+    if info.columns_are_named:
+        return frame
+    return frame.reindex(columns=info.columns, fill_value=0.0).set_axis(range(len(info.columns)), axis="columns")
+
+
+def _fits_a_frame(info: ModelInfo) -> bool:
+    """A large sparse matrix does not."""
+    return len(info.columns) <= _MOST_COLUMNS and all(column.kind != "entries" for column in info.encoder.columns)

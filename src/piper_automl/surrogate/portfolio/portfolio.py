@@ -1,0 +1,116 @@
+"""A portfolio for each problem, and their file, which is plain JSON."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from piper_automl.errors import DAMAGE, PiperError
+from piper_automl.operators.migration import up_to_date
+from piper_automl.operators.operator import Catalogue
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.problems.classification import Classification
+from piper_automl.surrogate.portfolio.branches import suited
+from piper_automl.surrogate.portfolio.costs import CostModel
+from piper_automl.surrogate.portfolio.notation import checked
+from piper_automl.tables.features import Block
+from piper_automl.utils import limits
+from piper_automl.utils.atomic_writes import read_json, write_text
+
+FORMAT = 2
+FILE_NAME = "portfolio.json"
+_KIND = "piper-portfolio"
+KINDS = ("small", "large", "rich")
+# From so many rows on, other pipelines pay, such as deep networks.
+_LARGE_FROM, _MANY_LEVELS = 3000, 20
+
+
+def kind_of(rows: int, blocks: Sequence[Block] = ()) -> str:
+    """A rich table has much for makers to read."""
+    if any(block.kind in ("text", "moment", "entries") or block.indicators > _MANY_LEVELS for block in blocks):
+        return "rich"
+    return "large" if rows >= _LARGE_FROM else "small"
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """For each kind of table, candidates in the order in which to try them. `digest` is that of its file."""
+
+    orders: Mapping[str, tuple[Pipeline, ...]]
+    costs: CostModel
+    datasets: tuple[str, ...]
+    digest: str = field(default="", compare=False)
+
+    def order_for(self, rows: int, blocks: Sequence[Block]) -> tuple[Pipeline, ...]:
+        return self.orders.get(kind_of(rows, blocks)) or self.orders[kind_of(rows)]
+
+    def pipelines_for(self, rows: int, catalogue: Catalogue, blocks: Sequence[Block] = ()) -> list[Pipeline]:
+        return list(dict.fromkeys(filter(None, (suited(each, catalogue) for each in self.order_for(rows, blocks)))))
+
+
+def write_portfolios(path: Path, by_problem: Mapping[str, Portfolio]) -> None:
+    portfolios = by_problem.values()
+    candidates = list(dict.fromkeys(each for own in portfolios for order in own.orders.values() for each in order))
+    data = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "datasets": list(dict.fromkeys(name for each in portfolios for name in each.datasets)),
+        "candidates": [[str(each.structure), each.steps_as_data()] for each in candidates],
+        "problems": {
+            problem: {
+                "orders": {kind: list(map(candidates.index, order)) for kind, order in each.orders.items()},
+                "costs": asdict(each.costs),
+            }
+            for problem, each in by_problem.items()
+        },
+    }
+    write_text(path, json.dumps(data, allow_nan=False) + "\n")
+
+
+def read_portfolios(path: Path) -> dict[str, Portfolio]:
+    try:
+        limits.require_within(path.stat().st_size, limits.OTHER_FILE_BYTES, "It", "bytes")
+        return _from_data(read_json(path))
+    except OSError as error:
+        raise PiperError(f"Cannot read the portfolio {path}: {error.strerror}") from error
+    except PiperError as error:
+        raise PiperError(f"Cannot use the portfolio {path}. {error}") from error
+    except DAMAGE as error:
+        raise PiperError(f"{path} is not a PIPER portfolio, or is damaged") from error
+
+
+def _from_data(data: Any) -> dict[str, Portfolio]:
+    if data["kind"] != _KIND:
+        raise ValueError("another kind of file")
+    if data["format"] > FORMAT:
+        raise PiperError(f"It has format {data['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER")
+    digest = hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
+    data = _of_format_1(data) if data["format"] == 1 else data
+    candidates = [checked(up_to_date(Pipeline.from_data(*entry))) for entry in data["candidates"]]
+    portfolios = {}
+    for problem, each in data["problems"].items():
+        orders = {kind: tuple(candidates[place] for place in order) for kind, order in each["orders"].items()}
+        if not orders["small"] or not orders["large"]:
+            raise PiperError("It has no pipelines")
+        weights = {
+            operator: {name: float(weight) for name, weight in own.items()}
+            for operator, own in each["costs"]["weights"].items()
+        }
+        rows, width, outputs = (max(int(most), 1) for most in each["costs"]["largest"])
+        costs = CostModel(weights, [rows, width, outputs])
+        portfolios[problem] = Portfolio(orders, costs, tuple(data["datasets"]), digest)
+    return portfolios
+
+
+def _of_format_1(data: Any) -> Any:
+    """It is of classes alone, spells out each order, and has none for rich tables."""
+    candidates, small = [*data["pipelines"], *data["for_large_tables"]], len(data["pipelines"])
+    weights = {
+        operator: {"outputs" if name == "classes" else name: weight for name, weight in own.items()}
+        for operator, own in data["costs"]["weights"].items()
+    }
+    orders = {"small": range(small), "large": range(small, len(candidates))}
+    problems = {Classification.name: {"orders": orders, "costs": data["costs"] | {"weights": weights}}}
+    return data | {"candidates": candidates, "problems": problems}

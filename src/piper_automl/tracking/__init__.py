@@ -1,6 +1,0 @@
-"""Logging to MLflow. It is an extra and slow to import, so each function that needs it imports it."""
-
-from piper_automl.tracking.autologging import without_autologging
-from piper_automl.tracking.runs import TrackedFit, log_model, tracked_fit
-
-__all__ = ["TrackedFit", "log_model", "tracked_fit", "without_autologging"]

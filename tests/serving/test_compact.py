@@ -1,0 +1,109 @@
+"""Compact models: what they keep, what they hold, and what they say that it cost."""
+
+import json
+import os
+from threading import Thread
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.tree import DecisionTreeRegressor
+from support import ROOT, credit_table, info_of, model_of, piper, quick
+
+from piper_automl import PiperError, PiperRegressor, load
+from piper_automl.engine.step_fit import uncalibrated
+
+
+def waves(seed, rows=400):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 3))
+    return X, np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 2 + random.normal(0, 0.2, rows)
+
+
+@pytest.fixture(scope="module")
+def ensemble(credit, tmp_path_factory):
+    quick(structure=None, max_trials=8, surrogate=ROOT / "models/heuristics/forest").fit(*credit).save(
+        path := tmp_path_factory.mktemp("full") / "model.piper"
+    )
+    return path
+
+
+def test_with_no_rows_it_keeps_less_predicts_as_well_and_tells_its_cost_in_validation(ensemble, tmp_path):
+    said = piper("compact", ensemble, "-o", path := tmp_path / "small.piper").stdout
+    full, small, (X, y) = load(ensemble), load(path), credit_table(2000, seed=1)
+    assert small.score(X, y) > full.score(X, y) - 0.015 and path.stat().st_size < ensemble.stat().st_size
+    assert np.array_equal(full.compact().predict_proba(X), small.predict_proba(X))
+    cost, shown = small.compaction_, json.loads(piper("show", path, "--json").stdout)
+    assert (cost["measured_on"], cost["rows"]) == ("validation", 240) and f"{cost['compact_loss']:.4f}" in said
+    assert cost["full_loss"] == pytest.approx(full.leaderboard_["log_loss"][0], rel=0.15)
+    assert shown["best_score"] is small.best_score_ is None and not shown["keeps_training_rows"]
+    assert sum(each["weight"] for each in shown["members"]) == pytest.approx(1) and full.compaction_ is None
+
+
+def test_labelled_rows_measure_the_cost_and_do_not_change_the_model(ensemble, tmp_path):
+    (X, y), full = credit_table(300, seed=1), load(ensemble)
+    X.assign(**{"class": y}).to_csv(data := tmp_path / "new.csv", index=False)
+    said = piper("compact", ensemble, data, "-o", path := tmp_path / "small.piper").stdout
+    assert "on 300 new rows" in said
+    small = load(path)
+    losses = [log_loss(y, each.predict_proba(X)) for each in (full, small)]
+    assert [small.compaction_["full_loss"], small.compaction_["compact_loss"]] == pytest.approx(losses)
+    assert small.holdout_score_ == pytest.approx(small.score(X, y))
+    assert np.array_equal(small.predict_proba(X), full.compact().predict_proba(X))
+
+
+def test_a_kernel_machine_gives_up_its_rows_even_when_it_is_refitted():
+    full, new = quick(PiperRegressor, operators="KernelRidge", n_jobs=1).fit(*waves(0)), waves(1)
+    for small, (X, _) in ((full.compact(), waves(0)), (full.compact().refit(*waves(2)), waves(2))):
+        model = model_of(small)
+        for machine in (uncalibrated(each).estimator for each in model.pipeline.fitted[model.pipeline.nodes[-1].key]):
+            held = machine.root_.points + machine.root_.centre
+            assert len(held) <= len(X) / 5 and np.abs(held[:, None] - machine.points_of(X)).max(axis=2).min() > 1e-4
+        assert not model.info.row_keepers and small.score(*new) > full.score(*new) - 0.05
+
+
+@pytest.mark.parametrize(
+    "operator",
+    ["KNeighbors", pytest.param(DecisionTreeRegressor(max_depth=5), marks=pytest.mark.slow)],
+    ids=["ours", "own"],
+)
+def test_a_learner_that_may_hold_rows_is_distilled(operator):
+    full, new = quick(PiperRegressor, operators=[operator], n_jobs=1).fit(*waves(0, 200)), waves(1)
+    small = full.compact()
+    assert small.score(*new) > full.score(*new) - 0.05 and small.compaction_ is None
+    info = info_of(small)
+    assert (
+        not info.row_keepers
+        and "Distilled" in info.lineage.sentences[0]
+        and "To measure it" in info.lineage.sentences[1]
+    )
+
+
+def test_rows_that_measure_a_distilled_model_do_not_teach_it():
+    full, (X, y) = quick(PiperRegressor, operators="KNeighbors", n_jobs=1).fit(*waves(0, 100)), waves(1)
+    small, (others, truth) = full.compact(X, y), waves(2)
+    assert np.array_equal(small.predict(others), full.compact().predict(others))
+    assert small.compaction_["rows"] == 400
+    assert small.compaction_["compact_loss"] == pytest.approx(root_mean_squared_error(y, small.predict(X)))
+    low, high = small.predict_interval(others).T
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.05)
+
+
+def test_mistakes_are_named(ensemble, credit):
+    full, (X, y) = load(ensemble), credit
+    for given, message in (
+        ((None, y), "y only with X"),
+        ((X[:5],), "at least 20 rows"),
+        ((X, y[:30]), "one value for"),
+    ):
+        with pytest.raises(PiperError, match=message):
+            full.compact(*given)
+    with pytest.raises(PiperError, match="Only 0 of these 240 rows are new"):
+        full.compact(X, y)
+
+
+def test_the_command_takes_its_rows_from_a_pipe(ensemble, tmp_path):
+    X, y = credit_table(50, seed=1)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Thread(target=pipe.write_text, args=(X.assign(**{"class": y}).to_csv(index=False),), daemon=True).start()
+    assert "on 50 new rows" in piper("compact", ensemble, pipe, "-o", tmp_path / "small.piper").stdout
