@@ -191,3 +191,13 @@ def test_threads_that_predict_silence_no_warning_of_the_hosts(credit, monkeypatc
             thread.join()
         warnings.warn("afterwards", stacklevel=1)
     assert [str(each.message) for each in heard] == ["meanwhile", "afterwards"]
+
+
+@pytest.mark.parametrize("structure", ["N>network", "scale>linear", "N>boosting"])
+def test_a_few_hundred_rows_never_make_a_class_all_but_impossible(structure):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = np.arange(300) % 3
+    X[y == 1, 0] += 20
+    X[y == 2, 1] += 20
+    probabilities = quick(structure=structure).fit(X, y).predict_proba(X)
+    assert probabilities.min() > 1e-5 and probabilities.max(axis=1).mean() > 0.95

@@ -4,23 +4,34 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from piper_automl.utils.stored_types import stored
 
+# Two parameters are settled by a sample of this many scores, which bounds the time that learning takes.
 _MOST_CELLS = 60_000
+# Where the validation rows are all predicted correctly, the best power is infinite.
 _MOST_POWER = 50
 _LEAST_SCORE = 1e-12
+# A thousand rows cannot show that a class is as unlikely as one in a billion, and one such error on new rows outweighs
+# all the others. So the predictions allow for this many surprises among as many rows as were validated. A whole one
+# raised the log loss of nearly solved tables by 1.4%, and this share of one by less than 0.01%.
+_SURPRISES = 0.03
 
 
 @stored("calibration")
 @dataclass(frozen=True)
 class Calibration:
-    """Scores are raised to `power`, multiplied by the classes' shares raised to `tilt`, and made to sum to 1."""
+    """Scores are raised to `power`, multiplied by the classes' shares raised to `tilt`, and made to sum to 1.
+
+    `floor` is added to the scores first. `smoothing` is the weight that the classes' shares get in the result.
+    """
 
     power: float
     tilt: float
     floor: float
     log_shares: np.ndarray
+    smoothing: float = 0.0
 
     @classmethod
     def learn(
@@ -49,8 +60,9 @@ class Calibration:
         log_shares -= log_shares.mean()
         # A forest's score of 0 means only that no tree voted for the class.
         floor = 0.02 / class_count if (scores == 0).any() else _LEAST_SCORE
+        smoothing = _SURPRISES / (len(labels) + 1)
         if np.count_nonzero(np.bincount(labels, weights)) < 2:
-            return cls(1.0, 0.0, floor, log_shares)
+            return cls(1.0, 0.0, floor, log_shares, smoothing)
         rows = slice(None, None, 1 + scores.size // max(_MOST_CELLS, 2000 * class_count))
         logs, labels, weights = np.log(scores[rows] + floor).T.copy(), labels[rows], weights[rows]
         of_true_class = weights @ logs[labels, np.arange(len(labels))], weights @ log_shares[labels]
@@ -73,9 +85,10 @@ class Calibration:
 
         bounds = [(-np.log(_MOST_POWER), np.log(_MOST_POWER)), (-5, 5)]
         found = minimize(loss_and_slope, [0, 0], jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 25}).x
-        return cls(*settings_at(found), floor, log_shares)
+        return cls(*settings_at(found), floor, log_shares, smoothing)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         logits = self.power * np.log(scores + self.floor) + self.tilt * self.log_shares
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        shares = softmax(self.log_shares)
+        return (1 - self.smoothing) * (odds / odds.sum(axis=1, keepdims=True)) + self.smoothing * shares
