@@ -113,11 +113,13 @@ def test_random_ratings_follow_the_seed_and_the_table():
 
 
 def test_piper_x_tries_each_structure_at_its_defaults_and_tunes_the_best(credit):
-    model = searched(credit, "piper-x", operators=CHEAP, max_trials=36, scoring="neg_log_loss")
+    model = searched(credit, "piper-x", operators=CHEAP, max_trials=15, scoring="neg_log_loss")
     board = model.leaderboard_.sort_values("trial")
-    sampled = board[:3]
-    assert sampled["structure"].nunique() == 3
-    assert set(board["structure"][3:]) == {sampled.loc[sampled["score"].idxmax(), "structure"]} == {model.structure_}
+    sampled = board[:6]
+    assert sampled["structure"].nunique() == 6
+    learners = [each.rpartition(">")[2] for each in sampled["structure"]]
+    assert set(learners[:2]) == set(learners[2:4]) == {"linear", "neighbours"}
+    assert set(board["structure"][6:]) == {sampled.loc[sampled["score"].idxmax(), "structure"]} == {model.structure_}
 
 
 def test_a_run_folder_keeps_to_the_families_that_it_chose(credit, tmp_path):

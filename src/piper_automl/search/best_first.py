@@ -1,6 +1,6 @@
 """Greedy best-first search over partial structures: Algorithm 1 of the PIPER paper."""
 
-import heapq
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from random import Random
@@ -12,13 +12,15 @@ from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.family_rules import FamilyGrammar
 from piper_automl.grammar.parser import parse_term
 from piper_automl.grammar.rules import FAMILY_RULES, Derivations
-from piper_automl.grammar.structure import is_complete, leaves_of, slots
+from piper_automl.grammar.structure import families_of, is_complete, leaves_of, slots
 from piper_automl.grammar.terms import Term
 
 VARIANTS = ("piper", "piper-x", "piper-z")
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max}
 # Bounds a search that has no clock. Only a wide plateau of estimates comes near it.
 _MOST_EXPANSIONS = 300
+
+_Priority = tuple[float, int, int, str]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class OpenList:
         self._random = Random(seed)
         self._completed: dict[Structure, float] = {}
         self._handed_out: set[Structure] = set()
-        self._open: list[tuple[tuple[float, int, int, str], Structure]] = []
+        self._open: dict[Structure, _Priority] = {}
+        self._last_family: dict[Structure, str | None] = {}
+        self._turns_of_family: Counter[str | None] = Counter()
         self._weigh([self._grammar.start])
 
     def next_structure(self, has_time: Callable[[], bool] = lambda: True) -> Structure | None:
@@ -91,24 +95,38 @@ class OpenList:
         """
         expansions = 0
         while self._open and expansions < _MOST_EXPANSIONS and has_time():
-            _, top = heapq.heappop(self._open)
+            top = min(self._open, key=self._place_in_line)
+            del self._open[top]
             if not is_complete(top):
                 expansions += 1
                 self.expanded.append(top)
                 self._weigh([child for child in self._grammar.expand(top) if child not in self.weighed])
             elif top not in self._handed_out:
-                self._handed_out.add(top)
-                return top
+                return self._hand_out(top)
         return self._best_completion()
+
+    def _place_in_line(self, structure: Structure) -> tuple[int, _Priority]:
+        """The families of the last learner take turns.
+
+        The structures that rank next to the best are nearly always small changes to it, and trying them would not
+        show that the surrogate chose the wrong learner.
+        """
+        return self._turns_of_family[self._last_family[structure]], self._open[structure]
+
+    def _hand_out(self, structure: Structure) -> Structure:
+        self._handed_out.add(structure)
+        if family := families_of(structure)[-1]:
+            self._turns_of_family[family] += 1
+        return structure
 
     def _best_completion(self) -> Structure | None:
         unused = self._completed.keys() - self._handed_out
         best = min(unused, key=lambda structure: _priority(structure, self._completed[structure]), default=None)
-        if best is not None:
-            self.was_cut_short = True
-            self.weighed[best] = self._completed[best]
-            self._handed_out.add(best)
-        return best
+        if best is None:
+            return None
+        self.was_cut_short = True
+        self.weighed[best] = self._completed[best]
+        return self._hand_out(best)
 
     def _weigh(self, structures: list[Structure]) -> None:
         assert self.settings.completions and self.settings.aggregate
@@ -118,10 +136,11 @@ class OpenList:
         self._completed.update(zip(batch, self._estimate(batch), strict=True))
         for structure, each in completions.items():
             self.weighed[structure] = aggregate([self._completed[complete] for complete in each])
-            heapq.heappush(self._open, (_priority(structure, self.weighed[structure]), structure))
+            self._open[structure] = _priority(structure, self.weighed[structure])
+            self._last_family[structure] = families_of(structure)[-1]
 
 
-def _priority(structure: Structure, estimate: float) -> tuple[float, int, int, str]:
+def _priority(structure: Structure, estimate: float) -> _Priority:
     """The highest estimate first, then the smaller structure. Rounding lets a mean of equal estimates tie."""
     open_places = structure.count("d")
     return -round(estimate, 12), len(slots(structure)) + open_places, open_places, str(structure)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from piper_automl.grammar import Structure
-from piper_automl.grammar.structure import families_of
+from piper_automl.grammar.structure import families_of, names_families
 from piper_automl.model.history import SearchRecord, Weighed
 from piper_automl.operators.catalogues import family_of
 from piper_automl.operators.pipeline import Pipeline
@@ -21,6 +21,8 @@ from piper_automl.utils.deadline import Deadline
 # The paper's shares of the budget: for the search, and for each structure of PIPER_Z.
 _SEARCH_SHARE = 1 / 12
 _SHARE_FOR_ONE_STRUCTURE = 1 / 24
+# Within a family, tuning gains less than the right family does, so PIPER_X spends longer on comparing them.
+_SHARE_TO_COMPARE_FAMILIES = 0.4
 # On a short budget, the share would cut a search of milliseconds.
 _LEAST_SEARCH_SECONDS = 0.5
 
@@ -70,8 +72,9 @@ class Search:
 
 def sample_each(search: Search, trials: TrialLoop, space_of: SpaceFactory) -> Structure:
     """PIPER_X: the structure whose one random pipeline does best."""
-    sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * _SEARCH_SHARE)
-    trials.optimize(sampler, _SEARCH_SHARE)
+    share = _SHARE_TO_COMPARE_FAMILIES if names_families(search.first) else _SEARCH_SHARE
+    sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * share)
+    trials.optimize(sampler, share)
     trials.wait(until=lambda: len(sampler.losses) == sampler.asked or (turn.remaining <= 0 and sampler.has_a_score))
     return min(sampler.losses, key=sampler.losses.__getitem__, default=search.first)
 
