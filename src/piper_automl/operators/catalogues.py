@@ -36,7 +36,7 @@ from piper_automl.operators.learners import (
     sparse_linear,
 )
 from piper_automl.operators.operator import Catalogue, Operator, own_family
-from piper_automl.operators.pipeline import Pipeline
+from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.operators.scalers import robust
 from piper_automl.operators.scalers.paper import PAPERS_TRANSFORMERS
 from piper_automl.operators.scalers.rounded import with_rounding
@@ -82,6 +82,8 @@ CATALOGUES = {
     problem: {"default": Catalogue.serving(problem, _CALIBRATED), "paper": Catalogue.serving(problem, _PAPER)}
     for problem in PROBLEMS
 }
+# A small forest is quick and needs no scaling, so a fit falls back on it when no trial has ended in time.
+FALLBACK_STEP = Step.of("ExtraTrees", {"n_estimators": 16, "columns_exponent": 0.5, "min_samples_leaf": 2})
 # Steps that no search proposes.
 LAST_STEPS = {each.name: each for each in (blend.BLEND, baseline.BASELINE)}
 _FAMILIES = {each.name: each.family for each in (*_PAPER, *_DEFAULT, *LAST_STEPS.values())}

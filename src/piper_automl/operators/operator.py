@@ -123,6 +123,10 @@ class Operator:
             object.__setattr__(self, "family", own_family(self.name))
 
     @property
+    def is_generator(self) -> bool:
+        return self.makes
+
+    @property
     def defaults(self) -> dict[str, Value]:
         return {name: values.default for name, values in self.ranges.items()}
 

@@ -51,12 +51,15 @@ def alone(step: Step, symbol: str = "t") -> Pipeline:
     return Pipeline(Structure(SYMBOLS[symbol]), (step,))
 
 
-def with_maker(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
+def with_generator(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
     """The maker's columns beside the table's, if the pipeline reads the table, alone or beside other branches."""
     first, rest = _first_and_rest(pipeline)
     if all(branch.term != PASS for branch in first):
         return None
     return joined(CHAIN, [joined(UNION, [Branch(term_of(maker.structure), maker.steps), *first]), *rest]).pipeline
+
+
+with_maker = with_generator
 
 
 def _first_and_rest(pipeline: Pipeline) -> tuple[list[Branch], list[Branch]]:

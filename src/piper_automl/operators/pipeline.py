@@ -26,6 +26,21 @@ class Step:
     def of(cls, operator: str, parameters: Mapping[str, Value]) -> "Step":
         return cls(operator, tuple(sorted(parameters.items())))
 
+    @classmethod
+    def from_data(cls, operator: str, data: Mapping[str, Value]) -> "Step":
+        return cls.of(operator, data)
+
+    def as_data(self) -> dict[str, Value]:
+        return dict(self.parameters)
+
+    @property
+    def seed_offset(self) -> int:
+        return self.count(SEED, 0)
+
+    @property
+    def continuations(self) -> int:
+        return self.count(LEG, 1) - 1
+
     @property
     def own_parameters(self) -> dict[str, Value]:
         return {name: value for name, value in self.parameters if name not in (SEED, LEG)}
@@ -73,6 +88,15 @@ class Pipeline:
         """With those parameters in its last step, and otherwise with no `SEED` or `LEG`."""
         last = self.steps[-1]
         return Pipeline(self.structure, (*self.steps[:-1], Step.of(last.operator, last.own_parameters | changes)))
+
+    def with_seed_offset(self, offset: int) -> "Pipeline":
+        return self.with_last(**{SEED: offset})
+
+    def with_continuations(self, count: int) -> "Pipeline":
+        return self.at_leg(count + 1)
+
+    def has_supervised_generator(self, catalogue: Catalogue) -> bool:
+        return self.has_maker_of_target(catalogue)
 
     def at_leg(self, leg: int) -> "Pipeline":
         counts = {SEED: self.steps[-1].count(SEED, 0), LEG: leg if leg > 1 else 0}

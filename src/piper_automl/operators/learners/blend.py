@@ -71,6 +71,11 @@ class Blend:
         return np.einsum("m,rmo->ro", self.weights, features.dense.reshape(rows, count, width // count))
 
 
+def weights_of(step: Step) -> tuple[float, ...]:
+    """The weights of a blend's step. Any other step has none."""
+    return tuple(map(float, str(step.own_parameters["weights"]).split())) if step.operator == BLEND.name else ()
+
+
 def fit_blend(job: Job) -> Fits:
     return job.fit_each(lambda _: Blend(np.array(str(job.parameters["weights"]).split(), float)))
 
