@@ -9,12 +9,13 @@ from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.terms import CHAIN, SYMBOLS, UNION, Term, chain, leaf, union
 from piper_automl.utils import limits
 
+# An error shows this many characters on each side of its place, which fits a terminal.
 _CONTEXT = 40
 _TOKEN = re.compile(r"\w+|\S")
 
 
 @dataclass
-class _Group:
+class _Parenthesis:
     """What has been read since an opening parenthesis: a chain of unions."""
 
     opened_at: int
@@ -28,12 +29,12 @@ def parse_term(text: str, symbols: str, families: Mapping[str, str] = FAMILIES) 
     """`families` are the names that may stand for a `t` or an `e`, each with its symbol."""
     limits.require_within(len(text), limits.STRUCTURE_CHARACTERS, "The structure", "characters")
     expected = f"expected {', '.join(symbols)}, a family such as boosting, or '('"
-    groups = [_Group(0)]
+    groups = [_Parenthesis(0)]
     wants_operand = True
     for match in _TOKEN.finditer(text):
         place, token = match.start(), match[0]
         if wants_operand and token == "(":
-            groups.append(_Group(place))
+            groups.append(_Parenthesis(place))
         elif wants_operand and token in {*symbols, *families}:
             operand = leaf(families[token], token) if token in families else SYMBOLS[token]
             groups[-1].steps[-1].append(operand)

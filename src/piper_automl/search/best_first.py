@@ -61,7 +61,7 @@ class BestFirst:
 
 
 class OpenList:
-    """It hands out complete structures one at a time.
+    """The open list of the best-first search, which hands out complete structures one at a time.
 
     `weighed` holds the estimate of every structure that entered it, in order of entry. `families` are those that apply
     to the table, each with its symbol.
@@ -147,7 +147,7 @@ def _priority(structure: Structure, estimate: float) -> _Priority:
 
 
 def with_default_settings(settings: BestFirst) -> BestFirst:
-    """With the defaults that suit its grammar.
+    """Fill in the defaults that suit the grammar.
 
     Most random completions of a structure with families are poor. Their mean hides a good one, and the search would
     then stop at the first complete structure that it meets.

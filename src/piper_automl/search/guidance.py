@@ -1,4 +1,6 @@
-"""What a surrogate says on one table: of whole structures, and of the default strategy's next steps."""
+"""Ratings from any kind of surrogate on one table: of whole structures, and of the next steps of the default
+strategy.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -25,12 +27,17 @@ from piper_automl.surrogate.probes import probe
 from piper_automl.surrogate.steps import Steps, rated_by_quality
 from piper_automl.utils.deadline import Deadline
 
-_FILLINGS, _FARTHEST = 3, 1e30
+# A heuristic rates a structure by this many of its pipelines. A search rates hundreds of structures, so they are few.
+_FILLINGS = 3
+# Ratings are clipped to this, so that their mean stays finite.
+_FARTHEST = 1e30
 # A structure has no place in the portfolio, so all get one from its middle.
 _PLACE_OF_A_STRUCTURE = 30
-# A label is the best of about so many trials. A structure for which the budget has fewer gets half the trials or half
-# the rows with each doubling of its cost, and either raises a loss by about this share.
-_TRIALS_TO_TUNE, _LOSS_FOR_A_DOUBLING = 10, 0.03
+# A label is the best of about this many trials.
+_TRIALS_TO_TUNE = 10
+# A structure for which the budget has fewer gets half the trials or half the rows with each doubling of its cost, and
+# either raises a loss by about this share.
+_LOSS_FOR_A_DOUBLING = 0.03
 # A forest rates many structures almost alike, and the highest of those ratings is mostly chance. The smaller ones have
 # more labels behind them.
 _LOSS_FOR_AN_OPERATOR = 0.006
@@ -85,7 +92,9 @@ class Guidance:
         return self.surrogate.given(self.surrogate.describe(self._table))
 
     def _affordable_quality(self, structures: Sequence[Structure]) -> list[float]:
-        """An optimizer picks the best learner for a plain `e`, so such a structure is as good as its best filling."""
+        """An optimizer picks the best learner for a plain `e`, so such a structure is as good as it is with its best
+        family.
+        """
         if new := [each for each in dict.fromkeys(structures) if each not in self._by_structure]:
             fillings = {each: self._family_fillings(each) for each in new}
             named = list(dict.fromkeys(filling for each in fillings.values() for filling in each))
@@ -95,13 +104,15 @@ class Guidance:
         return [self._by_structure[each] for each in structures]
 
     def _handicap(self, structure: Structure) -> float:
-        """The factor by which its cost and its size are expected to raise its loss."""
+        """Return the factor by which a structure's cost and size are expected to raise its loss."""
         seconds = self._seconds(Pipeline.at_defaults(structure, self.catalogue))
         doublings = np.log2(max(seconds / self._seconds_for_a_trial, 1))
         return (1 + _LOSS_FOR_A_DOUBLING) ** doublings * (1 + _LOSS_FOR_AN_OPERATOR) ** (len(slots(structure)) - 1)
 
     def _family_fillings(self, structure: Structure) -> list[Structure]:
-        """The structure with a family that the surrogate knows in each place, once for each last learner."""
+        """Put a family that the surrogate knows in each place of the structure, once for each family of last
+        learners.
+        """
         if all(family in FAMILIES for family in families_of(structure)):
             return [structure]
         last = families_of(structure)[-1]
@@ -111,7 +122,9 @@ class Guidance:
         return [with_families(structure, [*inner, each]) for each in ([last] if last in FAMILIES else offered)]
 
     def _by_fillings(self, structures: Sequence[Structure]) -> list[float]:
-        """The mean rating of a few pipelines of each, as first steps. All that the budget bears are equally dear."""
+        """Rate a structure by the mean of a heuristic's ratings for a few of its pipelines. Costs that the budget bears
+        count as equal.
+        """
         if new := [each for each in dict.fromkeys(structures) if each not in self._by_structure]:
             lasts = [self._last_learners(each) for each in new]
             pipelines = [
@@ -135,7 +148,9 @@ class Guidance:
         return self.catalogue.choices_in(structure)[-1][::2][:_FILLINGS]
 
     def _ratings(self, steps: pd.DataFrame) -> np.ndarray:
-        """A heuristic of the user's own may know only the portfolio's pipelines. Estimates have to be finite."""
+        """A heuristic of the user's own may know only the portfolio's pipelines, and the search needs finite
+        estimates.
+        """
         assert isinstance(self.surrogate, Heuristic)
         try:
             return np.nan_to_num(self.surrogate.predict(steps), nan=-_FARTHEST).clip(-_FARTHEST, _FARTHEST)
@@ -145,7 +160,9 @@ class Guidance:
             return np.zeros(len(steps))
 
     def _filled(self, structure: Structure, last: Operator) -> Pipeline:
-        """Where no family is named, transformers beside the table generate features, and the others scale."""
+        """Fill a structure with operators. Where no family is named, transformers beside the table generate features,
+        and the others scale.
+        """
         transformers, is_beside_table = self.catalogue.for_symbol("t"), bool(flow_features(structure)[0])
         upcoming = {
             "t": cycle([each for each in transformers if each.makes == is_beside_table] or transformers),

@@ -71,7 +71,7 @@ class Search:
 
 
 def sample_each(search: Search, trials: TrialLoop, space_of: SpaceFactory) -> Structure:
-    """PIPER_X: the structure whose one random pipeline does best."""
+    """PIPER_X tries one pipeline of each structure, and returns the structure whose pipeline does best."""
     share = _SHARE_TO_COMPARE_FAMILIES if names_families(search.first) else _SEARCH_SHARE
     sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * share)
     trials.optimize(sampler, share)
@@ -82,7 +82,9 @@ def sample_each(search: Search, trials: TrialLoop, space_of: SpaceFactory) -> St
 def optimize_each(
     search: Search, trials: TrialLoop, space_of: SpaceFactory, new_optimizer: OptimizerFactory
 ) -> Structure:
-    """PIPER_Z: the best structure of all that had a turn. If the grammar runs out first, that one gets the rest."""
+    """PIPER_Z optimizes each structure briefly, and returns the best. If the grammar runs out, that one gets the
+    remaining time.
+    """
     optimizers: dict[Structure, Optimizer] = {}
     structure: Structure | None = search.first
     while structure is not None:

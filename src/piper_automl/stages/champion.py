@@ -10,7 +10,9 @@ from piper_automl.surrogate.heuristic import Heuristic
 
 
 def ranked_surrogates(replays: Comparison, searches: SearchComparison | None) -> list[str]:
-    """The best first. Replays rank those that no real search has tried, and "portfolio" stands for its fixed order."""
+    """List the surrogates, the best first. Replays rank those that no real search has tried, and "portfolio" stands for
+    the fixed order.
+    """
     return list(dict.fromkeys([*(searches.best_surrogates if searches else ()), *replays.ranked]))
 
 

@@ -46,7 +46,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Split:
-    """The rows to optimize on, and the test rows, encoded as those were."""
+    """The rows to optimize on, and the test rows, which are encoded in the same way."""
 
     table: Table
     test_features: Features
@@ -63,8 +63,8 @@ def fetch(source: str, target: str | None, params: Params) -> Dataset:
     read = read_source(source, **params["download"], options=FileOptions(needed=named, as_written=named))
     X, column = read.split(target)
     y = labels_from_file(column, joins_spellings=False)
-    if gaps := int(y.isna().sum()):
-        say(f"{read.name}: leaving out {gaps} rows without a label")
+    if unlabelled := int(y.isna().sum()):
+        say(f"{read.name}: leaving out {unlabelled} rows without a label")
     X, y = X[y.notna()], y.dropna()
     try:
         classes = table_to_measure(X, y).problem.outputs
@@ -98,7 +98,9 @@ def load_rows(dataset: Dataset, params: Params) -> tuple[pd.DataFrame, np.ndarra
 
 
 def _as_measured(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table as the stored results saw it: each spelling is a level, and "NA" is a gap even if declared."""
+    """Return the table as the stored results saw it: each spelling is a category, and "NA" is always a missing
+    value.
+    """
     encoder = Encoder.learn(frame)
     categories = [column.name for column in encoder.columns if column.kind == "category"]
     # A row number can be told only while the rows are all there.
@@ -108,7 +110,7 @@ def _as_measured(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def load_split(dataset: Dataset, params: Params) -> Split:
-    """The same stratified rows on every call, so that all structures and the meta-features see one table."""
+    """Draw the same stratified rows on every call, so that all structures and the meta-features see one table."""
     frame, labels = load_rows(dataset, params)
     seed, settings = params["seed"], params["split"]
     rows = stratified_sample(labels, settings["max_rows"], seed)
@@ -134,6 +136,8 @@ def _content_hash(frame: pd.DataFrame) -> str:
 
 
 def table_to_measure(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, as_in_paper: bool = False) -> Table:
-    """As the stages' committed results were measured: every row, in the given order, with copies as rows like any."""
+    """Prepare a table as the committed results were measured: every row in the given order, with no regard to
+    duplicates.
+    """
     inputs = Inputs(X, y, Classification.learn, sample_weight, groups)
     return replace(inputs.prepared(None, Encoder.learn(inputs.frame, as_in_paper)), originals=None)

@@ -14,7 +14,7 @@ from piper_automl.validation.table import Table
 
 
 def describe(grammar: GrammarFiles, params: Params, again: bool = False) -> None:
-    """A split whose fingerprint the file has is not loaded."""
+    """A table is loaded only if the file has no description with its present fingerprint, or `again` is set."""
     recipe = MetaFeatures(**params["meta_features"])
     recipe.check_measures()
     before = read_json(grammar.meta_features) if grammar.meta_features.exists() else {}

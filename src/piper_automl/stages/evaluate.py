@@ -15,6 +15,7 @@ from piper_automl.stages.train import LABEL, learn_as_in_paper
 from piper_automl.utils.atomic_writes import write_json
 
 _SUMMARY = "Spearman {spearman:.3f}, regret {regret:.4f}, a random choice's {random_regret:.4f}"
+# With fewer tables, a point of the learning curve says more about which were drawn than about their number.
 _FEWEST_TABLES_IN_CURVE = 3
 
 
@@ -38,7 +39,7 @@ def evaluate(grammar: GrammarFiles, params: Params) -> None:
 
 
 def _evaluate_paper(rows: pd.DataFrame, features: list[str], params: Params) -> None:
-    """It leaves out one dataset at a time."""
+    """The paper's forest is judged with one dataset left out at a time."""
     left_out = rows[["dataset", "structure"]].assign(predicted=0.0, measured=rows[LABEL])
     for _, own in rows.groupby("dataset"):
         forest = learn_as_in_paper(rows.drop(own.index), features, params)
@@ -73,7 +74,9 @@ def _by_table(left_out: pd.DataFrame) -> pd.DataFrame:
 
 
 def judge(own: pd.DataFrame) -> dict[str, float]:
-    """Regret is what is lost against the dataset's best structure, as a mean over all ways to break a tie."""
+    """Regret is what the first choice loses against the table's best structure, as a mean over all ways to
+    break a tie.
+    """
     predicted, measured = own["predicted"], own["measured"]
     has_order = predicted.nunique() > 1 and measured.nunique() > 1
     return {

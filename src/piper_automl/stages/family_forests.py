@@ -53,7 +53,7 @@ class FamilyForest:
         return rows[rows["is_core"]] if self.tables == "datasets" else rows
 
     def learn(self, rows: pd.DataFrame, params: Params, without: Collection[str] = ()) -> FamilySurrogate:
-        """From its own among the meta-dataset's rows, `without` those of some tables."""
+        """Train on the meta-dataset's rows that this forest is meant for, `without` those of some tables."""
         rows = self.own_rows(rows[~rows["dataset"].isin(without)])
         if rows.empty:
             raise PiperError(f"No labelled table is left to train {self} on. Add a table")
@@ -79,7 +79,7 @@ class FamilyForest:
 
 
 def _at_the_usual_spread(rows: pd.DataFrame) -> pd.Series:
-    """Each label's rank within its table, at the mean and the spread that a table's labels usually have.
+    """Replace each label by its rank within its table, at the mean and the spread that a table's labels usually have.
 
     Otherwise a model spends its splits on the few tables where structures differ most, and one structure that is far
     ahead on one table is expected to be good on all.
@@ -106,7 +106,9 @@ def file_of_forest(name: str) -> Path:
 
 
 def groups_of_tables(rows: pd.DataFrame, params: Params) -> list[list[str]]:
-    """The meta-dataset's tables in the groups that are left out in turn. Each has both problems and all sizes."""
+    """Divide the meta-dataset's tables into the groups that are left out in turn. Each has both problems and
+    all sizes.
+    """
     require_integer("families.groups", count := params["families"]["groups"], 2)
     ranked = list(rows.sort_values(["problem", "rows", "dataset"])["dataset"].unique())
     return [ranked[nth::count] for nth in range(min(count, len(ranked)))]

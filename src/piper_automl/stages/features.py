@@ -58,7 +58,7 @@ def _of_paper(results: list[Entry], description: Params, shared: set[str]) -> pd
 
 
 def _of_families(results: list[Entry], description: Params) -> pd.DataFrame:
-    """The loss is 1 - AUC for two classes, the log loss for more, and the RMSE for a number."""
+    """The loss is 1 - AUC for two classes, the log loss for more, and the RMSE in regression."""
     problem, tested = description["problem"], [each["chosen_by"]["loss"] for each in results]
     losses = pd.Series([comparable_loss(each.get("test_auc_loss", each["test_loss"]), problem) for each in tested])
     labels = {"problem": problem, "is_core": description["is_core"], "quality": losses.min() / losses}
@@ -68,7 +68,7 @@ def _of_families(results: list[Entry], description: Params) -> pd.DataFrame:
 
 
 def comparable_loss(loss: float, problem: str) -> float:
-    """The loss as ratios are taken of it."""
+    """Adjust a loss so that ratios of it are meaningful even where it is nearly zero."""
     return loss + _LEAST_CLASSIFICATION_LOSS if problem == "classification" else max(loss, math.ulp(1))
 
 
@@ -81,7 +81,7 @@ def _mean_cost(result: Entry) -> float:
 
 
 def read_meta_dataset(grammar: GrammarFiles) -> tuple[pd.DataFrame, list[str]]:
-    """The meta-dataset, and the names of its feature columns."""
+    """Return the meta-dataset, and the names of its feature columns."""
     rows = read_csv(grammar.meta_dataset)
     return rows, [name for name in rows.columns if name not in NOT_FEATURES]
 

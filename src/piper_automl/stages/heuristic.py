@@ -1,4 +1,4 @@
-"""Replay the heuristic that the command line names on datasets left out, and train it on all."""
+"""Train the heuristic that the command line names, and judge it by replaying searches on tables left out."""
 
 import sys
 import time
@@ -42,7 +42,7 @@ def _turn(
         learned.save(HEURISTICS / name / FILE_NAME)
 
     def rate(replay: Replay) -> np.ndarray:
-        """What a release measured has no meta-features."""
+        """Measurements of format 1 have no meta-features, so those are filled in as missing."""
         return learned.predict(replay.steps().reindex(columns=pd.Index(learned.features, object)))
 
     seconds, workers = params["replay"]["seconds"], params["replay"]["workers"]

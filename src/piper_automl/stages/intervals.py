@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+# This many resamples put 50 of them beyond each bound, which keeps the bounds steady.
 _RESAMPLES = 2000
 
 
@@ -15,7 +16,7 @@ class MeanRatio(NamedTuple):
 
     @classmethod
     def of(cls, logarithms: pd.Series) -> "MeanRatio":
-        """The geometric mean, and its bounds from resampling the tables."""
+        """Compute the geometric mean from the logarithms of the ratios, and its bounds by resampling the tables."""
         means = np.random.default_rng(0).choice(logarithms.to_numpy(), (_RESAMPLES, len(logarithms))).mean(axis=1)
         return cls(*np.exp([logarithms.mean(), *np.quantile(means, [0.025, 0.975])]).tolist())
 

@@ -1,4 +1,6 @@
-"""Learn the portfolio and the costs from the record, and replay the three marks on datasets left out."""
+"""Learn the portfolio and the cost model from the stored predictions, and replay the three baselines on tables left
+out.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,8 +20,10 @@ from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.stages.replay.searching import Replay, as_oracle, at_random, in_portfolio_order
 from piper_automl.surrogate.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
 
-# Other tables still have a little say in the order for large tables of classes, and so on.
-_WEIGHT_OF_OTHER_KIND, _WEIGHT_OF_OTHER_PROBLEM = 0.1, 0.4
+# There are few tables of each kind and problem, so the others still have some say in its order.
+_WEIGHT_OF_OTHER_KIND = 0.1
+_WEIGHT_OF_OTHER_PROBLEM = 0.4
+# The random baseline is a mean over many tables already, so few orders on each are enough.
 _RANDOM_ORDERS = 2
 
 
@@ -39,7 +43,7 @@ def learn_portfolio(everything: Sequence[Recorded], candidates: Sequence[Pipelin
 
 def portfolio(params: Params) -> None:
     record = read_record()
-    # What a release measured for its portfolio has candidates of its own.
+    # Measurements of format 1 have candidates of their own.
     earlier = (pipeline for each in record if not each.content for pipeline in each.by_pipeline)
     candidates = list(dict.fromkeys([*candidates_in(params), *earlier]))
     problems = sorted({each.problem_name for each in record})
@@ -59,7 +63,9 @@ def _turn(
     left_out: list[Recording],
     path: Path,
 ) -> dict[str, tuple[list[list[float]], float]]:
-    """For each dataset left out, the losses of each mark, and how far off the costs are."""
+    """For each table left out, return the losses of each baseline, and the factor by which the predicted costs
+    are off.
+    """
     everything, judged = [Recorded(each, candidates) for each in seen], {}
     portfolios = {problem: learn_portfolio(everything, candidates, problem) for problem in problems}
     write_portfolios(path, portfolios)

@@ -1,4 +1,4 @@
-"""Where the stages keep things, relative to the project's folder, and how one runs."""
+"""Where the stages keep their files, relative to the project's folder, and how a stage is run."""
 
 import hashlib
 import json
@@ -64,7 +64,7 @@ def _read_params() -> Params:
 
 
 def require_name_for_alias(section: str, name: object, taken: Collection[str]) -> None:
-    """A surrogate's name is both its folder and its alias."""
+    """A surrogate's name is both its folder and its alias in MLflow, so it has to suit both."""
     require_name_for_file(section, name, is_free=name not in taken and not _RESERVED_ALIAS.fullmatch(str(name)))
 
 

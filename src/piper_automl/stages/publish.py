@@ -35,9 +35,9 @@ from piper_automl.surrogate.heuristic import names_to_trust
 from piper_automl.surrogate.portfolio import portfolio
 
 _MARKS = {
-    "portfolio": "A mark: the fixed order, which is the greedy portfolio's own.",
-    "random": "A mark: random orders.",
-    "oracle": "A mark: an order that knows every step's cost and validation result.",
+    "portfolio": "A baseline: the fixed order, which is the greedy portfolio's own.",
+    "random": "A baseline: random orders.",
+    "oracle": "A baseline: an order that knows every step's cost and validation result.",
 }
 _METRICS = (
     "Whole searches were replayed on {} datasets, each left out of its training. `loss_ratio` is the test loss over "
@@ -85,7 +85,7 @@ def _publish_replays(comparison: Comparison, champion: str, params: Params) -> N
 
 
 def _log_once(name: str, description: str, settings: Params, comparison: Comparison, params: Params) -> str:
-    """The id of the run."""
+    """Log a heuristic's replays unless the store has them, and return the id of the run."""
     losses, project_name = comparison.log_losses[name].map(math.exp), params["register"]["name"]
     portfolio_digest = project.file_hash(project.PORTFOLIO / portfolio.FILE_NAME)[:16]
     settings = settings | {"replay": params["replay"], "seed": params["seed"], "portfolio_sha256": portfolio_digest}

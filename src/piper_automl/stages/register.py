@@ -49,16 +49,18 @@ def register(grammar: GrammarFiles, params: Params) -> None:
 
 
 def log_family_forest(name: str, params: Params) -> str:
-    """The id of the run."""
+    """Log the forest, and return the id of its run."""
     forest, settings = family_forests_in(params)[name], FAMILIES.settings_in(params)
     description = f"{forest.description} {_OF_FAMILIES}"
     return _log(name, description, asdict(forest), project.FAMILY_VERDICTS / name, FAMILIES, settings)
 
 
-def _log(name: str, description: str, own: Params, verdict: Path, grammar: GrammarFiles, params: Params) -> str:
-    """The id of the run. `verdict` is the folder in which the stage `evaluate` has judged the surrogate."""
+def _log(name: str, description: str, own: Params, evaluation: Path, grammar: GrammarFiles, params: Params) -> str:
+    """Log a surrogate, and return the id of its run. `evaluation` is the folder that the stage `evaluate` wrote
+    for it.
+    """
     use_experiment(params["register"]["experiment"])
-    digest, metrics = summary_of(surrogate_files(params)[name])[0], read_json(verdict / "metrics.json")
+    digest, metrics = summary_of(surrogate_files(params)[name])[0], read_json(evaluation / "metrics.json")
     description += (
         f" It learned from {metrics['structures']} optimized structures on {metrics['datasets']} datasets. The metrics "
         "are means over those, each left out of its training."
@@ -68,7 +70,7 @@ def _log(name: str, description: str, own: Params, verdict: Path, grammar: Gramm
         log_settings({key: params[key] for key in _LOGGED_SETTINGS} | own)
         mlflow.log_param("meta_dataset_sha256", file_hash(grammar.meta_dataset))
         mlflow.log_metrics(left_out_metrics(name, params))
-        for path in verdict.glob("*.csv"):
+        for path in evaluation.glob("*.csv"):
             mlflow.log_artifact(str(path))
         return str(run.info.run_id)
 

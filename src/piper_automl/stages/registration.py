@@ -50,7 +50,7 @@ def _in_project() -> chdir:
 
 @contextmanager
 def in_store(what: str) -> Iterator[mlflow.MlflowClient]:
-    """Points MLflow's own functions at the store too."""
+    """Give a client of the project's store, and point MLflow's own functions at that store too."""
     with _in_project():
         uri = tracking_uri()
         if (file := embedded_file(uri)) and not file.is_absolute():
@@ -61,7 +61,7 @@ def in_store(what: str) -> Iterator[mlflow.MlflowClient]:
 
 
 def use_experiment(name: str) -> str:
-    """Returns its id."""
+    """Make it MLflow's current experiment, and return its id."""
     with _in_project():
         experiment = experiment_id(mlflow.MlflowClient(), name)
     mlflow.set_experiment(experiment_id=experiment)
@@ -71,7 +71,7 @@ def use_experiment(name: str) -> str:
 def register_once(
     name: str, file_name: str, tags: dict[str, str], aliases: Sequence[str], log: Callable[[], str]
 ) -> None:
-    """`log` makes a new version and returns its number. If the store has the digest in `tags`, it is not called."""
+    """Register a version unless the store has the digest in `tags`. `log` makes the version and returns its number."""
     with in_store(f"register {name} in") as client:
         versions = client.search_model_versions(f"name = '{name}' and tags.digest = '{tags['digest']}'")
         number = versions[0].version if versions else log()
@@ -92,7 +92,7 @@ def register_once(
 
 
 def register_surrogate(path: Path, variant: str, name: str, aliases: Sequence[str], run: Callable[[], str]) -> None:
-    """`run` gives the id of the run that made it, and is called only if the store lacks the surrogate."""
+    """Register a surrogate. `run` returns the id of the run that made it, and is called only if the store lacks it."""
     digest, datasets = summary_of(path)
     if is_experiment():
         with in_store("log the experiment to") as client:

@@ -27,7 +27,8 @@ def _of_paper(params: Params) -> dict[str, list[Structure]]:
     rules = Grammar(bounds.pop("name", "paper"), **bounds)
     shared = tuple(rules.sample(settings["shared"], Random(params["seed"])))
     return {
-        each.name: rules.sample(settings["structures"], _own(each.name, params), shared) for each in read_manifest()
+        each.name: rules.sample(settings["structures"], _generator_for(each.name, params), shared)
+        for each in read_manifest()
     }
 
 
@@ -39,12 +40,14 @@ def _of_families(described: dict[str, Params], params: Params) -> dict[str, list
         shared = tuple(filter(None, (without_other_families(Structure.parse(s), offered) for s in settings["shared"])))
         key = "structures" if table["is_core"] else "record_structures"
         require_integer(f"families.sample.{key}", count := settings[key], 2)
-        drawn[name] = FamilyGrammar(offered, **settings["grammar"]).sample(count, _own(name, params), shared)[:count]
+        drawn[name] = FamilyGrammar(offered, **settings["grammar"]).sample(count, _generator_for(name, params), shared)[
+            :count
+        ]
     return drawn
 
 
-def _own(table: str, params: Params) -> Random:
-    """It is seeded by the name, so that adding a table changes no other's sample."""
+def _generator_for(table: str, params: Params) -> Random:
+    """Return a generator that is seeded by the table's name, so that adding a table changes no other table's sample."""
     return Random(f"{params['seed']} {table}")
 
 

@@ -21,7 +21,7 @@ def surrogate_files(params: Params) -> dict[str, Path]:
 
 
 def left_out_metrics(name: str, params: Params) -> dict[str, float]:
-    """How well a surrogate of structures orders those of tables left out. A surrogate of steps has no such figures."""
+    """Say how well a surrogate orders the structures of tables left out. A heuristic has no such figures."""
     if name != "paper" and name not in family_forests_in(params):
         return {}
     metrics = read_json((project.PAPER_VERDICT if name == "paper" else project.FAMILY_VERDICTS / name) / "metrics.json")
@@ -29,7 +29,7 @@ def left_out_metrics(name: str, params: Params) -> dict[str, float]:
 
 
 def left_out_with(table: str, params: Params) -> tuple[str, ...]:
-    """The tables that a surrogate must not have learned from, if it is to be judged on this one."""
+    """List the tables that a surrogate must not have learned from, if it is to be judged on this one."""
     groups = groups_of_tables(read_meta_dataset(FAMILIES)[0], params) if "families" in params else []
     return tuple(next((group for group in groups if table in group), [table]))
 

@@ -26,12 +26,14 @@ _Content = TypeVar("_Content")
 
 
 class Archived:
+    """A surrogate that can be saved. A subclass says what its `contents` are."""
+
     def contents(self) -> tuple[Header, dict[str, np.ndarray]]:
         raise NotImplementedError
 
     @property
     def digest(self) -> str:
-        """Equal for equal surrogates, however their files were compressed."""
+        """A hash that is equal for equal surrogates, however their files were compressed."""
         return _digest(self._arrays())
 
     def save(self, path: Path) -> None:
@@ -66,7 +68,7 @@ def read_archive(path: Path, build: Callable[[Header, Mapping[str, np.ndarray]],
 
 
 def summary_of(path: Path) -> tuple[str, list[str]]:
-    """A surrogate's digest and datasets, which need no trust."""
+    """Return a surrogate's digest and the tables that it learned from. Reading those builds no class of the user's."""
     return read_archive(path, lambda header, arrays: (_digest(arrays), header["datasets"]))
 
 

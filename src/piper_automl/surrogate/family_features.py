@@ -9,16 +9,17 @@ from piper_automl.grammar.structure import Structure, families_of, term_of
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
 
-# The design's six counts, how often each family comes before the last learner, and the family of that learner.
+# The paper's six counts, how often each family comes before the last learner, and the family of that learner.
 STRUCTURE_FEATURES = (
     *STRUCTURAL_FEATURES,
     *(f"has_{family}" for family in FAMILIES),
     *(f"ends_in_{family}" for family in LEARNER_FAMILIES),
     *("ends_in_trees", "reads_table", "is_scaled", "is_rotated", "lacks_own_columns", "lacks_scaling"),
 )
-# The share of a quick model's errors that the structure's generated features explain, and that those explain which it
-# lacks. How far a small model of its last learner's family is behind that quick model, and what that and a small model
-# of its inner learner's family explain.
+# A probe measures how much of a quick model's errors something explains. In order, these are: the share that the
+# structure's feature generators explain; the share that the generators which it lacks explain; how far a small model of
+# its last learner's family is behind the quick model; the share that this small model explains; and the share that one
+# of its inner learner's family explains.
 MATCHED_PROBES = ("probe_features_used", "probe_features_lacked", "probe_behind", "probe_last", "probe_inner")
 
 _PROBES_OF_GENERATORS = {
@@ -34,7 +35,8 @@ _PROBES_OF_LEARNERS = {"kernel": "smooth", "network": "smooth", "linear": "linea
 
 @lru_cache(4096)
 def structure_features(structure: Structure) -> tuple[int, ...]:
-    """
+    """Return the value of each of `STRUCTURE_FEATURES`.
+
     >>> features = dict(zip(STRUCTURE_FEATURES, structure_features(Structure.parse("(N&means)>scale>kernel"))))
     >>> [name for name in STRUCTURE_FEATURES[6:] if features[name]]
     ['has_scale', 'has_means', 'ends_in_kernel', 'reads_table', 'is_scaled']

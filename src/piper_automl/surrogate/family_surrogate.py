@@ -39,7 +39,7 @@ def group_of(feature: str) -> str:
 
 
 def feature_rows(structures: Sequence[Structure], described: Mapping[str, float]) -> pd.DataFrame:
-    """A row for each structure on the described table. The stages and a search both make their features here."""
+    """Return a row for each structure on the described table. The stages and a search both make their features here."""
     own = [(*structure_features(each), *matched_probes(each, described)) for each in structures]
     values = np.hstack([np.array(own, float), np.tile(list(described.values()), (len(own), 1))])
     return pd.DataFrame(values, columns=pd.Index([*STRUCTURE_FEATURES, *MATCHED_PROBES, *described], object))
@@ -65,7 +65,7 @@ class FamilySurrogate(Archived):
     label: ClassVar[str] = "quality"
 
     def describe(self, table: Table) -> dict[str, float]:
-        """Only what the forest reads is computed."""
+        """Compute those features of the table that the forest reads."""
         groups = set(map(group_of, self.features))
         recipe = self.meta_features if PYMFE in groups else replace(self.meta_features, measures={})
         recipe.check_measures()
@@ -78,7 +78,7 @@ class FamilySurrogate(Archived):
         return self.forest.predict(rows[self.features].to_numpy(float))
 
     def given(self, described: Mapping[str, float]) -> Estimate:
-        """Of complete structures on a table, in which every `t` and `e` names a family."""
+        """Return a function that estimates complete structures on one table. Each `t` and `e` has to name a family."""
         known: dict[Structure, float] = {}
 
         def estimate(structures: Sequence[Structure]) -> list[float]:
@@ -106,7 +106,7 @@ class FamilySurrogate(Archived):
 
 
 class RandomRatings:
-    """What a surrogate has to beat: a search that gives every structure a random rating."""
+    """The baseline that a surrogate has to beat. It gives every structure a random rating."""
 
     label = "rating"
     digest = "none"

@@ -17,7 +17,7 @@ FLOW_FEATURES = (
 
 
 class _Block(NamedTuple):
-    """Columns that one node emits. The counts are of the nodes on the paths that lead to them."""
+    """The columns that one node emits. The counts are of the nodes on the paths that lead to those columns."""
 
     emitted_by: str
     has_features: bool
@@ -30,7 +30,8 @@ _RAW = _Block("source", True, 0, 0, 0)
 
 
 def flow_features(structure: Structure) -> tuple[int, ...]:
-    """
+    """Return the value of each of `FLOW_FEATURES`.
+
     >>> flow_features(Structure.parse("(N & (t > e) & e) > e"))
     (1, 1, 2, 1, 1, 0, 1)
     """

@@ -11,7 +11,10 @@ _LEAF = -1
 
 @dataclass(frozen=True)
 class Forest:
-    """The nodes of all trees, end to end. `roots` says where each tree starts."""
+    """The nodes of all trees, one tree after another. `roots` says where each tree starts.
+
+    The fields' names are also the keys in a surrogate's file. `gaps_go_left` says where a missing value goes.
+    """
 
     roots: np.ndarray
     left: np.ndarray
@@ -60,7 +63,7 @@ class Forest:
         )
 
     def is_sound(self, feature_count: int) -> bool:
-        """Whether every path ends in a leaf and reads only features that exist."""
+        """Check that every path ends in a leaf and reads only features that exist, since a file may be damaged."""
         size = len(self.value)
         per_node = (self.left, self.right, self.feature, self.threshold, self.gaps_go_left, self.value)
         if any(array.shape != (size,) for array in per_node) or self.roots.ndim != 1 or not len(self.roots):

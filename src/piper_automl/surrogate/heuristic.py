@@ -1,4 +1,7 @@
-"""A surrogate that rates a search's next steps: our forest of gains, or a fitted class of the user's own."""
+"""A heuristic is a surrogate that rates the steps which the default strategy could take next.
+
+A step is a pipeline that has not been tried yet. Its gain is the share by which it would lower the ensemble's loss.
+"""
 
 import io
 import sys
@@ -22,16 +25,20 @@ from piper_automl.utils import limits
 from piper_automl.utils.trust import needing_trust, require_trust
 
 STEP_FORMAT = 3
-# Added to a step's dearness: each trial is one more chance to overfit, and one more model to ask.
+# This is added to a step's relative cost, because even a free trial is one more chance to overfit, and one more model
+# to predict with.
 COST_OF_A_PLACE = 0.4
-_SECONDS_TO_PROBE, _SECONDS_FOR_META_FEATURES = 0.15, 0.15
+# The probes and pymfe both read a sample of bounded size, so each takes about this long on any table.
+_SECONDS_TO_PROBE = 0.15
+_SECONDS_FOR_META_FEATURES = 0.15
 
 
 @dataclass(frozen=True)
 class GainForest:
-    """It predicts the share by which a step lowers the ensemble's loss, and corrects the portfolio's order by that.
+    """A forest that predicts each step's gain, and corrects the portfolio's order by that.
 
-    At a `caution` of 1, a step has to promise twice as much for its cost to come before one at half its place.
+    At a `caution` of 1, a step has to promise twice as much for its cost in order to come before a step that stands
+    half as far down the portfolio.
     """
 
     forest: Forest
@@ -46,7 +53,7 @@ class GainForest:
 
 
 class FixedOrder:
-    """It rates all steps alike, which leaves the portfolio's order."""
+    """The heuristic that rates all steps alike, which leaves the portfolio's order as it is."""
 
     def predict(self, steps: pd.DataFrame) -> np.ndarray:
         return np.zeros(len(steps))
@@ -54,14 +61,16 @@ class FixedOrder:
 
 @dataclass(frozen=True)
 class OwnClass:
-    """`stored` is the `fitted` object in skops' format, which names its class and holds none of its code."""
+    """A fitted class of the user's own. `stored` is that object in skops' format, which names the class and holds none
+    of its code.
+    """
 
     fitted: Any
     stored: bytes
 
     @classmethod
     def of(cls, fitted: Any) -> "OwnClass":
-        """As a later fit will find it."""
+        """Store the object and read it back, so that it behaves as it will in a later fit."""
         import skops.io
 
         stored = skops.io.dumps(fitted)
@@ -93,7 +102,9 @@ class OwnClass:
 
 @dataclass(frozen=True)
 class Heuristic(Archived):
-    """The `model` reads those `features` of `Steps`. The step with the greatest rating is tried first."""
+    """A `model` together with the `features` of a step that it reads. The step with the greatest rating is
+    tried first.
+    """
 
     model: GainForest | OwnClass | FixedOrder
     features: Sequence[str]
@@ -116,7 +127,7 @@ class Heuristic(Archived):
 
     @property
     def seconds_to_describe(self) -> float:
-        """About what a fit spends before it can ask."""
+        """Roughly how long a fit spends on computing the features of a table, before it can rate any step."""
         return _SECONDS_TO_PROBE * self.reads_probes + _SECONDS_FOR_META_FEATURES * self.reads_the_table
 
     @property
@@ -127,7 +138,7 @@ class Heuristic(Archived):
         return self.rate(steps)[0]
 
     def rate(self, steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each step's rating, and its expected gain if the model tells that."""
+        """Return each step's rating, and its expected gain if the model predicts one."""
         if ((positions := steps.columns.get_indexer(pd.Index(self.features, object))) < 0).any():
             unknown = [name for name in self.features if name not in steps.columns]
             raise PiperError(f"The surrogate was trained on features that the steps lack: {quoted(unknown)}")
@@ -160,7 +171,7 @@ class Heuristic(Archived):
 
 
 def names_to_trust(path: Path) -> list[str]:
-    """What a fit has to trust to use the surrogate in a file."""
+    """List the classes that a fit has to trust in order to use the surrogate in a file."""
     import skops.io
 
     stored = read_archive(path, lambda header, arrays: arrays["own"].tobytes() if "own" in arrays else None)
@@ -169,7 +180,7 @@ def names_to_trust(path: Path) -> list[str]:
 
 @contextmanager
 def importing_from(folder: Path) -> Iterator[None]:
-    """It comes last, so that no file there hides a library."""
+    """Make the modules in a folder importable. The folder comes last, so that none of its files hides a library."""
     sys.path.append(str(folder))
     try:
         yield

@@ -35,7 +35,9 @@ def read_surrogate(path: Path, trusted: Collection[str] = ()) -> StoredSurrogate
 def load_surrogate(
     name: str | os.PathLike[str] | None, seconds_left: float = math.inf, trusted: Collection[str] = ()
 ) -> tuple[AnySurrogate, str]:
-    """The surrogate, and words for where it came from. Those go into model files, so they hold no path or host."""
+    """Return the surrogate, and a description of where it came from. That goes into model files, so it holds no path or
+    host.
+    """
     name = "champion" if name is None else name
     if not isinstance(name, str | os.PathLike):
         raise PiperError(f"surrogate must be a name, a path or a models:/ address; got {name!r}")

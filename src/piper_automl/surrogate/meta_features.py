@@ -12,18 +12,19 @@ from piper_automl.utils.quiet import quietly
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table
 
-# How the values are computed. A surrogate records it, so that it is never asked about values of another meaning.
+# The version of how the values are computed. A surrogate records it, so that it never reads values of another meaning.
 VERSION = 1
 
 SIZES = ("rows", "columns", "classes", "columns_per_row", "gap_share", "category_share")
+# pymfe's default of ten folds would take three times as long.
 _LANDMARK_FOLDS = 3
 
 
 @dataclass(frozen=True)
 class MetaFeatures:
-    """A recipe for describing tables. `measures` names pymfe's measures, by group.
+    """The settings by which tables are described. `measures` names pymfe's measures, by group.
 
-    pymfe needs classes, so it gets the table's strata, which for a number are bins.
+    pymfe needs classes, so in regression it gets bins of the target.
     """
 
     version: int
@@ -47,7 +48,9 @@ class MetaFeatures:
                 raise PiperError(f"pymfe has no measures {quoted(unknown)} in the group {group!r}")
 
     def describe(self, table: Table) -> dict[str, float]:
-        """A measure that the table does not define, such as the correlations of one column, is NaN."""
+        """Compute the features. One that the table does not define, such as the correlation of a single column,
+        is NaN.
+        """
         rows, columns = table.codes.shape
         categories = np.mean([column.kind == "category" for column in table.encoder.columns])
         sizes = rows, columns, table.strata.max() + 1, columns / rows, np.isnan(table.codes).mean(), categories
@@ -56,7 +59,9 @@ class MetaFeatures:
         return {name: float(f"{value:.6g}") if np.isfinite(value) else np.nan for name, value in values.items()}
 
     def _sample(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """Categories are numbered from most to least frequent, and a gap takes its column's most frequent value."""
+        """Draw the rows and columns for pymfe. Categories are numbered by frequency, and a missing value becomes its
+        column's most frequent value.
+        """
         largest = np.argsort(-np.bincount(table.strata), kind="stable")[: self.max_classes]
         rows = np.flatnonzero(np.isin(table.strata, largest))
         rows = rows[stratified_sample(table.strata[rows], self.max_rows, seed=0)]

@@ -27,9 +27,10 @@ def shape_features(structure: Structure) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Surrogate(Archived):
-    """A forest that predicts `label` from `features`, and what it was trained on.
+    """A forest that predicts `label` from `features`, and the `datasets` that it was trained on.
 
-    `cost` predicts from `cost_features` how often a structure doubles the seconds of a lone estimator's trial.
+    A file of format 2 also has a `cost` forest. It predicts the logarithm to base 2 of a structure's seconds over those
+    of a lone estimator.
     """
 
     forest: Forest
@@ -49,7 +50,9 @@ class Surrogate(Archived):
         return self.forest.predict(rows[self.features].to_numpy(float))
 
     def given(self, described: Mapping[str, float], affordable_cost: float = math.inf) -> Estimate:
-        """Of complete structures on a table. An estimate loses 1 for each doubling of an affordable cost."""
+        """Return a function that estimates complete structures on one table. An estimate loses 1 for each doubling of
+        the affordable cost.
+        """
         described = {name: described[name] for name in self.features if name in described.keys() - SHAPE_FEATURES}
         names = [*described, *SHAPE_FEATURES]
         self._require_features(names, "this PIPER")

@@ -1,4 +1,9 @@
-"""A search's possible next steps as a heuristic sees them: a row of numbers for each pipeline."""
+"""The features of the steps that a search could take next, which are what a heuristic reads.
+
+The features' names are part of the interface for users' own heuristics, and docs/heuristics.md defines each. Among
+them, `dearness` is a step's cost relative to the median one, a `maker` is a feature generator, and a `lag` is the
+logarithm of a loss over the best loss so far.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -47,7 +52,9 @@ OWN_FEATURES = (*SEARCH_FEATURES, *SHAPE_FEATURES, *OPERATOR_FEATURES, *PROBE_FE
 
 
 class Tried(NamedTuple):
-    """A trial that has begun. It has no `loss` while it runs or if it failed, and `weight` is that in the ensemble."""
+    """A trial that has begun. It has no `loss` while it runs or if it failed. `weight` is its weight in the
+    ensemble.
+    """
 
     pipeline: Pipeline
     loss: float | None = None
@@ -55,7 +62,9 @@ class Tried(NamedTuple):
 
 
 class Steps:
-    """`described` has the table's meta-features and probes. `usual_seconds` is what a middling pipeline costs on it."""
+    """Computes the features of steps on one table. `described` has the table's meta-features and probes, and
+    `usual_seconds` is what the median pipeline costs on it.
+    """
 
     def __init__(
         self, problem: Problem, blocks: Sequence[Block], described: Mapping[str, float | None], usual_seconds: float
@@ -72,7 +81,9 @@ class Steps:
     def frame(
         self, pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[Tried]
     ) -> pd.DataFrame:
-        """Of pipelines at those places in the portfolio, which are expected to take so many seconds."""
+        """Return a row for each pipeline, given its place in the portfolio and the seconds that it is expected
+        to take.
+        """
         names, own, traits = zip(*map(self._of_pipeline, pipelines), strict=True)
         parts = [
             np.column_stack([places, seconds, seconds / self._usual_seconds]),
@@ -104,7 +115,7 @@ class Steps:
         return str(pipeline), np.array(features, float), traits_of(pipeline)
 
     def _of_trials(self, pipelines: Sequence[Pipeline], traits: np.ndarray, tried: Sequence[Tried]) -> np.ndarray:
-        """A lag is the logarithm of a loss over the best trial's, and NaN where no trial tells it."""
+        """Compute how the trials so far speak of each pipeline. A feature that no trial tells is NaN."""
         if not tried:
             return np.tile([math.nan if name.endswith("lag") else 0 for name in TRIAL_FEATURES], (len(pipelines), 1))
         learners = [each.steps[-1].operator for each in pipelines]
@@ -125,15 +136,17 @@ class Steps:
 
 
 def rated_by_quality(qualities: Sequence[float], places: Sequence[int]) -> np.ndarray:
-    """The portfolio's order, which knows what steps cost and add to each other, corrected by their structures."""
+    """Correct the portfolio's order, which knows what steps cost and add to each other, by the quality of their
+    structures.
+    """
     return np.maximum(qualities, 0) ** _TRUST_IN_QUALITY / (np.array(places) + 2)
 
 
 def best_first(ratings: np.ndarray) -> np.ndarray:
-    """Positions among the ratings. Ties keep the portfolio's order, and a gap comes last."""
+    """Return the positions of the ratings, the greatest first. Ties keep the portfolio's order, and NaN comes last."""
     return np.argsort(-ratings, kind="stable")
 
 
 def is_time_to_rate(seconds_since: float, trials: int) -> bool:
-    """From the seconds of the trials that began since the last rating, and the number of all."""
+    """Decide from the seconds of the trials that began since the last rating, and from the number of all trials."""
     return seconds_since >= _SECONDS_A_TRIAL_BETWEEN_RATINGS * trials

@@ -29,8 +29,9 @@ from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.search.optimizers.relaxation import Relaxation
 from piper_automl.search.optimizers.space import Selection, Space
 
-# Where Liu et al. stop growing a step.
+# Liu et al. stop growing a step at this many evaluations.
 _MOST_EVALUATIONS = 128
+# Building a pipeline from each of the thousand candidates would take longer than a small trial.
 _CANDIDATES_LOOKED_AT = 200
 
 
@@ -66,7 +67,9 @@ class ADMM:
 
 
 class Alternation:
-    """A step ends when its last trial is asked for, so no worker waits. Late results count in the next round."""
+    """The ADMM loop. A step ends when its last trial is asked for, so no worker waits. Late results count in the next
+    round.
+    """
 
     def __init__(self, settings: ADMM, space: Space, seed: int) -> None:
         self._settings = settings
@@ -147,7 +150,7 @@ class Alternation:
         return is_stuck
 
     def _adopt_best_challenger(self) -> None:
-        """The best of those that had the most rows, if it beats the tuned selection."""
+        """Take the best of the challengers that had the most rows, if it beats the tuned selection."""
         worked = [proposal for proposal in self._challengers if self._losses[proposal] < math.inf]
         self._challengers = []
         best = min(worked, key=lambda each: (-(each.rows or math.inf), self._losses[each]), default=None)

@@ -11,8 +11,9 @@ from threadpoolctl import ThreadpoolController
 
 from piper_automl.utils.quiet import quietly
 
+# The expected improvement is maximized over this many random points, which takes a few milliseconds.
 _CANDIDATES = 1000
-# These two keep a suggestion to milliseconds.
+# A Gaussian process takes cubic time in its points, so it gets only this many, and its kernel is seldom fitted again.
 _MOST_POINTS = 100
 _SUGGESTIONS_FOR_ONE_KERNEL = 8
 
@@ -30,7 +31,9 @@ class BayesianOptimizer:
         self._suggestions = 0
 
     def candidates(self, points: np.ndarray, losses: np.ndarray) -> np.ndarray:
-        """Points to try, the most promising first. A loss is NaN while its trial runs, and infinite if that failed."""
+        """Return points to try, the most promising first. A loss is NaN while its trial runs, and infinite if that
+        failed.
+        """
         measured = losses[np.isfinite(losses)]
         if len(points) < self._random_points or len(measured) < 2:
             return self._generator.random((_CANDIDATES, points.shape[1]))
@@ -45,7 +48,7 @@ class BayesianOptimizer:
         return candidates[np.lexsort((-gain, -expected))]
 
     def _around(self, best: np.ndarray) -> np.ndarray:
-        """Steps of every length from the best point, in some of the dimensions, and a few points from anywhere."""
+        """Draw steps of every length from the best point, in some of the dimensions, and a few points from anywhere."""
         shape = (_CANDIDATES, len(best))
         lengths = np.geomspace(0.01, 1, _CANDIDATES)[:, None]
         moves = self._generator.random(shape) < max(0.3, 1 / len(best))
@@ -59,7 +62,7 @@ class BayesianOptimizer:
         process = GaussianProcessRegressor(
             self._kernel, optimizer="fmin_l_bfgs_b" if fits_kernel else None, normalize_y=True
         )
-        # The cores are the workers'.
+        # The workers need the cores.
         with _threads().limit(limits=1), quietly():
             self._kernel = process.fit(points, losses).kernel_
             return process.predict(candidates, return_std=True)

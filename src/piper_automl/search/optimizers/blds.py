@@ -64,7 +64,7 @@ class BLDS:
 
 
 def radii(sizes: Sequence[int], pipelines: int) -> list[float]:
-    """The poster's confidence radius after each size, with the logarithm that its print lost."""
+    """Return the poster's confidence radius after each size, with the logarithm that the printed formula lacks."""
     seen = accumulate(sizes[:-1])
     return [*(math.sqrt((math.log(_C * rows**2 / _DELTA) + math.log(pipelines)) / rows) for rows in seen), 0]
 
@@ -152,7 +152,9 @@ class DiscrepancySearch:
                 self._best_finished = min(self._best_finished, self._losses[selection, size])
 
     def _probably_next(self) -> Iterator[Evaluation]:
-        """What the search will need if the incumbent stays, and after that the pipelines that it will restart from."""
+        """Yield what the search will need if the incumbent stays, and after that the pipelines that it will restart
+        from.
+        """
         for challenger in self._challengers:
             steps = self._steps.get(challenger, int((challenger, 0) in self._losses))
             if not steps or (not self._is_last(challenger, steps) and self._overlaps_incumbent(challenger, steps)):

@@ -15,9 +15,11 @@ from piper_automl.errors import require_one_of
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.search.optimizers.space import Proposer, Selection, Space
 
+# Both parameters of each arm's Beta prior, as published.
 _PRIOR = 10
+# After this many draws that were all tried already, the bandit counts as settled.
 _DRAWS = 10
-# A loss this large never earns a reward.
+# A loss this large never earns a reward, as published.
 _WORST_LOSS = 0.7
 
 

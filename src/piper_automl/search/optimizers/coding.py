@@ -1,4 +1,4 @@
-"""A structure's pipelines as rows of numbers, for a forest to learn from."""
+"""A structure's pipelines as rows of numbers, for MOSAIC's forest to learn from."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,11 +9,15 @@ from piper_automl.search.optimizers.protocol import Proposal
 from piper_automl.search.optimizers.space import Setting, Space
 
 _UNUSED = -1
-_NEIGHBOURS_FOR_A_PARAMETER, _STEP = 4, 0.2
+# The number of neighbours and the standard deviation of their steps are those of SMAC's local search, which MOSAIC
+# uses.
+_NEIGHBOURS_FOR_A_PARAMETER = 4
+_STEP = 0.2
 
 
 class Coding:
-    """A point has the index of each level's operator, and then a position for every parameter that any may have.
+    """A point has the index of the operator at each level of the search tree, and then a position for every parameter
+    that any operator may have.
 
     The first level is the last estimator. The others follow from left to right.
     """
@@ -32,7 +36,7 @@ class Coding:
         self._defaults = np.array([values.position_of(values.default) for *_, values in self._parameters], np.float32)
 
     def below(self, path: Sequence[int], count: int) -> np.ndarray:
-        """Random points that begin with those operators. One stands for all, if nothing is left to choose."""
+        """Draw random points that begin with those operators. If nothing is left to choose, there is only one."""
         operators = self._generator.integers(self.counts, size=(count, len(self.counts)))
         operators[:, : len(path)] = path
         points = self._points(operators, self._generator.random((count, len(self._parameters))))
@@ -42,7 +46,7 @@ class Coding:
         return self._points(np.array([[*path, *[0] * (len(self.counts) - len(path))]]), self._defaults[None])[0]
 
     def neighbours(self, point: np.ndarray) -> np.ndarray:
-        """With one parameter changed."""
+        """Draw points that differ from this one in a single parameter."""
         used = np.flatnonzero(point[len(self.counts) :] != _UNUSED).repeat(_NEIGHBOURS_FOR_A_PARAMETER)
         columns, changed = used + len(self.counts), np.tile(point, (len(used), 1))
         is_choice = [isinstance(self._parameters[each][-1], Choice) for each in used]

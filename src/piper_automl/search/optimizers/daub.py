@@ -17,6 +17,7 @@ from piper_automl.errors import require_integer
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.search.optimizers.space import Selection, Space
 
+# Every pipeline starts on this many sizes, since its bound is a line through as many losses.
 _FIRST_SIZES = 3
 
 
@@ -40,7 +41,7 @@ class DAUB:
 
 
 def projected_loss(sizes: Sequence[int], losses: Sequence[float], training_loss: float) -> float:
-    """The least loss to hope for at the last of `sizes`, given the losses at the first of them."""
+    """Return the least loss to hope for at the last of `sizes`, given the losses at the first few of them."""
     curve = list(losses)
     for step in range(1, len(curve)):
         if curve[step] > curve[step - 1]:

@@ -77,7 +77,7 @@ class Space:
     def propose(
         self, operators: Sequence[str], positions: Sequence[Mapping[str, float]] | None = None, rows: int | None = None
     ) -> Proposal:
-        """A proposal from each node's operator and the positions of its parameters, with all of them checked."""
+        """Make a proposal from each node's operator and the positions of its parameters, and check all of them."""
         nodes = len(self.choices)
         positions = [{}] * nodes if positions is None else positions
         for name, given in {"operators": operators, "positions": positions}.items():
@@ -115,7 +115,7 @@ class Space:
         return math.prod(map(len, self.choices))
 
     def selections(self, seed: int) -> Iterator[Selection]:
-        """Every selection once, in a random order, without listing them first."""
+        """Yield every selection once, in a random order, without listing them first."""
         random, seen = Random(seed), set[Selection]()
         while len(seen) < self.selection_count:
             selection = tuple(random.randrange(len(operators)) for operators in self.choices)

@@ -1,13 +1,11 @@
-"""Carrying pipelines that did well on other tables over to another structure.
-
-A stack starts from the stacks, and any other structure from the rest. Each node takes the next of that pipeline's
-operators that it offers, or else its own first.
-"""
+"""Carrying pipelines that did well on other tables over to another structure."""
 
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.search.optimizers.space import Selection, Space
 
+# Later pipelines of the portfolio are there to add to an ensemble, and are no better alone than random ones.
 _MOST_STARTS = 12
+# The paper's operators have no LightGBM, so its nearest relative stands in.
 _PAPERS_COUNTERPARTS = {"LightGBM": "GradientBoosting"}
 
 
@@ -24,7 +22,7 @@ def _carry_over(pipeline: Pipeline, space: Space) -> Selection | None:
     last = last if last in space.operators[-1] else _PAPERS_COUNTERPARTS.get(last, last)
     if last not in space.operators[-1]:
         return None
-    if not space.structure.count("N"):  # A maker would take the table's place.
+    if not space.structure.count("N"):  # A feature generator would take the table's place.
         unused = [name for name in unused if not any(each.name == name and each.makes for each in space.choices[0])]
     selection = []
     for offered in space.operators[:-1]:

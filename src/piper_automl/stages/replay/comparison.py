@@ -1,4 +1,4 @@
-"""How the heuristics and the marks compare: as figures, as a table and as a plot."""
+"""How the heuristics and the baselines compare: as figures, as a table and as a plot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +12,16 @@ from piper_automl.stages.project import HEURISTICS, PORTFOLIO, Params
 from piper_automl.stages.replay.contenders import contenders_in
 from piper_automl.stages.replay.judging import LOSSES, MARKS, read_losses
 
-_LEVEL = 1.02
+# A mean ratio of losses within 2% cannot be told from chance.
+_CLEARLY_BEHIND = 1.02
+# The budgets that the manual quotes get metrics of their own.
 _QUOTED_SECONDS = (10, 60)
-_STYLES_OF_MARKS = {"portfolio": ("black", "-"), "random": ("grey", ":"), "oracle": ("grey", "--")}
+_STYLES_OF_BASELINES = {"portfolio": ("black", "-"), "random": ("grey", ":"), "oracle": ("grey", "--")}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The logarithms of each one's test losses, by dataset and seconds."""
+    """For each heuristic and baseline, the logarithms of its test losses, by table and seconds of search."""
 
     log_losses: dict[str, pd.DataFrame]
 
@@ -31,9 +33,9 @@ class Comparison:
 
     @property
     def ranked(self) -> list[str]:
-        """The heuristics, the one that searches best first. If none is level with the portfolio, that leads them."""
+        """The heuristics, the best first. If all are clearly behind the fixed order, "portfolio" leads the list."""
         ratios = {name: self.metrics(name)["loss_ratio"] for name in self.log_losses if name not in MARKS}
-        return ["portfolio"] * (min(ratios.values()) > _LEVEL) + sorted(ratios, key=ratios.__getitem__)
+        return ["portfolio"] * (min(ratios.values()) > _CLEARLY_BEHIND) + sorted(ratios, key=ratios.__getitem__)
 
     def metrics(self, name: str) -> dict[str, float]:
         return {key: round(float(np.exp(each.mean())), 4) for key, each in self._log_ratios(name).items()}
@@ -48,12 +50,12 @@ class Comparison:
         return pd.DataFrame(lines).T.rename_axis("heuristic")
 
     def figure(self, names: Sequence[str]) -> Figure:
-        """Above, how the loss falls. Below, the paired differences, whose intervals are far narrower."""
+        """Plot how the loss falls, and below that the paired differences, whose intervals are far narrower."""
         portfolio = self.log_losses["portfolio"]
         seconds, figure = portfolio.columns, Figure(figsize=(7, 7), layout="constrained")
         above, below = figure.subplots(2, sharex=True)
         for name in dict.fromkeys([*names, *MARKS]):
-            color, style = _STYLES_OF_MARKS.get(name, (None, "-"))
+            color, style = _STYLES_OF_BASELINES.get(name, (None, "-"))
             for axes, relative in (
                 (above, self.log_losses[name].sub(portfolio[seconds[-1]], axis="index")),
                 (below, self.log_losses[name] - portfolio),
@@ -71,7 +73,7 @@ class Comparison:
         return figure
 
     def _log_ratios(self, name: str) -> dict[str, pd.Series]:
-        """To the portfolio's loss: as a mean over all the seconds, and at some."""
+        """Compare with the portfolio's loss, as a mean over all the budgets and at some of them."""
         ratios = self.log_losses[name] - self.log_losses["portfolio"]
         quoted = [each for each in _QUOTED_SECONDS if each in ratios.columns] or ratios.columns[-1:]
         return {"loss_ratio": ratios.mean(axis="columns"), **{f"loss_ratio_{each:g}s": ratios[each] for each in quoted}}

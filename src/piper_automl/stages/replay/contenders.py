@@ -26,8 +26,9 @@ from piper_automl.surrogate.portfolio.portfolio import Portfolio
 Portfolios = Mapping[str, Portfolio]
 
 _MODELS = {"forest": RandomForestRegressor, "extra-trees": ExtraTreesRegressor}
+# The steps of one table resemble each other, so the leaves are large. Few trees keep a rating quick.
 _SETTINGS = {"n_estimators": 30, "min_samples_leaf": 25, "max_features": 0.3, "bootstrap": True, "max_samples": 0.5}
-# One table's leap would otherwise be all that a forest learns.
+# Gains are capped, or one table's leap would be all that a forest learns.
 _MOST_GAIN = 0.15
 _GROUPS = {
     "structure": SHAPE_FEATURES,
@@ -39,7 +40,9 @@ _GROUPS = {
 
 @dataclass(frozen=True)
 class Variant:
-    """An entry of `variants`. `settings` are the model's arguments."""
+    """An entry of `variants`, which is a forest that predicts the gain of a step. `settings` are the model's
+    arguments.
+    """
 
     model: str = "forest"
     features: Sequence[str] = ("table", *_GROUPS)
@@ -70,7 +73,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Own:
-    """An entry of `heuristics`. `settings` are the class's arguments."""
+    """An entry of `heuristics`, which is a class of the user's own. `settings` are the class's arguments."""
 
     file: str
     class_name: str
@@ -111,7 +114,7 @@ class Own:
 
 @dataclass(frozen=True)
 class Paper:
-    """It keeps the paper's labels, of the datasets that it may see."""
+    """The paper's forest, which is trained on the paper's labels of the tables that it may see."""
 
     settings: dict[str, Any]
     description = "The paper's random forest, which estimates a step by its structure alone."

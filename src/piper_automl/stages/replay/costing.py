@@ -1,4 +1,4 @@
-"""Learning the cost model from the record's nodes."""
+"""Learning the cost model from the seconds that each node took when the predictions were stored."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,11 +10,14 @@ from sklearn.linear_model import Ridge
 from piper_automl.stages.replay.recorded import Recorded
 from piper_automl.surrogate.portfolio.costs import OF_FORECAST, CostModel, Work
 
+# The model predicts logarithms, and shorter times than this are noise.
 _LEAST_SECONDS = 0.001
-# What a table too small or too uniform to show it leaves standing: a cost grows with its size.
+# The powers by which a cost is expected to grow with the size. They stand wherever the tables are too alike to show
+# others.
 _EXPECTED = {"rows": 0.8, "width": 0.5, "outputs": 0.5}
+# These features are scaled down before the ridge regression, so that it takes more evidence to move their weights.
 _SCALES = {"outputs": 0.05, "rows²": 0.1, "width²": 0.1}
-# Of one node: what it had to do, its seconds, whether the clock stopped it, and how much it counts.
+# One node's work, its seconds, whether the clock stopped it, and its weight in the regression.
 _Node = tuple[Work, float, bool, float]
 
 
@@ -31,7 +34,7 @@ def learn_costs(everything: Sequence[Recorded], weights: Sequence[float]) -> Cos
 
 
 def error_factor(costs: CostModel, recorded: Recorded) -> float:
-    """The median factor by which a pipeline's predicted cost is too high or too low."""
+    """Return the median factor by which a pipeline's predicted cost is too high or too low."""
     ratios = recorded.prices(recorded.predicted_seconds(costs)) / recorded.prices(recorded.true_seconds)
     return float(np.exp(np.median(np.abs(np.log(ratios)))))
 

@@ -1,4 +1,4 @@
-"""Leaving groups of datasets out in turn, and the file of one contender's replays."""
+"""Leaving groups of tables out in turn, and the file that holds the losses of one heuristic's replays."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a heuristic learns from: steps that were open at moments of replayed searches, and what each would gain."""
+"""The training rows of a heuristic: the steps that were open at some moments of replayed searches, and their gains."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,8 @@ from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.searching import Replay
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
 
-# After so many trials have begun, in the portfolio's order. The last of them is still running, as with two workers.
+# Rows are taken after this many trials have begun, in the portfolio's order. The last of those is still running, as it
+# would be with two workers. Early moments are denser, because early choices matter most.
 _MOMENTS = (2, 3, 4, 6, 9, 13, 21, 40)
 
 

@@ -7,17 +7,21 @@ import numpy as np
 from piper_automl.stages.replay.recorded import Recorded, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
 
-# Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one.
+# Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one. This
+# is added first, because the root is steepest near 0, where gains are noise.
 _LEAST_GAIN = 0.002
-# After so many, what a candidate is worth hardly depends on those just before it.
+# After this many candidates, what one is worth hardly depends on those just before it.
 _GREEDY_STEPS = 30
-_TABLES_OF_JUDGEMENT = 10
-# On a table far larger than the record's, the first two may be all that there is time for.
+# The given order counts as this many tables, so it prevails in a project that has only a few.
+_WEIGHT_OF_GIVEN_ORDER = 10
+# This many keep their given places, because on a far larger table they may be all that there is time for.
 _KEPT = 2
 
 
-class _Progress:
-    """One dataset's ensemble, as the order grows. To a candidate that does not apply, everything here is 0."""
+class _GrowingEnsemble:
+    """One table's ensemble, as the order grows. A candidate that does not apply to the table has a gain and a cost of
+    0.
+    """
 
     def __init__(self, recorded: Recorded) -> None:
         self._recorded, self._begun = recorded, list[int]()
@@ -50,28 +54,28 @@ class _Progress:
         return np.where((places < 0) | np.isin(places, self._begun), 0, values[places])
 
 
-def corrected_order(judged: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
-    """Between an order of all candidates and the greedy one, which alone does worse on tables left out."""
-    logarithms = [
-        np.log(np.argsort(order) + 2) for order in (judged, greedy_order(judged[:_KEPT], everything, weights))
-    ]
-    mean = np.average(logarithms, axis=0, weights=[_TABLES_OF_JUDGEMENT, sum(weights)])
-    return sorted(judged, key=mean.__getitem__)
+def corrected_order(given: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+    """Average a given order of all candidates with the greedy one, which alone does worse on tables left out."""
+    logarithms = [np.log(np.argsort(order) + 2) for order in (given, greedy_order(given[:_KEPT], everything, weights))]
+    mean = np.average(logarithms, axis=0, weights=[_WEIGHT_OF_GIVEN_ORDER, sum(weights)])
+    return sorted(given, key=mean.__getitem__)
 
 
 def greedy_order(first: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
-    """Positions among the candidates."""
-    progress, order = [_Progress(each) for each in everything], list(first)
+    """After the `first` candidates, keep adding the one with the greatest mean gain for its cost. Return their
+    positions.
+    """
+    ensembles, order = [_GrowingEnsemble(each) for each in everything], list(first)
 
     def mean(values: list[np.ndarray]) -> np.ndarray:
         return np.average(values, axis=0, weights=weights)
 
     while len(order) < len(everything[0].places):
-        for each in progress:
+        for each in ensembles:
             for candidate in order[-len(first) :]:
                 each.add(candidate)
-        costs = mean([each.costs for each in progress])
-        worth = mean([each.gains for each in progress]) / np.where(costs > 0, costs, 1)
+        costs = mean([each.costs for each in ensembles])
+        worth = mean([each.gains for each in ensembles]) / np.where(costs > 0, costs, 1)
         rest = [int(each) for each in np.argsort(-worth, kind="stable") if each not in order]
         order += rest[:1] if len(order) < _GREEDY_STEPS else rest
     return order

@@ -1,4 +1,4 @@
-"""One dataset's recording as arrays, on which pipelines can be tried without fitting anything."""
+"""One table's stored predictions as arrays, on which pipelines can be tried without fitting anything."""
 
 from collections.abc import Sequence
 
@@ -10,15 +10,18 @@ from piper_automl.stages.record.recording import Recording
 from piper_automl.surrogate.portfolio.branches import suited
 from piper_automl.surrogate.portfolio.costs import SECONDS_A_TRIAL, CostModel, work_by_node
 
-# A newcomer's gain is that at the best of these weights.
+# A newcomer's gain is taken at the best of these weights, which is far quicker than selecting the ensemble again.
 _TRIAL_WEIGHTS = (0.15, 0.4, 0.9)
+# More rows than this hardly change a gain, and would slow the stage down.
 _MOST_ROWS_TO_LEARN_FROM = 3000
 
 
 class Recorded:
-    """`pipelines` are the candidates as they were measured here, in their order. `places` has each one's, or -1.
+    """`pipelines` are the candidates as they were measured on this table, in their order. `places` has the position of
+    each candidate among them, or -1.
 
-    `validation`, `test` and `teaching`, which samples both, have a row of loss inputs for each pipeline.
+    `validation` and `test` have a row for each pipeline, with what the loss needs of each prediction. `teaching` is a
+    sample of both, to learn from.
     """
 
     def __init__(self, recording: Recording, candidates: Sequence[Pipeline]) -> None:
@@ -52,12 +55,12 @@ class Recorded:
         return np.array(list(map(costs.seconds, self.works.values())))
 
     def prices(self, node_seconds: np.ndarray, begun: Sequence[int] = ()) -> np.ndarray:
-        """What each pipeline costs once the nodes of some are in the store."""
+        """Return the seconds of each pipeline, given that the nodes of those that have `begun` are cached."""
         return SECONDS_A_TRIAL + self._needs @ (node_seconds * ~self._needs[list(begun)].any(axis=0))
 
 
 def gains_of(newcomers: np.ndarray, ensemble: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """For each, the share by which it would lower the ensemble's loss, and its weight there."""
+    """For each newcomer, return the share by which it would lower the ensemble's loss, and its weight there."""
     weights = np.array([0, *_TRIAL_WEIGHTS], np.float32)
     losses = np.array([problem.losses((1 - each) * ensemble + each * newcomers).mean(axis=1) for each in weights[1:]])
     losses = np.vstack([np.full(len(newcomers), problem.losses(ensemble).mean()), losses]) + problem.small_loss

@@ -1,4 +1,6 @@
-"""Replaying a search: workers take recorded steps in a heuristic's order, and a fit's own rule weighs the results."""
+"""Replaying a search: workers take stored steps in a heuristic's order, and the results are weighed as in a
+real fit.
+"""
 
 import heapq
 import math
@@ -35,7 +37,7 @@ class Replay:
         return sorted(set(range(len(self.recorded.pipelines))) - set(self.begun))
 
     def steps(self) -> pd.DataFrame:
-        """The open ones, as a heuristic sees them."""
+        """Return the features of the steps that have not begun, as a heuristic sees them."""
         pipelines, places = self.recorded.pipelines, self.open
         losses, weights = {each: self._losses[each] for each in self._ended}, self._weights()
         tried = [Tried(pipelines[each], losses.get(each), weights.get(each, 0)) for each in self.begun]
@@ -43,7 +45,9 @@ class Replay:
         return self._steps.frame([pipelines[place] for place in places], places, seconds, tried)
 
     def gains(self, rows: np.ndarray) -> np.ndarray:
-        """What each open step would gain on those rows. Until a trial has ended, that is beside the first one."""
+        """Return what each open step would gain on those rows. Until a trial has ended, the first pipeline is the
+        ensemble.
+        """
         return gains_of(rows[self.open], self._ensemble(rows), self.recorded.problem)[0]
 
     def end(self, place: int) -> None:
@@ -56,7 +60,7 @@ class Replay:
         return problem.in_users_unit(loss + problem.small_loss)
 
     def run(self, rate: "Rate", seconds: Sequence[float], workers: int, delay: float = 0) -> list[float]:
-        """The test loss after each of so many seconds, or when the first step ends.
+        """Return the test loss after each of so many seconds, or after the first step if that takes longer.
 
         Each worker's first step is the portfolio's, and no other begins before the `delay`.
         """
@@ -114,7 +118,7 @@ def at_random(seed: int) -> Rate:
 
 
 def as_oracle(replay: Replay) -> np.ndarray:
-    """It knows every step's cost and validation result, and nothing of the test rows."""
+    """Rate the steps with knowledge of every step's cost and validation result, and none of the test rows."""
     recorded = replay.recorded
     seconds = recorded.prices(recorded.true_seconds, replay.begun)[replay.open]
     usual = np.median(recorded.prices(recorded.true_seconds))

@@ -16,6 +16,7 @@ from piper_automl.stages.project import SEARCHES, Params
 from piper_automl.stages.searches.results import SearchResult, StoredSearches
 from piper_automl.stages.searches.settings import Searches
 
+# This many points make a smooth line in the plot of loss against time.
 _POINTS_IN_TIME = 40
 
 
@@ -50,7 +51,7 @@ class SearchComparison:
         return dict(sorted(ratios.items(), key=lambda each: each[1].mean))
 
     def log_ratios(self, name: str, other: str) -> pd.Series:
-        """For each table, as a mean over the seeds."""
+        """Return the logarithm of one variant's loss over another's on each table, as a mean over the seeds."""
         own, others = (
             np.log([comparable_loss(each.test_loss, each.problem) for each in self.results[variant]])
             for variant in (name, other)
@@ -62,7 +63,7 @@ class SearchComparison:
 
     @property
     def best_surrogates(self) -> list[str]:
-        """Those that the stages train, by the loss of a plain `search="piper"` with each. The least comes first."""
+        """List the trained surrogates by the loss of a plain `search="piper"` with each, the least first."""
         variants, digests = self.settings.variants, self.settings.digests
         return [str(variants[name].surrogate) for name in self.ratios if name in digests and variants[name].is_plain]
 
@@ -106,7 +107,7 @@ class SearchComparison:
         return figure
 
     def _log_losses_at(self, name: str, seconds: np.ndarray) -> np.ndarray:
-        """A row for each search. Until its first trial ends, it counts with that trial's loss."""
+        """Return a row for each search. Until its first trial has ended, a search counts with that trial's loss."""
         rows = []
         for each in self.results[name]:
             ended, losses = np.transpose(each.curve or [(0, np.nan)])

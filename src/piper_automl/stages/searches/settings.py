@@ -31,7 +31,7 @@ class SearchVariant:
             Structure.parse(self.structure)
 
     def search_parameter(self) -> str | BestFirst:
-        """As an estimator takes it."""
+        """Return the value for an estimator's `search` parameter."""
         settings: dict[str, Any] = {
             "aggregate": self.aggregate,
             "completions": self.completions,
@@ -53,7 +53,9 @@ class SearchVariant:
 
 @dataclass(frozen=True)
 class Searches:
-    """Each search has `seconds` on `cores`. `digests` has that of each variant's surrogate, if the stages train it."""
+    """Each search has `seconds` on `cores`. `digests` has the hash of each variant's surrogate, if the stages
+    train it.
+    """
 
     variants: dict[str, SearchVariant]
     tables: list[Listed]
@@ -84,7 +86,7 @@ class Searches:
         )
 
     def fingerprint(self, variant: str, table: Listed) -> str:
-        """Of all that the user asks of a search. What its surrogate has learned is no part of that."""
+        """Hash all that the user asks of a search. What its surrogate has learned is no part of that."""
         return fingerprint(self.variants[variant].given, self.seconds, self.cores, table.target, table.problem)
 
 

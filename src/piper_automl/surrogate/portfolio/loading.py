@@ -22,7 +22,7 @@ def load_portfolios(name: str | os.PathLike[str], seconds_left: float = math.inf
 def portfolio_for(
     problem: str, name: str | os.PathLike[str] | None = None, seconds_left: float = math.inf
 ) -> Portfolio:
-    """The package's serves a problem that the named one has nothing for."""
+    """Return the named portfolio, or the packaged one if the named one has nothing for this problem."""
     named = {} if name is None else load_portfolios(name, seconds_left)
     return named.get(problem) or _packaged()[problem]
 

@@ -12,16 +12,16 @@ from piper_automl.operators.pipeline import SEED, Pipeline, Step, require_fit_fo
 
 
 def read_pipelines(text: str) -> list[Pipeline]:
-    """One a line. `name = ...` names a branch for the lines after it.
+    """Read one pipeline from each line. A line of the form `name = ...` names a branch for the lines after it.
 
-    >>> [each.outline for each in read_pipelines("made = Dates & N\\nmade > LightGBM(num_leaves=8)")]
+    >>> [each.outline for each in read_pipelines("made = Dates & N\nmade > LightGBM(num_leaves=8)")]
     ['(N & Dates) > LightGBM']
     """
     return read_sections(text)[""]
 
 
 def read_sections(text: str) -> dict[str, list[Pipeline]]:
-    """A line in quotes is the heading of those after it."""
+    """Read pipelines under headings. A line in quotes is the heading of the lines after it."""
     named, sections, heading = {"N": Branch(PASS, ())}, {"": list[Pipeline]()}, ""
     for line in ast.parse(text).body:
         match line:
@@ -35,7 +35,9 @@ def read_sections(text: str) -> dict[str, list[Pipeline]]:
 
 
 def checked(pipeline: Pipeline) -> Pipeline:
-    """Each step has to be that of a default operator, for one problem at least."""
+    """Return the pipeline if each of its steps is a default operator with valid parameters, and raise an error
+    otherwise.
+    """
     require_fit_for_trials(pipeline.structure)
     for symbol, step in zip(slots(pipeline.structure), pipeline.steps, strict=True):
         operators = _operators_called(step.operator)

@@ -1,4 +1,6 @@
-"""A portfolio for each problem, and their file, which is plain JSON."""
+"""A portfolio is a list of pipelines in the order in which to try them. Its file is plain JSON, and has one for each
+problem.
+"""
 
 import hashlib
 import json
@@ -23,20 +25,22 @@ FORMAT = 2
 FILE_NAME = "portfolio.json"
 _KIND = "piper-portfolio"
 KINDS = ("small", "large", "rich")
-# From so many rows on, other pipelines pay, such as deep networks.
-_LARGE_FROM, _MANY_LEVELS = 3000, 20
+# From this many rows on, other pipelines pay, such as deep networks.
+_LARGE_FROM = 3000
+# With more categories than this in one column, generated features such as target means tend to pay.
+_MANY_CATEGORIES = 20
 
 
 def kind_of(rows: int, blocks: Sequence[Block] = ()) -> str:
-    """A rich table has much for makers to read."""
-    if any(block.kind in ("text", "moment", "entries") or block.indicators > _MANY_LEVELS for block in blocks):
+    """Say which of `KINDS` a table is. A "rich" table has text, dates or a column with many categories."""
+    if any(block.kind in ("text", "moment", "entries") or block.indicators > _MANY_CATEGORIES for block in blocks):
         return "rich"
     return "large" if rows >= _LARGE_FROM else "small"
 
 
 @dataclass(frozen=True)
 class Portfolio:
-    """For each kind of table, candidates in the order in which to try them. `digest` is that of its file."""
+    """For each kind of table, the pipelines in the order in which to try them. `digest` is a hash of its file."""
 
     orders: Mapping[str, tuple[Pipeline, ...]]
     costs: CostModel
@@ -105,7 +109,9 @@ def _from_data(data: Any) -> dict[str, Portfolio]:
 
 
 def _of_format_1(data: Any) -> Any:
-    """It is of classes alone, spells out each order, and has none for rich tables."""
+    """Migrate a file of format 1, which knows only classification, spells out each order, and has none for rich
+    tables.
+    """
     candidates, small = [*data["pipelines"], *data["for_large_tables"]], len(data["pipelines"])
     weights = {
         operator: {"outputs" if name == "classes" else name: weight for name, weight in own.items()}
