@@ -104,7 +104,8 @@ class Column:
     @property
     def block(self) -> Block:
         indicators = self.value_width if self.kind == "category" else 0
-        return Block(self.name, self.kind, self.value_width + self.marks_gaps, indicators, self._cell_length)
+        width = self.value_width + self.marks_gaps
+        return Block(self.name, self.kind, width, indicators, self._cell_length, self.marks_gaps)
 
     @property
     def has_more_in_cells(self) -> bool:

@@ -1,29 +1,45 @@
-"""What flows along the edges of a pipeline."""
+"""What flows along the edges of a pipeline: typed blocks of columns, which an operator reads in the form it needs."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-# The user's columns have the first six kinds. A step's output is "made", or has a "sketch" if it is sparse.
-Kind = Literal["number", "moment", "category", "text", "vector", "entries", "made", "sketch"]
 View = Literal["values", "texts"]
-# For each category, where its indicators start and stop in the dense view.
-Spans = tuple[tuple[int, int], ...]
+Rows = np.ndarray | slice
+# The dense form sums a step's sparse columns into this many, so that any operator can follow that step.
 SKETCH_WIDTH = 16
+
+
+class Kind(StrEnum):
+    """What a block holds. The user's columns have the first six kinds. Model files store the values."""
+
+    NUMBER = "number"
+    DATE = "moment"
+    CATEGORY = "category"
+    TEXT = "text"
+    VECTOR = "vector"
+    # Each cell packs the entries of one row of a sparse matrix.
+    ENTRIES = "entries"
+    # A step's dense output.
+    GENERATED = "made"
+    # The few dense columns that stand for a step's sparse output.
+    SKETCH = "sketch"
 
 
 @dataclass(frozen=True)
 class Block:
-    """One of the user's columns, or all that one step has made.
+    """One of the user's columns, or the whole output of one step.
 
-    It takes `width` columns of the dense view. In a category, the first `indicators` of them stand for its levels. If
-    there is more to read in its cells, `cell_length` is their usual number of characters or entries.
+    It takes `width` columns of the dense form. In a categorical block, the first `indicators` of those stand for its
+    categories. If it `marks_missing`, the last one is 1 where the value is missing. If its cells hold more than the
+    dense form shows, `cell_length` is their usual number of characters or entries.
     """
 
     name: str
@@ -31,101 +47,125 @@ class Block:
     width: int
     indicators: int = 0
     cell_length: float = 0
+    marks_missing: bool = False
 
     @property
     def has_texts(self) -> bool:
-        return self.kind in ("text", "category") and self.cell_length > 0
+        return self.has_levels and self.cell_length > 0
 
     @property
     def has_levels(self) -> bool:
-        return self.kind in ("text", "category")
+        return self.kind in (Kind.TEXT, Kind.CATEGORY)
+
+    @property
+    def coded_width(self) -> int:
+        """The number of columns that it takes in the coded form."""
+        return self.width - self.indicators + (self.kind == Kind.CATEGORY)
+
+
+class Features:
+    """Blocks of columns that keep their kind and name. Each form is computed when an operator first asks for it.
+
+    - `dense` is a float64 matrix. Missing values are filled and marked, and a category has an indicator for each of its
+      frequent values. It holds only a sketch of the columns that are `sparse`.
+    - `coded` is the same, but a category takes one column: the position of its indicator counted from 1, or else 0.
+    - `values` and `texts` give one of the user's columns with all that the matrices lose.
+
+    Neither joining features nor taking rows of the user's table copies the table.
+    """
+
+    blocks: tuple[Block, ...]
+    dense: np.ndarray
+    sparse: Any
+    read: Callable[[str, View], np.ndarray] | None
+
+    def __new__(cls, *fields: Any, **named: Any) -> Any:
+        return object.__new__(DenseFeatures if cls is Features else cls)
+
+    @staticmethod
+    def of_numbers(name: str, numbers: Any) -> "DenseFeatures":
+        """Wrap a step's output, which is an array or a sparse array."""
+        if isinstance(numbers, np.ndarray) or not sparse.issparse(numbers):
+            return DenseFeatures(numbers, (Block(name, Kind.GENERATED, numbers.shape[1]),))
+        return DenseFeatures(_sketch(numbers), (Block(name, Kind.SKETCH, SKETCH_WIDTH),), sparse=numbers)
+
+    @staticmethod
+    def side_by_side(parts: Sequence["Features"]) -> "Features":
+        """Join the blocks of several features that have the same rows. This is the `&` of a structure."""
+        return parts[0] if len(parts) == 1 else _JoinedFeatures(tuple(parts))
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def take(self, rows: Rows) -> "Features":
+        raise NotImplementedError
+
+    @property
+    def coded(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def numbers(self, name: str) -> np.ndarray:
+        """Return the first dense column of a number or a date."""
+        return self.dense[:, self._numbers[name]]
+
+    def values(self, name: str) -> np.ndarray:
+        """Return an integer for each category or text, however rare, the seconds of a date, or packed entries."""
+        assert self.read
+        return self.read(name, "values")
+
+    def texts(self, name: str) -> np.ndarray:
+        """Return the cells of a block that `has_texts`. A missing value is an empty text."""
+        assert self.read
+        return self.read(name, "texts")
+
+    def names(self, kind: Kind) -> list[str]:
+        return [block.name for block in self.blocks if block.kind == kind]
+
+    @property
+    def width(self) -> int:
+        """The number of columns in the dense form."""
+        return sum(block.width for block in self.blocks)
+
+    @property
+    def starts(self) -> list[int]:
+        """Where each block begins in the dense form."""
+        return [0, *accumulate(block.width for block in self.blocks[:-1])]
+
+    def places(self, *kinds: Kind) -> dict[str, int]:
+        """Return where the blocks of these kinds begin in the dense form, by name."""
+        return {each.name: start for each, start in zip(self.blocks, self.starts, strict=True) if each.kind in kinds}
+
+    @property
+    def unsketched(self) -> np.ndarray:
+        """The dense form without the columns that stand for the sparse ones."""
+        if self.sparse is None:
+            return self.dense
+        is_kept = [block.kind != Kind.SKETCH for block in self.blocks]
+        return self.dense[:, np.repeat(is_kept, [block.width for block in self.blocks])]
+
+    def thinned_to(self, most: int) -> "Features":
+        """Take at most so many rows, evenly spaced."""
+        return self if len(self) < most else self.take(np.arange(0, len(self), 1 + len(self) // most))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return self.places(Kind.NUMBER, Kind.DATE)
 
 
 @dataclass(frozen=True)
-class Features:
-    """Blocks of columns that keep their kind and name.
-
-    `dense` is their view as numbers without gaps, which most operators take. It has only a sketch of the columns that
-    are `sparse`, and loses some of the user's cells, which `read` gives.
-    """
+class DenseFeatures(Features):
+    """Features that are given in their dense form, as a step's output is. `read` gives their `values` and `texts`."""
 
     dense: np.ndarray
     blocks: tuple[Block, ...]
     read: Callable[[str, View], np.ndarray] | None = None
     sparse: Any = None
 
-    @classmethod
-    def of_numbers(cls, name: str, numbers: Any) -> "Features":
-        """From an array, or from a sparse one."""
-        if isinstance(numbers, np.ndarray) or not sparse.issparse(numbers):
-            return cls(numbers, (Block(name, "made", numbers.shape[1]),))
-        return cls(_sketch(numbers), (Block(name, "sketch", SKETCH_WIDTH),), sparse=numbers)
-
-    @classmethod
-    def side_by_side(cls, parts: Sequence["Features"]) -> "Features":
-        """Only the table's own blocks have cells, so one part reads them for all."""
-        if len(parts) == 1:
-            return parts[0]
-        read = next((part.read for part in parts if part.read), None)
-        matrices = [part.sparse for part in parts if part.sparse is not None]
-        dense, blocks = np.concatenate([part.dense for part in parts], 1), sum((part.blocks for part in parts), ())
-        return cls(dense, blocks, read, sparse_beside(matrices) if matrices else None)
-
     def __len__(self) -> int:
         return len(self.dense)
 
-    def names(self, kind: Kind) -> list[str]:
-        return [block.name for block in self.blocks if block.kind == kind]
-
-    def numbers(self, name: str) -> np.ndarray:
-        """The first dense column of a number or a moment."""
-        return self.dense[:, self._numbers[name]]
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return self.places("number", "moment")
-
-    def values(self, name: str) -> np.ndarray:
-        """A number for each of all the levels of a category or text, the seconds of a moment, or packed entries."""
-        assert self.read
-        return self.read(name, "values")
-
-    def texts(self, name: str) -> np.ndarray:
-        """Of a block that `has_texts`. A gap is empty."""
-        assert self.read
-        return self.read(name, "texts")
-
-    @property
-    def starts(self) -> list[int]:
-        """Where each block begins in the dense view."""
-        return [0, *accumulate(block.width for block in self.blocks[:-1])]
-
-    def places(self, *kinds: Kind) -> dict[str, int]:
-        """Where the blocks of these kinds begin, by name."""
-        return {each.name: start for each, start in zip(self.blocks, self.starts, strict=True) if each.kind in kinds}
-
-    @property
-    def unsketched(self) -> np.ndarray:
-        """The dense view without what stands for the sparse columns."""
-        if self.sparse is None:
-            return self.dense
-        return self.dense[
-            :, np.repeat([each.kind != "sketch" for each in self.blocks], [each.width for each in self.blocks])
-        ]
-
-    @property
-    def category_spans(self) -> Spans:
-        places = zip(self.blocks, self.starts, strict=True)
-        return tuple((start, start + block.indicators) for block, start in places if block.kind == "category")
-
-    def thinned_to(self, most: int) -> "Features":
-        """At most so many rows, evenly spaced."""
-        return self.take(np.arange(0, len(self), 1 + len(self) // most))
-
-    def take(self, rows: np.ndarray | slice) -> "Features":
-        # A slice copies nothing, so workers train on the one table that they share.
-        if isinstance(rows, np.ndarray) and len(rows) > 1 and (np.diff(rows) == 1).all():
-            rows = slice(rows[0], rows[-1] + 1)
+    def take(self, rows: Rows) -> "DenseFeatures":
+        rows = as_slice_if_consecutive(rows)
         read = self.read
         return replace(
             self,
@@ -134,9 +174,59 @@ class Features:
             sparse=None if self.sparse is None else self.sparse[rows],
         )
 
+    @cached_property
+    def coded(self) -> np.ndarray:
+        parts, done = [], 0
+        for block, start in zip(self.blocks, self.starts, strict=True):
+            if block.kind == Kind.CATEGORY:
+                indicators = self.dense[:, start : start + block.indicators]
+                parts += [self.dense[:, done:start], indicators @ np.arange(1.0, block.indicators + 1)]
+                done = start + block.indicators
+        return np.column_stack([*parts, self.dense[:, done:]]) if parts else self.dense
+
+
+class _JoinedFeatures(Features):
+    """Several features side by side. They become one matrix only for the rows that an operator asks a form of."""
+
+    def __init__(self, parts: tuple[Features, ...]) -> None:
+        self._parts = parts
+        self.blocks = tuple(chain.from_iterable(part.blocks for part in parts))
+        # Only the user's columns have cells, so one part reads them for all.
+        self.read = next((part.read for part in parts if part.read), None)
+
+    def __len__(self) -> int:
+        return len(self._parts[0])
+
+    def take(self, rows: Rows) -> Features:
+        rows = as_slice_if_consecutive(rows)
+        return _JoinedFeatures(tuple(part.take(rows) for part in self._parts))
+
+    @cached_property
+    def dense(self) -> np.ndarray:  # type: ignore[override]
+        return np.concatenate([part.dense for part in self._parts], axis=1)
+
+    @cached_property
+    def coded(self) -> np.ndarray:
+        return np.concatenate([part.coded for part in self._parts], axis=1)
+
+    @cached_property
+    def sparse(self) -> Any:  # type: ignore[override]
+        matrices = [part.sparse for part in self._parts if part.sparse is not None]
+        return sparse_beside(matrices) if matrices else None
+
+    def numbers(self, name: str) -> np.ndarray:
+        return next(part for part in self._parts if name in part._numbers).numbers(name)
+
+
+def as_slice_if_consecutive(rows: Rows) -> Rows:
+    """Indexing an array by a slice copies nothing."""
+    if isinstance(rows, slice) or len(rows) < 2 or rows.dtype == bool or rows[-1] - rows[0] != len(rows) - 1:
+        return rows
+    return slice(rows[0], rows[-1] + 1) if (rows[1:] > rows[:-1]).all() else rows
+
 
 def _sketch(matrix: Any) -> np.ndarray:
-    """Each column is added to one of a few."""
+    """Add each sparse column to one of a few dense ones."""
     matrix = matrix.tocsr()
     if matrix.shape[0] == 1:
         return np.bincount(matrix.indices % SKETCH_WIDTH, matrix.data, SKETCH_WIDTH)[None].astype(float)
@@ -152,12 +242,12 @@ def sparse_beside(matrices: Sequence[Any]) -> Any:
     # One row needs no interleaving.
     starts = list(accumulate((each.shape[1] for each in matrices), initial=0))
     indices = np.concatenate([each.indices + start for each, start in zip(matrices, starts, strict=False)])
-    data, ends = np.concatenate([each.data for each in matrices]), np.array([0, len(indices)], indices.dtype)
-    return sparse_rows(data, indices, ends, starts[-1])
+    data = np.concatenate([each.data for each in matrices])
+    return sparse_rows(data, indices, np.array([0, len(indices)], indices.dtype), starts[-1])
 
 
 def sparse_rows(values: np.ndarray, columns: np.ndarray, ends: np.ndarray, width: int) -> Any:
-    """From CSR's parts, with indices of one type. For one row, SciPy's checks take longer than all else."""
+    """Build a CSR array from its parts. For one row it skips SciPy's checks, which take longer than all else."""
     if len(ends) != 2:
         return sparse.csr_array((values, columns, ends), (len(ends) - 1, width))
     row = copy(_empty_row(width))

@@ -16,7 +16,7 @@ from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.problems.problem import Problem
-from piper_automl.tables.features import Features, Spans
+from piper_automl.tables.features import Features, Kind
 from piper_automl.utils.stored_types import stored
 
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
@@ -32,7 +32,7 @@ _LEAST_HUBER_WIDTH = 0.05
 class Codes:
     """Puts one column for each category first, and the other columns after them. An unknown level is 0."""
 
-    def __init__(self, spans: Spans, width: int) -> None:
+    def __init__(self, spans: list[tuple[int, int]], width: int) -> None:
         self.spans = np.array(spans, dtype=int).reshape(-1, 2)
         self.others = np.setdiff1d(np.arange(width), [column for span in spans for column in range(*span)])
 
@@ -65,9 +65,12 @@ class BoostedTrees:
         self.__dict__["booster"] = booster
 
     def output(self, features: Features) -> np.ndarray:
-        dense = self.recoding.transform(features.dense) if self.recoding else features.dense
-        raw = np.asarray(self.booster.predict(dense, num_iteration=self.rounds, num_threads=1))
+        raw = np.asarray(self.booster.predict(self.matrix(features), num_iteration=self.rounds, num_threads=1))
         return _as_predictions(raw, self.reshaping)
+
+    def matrix(self, features: Features) -> np.ndarray:
+        """Return the columns that the trees split on."""
+        return self.recoding.transform(features.dense) if self.recoding else features.dense
 
     @property
     def size(self) -> tuple[int, int]:
@@ -170,7 +173,9 @@ def _start(
     # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
     settings["min_child_samples"] = min(settings["min_child_samples"], 1 + len(train) // 10)
     settings["subsample"] = settings["subsample"] if len(train) > 20 else 1
-    spans = train.features.category_spans if job.parameters["categories"] == "native" else ()
+    placed = zip(train.features.blocks, train.features.starts, strict=True)
+    spans = [(start, start + block.indicators) for block, start in placed if block.kind == Kind.CATEGORY]
+    spans = spans if job.parameters["categories"] == "native" else []
     recoding = Codes(spans, train.features.dense.shape[1]) if spans else None
     settings |= _FOR_CATEGORIES if spans else {}
 
