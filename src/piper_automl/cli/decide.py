@@ -46,14 +46,16 @@ class Rule:
 
     def applied_to(self, model: "Model", positive_has_a_use: bool = False) -> "Model":
         """New costs take the place of a threshold. A new threshold keeps the costs, which still measure it."""
-        from piper_automl.estimators.decision_rule import costs_from, decided
+        from piper_automl.model.decision_rule import costs_from, with_users_rule
 
         if self.positive is not None and self.threshold is None and not positive_has_a_use:
             raise PiperError("--positive needs --threshold, or with predict --top or --reasons")
         if self.costs is None and self.threshold is None:
             return model
-        positive = model.info.parameters.get("positive_class") if self.positive is None else self.positive
-        return decided(model, self.costs or costs_from(model.info.parameters), self.threshold, positive)
+        positive = model.info.settings.parameters.get("positive_class") if self.positive is None else self.positive
+        return with_users_rule(
+            model, self.costs or costs_from(model.info.settings.parameters), self.threshold, positive
+        )
 
 
 def takes_a_rule(command: Callable[..., None]) -> Callable[..., None]:
@@ -74,14 +76,14 @@ def takes_a_rule(command: Callable[..., None]) -> Callable[..., None]:
 @takes_a_rule
 def decide(model: Path, output: Path, reset: bool, trust: tuple[str, ...], rule: Rule) -> None:
     """Save MODEL with other costs or another threshold. Its probabilities stay as they are."""
-    from piper_automl.estimators.decision_rule import decided
     from piper_automl.insights.report.verdict import decision_in_words
+    from piper_automl.model.decision_rule import with_users_rule
     from piper_automl.model.file import read_model, write_model
 
     if not reset and rule.costs is None and rule.threshold is None:
         raise PiperError("Give --cost, --threshold or --reset")
     check_output(output, "model", model)
     fitted = read_model(model, trust)
-    fitted = rule.applied_to(decided(fitted, None, None, None) if reset else fitted)
+    fitted = rule.applied_to(with_users_rule(fitted, None, None, None) if reset else fitted)
     write_model(fitted, output)
     say(f"Saved {output}. {decision_in_words(fitted.info) or 'It predicts the most likely class'}")

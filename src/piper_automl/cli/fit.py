@@ -115,6 +115,7 @@ def fit(
     LAUNCHER.start()  # It imports its libraries while this process does.
 
     from piper_automl.engine.processes.workers import worker_count
+    from piper_automl.estimators.fit import FitArguments, fit_model
     from piper_automl.estimators.loading import ESTIMATORS
     from piper_automl.files.column_roles import features_of, groups_in, weights_in
     from piper_automl.insights.importance import with_some_importance
@@ -133,23 +134,27 @@ def fit(
     if (seconds := monotonic() - started) > max(budget or math.inf, 1):
         warn(f"Reading {data} took {seconds:.1f} s, longer than the time budget of {budget:g} s, which begins now")
 
+    saved = []
+
     def save(model: Model) -> None:
         if no_trial_succeeded(model.info.history) and has_content(output):
             raise PiperError(
                 f"No trial succeeded, so {output} stays as it was. To save the fallback, give -o a new name"
             )
-        model = replace(model, info=replace(model.info, problem_was_named=problem is not None))
-        write_model(saved := with_some_importance(model, worker_count(parameters["n_jobs"])), output)
-        estimator._adopt(saved)
+        model = model.with_info(settings=replace(model.info.settings, problem_was_named=problem is not None))
+        model = with_some_importance(model, worker_count(parameters["n_jobs"]))
+        write_model(model, output)
+        saved.append(model)
 
-    estimator, provenance = ESTIMATORS[y.problem](), replace(provenance, target_spelling=y.spelling)
-    parameters["scoring"] = parameters["scoring"] or estimator.scoring
-    estimator.set_params(**{name: parameters[name] for name in estimator.get_params()})
-    estimator._fit(X, y.values, weights_in(source, weights), groups_in(source, groups), provenance, save)
+    defaults = ESTIMATORS[y.problem]().get_params()
+    parameters["scoring"] = parameters["scoring"] or defaults["scoring"]
+    provenance = replace(provenance, target_spelling=y.spelling)
+    given = FitArguments(X, y.values, weights_in(source, weights), groups_in(source, groups), provenance)
+    run_id = fit_model(y.problem, {name: parameters[name] for name in defaults}, given, keep=save)
     if parameters["verbose"]:
-        click.echo("\n".join(result_lines(estimator._model.info, in_full=False)))
-        if getattr(estimator, "mlflow_run_id_", None):
-            click.echo(f"MLflow      runs:/{estimator.mlflow_run_id_}/model")
+        click.echo("\n".join(result_lines(saved[0].info, in_full=False)))
+        if run_id:
+            click.echo(f"MLflow      runs:/{run_id}/model")
         name = shlex.quote(str(output))
         say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")
 

@@ -8,7 +8,7 @@ from piper_automl.files.column_roles import weights_in
 from piper_automl.files.sources import Source
 from piper_automl.insights.report.evaluation import Evaluation
 from piper_automl.model.model import Model
-from piper_automl.model.test_scores import Tested
+from piper_automl.model.scored_rows import Tested
 from piper_automl.model.training_rows import seen_rows
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.segments import segments_of

@@ -39,9 +39,9 @@ def refit(
 ) -> None:
     """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
     from piper_automl.cli.scoring import weights_column
-    from piper_automl.estimators.shipping import refit_model
     from piper_automl.files.column_roles import Provenance, groups_in, weights_in
     from piper_automl.model.file import read_model
+    from piper_automl.serving.production import refit_model
 
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
@@ -108,8 +108,8 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
 
     An operator of your own is imported from its module, so one that a script or notebook defines is refused.
     """
-    from piper_automl.estimators.shipping import onnx_content
     from piper_automl.model.file import read_model
+    from piper_automl.serving.production import onnx_content
     from piper_automl.serving.script.script import script_of
 
     if output.suffix.lower() == ".onnx":
@@ -132,8 +132,8 @@ def log(model: Path, mlflow_experiment: str, mlflow_whole_model: bool, trust: tu
 
     No training row is uploaded. If MODEL holds rows, the run gets a condensed copy, and says what that cost.
     """
-    from piper_automl.estimators.shipping import upload_model
     from piper_automl.model.file import read_model
+    from piper_automl.serving.production import upload_model
 
     click.echo(f"runs:/{upload_model(read_model(model, trust), mlflow_experiment, mlflow_whole_model)}/model")
 

@@ -1,55 +1,34 @@
 """What the classifier and the regressor share."""
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.workers import worker_count
-from piper_automl.errors import (
-    collected_warnings,
-    require_integer,
-    require_positive,
-    warn,
-)
-from piper_automl.estimators.insights import Insights
-from piper_automl.estimators.intake import take_in
-from piper_automl.estimators.measurements import Measurements
-from piper_automl.estimators.parameters import fingerprints, plain_parameters
-from piper_automl.estimators.resources import equipped
-from piper_automl.estimators.shipping import Shipping
+from piper_automl.errors import PiperError, require_integer, warn
+from piper_automl.estimators.fit import FitArguments, fit_model
 from piper_automl.files.column_roles import Provenance
-from piper_automl.insights.importance import with_some_importance
+from piper_automl.insights.drift import drift_of
+from piper_automl.insights.explanations import contributions_table, reasons_table
+from piper_automl.insights.importance import measure_importance, with_some_importance
+from piper_automl.insights.leaderboard import leaderboard_of
 from piper_automl.insights.report.summary import left_out_in_words
 from piper_automl.model.file import write_model
-from piper_automl.model.model import Model, ModelInfo
-from piper_automl.model.scorer_recipes import recipe_of
-from piper_automl.model.training_rows import Remembered
-from piper_automl.operators.catalogues import row_keepers
-from piper_automl.problems.misleading_data import warn_of_doubts
-from piper_automl.problems.problem import Problem, ProblemReader
-from piper_automl.search.plan import Plan
-from piper_automl.search.progress import Progress
-from piper_automl.search.run import run
+from piper_automl.model.model import Model
+from piper_automl.serving.compaction.compacting import compacted
+from piper_automl.serving.production import onnx_content, refit_model, upload_model
 from piper_automl.serving.tracking import without_autologging
-from piper_automl.tables.frames import has_names
-from piper_automl.tables.summaries import summarize
-from piper_automl.utils.deadline import Deadline
-from piper_automl.utils.threads import one_thread
-from piper_automl.validation.inputs import Inputs
-from piper_automl.validation.repeating_ids import warn_of_repeating_ids
-from piper_automl.validation.table import Table
+from piper_automl.utils.atomic_writes import WriteError, replacing
 
 
-class PiperEstimator(Insights, Shipping, BaseEstimator):
+class PiperEstimator(BaseEstimator):
     """Searches for the pipeline that best predicts a table's target, within a time budget.
 
     A model file records a scorer, splitter, optimizer or operator of your own by its name alone, and `memory_limit`,
@@ -108,30 +87,16 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
 
     _problem: ClassVar[str]
     time_budget: float | None
-    scoring: Any
     n_jobs: int | None
     mlflow_experiment: str | None
-    verbose: int
-
-    def _problem_reader(self, X: Any) -> ProblemReader:
-        raise NotImplementedError
-
-    def _has_own_rule(self, problem: Problem) -> bool:
-        """Whether the user has said how to decide. A rule that cannot be followed is an error."""
-        return False
-
-    def _decided(self, model: Model) -> Model:
-        return model
 
     @property
     def _model(self) -> Model:
-        """How to decide needs no fit, so it follows the parameters as they are now."""
-        if "_fitted" not in vars(self):  # The check builds all the tags, which one row's prediction would feel.
+        if "_fitted" not in vars(self):  # The check builds all the tags, which would slow down predicting one row.
             check_is_fitted(self)
-        return self._decided(self._fitted)
+        return self._fitted
 
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        """A constructor only stores."""
+    def _store_parameters(self, parameters: dict[str, Any]) -> None:
         for name in parameters.keys() - {"self"}:
             setattr(self, name, parameters[name])
 
@@ -146,41 +111,13 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         Weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An estimator that takes no weights
         gets rows drawn by them. Transformers treat all other rows alike.
         """
-        self._fit(X, y, sample_weight, groups, Provenance(), lambda model: None)
+        given = FitArguments(X, y, sample_weight, groups)
+        run_id = fit_model(self._problem, self.get_params(deep=False), given, keep=self._adopt)
+        if self.mlflow_experiment is not None:
+            self.mlflow_run_id_ = run_id
         if left_out := self._model.info.encoder.left_out:
             warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")
         return self
-
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, keep: Callable[[Model], None]
-    ) -> None:
-        """`keep` gets the model before anything outside this process hears of it."""
-        if self.time_budget is not None:
-            require_positive("time_budget", self.time_budget)
-        if not isinstance(self.verbose, bool):
-            require_integer("verbose", self.verbose, 0)
-        deadline = Deadline(self.time_budget)
-        LAUNCHER.start()  # It imports the libraries while this process prepares the table.
-        parameters = self.get_params(deep=False)
-        plan = Plan.from_parameters(parameters, self._problem, deadline.remaining)
-        with one_thread(), without_autologging(), ExitStack() as opened:
-            heard = opened.enter_context(collected_warnings())
-            inputs = Inputs(X, y, self._problem_reader(X), sample_weight, groups, provenance)
-            plan = opened.enter_context(equipped(plan, parameters, deadline))
-            has_own_rule = self._has_own_rule(inputs.problem)
-            table, tracked = take_in(inputs, plan, deadline), None
-            warn_of_doubts(table.scorer(self.scoring), table.encoder, table.codes, has_own_rule, table.groups)
-            warn_of_repeating_ids(table, inputs.frame)
-            if self.mlflow_experiment is not None:
-                settings = plain_parameters(parameters, self._problem) | fingerprints(plan, table)
-                tracked = opened.enter_context(self._tracked_fit(settings, deadline))
-            model = self._find_model(inputs, table, getattr(y, "name", None), plan, deadline)
-            training = model.info.training.with_weights_named(getattr(sample_weight, "name", None), model.info.target)
-            self._adopt(replace(model, info=replace(model.info, warnings=tuple(heard), training=training)))
-            keep(self._model)
-            if tracked:
-                self._log_fit(tracked, inputs)
-                self.mlflow_run_id_ = tracked.run_id
 
     def predict(self, X: Any) -> np.ndarray:
         model = self._model
@@ -188,8 +125,116 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
-        check_is_fitted(self)
         write_model(with_some_importance(self._model, worker_count(self.n_jobs)), Path(path))
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """What each of X's columns adds to each row's prediction. A row sums to it, with the last column, "baseline".
+
+        For a classifier that is the probability of the class `label`. By default it is the positive one of two, and
+        each row's predicted one among more.
+
+        Each row is reached from the same 8 to 32 made-up rows, so its explanation never depends on the rows beside it.
+        Beyond 64 columns, those that move a row little share their part equally.
+        """
+        model = self._model
+        return contributions_table(model, X, model.focus_for(label, "label"), self.n_jobs).pipe(_indexed_like, X)
+
+    def reasons(self, X: Any, count: int = 3, label: Any = None) -> pd.DataFrame:
+        """For each row, the columns with the largest contributions in `explain`, their values and those effects.
+
+        They are named `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
+        """
+        require_integer("count", count, 1)
+        model = self._model
+        return reasons_table(model, X, count, model.focus_for(label, "label"), self.n_jobs).pipe(_indexed_like, X)
+
+    def top(self, X: Any, count: int, label: Any = None) -> pd.Series:
+        """The highest predicted numbers, or probabilities of the class `label`, under the index of their rows in X."""
+        require_integer("count", count, 1)
+        model = self._model
+        focus = model.focus_to_rank_by(label, "label")
+        outcomes = model.info.problem.outcomes(model.predictions(X, self.n_jobs))[:, focus]
+        return _indexed_like(pd.Series(outcomes), X).iloc[np.argsort(-outcomes, kind="stable")[:count]]
+
+    def importance(self, X: Any = None) -> pd.Series:
+        """How far a prediction moves, on average, when a column takes the value of another row. The greatest first.
+
+        It is measured on a sample of X, or else of the rows of the fit, which includes each column's rare values.
+        A fit that had no time left used synthetic rows, which can only guess how rare those are.
+        """
+        model = self._model
+        importance = model.info.importance
+        if X is not None or importance is None:
+            importance = measure_importance(model, X, worker_count(self.n_jobs))
+        return pd.Series(importance.by_column, name="importance").rename_axis("column")
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        """A row for each column in use, the most changed first.
+
+        `drifted` says that it no longer looks like the training rows, `change` by how much from 0 to 1, and `detail`
+        in what way.
+        """
+        return drift_of(self._model, X)
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """A new model with the same pipelines and weights, fitted on these rows alone. It has no score.
+
+        It learns fills, levels and words anew, and boosting's rounds follow the number of rows. It keeps the columns'
+        kinds, the labels, the calibrations and the decision. A compact model stays compact.
+
+        A regressor's intervals are measured again, by a cross-validation on these rows that takes up to four times as
+        long as the refit itself.
+        """
+        return clone(self)._adopt(refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs))
+
+    def compact(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, for_onnx: bool = False) -> Self:
+        """A new model that is small, quick to ask and free of training rows. Its `compaction_` says what that cost.
+
+        Rows are optional. With `y`, those that are new to the model measure the cost and the intervals, and nothing is
+        trained on them. Without `y`, they show what rows are like. With `for_onnx`, it does without all that `to_onnx`
+        would refuse. A compact model that would be worse than a constant is an error.
+
+        KernelRidge's rows give way to means of at least five. A model that has to be distilled learns on synthetic
+        rows, or better on an X without `y`.
+        """
+        with without_autologging():
+            return clone(self)._adopt(compacted(self._model, X, y, sample_weight, for_onnx))
+
+    @property
+    def compaction_(self) -> dict[str, Any] | None:
+        """Of a compact model: its `compact_loss` and the `full_loss`, on some `rows` that are `measured_on`.
+
+        None if the cost could not be measured.
+        """
+        lineage = self._model.info.lineage
+        return asdict(lineage.cost) if lineage and lineage.cost else None
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves.
+
+        The graph is first checked against the model on made-up rows. Free text, sparse matrices, Words, Projection,
+        naive Bayes, GradientBoosting, steps that hold rows and makers that read levels beyond the 50 commonest are
+        refused.
+        """
+        content = onnx_content(self._model)
+        try:
+            with replacing(Path(path)) as partial:
+                partial.write_bytes(content)
+        except WriteError as error:
+            raise PiperError(str(error)) from error
+
+    def log_to_mlflow(self, experiment: str, *, whole_model: bool = False) -> str:
+        """Log the model as a new run of that experiment, and return the run's id.
+
+        No training row is uploaded, unless you ask for the `whole_model`. If the model holds rows, the run gets a
+        condensed copy, and its description says what that cost.
+
+        The run has the parameters, `leaderboard.csv` and `model`, which carries a signature, a synthetic example and
+        the source of PIPER and of your operators. An installed PIPER comes before that source. Its metrics are
+        `best_score` after each trial, `validation_score`, `seconds`, `trials` and any `holdout_score`, as far as they
+        still describe the model. A condensed copy adds its cost, as `full_loss` and `compact_loss`.
+        """
+        return upload_model(self._model, experiment, whole_model)
 
     def _repr_html_inner(self) -> str:
         """scikit-learn's hook for notebooks. A fitted model shows its graph."""
@@ -210,43 +255,28 @@ class PiperEstimator(Insights, Shipping, BaseEstimator):
         tags.non_deterministic = self.time_budget is not None
         return tags
 
-    def _find_model(self, inputs: Inputs, table: Table, target: object, plan: Plan, deadline: Deadline) -> Model:
-        summary, remembered = summarize(table.codes, table.encoder), Remembered.of(table, inputs.provenance)
-        measurements = Measurements(inputs, table, plan, deadline, self.n_jobs)
-        with deadline.setting_aside(measurements.share_of_budget), Progress(self.verbose, deadline) as progress:
-            found, history = run(table, plan, deadline, progress)
-        info = ModelInfo(
-            parameters=plain_parameters(self.get_params(deep=False), self._problem),
-            target=None if target is None else str(target),
-            problem=table.problem,
-            columns=table.columns,
-            columns_are_named=has_names(table.given_X),
-            encoder=replace(table.encoder, left_out=table.encoder.left_out | inputs.provenance.reasons),
-            history=history,
-            decision=found.decision,
-            time=table.timeline.column if table.timeline else None,
-            row_keepers=row_keepers((node.step.operator for node in found.pipeline.nodes), self._problem),
-            made_features=found.pipeline.made_features(),
-            scorer_recipe=recipe_of(self.scoring),
-            target_spelling=inputs.provenance.target_spelling,
-        )
-        model = self._decided(Model(info, found.pipeline, summary, self.scoring if callable(self.scoring) else None))
-        model = remembered.given_to(replace(model, info=replace(model.info, scored_decision=None)))
-        with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
-            return measurements.added_to(model, found)
-
     def _adopt(self, model: Model) -> Self:
-        info, best = model.info, model.info.history.best
+        """Take the model as the result of a fit, and set the attributes that describe it."""
+        info = model.info
         self._fitted = model
-        self.structure_ = info.history.structure_of(best)
-        self.best_score_ = best.score
-        self.holdout_score_ = info.holdout and info.holdout.scores.get(info.parameters["scoring"])
+        self.structure_ = info.history.structure_of(info.composition.pipeline)
+        self.best_score_ = info.best_score
+        self.holdout_score_ = info.holdout_score
         self.warnings_ = list(info.warnings)
-        self.leaderboard_ = info.history.leaderboard(info.problem)
-        self.surrogate_ = info.history.search and info.history.search.guide
-        self.n_features_in_ = len(info.columns)
+        self.leaderboard_ = leaderboard_of(info)
+        self.surrogate_ = info.history.search and info.history.search.surrogate_in_use
+        self.n_features_in_ = len(info.schema.columns)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("mlflow_run_id_", None)
-        if info.columns_are_named:
-            self.feature_names_in_ = np.array(info.columns, dtype=object)
+        if info.schema.has_names:
+            self.feature_names_in_ = np.array(info.schema.columns, dtype=object)
         return self
+
+
+def model_of(estimator: PiperEstimator) -> Model:
+    """Return the fitted model behind an estimator, for PIPER's other entrances."""
+    return estimator._model
+
+
+def _indexed_like(table: Any, X: Any) -> Any:
+    return table.set_axis(X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table)))

@@ -1,20 +1,17 @@
-"""The estimator of classes."""
+"""The estimator for classification."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from piper_automl.estimators.base import PiperEstimator
-from piper_automl.estimators.decision_rule import decided
 from piper_automl.grammar import Structure
+from piper_automl.model.decision_rule import with_users_rule
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.costs import checked_costs, checked_threshold
-from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.space import OptimizerFactory
 
@@ -72,22 +69,16 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         verbose: int = 0,
         trusted: Collection[str] | None = None,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column for each of `classes_`."""
         return self._model.predictions(X, self.n_jobs)
 
-    def _problem_reader(self, X: Any) -> ProblemReader:
-        return partial(Classification.learn, positive_class=self.positive_class)
-
-    def _has_own_rule(self, problem: Problem) -> bool:
-        assert isinstance(problem, Classification)
-        costs, threshold = checked_costs(problem, self.costs), checked_threshold(problem, self.threshold)
-        return bool(costs) or threshold is not None
-
-    def _decided(self, model: Model) -> Model:
-        return decided(model, self.costs, self.threshold, self.positive_class)
+    @property
+    def _model(self) -> Model:
+        """The decision rule needs no fit, so it follows the parameters as they are now."""
+        return with_users_rule(super()._model, self.costs, self.threshold, self.positive_class)
 
     def _adopt(self, model: Model) -> Self:
         assert isinstance(model.info.problem, Classification)

@@ -7,8 +7,8 @@ from typing import Any
 
 from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.estimators.classifier import PiperClassifier
-from piper_automl.estimators.decision_rule import costs_from
 from piper_automl.estimators.regressor import PiperRegressor
+from piper_automl.model.decision_rule import costs_from
 from piper_automl.model.file import read_model
 from piper_automl.model.model import Model
 from piper_automl.search.best_first import BestFirst
@@ -30,7 +30,7 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
 
 
 def estimator_of(model: Model) -> Any:
-    parameters = model.info.parameters | {"scoring": model.own_scorer or model.info.parameters["scoring"]}
+    parameters = model.info.settings.parameters | {"scoring": model.scoring}
     if isinstance(parameters["search"], dict):
         parameters["search"] = BestFirst(**parameters["search"])
     if "costs" in parameters:

@@ -1,20 +1,16 @@
-"""The estimator of numbers."""
+"""The estimator for regression."""
 
 import os
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.errors import PiperError
 from piper_automl.estimators.base import PiperEstimator
 from piper_automl.grammar import Structure
-from piper_automl.problems.problem import ProblemReader
 from piper_automl.problems.regression import Regression
-from piper_automl.problems.regression_scores import RMSE, regression_for
+from piper_automl.problems.regression_scores import RMSE
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.space import OptimizerFactory
 
@@ -34,7 +30,6 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
     """
 
     _problem = Regression.name
-    allow_negative: bool
 
     def __init__(
         self,
@@ -63,7 +58,7 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         verbose: int = 0,
         trusted: Collection[str] | None = None,
     ) -> None:
-        self._keep(locals())
+        self._store_parameters(locals())
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them.
@@ -71,11 +66,5 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
         1,000 validation rows.
         """
-        check_is_fitted(self)
         batches = self._model.predicted_batches(X, self.n_jobs)
         return np.vstack([self._model.intervals(*each, coverage) for each in batches])
-
-    def _problem_reader(self, X: Any) -> ProblemReader:
-        if not isinstance(self.allow_negative, bool | np.bool_):
-            raise PiperError(f"allow_negative must be True or False; got {self.allow_negative!r}")
-        return partial(regression_for, scoring=self.scoring, allow_negative=bool(self.allow_negative), X=X)

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.insights.drift_tests import Comparison, Difference
+from piper_automl.model.model import Model
 from piper_automl.tables.columns import Column
-from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.summaries import rows_behind
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 300, 2_000_000
@@ -20,14 +21,28 @@ _PART_OF_THE_CALENDAR = re.compile(
 )
 
 
-class Watch:
-    """Keeps an even sample of the rows that it is shown, however many they are and however they are batched."""
+def drift_of(model: Model, X: Any) -> pd.DataFrame:
+    monitor = DriftMonitor(model)
+    for batch in model.batches(X):
+        monitor.add(batch.codes, batch.cells)
+    return monitor.table()
 
-    def __init__(self, encoder: Encoder, summary: np.ndarray, fitted_rows: int) -> None:
-        self._encoder, self._summary, self._fitted_rows = encoder, summary, fitted_rows
-        self._size = int(np.clip(_MOST_CELLS // summary.shape[1], _FEWEST_ROWS, _MOST_ROWS))
-        self._random, self._lots, self._codes = np.random.default_rng(0), np.empty(0), summary[:0]
-        self._is_new = {column.name: np.empty(0, bool) for column in encoder.columns if column.seen_categories}
+
+class DriftMonitor:
+    """Keeps a uniform sample of the rows that it is shown, however many they are and however they are batched."""
+
+    def __init__(self, model: Model) -> None:
+        if model.summary is None:
+            raise PiperError("This model's file is too old to say what its training rows were like. Fit it again")
+        self._encoder = model.info.encoder
+        self._summary = model.summary
+        self._fitted_rows = model.info.training.rows
+        self._size = int(np.clip(_MOST_CELLS // model.summary.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+        self._random = np.random.default_rng(0)
+        # Each row draws a random number, and the sample is the rows with the least.
+        self._lots = np.empty(0)
+        self._codes = model.summary[:0]
+        self._is_new = {column.name: np.empty(0, bool) for column in self._encoder.columns if column.seen_categories}
 
     def __len__(self) -> int:
         return len(self._codes)

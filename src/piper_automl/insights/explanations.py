@@ -1,16 +1,20 @@
 """Each row's prediction as a baseline plus a contribution from each column."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy.sparse import issparse
 
+from piper_automl.engine.processes.workers import worker_count
 from piper_automl.insights.column_paths import MOST_STOPS, Paths
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
-from piper_automl.tables.frames import same_name
+from piper_automl.tables.frames import has_names, same_name
 from piper_automl.tables.summaries import rows_like
 
 _PREDICTIONS_FOR_A_ROW, _MOST_PATHS = 512, 32
@@ -74,6 +78,42 @@ class Explainer:
             found[f"reason_{nth}_value"] = pd.array(values, "string")
             found[f"reason_{nth}_effect"] = effects
         return pd.DataFrame(found)
+
+
+def contributions_table(model: Model, X: Any, focus: int | None, n_jobs: int | None) -> pd.DataFrame:
+    """Return a column for each of X's, in use or not, and last the baseline."""
+    explainer = Explainer.of(model, focus, worker_count(n_jobs))
+    found = np.vstack([explainer.contributions(*each) for each in model.predicted_batches(X, n_jobs)])
+    labels, places = _users_columns(model, X)
+    table = np.zeros((len(found), len(labels) + 1))
+    table[:, [*places, -1]] = found
+    baseline = "baseline"
+    while baseline in labels:
+        baseline += "_"
+    return pd.DataFrame(table, columns=[*labels, baseline])
+
+
+def reasons_table(model: Model, X: Any, count: int, focus: int | None, n_jobs: int | None) -> pd.DataFrame:
+    explainer = Explainer.of(model, focus, worker_count(n_jobs))
+    return pd.concat(explainer.reasons(*each, count) for each in model.predicted_batches(X, n_jobs))
+
+
+def _column_labels(X: Any) -> list[Any]:
+    """The `columns` of a pyarrow Table are its data, and its names may include those of a pandas index."""
+    return list(X.slice(0, 0).to_pandas().columns if isinstance(X, pa.Table | pa.RecordBatch) else X.columns)
+
+
+def _users_columns(model: Model, X: Any) -> tuple[list[Any], list[int]]:
+    """X's columns, and the place among them of each that the model uses. A sparse X may have millions of others."""
+    info, used = model.info, [column.name for column in model.info.encoder.columns]
+    if issparse(X) or any(column.kind == "entries" for column in info.encoder.columns):
+        return list(used), list(range(len(used)))
+    at_fit = info.schema.labels
+    labels = _column_labels(X) if has_names(X) else at_fit
+    names = map(str, labels) if has_names(X) and info.schema.has_names else info.schema.columns
+    places = {name: place for place, name in enumerate(names)}
+    others = places.keys() - {*used, *info.encoder.left_out}
+    return list(labels), [places[name if name in places else same_name(name, others) or name] for name in used]
 
 
 def _usual_codes(model: Model, count: int, seed: int) -> np.ndarray:

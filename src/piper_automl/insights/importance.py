@@ -17,6 +17,7 @@ from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.insights.column_paths import MOST_STOPS, Paths
 from piper_automl.insights.rare_values import RareValues, synthetic_codes
 from piper_automl.model.batch import Batch, mixed
+from piper_automl.model.info import Importance
 from piper_automl.model.model import Model
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows
@@ -45,24 +46,26 @@ class _Rows:
         return Batch.of(model.info.encoder, self.codes[rows], None if self.cells is None else self.cells.iloc[rows])
 
 
-def measure_importance(model: Model, X: Any, threads: int) -> dict[str, float]:
-    """The greatest first: how far a prediction moves, on average, when a column takes the value of another row.
+def measure_importance(model: Model, X: Any, threads: int) -> Importance:
+    """Measure how far a prediction moves, on average, when a column takes the value of another row.
 
-    Without X, it is measured on synthetic rows.
+    It is measured on a sample of X, or on synthetic rows if X is None.
     """
-    if X is not None:
-        return with_importance_on(model, X, threads).info.importance
-    if model.summary is None:
-        raise PiperError("This model's file is too old to tell its importance without rows. Give X")
-    return _measured(model, _Rows(synthetic_codes(model.info.encoder, model.summary)), Deadline(None), threads)[0]
+    if X is None:
+        if model.summary is None:
+            raise PiperError("This model's file is too old to tell its importance without rows. Give X")
+        rows = _Rows(synthetic_codes(model.info.encoder, model.summary))
+    else:
+        with collected_warnings(passes_on=False):  # A sample may well lack a column's values.
+            batches = list(model.batches(_sample_of(X, _rows_to_search(model, _SECONDS_TO_SEARCH))))
+        rows = _Rows(np.vstack([batch.codes for batch in batches]), pd.concat([batch.cells for batch in batches]))
+    importance = _measured(model, rows, Deadline(None), threads)
+    assert importance  # Only a deadline can prevent it.
+    return replace(importance, real_rows=0) if X is None else importance
 
 
 def with_importance_on(model: Model, X: Any, threads: int) -> Model:
-    with collected_warnings(passes_on=False):  # A sample may well lack a column's values.
-        some = _sample_of(X, _rows_to_search(model, _SECONDS_TO_SEARCH))
-        codes, cells = zip(*((batch.codes, batch.cells) for batch in model.batches(some)), strict=True)
-    importance, count = _measured(model, _Rows(np.vstack(codes), pd.concat(cells)), Deadline(None), threads)
-    return replace(model, info=replace(model.info, importance=importance, importance_rows=count))
+    return model.with_info(importance=measure_importance(model, X, threads))
 
 
 def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threads: int) -> Model:
@@ -76,18 +79,16 @@ def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threa
     has_cells = any(column.has_more_in_cells for column in table.encoder.columns)
     try:
         rows = _Rows(table.codes[some], table.frame.iloc[some] if has_cells else None)
-        importance, count = _measured(model, rows, allowance, threads)
+        return model.with_info(importance=_measured(model, rows, allowance, threads))
     except Exception:  # An operator may be the user's, and a mix of two rows that it refuses must not cost the fit.
         return model
-    return replace(model, info=replace(model.info, importance=importance, importance_rows=count))
 
 
 def with_some_importance(model: Model, threads: int) -> Model:
     """From synthetic rows, if its fit measured none."""
     if not model.info.importance:
         with suppress(Exception):  # Nor must a row that an operator refuses keep the model from being saved.
-            importance = measure_importance(model, None, threads)
-            return replace(model, info=replace(model.info, importance=importance, importance_rows=0))
+            return with_importance_on(model, None, threads)
     return model
 
 
@@ -109,13 +110,13 @@ def _sample_of(X: Any, most: int) -> Any:
     return table[rows] if issparse(X) else table.iloc[rows] if has_names(X) else table.iloc[rows].to_numpy(object)
 
 
-def _measured(model: Model, rows: _Rows, allowance: Deadline, threads: int) -> tuple[dict[str, float], int]:
-    """And how many rows measured the usual values. Nothing, if the time was too short for enough of them."""
+def _measured(model: Model, rows: _Rows, allowance: Deadline, threads: int) -> Importance | None:
+    """Return None if the time was too short for enough rows."""
     encoder, first = model.info.encoder, np.arange(min(len(rows.codes), _rows_for(model)))
     with allowance.setting_aside(1 - _SHARE_OF_TIME_FOR_USUAL_VALUES):
         moves, starts = _moves_within(allowance, model, rows.batch(model, first), threads)
     if len(moves) < min(_FEWEST_ROWS, len(first)):
-        return {}, 0
+        return None
     predictions_in_a_second = len(moves) * min(len(encoder.columns), MOST_STOPS) / allowance.elapsed
     rare = RareValues.among(encoder, rows.codes, rows.cells, len(moves))
     is_rare = rare.kinds >= 0
@@ -125,7 +126,7 @@ def _measured(model: Model, rows: _Rows, allowance: Deadline, threads: int) -> t
     most = min(_MOST_CELLS // encoder.width, _MOST_RARE_CELLS, allowance.remaining * predictions_in_a_second / 2)
     means += _moves_of_rare_values(model, rows, rare, int(max(most, _FEWEST_RARE_CELLS)), threads)
     order = np.argsort(-means, kind="stable")
-    return {encoder.columns[place].name: float(means[place]) for place in order}, len(moves)
+    return Importance({encoder.columns[place].name: float(means[place]) for place in order}, len(moves))
 
 
 def _moves_of_rare_values(model: Model, rows: _Rows, rare: RareValues, most: int, threads: int) -> np.ndarray:

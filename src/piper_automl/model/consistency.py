@@ -1,4 +1,4 @@
-"""Whether the parts of a model that was read from a file agree. Each check raises a ValueError that says how not."""
+"""Checks that the parts of a model file agree with each other. Each raises a ValueError that names the fault."""
 
 from dataclasses import fields, is_dataclass
 from types import UnionType
@@ -8,7 +8,8 @@ import numpy as np
 
 from piper_automl.engine.graph import SOURCE, Node
 from piper_automl.grammar.structure import slots
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.tables.features import Features
 from piper_automl.tables.sparse import OTHER_COLUMNS
 
@@ -16,25 +17,27 @@ _PARAMETERS_IN_USE = {"scoring", "search", "structure", "optimizer"}
 
 
 def check_info(info: ModelInfo) -> None:
-    _require_type(info, ModelInfo, "facts")
-    history, numbers = info.history, {trial.number for trial in info.history.trials}
-    succeeded = {trial.number for trial in history.trials if trial.score is not None or info.lineage}
-    _require(len(numbers) == len(history.trials), "two trials have one number")
-    _require({history.best_trial, *dict(history.members)} <= succeeded, "it is made of a trial that it lacks")
+    _require_type(info, ModelInfo, "info")
+    history = info.history
+    _require(len({trial.number for trial in history.trials}) == len(history.trials), "two trials have one number")
+    succeeded = {trial.number for trial in history.trials if trial.score is not None}
+    chosen = {history.best_trial, *info.composition.weights_by_trial}
+    _require(chosen <= succeeded and bool(info.composition.members), "it is made of a trial that it lacks")
+    pipelines = [info.composition.pipeline, *(each.pipeline for each in (*history.trials, *info.composition.members))]
     _require(
-        all(len(slots(trial.pipeline.structure)) == len(trial.pipeline.steps) for trial in history.trials),
-        "a trial's steps do not fill its structure",
+        all(len(slots(pipeline.structure)) == len(pipeline.steps) for pipeline in pipelines),
+        "a pipeline's steps do not fill its structure",
     )
-    _require(info.parameters.keys() >= _PARAMETERS_IN_USE, "it lacks parameters")
-    _require(isinstance(info.parameters["scoring"], str), "its score has no name")
+    _require(info.settings.parameters.keys() >= _PARAMETERS_IN_USE, "it lacks parameters")
+    _require(isinstance(info.settings.scoring, str), "its score has no name")
     _require(not history.search or "variant" in history.search.settings, "its search has no name")
     used = [column.name for column in info.encoder.columns]
-    _require(0 < len(used) == len(set(used) & {*info.columns, OTHER_COLUMNS}), "its lists of columns differ")
-    for decision in filter(None, (info.decision, info.scored_decision)):
+    _require(0 < len(used) == len(set(used) & {*info.schema.columns, OTHER_COLUMNS}), "its lists of columns differ")
+    for decision in filter(None, (info.decision, info.scores.earlier_decision)):
         _require(decision.suits(info.problem.outputs), "its decision is of another target")
     _require(not info.intervals or info.intervals.suits(info.problem), "its intervals are of another target")
-    latest = history.forward_check.assessment if history.forward_check else None
-    for assessment in filter(None, (history.validation, info.holdout, latest)):
+    latest = info.scores.forward_check.assessment if info.scores.forward_check else None
+    for assessment in filter(None, (info.scores.validation, info.scores.holdout, latest)):
         _require(assessment.rows > 0 and assessment.suits(info.problem), "its scores are of another target")
 
 

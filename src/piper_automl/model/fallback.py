@@ -11,5 +11,4 @@ FALLBACK = Pipeline(
 
 
 def no_trial_succeeded(history: History) -> bool:
-    """Model files up to format 5 give the fallback the status "ok", so it is told by its pipeline."""
-    return all(trial.pipeline == FALLBACK for trial in history.trials if trial.status == "ok")
+    return not any(trial.status == "ok" for trial in history.trials)

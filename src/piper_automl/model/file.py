@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import Node
 from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.model.consistency import check_info, check_model
-from piper_automl.model.lineage import without_inherited_figures
-from piper_automl.model.migration import present_content, present_header, present_model, with_present_types
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.migration.fitted_objects import present_content, present_model, with_present_types
+from piper_automl.model.migration.header import upgraded_header
+from piper_automl.model.model import Model
 from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
@@ -33,8 +34,6 @@ from piper_automl.utils.trust import require_trust
 
 # From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
 FORMAT, _FIRST_WITH_TAGS = 6, 5
-# Up to this format, a refitted or compact model kept figures that were measured on its original.
-_LAST_TO_INHERIT_FIGURES = 5
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
@@ -50,7 +49,10 @@ def write_model(model: Model, path: Path) -> None:
         "format": FORMAT,
         "versions": {name: version(name) for name in ("piper-automl", *_LIBRARIES)},
         "info": model.info.as_data(),
-        "nodes": [asdict(node) for node in model.pipeline.nodes],
+        "nodes": [
+            vars(node) | {"step": {"operator": node.step.operator, "parameters": node.step.as_data()}}
+            for node in model.pipeline.nodes
+        ],
     }
     probe = _made_up_rows(model.info.encoder)
     content = {
@@ -120,7 +122,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         replace(info, problem=pipeline.problem),
         pipeline,
         content["summary"],
-        scorer_from(info.scorer_recipe, trusted),
+        scorer_from(info.settings.scorer_recipe, trusted),
         content.get("row_hashes"),
         content.get("last_values"),
     )
@@ -140,7 +142,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
                 raise PiperError(
                     f"{path} has format {header['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER"
                 )
-            yield present_header(header) if header["format"] < _FIRST_WITH_TAGS else header, archive
+            yield upgraded_header(header), archive
     except PiperError:
         raise
     except OSError as error:
@@ -150,10 +152,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
 
 
 def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
-    data = header["info"]
-    info = ModelInfo.from_data(
-        without_inherited_figures(data) if header["format"] <= _LAST_TO_INHERIT_FIGURES else data
-    )
+    info = ModelInfo.from_data(header["info"])
     try:
         check_info(info)
     except ValueError as error:
@@ -162,7 +161,7 @@ def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
 
 
 def _node_from(data: dict[str, Any]) -> Node:
-    step = Step.of(data["step"]["operator"], dict(data["step"]["parameters"]))
+    step = Step.from_data(data["step"]["operator"], dict(data["step"]["parameters"]))
     return Node(data["key"], data["role"], step, tuple(data["inputs"]))
 
 

@@ -1,6 +1,5 @@
 """What has been done to a model since its search."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +10,6 @@ _ROWS_IN_WORDS = {
     "validation": "rows that each member predicted out of fold",
     "held_out": "of its own rows, which were held out from it in turn",
 }
-# Errors that are this much larger take a 90% interval to about 88%.
-_TOLERATED_GROWTH = 1.05
 
 
 @dataclass(frozen=True)
@@ -52,23 +49,3 @@ class Lineage:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Lineage":
         return cls(tuple(data["sentences"]), data["is_compact"], data["cost"] and Cost(**data["cost"]))
-
-
-def without_inherited_figures(info: dict[str, Any]) -> dict[str, Any]:
-    """The `info` of a file of format 5, in which a refitted or compact model has the intervals of the original.
-
-    They stay only if the file itself shows that the errors hardly grew. A cost from validation goes if rare categories
-    were merged, since it did not count that.
-    """
-    if not (lineage := info.get("lineage")):
-        return info
-    cost, story = lineage["cost"], ". ".join(lineage["sentences"])
-    merged_categories = "no longer tells the rare levels" in story
-    if merged_categories and not (cost and cost["measured_on"] == "given"):
-        sentences = [each for each in lineage["sentences"] if not re.search("loss (went|grows)", each)]
-        return info | {"intervals": None, "lineage": lineage | {"cost": None, "sentences": sentences}}
-    growth = 1.0
-    for percent in re.findall(r"(?:adds about|grows by about|, by) ([+-]?[\d.]+)%", story):
-        growth *= 1 + float(percent) / 100
-    is_alike = not merged_categories and "Refitted" not in story and growth <= _TOLERATED_GROWTH
-    return info if is_alike else info | {"intervals": None}

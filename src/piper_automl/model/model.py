@@ -1,7 +1,7 @@
-"""A fitted model, and all about it that is plain data."""
+"""A fitted model, and how it predicts a user's table."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,89 +11,28 @@ from scipy.sparse import csr_array, issparse
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError
-from piper_automl.insights.drift import Watch
 from piper_automl.model.batch import Batch
-from piper_automl.model.history import History
+from piper_automl.model.info import ModelInfo
 from piper_automl.model.last_values import LastValues
-from piper_automl.model.lineage import Lineage
 from piper_automl.model.row_hashes import RowHashes
-from piper_automl.model.training_data import TrainingData
-from piper_automl.problems.by_name import assessment_from, problem_from, scorer_for
-from piper_automl.problems.decision import PLAIN_DECISION, Decision
-from piper_automl.problems.prediction_intervals import Intervals, required
-from piper_automl.problems.problem import Problem
-from piper_automl.problems.scoring import Assessment, Scorer
-from piper_automl.tables.conventions import Conventions, Spelling
-from piper_automl.tables.encoder import Encoder
+from piper_automl.problems.by_name import scorer_for
+from piper_automl.problems.prediction_intervals import required
+from piper_automl.problems.scoring import Scorer
+from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
 
-_CELLS_IN_A_BATCH, _FEWEST_ROWS_IN_A_BATCH = 1_500_000, 500
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    """All of a model that can be read without its fitted objects. `columns` are those given at fit, in use or not.
-
-    `holdout` is how the model did on rows that were kept from its fit, and `warnings` what that fit warned of. `time`
-    is the column by which it was validated forwards. `row_keepers` are the operators that hold training rows, and
-    `made_features` has the names of what each maker in use makes. `scored_decision` is the rule that its scores are of,
-    if the user has set another since. `importance` was measured on `importance_rows` real rows, or on made-up ones.
-    A model that was refitted or compacted has a `lineage`. `problem_was_named` if a flag of `piper fit` settled it.
-    """
-
-    parameters: dict[str, Any]
-    target: str | None
-    problem: Problem
-    columns: list[str]
-    columns_are_named: bool
-    encoder: Encoder
-    history: History
-    holdout: Assessment | None = None
-    decision: Decision = PLAIN_DECISION
-    warnings: tuple[str, ...] = ()
-    time: str | None = None
-    row_keepers: tuple[str, ...] = ()
-    made_features: dict[str, list[str]] = field(default_factory=dict)
-    scorer_recipe: dict[str, Any] | None = None
-    target_spelling: Spelling | None = None
-    scored_decision: Decision | None = None
-    intervals: Intervals | None = None
-    importance: dict[str, float] = field(default_factory=dict)
-    importance_rows: int = 0
-    lineage: Lineage | None = None
-    training: TrainingData = field(default_factory=TrainingData)
-    problem_was_named: bool = False
-
-    def as_data(self) -> dict[str, Any]:
-        own = {"problem": self.problem.as_data(), "history": self.history.as_data()}
-        others = {name: value for name, value in vars(self).items() if name not in own}
-        return own | {name: asdict(value) if is_dataclass(value) else value for name, value in others.items()}  # type: ignore[arg-type]
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> "ModelInfo":
-        return replace(
-            cls(**data),
-            problem=problem_from(data["problem"]),
-            encoder=Encoder.from_data(data["encoder"]),
-            history=History.from_data(data["history"]),
-            holdout=assessment_from(data["holdout"]),
-            decision=Decision.from_data(data["decision"]),
-            target_spelling=data["target_spelling"] and Spelling(**data["target_spelling"]),
-            scored_decision=Decision.from_data(scored) if (scored := data.get("scored_decision")) else None,
-            intervals=Intervals.from_data(intervals) if (intervals := data.get("intervals")) else None,
-            lineage=Lineage.from_data(lineage) if (lineage := data.get("lineage")) else None,
-            training=TrainingData.from_data(data["training"])
-            if "training" in data
-            else TrainingData.from_roles(data["encoder"]["left_out"]),
-        )
+# A batch bounds the memory that predicting takes. With fewer rows, the cost of each call would dominate.
+_CELLS_IN_A_BATCH = 1_500_000
+_FEWEST_ROWS_IN_A_BATCH = 500
 
 
 @dataclass(frozen=True)
 class Model:
-    """`summary` says how each column was spread at fit. `own_scorer` is the user's, if it is at hand.
+    """The plain data in `info`, the fitted `pipeline`, and what the model remembers of its training rows.
 
+    `summary` says how each column was distributed at fit. `own_scorer` is the user's scorer, if it is available.
     A compact model has no `row_hashes` and no `last_values`, and neither has one from a file of format 5 or earlier.
     """
 
@@ -104,18 +43,37 @@ class Model:
     row_hashes: RowHashes | None = None
     last_values: LastValues | None = None
 
+    def with_info(self, **parts: Any) -> "Model":
+        """Return the model with those parts of its `info` replaced."""
+        return replace(self, info=replace(self.info, **parts))
+
+    def told(self, conventions: Conventions) -> "Model":
+        """Return the model, set to read numbers and dates as the user or the next table's file says."""
+        return self.with_info(encoder=self.info.encoder.told(conventions))
+
+    @property
+    def scoring(self) -> Any:
+        """The score as scikit-learn takes it: a name or a scorer."""
+        return self.own_scorer or self.info.settings.scoring
+
     @property
     def scorer(self) -> Scorer:
-        return scorer_for(self.info.problem, self.own_scorer or self.info.parameters["scoring"])
+        return scorer_for(self.info.problem, self.scoring)
 
     @property
     def focus(self) -> int | None:
-        """The column of the predictions to explain and to rank rows by. None if that is each row's own answer."""
+        """The column of the predictions to explain and to rank rows by. None means each row's predicted class."""
         return self.scorer.focus if self.info.decision.threshold is None else self.info.decision.positive
 
-    def told(self, conventions: Conventions) -> "Model":
-        """With the conventions that the user or the file has given for the table at hand."""
-        return replace(self, info=replace(self.info, encoder=self.info.encoder.told(conventions)))
+    def focus_for(self, label: Any, argument: str) -> int | None:
+        """Return the column of a class that the user named in that `argument`, or else the model's own `focus`."""
+        return self.focus if label is None else self.info.problem.position_of(label, argument)
+
+    def focus_to_rank_by(self, label: Any, argument: str) -> int:
+        focus = self.focus_for(label, argument)
+        if focus is None:
+            raise PiperError(f"Among more than two classes, name the one to rank the rows by with {argument}")
+        return focus
 
     def focus_of_rows(self, predictions: np.ndarray, focus: int | None) -> np.ndarray:
         return self.info.decision(predictions) if focus is None else np.full(len(predictions), focus)
@@ -129,16 +87,10 @@ class Model:
             info.problem, info.encoder, batch.codes, predictions, coverage
         )
 
-    def watch(self) -> Watch:
-        if self.summary is None:
-            raise PiperError("This model's file is too old to say what its training rows were like. Fit it again")
-        return Watch(self.info.encoder, self.summary, self.info.history.rows)
+    def watch(self) -> Any:  # TEMPORARY
+        from importlib import import_module
 
-    def drift(self, X: Any) -> pd.DataFrame:
-        watch = self.watch()
-        for batch in self.batches(X):
-            watch.add(batch.codes, batch.cells)
-        return watch.table()
+        return import_module("piper_automl.insights.drift").DriftMonitor(self)
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         return self.info.problem.answers(predictions, self.info.decision)
@@ -161,10 +113,11 @@ class Model:
 
     def _with_known_names(self, X: Any) -> Iterable[pd.DataFrame]:
         """Columns are matched by name if both tables have names, and otherwise by position."""
-        if self.info.columns_are_named and type(X) is pd.DataFrame and len(X) == 1:
+        if self.info.schema.has_names and type(X) is pd.DataFrame and len(X) == 1:
             return [X]  # The encoder checks its names, and a lone row needs no index.
-        table, columns = by_rows(X) if issparse(X) else as_frame(X), self.info.columns
-        if self.info.columns_are_named and has_names(X):
+        table = by_rows(X) if issparse(X) else as_frame(X)
+        columns = self.info.schema.columns
+        if self.info.schema.has_names and has_names(X):
             return [table]
         if table.shape[1] != len(columns):
             raise PiperError(

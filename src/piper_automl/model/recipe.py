@@ -10,7 +10,7 @@ from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Role
 from piper_automl.engine.recipe import RecipeStep
 from piper_automl.engine.step_fit import Settled, uncalibrated
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import LAST_STEPS, built_in
 from piper_automl.operators.custom import CustomOperator, operator_of
 from piper_automl.operators.generators.target_means import TARGET_MEANS
@@ -46,7 +46,7 @@ def recipe_for(pipeline: FittedPipeline, rows: int | None = None) -> list[Recipe
 
 def positions_in(info: ModelInfo) -> Sequence[Any]:
     """The names of the columns at fit, or a range if they had none."""
-    return info.columns if info.columns_are_named else range(len(info.columns))
+    return info.schema.columns if info.schema.has_names else range(len(info.schema.columns))
 
 
 def _operator_of(step: Step, models: list[Any], problem: Problem) -> tuple[Operator, Step]:

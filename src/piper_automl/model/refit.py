@@ -10,14 +10,13 @@ import numpy as np
 from piper_automl.engine.recipe import fit_recipe, table_for, with_known_names
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.files.column_roles import Provenance
-from piper_automl.insights.importance import with_importance_of_fit
+from piper_automl.model.composition import Composition
 from piper_automl.model.derived import derived
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import positions_in, recipe_for
 from piper_automl.model.training_rows import with_training_rows
 from piper_automl.model.validated import with_errors
-from piper_automl.operators.catalogues import row_keepers
 from piper_automl.problems.misleading_data import warn_of_doubts
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.frames import as_frame
@@ -41,8 +40,8 @@ def refitted(
     provenance: Provenance,
     threads: int,
     finish: Callable[[Model], Model],
-) -> Model:
-    """`finish` is applied to the new model, and to each of those that measure its errors."""
+) -> tuple[Model, Table]:
+    """Return the new model and its table. `finish` is applied to it, and to each model that measures its errors."""
     info, history = model.info, model.info.history
     if y is None:
         raise PiperError("Refitting requires y to be passed, but the target y is None")
@@ -51,7 +50,7 @@ def refitted(
         if groups is None and info.training.groups in getattr(X, "columns", ()):
             groups = as_frame(X)[info.training.groups]
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
-        table = table_for(inputs, info.encoder, info.time)
+        table = table_for(inputs, info.encoder, info.training.time)
         _check_rows(table, model)
         try:
             fitted = fit_recipe(recipe_for(model.pipeline, len(table)), table, history.seed, threads)
@@ -64,17 +63,16 @@ def refitted(
         intervals=None,
         problem=table.problem,
         encoder=table.encoder,
-        history=replace(history, rows=len(table)),
         warnings=tuple(heard),
-        importance={},
-        row_keepers=row_keepers((node.step.operator for node in fitted.nodes), info.problem.name),
+        importance=None,
+        composition=Composition.of(info.composition.pipeline, info.composition.members, fitted),
     )
     period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
     is_compact = bool(info.lineage and info.lineage.is_compact)
     lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no new score",), is_compact)
-    members = [(trial.pipeline, weight) for trial, weight in history.weighted_members]
+    members = [(member.pipeline, member.weight) for member in info.composition.members]
     new = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
-    new = with_training_rows(derived(new, fitted, history.best.pipeline, members, lineage), table, provenance)
+    new = with_training_rows(derived(new, fitted, info.composition.pipeline, members, lineage), table, provenance)
 
     def fitted_on(rows: np.ndarray) -> Model:
         # As in the search's validation, one model of each member predicts the rows that are held out.
@@ -85,12 +83,12 @@ def refitted(
     finished = finish(new)
     if isinstance(table.problem, Regression):
         finished = _with_new_intervals(finished, table, fitted_on, threads)
-    return with_importance_of_fit(finished, table, Deadline(None), threads)
+    return finished, table
 
 
 def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
     """From a cross-validation on the new rows, which keeps groups whole and goes forwards in time."""
-    if table.groups is None and (splitting := model.info.history.splitting) and splitting.groups:
+    if table.groups is None and (splitting := model.info.scores.splitting) and splitting.groups:
         warn(
             "The refitted model has no intervals, since its fit had groups. To measure them, give refit the groups too"
         )
@@ -129,5 +127,5 @@ def _check_rows(table: Table, model: Model) -> None:
     is_empty = np.isnan(table.codes[:, table.encoder.code_edges[:-1]]).all(axis=0)
     if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
         warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
-    scorer = table.scorer(model.own_scorer or model.info.parameters["scoring"])
+    scorer = table.scorer(model.scoring)
     warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)

@@ -1,4 +1,4 @@
-"""What a model records about its training data. None of it tells of a single row."""
+"""What a model records about its training data as a whole. None of it describes a single row."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,27 +6,25 @@ from typing import Any
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`period` has the first and the last time of the training rows, in the unit of a `Timeline`.
+    """The number of training `rows`, and the names of the columns that had a special role.
 
-    `weights` and `groups` name the columns that had those roles. The `series` columns tell apart the series that share
-    the time column, such as a store and a product.
+    The model was validated forwards by the column `time`, and `period` has the first and the last time, in the unit of
+    a `Timeline`. The `series` columns tell apart the series that share those times, such as a store and a product.
     """
 
+    rows: int
+    time: str | None = None
     period: tuple[float, float] | None = None
+    series: tuple[str, ...] = ()
     weights: str | None = None
     groups: str | None = None
-    series: tuple[str, ...] = ()
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "TrainingData":
         return replace(cls(**data), period=data["period"] and tuple(data["period"]), series=tuple(data["series"]))
 
     @classmethod
-    def from_roles(cls, reasons: dict[str, str]) -> "TrainingData":
-        """From the reason why each column is no feature."""
+    def from_roles(cls, rows: int, reasons: dict[str, str]) -> "TrainingData":
+        """Find the columns of weights and groups, given the reason why each column is not a feature."""
         columns = {reason: name for name, reason in reasons.items()}
-        return cls(weights=columns.get("weights"), groups=columns.get("groups"))
-
-    def with_weights_named(self, name: object, target: str | None) -> "TrainingData":
-        """Given the name of a `sample_weight` series. Weights that were computed from the target carry its name."""
-        return replace(self, weights=name) if isinstance(name, str) and name != target else self
+        return cls(rows, weights=columns.get("weights"), groups=columns.get("groups"))

@@ -20,29 +20,27 @@ from piper_automl.validation.timeline import Timeline
 
 
 @dataclass(frozen=True)
-class Remembered:
-    """All that a model keeps about its training rows. A fit works it out first, while its time is not yet short."""
+class TrainingMemory:
+    """All that a model remembers of its training rows."""
 
     data: TrainingData
     hashes: RowHashes
     last_values: LastValues | None
 
     @classmethod
-    def of(cls, table: Table, provenance: Provenance) -> "Remembered":
-        data, last_values = TrainingData.from_roles(provenance.reasons), None
+    def of(cls, table: Table, provenance: Provenance) -> "TrainingMemory":
+        data = TrainingData.from_roles(len(table), provenance.reasons)
         if isinstance(name := getattr(table.given_groups, "name", None), str):
             data = replace(data, groups=name)
+        last_values = None
         if timeline := table.timeline:
             rows = np.arange(len(table)) if table.weights is None else np.flatnonzero(table.weights)
             times = timeline.times[rows]
-            data = replace(data, period=(float(times.min()), float(times.max())), series=timeline.series_columns)
+            period = float(times.min()), float(times.max())
+            data = replace(data, time=timeline.column, period=period, series=timeline.series_columns)
             if (columns := find_columns(_all_columns(table, provenance), data.series)) is not None:
                 last_values = LastValues.of(table.problem, table.truth[rows], times, hash_series(columns)[rows])
         return cls(data, RowHashes.of(table), last_values)
-
-    def given_to(self, model: Model) -> Model:
-        info = replace(model.info, training=self.data)
-        return replace(model, info=info, row_hashes=self.hashes, last_values=self.last_values)
 
 
 def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
@@ -54,7 +52,8 @@ def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
 
 def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
     """The model, remembering the rows of the table in place of any earlier ones."""
-    return Remembered.of(table, provenance).given_to(model)
+    memory = TrainingMemory.of(table, provenance)
+    return replace(model, row_hashes=memory.hashes, last_values=memory.last_values).with_info(training=memory.data)
 
 
 def without_row_hashes(model: Model) -> Model:
@@ -98,20 +97,30 @@ def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
 
 def _timeline(model: Model, X: Any) -> Timeline | None:
     info = model.info
-    if info.time is None or issparse(X):
+    if info.training.time is None or issparse(X):
         return None
     frame, conventions = as_frame(X), info.encoder.at_hand
-    if not (info.columns_are_named and has_names(X)) and frame.shape[1] == len(info.columns):
-        frame = frame.set_axis(info.columns, axis="columns")
-    if info.time not in frame and isinstance(index := getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
-        frame = frame.assign(**{info.time: index})
+    if not (info.schema.has_names and has_names(X)) and frame.shape[1] == len(info.schema.columns):
+        frame = frame.set_axis(info.schema.columns, axis="columns")
+    if info.training.time not in frame and isinstance(
+        index := getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex
+    ):
+        frame = frame.assign(**{info.training.time: index})
     if conventions.day_first is None:
-        at_fit = next((each.spelling.is_european for each in info.encoder.columns if each.name == info.time), None)
+        at_fit = next(
+            (each.spelling.is_european for each in info.encoder.columns if each.name == info.training.time), None
+        )
         conventions = replace(conventions, day_first=at_fit)
-    name = info.time if set(columns_of(info.time, frame)) <= set(frame.columns) else same_name(info.time, frame.columns)
+    name = (
+        info.training.time
+        if set(columns_of(info.training.time, frame)) <= set(frame.columns)
+        else same_name(info.training.time, frame.columns)
+    )
     times = read_times(frame, name, conventions) if name else None
     if times is None or np.isnan(times.values).all():
-        warn(f"The table has no times in {info.time!r}, so rows of the training period cannot be told from new ones")
+        warn(
+            f"The table has no times in {info.training.time!r}, so rows of the training period cannot be told from new ones"
+        )
         return None
     # A row without a time counts as one of the latest.
-    return Timeline(info.time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)
+    return Timeline(info.training.time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)

@@ -23,7 +23,7 @@ def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.nd
     summary, rows = model.summary if deadline.remaining > _SECONDS_TO_TRY_COLUMNS else None, rows[some]
     known = table.truth[rows], None if table.weights is None else table.weights[rows]
     intervals = learn_intervals(table.problem, table.encoder, summary, table.codes[rows], predictions[some], *known)
-    return replace(model, info=replace(model.info, intervals=intervals))
+    return model.with_info(intervals=intervals)
 
 
 def repeated_in_folds(known: KnownValues, table: Table, rows: np.ndarray, fold_sizes: Sequence[int]) -> Repeated:
@@ -38,17 +38,20 @@ def with_scores(
     model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, repeated: Repeated | None, deadline: Deadline
 ) -> Model:
     """Under the user's decision, which the search did not know, with their intervals and the baselines in time."""
-    info, history = model.info, model.info.history
-    scorer, validation = table.scorer(model.own_scorer or info.parameters["scoring"]), history.validation
+    info = model.info
+    scorer = table.scorer(model.scoring)
+    history = info.history
+    validation = info.scores.validation
     assert validation
     if info.decision.is_the_users:
         validation = replace(scorer.assess(predictions, rows, info.decision), period=validation.period)
         best = replace(history.best, score=validation.scores.get(scorer.name, history.best.score))
-        history = replace(history, trials=tuple(best if each is history.best else each for each in history.trials))
+        trials = tuple(best if trial.number == best.number else trial for trial in history.trials)
+        history = replace(history, trials=trials)
     if repeated:
         validation = repeated.added_to(validation, scorer, rows)
     # Copies of a row are right or wrong together, as the rows of a group are.
     groups = table.originals if table.groups is None else table.groups
     dependence = Dependence(groups, table.timeline.times if table.timeline else None)
     validation = with_intervals(validation, scorer, predictions, rows, info.decision, dependence, deadline)
-    return replace(model, info=replace(info, history=replace(history, validation=validation)))
+    return model.with_info(history=history, scores=replace(info.scores, validation=validation))

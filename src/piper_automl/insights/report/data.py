@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from piper_automl.insights.report.verdict import class_names, positive_of, stored_verdict
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.decision import Decision
@@ -12,36 +12,39 @@ from piper_automl.problems.scoring import Assessment
 
 
 def summary_data(info: ModelInfo) -> dict[str, Any]:
-    history, best, names, decision = info.history, info.history.best, class_names(info), info.decision
-    scored_by = info.scored_decision or decision
+    history = info.history
+    pipeline = info.composition.pipeline
+    names = class_names(info)
+    decision = info.decision
+    scored_by = info.scores.earlier_decision or decision
     # They describe the model of the search, and not one that was made from it.
-    splitting, check = (None, None) if info.lineage else (history.splitting, history.forward_check)
+    splitting, check = (None, None) if info.lineage else (info.scores.splitting, info.scores.forward_check)
     return {
         "warnings": list(info.warnings),
-        "target": info.target,
+        "target": info.schema.target,
         "problem": info.problem.name,
         "classes": names or None,
-        "rows": history.rows,
+        "rows": info.training.rows,
         "columns": {column.name: column.kind for column in info.encoder.columns},
         "left_out": info.encoder.left_out,
-        "importance": info.importance or None,
-        "structure": history.structure_of(best),
-        "families": str(structure_in_families(best.pipeline)),
-        "pipeline": str(best.pipeline),
-        "scoring": info.parameters["scoring"],
-        "best_score": best.score,
-        "time": info.time,
+        "importance": info.importance and info.importance.by_column,
+        "structure": history.structure_of(pipeline),
+        "families": str(structure_in_families(pipeline)),
+        "pipeline": str(pipeline),
+        "scoring": info.settings.scoring,
+        "best_score": info.best_score,
+        "time": info.training.time,
         "costs": [{"true": names[true], "predicted": names[said], "cost": cost} for true, said, cost in decision.costs],
         "threshold": {names[positive_of(info)]: decision.threshold_for(positive_of(info))} if len(names) == 2 else None,
         "costs_of_missing": decision.costs_of_missing and dict(zip(names, decision.costs_of_missing, strict=True)),
-        "decided_after_scoring": info.scored_decision is not None,
+        "decided_after_scoring": info.scores.earlier_decision is not None,
         "has_intervals": info.intervals is not None,
-        "keeps_training_rows": list(info.row_keepers),
-        "made_features": info.made_features,
-        "validation": history.validation and assessment_data(history.validation, info, scored_by),
-        "holdout": info.holdout and assessment_data(info.holdout, info, scored_by),
+        "keeps_training_rows": list(info.composition.row_keepers),
+        "made_features": info.composition.generated_features,
+        "validation": info.scores.validation and assessment_data(info.scores.validation, info, scored_by),
+        "holdout": info.scores.holdout and assessment_data(info.scores.holdout, info, scored_by),
         "verdict": stored_verdict(info),
-        "validated_by": splitting and asdict(splitting) | {"folds": history.folds},
+        "validated_by": splitting and asdict(splitting) | {"folds": info.scores.folds},
         "forward_check": check
         and {
             "time": check.column,
@@ -51,14 +54,16 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         },
         "lineage": info.lineage and asdict(info.lineage),
         "members": [
-            {"trial": trial.number, "weight": weight, "pipeline": str(trial.pipeline)}
-            for trial, weight in history.weighted_members
+            {"trial": member.trial, "weight": member.weight, "pipeline": str(member.pipeline)}
+            for member in info.composition.members
         ],
         "portfolio_digest": history.portfolio,
         "trials": len(history.trials),
         "seconds": history.seconds,
         "seed": history.seed,
-        "choices": [asdict(choice) | {"pipeline": str(trial.pipeline)} for choice, trial in history.chosen],
+        "choices": [
+            asdict(choice) | {"pipeline": str(trial.pipeline)} for choice, trial in history.trials_with_reasons
+        ],
         "search": asdict(history.search) if history.search else None,
     }
 
@@ -67,7 +72,7 @@ def assessment_data(assessment: Assessment, info: ModelInfo, decision: Decision)
     data = {
         "rows": assessment.rows,
         "period": assessment.period,
-        "scores": {info.parameters["scoring"]: None} | assessment.scores,
+        "scores": {info.settings.scoring: None} | assessment.scores,
         "intervals": assessment.intervals,
         "baseline": assessment.baseline,
         "resampled": assessment.resampled,

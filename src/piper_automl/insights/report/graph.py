@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from piper_automl.grammar.structure import term_of
 from piper_automl.grammar.terms import CHAIN, UNION, Term
+from piper_automl.operators.learners.blend import weights_of
 from piper_automl.operators.pipeline import Pipeline, Step
 
 _ROW, _GAP, _PADDING, _LETTER, _WEIGHT = 40, 22, 20, 7.6, 40
@@ -36,7 +37,7 @@ class Graph:
     def of(cls, pipeline: Pipeline) -> "Graph":
         term, last = term_of(pipeline.structure), pipeline.steps[-1]
         graph, middle = cls(height=_ROW * _rows(term)), _ROW * _rows(term) / 2
-        weights = str(dict(last.parameters)["weights"]).split() if last.operator == "Blend" else []
+        weights = [f"{weight:.2f}" for weight in weights_of(last)]
         x = graph._box(1, middle, "end", "Table")
         x = graph._draw(term, iter(pipeline.steps), x, middle, weights)
         graph.width = graph._box(graph._wire(x, middle, x + _GAP), middle, "end", "Prediction") + 1

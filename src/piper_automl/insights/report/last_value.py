@@ -1,7 +1,7 @@
 """How a model compares with repeating the last known value, in plain sentences."""
 
 from piper_automl.errors import figure
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.problems.regression_scores import MAE, RMSE
 from piper_automl.problems.scoring import Assessment
 
@@ -33,7 +33,7 @@ def in_words(assessment: Assessment, info: ModelInfo) -> list[str]:
 
 
 def _better_by(baseline: dict[str, float], assessment: Assessment, info: ModelInfo) -> str | None:
-    names = (info.parameters["scoring"], "accuracy", RMSE, MAE)
+    names = (info.settings.scoring, "accuracy", RMSE, MAE)
     shared = (name for name in names if name in baseline and name in assessment.scores)
     return next((name for name in shared if baseline[name] > assessment.scores[name]), None)
 

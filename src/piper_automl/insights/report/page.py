@@ -11,6 +11,7 @@ import pandas as pd
 
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import collected_warnings, figure
+from piper_automl.insights.drift import drift_of
 from piper_automl.insights.importance import few_rows, made_up_rows, measure_importance
 from piper_automl.insights.report import charts, verdict
 from piper_automl.insights.report.evaluation import Evaluation
@@ -19,8 +20,8 @@ from piper_automl.insights.report.score_tables import score_rows
 from piper_automl.insights.report.summary import gain_in_words, made_in_words
 from piper_automl.insights.report.trends import trend_of
 from piper_automl.insights.report.validation_sentences import resampling_in_words
-from piper_automl.model.history import History
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.ranking import Ranking
@@ -55,7 +56,7 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         info=info,
         rows=rows,
         assessment=assessment,
-        basis="given" if given else "holdout" if info.holdout else "validation",
+        basis="given" if given else "holdout" if info.scores.holdout else "validation",
         verdict=sentences,
         has_score=not verdict.why_no_score(info),
         resampling=assessment and resampling_in_words(assessment),
@@ -69,20 +70,20 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         made=made_in_words(info, _MADE_SHOWN),
         left_out=left_out,
         **_reasons(model, rows),
-        **_search(info.history),
+        **_search(info),
     )
 
 
 def notebook_html(info: ModelInfo) -> str:
-    return _render("notebook.html", info=info, graph=Graph.of(info.history.best.pipeline))
+    return _render("notebook.html", info=info, graph=Graph.of(info.composition.pipeline))
 
 
 def _drift_in_words(model: Model, rows: NewRows | None) -> list[str]:
     if not rows or model.summary is None:
         return []
     with collected_warnings(passes_on=False):  # Scoring the rows has told of their cells.
-        table = model.drift(rows.X)
-    details = table["detail"][table["drifted"] & (table.index != model.info.time)].head(_TRENDS_SHOWN)
+        table = drift_of(model, rows.X)
+    details = table["detail"][table["drifted"] & (table.index != model.info.training.time)].head(_TRENDS_SHOWN)
     return [
         f"In {rows.evaluation.name}, {name!r} is unlike the training rows: {detail}" for name, detail in details.items()
     ]
@@ -117,27 +118,28 @@ def _reasons(model: Model, rows: NewRows | None) -> dict[str, Any]:
     some, importance = few_rows(model, rows.X) if rows else made_up_rows(model), info.importance
     if some and (rows or not importance):
         importance = measure_importance(model, rows.X if rows else None, threads)
-    tried = (trend_of(model, some, name, threads) for name, move in importance.items() if some and move)
+    moves = importance.by_column if importance else {}
+    tried = (trend_of(model, some, name, threads) for name, move in moves.items() if some and move)
     trends = list(islice(filter(None, tried), _TRENDS_SHOWN))
     return {
-        "importance": list(importance.items())[:_COLUMNS_SHOWN],
+        "importance": list(moves.items())[:_COLUMNS_SHOWN],
         "outcome": verdict.outcome_in_words(info),
         "move": partial(verdict.move_in_words, info=info),
         "trends": list(zip(trends, charts.trends(trends, "Probability" if names else "Prediction"), strict=True)),
     }
 
 
-def _search(history: History) -> dict[str, Any]:
-    weights = {trial.number: weight for trial, weight in history.weighted_members}
-    scored = [trial for trial in history.trials if trial.score is not None]
-    ranked = sorted(scored, key=lambda trial: (trial.number != history.best_trial, trial.rank))
+def _search(info: ModelInfo) -> dict[str, Any]:
+    history = info.history
+    weights = info.composition.weights_by_trial
+    ranked = [trial for trial in history.best_first if trial.score is not None]
     return {
-        "graph": Graph.of(history.best.pipeline),
-        "structure": structure_in_families(history.best.pipeline),
+        "graph": Graph.of(info.composition.pipeline),
+        "structure": structure_in_families(info.composition.pipeline),
         "over_time": charts.score_over_time(history),
         "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
         "weights": weights,
-        "failures": Counter((trial.status, trial.reason) for trial in history.searched if trial.score is None),
+        "failures": Counter((trial.status, trial.reason) for trial in history.trials if trial.score is None),
     }
 
 

@@ -19,9 +19,10 @@ from piper_automl.insights.report.verdict import (
     stored_verdict,
     why_no_score,
 )
+from piper_automl.model.composition import Composition
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, SearchRecord, Weighed
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment
@@ -34,7 +35,7 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
     assessment = stored_assessment(info)
     return [
         *(f"Warning     {warning}" for warning in info.warnings if in_full),
-        f"Target      {info.target or '(unnamed)'}: {quoted(class_names(info)) or 'a number'}",
+        f"Target      {info.schema.target or '(unnamed)'}: {quoted(class_names(info)) or 'a number'}",
         *_under("Changed", info.lineage.sentences if info.lineage else ()),
         *_verdict_lines(assessment, info),
         *_score_lines(info),
@@ -42,12 +43,12 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_importance_lines(info),
         *_under("Beware", cautions(assessment, info)),
         *_under("Privacy", [kept_rows_in_words(info)]),
-        f"Table       {info.history.rows} rows, {len(info.encoder.columns)} columns in use",
+        f"Table       {info.training.rows} rows, {len(info.encoder.columns)} columns in use",
         *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
         "",
         *_trial_lines(info.history),
         *_under("Made", made_in_words(info)),
-        *_pipeline_lines(info.history, in_full),
+        *_pipeline_lines(info.composition, in_full),
     ]
 
 
@@ -60,7 +61,7 @@ def made_in_words(info: ModelInfo, most: int = _MADE_SHOWN) -> list[str]:
     """A line for each maker that the model uses."""
     return [
         f"{maker}: {'; '.join(names[:most])}" + (f"; and {len(names) - most} more" if len(names) > most else "")
-        for maker, names in info.made_features.items()
+        for maker, names in info.composition.generated_features.items()
     ]
 
 
@@ -69,13 +70,13 @@ def _under(title: str, lines: Iterable[str | None]) -> list[str]:
 
 
 def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
-    rows = f"On {assessment.rows} {'held-out' if info.holdout else 'validation'} rows:" if assessment else None
+    rows = f"On {assessment.rows} {'held-out' if info.scores.holdout else 'validation'} rows:" if assessment else None
     return _under("Verdict", [rows, *stored_verdict(info)])
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
-    best, validation, holdout = info.history.best, info.history.validation, info.holdout
-    scoring, lines = info.parameters["scoring"], []
+    best, validation, holdout = info.history.best, info.scores.validation, info.scores.holdout
+    scoring, lines = info.settings.scoring, []
     if why_no_score(info):
         return []
     if not info.lineage:
@@ -97,11 +98,11 @@ def _score_lines(info: ModelInfo) -> list[str]:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
         if scoring in latest.last_known:
             lines.append(f"            {figure(latest.last_known[scoring])} from the last known value")
-    check = None if info.lineage else info.history.forward_check
+    check = None if info.lineage else info.scores.forward_check
     if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
         score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
         lines += _under("Latest", [score + _interval(later, scoring)])
-    if lines and info.scored_decision:
+    if lines and info.scores.earlier_decision:
         lines.append(
             "            These scores are from before its rule was changed. piper evaluate gives the present ones"
         )
@@ -117,9 +118,12 @@ def _interval(assessment: Assessment | None, scoring: str) -> str:
 
 
 def _importance_lines(info: ModelInfo) -> list[str]:
-    if not (moving := [(name, move) for name, move in info.importance.items() if move][:_COLUMNS_SHOWN]):
+    if not info.importance:
         return []
-    made_up = "" if info.importance_rows else " on made-up rows"
+    moving = [(name, move) for name, move in info.importance.by_column.items() if move][:_COLUMNS_SHOWN]
+    if not moving:
+        return []
+    made_up = "" if info.importance.real_rows else " over synthetic rows"
     return [
         f"Importance  How far each column moves {outcome_in_words(info)}, on average{made_up}",
         *(f"  {move_in_words(move, info):<9} {name!r}" for name, move in moving),
@@ -128,26 +132,29 @@ def _importance_lines(info: ModelInfo) -> list[str]:
 
 def _trial_lines(history: History) -> list[str]:
     fell_back = no_trial_succeeded(history)
-    counts = Counter(trial.status for trial in history.searched if not (fell_back and trial.score is not None))
+    counts = Counter(trial.status for trial in history.trials if trial.status != "fallback")
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"
     lines = [f"Trials      {counts.total()} in {history.seconds:.1f} s ({statuses}), seed {history.seed}"]
     return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
 
 
-def _pipeline_lines(history: History, in_full: bool) -> list[str]:
-    best, members = history.best.pipeline, history.weighted_members
-    if members[0][0] == history.best:
-        steps = [f"  {symbol}         {step}" for symbol, step in zip(slots(best.structure), best.steps, strict=True)]
+def _pipeline_lines(composition: Composition, in_full: bool) -> list[str]:
+    whole = composition.pipeline
+    lines = [f"Structure   {structure_in_families(whole)}"]
+    if composition.is_ensemble:
+        lines.append("Ensemble    The mean of these pipelines, by weight")
+        for member in composition.members:
+            lines.append(f"  {member.weight:<10.2f}{member.pipeline if in_full else member.pipeline.outline}")
     else:
-        steps = ["Ensemble    The mean of these pipelines, by weight"]
-        steps += [f"  {weight:<10.2f}{each.pipeline if in_full else each.pipeline.outline}" for each, weight in members]
-    return [f"Structure   {structure_in_families(best)}", *steps]
+        for symbol, step in zip(slots(whole.structure), whole.steps, strict=True):
+            lines.append(f"  {symbol}         {step}")
+    return lines
 
 
 def search_lines(info: ModelInfo) -> list[str]:
     search = info.history.search
     if search is None:
-        why = "the structure was given" if info.parameters["structure"] else "there was no time for one"
+        why = "the structure was given" if info.settings.parameters["structure"] else "there was no time for one"
         return [f"Search      none: {why}"]
     guide = [
         f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
@@ -175,7 +182,7 @@ def _choice_lines(history: History) -> list[str]:
 
 def telling_choices(history: History, most: int) -> list[tuple[TrialReason, Trial]]:
     """The first few and those that gained most, in the order in which they ended."""
-    chosen = history.chosen
+    chosen = history.trials_with_reasons
     by_gain = sorted(chosen[most // 3 :], key=lambda each: -(each[0].gain or 0))
     return [each for each in chosen if each not in by_gain[most - most // 3 :]]
 

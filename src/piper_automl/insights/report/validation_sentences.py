@@ -1,19 +1,19 @@
 """How a model was validated, and which rows of a file were scored, in plain sentences."""
 
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.problems.scoring import Assessment
 from piper_automl.validation.splitting import Splitting
 
 
 def validation_in_words(info: ModelInfo) -> list[str]:
     """How the rows were chosen that the model's stored scores are from."""
-    history = info.history
+    scores = info.scores
     if info.lineage:
         return []
-    if (splitting := history.splitting) is None:
+    if (splitting := scores.splitting) is None:
         return [_in_an_older_file(info)]
-    period = history.validation and history.validation.period
-    folds = f" in {history.folds} folds" if history.folds > 1 else ""
+    period = scores.validation and scores.validation.period
+    folds = f" in {scores.folds} folds" if scores.folds > 1 else ""
     ways = {
         "shuffled": f"It was validated on shuffled rows{folds}, as if new rows were drawn from the same table",
         "groups": f"It was validated{folds} on whole {_groups(info)} that it was not trained on",
@@ -26,12 +26,7 @@ def validation_in_words(info: ModelInfo) -> list[str]:
 
 
 def _in_an_older_file(info: ModelInfo) -> str:
-    """Up to format 5, a file has only the time column, the parameters and the columns that were left out."""
-    if info.time is not None:
-        period = info.history.validation and info.history.validation.period
-        return f"It was validated forwards by {info.time!r}" + (f", on {period}" if period else "")
-    if not isinstance(info.parameters.get("cv"), int | None):
-        return "It was validated on the splits that were given as cv"
+    """The file of an earlier release does not record whether its fit was given groups."""
     if info.training.groups:
         return f"It was validated on whole {_groups(info)} that it was not trained on"
     return "It was validated on shuffled rows, or on whole groups if its fit was given any"
@@ -42,9 +37,9 @@ def _groups(info: ModelInfo) -> str:
 
 
 def _holdout_in_words(splitting: Splitting, info: ModelInfo) -> list[str]:
-    if not (info.holdout and splitting.holdout):
+    if not (info.scores.holdout and splitting.holdout):
         return []
-    latest = f"the latest by {splitting.time!r}, {info.holdout.period}"
+    latest = f"the latest by {splitting.time!r}, {info.scores.holdout.period}"
     ways = {
         "groups": f"whole {_groups(info)}",
         "forwards": latest,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from piper_automl.errors import figure
 from piper_automl.insights.report import last_value
 from piper_automl.insights.report.validation_sentences import validation_in_words
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import built_in
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.classification_scores import COST, ClassAssessment, depends_on_the_decision
@@ -26,21 +26,21 @@ def positive_of(info: ModelInfo) -> int:
     """Of two classes, the one that a threshold is about."""
     if info.decision.threshold is not None:
         return info.decision.positive
-    known = info.holdout or info.history.validation
+    known = info.scores.holdout or info.scores.validation
     if isinstance(known, ClassAssessment) and known.positive is not None:
         return known.positive
-    return int(str(info.parameters.get("positive_class")) != class_names(info)[0])
+    return int(str(info.settings.parameters.get("positive_class")) != class_names(info)[0])
 
 
 def why_no_score(info: ModelInfo) -> str | None:
     """Why no score of the fit can be taken for that of new rows, as a clause, if that is so."""
-    return info.history.splitting.no_honest_score if info.history.splitting and not info.lineage else None
+    return info.scores.splitting.no_honest_score if info.scores.splitting and not info.lineage else None
 
 
 def stored_assessment(info: ModelInfo) -> Assessment | None:
     """The most honest that the model holds, without what was true only of a rule that it no longer follows."""
-    found = None if why_no_score(info) else info.holdout or info.history.validation
-    if not (info.scored_decision and isinstance(found, ClassAssessment)):
+    found = None if why_no_score(info) else info.scores.holdout or info.scores.validation
+    if not (info.scores.earlier_decision and isinstance(found, ClassAssessment)):
         return found
     scores = {name: score for name, score in found.scores.items() if not depends_on_the_decision(name)}
     return replace(found, scores=scores, confusion=[], plain_cost=None, errors_as_amounts=None)
@@ -67,7 +67,7 @@ def verdict(assessment: Assessment | None, info: ModelInfo) -> list[str]:
 
 
 def _forward_check_in_words(info: ModelInfo) -> list[str]:
-    if info.lineage or not (check := info.history.forward_check):
+    if info.lineage or not (check := info.scores.forward_check):
         return []
     advice = f"To predict later dates, fit with --time {shlex.quote(check.column)}"
     if not check.assessment:
@@ -80,8 +80,8 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
             f"Fitted on {check.trained_on:,} earlier rows, it does not do clearly worse on the latest by "
             f"{check.column!r}"
         ]
-    scores, scoring = check.assessment.scores, info.parameters["scoring"]
-    if info.scored_decision:
+    scores, scoring = check.assessment.scores, info.settings.scoring
+    if info.scores.earlier_decision:
         scores = {name: score for name, score in scores.items() if not depends_on_the_decision(name)}
     found = [result] if (result := last_value.result_in_words(scores)) else []
     if scoring in scores and scoring not in ("accuracy", MAE, RMSE):
@@ -94,7 +94,7 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
 
 
 def _of_amounts(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
-    if not assessment.errors_as_amounts or info.problem_was_named:
+    if not assessment.errors_as_amounts or info.settings.problem_was_named:
         return []
     own, constant = map(figure, assessment.errors_as_amounts)
     return [
@@ -122,7 +122,7 @@ def cautions(assessment: Assessment | None, info: ModelInfo) -> list[str]:
     if assessment is None:
         return []
     found = []
-    name = COST if COST in assessment.scores else info.parameters["scoring"]
+    name = COST if COST in assessment.scores else info.settings.scoring
     if name in assessment.scores and name in assessment.baseline:
         lowest = assessment.intervals.get(name, [assessment.scores[name]])[0]
         if lowest <= assessment.baseline[name]:
@@ -147,7 +147,7 @@ def decision_in_words(info: ModelInfo) -> str | None:
     decision, names = info.decision, class_names(info)
     if not (decision.is_the_users or decision.costs_of_missing):
         return None
-    why = "At the least expected cost" if decision.costs else f"To suit {info.parameters['scoring']}"
+    why = "At the least expected cost" if decision.costs else f"To suit {info.settings.parameters['scoring']}"
     if len(names) > 2:
         rule = f"{why}, each class's probability is weighed before one is taken"
     else:
@@ -164,8 +164,8 @@ def _costs_in_words(decision: Decision, names: list[str]) -> str:
 
 
 def kept_rows_in_words(info: ModelInfo) -> str | None:
-    ours = [name for name in info.row_keepers if name in built_in(info.problem.name)]
-    others = [name for name in info.row_keepers if name not in built_in(info.problem.name)]
+    ours = [name for name in info.composition.row_keepers if name in built_in(info.problem.name)]
+    others = [name for name in info.composition.row_keepers if name not in built_in(info.problem.name)]
     parts = [f"The model holds training rows, which it needs for {' and '.join(ours)}"] * bool(ours)
     parts += [f"Training rows may be held by {' and '.join(others)}"] * bool(others)
     return ". ".join(parts) or None

@@ -49,7 +49,7 @@ def script_of(model: Model) -> str:
         ],
         "positions": positions_in(info),
         "decision": info.decision,
-        "time": info.time,
+        "time": info.training.time,
     }
     try:
         estimator = bundle.name_for(_ESTIMATORS[info.problem.name])
@@ -59,7 +59,7 @@ def script_of(model: Model) -> str:
     imports = "\n".join(bundle.imports())
     used = [name for name in _LIBRARIES if name != "lightgbm" or "lightgbm" in imports]
     script = _SCRIPT.format(
-        structure=info.history.best.pipeline.structure,
+        structure=info.composition.pipeline.structure,
         libraries=", ".join(f"{name} {version(name)}" for name in used),
         estimator=estimator,
         imports=imports,

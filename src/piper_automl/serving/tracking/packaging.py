@@ -13,11 +13,13 @@ from pathlib import Path
 from piper_automl.model.file import write_model
 from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import built_in
-from piper_automl.serving.tracking import loader
 from piper_automl.serving.tracking.signature import example_of, signature_of
 
 # Logged models of format 2 name this module. Those of format 1 name `piper_automl.pyfunc`, and carry no code.
 _LOADER = "piper_loader"
+# The loader is a program that runs where the model is served. Like any user's, it imports PIPER from the outside.
+_LOADER_TEMPLATE = Path(__file__).with_name(f"{_LOADER}.py.in")
+_SOURCE = "source.zip"
 
 
 def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
@@ -25,7 +27,7 @@ def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
 
     write_model(model, file := scratch / "model.piper")
     source, requirements = own_code()
-    (archive := scratch / loader.SOURCE).write_bytes(source)
+    (archive := scratch / _SOURCE).write_bytes(source)
     if foreign := _foreign_modules(model, file):
         distributions = packages_distributions()
         names = {name for module in foreign for name in distributions.get(module, ())}
@@ -37,7 +39,7 @@ def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
         folder,
         loader_module=_LOADER,
         data_path=str(file),
-        code_paths=[str(archive), shutil.copyfile(loader.__file__, scratch / f"{_LOADER}.py").as_posix()],
+        code_paths=[str(archive), shutil.copyfile(_LOADER_TEMPLATE, scratch / f"{_LOADER}.py").as_posix()],
         pip_requirements=sorted(set(requirements)),
         mlflow_model=mlflow.models.Model(signature=signature_of(model.info)),
         input_example=example_of(model),
@@ -60,7 +62,7 @@ def _foreign_modules(model: Model, file: Path) -> set[str]:
     """The packages and modules from which the user's own operators come."""
     import skops.io
 
-    if set(model.info.row_keepers) <= built_in(model.info.problem.name).keys():
+    if set(model.info.composition.row_keepers) <= built_in(model.info.problem.name).keys():
         return set()
     with zipfile.ZipFile(file) as archive:
         types = skops.io.get_untrusted_types(data=archive.read("fitted.skops"))

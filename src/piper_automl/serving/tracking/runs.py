@@ -20,7 +20,9 @@ from typing import Any
 import pandas as pd
 
 from piper_automl.errors import PiperError, warn
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.insights.leaderboard import leaderboard_of
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.serving.tracking.packaging import own_code, save_for_mlflow
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.mlflow_store import (
@@ -108,12 +110,12 @@ class TrackedFit:
         """The scores are the fit's. What a condensed copy loses against it has metrics of its own."""
         from mlflow.entities import Metric
 
-        if info.scored_decision:  # Its scores are those of another rule.
+        if info.scores.earlier_decision:  # Its scores are those of another rule.
             return []
         history, curve = info.history, () if info.lineage else info.history.best_so_far()
-        totals = {"holdout_score": _holdout_score(info)}
+        totals = {"holdout_score": info.holdout_score}
         if uploaded.lineage != info.lineage:
-            totals["condensed_holdout_score"] = _holdout_score(uploaded)
+            totals["condensed_holdout_score"] = uploaded.holdout_score
         if cost := uploaded.lineage and uploaded.lineage.cost:
             totals |= {"full_loss": cost.full_loss, "compact_loss": cost.compact_loss}
         if not info.lineage:  # The search's figures are not those of a model that has been changed since.
@@ -165,7 +167,11 @@ def tracked_fit(experiment: str, settings: dict[str, Any], deadline: Deadline, c
 def log_model(model: Model, experiment: str, copier: Copier | None) -> str:
     """As a run of its own, whose id it returns. Unlike at a fit, a failure is an error."""
     info, history = model.info, model.info.history
-    settings = info.parameters | {"seed": history.seed, "rows": history.rows, "columns": len(info.columns)}
+    settings = info.settings.parameters | {
+        "seed": history.seed,
+        "rows": info.training.rows,
+        "columns": len(info.schema.columns),
+    }
     settings |= {"changed": ". ".join(info.lineage.sentences)} if info.lineage else {}
     with tracked_fit(experiment, settings | {"mlflow_experiment": experiment}, Deadline(None), bool(copier)) as tracked:
         return replace(tracked, began=tracked.began - history.seconds).upload(model, copier)
@@ -179,10 +185,6 @@ def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float)
     run_id = client.create_run(experiment_id(client, experiment), round(1000 * began)).info.run_id
     client.log_batch(run_id, params=[Param(name, str(value)) for name, value in flat.items()])
     return client, run_id
-
-
-def _holdout_score(info: ModelInfo) -> float | None:
-    return info.holdout.scores.get(info.parameters["scoring"]) if info.holdout else None
 
 
 def _tags(info: ModelInfo, uploaded: ModelInfo, is_whole: bool) -> list[Any]:
@@ -201,7 +203,7 @@ def _artifacts(model: Model, uploaded: Model, scratch: Path) -> Path:
         save_for_mlflow(uploaded, scratch / "artifacts/model", scratch)
     # The search's own, with the reasons for failures as the uploaded model gives them.
     reasons = {trial.number: trial.reason for trial in uploaded.info.history.trials}
-    leaderboard = model.info.history.leaderboard(model.info.problem)
+    leaderboard = leaderboard_of(model.info)
     leaderboard.assign(reason=leaderboard["trial"].map(reasons)).to_csv(
         scratch / "artifacts/leaderboard.csv", index=False
     )

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
 
@@ -20,11 +21,13 @@ def signature_of(info: ModelInfo) -> Any:
     from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
     inputs: list[Any]
-    if info.columns_are_named:
+    if info.schema.has_names:
         in_use = {column.name for column in info.encoder.columns}
-        inputs = [ColSpec(AnyType(), name, required=name in in_use) for name in info.columns if name or name in in_use]
+        inputs = [
+            ColSpec(AnyType(), name, required=name in in_use) for name in info.schema.columns if name or name in in_use
+        ]
     else:
-        inputs = [ColSpec(AnyType()) for _ in info.columns] if _fits_a_frame(info) else []
+        inputs = [ColSpec(AnyType()) for _ in info.schema.columns] if _fits_a_frame(info) else []
     if isinstance(info.problem, Classification):
         answer, option = np.array(info.problem.classes.tolist()).dtype.type, ParamSpec(PROBA, "boolean", False)
     else:
@@ -47,11 +50,15 @@ def example_of(model: Model) -> pd.DataFrame | None:
     )
     codes[:, is_category] = 0
     frame = as_cells(info.encoder, codes[np.argsort(np.isnan(codes).sum(axis=1), kind="stable")[:_ROWS_OF_AN_EXAMPLE]])
-    if info.columns_are_named:
+    if info.schema.has_names:
         return frame
-    return frame.reindex(columns=info.columns, fill_value=0.0).set_axis(range(len(info.columns)), axis="columns")
+    return frame.reindex(columns=info.schema.columns, fill_value=0.0).set_axis(
+        range(len(info.schema.columns)), axis="columns"
+    )
 
 
 def _fits_a_frame(info: ModelInfo) -> bool:
     """A large sparse matrix does not."""
-    return len(info.columns) <= _MOST_COLUMNS and all(column.kind != "entries" for column in info.encoder.columns)
+    return len(info.schema.columns) <= _MOST_COLUMNS and all(
+        column.kind != "entries" for column in info.encoder.columns
+    )

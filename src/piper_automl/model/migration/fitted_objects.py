@@ -1,13 +1,4 @@
-"""Bringing a model of format 1 to 4 up to date, so that all other code knows only the present one.
-
-Format 2 adds a trial's sample and training score, and the settings of optimizers. Format 3 adds an ensemble's members
-and PIPER's own operators. Format 4 adds free text, the parts of dates, assessments and scrambled rows. All four are of
-classifiers, name PIPER's types by their modules, and hold scikit-learn's estimators bare.
-
-Format 5 adds regression, tags for types, decisions, warnings, makers, refits, intervals and summaries of the columns.
-Format 6 adds hashes of the training rows, their period and how the model was validated. The defaults of those fields
-suit a file of format 5.
-"""
+"""Upgrading the fitted objects of a model file of format 1 to 4."""
 
 import io
 import json
@@ -18,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from piper_automl.engine.graph import Node
-from piper_automl.engine.journal import with_present_keys
 from piper_automl.engine.step_fit import Calibrated
-from piper_automl.model.model import Model, ModelInfo
-from piper_automl.operators.catalogues import row_keepers
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.learners.boosting import BoostedTrees, Codes
@@ -35,10 +25,6 @@ from piper_automl.problems.labels import positive_position
 from piper_automl.tables.summaries import summarize
 from piper_automl.utils.stored_types import TYPES_BY_TAG, stored
 
-_HOLDS_ROWS = (
-    "This model's file is of an earlier format, which holds up to 300 rows of the table. "
-    "load(path).save(path) replaces them with summaries"
-)
 _TAGS_BY_PATH = {
     "piper_automl.evaluation.classification.Calibrated": "calibrated",
     "piper_automl.operators.blend.Blend": "blend",
@@ -75,23 +61,6 @@ class _SharesOfLevels:
         return np.hstack([coded, self.shares[places].reshape(len(X), -1)])
 
 
-def present_header(header: dict[str, Any]) -> dict[str, Any]:
-    info = dict(header.pop("facts"))
-    history = info["history"] | {"trials": list(map(with_present_keys, info["history"]["trials"]))}
-    classes = info.pop("class_names")
-    info |= {
-        "parameters": info["parameters"] | {"time": None},
-        "problem": {"name": Classification.name, "classes": classes},
-        "history": history | {"validation": _with_period(history.get("validation"))},
-        "holdout": _with_period(info.get("holdout")),
-        "decision": {"costs_of_missing": None},
-        "warnings": [_HOLDS_ROWS] * (header["format"] == 4),
-        "row_keepers": row_keepers((node["step"]["operator"] for node in header["nodes"]), Classification.name),
-        "target_spelling": None,
-    }
-    return header | {"info": info}
-
-
 def with_present_types(payload: bytes) -> tuple[bytes, set[str]]:
     """skops' archive with each of our types under its present name, and those names."""
     ours = set()
@@ -115,7 +84,9 @@ def with_present_types(payload: bytes) -> tuple[bytes, set[str]]:
 def present_content(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
     classes = content["classes"]
     commonest = tuple(range(min(len(classes) - 1, MOST_STATISTICS)))
-    problem = Classification(classes, positive_position(classes, info.parameters.get("positive_class")), commonest)
+    problem = Classification(
+        classes, positive_position(classes, info.settings.parameters.get("positive_class")), commonest
+    )
     no_opinion, roles = Constant(np.full(len(classes), 1 / len(classes))), {node.key: node.role for node in nodes}
     fitted = {
         key: [_as_fitted(each, roles[key], len(classes)) for each in models] or [no_opinion]
@@ -128,20 +99,21 @@ def present_content(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node,
 
 def present_model(model: Model) -> Model:
     """The last step tilted the probabilities to suit the score. As a decision, that tilt gives the same classes."""
-    info, last = replace(model.info, warnings=()), model.pipeline.nodes[-1].key
+    model = model.with_info(warnings=())  # The scrambled rows that it warned of have become a summary.
+    last = model.pipeline.nodes[-1].key
     step = model.pipeline.fitted[last][0]
     is_blend = isinstance(step, Calibrated) and isinstance(step.model, Blend)
-    if follows_probabilities(info.parameters["scoring"]) or not is_blend or not (tilted := step.calibration).tilt:
-        return replace(model, info=info)
-    decision = Decision(tuple(np.exp(tilted.log_shares * tilted.tilt / tilted.power).tolist()))
+    if follows_probabilities(model.info.settings.scoring) or not is_blend or not step.calibration.tilt:
+        return model
+    tilted = step.calibration
     plain = replace(step, calibration=replace(tilted, power=1.0, tilt=0.0))
-    history = replace(info.history, validation=_of_classes_alone(info.history.validation))
-    info = replace(info, decision=decision, history=history, holdout=_of_classes_alone(info.holdout))
-    return replace(model, info=info, pipeline=replace(model.pipeline, fitted=model.pipeline.fitted | {last: [plain]}))
-
-
-def _with_period(assessment: dict[str, Any] | None) -> dict[str, Any] | None:
-    return assessment and assessment | {"period": None}
+    scores = model.info.scores
+    return replace(model, pipeline=replace(model.pipeline, fitted=model.pipeline.fitted | {last: [plain]})).with_info(
+        decision=Decision(tuple(np.exp(tilted.log_shares * tilted.tilt / tilted.power).tolist())),
+        scores=replace(
+            scores, validation=_of_classes_alone(scores.validation), holdout=_of_classes_alone(scores.holdout)
+        ),
+    )
 
 
 def _as_fitted(model: Any, role: str, class_count: int) -> Any:

@@ -1,0 +1,147 @@
+"""One whole fit, from the user's table and parameters to a measured model. The estimators and `piper fit` call it."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from piper_automl.engine.processes.launcher_handle import LAUNCHER
+from piper_automl.errors import collected_warnings, require_integer, require_positive
+from piper_automl.estimators.intake import take_in
+from piper_automl.estimators.measurements import Measurements
+from piper_automl.estimators.parameters import fingerprints, plain_parameters
+from piper_automl.estimators.resources import equipped
+from piper_automl.files.column_roles import Provenance
+from piper_automl.model.composition import Composition, WeightedPipeline
+from piper_automl.model.decision_rule import with_users_rule
+from piper_automl.model.info import FitSettings, ModelInfo
+from piper_automl.model.model import Model
+from piper_automl.model.schema import Schema
+from piper_automl.model.scorer_recipes import recipe_of
+from piper_automl.model.stored_scores import StoredScores
+from piper_automl.model.training_rows import TrainingMemory
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.costs import checked_costs, checked_threshold
+from piper_automl.problems.misleading_data import warn_of_doubts
+from piper_automl.problems.problem import Problem, ProblemReader
+from piper_automl.problems.regression_scores import regression_for
+from piper_automl.search.plan import Plan
+from piper_automl.search.progress import Progress
+from piper_automl.search.run import run
+from piper_automl.serving.production import copier_for_fit, require_boolean
+from piper_automl.serving.tracking import tracked_fit, without_autologging
+from piper_automl.tables.frames import has_names
+from piper_automl.tables.summaries import summarize
+from piper_automl.utils.deadline import Deadline
+from piper_automl.utils.threads import one_thread
+from piper_automl.validation.inputs import Inputs
+from piper_automl.validation.repeating_ids import warn_of_repeating_ids
+from piper_automl.validation.table import Table
+
+
+@dataclass(frozen=True)
+class FitArguments:
+    """The arguments of `fit`, as the user gave them, and what is known of the file that they were read from."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    provenance: Provenance = field(default_factory=Provenance)
+
+
+def fit_model(
+    problem: str, parameters: dict[str, Any], given: FitArguments, keep: Callable[[Model], object]
+) -> str | None:
+    """Find a model, with the `parameters` of the problem's estimator, and pass it to `keep`.
+
+    The model is logged in MLflow only after that, so that no failure there can lose it. Returns the id of that run.
+    """
+    if parameters["time_budget"] is not None:
+        require_positive("time_budget", parameters["time_budget"])
+    if not isinstance(parameters["verbose"], bool):
+        require_integer("verbose", parameters["verbose"], 0)
+    deadline = Deadline(parameters["time_budget"])
+    LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+    plan = Plan.from_parameters(parameters, problem, deadline.remaining)
+    with one_thread(), without_autologging(), ExitStack() as opened:
+        warnings = opened.enter_context(collected_warnings())
+        reader = _problem_reader(problem, parameters, given.X)
+        inputs = Inputs(given.X, given.y, reader, given.sample_weight, given.groups, given.provenance)
+        plan = opened.enter_context(equipped(plan, parameters, deadline))
+        has_own_rule = _has_own_rule(inputs.problem, parameters)
+        table = take_in(inputs, plan, deadline)
+        warn_of_doubts(table.scorer(parameters["scoring"]), table.encoder, table.codes, has_own_rule, table.groups)
+        warn_of_repeating_ids(table, inputs.frame)
+        tracked = None
+        if parameters["mlflow_experiment"] is not None:
+            require_boolean("mlflow_whole_model", parameters["mlflow_whole_model"])
+            settings = plain_parameters(parameters, problem) | fingerprints(plan, table)
+            copies = not parameters["mlflow_whole_model"]
+            tracked = opened.enter_context(tracked_fit(parameters["mlflow_experiment"], settings, deadline, copies))
+        model = _search_and_measure(parameters, given, inputs, table, plan, deadline)
+        model = model.with_info(warnings=tuple(warnings))
+        keep(model)
+        if tracked is None:
+            return None
+        tracked.log(model, None if parameters["mlflow_whole_model"] else copier_for_fit(inputs))
+        return tracked.run_id
+
+
+def _problem_reader(problem: str, parameters: dict[str, Any], X: Any) -> ProblemReader:
+    if problem == Classification.name:
+        return partial(Classification.learn, positive_class=parameters["positive_class"])
+    require_boolean("allow_negative", parameters["allow_negative"])
+    allow_negative = bool(parameters["allow_negative"])
+    return partial(regression_for, scoring=parameters["scoring"], allow_negative=allow_negative, X=X)
+
+
+def _has_own_rule(problem: Problem, parameters: dict[str, Any]) -> bool:
+    """Say whether the user has given costs or a threshold. If they do not suit the classes, raise an error now."""
+    if not isinstance(problem, Classification):
+        return False
+    costs = checked_costs(problem, parameters["costs"])
+    threshold = checked_threshold(problem, parameters["threshold"])
+    return bool(costs) or threshold is not None
+
+
+def _search_and_measure(
+    parameters: dict[str, Any], given: FitArguments, inputs: Inputs, table: Table, plan: Plan, deadline: Deadline
+) -> Model:
+    # All that needs no model is done first, while time is not yet short.
+    summary = summarize(table.codes, table.encoder)
+    memory = TrainingMemory.of(table, given.provenance)
+    measurements = Measurements(inputs, table, plan, deadline, parameters["n_jobs"])
+    with deadline.setting_aside(measurements.share_of_budget), Progress(parameters["verbose"], deadline) as progress:
+        found, history = run(table, plan, deadline, progress)
+
+    name_of_y = getattr(given.y, "name", None)
+    target = None if name_of_y is None else str(name_of_y)
+    training = memory.data
+    weights = getattr(given.sample_weight, "name", None)
+    if isinstance(weights, str) and weights != target:  # Weights that were computed from the target carry its name.
+        training = replace(training, weights=weights)
+    members = [
+        WeightedPipeline(history.trial(number).pipeline, weight, number)
+        for number, weight in found.members or [(history.best_trial, 1.0)]
+    ]
+    scoring = parameters["scoring"]
+    info = ModelInfo(
+        schema=Schema(table.columns, has_names(table.given_X), target, given.provenance.target_spelling),
+        encoder=replace(table.encoder, left_out=table.encoder.left_out | given.provenance.reasons),
+        problem=table.problem,
+        decision=found.decision,
+        composition=Composition.of(history.best.pipeline, members, found.pipeline),
+        settings=FitSettings(plain_parameters(parameters, table.problem.name), recipe_of(scoring)),
+        training=training,
+        history=history,
+    )
+    own_scorer = scoring if callable(scoring) else None
+    model = Model(info, found.pipeline, summary, own_scorer, memory.hashes, memory.last_values)
+    if isinstance(table.problem, Classification):
+        model = with_users_rule(model, parameters["costs"], parameters["threshold"], parameters["positive_class"])
+    # The measurements score the validation rows again under the user's rule.
+    model = model.with_info(scores=StoredScores(found.validation))
+    with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
+        return measurements.added_to(model, found)

@@ -1,0 +1,160 @@
+"""The part of a model that is plain data, which can be read without building any fitted object."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from piper_automl.model.composition import Composition
+from piper_automl.model.history import History
+from piper_automl.model.lineage import Lineage
+from piper_automl.model.schema import Schema
+from piper_automl.model.stored_scores import StoredScores
+from piper_automl.model.training_data import TrainingData
+from piper_automl.problems.by_name import problem_from
+from piper_automl.problems.decision import Decision
+from piper_automl.problems.prediction_intervals import Intervals
+from piper_automl.problems.problem import Problem
+from piper_automl.tables.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """What the user asked of the fit.
+
+    `parameters` are the estimator's, as plain data. `scorer_recipe` says how to import a scorer of the user's own.
+    `problem_was_named` is true if a flag of `piper fit` chose between classification and regression.
+    """
+
+    parameters: dict[str, Any]
+    scorer_recipe: dict[str, Any] | None = None
+    problem_was_named: bool = False
+
+    @property
+    def scoring(self) -> str:
+        """The name of the score."""
+        return self.parameters["scoring"]
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How far each column moves a prediction on average, with the greatest first.
+
+    It was measured on a sample of `real_rows` rows, or on synthetic rows if that number is 0.
+    """
+
+    by_column: dict[str, float]
+    real_rows: int = 0
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """The parts that a model file holds as JSON. Each part's own type describes it."""
+
+    # These parts lead from the user's table to the pipeline, and from its output to the user's answer.
+    schema: Schema
+    encoder: Encoder
+    problem: Problem
+    decision: Decision
+    # These parts say what the model is and how it came to be.
+    composition: Composition
+    settings: FitSettings
+    training: TrainingData
+    history: History
+    lineage: Lineage | None = None
+    warnings: tuple[str, ...] = ()
+    # These parts were measured on the fitted model.
+    scores: StoredScores = field(default_factory=StoredScores)
+    intervals: Intervals | None = None
+    importance: Importance | None = None
+
+    @property
+    def best_score(self) -> float | None:
+        """The validation score on which the model was chosen. A refitted or compact model has none."""
+        return None if self.lineage else self.history.best.score
+
+    @property
+    def holdout_score(self) -> float | None:
+        return self.scores.holdout.scores.get(self.settings.scoring) if self.scores.holdout else None
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "schema": asdict(self.schema),
+            "encoder": asdict(self.encoder),
+            "problem": self.problem.as_data(),
+            "decision": asdict(self.decision),
+            "composition": self.composition.as_data(),
+            "settings": asdict(self.settings),
+            "training": asdict(self.training),
+            "history": self.history.as_data(),
+            "lineage": self.lineage and asdict(self.lineage),
+            "warnings": self.warnings,
+            "scores": asdict(self.scores),
+            "intervals": self.intervals and asdict(self.intervals),
+            "importance": self.importance and asdict(self.importance),
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "ModelInfo":
+        return cls(
+            schema=Schema.from_data(data["schema"]),
+            encoder=Encoder.from_data(data["encoder"]),
+            problem=problem_from(data["problem"]),
+            decision=Decision.from_data(data["decision"]),
+            composition=Composition.from_data(data["composition"]),
+            settings=FitSettings(**data["settings"]),
+            training=TrainingData.from_data(data["training"]),
+            history=History.from_data(data["history"]),
+            lineage=data["lineage"] and Lineage.from_data(data["lineage"]),
+            warnings=data["warnings"],
+            scores=StoredScores.from_data(data["scores"]),
+            intervals=data["intervals"] and Intervals.from_data(data["intervals"]),
+            importance=data["importance"] and Importance(**data["importance"]),
+        )
+
+
+# TEMPORARY: the old spellings, until every caller has moved.
+def _old_spellings() -> None:
+    from dataclasses import replace
+
+    plain_init = ModelInfo.__init__
+
+    def init(self: Any, **given: Any) -> None:
+        if "row_keepers" in given:
+            given["composition"] = replace(given["composition"], row_keepers=given.pop("row_keepers"))
+        if "holdout" in given:
+            given["scores"] = replace(given["scores"], holdout=given.pop("holdout"))
+        if "columns_are_named" in given:
+            given["schema"] = replace(given["schema"], has_names=given.pop("columns_are_named"))
+        rows = given.pop("importance_rows", 0)
+        if isinstance(given.get("importance"), dict):
+            given["importance"] = Importance(given["importance"], rows) if given["importance"] else None
+        history = given["history"]
+        for name in ("splitting", "folds", "forward_check"):
+            if getattr(history, name):
+                given["scores"] = replace(given["scores"], **{name: getattr(history, name)})
+        members = tuple((each.trial, each.weight) for each in given["composition"].members)
+        given["history"] = history = replace(history, rows=given["training"].rows, members=members)
+        vars(history)["weighted_members"] = [
+            (
+                replace(history.best if each.trial is None else history.trial(each.trial), pipeline=each.pipeline),
+                each.weight,
+            )
+            for each in given["composition"].members
+        ]
+        vars(history)["best"] = replace(history.best, pipeline=given["composition"].pipeline)
+        plain_init(self, **given)
+
+    ModelInfo.__init__ = init  # type: ignore
+    for old, (part, name) in {
+        "parameters": ("settings", "parameters"),
+        "target": ("schema", "target"),
+        "columns": ("schema", "columns"),
+        "columns_are_named": ("schema", "has_names"),
+        "target_spelling": ("schema", "target_spelling"),
+        "holdout": ("scores", "holdout"),
+        "time": ("training", "time"),
+        "row_keepers": ("composition", "row_keepers"),
+    }.items():
+        setattr(ModelInfo, old, property(lambda self, part=part, name=name: getattr(getattr(self, part), name)))
+
+
+_old_spellings()
