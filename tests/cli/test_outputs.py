@@ -165,7 +165,7 @@ INCONSISTENCIES = {
     "text for a number": lambda header: header["info"]["history"].update(seconds="long"),
     "an absent trial": lambda header: header["info"]["history"].update(best_trial=99),
     "an absent node": lambda header: header["nodes"][-1].update(key="other"),
-    "no parameters": lambda header: header["info"]["parameters"].clear(),
+    "no parameters": lambda header: header["info"]["settings"]["parameters"].clear(),
 }
 
 

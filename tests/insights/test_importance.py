@@ -48,5 +48,5 @@ def test_rare_values_count_as_much_as_they_move_the_prediction(model, table, is_
 
 def test_synthetic_rows_have_the_rare_values_too(model):
     saved = model_of(model)
-    found = PiperRegressor()._adopt(replace(saved, info=replace(saved.info, importance={}))).importance()
+    found = PiperRegressor()._adopt(saved.with_info(importance=None)).importance()
     assert found[RARE].between(EXPECTED / 4, EXPECTED * 4).all()

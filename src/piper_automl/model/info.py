@@ -158,3 +158,5 @@ def _old_spellings() -> None:
 
 
 _old_spellings()
+Importance.get = lambda self, *given: self.by_column.get(*given)  # type: ignore
+Importance.values = lambda self: self.by_column.values()  # type: ignore

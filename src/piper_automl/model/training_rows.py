@@ -97,30 +97,22 @@ def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
 
 def _timeline(model: Model, X: Any) -> Timeline | None:
     info = model.info
-    if info.training.time is None or issparse(X):
+    time = info.training.time
+    if time is None or issparse(X):
         return None
-    frame, conventions = as_frame(X), info.encoder.at_hand
+    frame = as_frame(X)
     if not (info.schema.has_names and has_names(X)) and frame.shape[1] == len(info.schema.columns):
         frame = frame.set_axis(info.schema.columns, axis="columns")
-    if info.training.time not in frame and isinstance(
-        index := getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex
-    ):
-        frame = frame.assign(**{info.training.time: index})
+    if time not in frame and isinstance(getattr(X, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
+        frame = frame.assign(**{time: X.index})
+    conventions = info.encoder.at_hand
     if conventions.day_first is None:
-        at_fit = next(
-            (each.spelling.is_european for each in info.encoder.columns if each.name == info.training.time), None
-        )
+        at_fit = next((each.spelling.is_european for each in info.encoder.columns if each.name == time), None)
         conventions = replace(conventions, day_first=at_fit)
-    name = (
-        info.training.time
-        if set(columns_of(info.training.time, frame)) <= set(frame.columns)
-        else same_name(info.training.time, frame.columns)
-    )
+    name = time if set(columns_of(time, frame)) <= set(frame.columns) else same_name(time, frame.columns)
     times = read_times(frame, name, conventions) if name else None
     if times is None or np.isnan(times.values).all():
-        warn(
-            f"The table has no times in {info.training.time!r}, so rows of the training period cannot be told from new ones"
-        )
+        warn(f"The table has no times in {time!r}, so rows of the training period cannot be told from new ones")
         return None
     # A row without a time counts as one of the latest.
-    return Timeline(info.training.time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)
+    return Timeline(time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)
