@@ -1,7 +1,7 @@
 """What a model is made of, as plain data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
@@ -43,6 +43,10 @@ class Composition:
     @property
     def weights_by_trial(self) -> dict[int, float]:
         return {member.trial: member.weight for member in self.members if member.trial is not None}
+
+    def without_rows_of(self, operators: Collection[str]) -> "Composition":
+        """Record that those operators no longer hold training rows."""
+        return replace(self, row_keepers=tuple(name for name in self.row_keepers if name not in operators))
 
     def as_data(self) -> dict[str, Any]:
         members = [vars(member) | {"pipeline": _as_data(member.pipeline)} for member in self.members]

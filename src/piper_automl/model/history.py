@@ -72,12 +72,12 @@ class History:
     `portfolio` is the digest of the portfolio, and `choices` say why each trial was run.
     """
 
-    rows: int  # TEMPORARY
-    seed: int
-    seconds: float
-    search: SearchRecord | None
-    trials: tuple[Trial, ...]
-    best_trial: int
+    rows: int = 0  # TEMPORARY
+    seed: int = 0
+    seconds: float = 0
+    search: SearchRecord | None = None
+    trials: tuple[Trial, ...] = ()
+    best_trial: int = 0
     members: Any = ()  # TEMPORARY
     portfolio: str | None = None
     validation: Any = None  # TEMPORARY
