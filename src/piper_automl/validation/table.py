@@ -1,7 +1,7 @@
 """A checked table, ready for pipelines."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,18 @@ class Table:
 
     def features(self) -> Features:
         return self.encoder.features(self.codes, self.frame)
+
+    def cells(self, rows: np.ndarray | slice) -> pd.DataFrame:
+        return self.frame.iloc[rows].reset_index(drop=True)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        names = ("positions", "codes", "truth", "strata", "weights", "groups", "originals")
+        arrays = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+        if self.originals is not None:
+            _, firsts, units = np.unique(arrays["originals"], return_index=True, return_inverse=True)
+            arrays["originals"] = firsts[units]
+        own = {"given_X": None, "given_y": self.given_y[:0], "given_groups": None, "sample": None}
+        return replace(self, frame=self.cells(rows), **own, **arrays)
 
     def scorer(self, scoring: Any) -> Scorer:
         return scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
