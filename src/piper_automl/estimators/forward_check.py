@@ -124,7 +124,7 @@ class ForwardChecker:
             return [None] * len(jobs)
         used = np.unique(np.concatenate([rows for job in jobs for rows in (job.train, job.test)]))
         jobs = [_Job(job.steps, used.searchsorted(job.train), used.searchsorted(job.test)) for job in jobs]
-        work = partial(_fit_and_predict, _rows_of(self._table, used), self._setup.seed)
+        work = partial(_fit_and_predict, self._table.take(used), self._setup.seed)
         with closing(Workers(work, self._worker_count, lambda: self._setup.memory_bytes)) as workers:
             futures = [workers.submit(job, is_wanted=has_time) for job in jobs]
             return [future.result().value if has_time() or future.done() else None for future in futures]
@@ -146,20 +146,7 @@ def _steps(member: EnsembleMember, rows: int) -> list[RecipeStep]:
 
 
 def _fit_and_predict(table: Table, seed: int, job: _Job) -> np.ndarray:
-    return fit_recipe(job.steps, _rows_of(table, job.train), seed).predict(_rows_of(table, job.test).features())
-
-
-def _rows_of(table: Table, rows: np.ndarray) -> Table:
-    """Without the user's own objects, which a worker does not need."""
-    names = ("positions", "codes", "truth", "strata", "weights", "groups", "originals")
-    arrays = {name: array[rows] for name in names if (array := getattr(table, name)) is not None}
-    if table.originals is not None:
-        _, firsts, units = np.unique(arrays["originals"], return_index=True, return_inverse=True)
-        arrays["originals"] = firsts[units]
-    frame = table.frame.iloc[rows].reset_index(drop=True)
-    return replace(
-        table, given_X=None, given_y=table.given_y[:0], given_groups=None, sample=None, frame=frame, **arrays
-    )
+    return fit_recipe(job.steps, table.take(job.train), seed).predict(table.take(job.test).features())
 
 
 def _is_clearly_worse(table: Table, *compared: Predicted) -> bool:
