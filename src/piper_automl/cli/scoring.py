@@ -7,11 +7,12 @@ from piper_automl.errors import warn
 from piper_automl.files.column_roles import weights_in
 from piper_automl.files.sources import Source
 from piper_automl.insights.report.evaluation import Evaluation
+from piper_automl.insights.segments import segments_of
 from piper_automl.model.model import Model
 from piper_automl.model.scored_rows import Tested
 from piper_automl.model.training_rows import seen_rows
+from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import same_name
-from piper_automl.tables.segments import segments_of
 from piper_automl.validation.inputs import checked_weights
 
 
@@ -22,7 +23,7 @@ def evaluation_of(
     source, y = reading.to_score(data, target, model.info, [by] if by else [])
     model, segments = model.told(source.conventions), {}
     if by:
-        categories = [column.name for column in model.info.encoder.columns if column.kind == "category"]
+        categories = [column.name for column in model.info.encoder.columns if column.kind == Kind.CATEGORY]
         segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
     weights = weights_column(source, weights, model.info.training.weights)
     scorer = model.scorer.with_truth_of(y, checked_weights(weights_in(source, weights)), source.frame)

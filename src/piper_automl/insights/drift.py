@@ -11,6 +11,7 @@ from piper_automl.errors import PiperError
 from piper_automl.insights.drift_tests import Comparison, Difference
 from piper_automl.model.model import Model
 from piper_automl.tables.columns import Column
+from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_behind
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 300, 2_000_000
@@ -107,16 +108,16 @@ def _in_words(column: Column, nth: int, found: Difference) -> str:
         return f"About {now:.0%} of the rows have a new category, where {then:.0%} would be usual"
     if np.isnan(value):
         what = "have a missing value"
-    elif column.kind == "category":
+    elif column.kind == Kind.CATEGORY:
         what = _categories_in_words(column, way, int(value))
-    elif column.kind == "text" and nth:
+    elif column.kind == Kind.TEXT and nth:
         has_it = way == "above" or (way == "at" and value > 0)
         what, (now, then) = f"have the word {column.levels[nth - 1]!r}", (now, then) if has_it else (1 - now, 1 - then)
-    elif column.kind == "moment":
+    elif column.kind == Kind.DATE:
         when = {"at": "on", "above": "after", "below": "before"}[way]
         what = f"are {when} {_shown(column, value)}"
-    elif column.kind in ("text", "entries"):
-        count, unit = (np.exp(value), "characters") if column.kind == "text" else (np.expm1(value), "entries")
+    elif column.kind in (Kind.TEXT, Kind.ENTRIES):
+        count, unit = (np.exp(value), "characters") if column.kind == Kind.TEXT else (np.expm1(value), "entries")
         comparative = {"at": "", "above": "over ", "below": "under "}[way]
         what = f"have {comparative}{count:.0f} {unit}"
     else:
@@ -125,7 +126,7 @@ def _in_words(column: Column, nth: int, found: Difference) -> str:
 
 
 def _shown(column: Column, value: float) -> str:
-    return str(np.datetime64(int(value), "s").astype("datetime64[D]")) if column.kind == "moment" else f"{value:.6g}"
+    return str(np.datetime64(int(value), "s").astype("datetime64[D]")) if column.kind == Kind.DATE else f"{value:.6g}"
 
 
 def _categories_in_words(column: Column, way: str, code: int) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from piper_automl.tables.columns import MANY_VALUES, Column
+from piper_automl.tables.features import Kind
 from piper_automl.tables.seen_categories import SeenCategories
 from piper_automl.tables.value_range import isolating_distance
 
@@ -50,7 +51,7 @@ class Comparison:
 
     def of_shares(self, column: Column, then: np.ndarray, now: np.ndarray) -> Difference:
         """The largest difference in the shares that are missing, or at, above or below a value of the summary."""
-        then, now, is_category = np.sort(then), np.sort(now), column.kind == "category"
+        then, now, is_category = np.sort(then), np.sort(now), column.kind == Kind.CATEGORY
         values = np.arange(len(column.levels) + 1.0) if is_category else np.unique(then[~np.isnan(then)])
         before, after = _shares(then, values), _shares(now, values)
         slack = np.full(len(before), 1 / len(then))  # The summary knows a share only to within one of its blocks.

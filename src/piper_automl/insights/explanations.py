@@ -14,6 +14,7 @@ from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
+from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import has_names, same_name
 from piper_automl.tables.summaries import rows_like
 
@@ -106,7 +107,7 @@ def _column_labels(X: Any) -> list[Any]:
 def _users_columns(model: Model, X: Any) -> tuple[list[Any], list[int]]:
     """X's columns, and the place among them of each that the model uses. A sparse X may have millions of others."""
     info, used = model.info, [column.name for column in model.info.encoder.columns]
-    if issparse(X) or any(column.kind == "entries" for column in info.encoder.columns):
+    if issparse(X) or any(column.kind == Kind.ENTRIES for column in info.encoder.columns):
         return list(used), list(range(len(used)))
     at_fit = info.schema.labels
     labels = _column_labels(X) if has_names(X) else at_fit
@@ -125,11 +126,11 @@ def _usual_codes(model: Model, count: int, seed: int) -> np.ndarray:
 
 def _as_text(column: Column, numbers: np.ndarray, cells: pd.DataFrame | None, rows: np.ndarray) -> list[str | None]:
     """A number is given as the model read it, and any other cell as it was written."""
-    if cells is None or column.kind == "entries":
+    if cells is None or column.kind == Kind.ENTRIES:
         return [None] * len(rows)
     name = column.name if column.name in cells.columns else same_name(column.name, cells.columns)
     texts = as_written(cells[name].iloc[rows]).fillna("").tolist()
-    if column.kind != "number":
+    if column.kind != Kind.NUMBER:
         return [text or None for text in texts]
     return [
         None if np.isnan(number) else text if text.isalpha() else f"{number:.12g}"

@@ -78,7 +78,7 @@ def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threa
     # Only these columns need their cells, and copying the others would take much of the time.
     has_cells = any(column.has_more_in_cells for column in table.encoder.columns)
     try:
-        rows = _Rows(table.codes[some], table.frame.iloc[some] if has_cells else None)
+        rows = _Rows(table.codes[some], table.cells(some) if has_cells else None)
         return model.with_info(importance=_measured(model, rows, allowance, threads))
     except Exception:  # An operator may be the user's, and a mix of two rows that it refuses must not cost the fit.
         return model

@@ -8,6 +8,7 @@ import pandas as pd
 
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_like
 
 # A value is rare if the sample of rows is expected to hold it fewer times than this.
@@ -30,7 +31,7 @@ class RareValues:
             values = pd.factorize(_values_of(place, encoder, codes, cells), use_na_sentinel=False)[0]
             is_rare = np.bincount(values) * sample_size < _ENOUGH_IN_A_SAMPLE * len(values)
             # Where all rows are in the sample, nothing can be missed. Texts differ even if their common words do not.
-            is_rare = (is_rare | (column.kind == "text")) & (len(codes) > sample_size)
+            is_rare = (is_rare | (column.kind == Kind.TEXT)) & (len(codes) > sample_size)
             kinds[:, place] = np.where(is_rare[values], values, -1)
         return cls(kinds)
 
@@ -83,9 +84,9 @@ class RareValues:
 def _values_of(place: int, encoder: Encoder, codes: np.ndarray, cells: pd.DataFrame | None) -> np.ndarray:
     """A number for each row, which rows that are alike in that column share."""
     column, own = encoder.columns[place], codes[:, slice(*encoder.code_edges[place : place + 2])]
-    if column.kind == "category":
-        return encoder.read(codes, cells, column.name, "values")
-    if column.kind == "text":  # Its rarest word, since the words are in order of frequency.
+    if column.kind == Kind.CATEGORY:
+        return encoder.features(codes, cells).values(column.name)
+    if column.kind == Kind.TEXT:  # Its rarest word, since the words are in order of frequency.
         return np.where(np.isnan(own[:, 0]), -1, ((own > 0) * np.arange(own.shape[1])).max(axis=1))
     numbers = own[:, 0]
     if len(pd.unique(numbers)) <= _MOST_VALUES:
@@ -111,11 +112,11 @@ def _unseen(column: Column, summary: np.ndarray) -> Iterator[tuple[int, float]]:
     first = summary[:, 0]
     if column.marks_gaps and not np.isnan(first).any():
         yield 0, np.nan
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         yield from ((0, float(code)) for code in np.setdiff1d(np.arange(len(column.levels)), first))
-    elif column.kind == "text":
+    elif column.kind == Kind.TEXT:
         yield from ((1 + int(word), 1.0) for word in np.flatnonzero(~summary[:, 1:].any(axis=0)))
-    elif column.kind == "number" and len(present := np.unique(first[~np.isnan(first)])) <= 1:
+    elif column.kind == Kind.NUMBER and len(present := np.unique(first[~np.isnan(first)])) <= 1:
         # It varied at fit, or it would have been left out. Most often it is a flag.
         ends = (column.range.low, column.range.high) if column.range else (column.fill + 1,)
         yield 0, max(ends, key=lambda end: abs(end - (present[0] if len(present) else column.fill)))

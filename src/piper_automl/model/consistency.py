@@ -46,7 +46,7 @@ def check_model(model: Model, features: Features, probe: np.ndarray, probe_predi
     problem = model.pipeline.problem
     _require(problem.as_data() == model.info.problem.as_data(), "its descriptions of the target differ")
     _require(probe_predictions.shape[1] == problem.outputs, "it was fitted on another target")
-    _require(features.dense.shape[1] == probe.shape[1], "it was fitted on other columns")
+    _require(features.width == probe.shape[1], "it was fitted on other columns")
     summary, code_width = model.summary, model.info.encoder.code_edges[-1]
     _require(summary is None or summary.shape[1:] == (code_width,), "its summary is of other columns")
     _check_graph(model.pipeline.nodes, model.pipeline.fitted)

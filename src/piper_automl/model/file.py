@@ -24,7 +24,7 @@ from piper_automl.model.model import Model
 from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Features
+from piper_automl.tables.features import DenseFeatures, Features
 from piper_automl.tables.synthetic_rows import made_up_codes
 from piper_automl.utils import limits
 from piper_automl.utils.atomic_writes import replacing
@@ -112,7 +112,9 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         pipeline, probe = FittedPipeline(nodes, content["fitted"], content["problem"]), _made_up_rows(info.encoder)
         expected = content["probe_predictions"]
         check_model(Model(info, pipeline, content["summary"]), probe, content["probe"], expected)
-        if changed and not np.allclose(pipeline.predict(replace(probe, dense=content["probe"])), expected, atol=1e-4):
+        if changed and not np.allclose(
+            pipeline.predict(DenseFeatures(content["probe"], probe.blocks, probe.read)), expected, atol=1e-4
+        ):
             raise ValueError("it predicts differently")
     except Exception as error:  # An object of another version can fail in any way.
         pins = " ".join(f"{name}=={then}" for name, then in changed.items())

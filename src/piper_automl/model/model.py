@@ -19,7 +19,7 @@ from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.prediction_intervals import required
 from piper_automl.problems.scoring import Scorer
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.features import Features
+from piper_automl.tables.features import Features, Kind
 from piper_automl.tables.frames import as_frame, has_names
 from piper_automl.tables.sparse import by_rows, dense_batches
 
@@ -124,7 +124,7 @@ class Model:
                 f"X has {table.shape[1]} features, but PIPER is expecting {len(columns)} features as input"
             )
         names = [column.name for column in self.info.encoder.columns]
-        has_entries = any(column.kind == "entries" for column in self.info.encoder.columns)
+        has_entries = any(column.kind == Kind.ENTRIES for column in self.info.encoder.columns)
         if not issparse(table) and not has_entries:
             return [table.set_axis(columns, axis="columns")]
         return dense_batches(table if issparse(table) else csr_array(table), names, columns)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Features, Kind
 from piper_automl.utils.stored_types import stored
 from piper_automl.validation.table import Table
 
@@ -32,7 +33,7 @@ class RowHashes:
 
     @classmethod
     def of(cls, table: Table) -> "RowHashes":
-        hashes = hash_rows(table.encoder, table.codes, table.frame, table.truth)
+        hashes = hash_rows(table.encoder, table.codes, table.features(), table.truth)
         is_trained_on = np.ones(len(table), bool) if table.weights is None else table.weights > 0
         is_original = True if table.originals is None else table.originals == np.arange(len(table))
         # A new row is as likely to equal a training row as a training row is to equal another one.
@@ -55,13 +56,13 @@ class RowHashes:
         return not matches or bool(bdtrc(matches - 1, rows, min(highest, 1)) > _SIGNIFICANCE)
 
 
-def hash_rows(encoder: Encoder, codes: np.ndarray, frame: pd.DataFrame | None, truth: np.ndarray) -> np.ndarray:
+def hash_rows(encoder: Encoder, codes: np.ndarray, features: Features, truth: np.ndarray) -> np.ndarray:
     """Hashes the values as the model reads them, so the format of the file and the unused columns do not matter."""
     step = max(_CELLS_AT_A_TIME // codes.shape[1], 1)
     hashes = np.concatenate([_hash_numbers(codes[start : start + step]) for start in range(0, len(codes), step)])
     # The codes do not tell rare categories apart, nor the entries of a sparse matrix.
-    names = [column.name for column in encoder.columns if column.has_more_in_cells and column.kind != "text"]
-    for values in (*(encoder.read(codes, frame, name, "values") for name in names), _hash_numbers(truth[:, None])):
+    names = [column.name for column in encoder.columns if column.has_more_in_cells and column.kind != Kind.TEXT]
+    for values in (*(features.values(name) for name in names), _hash_numbers(truth[:, None])):
         hashes = pd.util.hash_array(hashes) + pd.util.hash_array(values)
     return hashes
 

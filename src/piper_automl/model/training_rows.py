@@ -38,16 +38,18 @@ class TrainingMemory:
             times = timeline.times[rows]
             period = float(times.min()), float(times.max())
             data = replace(data, time=timeline.column, period=period, series=timeline.series_columns)
-            if (columns := find_columns(_all_columns(table, provenance), data.series)) is not None:
+            candidates = _all_columns(table, provenance) if data.series else pd.DataFrame(index=range(len(table)))
+            if (columns := find_columns(candidates, data.series)) is not None:
                 last_values = LastValues.of(table.problem, table.truth[rows], times, hash_series(columns)[rows])
         return cls(data, RowHashes.of(table), last_values)
 
 
 def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
     """With those that are no features, since one of them may name the series."""
+    frame = table.cells(slice(None))
     if provenance.set_aside is None:
-        return table.frame
-    return pd.concat([table.frame, provenance.set_aside.iloc[table.positions].reset_index(drop=True)], axis="columns")
+        return frame
+    return pd.concat([frame, provenance.set_aside.iloc[table.positions].reset_index(drop=True)], axis="columns")
 
 
 def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
@@ -90,7 +92,7 @@ def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
     hashes, done = [], 0
     with collected_warnings(passes_on=False):  # Predicting the rows warns of their cells.
         for batch in model.batches(X):
-            hashes.append(hash_rows(model.info.encoder, batch.codes, batch.cells, truth[done : done + len(batch)]))
+            hashes.append(hash_rows(model.info.encoder, batch.codes, batch.features, truth[done : done + len(batch)]))
             done += len(batch)
     return model.row_hashes.find(np.concatenate(hashes))
 

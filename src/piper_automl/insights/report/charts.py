@@ -13,6 +13,7 @@ from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.regression_scores import NumberAssessment
+from piper_automl.tables.features import Kind
 
 WIDTH, HEIGHT = 440, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 42
@@ -115,18 +116,18 @@ def trends(found: Sequence[Trend], title: str) -> list[Chart]:
 
 def _trend(trend: Trend, y: tuple[str, float, float]) -> Chart:
     column, values, marks = trend.column, trend.values, []
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         order, room = np.argsort(-trend.means, kind="stable"), CHARACTERS_OF_LEVELS // len(values)
         names, means, ends = [column.levels[at] for at in order], trend.means[order], (-0.5, len(values) - 0.5)
         marks = [(at, name if len(name) <= room else f"{name[: room - 1]}…") for at, name in enumerate(names)]
     else:
         names, means, ends = [f"{value:.6g}" for value in values], trend.means, (values[0], values[-1])
-    if column.kind == "moment":
+    if column.kind == Kind.DATE:
         names = list(map(_day, values))
         marks = [(value, _day(value)) for value in np.linspace(*ends, 7)[1::2]]
     dots = [(x, mean, 4.0, f"{name}: {figure(mean)}") for x, mean, name in zip(values, means, names, strict=True)]
     x_axis, y_axis = _axes(("", *ends), y)
-    line = [] if column.kind == "category" else [dot[:2] for dot in dots]
+    line = [] if column.kind == Kind.CATEGORY else [dot[:2] for dot in dots]
     return Chart(replace(x_axis, marks=marks), y_axis, line, dots, [])
 
 

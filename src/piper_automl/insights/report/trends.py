@@ -7,6 +7,7 @@ import numpy as np
 from piper_automl.model.batch import Batch, mixed
 from piper_automl.model.model import Model
 from piper_automl.tables.columns import Column
+from piper_automl.tables.features import Kind
 
 _MOST_ROWS, _MOST_LEVELS, _FEWEST_LEVELS = 100, 12, 5
 _SHARES = np.linspace(0.02, 0.98, 17)
@@ -41,9 +42,9 @@ def trend_of(model: Model, rows: Batch, name: str, threads: int) -> Trend | None
 
 
 def _values_to_try(column: Column, codes: np.ndarray) -> np.ndarray:
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         fitting = CHARACTERS_OF_LEVELS // max(map(len, column.levels[:_MOST_LEVELS]), default=1)
         return np.arange(min(len(column.levels), np.clip(fitting, _FEWEST_LEVELS, _MOST_LEVELS)), dtype=float)
-    if column.kind not in ("number", "moment") or np.isnan(codes).all():
+    if column.kind not in (Kind.NUMBER, Kind.DATE) or np.isnan(codes).all():
         return np.empty(0)
     return np.unique(np.nanquantile(codes, _SHARES, method="nearest"))

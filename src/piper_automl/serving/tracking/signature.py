@@ -8,6 +8,7 @@ import pandas as pd
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
+from piper_automl.tables.features import Kind
 from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
 
 PROBA, INTERVAL = "proba", "interval"
@@ -46,7 +47,7 @@ def example_of(model: Model) -> pd.DataFrame | None:
     codes = made_up_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
     # A rare level may be one person's name.
     is_category = np.repeat(
-        [each.kind == "category" for each in info.encoder.columns], np.diff(info.encoder.code_edges)
+        [each.kind == Kind.CATEGORY for each in info.encoder.columns], np.diff(info.encoder.code_edges)
     )
     codes[:, is_category] = 0
     frame = as_cells(info.encoder, codes[np.argsort(np.isnan(codes).sum(axis=1), kind="stable")[:_ROWS_OF_AN_EXAMPLE]])
@@ -60,5 +61,5 @@ def example_of(model: Model) -> pd.DataFrame | None:
 def _fits_a_frame(info: ModelInfo) -> bool:
     """A large sparse matrix does not."""
     return len(info.schema.columns) <= _MOST_COLUMNS and all(
-        column.kind != "entries" for column in info.encoder.columns
+        column.kind != Kind.ENTRIES for column in info.encoder.columns
     )
