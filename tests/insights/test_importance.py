@@ -1,7 +1,5 @@
 """The importance of columns that matter only in a few rows."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest

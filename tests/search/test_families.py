@@ -9,7 +9,7 @@ from lightgbm import LGBMRegressor
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVC
-from support import CHEAP, DATA, QUICK, credit_table, info_of, piper, quick, reviews_table
+from support import CHEAP, DATA, DEFAULT, QUICK, credit_table, info_of, piper, quick, reviews_table
 
 from piper_automl import BestFirst, PiperError, Structure, load
 from piper_automl.stages.datasets import table_to_measure
@@ -18,6 +18,7 @@ from piper_automl.surrogate.family_surrogate import FamilySurrogate
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
+from piper_automl.surrogate.portfolio.loading import portfolio_for
 
 
 def surrogate_with(path, qualities):
@@ -112,14 +113,22 @@ def test_random_ratings_follow_the_seed_and_the_table():
     assert first == ratings(0, 0) and first.isdisjoint(ratings(0, 1)) and first.isdisjoint(ratings(1, 0))
 
 
-def test_piper_x_tries_each_structure_at_its_defaults_and_tunes_the_best(credit):
-    model = searched(credit, "piper-x", operators=CHEAP, max_trials=15, scoring="neg_log_loss")
+def test_piper_x_tunes_the_first_choice_then_tries_other_families_and_tunes_the_best(credit):
+    model = searched(credit, "piper-x", operators=CHEAP, max_trials=20, scoring="neg_log_loss")
     board = model.leaderboard_.sort_values("trial")
-    sampled = board[:6]
-    assert sampled["structure"].nunique() == 6
-    learners = [each.rpartition(">")[2] for each in sampled["structure"]]
+    first, others, last = board["structure"][:6], board["structure"][6:11], board["structure"][11:]
+    assert first.nunique() == 1 and others.nunique() == 5
+    learners = [each.rpartition(">")[2] for each in (first.iloc[0], *others)]
     assert set(learners[:2]) == set(learners[2:4]) == {"linear", "neighbours"}
-    assert set(board["structure"][6:]) == {sampled.loc[sampled["score"].idxmax(), "structure"]} == {model.structure_}
+    assert set(last) == {board.loc[board["score"][:11].idxmax(), "structure"]} == {model.structure_}
+
+
+def test_within_families_the_portfolios_parameters_come_before_random_ones(credit):
+    board = quick(structure="scale>linear", max_trials=4).fit(*credit).leaderboard_
+    portfolio = portfolio_for("classification").pipelines_for(len(credit[1]), DEFAULT)
+    known = next(each.steps[-1] for each in portfolio if DEFAULT[each.steps[-1].operator].family == "linear")
+    assert known.own_parameters != DEFAULT[known.operator].defaults
+    assert board["pipeline"].str.endswith(str(known)).any()
 
 
 def test_a_run_folder_keeps_to_the_families_that_it_chose(credit, tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from piper_automl.grammar import Structure
@@ -15,14 +15,18 @@ from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
 from piper_automl.search.optimizers.space import OptimizerFactory, Space
+from piper_automl.search.optimizers.tpe import Hyperopt
+from piper_automl.search.optimizers.warm_start import openings
 from piper_automl.search.plan import Guide
 from piper_automl.utils.deadline import Deadline
 
 # The paper's shares of the budget: for the search, and for each structure of PIPER_Z.
 _SEARCH_SHARE = 1 / 12
 _SHARE_FOR_ONE_STRUCTURE = 1 / 24
-# Within a family, tuning gains less than the right family does, so PIPER_X spends longer on comparing them.
-_SHARE_TO_COMPARE_FAMILIES = 0.4
+# With families, PIPER_X has fewer and longer trials. These shares allow about three of the first choice and two others
+# on a large table, and leave almost half of the budget for the winner.
+_SHARE_FOR_THE_FIRST_CHOICE = 0.3
+_SHARE_FOR_OTHER_FAMILIES = 0.25
 # On a short budget, the share would cut a search of milliseconds.
 _LEAST_SEARCH_SECONDS = 0.5
 
@@ -70,13 +74,23 @@ class Search:
         )
 
 
-def sample_each(search: Search, trials: TrialLoop, space_of: SpaceFactory) -> Structure:
-    """PIPER_X tries one pipeline of each structure, and returns the structure whose pipeline does best."""
-    share = _SHARE_TO_COMPARE_FAMILIES if names_families(search.first) else _SEARCH_SHARE
-    sampler, turn = _OneOfEach(search, space_of), Deadline(trials.deadline.budget * share)
+def sample_each(
+    search: Search, trials: TrialLoop, space_of: SpaceFactory, new_optimizer: OptimizerFactory = Hyperopt
+) -> Structure:
+    """PIPER_X tries one pipeline of each structure, and returns the structure whose pipeline does best.
+
+    With families, the surrogate's first choice is tuned for a while before that. Default parameters do no justice to a
+    network, so by those alone a good first choice would often lose to a worse structure.
+    """
+    share = _SEARCH_SHARE
+    if names_families(search.first):
+        trials.optimize(new_optimizer(space_of(search.first), search.seed), _SHARE_FOR_THE_FIRST_CHOICE)
+        share = _SHARE_FOR_OTHER_FAMILIES
+    sampler = _OneOfEach(search, space_of)
+    turn = Deadline(trials.deadline.budget * share)
     trials.optimize(sampler, share)
-    trials.wait(until=lambda: len(sampler.losses) == sampler.asked or (turn.remaining <= 0 and sampler.has_a_score))
-    return min(sampler.losses, key=sampler.losses.__getitem__, default=search.first)
+    trials.wait(until=lambda: sampler.has_all_results or (turn.remaining <= 0 and bool(trials.engine.journal.best)))
+    return _structure_of_best_trial(trials, sampler.structures, search.first)
 
 
 def optimize_each(
@@ -91,15 +105,15 @@ def optimize_each(
         optimizers[structure] = new_optimizer(space_of(structure), search.seed + len(optimizers))
         trials.optimize(optimizers[structure], _SHARE_FOR_ONE_STRUCTURE)
         structure = search.next_structure() if trials.can_go_on else None
-
-    def best() -> Structure:
-        trial = trials.engine.journal.best
-        return next((each for each in optimizers if trial and _is_of(trial.pipeline, each)), search.first)
-
     trials.wait()
-    trials.optimize(optimizers[best()])
+    trials.optimize(optimizers[_structure_of_best_trial(trials, optimizers, search.first)])
     trials.wait()
-    return best()
+    return _structure_of_best_trial(trials, optimizers, search.first)
+
+
+def _structure_of_best_trial(trials: TrialLoop, structures: Iterable[Structure], default: Structure) -> Structure:
+    trial = trials.engine.journal.best
+    return next((each for each in structures if trial and _is_of(trial.pipeline, each)), default)
 
 
 def _is_of(pipeline: Pipeline, structure: Structure) -> bool:
@@ -115,25 +129,23 @@ class _OneOfEach:
     """
 
     def __init__(self, search: Search, space_of: SpaceFactory) -> None:
-        self.asked = 0
-        self.losses: dict[Structure, float] = {}
-        self._structures: dict[Proposal, Structure] = {}
+        self.structures: list[Structure] = []
+        self._results = 0
         self._search = search
         self._space_of = space_of
 
     @property
-    def has_a_score(self) -> bool:
-        return min(self.losses.values(), default=math.inf) < math.inf
+    def has_all_results(self) -> bool:
+        return self._results == len(self.structures)
 
     def ask(self) -> Proposal | None:
-        structure = self._search.next_structure() if self.asked else self._search.first
+        structure = self._search.next_structure() if self.structures else self._search.first
         if structure is None:
             return None
+        self.structures.append(structure)
         space = self._space_of(structure)
-        self.asked += 1
-        proposal = space.proposal(space.openings[0] if space.openings else space.draw(self._search.seed, self.asked))
-        self._structures[proposal] = structure
-        return proposal
+        points = openings(space) or [space.draw(self._search.seed, len(self.structures))]
+        return space.proposal(points[0])
 
     def tell(self, proposal: Proposal, result: Result) -> None:
-        self.losses[self._structures[proposal]] = result.loss
+        self._results += 1

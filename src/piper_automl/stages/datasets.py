@@ -18,7 +18,7 @@ from piper_automl.problems.labels import labels_from_file
 from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, say
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Features
+from piper_automl.tables.features import Features, Kind
 from piper_automl.utils.atomic_writes import read_json, replacing
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.samples import stratified_sample
@@ -102,7 +102,7 @@ def _as_measured(frame: pd.DataFrame) -> pd.DataFrame:
     value.
     """
     encoder = Encoder.learn(frame)
-    categories = [column.name for column in encoder.columns if column.kind == "category"]
+    categories = [column.name for column in encoder.columns if column.kind == Kind.CATEGORY]
     # A row number can be told only while the rows are all there.
     row_numbers = [name for name, reason in encoder.left_out.items() if reason == "row number"]
     declared = {name: cells.as_text(frame[name]).astype("category") for name in categories}

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from piper_automl.errors import PiperError, quoted, require_integer
+from piper_automl.tables.features import Kind
 from piper_automl.utils.quiet import quietly
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table
@@ -52,7 +53,7 @@ class MetaFeatures:
         is NaN.
         """
         rows, columns = table.codes.shape
-        categories = np.mean([column.kind == "category" for column in table.encoder.columns])
+        categories = np.mean([column.kind == Kind.CATEGORY for column in table.encoder.columns])
         sizes = rows, columns, table.strata.max() + 1, columns / rows, np.isnan(table.codes).mean(), categories
         values = dict(zip(SIZES, sizes, strict=True)) | (self._measure(*self._sample(table)) if self.measures else {})
         # Six digits are the same on every machine.

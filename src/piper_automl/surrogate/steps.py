@@ -18,7 +18,7 @@ from piper_automl.problems.problem import Problem
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, shape_features
 from piper_automl.surrogate.similarity import FAMILIES, OPERATORS, family_of, likeness, traits_of
-from piper_automl.tables.features import Block
+from piper_automl.tables.features import Block, Kind
 
 _LEARNERS = [name for name, each in OPERATORS.items() if each.symbol == "e"]
 _MAKERS = [name for name, each in OPERATORS.items() if each.makes]
@@ -72,7 +72,7 @@ class Steps:
         self._small_loss, self._usual_seconds = problem.small_loss, usual_seconds
         self._probed = pd.Series(described, probes.PROBES, float).to_dict()
         meta_features = {name: value for name, value in described.items() if name not in probes.PROBES}
-        texts, dates = sum(each.has_texts for each in blocks), sum(each.kind == "moment" for each in blocks)
+        texts, dates = sum(each.has_texts for each in blocks), sum(each.kind == Kind.DATE for each in blocks)
         table = [problem.outputs, texts, dates, max((each.indicators for each in blocks), default=0)]
         self._table = np.array([*table, *meta_features.values()], float)
         self._columns = pd.Index([*OWN_FEATURES, *meta_features], object)

@@ -2,6 +2,7 @@
 
 from piper_automl.search.optimizers.protocol import Proposal, Result
 from piper_automl.search.optimizers.space import Point, Space
+from piper_automl.search.optimizers.warm_start import openings
 
 # The space counts as exhausted after this many draws in a row that were asked for before.
 _PATIENCE = 200
@@ -11,13 +12,14 @@ class RandomSearch:
     def __init__(self, space: Space, seed: int) -> None:
         self._space = space
         self._seed = seed
-        self._openings = space.openings
+        self._openings = openings(space)
         self._draws = 0
         self._asked: dict[Proposal, Point] = {}
 
     def ask(self) -> Proposal | None:
-        if self._openings:
-            return self._if_new(self._openings.pop(0))
+        while self._openings:
+            if proposal := self._if_new(self._openings.pop(0)):
+                return proposal
         for _ in range(_PATIENCE):
             self._draws += 1
             if proposal := self._if_new(self._space.draw(self._seed, self._draws - 1)):

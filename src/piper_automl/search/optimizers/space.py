@@ -20,8 +20,6 @@ from piper_automl.search.optimizers.protocol import Optimizer, Proposal
 # The schedule of row counts that BLDS, DAUB and Hyperband share: b and η of the BLDS poster.
 FIRST_SIZE = 100
 GROWTH = 2
-# The later operators of a family are the weaker ones, which an optimizer can still draw.
-_MOST_OPENINGS = 3
 # The ends of the ranges suit few tables and are slow, so only a search that has time for many draws goes there.
 _FIRST_REACH, _DRAWS_TO_FULL_REACH = 0.6, 12
 
@@ -91,17 +89,6 @@ class Space:
     def proposal(self, point: Point, rows: int | None = None) -> Proposal:
         pipeline = Pipeline(self._shape, tuple(setting.step for setting in point))
         return Proposal(pipeline, rows if rows and rows < self.sizes[-1] else None)
-
-    @property
-    def openings(self) -> list[Point]:
-        """The points to try before any other, if the structure names the family of its last learner.
-
-        Default parameters beat most random ones, so each of the family's first learners gets a trial with them.
-        """
-        if not families_of(self.structure)[-1]:
-            return []
-        before = [Setting(operators[0], {}) for operators in self.choices[:-1]]
-        return [(*before, Setting(learner, {})) for learner in self.choices[-1][:_MOST_OPENINGS]]
 
     def at_defaults(self, selection: Selection, rows: int | None = None) -> Proposal:
         point = (Setting(operators[index], {}) for operators, index in zip(self.choices, selection, strict=True))

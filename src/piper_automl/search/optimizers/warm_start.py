@@ -1,33 +1,70 @@
-"""Carrying pipelines that did well on other tables over to another structure."""
+"""Where an optimizer starts: from default parameters, and from pipelines that did well on other tables."""
 
-from piper_automl.operators.pipeline import Pipeline
-from piper_automl.search.optimizers.space import Selection, Space
+from itertools import chain, zip_longest
+
+from piper_automl.grammar.structure import families_of
+from piper_automl.operators.operator import Operator
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.search.optimizers.space import Point, Selection, Setting, Space
 
 # Later pipelines of the portfolio are there to add to an ensemble, and are no better alone than random ones.
 _MOST_STARTS = 12
+# The later operators of a family are the weaker ones, which an optimizer can still draw.
+_MOST_LEARNERS_AT_DEFAULTS = 3
+# With the defaults, this leaves hyperopt a few of its ten random trials.
+_MOST_OPENINGS_FROM_EXPERIENCE = 6
 # The paper's operators have no LightGBM, so its nearest relative stands in.
 _PAPERS_COUNTERPARTS = {"LightGBM": "GradientBoosting"}
+
+
+def openings(space: Space) -> list[Point]:
+    """List the points to try before any random one, if the structure names the family of its last learner.
+
+    Default parameters and those of the portfolio both beat most random ones, so the two take turns.
+    """
+    if not families_of(space.structure)[-1]:
+        return []
+    before = [Setting(operators[0], {}) for operators in space.choices[:-1]]
+    at_defaults = [(*before, Setting(learner, {})) for learner in space.choices[-1][:_MOST_LEARNERS_AT_DEFAULTS]]
+    of_family = [pipeline for pipeline in space.experience if pipeline.steps[-1].operator in space.operators[-1]]
+    experienced = [_carried_over(pipeline, space) for pipeline in of_family[:_MOST_OPENINGS_FROM_EXPERIENCE]]
+    return [point for point in chain.from_iterable(zip_longest(at_defaults, experienced)) if point]
 
 
 def selections_from_experience(space: Space) -> list[Selection]:
     """The last estimator of a stack reads class scores, so stacks learn from stacks and the rest from the rest."""
     is_stack = space.structure.count("e") > 1
-    carried = (_carry_over(pipeline, space) for pipeline in space.experience if pipeline.is_stack == is_stack)
-    return list(dict.fromkeys(filter(None, carried)))[:_MOST_STARTS]
+    points = (_carried_over(pipeline, space) for pipeline in space.experience if pipeline.is_stack == is_stack)
+    selections = (space.selection_of(space.proposal(point)) for point in points if point)
+    return list(dict.fromkeys(selections))[:_MOST_STARTS]
 
 
-def _carry_over(pipeline: Pipeline, space: Space) -> Selection | None:
-    """Each node takes the next of the pipeline's operators that it offers, or else its own first."""
-    *unused, last = (step.operator for step in pipeline.steps)
-    last = last if last in space.operators[-1] else _PAPERS_COUNTERPARTS.get(last, last)
-    if last not in space.operators[-1]:
+def _carried_over(pipeline: Pipeline, space: Space) -> Point | None:
+    """Each node takes the next of the pipeline's steps whose operator it offers, or else its own first operator."""
+    *unused, last = pipeline.steps
+    if last.operator not in space.operators[-1]:
+        last = Step(_PAPERS_COUNTERPARTS.get(last.operator, last.operator))
+    if last.operator not in space.operators[-1]:
         return None
-    if not space.structure.count("N"):  # A feature generator would take the table's place.
-        unused = [name for name in unused if not any(each.name == name and each.makes for each in space.choices[0])]
-    selection = []
-    for offered in space.operators[:-1]:
-        name = next((name for name in unused if name in offered), None)
-        selection.append(offered.index(name) if name else 0)
-        if name:
-            unused.remove(name)
-    return *selection, space.operators[-1].index(last)
+    if not space.structure.count("N") and not families_of(space.structure)[0]:
+        # A feature generator would take the table's place.
+        generators = {operator.name for operator in space.choices[0] if operator.makes}
+        unused = [step for step in unused if step.operator not in generators]
+    point = []
+    for operators, names in zip(space.choices[:-1], space.operators, strict=False):
+        step = next((step for step in unused if step.operator in names), None)
+        point.append(_setting_of(step, operators) if step else Setting(operators[0], {}))
+        if step:
+            unused.remove(step)
+    return *point, _setting_of(last, space.choices[-1])
+
+
+def _setting_of(step: Step, offered: list[Operator]) -> Setting:
+    """The paper's operators share names with the default ones, and may have other parameters or narrower ranges."""
+    operator = next(each for each in offered if each.name == step.operator)
+    positions = {
+        name: min(max(operator.ranges[name].position_of(value), 0), 1)
+        for name, value in step.own_parameters.items()
+        if name in operator.ranges
+    }
+    return Setting(operator, positions)

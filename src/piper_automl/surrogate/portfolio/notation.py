@@ -8,7 +8,7 @@ from piper_automl.grammar.terms import CHAIN, PASS, SYMBOLS, UNION
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.parts import Branch, joined
-from piper_automl.operators.pipeline import SEED, Pipeline, Step, require_fit_for_trials
+from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_trials
 
 
 def read_pipelines(text: str) -> list[Pipeline]:
@@ -44,7 +44,6 @@ def checked(pipeline: Pipeline) -> Pipeline:
         ranges = {name: values for each in operators for name, values in each.ranges.items()}
         if operators[0].symbol != symbol or not step.own_parameters.keys() <= ranges.keys():
             raise PiperError(f"{step} does not suit its place in {pipeline.structure}, or has other parameters")
-        step.count(SEED, 0)
         for name, value in step.own_parameters.items():
             ranges[name].position_of(value)
     return pipeline
@@ -59,7 +58,7 @@ def _branch(node: ast.AST, named: dict[str, Branch]) -> Branch:
         case ast.Name(name):
             return named.get(name) or _lone(Step(name))
         case ast.Call(ast.Name(name), [], keywords):
-            return _lone(Step.of(name, {str(each.arg): ast.literal_eval(each.value) for each in keywords}))
+            return _lone(Step.from_data(name, {str(each.arg): ast.literal_eval(each.value) for each in keywords}))
     raise PiperError(f"{ast.unparse(node)!r} is no part of a pipeline")
 
 

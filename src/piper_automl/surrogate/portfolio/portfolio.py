@@ -17,7 +17,7 @@ from piper_automl.problems.classification import Classification
 from piper_automl.surrogate.portfolio.branches import suited
 from piper_automl.surrogate.portfolio.costs import CostModel
 from piper_automl.surrogate.portfolio.notation import checked
-from piper_automl.tables.features import Block
+from piper_automl.tables.features import Block, Kind
 from piper_automl.utils import limits
 from piper_automl.utils.atomic_writes import read_json, write_text
 
@@ -33,7 +33,9 @@ _MANY_CATEGORIES = 20
 
 def kind_of(rows: int, blocks: Sequence[Block] = ()) -> str:
     """Say which of `KINDS` a table is. A "rich" table has text, dates or a column with many categories."""
-    if any(block.kind in ("text", "moment", "entries") or block.indicators > _MANY_CATEGORIES for block in blocks):
+    if any(
+        block.kind in (Kind.TEXT, Kind.DATE, Kind.ENTRIES) or block.indicators > _MANY_CATEGORIES for block in blocks
+    ):
         return "rich"
     return "large" if rows >= _LARGE_FROM else "small"
 
