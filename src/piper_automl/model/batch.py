@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Features, View
+from piper_automl.tables.features import DenseFeatures, Features, View
 
 
 @dataclass(frozen=True)
@@ -40,4 +40,4 @@ def mixed(first: Features, second: Features, pairs: np.ndarray, is_second: np.nd
         place = next(place for place, block in enumerate(blocks) if block.name == name)
         return np.where(is_second[:, place], second.read(name, view)[seconds], first.read(name, view)[firsts])
 
-    return Features(np.where(is_taken, second.dense[seconds], first.dense[firsts]), blocks, read)
+    return DenseFeatures(np.where(is_taken, second.dense[seconds], first.dense[firsts]), blocks, read)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from piper_automl.operators.scalers.robust import measured_columns, spread_sample
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.stored_types import stored
 
 _FARTHEST = 10
@@ -44,4 +44,4 @@ class DesignMatrix:
 
 
 def entries_a_row(blocks: Sequence[Block]) -> float:
-    return sum(each.cell_length if each.kind == "sketch" else each.width for each in blocks)
+    return sum(each.cell_length if each.kind == Kind.SKETCH else each.width for each in blocks)

@@ -16,23 +16,33 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.features import Block, Kind, View
-from piper_automl.tables.few_rows import plain_moments, plain_numbers, plain_texts
+from piper_automl.tables.rounding import rounded_within
 from piper_automl.tables.seen_categories import SeenCategories
 from piper_automl.tables.sparse import entry_counts
 from piper_automl.tables.value_range import ValueRange
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import commonest_words, word_places
 
-# Rarer levels share one indicator, which bounds the width of the matrix.
+# Rarer categories share one indicator, which bounds the width of the dense form.
 MOST_LEVELS = 50
+# A column with more distinct values than this is taken for a measurement, and not for a set of codes.
 MANY_VALUES = 10
-# A text gets fewer words where its indicators would fill more cells than this.
-_MOST_WORDS, _FEWEST_WORDS, _MOST_CELLS_OF_WORDS = 500, 30, 20_000_000
+# A text gets an indicator for each of its commonest words, and fewer of them where they would fill too many cells.
+_MOST_WORDS = 500
+_FEWEST_WORDS = 30
+_MOST_CELLS_OF_WORDS = 20_000_000
+# So many unreadable cells without one readable cell show that the wrong column was given.
 _MANY_STRAYS = 5
 # Whole numbers that all lie between these are taken for years.
 _FIRST_YEAR, _LAST_YEAR = 1900, 2100
+# A shorter column takes too little memory to be worth rounding to single precision.
+_FEWEST_ROWS_FOR_SINGLE_PRECISION = 100_000
+# Single precision has to keep this share of so many evenly spaced values apart. A few close ones meet by chance.
+_VALUES_TO_TRY, _LEAST_SHARE_KEPT_APART = 10_000, 0.998
+# Single precision holds every whole number up to this one.
+_LARGEST_EXACT_SINGLE = 2**24
 _NOTHING_SETTLED = Spelling()
-# The parts of a date, each with what it is divided by.
+# The parts of a date, each with the number that it is divided by.
 CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
 Notation = Literal["plain", "percentage", "truth value"]
 _REFUSES_TEXT = ContextVar("piper_refuses_text", default=False)
@@ -52,13 +62,17 @@ def refusing_unreadable_cells() -> Iterator[None]:
 class Column:
     """How one column becomes features. All but the name, the kind and the spelling is learned from its rows.
 
-    `levels` are a category's levels, a text's words, or the parts of the calendar that vary in a moment. A category's
-    `fill` is a position in them, and a vector has `medians` in its place. `others` are texts that fit saw and gave no
-    value: hashes of words among numbers or dates, and rare levels that look like frequent ones.
+    Model files and run folders store these fields by name.
 
-    `range` bounds the values of a number, a date or a vector. `is_time` marks the column by which the fit validated
-    forwards, and other numbers that count time. `holds_years` marks a number that is a year. `seen_categories` lets
-    drift watch more than the `levels`, and `notation` says how a number was written at fit.
+    - `levels` are the frequent categories, a text's words, or the parts of the calendar that vary in a date.
+    - `fill` replaces a missing value. For a category it is a position in `levels`, and a vector has `medians` instead.
+    - `marks_gaps` says that some values were missing at fit, so that the features mark such rows.
+    - `others` are texts that fit saw and gave no value: hashes of words among numbers or dates, and rare categories
+      that are spelled like frequent ones.
+    - `range` bounds the values of a number, a date or a vector.
+    - `is_time` marks the column by which the fit validated forwards, and other numbers that count time.
+    - `seen_categories` lets drift watch more than the `levels`, and `notation` says how a number was written at fit.
+    - A number with a `centre` is kept in single precision, as its difference from that centre.
     """
 
     name: str
@@ -76,11 +90,23 @@ class Column:
     holds_years: bool = False
     seen_categories: SeenCategories | None = None
     notation: Notation | None = None
+    centre: float | None = None
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Column":
+        fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in dict(data).items()}
+        # Model format 4 has only `habit`. Up to it, a bound or a serial number was read as a missing value.
+        released = {"is_european": fields.pop("habit", None), "reads_stand_ins": not fields["marks_gaps"]}
+        fields["kind"] = Kind(fields["kind"])
+        fields["spelling"] = Spelling(**fields.get("spelling", released))
+        fields["range"] = ValueRange.from_data(fields.get("range"))
+        fields["seen_categories"] = SeenCategories.from_data(fields.get("seen_categories"))
+        return cls(**fields)
 
     @property
     def follows_time(self) -> bool:
         """Whether later rows are expected to have higher values than any at fit."""
-        return self.kind == "moment" or (self.kind == "number" and (self.is_time or self.holds_years))
+        return self.kind == Kind.DATE or (self.kind == Kind.NUMBER and (self.is_time or self.holds_years))
 
     @cached_property
     def bounds(self) -> ValueRange | None:
@@ -93,79 +119,85 @@ class Column:
 
     @property
     def code_width(self) -> int:
-        return 1 + len(self.levels) if self.kind == "text" else len(self.medians) or 1
+        return 1 + len(self.levels) if self.kind == Kind.TEXT else len(self.medians) or 1
 
     @property
     def value_width(self) -> int:
-        if self.kind == "category":
+        if self.kind == Kind.CATEGORY:
             return len(self.levels) + self.has_rare_levels
         return len(self.medians) or 1 + len(self.levels) + len(self.placeholders)
 
     @property
     def block(self) -> Block:
-        indicators = self.value_width if self.kind == "category" else 0
+        indicators = self.value_width if self.kind == Kind.CATEGORY else 0
         width = self.value_width + self.marks_gaps
         return Block(self.name, self.kind, width, indicators, self._cell_length, self.marks_gaps)
 
     @property
     def has_more_in_cells(self) -> bool:
-        """Than its codes keep."""
-        return (self.has_rare_levels and self.tells_rare_levels_apart) or self.kind in ("text", "entries")
+        """Whether its cells tell rows apart that have the same codes."""
+        return (self.has_rare_levels and self.tells_rare_levels_apart) or self.kind in (Kind.TEXT, Kind.ENTRIES)
 
     @property
     def _cell_length(self) -> float:
-        """Among many levels, names that are spelt alike are often alike. Numbers seldom are."""
-        if self.kind in ("text", "entries"):
+        """Among many categories, names that are spelled alike often mean alike things, while numbers seldom do."""
+        if self.kind in (Kind.TEXT, Kind.ENTRIES):
             return float(np.exp(self.fill))
         has_names = self.has_rare_levels and np.mean([any(map(str.isalpha, level)) for level in self.levels]) > 0.5
         return float(np.mean(list(map(len, self.levels)))) if has_names else 0
 
     def fitted_to(self, column: pd.Series, reader: Reader) -> "Column":
-        if self.kind == "category":
+        """Return a column of the same kind and spelling that has learned from these cells."""
+        if self.kind == Kind.CATEGORY:
             return self.with_levels(level_counts(column), len(column))
-        if self.kind == "text":
+        if self.kind == Kind.TEXT:
             return self.with_words(column)
-        if self.kind == "vector":
+        if self.kind == Kind.VECTOR:
             return self.with_vectors(self._vectors(column))
-        if self.kind == "entries":
+        if self.kind == Kind.ENTRIES:
             return self.with_entries(column)
-        values, is_stray = (reader.dates if self.kind == "moment" else reader.numbers)(column, self.spelling)
+        values, is_stray = (reader.dates if self.kind == Kind.DATE else reader.numbers)(column, self.spelling)
         return self.with_values(values, column[is_stray])
 
     def with_values(self, values: np.ndarray, strays: pd.Series | None, as_in_paper: bool = False) -> "Column":
-        """The paper fills a gap with the most frequent value. We prefer the median, and mark the gap."""
-        present = values[~np.isnan(values)]
+        """The paper fills a missing value with the most frequent one. We prefer the median, and mark the row."""
+        present = np.sort(values)
+        present = present[: present.searchsorted(np.nan)]
         others = () if strays is None else _repeated_strays(strays)
         if as_in_paper:
             distinct, counts = np.unique(present, return_counts=True)
             return replace(self, fill=float(distinct[counts.argmax()]), others=others)
-        ordered = np.sort(present)
-        if (value_range := ValueRange.of_column(ordered)) and value_range.placeholders:
-            ordered = ordered[~np.isin(ordered, value_range.placeholders)]
+        value_range = ValueRange.of_column(present)
+        placeholders = value_range.placeholders if value_range else ()
+        ordered = present[~np.isin(present, placeholders)] if placeholders else present
+        may_round = self.kind == Kind.NUMBER and len(values) >= _FEWEST_ROWS_FOR_SINGLE_PRECISION and value_range
         return replace(
             self,
             fill=_median_of_sorted(ordered),
-            levels=_varying_parts(ordered) if self.kind == "moment" else (),
+            levels=_varying_parts(ordered) if self.kind == Kind.DATE else (),
             marks_gaps=len(present) < len(values),
             others=others,
             range=value_range,
-            holds_years=self.kind == "number" and _are_years(ordered),
+            holds_years=self.kind == Kind.NUMBER and _are_years(ordered),
+            centre=_centre_for_single_precision(ordered, placeholders) if may_round else None,
         )
 
     def with_notation(self, column: pd.Series) -> "Column":
-        if self.kind != "number":
+        if self.kind != Kind.NUMBER:
             return self
         if cells.is_quantity(column):
             return replace(self, notation="truth value" if column.dtype.kind == "b" else "plain")
-        if cells.matches(texts := cells.glance(column), r".*\d[\s\pZ]*%").any():
+        texts = cells.glance(column)
+        if cells.matches(texts, r".*\d[\s\pZ]*%").any():
             return replace(self, notation="percentage")
         return replace(self, notation="truth value" if cells.matches(texts, "(?i)true|false").all() else "plain")
 
     def with_levels(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
-        """A level of one row teaches nothing, and may name a person. It is read as a new one is."""
+        """A category that only one row has teaches nothing and may name a person, so it is read as a new one."""
         ranked = [level for level, _ in counts.most_common()]
         levels = tuple(level for level in ranked[:MOST_LEVELS] if counts[level] > 1 or as_in_paper)
-        rare, has_rare_levels = ranked[len(levels) :], bool(levels) and len(ranked) > MOST_LEVELS
+        rare = ranked[len(levels) :]
+        has_rare_levels = bool(levels) and len(ranked) > MOST_LEVELS
         meanings = set() if as_in_paper else set(map(cells.level_meaning, levels))
         others = tuple(level for level in rare if cells.level_meaning(level) in meanings)
         marks_gaps = counts.total() < rows and not as_in_paper
@@ -198,59 +230,56 @@ class Column:
         return replace(self, medians=medians, marks_gaps=bool(np.isnan(vectors[:, 0]).any()), range=value_range)
 
     def codes(self, column: pd.Series, reader: Reader) -> np.ndarray:
-        """For each row the number, the level's position, the vector, or the text's length and words. A gap is NaN."""
-        if self.kind == "text":
+        """Return each row's number, position in `levels`, vector, or text's length and words. NaN is missing."""
+        if self.kind == Kind.TEXT:
             positions, texts = cells.stripped(column)
-            return self._text_codes(texts, positions).T
-        if self.kind == "category":
+            return self._text_codes(texts, positions)
+        if self.kind == Kind.CATEGORY:
             positions, texts = cells.stripped(column)
-            return np.array(self._level_codes(texts))[positions, None]
-        if self.kind == "vector":
+            return np.array(self.category_codes(texts), float)[positions, None]
+        if self.kind == Kind.VECTOR:
             return self._vectors(column)
-        if self.kind == "entries":
+        if self.kind == Kind.ENTRIES:
             return np.log1p(entry_counts(column))[:, None]
-        values, is_stray = (reader.dates if self.kind == "moment" else reader.numbers)(column, self.spelling)
+        values, is_stray = (reader.dates if self.kind == Kind.DATE else reader.numbers)(column, self.spelling)
         if is_stray.any():
-            self._tell_of(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
+            self._report_strays(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
 
-    def plain_codes(self, few: list[Any], decimal_comma: bool | None) -> Any:
-        """The codes of a few cells, as a row for each code. None unless they are written plainly."""
-        if self.kind == "number":
-            return plain_numbers(few, self.spelling.told(decimal_comma))
-        if self.kind == "moment":
-            return plain_moments(few)
-        if self.kind not in ("category", "text") or (texts := plain_texts(few)) is None:
-            return None
-        return self._level_codes(texts) if self.kind == "category" else self._text_codes(texts, slice(None))
+    def plain_codes(self, texts: list[str], _: None) -> list[float]:
+        return self.category_codes(texts)
 
-    def read(self, codes: np.ndarray, written: cells.Stripped | None, view: View) -> np.ndarray:
-        """As `Features` gives them. Without the cells, rare levels are alike, and a text is its common words."""
-        if view == "texts":
-            return self._texts(codes, written)
-        if self.kind == "text":
-            return _hashes(self._texts(codes, written))
-        if self.kind == "category":
-            return self._levels(codes, written)
+    def category_codes(self, texts: list[str]) -> list[float]:
+        """Return each stripped text's position in `levels`. A rare or new category comes after them all."""
+        exact, alike = self._codes_by_spelling
+        rare = len(self.levels)
+        return [exact[text] if text in exact else alike.get(cells.level_meaning(text), rare) for text in texts]
+
+    def rounded(self, numbers: Any) -> Any:
+        """Round to the precision in which the column is kept. It also serves ONNX's tensors."""
+        return numbers if self.centre is None else in_single_precision(numbers, self.centre)
+
+    def read_codes(self, codes: np.ndarray, view: View) -> np.ndarray:
+        """Return what `Features` would from the codes alone. Rare categories are alike, and a text is its words."""
+        if self.kind == Kind.ENTRIES:
+            return np.full(len(codes), b"", object)
+        if self.kind == Kind.TEXT:
+            texts = np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
+            return texts if view == "texts" else _hashes(texts)
+        if self.kind == Kind.CATEGORY:
+            positions = np.fmax(codes[:, 0], -1).astype(np.int64)
+            return np.array([*self.levels, "", ""], object)[positions] if view == "texts" else positions
         return self.range.without_placeholders(codes[:, 0]) if self.range else codes[:, 0]
 
-    def _texts(self, codes: np.ndarray, written: cells.Stripped | None) -> np.ndarray:
-        if written:
-            positions, texts = written
-            return np.array(["" if text in cells.GAPS else text for text in texts], object)[positions]
-        if self.kind == "text":
-            return np.array([" ".join(compress(self.levels, row[1:])) for row in codes], object)
-        return np.array([*self.levels, "", ""], object)[self._levels(codes, None)]
+    def read_texts(self, texts: list[str], view: View) -> np.ndarray:
+        """Return what `Features` would for these stripped cells of a text or of a rare category."""
+        if self.kind == Kind.CATEGORY and view == "values":
+            return _hashes(np.array([str(cells.level_meaning(text)) for text in texts], object))
+        plain = np.array(["" if text in cells.GAPS else text for text in texts], object)
+        return plain if view == "texts" else _hashes(plain)
 
-    def _levels(self, codes: np.ndarray, written: cells.Stripped | None) -> np.ndarray:
-        levels = np.fmax(codes[:, 0], -1).astype(np.int64)
-        if written and self.has_rare_levels and (is_rare := levels == len(self.levels)).any():
-            positions, texts = written
-            rows, rare = pd.factorize(positions[is_rare]) if len(levels) > 1 else (slice(None), positions)
-            levels[is_rare] = _hashes(np.array([str(cells.level_meaning(texts[each])) for each in rare], object))[rows]
-        return levels
-
-    def _tell_of(self, strays: cells.Distinct, has_values: bool) -> None:
+    def _report_strays(self, strays: cells.Distinct, has_values: bool) -> None:
+        """Strays are cells of a number or a date that hold some other text."""
         is_read_as = f"Column {self.name!r} is read as {'dates' if self.kind == 'moment' else 'numbers'}"
         is_new = ~np.isin(_disguised(strays.texts), self.others)
         if is_new.any() and _REFUSES_TEXT.get():
@@ -259,23 +288,18 @@ class Column:
             raise PiperError(f"{is_read_as}, and here it has none, but text such as {quoted(strays.texts[:3])}")
         warn(f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as gaps", strays.texts[:3])
 
-    def _level_codes(self, texts: list[str]) -> list[float]:
-        (exact, alike), rare = self._codes_by_spelling, len(self.levels)
-        return [exact[text] if text in exact else alike.get(cells.level_meaning(text), rare) for text in texts]
-
     @cached_property
     def _codes_by_spelling(self) -> tuple[dict[str, float], dict[Any, int]]:
         exact = {level: code for code, level in enumerate(self.levels)}
         alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
         return dict.fromkeys(cells.GAPS, np.nan) | exact | dict.fromkeys(self.others, len(self.levels)), alike
 
-    def _text_codes(self, texts: list[str], positions: np.ndarray | slice) -> np.ndarray:
-        """A row for each code, as the encoder lays them out, and a column for each position among the texts."""
+    def _text_codes(self, texts: list[str], positions: np.ndarray) -> np.ndarray:
         texts = ["" if text in cells.GAPS else text for text in texts]
         holds = np.zeros((len(texts), len(self.levels)), bool)
         holds[word_places(texts, self._codes_by_word)] = True
         lengths = np.log([len(" ".join(text.split())) or np.nan for text in texts])
-        return np.concatenate([lengths[None, positions], np.ascontiguousarray(holds[positions].T)])
+        return np.concatenate([lengths[None, positions], np.ascontiguousarray(holds[positions].T)]).T
 
     @cached_property
     def _codes_by_word(self) -> dict[str, int]:
@@ -291,7 +315,7 @@ class Column:
 
 
 def level_counts(column: pd.Series) -> Counter[str]:
-    """The `category` dtype declares its levels. In other text, spellings of one level and of a gap are joined."""
+    """The `category` dtype declares its values. In other text, all spellings of a category count as one."""
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
     distinct = cells.Distinct.of(column, frozenset({""}) if is_declared else cells.GAPS)
     texts, counts = distinct.texts.tolist(), distinct.counts
@@ -299,6 +323,30 @@ def level_counts(column: pd.Series) -> Counter[str]:
     for level, count in zip(texts if is_declared else cells.commonest_spellings(texts, counts), counts, strict=True):
         joined[level] += int(count)
     return joined
+
+
+def in_single_precision(numbers: Any, centre: Any) -> Any:
+    """Round the numbers' differences from the centre. The result is in double precision again."""
+    return (numbers - centre).astype(np.float32).astype(float) + centre
+
+
+def _centre_for_single_precision(ordered: np.ndarray, placeholders: tuple[float, ...]) -> float | None:
+    """Return 0 or else about the median, if single precision keeps the differences between the sorted values.
+
+    Whole numbers may be ids, and placeholders are matched exactly, so those must not change at all.
+    """
+    some = np.unique(ordered[:: 1 + len(ordered) // _VALUES_TO_TRY])
+    are_whole = not (some % 1).any()
+    # The centre is rounded, so that it is no row's exact value.
+    middle = float(rounded_within(ordered[len(ordered) // 2], ordered[-1] - ordered[0]))
+    for centre in (0.0, middle):
+        if are_whole:
+            is_precise = max(ordered[-1] - centre, centre - ordered[0]) <= _LARGEST_EXACT_SINGLE
+        else:
+            is_precise = len(np.unique(in_single_precision(some, centre))) >= _LEAST_SHARE_KEPT_APART * len(some)
+        if is_precise and np.array_equal(in_single_precision(np.array(placeholders), centre), placeholders):
+            return centre
+    return None
 
 
 def _median(values: np.ndarray) -> float:
@@ -339,7 +387,7 @@ def _hashes(texts: np.ndarray) -> np.ndarray:
 
 
 def calendar(seconds: np.ndarray, part: str) -> np.ndarray:
-    """The first Monday after 1969 was its fifth day."""
+    """Return one part of the dates, scaled to at most 1. The first Monday of 1970 was its fifth day."""
     days, rest = np.divmod(seconds.astype(np.int64), 86400)
     if part in ("hour", "day_of_week"):
         return (rest // 3600 if part == "hour" else (days - 4) % 7) / CALENDAR[part]

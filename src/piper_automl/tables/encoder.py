@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,19 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
-from piper_automl.tables.columns import Column
-from piper_automl.tables.conventions import Conventions, Spelling
-from piper_automl.tables.dense import DenseView
-from piper_automl.tables.features import Block, Features, View
-from piper_automl.tables.few_rows import FEW_ROWS, NUMBER_TYPES, cells_in, first_cell, plain_texts
-from piper_automl.tables.frames import as_frame, require_distinct_names, same_name
-from piper_automl.tables.kinds import decide_column, is_named_as_time, words_of_name
-from piper_automl.tables.seen_categories import SeenCategories
-from piper_automl.tables.value_range import ValueRange
+from piper_automl.tables.columns import Column, in_single_precision
+from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.features import Block, Kind, View
+from piper_automl.tables.frames import require_distinct_names, same_name
+from piper_automl.tables.kinds import ROW_NUMBER, decide_column, is_named_as_time, words_of_name
+from piper_automl.tables.table_features import Cells, TableFeatures, TableLayout
+from piper_automl.tables.typed_codes import TypedCodes
 from piper_automl.tables.values import Reader
 
+# In fewer rows, a column may hold nothing known by chance.
 _ROWS_TO_TELL_A_LOST_COLUMN = 20
 _UNIT_OF_TIME = re.compile(r"\b(time|timestamp|date|period|(second|minute|hour|day|week|month|year)s?)\b")
-# The hour of the day, the week of the year and their like stay below this, and then begin again.
+# Cycles such as the hour of the day and the week of the year stay below this, and then begin again.
 _HIGHEST_IN_A_CYCLE = 64
 
 
@@ -47,17 +47,21 @@ class Encoder:
         conventions: Conventions | None = None,
         time: str | None = None,
     ) -> "Encoder":
-        """`time` names the column by which the rows are validated forwards."""
+        """Decide each column's kind and learn from its cells. `time` is the column by which rows are validated."""
         reader = Reader(frame, conventions or Conventions())
         decisions = {name: decide_column(name, column, reader, as_in_paper) for name, column in frame.items()}
         # Numbers that count the rows were meant as a feature if they are the time, or if there is nothing else.
         has_features = any(isinstance(decision, Column) for decision in decisions.values())
-        for name in [name for name, reason in decisions.items() if reason == "row number"]:
-            if name == time or not has_features:
-                decisions[name] = Column(name, "number", is_time=True).fitted_to(frame[name], reader)
+        for name, decision in decisions.items():
+            if decision == ROW_NUMBER and (name == time or not has_features):
+                decisions[name] = Column(name, Kind.NUMBER, is_time=True).fitted_to(frame[name], reader)
         kept = (each.with_notation(frame[name]) for name, each in decisions.items() if isinstance(each, Column))
+        # Later times will lie far from any centre, so they keep double precision.
         columns = tuple(
-            replace(each, is_time=True) if each.name == time or _counts_time(each, frame) else each for each in kept
+            replace(each, is_time=True, centre=None)
+            if each.is_time or each.name == time or _counts_time(each, frame)
+            else each
+            for each in kept
         )
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
@@ -67,105 +71,85 @@ class Encoder:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
-        return cls(tuple(map(_column_from, data["columns"])), data["left_out"])
+        return cls(tuple(map(Column.from_data, data["columns"])), data["left_out"])
 
     def told(self, conventions: Conventions) -> "Encoder":
         return replace(self, at_hand=conventions)
 
+    def in_double_precision(self) -> "Encoder":
+        return replace(self, columns=tuple(replace(column, centre=None) for column in self.columns))
+
     def fitted_to(self, frame: pd.DataFrame) -> "Encoder":
-        """The same columns, kinds and spellings, with the fills, levels and words of these rows."""
-        reader, places = Reader(frame, self.at_hand), self._places_in(frame.columns)
-        pairs = zip(self.columns, places, strict=True)
-        columns = (column.fitted_to(frame.iloc[:, place], reader) for column, place in pairs)
-        # A category without a level would have no place in the features.
-        kept = (new if new.value_width else old for old, new in zip(self.columns, columns, strict=True))
-        return replace(self, columns=tuple(kept))
+        """Keep the columns, kinds and spellings, and learn the fills, categories and words of these rows."""
+        reader = Reader(frame, self.at_hand)
+        columns = []
+        for old, place in zip(self.columns, self._places_in(frame.columns), strict=True):
+            new = old.fitted_to(frame.iloc[:, place], reader)
+            if not new.value_width:  # A categorical column without a category would have no place in the features.
+                new = old
+            columns.append(replace(new, centre=None) if old.centre is None else new)
+        return replace(self, columns=tuple(columns))
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
-        """Floats with NaN for gaps: one for each column in use, and more for a text or a vector."""
+        """Return one float for each column in use, and more for a text or a vector. A missing value is NaN."""
         (codes,) = self.batches_of_codes(frame, max(len(frame), 1))
         return codes
 
+    def typed_codes(self, frame: pd.DataFrame) -> TypedCodes:
+        """Return the same as `codes`, in far less memory."""
+        return TypedCodes.collected(self.columns, len(frame), partial(self.batches_of_codes, frame))
+
     def batches_of_codes(self, frame: pd.DataFrame, rows: int) -> Iterator[np.ndarray]:
-        if 0 < len(frame) <= min(rows, FEW_ROWS):
-            yield self._codes_of_few_rows(frame)
-            return
-        names = frame.columns.tolist()
-        places, edges = self._places_in(frame.columns), self.code_edges
+        places = self._places_in(frame.columns)
+        edges = self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & self._is_number
-        plain = frame.take(places[is_plain], axis="columns") if is_plain.any() else None
         reader = Reader(frame, self.at_hand)
-        others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain)}
-        # Any cell of a column may show that another is in doubt. Only a text's codes are larger than its cells.
+        others = {place: frame[frame.columns[places[place]]] for place in np.flatnonzero(~is_plain).tolist()}
+        # Any cell of a column of numbers or dates may show that another is ambiguous, so it is read as a whole.
         whole = {
             place: self.columns[place].codes(column, reader)
             for place, column in others.items()
-            if self.columns[place].kind != "text"
+            if self.columns[place].kind != Kind.TEXT
         }
         are_lost = np.full(len(self.columns), len(frame) >= _ROWS_TO_TELL_A_LOST_COLUMN)
         for start in range(0, max(len(frame), 1), rows):
             part = slice(start, start + rows)
-            codes = np.empty((edges[-1], min(rows, len(frame) - start)))
-            if plain is not None:
-                codes[edges[:-1][is_plain]] = cells.within_bounds(plain.iloc[part].to_numpy(float).T)
+            batch = frame if len(frame) <= rows else frame.iloc[part]
+            codes = np.empty((edges[-1], len(batch)))
+            if is_plain.any():
+                codes[edges[:-1][is_plain]] = cells.within_bounds(_numbers_at(batch, places[is_plain]))
             for place, column in others.items():
                 own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], reader)
                 codes[edges[place] : edges[place + 1]] = own.T
+            self._round(codes)
             for some in (codes[:, :1], codes):  # The first row clears most columns, and spares a copy of them.
                 if are_lost.any():
                     are_lost[are_lost] = self._are_unknown(some, np.flatnonzero(are_lost))
             yield codes.T
-        self._warn_of_lost_columns(are_lost)
+        if are_lost.any():
+            self._warn_of_lost_columns(are_lost)
 
-    def _codes_of_few_rows(self, frame: pd.DataFrame) -> np.ndarray:
-        places, edges = self._places_in(frame.columns), self.code_edges
-        given, codes = cells_in(frame)[places], np.empty((edges[-1], len(frame)))
-        is_done, reader = self._is_number, None
-        if NUMBER_TYPES.issuperset(map(type, (numbers := given[is_done]).ravel().tolist())):
-            codes[edges[:-1][is_done]] = cells.within_bounds(numbers.astype(float))
-        else:
-            is_done = np.zeros_like(is_done)
-        for place in np.flatnonzero(~is_done).tolist():
-            column = self.columns[place]
-            if (own := column.plain_codes(given[place].tolist(), self.at_hand.decimal_comma)) is None:
-                reader = reader or Reader(as_frame(frame), self.at_hand)
-                own = column.codes(frame.iloc[:, places[place]], reader).T
-            codes[edges[place] : edges[place + 1]] = own
-        return codes.T
-
-    def features_of(self, frame: pd.DataFrame) -> Features:
+    def features_of(self, frame: pd.DataFrame) -> TableFeatures:
         return self.features(self.codes(frame), frame)
 
-    def features(self, codes: np.ndarray, frame: pd.DataFrame | None = None) -> Features:
-        """From the codes of a frame's rows, or of made-up ones."""
-        return Features(self._dense(codes), self.blocks, cache(partial(self.read, codes, frame)))
+    def features(self, codes: np.ndarray | TypedCodes, frame: pd.DataFrame | None = None) -> TableFeatures:
+        """Return the features of a frame's rows from their codes. Synthetic rows have no frame."""
+        own_cells = None if frame is None else Cells(self.columns, partial(self.cells_of, frame))
+        return TableFeatures(self.layout, codes, own_cells)
 
     def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
-        place, column, start, stop = self._by_name[name]
-        wants_levels = column.kind == "category" and view == "values"
-        if wants_levels and len(codes) == 1 and (code := codes.item(start)) < len(column.levels):
-            return np.array([code], np.int64)
-        own_codes = codes[:, start:stop]
-        is_in_codes = wants_levels and len(column.levels) not in own_codes
-        if frame is None or is_in_codes or not column.has_more_in_cells:
-            return np.full(len(codes), b"", object) if column.kind == "entries" else column.read(own_codes, None, view)
-        in_frame = self._places_in(frame.columns)[place]
-        if column.kind == "entries":
-            return frame.iloc[:, in_frame].to_numpy(object)
-        if len(frame) == 1 and (texts := plain_texts([first_cell(frame, in_frame)])):
-            return column.read(own_codes, (np.zeros(1, int), texts), view)
-        return column.read(own_codes, cells.stripped(frame.iloc[:, in_frame]), view)
+        return self.features(codes, frame).read(name, view)
 
     def cells_of(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        """The frame's column that stands for the one of that name at fit."""
-        return frame.iloc[:, self._places_in(frame.columns)[self._by_name[name][0]]]
+        """Return the frame's column that stands for the one of that name at fit."""
+        return frame[frame.columns[self._places_in(frame.columns)[self.layout.places[name]]]]
 
     def has_far_values(self, codes: np.ndarray) -> np.ndarray:
-        """For each row, whether one of its values lies so far outside the training range that it is clipped."""
+        """Say for each row whether one of its values lies so far outside the training range that it is clipped."""
         is_far = np.zeros(len(codes), bool)
-        for _, column, start, stop in self._by_name.values():
+        for column, start, stop in zip(self.columns, self.code_edges, self.code_edges[1:], strict=False):
             if column.bounds:
                 is_far |= column.bounds.is_far(codes[:, start:stop]).any(axis=1)
         return is_far
@@ -176,48 +160,54 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return self._dense.width
+        """The number of columns in the dense form."""
+        return self.layout.dense.width
 
-    @cached_property
+    @property
     def blocks(self) -> tuple[Block, ...]:
-        return tuple(column.block for column in self.columns)
+        return self.layout.blocks
 
-    @cached_property
+    @property
     def code_edges(self) -> np.ndarray:
-        """Where each column's codes start, and where the last one's stop."""
-        return np.cumsum([0, *(column.code_width for column in self.columns)])
+        return self.layout.code_edges
 
     @cached_property
-    def _dense(self) -> DenseView:
-        return DenseView(self.columns, self.code_edges)
+    def layout(self) -> TableLayout:
+        return TableLayout(self.columns)
 
     @cached_property
-    def _by_name(self) -> dict[str, tuple[int, Column, int, int]]:
-        """Each column after its place, and before the edges of its codes."""
-        edges = self.code_edges.tolist()
-        return {each.name: (place, each, edges[place], edges[place + 1]) for place, each in enumerate(self.columns)}
+    def _centres(self) -> tuple[np.ndarray, np.ndarray]:
+        """The places of the codes that are kept in single precision, and a column of their centres."""
+        places = [place for place, column in enumerate(self.columns) if column.centre is not None]
+        return self.code_edges[places], np.array([self.columns[place].centre for place in places], float)[:, None]
 
     @cached_property
     def _is_number(self) -> np.ndarray:
-        return np.array([column.kind == "number" for column in self.columns])
+        return np.array([column.kind == Kind.NUMBER for column in self.columns])
+
+    def _round(self, codes: np.ndarray) -> None:
+        """New rows are rounded as the training rows were, so that equal values stay equal."""
+        places, centres = self._centres
+        if len(places):
+            codes[places] = in_single_precision(codes[places], centres)
 
     def _are_unknown(self, codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Say for each of these columns whether all its values are missing or new."""
         unknown = [
-            len(each.levels) if each.kind == "category" and not each.has_rare_levels else np.nan
+            len(each.levels) if each.kind == Kind.CATEGORY and not each.has_rare_levels else np.nan
             for each in map(self.columns.__getitem__, places)
         ]
         first_codes = codes[self.code_edges[places]]
         return (np.isnan(first_codes) | (first_codes == np.array(unknown)[:, None])).all(axis=1)
 
     def _warn_of_lost_columns(self, are_lost: np.ndarray) -> None:
-        """Fit saw a value or a known level in every row of these columns, and here they have none."""
-        if lost := [
-            each.name for each, is_lost in zip(self.columns, are_lost, strict=True) if is_lost and not each.marks_gaps
-        ]:
-            warn(f"These columns hold only gaps, or levels that fit never saw: {quoted(lost)}")
+        """Fit saw a value or a known category in every row of these columns, and here they have none."""
+        lost = [column.name for column in compress(self.columns, are_lost) if not column.marks_gaps]
+        if lost:
+            warn(f"These columns hold only missing values, or categories that fit never saw: {quoted(lost)}")
 
     def _places_in(self, index: pd.Index) -> np.ndarray:
-        """A server asks with the same names every time, so the last answer is kept."""
+        """Find each column among these names. A server gives the same ones every time, so the last answer is kept."""
         last_index, last_names, places = vars(self).get("_last_places", (None, None, None))
         if not index.is_(last_index):
             names = index.tolist()
@@ -226,34 +216,34 @@ class Encoder:
         return places
 
     def _matched(self, names: list[str]) -> np.ndarray:
-        if len(place_of := {name: place for place, name in enumerate(names)}) < len(names):
+        place_of = {name: place for place, name in enumerate(names)}
+        if len(place_of) < len(names):
             require_distinct_names(pd.DataFrame(columns=names))
         wanted = [column.name for column in self.columns]
-        if absent := [name for name in wanted if name not in place_of]:
+        absent = [name for name in wanted if name not in place_of]
+        if absent:
             others = place_of.keys() - {*wanted, *self.left_out}
-            found = {name: other for name in absent if (other := same_name(name, others))}
-            if missing := [name for name in absent if name not in found]:
+            respelled = {name: same_name(name, others) for name in absent}
+            missing = [name for name, other in respelled.items() if not other]
+            if missing:
                 raise PiperError(f"The table lacks columns that the model was fitted on: {quoted(missing)}")
-            place_of |= {name: place_of[other] for name, other in found.items()}
+            place_of |= {name: place_of[other] for name, other in respelled.items() if other}
         return np.array([place_of[name] for name in wanted])
+
+
+def _numbers_at(frame: pd.DataFrame, places: np.ndarray) -> np.ndarray:
+    """Return a row of floats for each of the frame's numeric columns at those places."""
+    if len(frame) == 1:  # Selecting columns takes pandas longer than converting a whole row.
+        return frame.iloc[0].to_numpy()[places, None].astype(float)
+    return frame.take(places, axis="columns").to_numpy(float).T
 
 
 def _counts_time(column: Column, frame: pd.DataFrame) -> bool:
     """Whether a number such as `day` or `weeks_since_launch` keeps rising, though nobody named it as the time."""
-    if column.kind != "number" or not column.range:
+    if column.kind != Kind.NUMBER or not column.range:
         return False
     is_named_so = is_named_as_time(column.name)
     if is_named_so and column.range.high > _HIGHEST_IN_A_CYCLE:
         return True
     has_unit = is_named_so or _UNIT_OF_TIME.search(words_of_name(column.name))
     return bool(has_unit and frame[column.name].is_monotonic_increasing)
-
-
-def _column_from(data: dict[str, Any]) -> Column:
-    fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in dict(data).items()}
-    # Model format 4 has only `habit`. Up to it a bound or a serial number was a gap, and may have been learned as one.
-    released = {"is_european": fields.pop("habit", None), "reads_stand_ins": not fields["marks_gaps"]}
-    fields["spelling"] = Spelling(**fields.get("spelling", released))
-    fields["range"] = ValueRange.from_data(fields.get("range"))
-    fields["seen_categories"] = SeenCategories.from_data(fields.get("seen_categories"))
-    return Column(**fields)

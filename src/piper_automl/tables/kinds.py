@@ -17,15 +17,20 @@ from piper_automl.tables.ambiguous_formats import Readings
 from piper_automl.tables.columns import MANY_VALUES, MOST_LEVELS, Column, level_counts
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.dates import has_a_date, is_moment, read_dates_at_fit
+from piper_automl.tables.features import Kind
 from piper_automl.tables.numbers import BOUND, DURATION, read_numbers, unit_of
 from piper_automl.tables.sparse import OTHER_COLUMNS
 from piper_automl.tables.values import Reader
 from piper_automl.tables.words import are_names, is_free_text
 
+ROW_NUMBER = "row number"
+# A column still holds numbers or dates if its other cells have so few distinct texts, or are this small a share.
 _FEW_STRAYS, _SHARE_OF_STRAYS = 3, 0.05
+# If more of a glance at a column than this is words, reading all of it as numbers would be a waste of time.
 _MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_GLANCE
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
+# Rising whole numbers between these are years, and not row numbers.
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200
 _ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 # The whole name has to say "when". Such names as "delivery_time" and "days" are those of measurements.
@@ -35,7 +40,8 @@ _TIME_NAME = re.compile(
     r"( (no|nr|num|number|index|idx|id|key|count|counter))?"
 )
 _LIKE_A_NUMBER = r"(?is)[^\pL]*\pN.*|true|false|[-+]?inf"
-_LIKE_A_CODE, _SPREADSHEET_ERROR = r"[A-Za-z]+-?\d\S*|\d+[A-Z]\S*|\d+-\d+", r"#[^a-z]*"
+_LIKE_A_CODE = r"[A-Za-z]+-?\d\S*|\d+[A-Z]\S*|\d+-\d+"
+_SPREADSHEET_ERROR = r"#[^a-z]*"
 
 
 def is_named_as_id(name: str) -> bool:
@@ -56,7 +62,7 @@ def is_named_as_time(name: str) -> bool:
 
 
 def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str:
-    """A column's encoding, or the reason to leave it out."""
+    """Return a column's encoding, or the reason to leave it out."""
     if column.dtype.kind == "c":
         raise PiperError(f"Complex data not supported: column {name!r} holds complex numbers")
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -65,14 +71,14 @@ def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: boo
         spelling = Spelling(unit=DURATION if column.dtype.kind == "m" else None)
         return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_words(name, column, as_in_paper)
     if is_moment(column):
-        return _decide_moment(name, column, reader, as_in_paper) or "empty"
+        return _decide_date(name, column, reader, as_in_paper) or "empty"
     if cells.is_binary(column):
-        return Column(name, "entries").with_entries(column) if name == OTHER_COLUMNS else "binary data"
-    texts, decision = cells.glance(column), None
-    if cells.matches(texts, r"(?s)[\[(].*").any() and (vectors := cells.as_vectors(column)) is not None:
-        return Column(name, "vector").with_vectors(vectors)
-    if has_a_date(texts):
-        decision = _decide_moment(name, column, reader, as_in_paper)
+        return Column(name, Kind.ENTRIES).with_entries(column) if name == OTHER_COLUMNS else "binary data"
+    texts = cells.glance(column)
+    vectors = cells.as_vectors(column) if cells.matches(texts, r"(?s)[\[(].*").any() else None
+    if vectors is not None:
+        return Column(name, Kind.VECTOR).with_vectors(vectors)
+    decision = _decide_date(name, column, reader, as_in_paper) if has_a_date(texts) else None
     if not decision and _may_be_numbers(texts):
         decision = _decide_number(name, column, Spelling(unit=unit_of(texts)), reader, as_in_paper)
     return decision or _decide_words(name, column, as_in_paper)
@@ -93,16 +99,16 @@ def _decide_number(
     spelling = reader.spelling_of_numbers(readings, spelling)
     counts_rows = _is_row_number(name, readings.values(spelling.is_european))
     if counts_rows and (as_in_paper or not is_named_as_time(name)):
-        return "row number"
-    return _with_values(Column(name, "number", spelling=spelling, is_time=counts_rows), readings, as_in_paper)
+        return ROW_NUMBER
+    return _with_values(Column(name, Kind.NUMBER, spelling=spelling, is_time=counts_rows), readings, as_in_paper)
 
 
-def _decide_moment(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str | None:
+def _decide_date(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str | None:
     readings, spelling = read_dates_at_fit(column)
     if not _is_of_one_kind(readings, "dates, write them as 2020-12-31"):
         return None
     spelling = reader.spelling_of_dates(readings, spelling)
-    return _with_values(Column(name, "moment", spelling=spelling), readings, as_in_paper)
+    return _with_values(Column(name, Kind.DATE, spelling=spelling), readings, as_in_paper)
 
 
 def _with_values(column: Column, readings: Readings, as_in_paper: bool) -> Column | str:
@@ -120,11 +126,13 @@ def _is_of_one_kind(readings: Readings, advice: str) -> bool:
         return count > 0
     strays = cells.Distinct.of(readings.column[readings.is_stray])
     is_word = ~cells.matches(strays.texts, _SPREADSHEET_ERROR)
-    words, rows = strays.texts[is_word], strays.counts[is_word].sum()
+    words = strays.texts[is_word]
+    rows = strays.counts[is_word].sum()
     if not rows or _count_of_distinct(values) <= MANY_VALUES:
         return not rows
     # Codes such as V27 make codes of the numbers beside them, unless they look like slips.
-    is_few, has_fractions = len(words) <= _FEW_STRAYS, (np.floor(values) < values).any()
+    is_few = len(words) <= _FEW_STRAYS
+    has_fractions = (np.floor(values) < values).any()
     if cells.matches(words, _LIKE_A_CODE).mean() > 0.5 and not (is_few and (has_fractions or rows <= _FEW_STRAYS)):
         return False
     if is_few or rows <= _SHARE_OF_STRAYS * count:
@@ -138,13 +146,16 @@ def _is_of_one_kind(readings: Readings, advice: str) -> bool:
 
 def _are_codes(readings: Readings, spelling: Spelling) -> bool:
     """Whether the cells name things, and as numbers would lose what tells them apart."""
-    column, values = readings.column, readings.values()
+    column = readings.column
+    values = readings.values()
     if cells.is_quantity(column) and (column.dtype.kind not in "iu" or not (np.abs(values) >= 1e15).any()):
         return False
-    texts, count = cells.Distinct.of(column).texts, _count_of_distinct(values)
+    texts = cells.Distinct.of(column).texts
+    count = _count_of_distinct(values)
     if not cells.matches(texts, r"\d+").all():
         has_unit = spelling.unit not in (None, DURATION)
         return count <= MANY_VALUES and bool(has_unit or cells.matches(texts, f"{BOUND}.*").any())
+    # The signs of codes are leading zeros or many digits, texts that would become one number, and few values.
     signs = cells.matches(texts, r"0\d{3,}|\d{16,}").any(), count < len(texts), len(texts) <= MOST_LEVELS
     return sum(map(bool, signs)) >= 2
 
@@ -154,7 +165,7 @@ def _count_of_distinct(values: np.ndarray) -> int:
 
 
 def _is_row_number(name: str, numbers: np.ndarray) -> bool:
-    """Distinct whole numbers that count the rows and are no years, or whose column is called an id."""
+    """Whether these are distinct whole numbers that count the rows and are no years, or that are called an id."""
     if len(numbers) < _ROWS_TO_TELL_A_ROW_NUMBER or numbers[0] % 1 or (numbers != numbers.round()).any():
         return False
     # Some rows may have been taken out, as for a test.
@@ -164,20 +175,21 @@ def _is_row_number(name: str, numbers: np.ndarray) -> bool:
 
 
 def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
-    """Free text, or else a category."""
-    if not (counts := level_counts(column)):
+    """Decide between free text and a category."""
+    counts = level_counts(column)
+    if not counts:
         return "empty"
     repeats = max(counts.values()) > 1
-    # Names, such as those of vendors, are levels if the frequent ones are nearly all that there is.
+    # Names, such as those of vendors, are categories if the frequent ones are nearly all that there is.
     rare = counts.total() - sum(count for _, count in counts.most_common(MOST_LEVELS))
-    are_levels = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
-    if not as_in_paper and not are_levels and is_free_text(cells.as_text(column).dropna()):
-        text = Column(name, "text").with_words(column)
+    are_categories = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
+    if not as_in_paper and not are_categories and is_free_text(cells.as_text(column).dropna()):
+        text = Column(name, Kind.TEXT).with_words(column)
         if text.levels:
             return text
     if not as_in_paper and not repeats and len(counts) > MOST_LEVELS and are_names(cells.as_text(column).dropna()):
-        return Column(name, "text").with_words(column)
-    category = Column(name, "category").with_levels(counts, len(column), as_in_paper)
+        return Column(name, Kind.TEXT).with_words(column)
+    category = Column(name, Kind.CATEGORY).with_levels(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"
     return category if repeats or (as_in_paper and len(counts) <= 2) else "no value repeats"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
 
 _MOST_BLOCKS, _FEWEST_BLOCKS, _MOST_CELLS = 100, 30, 60_000
 _FEWEST_ROWS_IN_A_BLOCK, _MOST_ROWS_IN_A_BLOCK = 5, 20
@@ -19,7 +20,7 @@ def summarize(codes: np.ndarray, encoder: Encoder) -> np.ndarray:
     ordered = np.sort(codes[rows], axis=0)
     is_level = np.ones(codes.shape[1], bool)
     for column, start, stop in zip(encoder.columns, encoder.code_edges, encoder.code_edges[1:], strict=False):
-        is_level[start : start + 1 if column.kind == "text" else stop] = column.kind == "category"
+        is_level[start : start + 1 if column.kind == Kind.TEXT else stop] = column.kind == Kind.CATEGORY
     by_block = ordered.reshape(blocks, size, -1)
     middles, counts = by_block[:, size // 2], (~np.isnan(by_block)).sum(axis=1)
     is_common = (by_block == middles[:, None]).sum(axis=1) > size / 2

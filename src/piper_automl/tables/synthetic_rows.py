@@ -7,6 +7,7 @@ import pandas as pd
 
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_like
 
 _RARE_LEVEL = "another level"
@@ -19,7 +20,7 @@ def made_up_codes(encoder: Encoder, summary: np.ndarray | None, count: int) -> n
     random = np.random.default_rng(0)
     codes = [
         random.integers(len(column.levels), size=count)
-        if column.kind == "category"
+        if column.kind == Kind.CATEGORY
         else column.fill + random.normal(size=(count, column.code_width)) * (abs(column.fill) or 1) / 2
         for column in encoder.columns
     ]
@@ -37,13 +38,13 @@ def _cells(column: Column, codes: np.ndarray) -> pd.Series:
     is_gap = np.isnan(codes[:, 0])
     first = np.where(is_gap, 0, codes[:, 0])
     match column.kind:
-        case "category":
+        case Kind.CATEGORY:
             written = np.array([*column.levels, _RARE_LEVEL], object)[first.astype(int)].tolist()
-        case "moment":
+        case Kind.DATE:
             written = first.astype("datetime64[s]").astype(str).tolist()
-        case "text":
+        case Kind.TEXT:
             written = [" ".join(compress(column.levels, row[1:])) or _RARE_LEVEL for row in codes]
-        case "vector":
+        case Kind.VECTOR:
             written = np.nan_to_num(codes).tolist()
         case _:
             return pd.Series(codes[:, 0])

@@ -2,7 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,32 @@ from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.scoring import Scorer
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Features
+from piper_automl.tables.features import as_slice_if_consecutive
+from piper_automl.tables.table_features import Cells, TableFeatures
+from piper_automl.tables.typed_codes import TypedCodes
 from piper_automl.validation.timeline import Timeline
 
 
 @dataclass(frozen=True)
 class Table:
-    """`codes`, `truth`, `strata`, `weights` and `groups` have one entry for each row in use, and `frame` their cells.
+    """The rows that a fit uses. `codes`, `truth`, `strata`, `weights` and `groups` have one entry for each.
 
-    `positions` says where those rows are among the given ones, and `sample` where among the `available` ones, which
-    are those that were not held out. It is None if all of these are in use. The `given_` fields are for the user's own
-    splitter and scorer. With a `timeline`, the rows are in its order. `originals` is as `originals_of` gives it.
+    - The `given_` fields hold all the user's rows. `positions` says where the rows in use are among them.
+    - `available` counts the rows that were not held out. If only some of them are in use, `sample` says which.
+    - With a `timeline`, the rows are in its order.
+    - `originals` has the position of the first row that each row is a copy of, or is None if no row is a copy.
     """
 
     given_X: Any
     given_y: np.ndarray
     given_groups: Any
+    given_frame: pd.DataFrame
     positions: np.ndarray
     available: int
     sample: np.ndarray | None
     columns: list[str]
     encoder: Encoder
-    codes: np.ndarray
-    frame: pd.DataFrame
+    codes: TypedCodes
     problem: Problem
     truth: np.ndarray
     strata: np.ndarray
@@ -59,37 +63,70 @@ class Table:
     def learning_weights(self) -> np.ndarray | None:
         return self.problem.learning_weights(self.truth, self.weights)
 
-    def features(self) -> Features:
-        return self.encoder.features(self.codes, self.frame)
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.cells(slice(None))
 
     def cells(self, rows: np.ndarray | slice) -> pd.DataFrame:
-        return self.frame.iloc[rows].reset_index(drop=True)
+        """Return some rows as the user gave them, numbered from 0."""
+        return self.given_frame.iloc[as_slice_if_consecutive(self.positions[rows])].reset_index(drop=True)
+
+    def features(self) -> TableFeatures:
+        return TableFeatures(self.encoder.layout, self.codes, self._cells)
+
+    def use_stored(self, stored: TableFeatures) -> None:
+        """Give up the memory of the codes for that of an equal copy, which is mapped from a file that workers share."""
+        assert isinstance(stored.codes, TypedCodes)
+        self.codes.matrices = stored.codes.matrices
 
     def take(self, rows: np.ndarray) -> "Table":
-        names = ("positions", "codes", "truth", "strata", "weights", "groups", "originals")
-        arrays = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+        """Return a table of some rows that is small enough to send to a worker, since it has none of the others."""
+        originals = None
         if self.originals is not None:
-            _, firsts, units = np.unique(arrays["originals"], return_index=True, return_inverse=True)
-            arrays["originals"] = firsts[units]
-        own = {"given_X": None, "given_y": self.given_y[:0], "given_groups": None, "sample": None}
-        return replace(self, frame=self.cells(rows), **own, **arrays)
+            _, firsts, units = np.unique(self.originals[rows], return_index=True, return_inverse=True)
+            originals = firsts[units]
+        return replace(
+            self,
+            given_X=None,
+            given_y=self.given_y[:0],
+            given_groups=None,
+            given_frame=self.cells(rows),
+            positions=np.arange(len(rows)),
+            sample=None,
+            codes=self.codes.take(rows),
+            truth=self.truth[rows],
+            strata=self.strata[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            timeline=self.timeline and self.timeline.take(rows),
+            originals=originals,
+        )
 
     def scorer(self, scoring: Any) -> Scorer:
         return scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
 
     @cached_property
     def digest_of_cells(self) -> str:
-        """Of what makers read and the codes lack."""
+        """A digest of what feature generators read and the codes lack."""
         digest = hashlib.sha256()
         for column in self.encoder.columns:
             if column.has_more_in_cells:
-                digest.update(pd.util.hash_array(self.encoder.read(self.codes, self.frame, column.name, "values")))
+                digest.update(pd.util.hash_array(self.features().values(column.name)))
         return digest.hexdigest()[:32]
 
     @cached_property
     def digest(self) -> str:
-        """Run folders record it, and name their nodes after it."""
+        """A run folder records it, to know whether a later call has the same table."""
         digest = hashlib.sha256()
-        for array in (*self.codes.T, self.truth, () if self.weights is None else self.weights):
+        columns = map(self.codes.column, range(self.codes.shape[1]))
+        for array in chain(columns, [self.truth, () if self.weights is None else self.weights]):
             digest.update(np.nan_to_num(np.asarray(array, "<f8"), nan=np.inf))
         return digest.hexdigest()[:32]
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.encoder.columns, partial(_cells_of, self.encoder, self.given_frame, self.positions))
+
+
+def _cells_of(encoder: Encoder, frame: pd.DataFrame, rows: np.ndarray, name: str) -> pd.Series:
+    return encoder.cells_of(frame, name).iloc[as_slice_if_consecutive(rows)]
