@@ -222,7 +222,7 @@ def test_what_fit_never_saw_is_still_predicted(credit_model):
 
 def test_a_column_that_has_lost_its_meaning_is_named(credit):
     model = quick().fit(credit[0].dropna(), credit[1][credit[0].dropna().index])
-    with pytest.warns(PiperWarning, match="only gaps, or levels that fit never saw: 'income', 'job'"):
+    with pytest.warns(PiperWarning, match="only missing values, or categories that fit never saw: 'income', 'job'"):
         model.predict(credit[0].assign(income=None, job="Koch"))
 
 
