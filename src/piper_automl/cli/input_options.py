@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from piper_automl.files.sources import Source
     from piper_automl.files.table_files import FileOptions
-    from piper_automl.model.model import ModelInfo
+    from piper_automl.model.info import ModelInfo
     from piper_automl.problems.targets import FileTarget
 
 trust_option = click.option(
@@ -56,7 +56,7 @@ class Reading:
         from piper_automl.files.table_files import FileOptions
         from piper_automl.tables.conventions import Conventions
 
-        columns, by_position = info.encoder.columns if info else (), bool(info and not info.columns_are_named)
+        columns, by_position = info.encoder.columns if info else (), bool(info and not info.schema.has_names)
         of_text = [column.name for column in columns if column.kind != "number"]
         return FileOptions(
             self.encoding,
@@ -82,7 +82,7 @@ class Reading:
     def to_score(
         self, data: str, target: str | None, info: "ModelInfo", named: Sequence[str] = ()
     ) -> "tuple[Source, pd.Series]":
-        target = target or info.target
+        target = target or info.schema.target
         return _to_score(self.source(data, [target, *named] if target else named, info), target, info)
 
     def to_score_if_labelled(
@@ -95,15 +95,17 @@ class Reading:
         if target:
             return self.to_score(data, target, info)
         options = self._options((), info)
-        source = read_source(data, options=replace(options, as_written=[*options.as_written, info.target or ""]))
-        is_labelled = source.target or same_name(info.target or "", source.frame.columns)
-        return _to_score(source, info.target, info) if is_labelled else (source, None)
+        source = read_source(data, options=replace(options, as_written=[*options.as_written, info.schema.target or ""]))
+        is_labelled = source.target or same_name(info.schema.target or "", source.frame.columns)
+        return _to_score(source, info.schema.target, info) if is_labelled else (source, None)
 
 
 def _to_score(source: "Source", target: str | None, info: "ModelInfo") -> "tuple[Source, pd.Series]":
     from piper_automl.problems.targets import target_to_score
 
-    source, y = _labelled(source, target, partial(target_to_score, problem=info.problem, spelling=info.target_spelling))
+    source, y = _labelled(
+        source, target, partial(target_to_score, problem=info.problem, spelling=info.schema.target_spelling)
+    )
     return source, y.values
 
 

@@ -62,12 +62,13 @@ def predict(
 @reads_data
 def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: Reading) -> None:
     """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
+    from piper_automl.insights.drift import DriftMonitor
     from piper_automl.insights.report.score_tables import aligned
     from piper_automl.model.file import read_model
     from piper_automl.model.streaming import batches_in_parts
 
     fitted = read_model(model, trust)
-    watch = fitted.watch()
+    watch = DriftMonitor(fitted)
     with reading.in_parts(data, (), fitted.info) as parts:
         for batch, _ in batches_in_parts(fitted, parts):
             watch.add(batch.codes, batch.cells)

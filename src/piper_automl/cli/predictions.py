@@ -8,8 +8,8 @@ import pandas as pd
 
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, quoted, warn
-from piper_automl.estimators.insights import focus_for, focus_to_rank_by
 from piper_automl.files.sources import Source
+from piper_automl.insights.drift import DriftMonitor
 from piper_automl.insights.explanations import Explainer
 from piper_automl.insights.report.verdict import class_names
 from piper_automl.model.batch import Batch
@@ -30,7 +30,7 @@ class Wanted:
 
 def tables_of(model: Model, parts: Callable[[], Iterator[Source]], wanted: Wanted) -> Iterator[pd.DataFrame]:
     """After the last, it warns of columns that have drifted."""
-    maker, watch = _Maker(model, wanted), None if model.summary is None else model.watch()
+    maker, watch = _Maker(model, wanted), None if model.summary is None else DriftMonitor(model)
     best, done = pd.DataFrame(), 0
     for batch, source in batches_in_parts(model, parts):
         predictions, kept = (
@@ -54,12 +54,12 @@ class _Maker:
     def __init__(self, model: Model, wanted: Wanted) -> None:
         """It refuses what the model cannot give, before any row is read."""
         self._model, self._wanted, self._names = model, wanted, class_names(model.info)
-        self.threads, focus = worker_count(-1), focus_for(model, wanted.positive, "--positive")
+        self.threads, focus = worker_count(-1), model.focus_for(wanted.positive, "--positive")
         if wanted.probabilities and not self._names:
             raise PiperError("--proba is for classes, and this model predicts a number. --interval says how sure it is")
         if wanted.coverage is not None:
             required(model.info.intervals, model.info.problem).reach(wanted.coverage)
-        self._ranked_by = [focus_to_rank_by(focus, "--positive")] if wanted.top else []
+        self._ranked_by = [model.focus_to_rank_by(wanted.positive, "--positive")] if wanted.top else []
         self._explainer = Explainer.of(model, focus, self.threads) if wanted.reasons else None
 
     def table(

@@ -11,7 +11,8 @@ import pandas as pd
 from piper_automl.errors import PiperError, collected_warnings, warn
 from piper_automl.files.sources import Source
 from piper_automl.model.batch import Batch
-from piper_automl.model.model import Model, ModelInfo
+from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.dates import read_dates
@@ -75,9 +76,9 @@ class _Evidence:
         return pd.concat([*rows, part.frame], ignore_index=True) if rows else part.frame, conventions
 
     def _cells(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        if not self.info.columns_are_named:
-            return frame.iloc[:, self.info.columns.index(name)]
-        others = frame.columns.difference(self.info.columns) if name not in frame.columns else ()
+        if not self.info.schema.has_names:
+            return frame.iloc[:, self.info.schema.columns.index(name)]
+        others = frame.columns.difference(self.info.schema.columns) if name not in frame.columns else ()
         return frame[same_name(name, others) or name]
 
 
