@@ -59,7 +59,7 @@ def test_a_kernel_machine_gives_up_its_rows_even_when_it_is_refitted():
         for machine in (uncalibrated(each).estimator for each in model.pipeline.fitted[model.pipeline.nodes[-1].key]):
             held = machine.root_.points + machine.root_.centre
             assert len(held) <= len(X) / 5 and np.abs(held[:, None] - machine.points_of(X)).max(axis=2).min() > 1e-4
-        assert not model.info.row_keepers and small.score(*new) > full.score(*new) - 0.05
+        assert not model.info.composition.row_keepers and small.score(*new) > full.score(*new) - 0.05
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_learner_that_may_hold_rows_is_distilled(operator):
     assert small.score(*new) > full.score(*new) - 0.05 and small.compaction_ is None
     info = info_of(small)
     assert (
-        not info.row_keepers
+        not info.composition.row_keepers
         and "Distilled" in info.lineage.sentences[0]
         and "To measure it" in info.lineage.sentences[1]
     )

@@ -91,14 +91,17 @@ def test_with_no_time_to_condense_a_member_is_left_out_and_that_is_measured(logg
 
     whole = model_of(logged)
     copy = copy_for_upload(whole, Deadline(0))
-    assert len(copy.info.history.members) < len(whole.info.history.members) and not copy.info.row_keepers
+    assert (
+        len(copy.info.composition.members) < len(whole.info.composition.members)
+        and not copy.info.composition.row_keepers
+    )
     assert "The loss went from" in copy.info.lineage.sentences[-1]
 
 
 def test_nearest_neighbours_are_distilled_and_measured_on_the_holdout(folder):
     model = quick(operators="KNeighbors", holdout=0.4, n_jobs=1, mlflow_experiment="tumours").fit(X[::4], Y[::4])
     run, path = uploaded(folder, model.mlflow_run_id_)
-    assert not read_model(path).info.row_keepers and load(path).compaction_["measured_on"] == "given"
+    assert not read_model(path).info.composition.row_keepers and load(path).compaction_["measured_on"] == "given"
     assert run.metrics["holdout_score"] == model.holdout_score_
     assert run.metrics["condensed_holdout_score"] == load(path).holdout_score_
     assert log_loss(Y[1::4], load(path).predict_proba(X[1::4])) < 1.2 * log_loss(Y[1::4], model.predict_proba(X[1::4]))

@@ -68,7 +68,7 @@ def _sample(table: Table) -> Examples:
     count = int(np.clip(min(_MOST_CELLS / cells, _MOST_CHARACTERS / characters), _FEWEST_ROWS, _MOST_ROWS))
     weights = table.learning_weights
     rows = np.random.default_rng(0).permutation(len(table) if weights is None else np.flatnonzero(weights))[:count]
-    return Examples(table.encoder.features(table.codes[rows], table.frame.iloc[rows]), table.target[rows], None)
+    return Examples(table.features().take(rows), table.target[rows], None)
 
 
 def _of_makers(judged: Examples, screen: Screen, problem: Problem) -> dict[str, float]:

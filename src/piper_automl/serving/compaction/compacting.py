@@ -113,8 +113,8 @@ def rows_kept_by(member: EnsembleMember, model: Model) -> list[str]:
 def _condensed(model: Model) -> Model:
     """With its kernel machines condensed, and its feature generators' tables joined."""
     info, pipeline = model.info, with_joined_tables(model.pipeline)
-    if CONDENSABLE in info.row_keepers:
-        info = replace(info, row_keepers=tuple(name for name in info.row_keepers if name != CONDENSABLE))
+    if CONDENSABLE in info.composition.row_keepers:
+        info = replace(info, composition=info.composition.without_rows_of([CONDENSABLE]))
         pipeline = condensed(pipeline)
     return replace(model, info=info, pipeline=pipeline)
 
@@ -122,14 +122,22 @@ def _condensed(model: Model) -> Model:
 def _unmeasured(outcome: CompactedPipeline, change: str, keeps_importance: bool) -> CompactedPipeline:
     """After a change that no stored error can show, nothing that was measured before describes the model."""
     info = replace(outcome.model.info, intervals=None)
-    info = info if keeps_importance else replace(info, importance={}, importance_rows=0)
+    info = info if keeps_importance else replace(info, importance=None)
     return CompactedPipeline(replace(outcome.model, info=info), [*outcome.sentences, change])
 
 
 def _obstacles(small: Model, member: EnsembleMember, for_onnx: bool) -> list[str]:
     if (keepers := rows_kept_by(member, small)) or not for_onnx:
         return keepers
-    return obstacles_in(replace(small, info=replace(small.info, row_keepers=()), pipeline=member.fitted))
+    return obstacles_in(
+        replace(
+            small,
+            info=replace(
+                small.info, composition=small.info.composition.without_rows_of(small.info.composition.row_keepers)
+            ),
+            pipeline=member.fitted,
+        )
+    )
 
 
 def _checked_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame | None:

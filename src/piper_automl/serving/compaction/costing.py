@@ -45,7 +45,7 @@ class NewRows:
             )
         if not is_new.all():
             warn(f"Leaving out {(~is_new).sum()} of {len(frame)} rows, which are training rows or lie in their period")
-        elif model.row_hashes is None and len(frame) == model.info.history.rows:
+        elif model.row_hashes is None and len(frame) == model.info.training.rows:
             warn("These are as many rows as the model was fitted on. If they are those rows, the figures are too good")
         weights = None if sample_weight is None else checked_weights(np.asarray(sample_weight)[is_new])
         return cls(frame[is_new], truth[is_new], weights)
@@ -80,7 +80,7 @@ def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cos
         ]
         holdout = replace(holdout, by_prediction=bands)
     cost = Cost("given", len(after), rows.loss(model, before), rows.loss(model, after))
-    return replace(compact, info=replace(info, holdout=holdout, intervals=intervals)), cost
+    return replace(compact, info=replace(info, scores=replace(info.scores, holdout=holdout), intervals=intervals)), cost
 
 
 def require_better_than_a_constant(model: Model, cost: Cost, constant: float, advice: str) -> None:
@@ -113,4 +113,4 @@ def require_closer_than_a_constant(model: Model, compact: Model, frame: pd.DataF
 
 def _with_names(model: Model) -> Model:
     """For a frame that has the names of the model's columns, even if those are positions."""
-    return replace(model, info=replace(model.info, columns_are_named=True))
+    return model.with_info(schema=replace(model.info.schema, has_names=True))

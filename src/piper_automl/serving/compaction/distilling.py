@@ -42,7 +42,7 @@ def distilled(
     learners = " and ".join(each.pipeline.steps[-1].operator for each in kept.values())
     sentence = f"Distilled into {learners} on {rows}, to do without {'; '.join(reasons)}"
     # The teacher's errors and reasons are not the students'.
-    small = replace(small, info=replace(small.info, intervals=None, importance={}, importance_rows=0))
+    small = replace(small, info=replace(small.info, intervals=None, importance=None))
     return CompactedPipeline(made_of(small, list(kept.values()), is_calibrated=False), [sentence])
 
 

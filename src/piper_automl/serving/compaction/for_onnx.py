@@ -9,7 +9,7 @@ from piper_automl.model.model import Model
 from piper_automl.serving.compaction.distilling import codes_kept
 from piper_automl.serving.compaction.outcome import features_for
 from piper_automl.serving.onnx.table import KINDS
-from piper_automl.tables.features import View
+from piper_automl.tables.features import DenseFeatures, View
 
 # Shares of a model's importance. With less left than this, the rest may be no more than noise that it has fitted.
 # Merging rare categories is the gentler loss: their rows are predicted as those of a new category are.
@@ -40,7 +40,7 @@ def merged_columns(model: Model, compact: Model) -> list[str]:
         assert features.read
         return features.read(name, view)
 
-    model.pipeline.predict(replace(features, read=read))
+    model.pipeline.predict(DenseFeatures(features.dense, features.blocks, read))
     told_apart = {each.name for each in model.info.encoder.columns if each.has_more_in_cells} & names
     return [
         each.name for each in compact.info.encoder.columns if each.name in told_apart and not each.has_more_in_cells
@@ -49,7 +49,8 @@ def merged_columns(model: Model, compact: Model) -> list[str]:
 
 def require_enough_left(model: Model, compact: Model, merged: list[str]) -> None:
     """Synthetic rows have no real text and no rare category, so only the importance from the fit shows their worth."""
-    encoder, importance = model.info.encoder, model.info.importance
+    encoder = model.info.encoder
+    importance = model.info.importance.by_column if model.info.importance else {}
     kept = {each.name for each in compact.info.encoder.columns}
     dropped = [each.name for each in encoder.columns if each.name not in kept]
     lost = dict.fromkeys(dropped, 1.0)

@@ -52,9 +52,9 @@ def blend_of(pipeline: FittedPipeline) -> Blend | None:
 
 def members_of(model: Model, fitted: FittedPipeline) -> list[EnsembleMember]:
     """In the order of the blend. `fitted` is the model's own graph, or one of the same shape."""
-    pipelines = [trial.pipeline for trial, _ in model.info.history.weighted_members]
+    pipelines = [member.pipeline for member in model.info.composition.members]
     if not (blend := blend_of(fitted)):
-        return [EnsembleMember(model.info.history.best.pipeline, fitted, 1)]
+        return [EnsembleMember(model.info.composition.pipeline, fitted, 1)]
     places = zip(branch_order(pipelines), fitted.nodes[-1].inputs, blend.weights, strict=True)
     return [EnsembleMember(pipelines[place], fitted.up_to(key), float(weight)) for place, key, weight in places]
 

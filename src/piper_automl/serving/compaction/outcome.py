@@ -32,7 +32,18 @@ class CompactedPipeline:
 def made_of(small: Model, members: Sequence[EnsembleMember], is_calibrated: bool) -> Model:
     whole, fitted, by_weight = joined(members, small.pipeline if is_calibrated else None)
     weighted = [(member.pipeline, member.weight) for member in by_weight]
-    return derived(replace(small, info=replace(small.info, row_keepers=())), fitted, whole, weighted, Lineage((), True))
+    return derived(
+        replace(
+            small,
+            info=replace(
+                small.info, composition=small.info.composition.without_rows_of(small.info.composition.row_keepers)
+            ),
+        ),
+        fitted,
+        whole,
+        weighted,
+        Lineage((), True),
+    )
 
 
 def features_for(model: Model, frame: pd.DataFrame | None, count: int) -> Features:

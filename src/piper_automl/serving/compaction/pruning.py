@@ -38,9 +38,9 @@ def pruned(
 
 def rehearsals_of(model: Model, kept: Mapping[int, EnsembleMember], deadline: Deadline) -> dict[int, Rehearsal | None]:
     """An entry for each of those members that has been condensed. It is None if the effect cannot be measured."""
-    if CONDENSABLE not in model.info.row_keepers:
+    if CONDENSABLE not in model.info.composition.row_keepers:
         return {}
-    members, blend, rows = members_of(model, model.pipeline), blend_of(model.pipeline), model.info.history.rows
+    members, blend, rows = members_of(model, model.pipeline), blend_of(model.pipeline), model.info.training.rows
     return {
         place: rehearsed(members[place].fitted, blend, rows, deadline)
         for place in kept
@@ -84,7 +84,7 @@ def _partial_costs(model: Model, weights: Mapping[int, float], condensed: Mappin
         for place, each in condensed.items()
         if (cost := cost_of_condensing(model, each))
     ]
-    if len(weights) < len(model.info.history.members) and (cost := cost_in_validation(model, weights, {})):
+    if len(weights) < len(model.info.composition.members) and (cost := cost_in_validation(model, weights, {})):
         sentences.append(f"Leaving out pipelines alone took the loss {cost.change_in_words}")
     return sentences
 

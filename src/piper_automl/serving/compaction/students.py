@@ -29,7 +29,7 @@ _TREES, _MOST_OUTPUTS_FOR_TREES = 300, 6
 def rows_to_teach_on(model: Model, seconds: float = math.inf) -> int:
     """A model of few rows has little detail to teach."""
     in_time = seconds * _ROWS_TAUGHT_IN_A_SECOND
-    wanted = min(_ROWS_FOR_A_ROW * model.info.history.rows, _MOST_CELLS // model.info.encoder.width, in_time)
+    wanted = min(_ROWS_FOR_A_ROW * model.info.training.rows, _MOST_CELLS // model.info.encoder.width, in_time)
     return int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))
 
 

@@ -37,14 +37,14 @@ def copy_for_upload(
 
     `examples` show what rows are like, and `new_rows` measure the cost. A model without rows keeps its predictions.
     """
-    if not model.info.row_keepers:
+    if not model.info.composition.row_keepers:
         return without_traces(model)
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
         if kept := _members_in_time(model, deadline):
             outcome = with_members(model, model, kept, rehearsals_of(model, kept, deadline))
         else:
             lessons = rows_to_teach_on(model, deadline.remaining)
-            outcome = distilled(model, model, examples, list(model.info.row_keepers), lessons)
+            outcome = distilled(model, model, examples, list(model.info.composition.row_keepers), lessons)
         outcome = private(outcome)
         if new_rows:
             copy, cost = measured_on(new_rows, model, outcome.model)
@@ -60,7 +60,7 @@ def _members_in_time(model: Model, deadline: Deadline) -> dict[int, EnsembleMemb
     """By their places, without rows, and with weights that sum to 1. The heaviest are condensed first."""
     members = dict(enumerate(members_of(model, model.pipeline)))
     able = {place: each for place, each in members.items() if not rows_kept_by(each, model)}
-    holds_rows = CONDENSABLE in model.info.row_keepers
+    holds_rows = CONDENSABLE in model.info.composition.row_keepers
     kept = {place: each for place, each in able.items() if not (holds_rows and CONDENSABLE in each.operators)}
     for place in sorted(able.keys() - kept.keys(), key=lambda place: -able[place].weight):
         seconds = deadline.remaining if kept else max(deadline.remaining, _LEAST_SECONDS_TO_DISTIL)

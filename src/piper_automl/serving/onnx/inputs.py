@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.tables.columns import Column
 from piper_automl.tables.numbers import DURATION
 from piper_automl.utils import limits
@@ -45,9 +45,11 @@ def inputs_of(info: ModelInfo) -> list[Input]:
     """One for each column in use. A table of numbers that had no names stays one matrix."""
     columns = info.encoder.columns
     if is_one_matrix(info):
-        description = f"The rows, with all {len(info.columns)} columns in their order at fit, as `columns` describes"
+        description = (
+            f"The rows, with all {len(info.schema.columns)} columns in their order at fit, as `columns` describes"
+        )
         facts = {"description": description, "columns": {each.name: _facts_of(each) for each in columns}}
-        return [Input(WHOLE_TABLE, float, len(info.columns), facts)]
+        return [Input(WHOLE_TABLE, float, len(info.schema.columns), facts)]
     dtypes = {"number": float, "vector": float}
     return [
         Input(each.name or "(unnamed)", dtypes.get(each.kind, object), len(each.medians) or None, _facts_of(each))
@@ -58,7 +60,7 @@ def inputs_of(info: ModelInfo) -> list[Input]:
 def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     """Synthetic rows as the graph takes them."""
     if is_one_matrix(info):
-        return {WHOLE_TABLE: frame.reindex(columns=info.columns).to_numpy(float)}
+        return {WHOLE_TABLE: frame.reindex(columns=info.schema.columns).to_numpy(float)}
 
     def values(given: Input, column: pd.Series) -> np.ndarray:
         if given.width:
@@ -70,7 +72,7 @@ def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
 
 def is_one_matrix(info: ModelInfo) -> bool:
     is_of_numbers = all(column.kind == "number" for column in info.encoder.columns)
-    return not info.columns_are_named and is_of_numbers and len(info.columns) <= limits.COLUMNS
+    return not info.schema.has_names and is_of_numbers and len(info.schema.columns) <= limits.COLUMNS
 
 
 def _facts_of(column: Column) -> dict[str, Any]:

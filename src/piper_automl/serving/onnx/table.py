@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.model.model import ModelInfo
+from piper_automl.model.info import ModelInfo
 from piper_automl.serving.onnx.categories import GAP, is_one_of, level_codes, stripped
 from piper_automl.serving.onnx.dates import calendar, seconds_of
 from piper_automl.serving.onnx.inputs import inputs_of, is_one_matrix
@@ -22,7 +22,7 @@ def features_in(graph: Graph, info: ModelInfo) -> Features:
     columns = info.encoder.columns
     given = [Tensor(graph, each.name, each.dtype, 2 if each.width else 1) for each in inputs_of(info)]
     if is_one_matrix(info):
-        places = {name: place for place, name in enumerate(info.columns)}
+        places = {name: place for place, name in enumerate(info.schema.columns)}
         given = [given[0][:, places[column.name]] for column in columns]
     codes = {column.name: _codes(column, tensor) for column, tensor in zip(columns, given, strict=True)}
     by_name = {column.name: column for column in columns}

@@ -47,8 +47,8 @@ def _translated(model: Model) -> tuple[Any, list[str]]:
     prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
     example = encoder.features(made_up_codes(encoder, model.summary, 1))
     predictions, reasons = translated(model.pipeline, features_in(Graph(prefix), info), example)
-    reasons = dict.fromkeys(info.row_keepers, "it holds training rows") | {
-        name: why for name, why in reasons.items() if why or name not in info.row_keepers
+    reasons = dict.fromkeys(info.composition.row_keepers, "it holds training rows") | {
+        name: why for name, why in reasons.items() if why or name not in info.composition.row_keepers
     }
     return predictions, [f"{name}, as {reason}" if reason else name for name, reason in reasons.items()]
 
