@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
+.PHONY: setup demo test test-slow test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -26,8 +26,10 @@ IN_PARALLEL := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 test: setup
 	$(RUN) pytest $(IN_PARALLEL) -m "not slow"
 
-test-all: setup
-	$(RUN) pytest $(IN_PARALLEL)
+test-slow: setup
+	$(RUN) pytest $(IN_PARALLEL) -m slow
+
+test-all: test test-slow
 
 # The oldest versions that pyproject.toml allows, in an environment of their own. TESTS=tests runs all the quick tests.
 LOWEST := .tools/lowest
