@@ -9,12 +9,11 @@ import yaml
 
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.engine.engine import Engine
-from piper_automl.search.default_strategy.offspring import Offspring
-from piper_automl.search.default_strategy.prices import Prices
-from piper_automl.search.default_strategy.strategy import Strategy
-from piper_automl.search.ensemble.assembly import Assembly
-from piper_automl.search.ensemble.pool import Pool
-from piper_automl.search.loop import TrialLoop
+from piper_automl.search.budget import FinalCosts, TimeBudget
+from piper_automl.search.default_strategy.opening import Opening
+from piper_automl.search.default_strategy.strategy import DefaultStrategy
+from piper_automl.search.default_strategy.variations import Variations
+from piper_automl.search.ensemble.final_fit import FinalFit
 from piper_automl.search.plan import Plan
 from piper_automl.stages.project import HEURISTICS, PARAMS, RECORD
 from piper_automl.stages.record.recording import Recording
@@ -39,15 +38,18 @@ def real_fit(rows: Rows, plan: Plan) -> tuple[float, set]:
     """The test loss and the pipelines begun. As in a replay, all the time goes on the search, with no refit."""
     table, deadline = rows.table, Deadline(SECONDS)
     auto, problem = plan.strategy, table.problem
-    without_offspring = patch.object(Offspring, "by_origin", return_value={})
-    with without_offspring, Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine:
-        pool, prices = Pool(engine, None), Prices(engine, auto.portfolio.costs)
-        trials = TrialLoop(engine, deadline, None, lambda: 0)
-        Strategy(plan, auto, trials, pool, prices, Assembly(engine, pool, prices.of_refit, deadline)).run()
+    budget = TimeBudget(deadline, WORKERS)
+    with (
+        patch.object(Variations, "by_origin", return_value={}),
+        patch.object(FinalFit, "costs", return_value=FinalCosts()),
+        Engine(table, rows.fold_plans(0), plan.setup, deadline=deadline) as engine,
+    ):
+        search = DefaultStrategy(engine, plan, budget, auto, Opening.for_table(table, auto))
+        search.run()
         engine.stop_trials()
         test, predicted = table.encoder.features_of(rows.X_test), 0
-        for member, weight in pool.weights.items():
-            plans = engine.runner.fold_plans_of(member.pipeline, member.trial.rows)
+        for member, weight in search.pool.weights.items():
+            plans = engine.runner.fold_plans_of(member.pipeline, member.rows)
             predicted += weight * np.mean(
                 [engine.fitted(member.pipeline, each).predict(test) for each in plans], axis=0
             )

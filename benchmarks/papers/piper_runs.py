@@ -10,10 +10,11 @@ from piper_automl import PiperClassifier
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.engine.runner import Request
+from piper_automl.search.budget import TimeBudget
 from piper_automl.search.loop import TrialLoop
+from piper_automl.search.one_pipeline import run_trials
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
-from piper_automl.search.run import run_trials
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.tables.frames import as_frame
 from piper_automl.utils.deadline import Deadline
@@ -35,7 +36,9 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
     plan, table = Plan.from_parameters(model.get_params(), "classification"), table_to_measure(split.X, split.y)
     fold_plans = plan_folds(table, [(split.train, split.valid)], seed)
     with Engine(table, fold_plans, plan.setup, deadline=deadline) as engine:
-        search = run_trials(table, plan, TrialLoop(engine, deadline, None, lambda: 0), Progress(0, deadline))
+        search = run_trials(
+            table, plan, TrialLoop(engine, TimeBudget(deadline, plan.setup.worker_count)), Progress(0, deadline)
+        )
         seconds = deadline.elapsed
         engine.stop_trials()
         test_features = table.encoder.features_of(as_frame(split.X_test))

@@ -22,15 +22,17 @@ from benchmarks.reliability.faulty import faulty
 from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, PiperWarning, Structure, load
 from piper_automl.cli import main
 from piper_automl.engine.setup import Setup
+from piper_automl.estimators import fit
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.search import plan
-from piper_automl.search.default_strategy import strategy
-from piper_automl.search.default_strategy.allowance import Allowance
-from piper_automl.search.default_strategy.prices import Prices
-from piper_automl.search.ensemble import assembly
-from piper_automl.search.ensemble.pool import Pool, thinned
-from piper_automl.search.ensemble.selection import select_weights
+from piper_automl.search.budget import TimeBudget, TrialKind
+from piper_automl.search.cost_estimates import CostEstimator
+from piper_automl.search.default_strategy.promotions import Promotions
+from piper_automl.search.default_strategy.sample_sizes import SampleSizes
+from piper_automl.search.ensemble.final_fit import FinalFit
+from piper_automl.search.ensemble.pool import Pool
 from piper_automl.search.optimizers.protocol import Proposal
+from piper_automl.search.progress import Progress
 from piper_automl.search.validation_scheme import affordable_folds
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.surrogate.forest import Forest
@@ -66,7 +68,7 @@ def plain(estimator, **parameters):
     return Pipeline(Structure.parse("e"), (Step.of(estimator, DEFAULT[estimator].defaults | parameters),))
 
 
-def dearer(factor):
+def costlier(factor):
     weights = {name: each | {"1": each["1"] + np.log(factor)} for name, each in PACKAGED.costs.weights.items()}
     return replace(PACKAGED.costs, weights=weights)
 
@@ -263,9 +265,14 @@ def test_the_trial_that_a_users_own_score_prefers_is_kept_however_bad_its_log_lo
     assert board["score"][0] >= board["score"][1:].max()
 
 
-def test_a_fit_on_the_clock_ends_of_itself_with_a_model_that_has_learned():
-    model = PiperClassifier(6, random_state=0).fit(X[:1800], y[:1800])
-    assert model.score(X[1800:], y[1800:]) > 0.6 and set(model.leaderboard_["status"]) <= {"ok", "stopped", "timeout"}
+def test_a_fit_on_the_clock_ends_of_itself_with_a_model_that_has_learned(monkeypatch):
+    """Each trial that ends moves the clock on by 100 seconds."""
+    ended = []
+    monkeypatch.setattr(Progress, "on_trial", lambda _, trial, journal: ended.append(trial))
+    monkeypatch.setattr(fit, "Deadline", partial(Deadline, clock=lambda: 100 * len(ended)))
+    model = PiperClassifier(900, cv=3, n_jobs=1, random_state=0).fit(*TRAIN)
+    assert 9 <= len(model.leaderboard_) <= 12 and set(model.leaderboard_["status"]) <= {"ok", "stopped"}
+    assert model.score(*TEST) > 0.6
 
 
 def test_predicting_from_several_threads_leaves_the_thread_limits_as_they_were(ensemble):
@@ -318,87 +325,73 @@ def test_one_split_of_a_large_table_has_enough_of_each_class_and_of_groups(rare_
 
 
 def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):
-    model = PiperClassifier(600, max_trials=1, portfolio=portfolio_file(tmp_path, costs=dearer(1e6)), random_state=0)
+    model = PiperClassifier(600, max_trials=1, portfolio=portfolio_file(tmp_path, costs=costlier(1e6)), random_state=0)
     model.fit(np.tile(X[:1500], (5, 1)), np.tile(y[:1500], 5))
     assert model.leaderboard_["sample_rows"].tolist() == [1500] and model.score(X[1500:], y[1500:]) > 0.5
 
 
-@pytest.mark.parametrize(("share_for_refits", "trials_of_boosting"), [(0, 2), (0.35, 1)])
-def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_all(
-    tmp_path, monkeypatch, share_for_refits, trials_of_boosting
-):
-    boosting, weak = plain("LightGBM"), [plain("GaussianNB", var_smoothing=10.0**-each) for each in range(1, 9)]
-    monkeypatch.setattr(assembly, "_SHARE_FOR_REFITS", share_for_refits)
-    monkeypatch.setattr(Allowance, "proposal", lambda _, each: Proposal(each, 1500 if each == boosting else None))
-    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (boosting, *weak)))
-    model = PiperClassifier(600, max_trials=9, cv=3, n_jobs=1, portfolio=portfolio, random_state=0)
-    trials = info_of(model.fit(*make_classification(7500, 10, n_informative=6, random_state=0))).history.trials
-    assert [trial.rows for trial in trials if trial.pipeline == boosting] == [1500, None][:trials_of_boosting]
+def promotion_after(engine, seconds, rows=None, stop_rounds_after=np.inf):
+    """What a boosting that leads is offered next, with so many seconds on a clock that stands still."""
+    budget = TimeBudget(Deadline(seconds, clock=lambda: 0))
+    estimator = CostEstimator(engine, PACKAGED.costs)
+    budget.begin_search(lambda *_: 1)
+    engine.submit(plain("LightGBM"), rows=rows, seconds=stop_rounds_after)
+    pool = Pool(engine, None)
+    pool.add(replace(engine.collect(), seconds=100, cost=100))
+    planned_refits = FinalFit(engine, estimator, budget, pool).planned_refits
+    return Promotions(engine, budget, pool, SampleSizes(engine, budget, pool, estimator), planned_refits).ask()
 
 
-def test_boosting_that_time_cut_short_goes_on_after_folds(tmp_path, monkeypatch):
-    for share in ("_SHARE_FOR_ROUNDS", "_SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL"):
-        monkeypatch.setattr(strategy, share, 1e-9)
-    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (plain("LightGBM"), plain("GaussianNB"))))
-    model = PiperClassifier(600, max_trials=5, cv=3, n_jobs=1, portfolio=portfolio, random_state=0).fit(X, y)
-    assert "nth_leg=2" in model.leaderboard_.query("origin == 'promotion'")["pipeline"].item()
+@pytest.mark.parametrize(("seconds", "promotion"), [(50, Proposal(plain("LightGBM"))), (5000, None)])
+def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_all(seconds, promotion):
+    with engine_on(*TRAIN, base=DEFAULT) as engine:
+        assert promotion_after(engine, seconds, rows=200) == promotion
 
 
-def test_refits_take_no_time_back_from_a_running_promotion():
+@pytest.mark.parametrize(("seconds", "goes_on"), [(50, False), (5000, True)])
+def test_boosting_that_time_cut_short_goes_on_after_folds_if_there_is_time(seconds, goes_on):
+    with engine_on(*TRAIN, base=DEFAULT) as engine:
+        promotion = promotion_after(engine, seconds, stop_rounds_after=0)
+    assert promotion == (Proposal(plain("LightGBM").with_continuations(1)) if goes_on else None)
+
+
+def test_a_promotion_is_run_and_listed(tmp_path, monkeypatch):
+    boosting = plain("LightGBM")
+
+    def may_start(budget, pipeline, rows, kind):
+        return rows is not None or kind is TrialKind.PROMOTION
+
+    monkeypatch.setattr(TimeBudget, "may_start", may_start)
+    monkeypatch.setattr(TimeBudget, "planned_refits", lambda *_: [])
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (boosting,)))
+    model = PiperClassifier(6000, max_trials=2, cv=2, n_jobs=1, portfolio=portfolio, random_state=0)
+    board = model.fit(*make_classification(3000, 5, random_state=0)).leaderboard_.sort_values("trial")
+    assert board["origin"].tolist() == ["portfolio", "promotion"] and board["sample_rows"].isna().tolist() == [0, 1]
+
+
+def test_the_estimator_of_costs_learns_from_a_trial_whose_equal_had_a_fraction():
     with engine_on(*TRAIN) as engine:
-        pool, price = Pool(engine, None), [1]
-        pool.add(run_trial(engine, pipeline("e", "GaussianNB")))
-        finishing = assembly.Assembly(engine, pool, lambda *_: price[0], Deadline(100))
-        before = finishing.seconds_needed()
-        finishing.make_way(is_promoting=True)
-        price[0] = 20
-        assert finishing.seconds_needed() == before
-        finishing.make_way(is_promoting=False)
-        assert finishing.seconds_needed() > 20
+        estimator = CostEstimator(engine, PACKAGED.costs)
+        estimated, tried = (pipeline("e", ("LogisticRegression", {"C": C})) for C in (2.0, 2))
+        before = estimator.seconds(estimated)
+        estimator.learn(run_trial(engine, tried))
+        assert estimated == tried and estimator.seconds(estimated) != before
 
 
-def test_prices_learn_from_a_trial_whose_equal_was_priced_with_a_fraction():
-    with engine_on(*TRAIN) as engine:
-        prices, (priced, tried) = (
-            Prices(engine, PACKAGED.costs),
-            [pipeline("e", ("LogisticRegression", {"C": C})) for C in (2.0, 2)],
-        )
-        before = prices.of(priced)
-        prices.learn(run_trial(engine, tried))
-        assert priced == tried and prices.of(priced) != before
-
-
-def test_if_nothing_seems_affordable_and_the_cheapest_fails_the_next_is_tried(monkeypatch):
-    monkeypatch.setattr(Allowance, "proposal", lambda *_: None)
-    monkeypatch.setattr(Prices, "of", lambda _, each, rows=None: 1 if "Faulty" in str(each) else 2)
+def test_if_nothing_seems_affordable_and_the_cheapest_fails_the_next_is_tried(tmp_path):
+    """Only the operator that fails is unknown to the cost model, which makes it seem the cheapest."""
+    settings = {
+        "operators": [faulty("raises"), "Discriminant"],
+        "portfolio": portfolio_file(tmp_path, costs=costlier(1e9)),
+    }
     with pytest.warns(PiperWarning, match="1 of 2 trials failed"):
-        model = auto(2, operators=[faulty("raises"), "Discriminant"]).fit(*TRAIN)
-    assert "Discriminant" in model.leaderboard_.query("status == 'ok'")["pipeline"].item()
+        model = PiperClassifier(600, max_trials=2, cv=3, random_state=0, **settings).fit(*TRAIN)
+    assert model.leaderboard_.query("status == 'ok'")["origin"].item() == "opening"
+    assert "Discriminant" in model.leaderboard_["pipeline"][0]
 
 
-def test_selection_on_many_rows_keeps_a_rare_class_whole_and_each_class_at_its_weight():
-    strata = np.random.default_rng(0).choice(3, 200_000, p=[0.8, 0.1995, 0.0005])
-    kept, stands_for = thinned(np.arange(len(strata)), strata)
-    assert len(kept) < 25_000 and set(np.flatnonzero(strata == 2)) <= set(kept)
-    assert np.bincount(strata[kept], stands_for) == pytest.approx(np.bincount(strata))
-
-
-def log_losses(of_true_class):
-    return -np.log(of_true_class)
-
-
-def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_useless_one():
-    of_true_class = np.array([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10], np.float32)
-    assert select_weights(of_true_class, log_losses, np.full(10, 0.1))[:2] == pytest.approx([0.5, 0.5], abs=0.051)
-    assert select_weights(of_true_class, log_losses, np.full(10, 0.1), max_members=1).tolist() == [0, 0, 1]
-
-
-def test_a_candidate_has_to_gain_more_than_its_penalty_and_equals_share_the_weight():
-    of_true_class, rows = np.array([[0.5] * 10, [0.55] * 10], np.float32), np.full(10, 0.1)
-    assert [
-        select_weights(of_true_class, log_losses, rows, penalties=np.array([0, doubt]))[1] for doubt in (0.08, 0.11)
-    ] == [1, 0]
-    assert select_weights(of_true_class[[0, 0]], log_losses, rows, penalty_for_heavy_weights=0.01).tolist() == [
-        0.5,
-        0.5,
-    ]
+def test_hundreds_of_classes_are_validated_on_one_split_however_much_time_there_is():
+    rows = np.arange(30_000)
+    table = table_to_measure(np.sin(rows)[:, None], rows % 300)
+    (fold_plan,) = affordable_folds(table, PIPELINES, PACKAGED.costs, np.inf, SETUP)
+    assert len(fold_plan.scored) == 6000

@@ -1,9 +1,13 @@
 """The three searches, through real fits."""
 
+from functools import partial
+
 import pytest
 from support import CHEAP, DATA, credit_table, info_of, quick
 
 from piper_automl import ADMM, BestFirst, PiperError, Structure
+from piper_automl.search.progress import Progress
+from piper_automl.utils.deadline import Deadline
 
 
 def fit(credit, search, trials, **parameters):
@@ -41,8 +45,12 @@ def test_when_the_grammar_runs_out_piper_z_goes_on_with_the_best_structure(credi
 
 
 @pytest.mark.parametrize("search", ["piper-x", "piper-z"])
-def test_they_search_on_a_clock_too(credit, search):
-    model, board = fit(credit, search, None, time_budget=5)
+def test_they_search_on_a_clock_too(credit, search, monkeypatch):
+    """Each trial that ends moves the clock on by 100 seconds."""
+    ended = []
+    monkeypatch.setattr(Progress, "on_trial", lambda _, trial, journal: ended.append(trial))
+    monkeypatch.setattr("piper_automl.estimators.fit.Deadline", partial(Deadline, clock=lambda: 100 * len(ended)))
+    model, board = fit(credit, search, None, time_budget=3000)
     assert board["structure"].nunique() > 1 and model.score(*credit_table(seed=1)) > 0.8
 
 

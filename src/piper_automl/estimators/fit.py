@@ -26,6 +26,7 @@ from piper_automl.problems.costs import checked_costs, checked_threshold
 from piper_automl.problems.misleading_data import warn_of_doubts
 from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.problems.regression_scores import regression_for
+from piper_automl.search.budget import TimeBudget
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
@@ -71,7 +72,8 @@ def fit_model(
         inputs = Inputs(given.X, given.y, reader, given.sample_weight, given.groups, given.provenance)
         plan = opened.enter_context(equipped(plan, parameters, deadline))
         has_own_rule = _has_own_rule(inputs.problem, parameters)
-        table = take_in(inputs, plan, deadline)
+        budget = TimeBudget(deadline, plan.setup.worker_count, plan.max_trials)
+        table = take_in(inputs, plan, budget)
         warn_of_doubts(table.scorer(parameters["scoring"]), table.encoder, table.codes, has_own_rule, table.groups)
         warn_of_repeating_ids(table, inputs.frame)
         tracked = None
@@ -80,7 +82,7 @@ def fit_model(
             settings = plain_parameters(parameters, problem) | fingerprints(plan, table)
             copies = not parameters["mlflow_whole_model"]
             tracked = opened.enter_context(tracked_fit(parameters["mlflow_experiment"], settings, deadline, copies))
-        model = _search_and_measure(parameters, given, inputs, table, plan, deadline)
+        model = _search_and_measure(parameters, given, inputs, table, plan, budget)
         model = model.with_info(warnings=tuple(warnings))
         keep(model)
         if tracked is None:
@@ -107,14 +109,15 @@ def _has_own_rule(problem: Problem, parameters: dict[str, Any]) -> bool:
 
 
 def _search_and_measure(
-    parameters: dict[str, Any], given: FitArguments, inputs: Inputs, table: Table, plan: Plan, deadline: Deadline
+    parameters: dict[str, Any], given: FitArguments, inputs: Inputs, table: Table, plan: Plan, budget: TimeBudget
 ) -> Model:
     # All that needs no model is done first, while time is not yet short.
     summary = summarize(table.codes, table.encoder)
     memory = TrainingMemory.of(table, given.provenance)
-    measurements = Measurements(inputs, table, plan, deadline, parameters["n_jobs"])
-    with deadline.setting_aside(measurements.share_of_budget), Progress(parameters["verbose"], deadline) as progress:
-        found, history = run(table, plan, deadline, progress)
+    deadline = budget.deadline
+    measurements = Measurements(inputs, table, plan, budget, parameters["n_jobs"])
+    with measurements.time_set_aside(), Progress(parameters["verbose"], deadline) as progress:
+        found, history = run(table, plan, budget, progress)
 
     name_of_y = getattr(given.y, "name", None)
     target = None if name_of_y is None else str(name_of_y)

@@ -14,30 +14,28 @@ import numpy as np
 from piper_automl.engine.processes.workers import Workers
 from piper_automl.engine.recipe import RecipeStep, fit_recipe
 from piper_automl.engine.setup import Setup
-from piper_automl.model.history import ForwardCheck
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import recipe_for
+from piper_automl.model.stored_scores import ForwardCheck
 from piper_automl.problems.score_intervals import Dependence, with_intervals
+from piper_automl.search.budget import TimeBudget
 from piper_automl.serving.compaction.members import EnsembleMember, members_of
-from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.splits import shuffled_folds
 from piper_automl.validation.table import Table
 from piper_automl.validation.timeline import Timeline, cuts_in_time
 
-# Of the time budget. A pipeline is fitted once here, and in several folds during the search.
-SHARE_OF_THE_BUDGET = 0.1
-# The last of so many parts is predicted.
+# The last of this many parts is predicted, as in one of five folds.
 _PARTS = 5
-# Fewer latest rows show nothing clearly, and more add nothing.
-_FEWEST_ROWS, _MOST_ROWS = 30, 10_000
+# Fewer latest rows than the first number show nothing clearly, and more than the second add nothing.
+_FEWEST_ROWS = 30
+_MOST_ROWS = 10_000
 # A model of fewer rows than this learns too little to be misled by their dates.
 _SMALLEST_SAMPLE = 500
-# The loss is clearly worse if it is greater by this share, and by so many standard errors. Fitting on a fifth fewer
+# The loss is clearly worse if it is greater by this share, and by this many standard errors. Fitting on a fifth fewer
 # rows, with no bagging, costs less than that.
-_CLEAR_RISE, _STANDARD_ERRORS = 0.15, 3
-# Fits are planned to take the first share of the remaining time, and are stopped after the second.
-_SHARE_FOR_FITTING, _SHARE_BEFORE_SCORING = 0.6, 0.9
+_CLEAR_RISE = 0.15
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,12 @@ Predicted = tuple[np.ndarray, np.ndarray]
 class ForwardChecker:
     """`timeline` has the times of the table's rows."""
 
-    def __init__(self, table: Table, timeline: Timeline, setup: Setup, deadline: Deadline) -> None:
-        self._table, self._timeline, self._setup, self._deadline = table, timeline, setup, deadline
+    def __init__(self, table: Table, timeline: Timeline, setup: Setup, budget: TimeBudget) -> None:
+        self._table = table
+        self._timeline = timeline
+        self._setup = setup
+        self._budget = budget
+        self._deadline = budget.deadline
         self._earlier, self._latest = _split(table, timeline)
         # A cluster's workers run only trials, and this machine may be small.
         self._worker_count = 1 if setup.cluster else setup.worker_count
@@ -65,16 +67,20 @@ class ForwardChecker:
         return min(len(self._earlier), len(self._latest)) >= _FEWEST_ROWS
 
     def check(self, model: Model, validated: Predicted) -> ForwardCheck:
-        table, latest, decision = self._table, self._latest, model.info.decision
+        table = self._table
+        latest = self._latest
+        decision = model.info.decision
         members = sorted(members_of(model, model.pipeline), key=lambda member: -member.weight)
         size = min(self._affordable_rows(model, validated), len(self._earlier))
         if size < len(self._earlier):
             predictions, reference = self._on_samples(members[0], size)
         else:
-            predictions, reference = self._on_all_rows(members), validated
+            predictions = self._on_all_rows(members)
+            reference = validated
         if predictions is None or reference is None:
             return ForwardCheck(self._timeline.column)
-        scorer, dependence = table.scorer(self._setup.scoring), Dependence(table.groups, self._timeline.times)
+        scorer = table.scorer(self._setup.scoring)
+        dependence = Dependence(table.groups, self._timeline.times)
         assessment = replace(scorer.assess(predictions, latest, decision), period=self._timeline.period(latest))
         assessment = with_intervals(assessment, scorer, predictions, latest, decision, dependence, self._deadline)
         scores_worse = assessment.scores.get(scorer.name, -np.inf) < (model.info.history.best.score or 0)
@@ -82,17 +88,18 @@ class ForwardChecker:
         return ForwardCheck(self._timeline.column, assessment, size, is_worse)
 
     def _affordable_rows(self, model: Model, validated: Predicted) -> int:
-        heaviest, _ = model.info.history.weighted_members[0]
+        heaviest = model.info.history.trial(next(iter(model.info.composition.weights_by_trial)))
         # A trial that validated every row, in three folds or more, trained on at least twice the table's rows.
         seconds = max(heaviest.seconds, heaviest.cost or 0) / (2 if len(validated[0]) == len(self._table) else 1)
-        if (allowed := _SHARE_FOR_FITTING * self._deadline.remaining) >= seconds:
+        allowed = self._budget.seconds_for_forward_fits
+        if allowed >= seconds:
             return len(self._earlier)
         # A sample takes two fits, which one worker has to do in turn.
         share = max(allowed, 0) / (seconds or np.inf) / (2 if self._worker_count == 1 else 1)
         return max(int(share * len(self._earlier)), _SMALLEST_SAMPLE)
 
     def _on_all_rows(self, members: Sequence[EnsembleMember]) -> np.ndarray | None:
-        """The blend of the members that there is time for, if the heaviest is among them."""
+        """Blend the members that there is time for, or return None if the heaviest is not among them."""
         results = self._run([_Job(_steps(each, len(self._earlier)), self._earlier, self._latest) for each in members])
         if results[0] is None:
             return None
@@ -101,24 +108,23 @@ class ForwardChecker:
 
     def _on_samples(self, member: EnsembleMember, size: int) -> tuple[np.ndarray | None, Predicted | None]:
         """A sample scores worse whatever its dates, so it is compared with shuffled validation at the same size."""
-        table, steps = self._table, _steps(member, size)
-        of_all_dates, compared = next(
-            shuffled_folds(table.strata, table.groups, table.originals, _PARTS, self._setup.seed)
-        )
+        table = self._table
+        seed = self._setup.seed
+        steps = _steps(member, size)
+        of_all_dates, compared = next(shuffled_folds(table.strata, table.groups, table.originals, _PARTS, seed))
         compared = compared[:: 1 + len(compared) // _MOST_ROWS]
         earlier, shuffled = (
-            rows[stratified_sample(table.strata[rows], size, self._setup.seed)]
-            for rows in (self._earlier, of_all_dates)
+            rows[stratified_sample(table.strata[rows], size, seed)] for rows in (self._earlier, of_all_dates)
         )
         forwards, control = self._run([_Job(steps, earlier, self._latest), _Job(steps, shuffled, compared)])
         return forwards, None if control is None else (compared, control)
 
     def _run(self, jobs: Sequence[_Job]) -> list[np.ndarray | None]:
-        """None for a job that failed or ran out of time. Workers do the jobs, since only there can a fit be stopped."""
-        allowance = Deadline(_SHARE_BEFORE_SCORING * self._deadline.remaining)
+        """Run the jobs in workers, where a fit can be stopped. A job that fails or runs out of time gives None."""
+        limit = self._deadline.within(self._budget.seconds_to_kill_forward_fits)
 
         def has_time() -> bool:
-            return allowance.remaining > 0 and not self._deadline.cut_by
+            return limit.remaining > 0 and not self._deadline.cut_by
 
         if not has_time():
             return [None] * len(jobs)
@@ -131,11 +137,12 @@ class ForwardChecker:
 
 
 def _split(table: Table, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
-    """The earlier rows, and some of the latest ones that are no copies of them."""
+    """Return the earlier rows, and some of the latest ones that are no copies of them."""
     order = np.argsort(timeline.times, kind="stable")
     order = order if table.weights is None else order[table.weights[order] > 0]
     cut = int(cuts_in_time(timeline.times[order], np.array([1 - 1 / _PARTS])).max(initial=0))
-    earlier, latest = np.sort(order[:cut]), order[cut:]
+    earlier = np.sort(order[:cut])
+    latest = order[cut:]
     if table.originals is not None:
         latest = latest[~np.isin(table.originals[latest], table.originals[earlier])]
     return earlier, latest[:: 1 + len(latest) // _MOST_ROWS]
@@ -150,8 +157,10 @@ def _fit_and_predict(table: Table, seed: int, job: _Job) -> np.ndarray:
 
 
 def _is_clearly_worse(table: Table, *compared: Predicted) -> bool:
-    """Whether the first rows with their predictions have a clearly greater loss than the second."""
-    means, variance, problem = [], 0.0, table.problem
+    """Say whether the first rows, with their predictions, have a clearly greater loss than the second."""
+    problem = table.problem
+    means = []
+    variance = 0.0
     for rows, predictions in compared:
         losses = problem.losses(problem.loss_inputs(predictions, table.target[rows]))
         weights = np.ones(len(rows)) if table.learning_weights is None else table.learning_weights[rows]

@@ -10,16 +10,13 @@ from pandas.api.types import is_numeric_dtype
 
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.search.budget import TimeBudget
 from piper_automl.search.plan import Plan
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-_SHARE_FOR_ENCODING = 0.2
-# Finding them leaves far fewer rows to fit on, which wins that time back.
-_SHARE_FOR_SYNTHETIC_ROWS = 0.4
-# Splitting, hashing and storing a table cannot be interrupted. This is their share, and a slow machine's pace.
-_SHARE_FOR_HANDLING = 0.12
+# A slow machine's pace of splitting, hashing and storing a table.
 _SECONDS_A_ROW, _SECONDS_A_FEATURE, _SECONDS_AN_OUTPUT = 2e-6, 1.5e-8, 5e-8
 _FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT = 1000, 5
 # Encoding begins with so many numbers, or with as many other cells as take as long.
@@ -27,20 +24,20 @@ _FIRST_NUMBERS, _NUMBERS_A_CATEGORY, _NUMBERS_A_TEXT = 4_000_000, 5, 50
 _WORTHWHILE_GROWTH = 1.5
 
 
-def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
+def take_in(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
     if inputs.timeline and not np.ptp(inputs.timeline.times):
         raise PiperError("All rows are of one time, so none can be held out for validation")
     as_given = copy(inputs)
     # Every call in a run folder has to find the same rows, whatever its budget.
-    inputs.leave_out_synthetic_rows(Deadline(None if plan.folder else _SHARE_FOR_SYNTHETIC_ROWS * deadline.budget))
+    inputs.leave_out_synthetic_rows(Deadline(None if plan.folder else budget.seconds_for_synthetic_rows))
     if plan.holdout:
         inputs.hold_out(plan.holdout, plan.holdout_seed)
     with collected_warnings(passes_on=False) as heard:
         table = _folders_table(inputs, as_given, plan) if plan.folder and plan.folder.encoder else None
     if table is None:
-        table = _largest_table(inputs, plan, deadline)
-    elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, deadline)):
+        table = _largest_table(inputs, plan, budget)
+    elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, budget)):
         plan.folder.outdate(f"it was validated on a sample of {len(table)} rows")
         table = larger
     else:
@@ -49,6 +46,7 @@ def take_in(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
         is_memory = _WORTHWHILE_GROWTH * len(table) > _rows_in_memory(table, plan)
         cause = "memory_limit allows no more" if is_memory else "the time budget allows no more"
         warn(f"The fit uses a sample of {len(table)} of the {table.available} rows: {cause}")
+    deadline = budget.deadline
     if deadline.remaining < 0:
         warn(f"Reading the table took {deadline.elapsed:.3g} s, longer than the time budget of {deadline.budget:g} s")
     return table
@@ -87,16 +85,16 @@ def _as_in_folder(inputs: Inputs, folder: RunFolder) -> Table | None:
         return None
 
 
-def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, deadline: Deadline) -> Table | None:
+def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table | None:
     """One with so many more rows than an earlier call took that it pays to begin again."""
     enough = min(_WORTHWHILE_GROWTH * len(table), table.available)
     if (
         table.sample is None
-        or min(_rows_in_time(table.encoder.width, inputs, deadline), _rows_in_memory(table, plan)) < enough
+        or min(_rows_in_time(table.encoder.width, inputs, budget), _rows_in_memory(table, plan)) < enough
     ):
         return None
     with collected_warnings(passes_on=False) as heard:
-        larger = _largest_table(inputs, plan, deadline)
+        larger = _largest_table(inputs, plan, budget)
     if len(larger) < enough:
         return None
     _pass_on(heard)
@@ -108,19 +106,19 @@ def _pass_on(heard: dict[str, str]) -> None:
         warn(message, detail=detail)
 
 
-def _largest_table(inputs: Inputs, plan: Plan, deadline: Deadline) -> Table:
+def _largest_table(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     """It prepares ever larger samples, each as large as the last one's time says that it can be."""
-    count, allowance = len(inputs.available), Deadline(_SHARE_FOR_ENCODING * deadline.budget)
+    count, allowance = len(inputs.available), budget.deadline.within(budget.seconds_for_encoding)
     fewest = max(_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT * inputs.problem.outputs)
     effort = sum(map(_effort_of_a_cell, inputs.frame.dtypes))
-    rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(inputs.frame.shape[1], inputs, deadline)), fewest)
+    rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(inputs.frame.shape[1], inputs, budget)), fewest)
     rows = count if count < _WORTHWHILE_GROWTH * rows else int(rows)
     is_settled = False
     while True:
         started = time.monotonic()
         with collected_warnings(passes_on=False) as heard:
             table = inputs.prepared(inputs.sample(rows, plan.setup.seed))
-        most = max(min(_rows_in_time(table.encoder.width, inputs, deadline), _rows_in_memory(table, plan)), fewest)
+        most = max(min(_rows_in_time(table.encoder.width, inputs, budget), _rows_in_memory(table, plan)), fewest)
         wanted = int(min(count, most, rows * allowance.remaining / (time.monotonic() - started)))
         if not is_settled and rows > max(_rows_in_memory(table, plan), fewest):
             rows, is_settled = int(most), True
@@ -138,9 +136,9 @@ def _effort_of_a_cell(dtype: object) -> int:
     return _NUMBERS_A_CATEGORY if isinstance(dtype, CategoricalDtype) else _NUMBERS_A_TEXT
 
 
-def _rows_in_time(width: int, inputs: Inputs, deadline: Deadline) -> float:
+def _rows_in_time(width: int, inputs: Inputs, budget: TimeBudget) -> float:
     pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + inputs.problem.outputs * _SECONDS_AN_OUTPUT
-    return _SHARE_FOR_HANDLING * deadline.budget / pace
+    return budget.seconds_for_handling / pace
 
 
 def _rows_in_memory(table: Table, plan: Plan) -> int:

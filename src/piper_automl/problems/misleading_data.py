@@ -7,6 +7,8 @@ from piper_automl.errors import quoted, warn
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.scoring import Scorer
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
+from piper_automl.tables.typed_codes import TypedCodes
 from piper_automl.utils.quiet import quietly
 
 _SKEWED_FROM = 0.9
@@ -22,7 +24,7 @@ _MOST_VARIANCE_WITHIN_GROUPS = 0.05
 
 
 def warn_of_doubts(
-    scorer: Scorer, encoder: Encoder, codes: np.ndarray, has_own_rule: bool = False, groups: np.ndarray | None = None
+    scorer: Scorer, encoder: Encoder, codes: TypedCodes, has_own_rule: bool = False, groups: np.ndarray | None = None
 ) -> None:
     """The scorer is on the rows that the codes are of. Costs or a threshold show that the user knows of a skew."""
     is_classification = isinstance(scorer.problem, Classification)
@@ -33,8 +35,10 @@ def warn_of_doubts(
     if groups is not None and leaks.any():
         # A column that describes the group says the same in all its rows, so each group is evidence only once.
         once = np.flatnonzero(~pd.DataFrame({"group": groups, "truth": scorer.truth}).duplicated())
-        describes_group = _hardly_varies_in_groups(codes[:, encoder.code_edges[:-1][leaks]], groups)
-        leaks[leaks] = ~describes_group | find_leaks(encoder, codes[once], scorer.truth[once])[leaks]
+        describes_group = _hardly_varies_in_groups(
+            np.column_stack([codes.column(each) for each in encoder.code_edges[:-1][leaks]]), groups
+        )
+        leaks[leaks] = ~describes_group | find_leaks(encoder, codes.take(once), scorer.truth[once])[leaks]
     if leaks.any():
         names = quoted(encoder.columns[place].name for place in np.flatnonzero(leaks))
         warn(f"Each of these columns alone gives the target away: {names}. Drop any that new rows will not have yet")
@@ -55,7 +59,7 @@ def _hardly_varies_in_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarr
     return (within <= _MOST_VARIANCE_WITHIN_GROUPS * ranks.var()).to_numpy()
 
 
-def _gives_the_class_away(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _gives_the_class_away(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
     return _sorts_the_classes(encoder, codes, truth) | _marks_one_class(encoder, codes, truth)
 
 
@@ -67,17 +71,17 @@ def _rows_to_look_at(encoder: Encoder) -> int:
     return min(_MOST_ROWS, max(_MOST_CELLS // len(encoder.columns), _FEWEST_ROWS))
 
 
-def _follows_the_number(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _follows_the_number(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
     """For each column, whether it is a number that puts the rows in the target's order, as another unit of it would."""
     rows = _some_rows(encoder, len(truth))
-    values = pd.DataFrame(codes[np.ix_(rows, encoder.code_edges[:-1])])
-    is_number = np.array([column.kind == "number" for column in encoder.columns])
+    values = pd.DataFrame(codes[rows][:, encoder.code_edges[:-1]])
+    is_number = np.array([column.kind == Kind.NUMBER for column in encoder.columns])
     with quietly():
         alike = values.rank().corrwith(pd.Series(truth[rows]).rank()).abs() >= _LEAKING_CORRELATION
     return is_number & alike.to_numpy() & (values.count() >= _FEWEST_MARKED).to_numpy()
 
 
-def _marks_one_class(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _marks_one_class(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
     """For each column, whether most rows of one class, and no others, depart from one value, such as 0 or a gap.
 
     Among many classes, that is what an honest feature of one of them looks like.
@@ -91,22 +95,22 @@ def _marks_one_class(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> 
     for label in np.flatnonzero((sizes >= _FEWEST_MARKED) & (sizes.sum() - sizes >= _FEWEST_MARKED)):
         is_own = truth[shuffled] == label
         own, others = (
-            np.nan_to_num(codes[np.ix_(shuffled[mask][:size], columns)], nan=np.inf) for mask in (is_own, ~is_own)
+            np.nan_to_num(codes[shuffled[mask][:size]][:, columns], nan=np.inf) for mask in (is_own, ~is_own)
         )
         usual = np.quantile(others, 0.5, axis=0, method="lower")
         marks |= ((others != usual).mean(axis=0) <= _STRAY_SHARE) & ((own != usual).mean(axis=0) >= _MARKED_SHARE)
     return marks
 
 
-def _sorts_the_classes(encoder: Encoder, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _sorts_the_classes(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
     """For each column, whether the class hardly ever changes with the rows sorted by it."""
     columns = encoder.columns
     rows = _some_rows(encoder, len(truth))
-    values, labels = codes[np.ix_(rows, encoder.code_edges[:-1])], truth[rows]
+    values, labels = codes[rows][:, encoder.code_edges[:-1]], truth[rows]
     order = np.argsort(values, axis=0, kind="stable")
     changes = np.diff(labels[order], axis=0) != 0
     # Levels have no order, and a gap has no place in one, so only rows of the same level are neighbours.
-    is_category = np.array([column.kind == "category" for column in columns])
+    is_category = np.array([column.kind == Kind.CATEGORY for column in columns])
     in_order = np.nan_to_num(np.take_along_axis(values, order, axis=0), nan=np.finfo(float).max / 2)
     are_neighbours = ~is_category | (np.diff(in_order, axis=0) == 0)
     counts = np.bincount(labels)

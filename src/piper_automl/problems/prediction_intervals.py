@@ -16,6 +16,7 @@ from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
 from piper_automl.tables.rounding import rounded_up, rounded_within
 
 MOST_ROWS = 5000
@@ -46,7 +47,7 @@ class Term:
         if self.column is None:
             return np.searchsorted(self.edges, answers)
         place = next((place for place, each in enumerate(encoder.columns) if each.name == self.column), None)
-        if place is None or (encoder.columns[place].kind == "category") != bool(self.levels):
+        if place is None or (encoder.columns[place].kind == Kind.CATEGORY) != bool(self.levels):
             return np.full(len(codes), self.size - 1)
         values = codes[:, encoder.code_edges[place]]
         if not self.levels:
@@ -130,7 +131,9 @@ def learn_intervals(
     errors, bins = np.abs(truth - answers), int(np.clip(len(truth) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
     candidates = [Term(None, _edges(answers, bins))]
     if summary is not None:
-        usable = [place for place, each in enumerate(encoder.columns) if each.kind in ("number", "moment", "category")]
+        usable = [
+            place for place, each in enumerate(encoder.columns) if each.kind in (Kind.NUMBER, Kind.DATE, Kind.CATEGORY)
+        ]
         places = usable[:: 1 + len(usable) // _MOST_COLUMNS]
         candidates += [_term_of(encoder.columns[at], summary[:, encoder.code_edges[at]], bins) for at in places]
     terms, factors = _chosen({each: each.bins(encoder, codes, answers) for each in candidates}, errors)
@@ -166,7 +169,7 @@ def _sorted_errors(errors: np.ndarray, weights: np.ndarray | None) -> tuple[floa
 
 def _term_of(column: Column, spread: np.ndarray, bins: int) -> Term:
     """Edges come from the summary, so that none is one row's cell."""
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         return Term(column.name, levels=column.levels)
     return Term(column.name, _edges(spread[~np.isnan(spread)], bins))
 

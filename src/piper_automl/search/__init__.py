@@ -1,1 +1,4 @@
-"""From a table to a model: the search over structures, and the optimization of the one that it finds."""
+"""Choosing which pipelines to try within the time budget, and making one model of the results.
+
+`run.py` is the entrance. `budget.py` divides the time, and `loop.py` starts the trials of every search.
+"""

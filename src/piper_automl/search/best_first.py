@@ -7,13 +7,10 @@ from random import Random
 from statistics import fmean
 
 from piper_automl.errors import require_integer, require_one_of
-from piper_automl.grammar import Grammar, Structure
+from piper_automl.grammar import Structure
 from piper_automl.grammar.families import FAMILIES
-from piper_automl.grammar.family_rules import FamilyGrammar
-from piper_automl.grammar.parser import parse_term
-from piper_automl.grammar.rules import FAMILY_RULES, Derivations
-from piper_automl.grammar.structure import families_of, is_complete, leaves_of, slots
-from piper_automl.grammar.terms import Term
+from piper_automl.grammar.structure import families_of, is_complete, slots
+from piper_automl.search.grammar_choice import PAPER_RULES, derivations_of, is_family_grammar, require_derivable
 
 VARIANTS = ("piper", "piper-x", "piper-z")
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {"mean": fmean, "max": max}
@@ -54,8 +51,7 @@ class BestFirst:
             require_one_of("aggregate", self.aggregate, _AGGREGATES)
         if self.completions is not None:
             require_integer("completions", self.completions, 1)
-        # Bounds that the paper's rules cannot meet are wrong for the family grammar too.
-        _grammar_of(self, None)
+        require_derivable(self.grammar, self.max_length, self.max_width, self.max_operators)
         if isinstance(self.grammar, list):
             object.__setattr__(self, "grammar", tuple(self.grammar))
 
@@ -79,7 +75,9 @@ class OpenList:
         self.was_cut_short = False
         self.settings = with_default_settings(settings)
         self._estimate = estimate
-        self._grammar = _grammar_of(self.settings, families)
+        assert self.settings.grammar is not None
+        bounds = settings.max_length, settings.max_width, settings.max_operators
+        self._grammar = derivations_of(self.settings.grammar, families, *bounds)
         self._random = Random(seed)
         self._completed: dict[Structure, float] = {}
         self._handed_out: set[Structure] = set()
@@ -152,25 +150,10 @@ def with_default_settings(settings: BestFirst) -> BestFirst:
     Most random completions of a structure with families are poor. Their mean hides a good one, and the search would
     then stop at the first complete structure that it meets.
     """
-    completions, aggregate = (50, "max") if settings.grammar == FAMILY_RULES else (10, "mean")
+    completions, aggregate = (50, "max") if is_family_grammar(settings.grammar) else (10, "mean")
     return replace(
         settings,
-        grammar="paper" if settings.grammar is None else settings.grammar,
+        grammar=PAPER_RULES if settings.grammar is None else settings.grammar,
         completions=settings.completions or completions,
         aggregate=settings.aggregate or aggregate,
     )
-
-
-def _grammar_of(settings: BestFirst, families: Mapping[str, str] | None) -> Derivations:
-    """A rule that names a family applies only where the table has that among its `families`."""
-    bounds = settings.max_length, settings.max_width, settings.max_operators
-    if settings.grammar == FAMILY_RULES and families is not None:
-        return FamilyGrammar(families, *bounds)
-    rules = "paper" if settings.grammar is None or settings.grammar == FAMILY_RULES else settings.grammar
-    if families is not None and not isinstance(rules, str):
-        rules = [rule for rule in rules if all(each.family in (None, *families) for each in _leaves_in(rule))]
-    return Grammar(rules, *bounds)
-
-
-def _leaves_in(rule: str) -> list[Term]:
-    return leaves_of(parse_term(rule, "Ndte"))

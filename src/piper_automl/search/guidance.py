@@ -17,6 +17,7 @@ from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost
+from piper_automl.search.budget import TimeBudget
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.heuristic import Heuristic
@@ -25,7 +26,6 @@ from piper_automl.surrogate.paper_surrogate import Estimate, Surrogate
 from piper_automl.surrogate.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.surrogate.probes import probe
 from piper_automl.surrogate.steps import Steps, rated_by_quality
-from piper_automl.utils.deadline import Deadline
 
 # A heuristic rates a structure by this many of its pipelines. A search rates hundreds of structures, so they are few.
 _FILLINGS = 3
@@ -47,12 +47,14 @@ StepRatings = Callable[[Sequence[Pipeline], Sequence[int]], np.ndarray]
 
 
 class Guidance:
-    def __init__(self, surrogate: AnySurrogate, engine: Engine, costs: CostModel, deadline: Deadline) -> None:
-        self.surrogate, self.catalogue = surrogate, engine.runner.catalogue
-        self._table, self._seed = engine.table, engine.runner.seed
+    def __init__(self, surrogate: AnySurrogate, engine: Engine, costs: CostModel, budget: TimeBudget) -> None:
+        self.surrogate = surrogate
+        self.catalogue = engine.runner.catalogue
+        self._table = engine.table
+        self._seed = engine.runner.seed
         size = Size.of(engine.table, engine.validation.plans)
-        self._affordable = affordable_cost(engine, engine.table, costs, deadline)
-        self._seconds_for_a_trial = deadline.budget * engine.workers.count / _TRIALS_TO_TUNE
+        self._affordable = affordable_cost(engine, costs, budget)
+        self._seconds_for_a_trial = budget.core_seconds / _TRIALS_TO_TUNE
         self._seconds = cache(lambda pipeline: seconds_of(pipeline, size, self.catalogue, costs))
         self._by_structure: dict[Structure, float] = {}
 

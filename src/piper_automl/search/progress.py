@@ -1,4 +1,4 @@
-"""Telling of a fit in progress on standard error: one live line on a terminal, and plain lines in a log."""
+"""The progress of a fit on standard error: one live line on a terminal, and plain lines in a log."""
 
 import threading
 
@@ -7,15 +7,18 @@ from tqdm import tqdm
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.errors import figure
 from piper_automl.operators.catalogues import structure_in_families
+from piper_automl.operators.learners.blend import weights_of
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.streams import LossyStderr
 
+# A log that says nothing for longer than this looks as if the fit had hung.
 _SECONDS_OF_SILENCE = 10
+# The live line is redrawn often enough for its seconds to count down evenly.
 _SECONDS_BETWEEN_TICKS = 0.25
 
 
 class Progress:
-    """Verbosity 1 tells of each better trial, and at least every few seconds of the count. 2 tells of every trial.
+    """Verbosity 1 reports each better trial, and now and then the number of trials. Verbosity 2 reports every trial.
 
     Within a `with` block, verbosity 1 on a terminal keeps one line up to date instead.
     """
@@ -47,8 +50,10 @@ class Progress:
 
     def on_trial(self, trial: Trial, journal: Journal) -> None:
         self._journal = journal
+        if not self._verbose:
+            return
         name = f"trial {trial.number}" + (f" on {trial.rows} rows" if trial.rows else "")
-        name = "the ensemble" if trial.pipeline.steps[-1].operator == "Blend" else name
+        name = "the ensemble" if weights_of(trial.pipeline.steps[-1]) else name
         if trial is journal.best:
             structure = structure_in_families(trial.pipeline)
             self.say(f"{name}: {figure(trial.score or 0)}, the best so far, with {structure}")
@@ -58,11 +63,11 @@ class Progress:
             self.say(self._standing())
 
     def _standing(self) -> str:
-        deadline, best = self._deadline, self._journal.best
+        deadline = self._deadline
+        best = self._journal.best
         clock = f"{max(deadline.remaining, 0):.0f} s left" if deadline.is_set else f"{deadline.elapsed:.0f} s"
-        return f"{clock}, {len(self._journal.trials)} trials" + (
-            f", best score {figure(best.score or 0)}" if best else ""
-        )
+        score = f", best score {figure(best.score or 0)}" if best else ""
+        return f"{clock}, {len(self._journal.trials)} trials{score}"
 
     def _tick(self) -> None:
         deadline = self._deadline

@@ -1,4 +1,4 @@
-"""The one clock of a run."""
+"""The point in time by which some work has to end, and the signals that bring it forward."""
 
 import math
 import signal
@@ -9,17 +9,21 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+# The standard library's waits overflow at a few weeks, so a longer one gets no limit.
+_LONGEST_WAIT = 2e6
+
 _until_saved: ContextVar[ExitStack | None] = ContextVar("until_saved", default=None)
 
 
 class Deadline:
-    """A budget in seconds from now. With none, time never runs out, so the clock steers nothing.
+    """A number of seconds from now. With None, time never runs out, so the clock steers nothing.
 
-    Setting `cut_by` to a reason ends the time at once.
+    Setting `cut_by` to a reason ends the time at once. Tests give a `clock` of their own.
     """
 
-    def __init__(self, budget: float | None) -> None:
-        self.started = time.monotonic()
+    def __init__(self, budget: float | None, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self.started = clock()
         self.budget = math.inf if budget is None else budget
         self.cut_by: str | None = None
 
@@ -29,16 +33,21 @@ class Deadline:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return self._clock() - self.started
 
     @property
     def remaining(self) -> float:
         return 0 if self.cut_by else self.budget - self.elapsed
 
+    def within(self, seconds: float) -> "Deadline":
+        """Start another deadline on the same clock."""
+        return Deadline(seconds, self._clock)
+
     @contextmanager
     def setting_aside(self, share: float) -> Iterator[None]:
-        """Within the block, the budget is less by that share."""
-        whole, self.budget = self.budget, self.budget * (1 - share)
+        """Make the budget smaller by that share, for the duration of the block."""
+        whole = self.budget
+        self.budget = whole * (1 - share)
         try:
             yield
         finally:
@@ -46,9 +55,9 @@ class Deadline:
 
     @contextmanager
     def cut_by_signals(self) -> Iterator[None]:
-        """Ctrl-C cuts the time, and so do SIGTERM and SIGHUP within `signals_postponed`.
+        """Let Ctrl-C end the time. Within `signals_postponed`, SIGTERM and SIGHUP do so too.
 
-        Elsewhere those two are left alone: they ask the whole program to end, which is not a library's to overrule.
+        Elsewhere those two are left alone. They ask the whole program to end, which is not a library's to overrule.
         """
         with ExitStack() as until_found:
             if threading.current_thread() is threading.main_thread():
@@ -69,12 +78,13 @@ class Deadline:
 
     @contextmanager
     def _cut_by_termination(self, number: signal.Signals) -> Iterator[None]:
-        """A second one changes nothing, since `timeout` and a closing terminal send theirs twice."""
+        """A second signal changes nothing, since `timeout` and a closing terminal send theirs twice."""
         was_sent = False
 
         def cut(*_: object) -> None:
             nonlocal was_sent
-            was_sent, self.cut_by = True, f"The fit was ended by {number.name}"
+            was_sent = True
+            self.cut_by = f"The fit was ended by {number.name}"
 
         try:
             with _handled(number, cut, signal.SIG_DFL):
@@ -86,7 +96,7 @@ class Deadline:
 
 @contextmanager
 def signals_postponed() -> Iterator[None]:
-    """For a program that fits and saves. From the start of a search, SIGTERM or SIGHUP ends it only after the block."""
+    """Let a program save its model: once a search has begun, SIGTERM or SIGHUP ends it only after the block."""
     with ExitStack() as until_saved:
         until_saved.callback(_until_saved.reset, _until_saved.set(until_saved))
         yield
@@ -95,7 +105,8 @@ def signals_postponed() -> Iterator[None]:
 @contextmanager
 def _handled(number: signal.Signals, handler: Callable[..., None], default: Any) -> Iterator[None]:
     """A handler of the user's own stays in charge, and a signal that `nohup` has set aside stays so."""
-    if is_ours := signal.getsignal(number) is default:
+    is_ours = signal.getsignal(number) is default
+    if is_ours:
         signal.signal(number, handler)
     try:
         yield
@@ -105,5 +116,5 @@ def _handled(number: signal.Signals, handler: Callable[..., None], default: Any)
 
 
 def as_timeout(seconds: float) -> float | None:
-    """Seconds in the form that the standard library's waits take. They overflow at some weeks, which is no limit."""
-    return max(seconds, 0) if seconds < 2e6 else None
+    """Convert seconds to the form that the standard library's waits take."""
+    return max(seconds, 0) if seconds < _LONGEST_WAIT else None

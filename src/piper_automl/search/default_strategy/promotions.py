@@ -1,67 +1,81 @@
-"""More rows or more rounds for a pipeline that leads. The record cannot teach these, so they go first by rule."""
+"""More rows or more rounds for a pipeline that leads. No surrogate has learned of these, so they go first by rule."""
 
 import math
 from collections.abc import Callable, Collection
 
 from piper_automl.engine.engine import Engine
-from piper_automl.operators.pipeline import LEG, Pipeline
-from piper_automl.search.default_strategy.allowance import Allowance
-from piper_automl.search.ensemble.pool import EnsembleCandidate, Pool
+from piper_automl.engine.journal import Trial
+from piper_automl.operators.pipeline import Pipeline
+from piper_automl.search.budget import TimeBudget
+from piper_automl.search.default_strategy.sample_sizes import SampleSizes
+from piper_automl.search.ensemble.pool import Pool, learner_of
 from piper_automl.search.optimizers.protocol import Proposal, Result
 
-_WEIGHT_FOR_PROMOTION, _FEWEST_RIVALS = 0.35, 3
+# A promotion may take most of the budget, so it is only for the one or two members that carry the ensemble.
+_LEAST_WEIGHT = 0.35
+# With fewer trials than this, a leader may only lack rivals.
+_FEWEST_RIVALS = 3
+# If its last promotion lowered its loss by less than this share, a further one is not worth its time.
 _LEAST_GAIN_FROM_ROWS = 0.003
 
 
 class Promotions:
-    """Offers a heavy member more rows, or more rounds if time cut it short, unless the final fit will add rows to it.
+    """An optimizer that offers a heavy member more rows, or more rounds if time cut it short.
 
-    Rows come before variety, unless they have been seen not to pay.
+    It leaves alone a member to which the final fit will add rows.
     """
 
     def __init__(
         self,
-        allowance: Allowance,
-        pool: Pool,
         engine: Engine,
-        planned_refits: Callable[[], Collection[EnsembleCandidate]],
+        budget: TimeBudget,
+        pool: Pool,
+        sample_sizes: SampleSizes,
+        planned_refits: Callable[[], Collection[Trial]],
     ) -> None:
-        self._allowance, self._pool, self._engine, self._planned_refits = allowance, pool, engine, planned_refits
+        self._engine = engine
+        self._budget = budget
+        self._pool = pool
+        self._sample_sizes = sample_sizes
+        self._planned_refits = planned_refits
         self._promoted: set[tuple[Pipeline, int | None]] = set()
 
     def ask(self) -> Proposal | None:
         for member, weight in self._pool.weights.items():
-            trial = member.trial
-            if weight < _WEIGHT_FOR_PROMOTION or (trial.pipeline, trial.rows) in self._promoted:
-                continue
-            lacks_rows = len(self._engine.fold_plan_of(trial.pipeline, trial.rows).held)
-            may_gain = (trial.rows or trial.was_cut_short) and not (lacks_rows and member in self._planned_refits())
-            if may_gain and (proposal := self._next_for(member)):
-                self._promoted.add((trial.pipeline, trial.rows))
+            if weight >= _LEAST_WEIGHT and self._may_gain(member) and (proposal := self._next_for(member)):
+                self._promoted.add((member.pipeline, member.rows))
                 return proposal
         return None
 
     def tell(self, proposal: Proposal, result: Result) -> None:
-        """The pool hears of every trial."""
+        """There is nothing to note, since the pool hears of every trial."""
 
-    def _next_for(self, member: EnsembleCandidate) -> Proposal | None:
-        pipeline, rows, last = member.pipeline, member.trial.rows, member.pipeline.steps[-1]
-        has_rounds = self._engine.runner.catalogue[last.operator].has_rounds
-        next_leg = pipeline.at_leg(last.count(LEG, 1) + 1)
-        can_go_on = has_rounds and member.trial.was_cut_short and self._allowance.has_time_to_go_on(member.trial)
-        more_rounds = Proposal(next_leg, rows) if can_go_on else None
-        # Boosting is sure to do well on many rows. Any other leader may only lack rivals so far.
-        is_sure = has_rounds or len(self._pool.members) >= _FEWEST_RIVALS
-        if not rows or not is_sure or not self._rows_pay(member):
+    def _may_gain(self, member: Trial) -> bool:
+        if (member.pipeline, member.rows) in self._promoted or not (member.rows or member.was_cut_short):
+            return False
+        lacks_rows = len(self._engine.fold_plan_of(member.pipeline, member.rows).held) > 0
+        return not (lacks_rows and member in self._planned_refits())
+
+    def _next_for(self, member: Trial) -> Proposal | None:
+        pipeline = member.pipeline
+        has_rounds = self._engine.runner.catalogue[learner_of(pipeline)].has_rounds
+        continued = pipeline.with_continuations(pipeline.steps[-1].continuations + 1)
+        # Going on from earlier rounds begins with predicting all rows, which takes up to half as long as they did.
+        can_go_on = has_rounds and member.was_cut_short and self._budget.seconds_left > (member.cost or 0)
+        more_rounds = Proposal(continued, member.rows) if can_go_on else None
+        # Boosting is sure to do well on many rows.
+        is_sure = has_rounds or len(self._pool.trials) >= _FEWEST_RIVALS
+        if not member.rows or not is_sure or not self._gained_from_rows(member):
             return more_rounds
-        larger = self._allowance.promotion(pipeline.at_leg(1), rows)
+        larger = self._sample_sizes.for_promotion(pipeline.with_continuations(0), member.rows)
         # A fresh start ends a little better, so it goes on from its earlier rounds only where time is what limits it.
         if larger and larger.rows and has_rounds and len(pipeline.steps) == 1:
-            return Proposal(next_leg, larger.rows)
+            return Proposal(continued, larger.rows)
         return larger or more_rounds
 
-    def _rows_pay(self, member: EnsembleCandidate) -> bool:
-        plain, rows = member.pipeline.at_leg(1), member.trial.rows or math.inf
-        alike = (each for each in self._pool.members if each.pipeline.at_leg(1) == plain)
-        smaller = [each.loss for each in alike if (each.trial.rows or math.inf) < rows]
-        return member.loss < (1 - _LEAST_GAIN_FROM_ROWS) * min(smaller, default=math.inf)
+    def _gained_from_rows(self, member: Trial) -> bool:
+        """Say whether it clearly beats the same pipeline on fewer rows, as it does if that was never tried."""
+        plain = member.pipeline.with_continuations(0)
+        alike = (each for each in self._pool.trials if each.pipeline.with_continuations(0) == plain)
+        losses = [each.loss or 0 for each in alike if (each.rows or math.inf) < (member.rows or math.inf)]
+        return (member.loss or 0) < (1 - _LEAST_GAIN_FROM_ROWS) * min(losses, default=math.inf)

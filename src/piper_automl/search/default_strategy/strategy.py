@@ -1,155 +1,216 @@
-"""The default strategy, which keeps the workers on the frontier's best steps for as long as they may gain."""
+"""The default strategy, which keeps the workers on the most promising pipelines for as long as they may gain."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
+from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial, TrialReason
 from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
-from piper_automl.search.default_strategy.allowance import Allowance
+from piper_automl.search.budget import TimeBudget, TrialKind
+from piper_automl.search.cost_estimates import CostEstimator
 from piper_automl.search.default_strategy.frontier import Frontier
-from piper_automl.search.default_strategy.offspring import Offspring
-from piper_automl.search.default_strategy.prices import Prices
+from piper_automl.search.default_strategy.opening import Opening
+from piper_automl.search.default_strategy.origins import Origin
 from piper_automl.search.default_strategy.promotions import Promotions
-from piper_automl.search.ensemble.assembly import Assembly
+from piper_automl.search.default_strategy.sample_sizes import SampleSizes
+from piper_automl.search.default_strategy.variations import Variations
+from piper_automl.search.ensemble.chosen_model import ChosenModel
+from piper_automl.search.ensemble.final_fit import FinalFit
 from piper_automl.search.ensemble.pool import Pool
 from piper_automl.search.guidance import Guidance
-from piper_automl.search.loop import TrialLoop
+from piper_automl.search.loop import TrialLoop, valid_trials
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal
 from piper_automl.search.optimizers.space import Space
-from piper_automl.search.paper_variants import Search
 from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.structure_search import StructureSearch
 from piper_automl.surrogate.steps import Tried
 
-# So many trials go to the portfolio before the table is described, and so before any optimizer that the user names.
-_UNGUIDED, _SHARE_FOR_AN_OPTIMIZER = 2, 0.7
-_SHARE_TO_KILL_AT = 0.5
-# A trial stops its rounds so early that the final fit can repeat them on all rows.
-_SHARE_FOR_ROUNDS, _SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL = 0.19, 0.25
-# Describing a table cannot be interrupted.
-_SECONDS_TO_SEARCH = 2
-_FEWEST_TRIALS, _PATIENCE = 16, 120
+# The blend counts as a trial, and it takes two others to make one.
+_FEWEST_TRIALS_TO_BLEND = 3
+# This many trials follow the portfolio while the table is described, so that no worker waits for that.
+_UNGUIDED_TRIALS = 2
+# Describing a table cannot be interrupted, so it is left out if less time than this remains.
+_SECONDS_TO_DESCRIBE = 2
+# The search ends after this many trials without a gain, which is most of the portfolio.
+_PATIENCE = 120
+# It also ends once validation is perfect, but only after this many trials, so that the ensemble is varied.
+_FEWEST_TRIALS = 16
+# A gain counts if it is this share of the loss, and this much evidence from all validation rows. Less may be chance.
+_LEAST_GAIN = 0.001
+_LEAST_EVIDENCE = 1.5
+# A trial may wait for a worker only behind one that is shorter than this, where an idle worker would cost the most.
 _SECONDS_OF_A_SHORT_TRIAL = 0.2
-# A gain counts if it is this share of the loss, and this much evidence from all validation rows.
-_LEAST_GAIN, _LEAST_EVIDENCE = 0.001, 1.5
 
 
-class Strategy:
-    """`choices` says why each trial that has ended was tried, and what it gained."""
+def find_ensemble(
+    engine: Engine, settings: Plan, budget: TimeBudget, strategy: Auto, opening: Opening
+) -> tuple[ChosenModel, SearchRecord | None]:
+    search = DefaultStrategy(engine, settings, budget, strategy, opening)
+    record = search.run()
+    return replace(search.final_fit.model(), choices=tuple(search.reasons.values())), record
 
-    def __init__(
-        self, plan: Plan, auto: Auto, trials: TrialLoop, pool: Pool, prices: Prices, assembly: Assembly
-    ) -> None:
-        earlier = trials.engine.folder.choices if trials.engine.folder else {}
-        self.choices = {each.number: earlier[each.number] for each in trials.earlier if each.number in earlier}
-        self._table, self._plan, self._auto = trials.engine.table, plan, auto
-        self._trials, self._pool, self._prices, self._assembly = trials, pool, prices, assembly
-        self._allowance = Allowance(trials, pool, prices)
-        self._promotions = Promotions(self._allowance, pool, trials.engine, assembly.planned_refits)
-        self._started, self._since_gain, self._loss_at_gain = len(trials.earlier), 0, math.inf
-        self._running: dict[tuple[Pipeline, int | None], tuple[float, str]] = {}
+
+class _RunningTrial(NamedTuple):
+    expected_seconds: float
+    origin: Origin
+
+
+class DefaultStrategy:
+    """`reasons` says, by the number of each trial that has ended, why it was tried and what it gained."""
+
+    def __init__(self, engine: Engine, settings: Plan, budget: TimeBudget, strategy: Auto, opening: Opening) -> None:
+        self._engine = engine
+        self._settings = settings
+        self._budget = budget
+        self._strategy = strategy
+        self._opening = opening
+
+        earlier = valid_trials(engine)
+        stored = engine.folder.choices if engine.folder else {}
+        self.reasons = {each.number: stored[each.number] for each in earlier if each.number in stored}
+        self._started = len(earlier)
+        self._running: dict[tuple[Pipeline, int | None], _RunningTrial] = {}
+        self._trials_since_gain = 0
+        self._loss_at_gain = math.inf
         self._optimizer: Optimizer | None = None
-        self._owed_to_optimizer = 0.0
-        for member in pool.members if trials.deadline.is_set else ():
-            prices.learn(member.trial)
-        self._pipelines, first = auto.pipelines_for(self._table), auto.first_for(self._table)
-        self._offspring = Offspring(trials, pool, plan.setup.seed + self._started)
-        rest = self._pipelines[len(first) :]
-        self._frontier = Frontier(first, rest, self._offspring, self._allowance, prices, self._tried)
+
+        has_trials_to_blend = settings.max_trials is None or settings.max_trials >= _FEWEST_TRIALS_TO_BLEND
+        may_blend = has_trials_to_blend and strategy.max_members != 1
+        self.pool = Pool(engine, strategy.max_members if may_blend else 1)
+        self._estimator = CostEstimator(engine, strategy.portfolio.costs)
+        for trial in self.pool.trials:
+            self._learn_costs(trial)
+        budget.begin_search(self._estimator.least_seconds, len(earlier) + may_blend)
+        self.final_fit = FinalFit(engine, self._estimator, budget, self.pool)
+        self._trials = TrialLoop(engine, budget, self.final_fit.costs)
+        self._sample_sizes = SampleSizes(engine, budget, self.pool, self._estimator)
+        self._promotions = Promotions(engine, budget, self.pool, self._sample_sizes, self.final_fit.planned_refits)
+        self._variations = Variations(engine, budget, self.pool, settings.setup.seed + len(earlier))
+        self._frontier = Frontier(opening, self._variations, self._sample_sizes, self._estimator, budget, self._tried)
 
     def run(self) -> SearchRecord | None:
+        """Run trials until the search has to end, and return what the search over structures did."""
         for proposal in self._trials.repeat_inherited():
-            self._note(proposal, "earlier call")
-        # While the table is being described, the workers follow the portfolio.
-        unguided = max(_UNGUIDED, self._trials.engine.workers.count if self._trials.deadline.is_set else 0)
+            self._note_start(proposal, Origin.EARLIER_CALL)
+        # Without a time budget, the number of workers must not change which trials are run.
+        unguided = max(_UNGUIDED_TRIALS, self._engine.workers.count if self._budget.is_set else 0)
         self._trials.fill(lambda: self._started < unguided and self._start_one())
         search = self._begin_search()
         self._trials.drive(self._start_one, self._absorb)
         return search.record(search.found_first) if search else None
 
-    @property
-    def _has_room(self) -> bool:
-        """A trial that waits behind long ones was chosen without their results, and may find its time gone."""
-        trials = self._trials
-        must_wait = trials.engine.running >= trials.engine.workers.count and trials.deadline.is_set
-        # A lone worker's first result says whether its second trial should be for rows.
-        has_reason = self._pool.members or trials.engine.workers.count == 1
-        return not (must_wait and has_reason and min(self._running.values())[0] > _SECONDS_OF_A_SHORT_TRIAL)
-
-    def _tried(self) -> list[Tried]:
-        weights = {member.trial.number: weight for member, weight in self._pool.weights.items()}
-        ended = (each for each in self._trials.engine.journal.trials if each.status not in ("outdated", "timeout"))
-        tried = [Tried(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
-        return [*tried, *(Tried(pipeline) for pipeline, _ in self._running)]
-
-    @property
-    def _may_gain(self) -> bool:
-        """A named optimizer is never cut short, since it may begin with hundreds of trials on small samples."""
-        is_perfect = self._pool.loss <= _LEAST_EVIDENCE * self._pool.unit_of_evidence
-        is_done = self._since_gain >= _PATIENCE or (is_perfect and self._started >= _FEWEST_TRIALS)
-        return self._auto.has_optimizer or not is_done
+    def _begin_search(self) -> StructureSearch | None:
+        """Describe the table. In a process's first fit this costs nothing, since the workers are still starting."""
+        setup = self._settings.setup
+        search = None
+        if self._budget.seconds_left >= _SECONDS_TO_DESCRIBE:
+            guidance = Guidance(
+                self._strategy.guide.surrogate, self._engine, self._strategy.portfolio.costs, self._budget
+            )
+            search = self._variations.search = StructureSearch(self._strategy.guide, guidance, setup.seed, self._budget)
+            self._frontier.follow(guidance)
+        if self._strategy.has_optimizer:
+            structure = search.first if search else simplest_structure(setup.catalogue)
+            rows = len(self._engine.largest_fold_plan().fitted)
+            space = Space(structure, setup.catalogue, rows, self._opening.pipelines)
+            self._optimizer = self._settings.optimizer(space, setup.seed)
+        return search
 
     def _start_one(self) -> bool:
-        trials = self._trials
-        if not self._has_room or not self._may_gain:
+        if self._should_wait or self._is_done:
             return False
-        if proposal := trials.start_next(self._promotions, math.inf):
-            self._note(proposal, "promotion")
-            self._assembly.make_way(is_promoting=True)
-            return True
-        timeout = trials.share_of_time(_SHARE_TO_KILL_AT, 1) * trials.deadline.budget
-        seconds = trials.share_of_time(_SHARE_FOR_ROUNDS, _SHARE_FOR_ROUNDS_OF_A_LONE_TRIAL) * trials.deadline.budget
-        sources = [self._optimizer, self._frontier][:: 1 if self._owed_to_optimizer >= 0 else -1]
-        for source in filter(None, sources):
-            if proposal := trials.start_next(source, timeout, seconds=seconds):
-                is_own = source is self._optimizer
-                price = self._note(proposal, "optimizer" if is_own else self._frontier.taken[proposal.pipeline].origin)
-                self._owed_to_optimizer += price * (_SHARE_FOR_AN_OPTIMIZER - is_own)
+        return self._start_promotion() or self._start_ordinary_trial() or self._start_cheapest()
+
+    @property
+    def _should_wait(self) -> bool:
+        """A trial that waits behind long ones was chosen without their results, and may find its time gone."""
+        workers = self._engine.workers.count
+        if not self._budget.is_set or self._engine.running < workers:
+            return False
+        # A lone worker's first result says whether its second trial should be a promotion.
+        has_reason = bool(self.pool.weights) or workers == 1
+        return has_reason and min(each.expected_seconds for each in self._running.values()) > _SECONDS_OF_A_SHORT_TRIAL
+
+    @property
+    def _is_done(self) -> bool:
+        """A named optimizer is never cut short, since it may begin with hundreds of trials on small samples."""
+        if self._strategy.has_optimizer:
+            return False
+        is_perfect = self.pool.loss <= _LEAST_EVIDENCE * self.pool.unit_of_evidence
+        return self._trials_since_gain >= _PATIENCE or (is_perfect and self._started >= _FEWEST_TRIALS)
+
+    def _start_promotion(self) -> bool:
+        proposal = self._trials.start_next(self._promotions, TrialKind.PROMOTION)
+        if proposal:
+            self._note_start(proposal, Origin.PROMOTION)
+            self._budget.freeze_refits()
+        return proposal is not None
+
+    def _start_ordinary_trial(self) -> bool:
+        """Ask the user's optimizer and the frontier, beginning with the one whose turn it is."""
+        sources: list[Optimizer] = [self._frontier]
+        if self._optimizer:
+            sources.insert(0 if self._budget.is_optimizers_turn else 1, self._optimizer)
+        for source in sources:
+            if proposal := self._trials.start_next(source, TrialKind.ORDINARY):
+                is_optimizers = source is self._optimizer
+                origin = Origin.OPTIMIZER if is_optimizers else self._frontier.taken[proposal.pipeline].origin
+                self._budget.charge(self._note_start(proposal, origin), is_optimizers)
                 return True
-        if self._pool.members or trials.engine.running:
+        return False
+
+    def _start_cheapest(self) -> bool:
+        """As long as there is no model, try something even though nothing seems affordable."""
+        if self.pool.weights or self._engine.running:
             return False
-        tried = {each.pipeline for each in trials.engine.journal.trials if each.status != "outdated"}
-        if not (untried := [each for each in self._pipelines if each not in tried]):
+        tried = {each.pipeline for each in valid_trials(self._engine)}
+        untried = [each for each in self._opening.pipelines if each not in tried]
+        if not untried:
             return False
-        least = self._allowance.least(untried)
-        if has_started := trials.open_with(least.pipeline, least.rows):
-            self._note(least, "opening")
+        proposal = self._sample_sizes.cheapest(untried)
+        has_started = self._trials.start(proposal.pipeline, proposal.rows)
+        if has_started:
+            self._note_start(proposal, Origin.OPENING)
         return has_started
 
-    def _note(self, proposal: Proposal, origin: str) -> float:
+    def _note_start(self, proposal: Proposal, origin: Origin) -> float:
+        """Keep the trial's nodes until the pool has seen them, and return the seconds that it is expected to take."""
         self._started += 1
-        self._trials.engine.hold(proposal.pipeline, proposal.rows)
-        price = self._prices.pay(proposal.pipeline, proposal.rows)
-        self._running[proposal.pipeline, proposal.rows] = price, origin
-        return price
+        self._engine.hold(proposal.pipeline, proposal.rows)
+        seconds = self._estimator.seconds(proposal.pipeline, proposal.rows)
+        self._estimator.note_start(proposal.pipeline, proposal.rows)
+        self._running[proposal.pipeline, proposal.rows] = _RunningTrial(seconds, origin)
+        return seconds
 
     def _absorb(self, trial: Trial) -> None:
-        _, origin = self._running.pop((trial.pipeline, trial.rows))
-        if all(each != "promotion" for _, each in self._running.values()):
-            self._assembly.make_way(is_promoting=False)
-        if self._trials.deadline.is_set:
-            self._prices.learn(trial)
-        gain = self._pool.add(trial) if trial.status == "ok" else 0
-        taken = self._frontier.taken.get(trial.pipeline)
-        expected = taken.expected_gain if taken and taken.origin == origin else None
-        choice = self.choices.setdefault(trial.number, TrialReason(trial.number, origin, expected, gain))
-        if self._trials.engine.folder:
-            self._trials.engine.folder.explain(choice)
-        self._trials.engine.release(trial.pipeline, trial.rows)
-        self._since_gain += 1
-        loss = self._pool.loss
-        if self._loss_at_gain - loss > max(_LEAST_GAIN * loss, _LEAST_EVIDENCE * self._pool.unit_of_evidence):
-            self._loss_at_gain, self._since_gain = loss, 0
+        origin = self._running.pop((trial.pipeline, trial.rows)).origin
+        if all(each.origin is not Origin.PROMOTION for each in self._running.values()):
+            self._budget.unfreeze_refits()
+        self._learn_costs(trial)
+        gain = self.pool.add(trial) if trial.status == "ok" else 0
+        self._engine.release(trial.pipeline, trial.rows)
 
-    def _begin_search(self) -> Search | None:
-        """In a process's first fit this costs nothing, since the workers are still importing their libraries."""
-        setup, engine, search = self._plan.setup, self._trials.engine, None
-        if self._trials.seconds_left >= _SECONDS_TO_SEARCH:
-            guide, deadline = self._auto.guide, self._trials.deadline
-            guidance = Guidance(guide.surrogate, engine, self._auto.portfolio.costs, deadline)
-            self._offspring.search = search = Search(guide, guidance, setup.seed, deadline)
-            self._frontier.follow(guidance)
-        if self._auto.has_optimizer:
-            structure = search.first if search else simplest_structure(setup.catalogue)
-            space = Space(structure, setup.catalogue, len(engine.largest_fold_plan().fitted), self._pipelines)
-            self._optimizer = self._plan.optimizer(space, setup.seed)
-        return search
+        taken = self._frontier.taken.get(trial.pipeline)
+        expected = taken.expected_gain if taken and taken.origin is origin else None
+        reason = self.reasons.setdefault(trial.number, TrialReason(trial.number, origin.value, expected, gain))
+        if self._engine.folder:
+            self._engine.folder.explain(reason)
+
+        self._trials_since_gain += 1
+        loss = self.pool.loss
+        if self._loss_at_gain - loss > max(_LEAST_GAIN * loss, _LEAST_EVIDENCE * self.pool.unit_of_evidence):
+            self._loss_at_gain = loss
+            self._trials_since_gain = 0
+
+    def _learn_costs(self, trial: Trial) -> None:
+        """Without a time budget, no measured time may steer the search, or a seed would not repeat."""
+        if self._budget.is_set:
+            self._estimator.learn(trial)
+
+    def _tried(self) -> list[Tried]:
+        weights = {member.number: weight for member, weight in self.pool.weights.items()}
+        ended = (each for each in valid_trials(self._engine) if each.status != "timeout")
+        tried = [Tried(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
+        return [*tried, *(Tried(pipeline) for pipeline, _ in self._running)]

@@ -1,8 +1,6 @@
-"""From the trials of a search to one fitted model: weighing them, deciding, and the final fit.
+"""From the trials of a search to one fitted model.
 
-Weights are chosen on the problem's loss, which is steadier than a score such as accuracy. An ensemble joins its
-members' graphs under one more node, so a node that they share is computed once. It counts as a trial.
-
-One fit on all rows is several times as quick to ask as the fold models, so members are refitted as time allows. Forests
-and networks keep the mean of their fold models, which is better than one fit.
+`pool.py` keeps the trials that may join the ensemble, `selection.py` weighs them, and `final_fit.py` makes the model.
+The weights are chosen on the problem's loss, which is steadier than a score such as accuracy. An ensemble joins the
+graphs of its members under one more node, so a node that they share is computed once. It counts as a trial.
 """

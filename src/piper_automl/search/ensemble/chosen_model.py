@@ -1,4 +1,4 @@
-"""What a search hands over."""
+"""The model that a search has chosen, before it is measured and described."""
 
 from dataclasses import dataclass, replace
 
@@ -14,10 +14,11 @@ from piper_automl.problems.scoring import Assessment
 
 @dataclass(frozen=True)
 class ChosenModel:
-    """The chosen trial, how it did in validation, and the number and weight of each trial in an ensemble.
+    """The chosen trial, its fitted pipeline, and how it did in validation.
 
-    `validated` has the table's validation rows, and the predictions for them. `size` is the pipeline's bytes.
-    `fold_sizes` says how many of the `validated` rows each fold has, in their order.
+    `members` has the number and weight of each trial in an ensemble. `validated` has the table's validation rows and
+    the predictions for them, and `fold_sizes` says how many of those rows each fold has. A fallback has none of these.
+    `size` is the pipeline's bytes.
     """
 
     trial: Trial
@@ -34,8 +35,9 @@ class ChosenModel:
     def of(
         cls, engine: Engine, trial: Trial, pipeline: FittedPipeline, predictions: np.ndarray, decision: Decision
     ) -> "ChosenModel":
-        """From the trial's predictions for the validation rows. Its score becomes that of the decision."""
-        scorer, rows = engine.validation.scorer, engine.validation.rows
+        """Assess the trial by its predictions for the validation rows. Its score becomes that of the decision."""
+        scorer = engine.validation.scorer
+        rows = engine.validation.rows
         validation = scorer.assess(predictions, rows, decision)
         if timeline := engine.table.timeline:
             validation = replace(validation, period=timeline.period(rows))
@@ -48,5 +50,12 @@ class ChosenModel:
 
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)
-        run = len(engine.table), engine.runner.seed, engine.elapsed
-        return History(*run, search, trials, self.trial.number, self.members, portfolio, self.validation, self.choices)
+        return History(
+            seed=engine.runner.seed,
+            seconds=engine.elapsed,
+            search=search,
+            trials=trials,
+            best_trial=self.trial.number,
+            portfolio=portfolio,
+            choices=self.choices,
+        )

@@ -1,0 +1,47 @@
+"""The pipelines that the default strategy has to choose from before it knows any result."""
+
+from dataclasses import dataclass, replace
+
+from piper_automl.operators.catalogues import CATALOGUES, built_in
+from piper_automl.operators.operator import Catalogue, Operator
+from piper_automl.operators.pipeline import Pipeline, Step, simplest_structure
+from piper_automl.search.plan import Auto
+from piper_automl.surrogate.portfolio.additions import opening_for
+from piper_automl.validation.table import Table
+
+
+@dataclass(frozen=True)
+class Opening:
+    """`first` are those that no surrogate may put off, and `others` follow in the portfolio's order."""
+
+    first: tuple[Pipeline, ...]
+    others: tuple[Pipeline, ...]
+
+    @classmethod
+    def for_table(cls, table: Table, strategy: Auto) -> "Opening":
+        """The user's own operators come first, and so does the pipeline for a huge table.
+
+        Every estimator that the user chose is tried, even if the portfolio lacks it.
+        """
+        catalogue = strategy.catalogue
+        estimators = catalogue.for_symbol("e")
+        own = [each for each in catalogue.operators if each.name not in built_in(strategy.problem)]
+        if strategy.digest is None:
+            own += estimators
+        first = [*(_trying(each, catalogue) for each in own), *opening_for(len(table), strategy.default_operators)]
+        others = strategy.portfolio.pipelines_for(len(table), strategy.default_operators, table.encoder.blocks)
+        if estimators != CATALOGUES[strategy.problem]["default"].for_symbol("e"):
+            tried = {pipeline.steps[-1].operator for pipeline in (*first, *others)}
+            others += [_trying(each, catalogue) for each in estimators if each.name not in tried]
+        return cls(tuple(dict.fromkeys(first)), tuple(each for each in dict.fromkeys(others) if each not in first))
+
+    @property
+    def pipelines(self) -> tuple[Pipeline, ...]:
+        return self.first + self.others
+
+
+def _trying(operator: Operator, catalogue: Catalogue) -> Pipeline:
+    """Return the simplest pipeline that has the operator, with its default parameters."""
+    plain = Pipeline.at_defaults(simplest_structure(catalogue), catalogue)
+    step = Step.of(operator.name, operator.defaults)
+    return replace(plain, steps=(*plain.steps[:-1], step) if operator.symbol == "e" else (step, plain.steps[-1]))

@@ -1,0 +1,93 @@
+"""Bayesian optimization of one step of an ensemble member."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from piper_automl.engine.engine import Engine
+from piper_automl.engine.journal import Trial
+from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.search.ensemble.pool import learner_of
+from piper_automl.search.optimizers.bayesian import BayesianOptimizer
+
+# A suggestion takes as long as a small trial, so one that waits on the frontier is kept for this many new results.
+_RESULTS_A_SUGGESTION = 8
+# With few results, an optimizer would only try the corners of the ranges. So a point's squared distance from the
+# member, times this, is added to its loss, which is a rank from 0 to 1.
+_PULL = 0.5
+# With one result there is nothing to model, so the first suggestions are at about this squared distance.
+_FIRST_SQUARED_DISTANCE = 1 / 8
+
+
+@dataclass(frozen=True)
+class _Suggestion:
+    """Points in the unit cube of an operator's ranges, with the best first, and how many results they are based on."""
+
+    result_count: int
+    points: np.ndarray
+
+
+class Tuner:
+    """Each operator has an optimizer, which learns from all trials with that operator, last learner and sample size."""
+
+    def __init__(self, engine: Engine, seed: int) -> None:
+        self._engine = engine
+        self._catalogue = engine.runner.catalogue
+        self._generator = np.random.default_rng(seed)
+        self._centre = np.empty(0)
+        self._optimizers: dict[str, BayesianOptimizer] = {}
+        self._suggestions: dict[str, _Suggestion] = {}
+
+    def tuned(self, member: Trial, place: int, begun: Collection[Pipeline]) -> Pipeline | None:
+        """Return the member's pipeline with other parameters in the step at that place, if any are still untried."""
+        original = member.pipeline.with_last()
+        steps = original.steps
+        name = steps[place].operator
+        ranges = self._catalogue[name].ranges
+        if not ranges:
+            return None
+
+        def pipeline_at(point: np.ndarray) -> Pipeline:
+            step = Step.of(name, {key: ranges[key].at(float(x)) for key, x in zip(ranges, point, strict=True)})
+            return replace(original, steps=(*steps[:place], step, *steps[place + 1 :]))
+
+        results = self._results(name, member)
+        suggestion = self._suggestions.get(name)
+        if (
+            suggestion is None
+            or len(results) >= suggestion.result_count + _RESULTS_A_SUGGESTION
+            or (len(results) != suggestion.result_count and pipeline_at(suggestion.points[0]) in begun)
+        ):
+            suggestion = self._suggestions[name] = _Suggestion(len(results), self._suggest(steps[place], results))
+        return next((pipeline for pipeline in map(pipeline_at, suggestion.points) if pipeline not in begun), None)
+
+    def _results(self, operator: str, member: Trial) -> list[tuple[Step, float]]:
+        learner = learner_of(member.pipeline)
+        return [
+            (step, trial.loss)
+            for trial in self._engine.journal.trials
+            if trial.loss is not None and trial.rows == member.rows and learner_of(trial.pipeline) == learner
+            for step in trial.pipeline.steps
+            if step.operator == operator
+        ]
+
+    def _suggest(self, step: Step, results: list[tuple[Step, float]]) -> np.ndarray:
+        self._centre = self._point_of(step)
+        points = np.array([self._point_of(tried) for tried, _ in results])
+        # It models ranks, since one wild result would hide the differences among the good ones.
+        ranks = np.argsort(np.argsort([loss for _, loss in results], kind="stable")) / len(results)
+        if step.operator not in self._optimizers:
+            self._optimizers[step.operator] = BayesianOptimizer(self._pull, self._generator, random_points=0)
+        found = self._optimizers[step.operator].candidates(points, ranks)
+        if len(results) > 1:
+            return found
+        return found[np.argsort(abs(self._pull(found) - _PULL * _FIRST_SQUARED_DISTANCE))]
+
+    def _point_of(self, step: Step) -> np.ndarray:
+        operator = self._catalogue[step.operator]
+        parameters = operator.defaults | step.own_parameters
+        return np.array([values.position_of(parameters[name]) for name, values in operator.ranges.items()])
+
+    def _pull(self, points: np.ndarray) -> np.ndarray:
+        return _PULL * ((points - self._centre) ** 2).sum(axis=1)
