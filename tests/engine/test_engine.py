@@ -25,10 +25,8 @@ def transformer(name, function):
 
 def test_a_trial_scores_what_scikit_learn_scores(credit):
     with engine_on(*credit) as engine:
-        runner = engine.runner
-        expected = cross_val_predict(
-            GaussianNB(), runner.store.get(runner.data_key), engine.table.truth, cv=engine.validation.plans[0].final
-        )
+        X, folds = engine.table.features().dense, engine.validation.plans[0].final
+        expected = cross_val_predict(GaussianNB(), X, engine.table.truth, cv=folds)
         assert run_trial(engine, PLAIN).score == (expected == engine.table.truth).mean()
 
 

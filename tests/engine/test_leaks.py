@@ -12,7 +12,7 @@ from sklearn.model_selection import (
 )
 from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl.engine.store import output_key
+from piper_automl.engine.graph import Part
 from piper_automl.operators.learners.scikit import ScikitClassifier
 from piper_automl.operators.operator import Operator
 
@@ -32,7 +32,7 @@ def shuffled():
 
 def inner_accuracy(engine, tried):
     fold_plan = engine.fold_plan_of(tried)
-    output = engine.runner.store.get(output_key(engine.graph(tried, fold_plan)[0].key))
+    output = engine.runner.store[Part.OUTPUT.of(engine.graph(tried, fold_plan)[0].key)]
     return (output.argmax(axis=1) == engine.table.truth[fold_plan.rows])[fold_plan.fitted].mean()
 
 

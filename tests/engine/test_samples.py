@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, quick
 
-from piper_automl.engine.store import output_key
+from piper_automl.engine.graph import Part
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.validation.folds import plan_folds, refit_plan, sampled_plan
 
@@ -51,7 +51,7 @@ def test_a_row_outside_the_sample_learns_nothing_from_its_group(rows):
         fold_plan = engine.fold_plan_of(stack, rows)
         engine.submit(stack, rows=rows)
         engine.collect()
-        inner = engine.runner.store.get(output_key(engine.graph(stack, fold_plan)[0].key))
+        inner = engine.runner.store[Part.OUTPUT.of(engine.graph(stack, fold_plan)[0].key)]
     assert (inner.argmax(axis=1) == labels[fold_plan.rows])[fold_plan.held].mean() == pytest.approx(0.5, abs=0.17)
 
 

@@ -3,22 +3,35 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from piper_automl.engine.store import FolderStore, keys_of_node
+from piper_automl.engine.graph import Part
+from piper_automl.engine.store import FolderStore
 
+# Nodes that nothing holds are kept only in case a later trial shares them, which is worth no more disk than this.
 SPARE_BYTES = 2**30
+# A temporary folder may lie in memory, and the table and the workers need most of that.
+_SHARE_OF_MEMORY = 1 / 3
 
 
 class NodeCache:
-    """Evicts the least recently used nodes that nobody holds, if they exceed `spare_limit` or all exceed `limit`."""
+    """Counts who needs each node of a store, and evicts the least recently used of those that nobody holds.
+
+    It evicts while those take more than `spare_limit` bytes, or while all nodes take more than `limit`.
+    """
 
     def __init__(self, store: FolderStore, limit: int, spare_limit: int = SPARE_BYTES) -> None:
         self.bytes = 0
         self._store = store
-        self._limit, self._spare_limit = limit, spare_limit
+        self._limit = limit
+        self._spare_limit = spare_limit
         self._holds: Counter[str] = Counter()
         self._sizes: dict[str, int] = {}
         self._unheld: dict[str, int] = {}
         self._unheld_bytes = 0
+
+    @classmethod
+    def within(cls, store: FolderStore, memory_bytes: int, spare_limit: int = SPARE_BYTES) -> "NodeCache":
+        """Return the cache for a run that may use so much memory in all."""
+        return cls(store, int(_SHARE_OF_MEMORY * memory_bytes), spare_limit)
 
     @property
     def is_overfull(self) -> bool:
@@ -32,7 +45,7 @@ class NodeCache:
     def weigh(self, keys: Iterable[str]) -> None:
         """Count what has been stored for held nodes."""
         for key in keys:
-            size = sum(map(self._store.size, keys_of_node(key)))
+            size = sum(self._store.size(part.of(key)) for part in Part)
             self.bytes += size - self._sizes.get(key, 0)
             self._sizes[key] = size
 
@@ -53,5 +66,4 @@ class NodeCache:
     def _evict(self, key: str) -> None:
         self._unheld_bytes -= self._unheld.pop(key)
         self.bytes -= self._sizes.pop(key)
-        for part in reversed(keys_of_node(key)):
-            self._store.discard(part)
+        self._store.discard_node(key)

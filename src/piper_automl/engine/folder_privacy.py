@@ -1,4 +1,4 @@
-"""Keeping a run folder to its owner. It tells of the table, and holds pickles, which run code when read."""
+"""Keeping a run folder to its owner. It reveals values of the table, and it holds pickles, which run code when read."""
 
 import os
 import shutil
@@ -7,7 +7,8 @@ from pathlib import Path
 
 from piper_automl.errors import PiperError, warn
 
-_OPEN_TO_OTHERS, _WRITABLE_BY_OTHERS = stat.S_IRWXG | stat.S_IRWXO, stat.S_IWGRP | stat.S_IWOTH
+_OPEN_TO_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 
 def make_private(folder: Path, pickles: Path) -> None:
@@ -21,6 +22,9 @@ def make_private(folder: Path, pickles: Path) -> None:
         inside = [] if pickles.is_symlink() else pickles.iterdir()
         statuses = [status, *(each.lstat() for each in (pickles, *inside))]
         if any(s.st_uid != status.st_uid or stat.S_ISLNK(s.st_mode) or s.st_mode & unsafe_modes for s in statuses):
-            pickles.unlink() if pickles.is_symlink() else shutil.rmtree(pickles)
+            if pickles.is_symlink():
+                pickles.unlink()
+            else:
+                shutil.rmtree(pickles)
             warn("Others could write in the run folder, so its fitted nodes are not loaded, and are fitted again")
     folder.chmod(stat.S_IRWXU)

@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 
+from piper_automl.engine.graph import Part
 from piper_automl.engine.journal import Journal, Trial
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.runner import TrialRunner
-from piper_automl.engine.store import cut_key, keys_of_node
+from piper_automl.engine.store import FolderStore
 from piper_automl.errors import DAMAGE
 
-# With so many times the seconds that a trial had, a call can give it about twice as long.
+# With this many times the seconds that a trial had, a call can give it about twice as long.
 _BUDGET_TO_FINISH_A_CUT_TRIAL = 5
 
 
 @dataclass(frozen=True)
 class Inheritance:
-    """`members` were kept for an ensemble. Those `to_repeat` lack their nodes, or deserve more time than they had."""
+    """What a search takes over from earlier calls.
+
+    `members` are the candidates for an ensemble whose nodes are still stored. The trials `to_repeat` have lost their
+    nodes, or deserve more time than they had.
+    """
 
     members: tuple[Trial, ...] = ()
     to_repeat: tuple[Trial, ...] = ()
@@ -22,24 +27,34 @@ class Inheritance:
 
 def inherit(folder: RunFolder, runner: TrialRunner, journal: Journal, seconds: float) -> Inheritance:
     """Record the folder's trials in the journal, where only those that still have their nodes can lead."""
-    cut = [trial for trial in folder.trials if trial.was_cut_short]
-    if cut and seconds > _BUDGET_TO_FINISH_A_CUT_TRIAL * max(trial.seconds for trial in cut):
-        for key in runner.store.node_keys():
-            for part in reversed(keys_of_node(key)) if runner.store.size(cut_key(key)) else ():
-                runner.store.discard(part)
-    else:
-        cut = []
-    as_it_was, whole = Journal(), set()
+    to_finish = _cut_trials_to_finish(folder.trials, runner.store, seconds)
+    earlier_journal = Journal()
     try:
+        stored = [trial for trial in folder.trials if trial.succeeded and runner.has_all(trial.pipeline, trial.rows)]
         for trial in folder.trials:
-            as_it_was.record(trial)
-            if trial.status == "ok" and all(map(runner.has, runner.nodes_of(trial.pipeline, trial.rows))):
-                whole.add(trial.number)
+            earlier_journal.record(trial)
     except DAMAGE as error:
         raise folder.damage() from error
-    needed = [*as_it_was.leaders, *(folder.kept if folder.has_ensemble else ()), *cut]
-    to_repeat = {each.number: each for each in needed if each.number not in whole}
+    have_nodes = {trial.number for trial in stored}
+    needed = [*earlier_journal.leaders, *(folder.kept or ()), *to_finish]
+    to_repeat = {trial.number: trial for trial in needed if trial.number not in have_nodes}
     for trial in folder.trials:
-        is_repeated = trial.number in to_repeat
-        journal.record(trial.outdated("it has to be fitted again") if is_repeated else trial, trial.number in whole)
-    return Inheritance(tuple(each for each in folder.kept if each.number in whole), tuple(to_repeat.values()))
+        is_repeated = trial.number in to_repeat  # TRANSITION
+        journal.record(
+            trial.outdated("it has to be fitted again") if is_repeated else trial, trial.number in have_nodes
+        )
+    for trial in to_repeat.values():
+        journal.reopen(trial)
+    members = stored if folder.kept is None else [trial for trial in folder.kept if trial.number in have_nodes]
+    return Inheritance(tuple(members), tuple(to_repeat.values()))
+
+
+def _cut_trials_to_finish(trials: list[Trial], store: FolderStore, seconds: float) -> list[Trial]:
+    """If there is now time for the trials that a deadline cut short, delete their unfinished nodes and return them."""
+    cut = [trial for trial in trials if trial.was_cut_short]
+    if not cut or seconds <= _BUDGET_TO_FINISH_A_CUT_TRIAL * max(trial.seconds for trial in cut):
+        return []
+    for key in store.node_keys():
+        if Part.CUT_SHORT.of(key) in store:
+            store.discard_node(key)
+    return cut

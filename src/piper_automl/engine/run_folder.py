@@ -2,7 +2,7 @@
 
 `run.json` and the file of folds that it names hold the settings, the rows and the folds. `trials.jsonl` grows by a line
 for each trial, for why it was chosen, for each set of trials to keep, and for trials that have become outdated.
-`nodes/` is the store.
+`nodes/` is the store. migration.py describes the earlier formats.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,44 +22,49 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from piper_automl.engine import migration
+from piper_automl.engine.fold_file import read_folds, write_folds
 from piper_automl.engine.folder_privacy import make_private
-from piper_automl.engine.journal import Trial, TrialReason, with_present_keys
+from piper_automl.engine.journal import Trial, TrialReason
 from piper_automl.errors import DAMAGE, Halted, PiperError
-from piper_automl.operators.migration import up_to_date
 from piper_automl.tables.encoder import Encoder
-from piper_automl.utils import limits
-from piper_automl.utils.atomic_writes import read_json, replacing, write_json
+from piper_automl.utils.atomic_writes import read_json, write_json
 from piper_automl.validation.folds import FoldPlan
+from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-# Format 2 names its file of folds, so that a later call can take more rows, and has outdated trials.
-FORMAT = 2
+FORMAT = 3
 _KIND = "piper-run"
-_HEADER, _FOLDS, _JOURNAL, _NODES, _LOCK = "run.json", "folds*.npz", "trials.jsonl", "nodes", "lock"
+_HEADER = "run.json"
+_FOLDS = "folds*.npz"
+_JOURNAL = "trials.jsonl"
+_LOCK = "lock"
 
 
 class RunFolder:
-    """Before the first call has fixed them, `seed` and `encoder` are None. So is `rows` if all are in use.
+    """What earlier calls left in a folder, and the means to add to it. Open one with `RunFolder.opened`.
 
-    `trials` are those of earlier calls, and `kept` those of them whose nodes were held last.
+    `seed` and `encoder` are None until the first call has fixed them. `trials` are those of earlier calls. `kept` are
+    the candidates for the ensemble among them, or None if no call has chosen any.
     """
 
     def __init__(self, path: Path, settings: dict[str, str]) -> None:
-        self.path, self.nodes = path, path / _NODES
+        self.path = path
+        self.nodes = path / "nodes"
+        self.settings = settings
+        self.format = FORMAT
         self.seed: int | None = None
-        self.rows: np.ndarray | None = None
         self.encoder: Encoder | None = None
+        self.plans: tuple[FoldPlan, ...] = ()
         self.trials: list[Trial] = []
-        self.kept: list[Trial] = []
+        self.kept: list[Trial] | None = None
         self.choices: dict[int, TrialReason] = {}
-        self.has_ensemble = False
-        self._settings = settings
-        self._fold_plans: tuple[FoldPlan, ...] = ()
+        self._sample: np.ndarray | None = None
         self._digest = ""
-        self._header: dict[str, Any] = {}
+        self._digest_of_cells: str | None = None
         if (path / _HEADER).exists():
             try:
-                self._read_beginning(read_json(path / _HEADER))
+                self._read_header()
                 self._read_journal()
             except PiperError:
                 raise
@@ -69,7 +74,7 @@ class RunFolder:
     @classmethod
     @contextmanager
     def opened(cls, given: Any, settings: dict[str, str]) -> Iterator["RunFolder"]:
-        """The system releases the lock when the process ends, however it ends."""
+        """Lock the folder for the block. The system releases the lock when the process ends, however it ends."""
         if not isinstance(given, str | os.PathLike) or not str(given):
             raise PiperError(f"run_dir must be the path of a folder; got {given!r}")
         path = Path(given).expanduser().absolute()
@@ -80,7 +85,7 @@ class RunFolder:
             if _HEADER not in names and names - {_LOCK, *(each.name for each in path.glob(_FOLDS))}:
                 raise PiperError(f"{path} holds other files, and no run of PIPER's. Choose a new or empty folder")
             lock.acquire()
-            make_private(path, path / _NODES)
+            make_private(path, path / "nodes")
         except Timeout:
             raise PiperError(f"Another fit is running in {path}. Wait for it, or choose another folder") from None
         except OSError as error:
@@ -94,51 +99,83 @@ class RunFolder:
             lock.release()
 
     @property
-    def is_of_first_format(self) -> bool:
-        """Its folds and its holdout knew nothing of copies, nor of dates in order."""
-        return self._header.get("format") == 1
+    def is_in_time(self) -> bool:
+        return any(plan.in_time for plan in self.plans)
+
+    # TRANSITION from here
+    @property
+    def rows(self) -> np.ndarray | None:
+        return self._sample
 
     @property
-    def is_in_time(self) -> bool:
-        return any(fold_plan.in_time for fold_plan in self._fold_plans)
-
-    def holds(self, table: Table) -> bool:
-        """The trials of the first format read only the codes."""
-        return _digest_of(table) == self._digest and self._header.get("cells") in (None, table.digest_of_cells)
+    def is_of_first_format(self) -> bool:
+        return self.format == 1
 
     def splits_copies(self, table: Table) -> bool:
-        """Whether a fold validates on a copy of one of its training rows. The folder has to hold the table."""
-        if table.originals is None:
-            return False
-        by_plan = ((table.originals[plan.rows], plan.final) for plan in self._fold_plans)
-        return any(np.isin(own[valid], own[train]).any() for own, folds in by_plan for train, valid in folds)
+        return migration._validates_on_copies(self, table)
 
-    def outdate(self, reason: str, numbers: Sequence[int] | None = None) -> None:
-        """Without `numbers`, that is all trials, and the next `fold_plans` are planned anew."""
-        record = {"outdated": [each.number for each in self.trials] if numbers is None else numbers, "reason": reason}
-        self._append(record)
-        self._read_journal()
-        if numbers is None:
-            self._fold_plans = ()
-            shutil.rmtree(self.nodes, ignore_errors=True)
+    def other_data(self) -> PiperError:
+        return PiperError(f"The run in {self.path} is of other data. Give the same rows, or choose another folder")
+
+    # TRANSITION to here
+
+    def earlier_table(self, inputs: Inputs, as_given: Inputs, holdout: float, holdout_seed: int) -> Table | None:
+        """Return the table of the earlier calls, or None if the run has to begin on a new one.
+
+        Inputs that hold other data are an error. `as_given` are the inputs before any row was left out or held out.
+        """
+        if self.encoder is None:
+            return None
+        table = self.table_from(inputs)
+        is_same = table is not None and self.holds(table)
+        if not is_same and not migration.was_split_otherwise(self, as_given, table, holdout, holdout_seed):
+            raise PiperError(f"The run in {self.path} is of other data. Give the same rows, or choose another folder")
+        if flaw := migration.flaw_in_validation(self, inputs, table):
+            self.outdate(flaw)
+            return None
+        return table
+
+    def table_from(self, inputs: Inputs) -> Table | None:
+        """Prepare the folder's rows and columns of the inputs. Return None if the inputs do not have them."""
+        try:
+            return inputs.prepared(self._sample, self.encoder)
+        except (IndexError, PiperError):
+            return None
+
+    def holds(self, table: Table) -> bool:
+        return _digest_of(table) == self._digest and self._digest_of_cells in (None, table.digest_of_cells)
 
     def fold_plans(self, table: Table, seed: int, plan: Callable[[], tuple[FoldPlan, ...]]) -> tuple[FoldPlan, ...]:
-        """Those of an earlier call, if there are any."""
+        """Make the folder ready for trials on the table, and return the folds, which an earlier call may have fixed."""
         try:
-            if not self._fold_plans or self.is_of_first_format:
-                self._outdate_first_format()
-                self._begin(table, seed, self._fold_plans or plan())
+            if not self.plans:
+                self.plans = plan()
+                self._write_header(table, seed)
+            elif self.format < FORMAT:
+                migration.drop_unusable_work(self)
+                self._write_header(table, seed)
             self.nodes.mkdir(exist_ok=True)
         except OSError as error:
             raise Halted.by_disk(self.path, error) from error
-        return self._fold_plans
+        return self.plans
+
+    def outdate(self, reason: str) -> None:
+        """Mark every trial as outdated, and forget the folds and the nodes."""
+        self.outdate_some(self.trials, reason)
+        self.plans = ()
+        self.delete_nodes()
+
+    def outdate_some(self, trials: Sequence[Trial], reason: str) -> None:
+        self._append({"outdated": [trial.number for trial in trials], "reason": reason})
+        self._read_journal()
+
+    def delete_nodes(self) -> None:
+        shutil.rmtree(self.nodes, ignore_errors=True)
 
     def add(self, trial: Trial) -> None:
-        """One that was only fitted again, since its nodes were lost, is on record already."""
-        if not any(
-            (each.number, each.pipeline, each.loss) == (trial.number, trial.pipeline, trial.loss)
-            for each in self.trials
-        ):
+        """Append a trial, unless it is an earlier one that was fitted again with the same result."""
+        identity = trial.number, trial.pipeline, trial.loss
+        if all((each.number, each.pipeline, each.loss) != identity for each in self.trials):
             self._append({"trial": trial.as_data()})
 
     def explain(self, choice: TrialReason) -> None:
@@ -147,106 +184,87 @@ class RunFolder:
     def keep(self, trials: Sequence[Trial]) -> None:
         self._append({"kept": [trial.number for trial in trials]})
 
-    def other_data(self) -> PiperError:
-        return PiperError(f"The run in {self.path} is of other data. Give the same rows, or choose another folder")
-
     def damage(self) -> PiperError:
         return PiperError(f"{self.path} is not a run of PIPER's, or is damaged. Choose another folder")
 
-    def _outdate_first_format(self) -> None:
-        """Its nodes are pickles of types that have changed. Only the default strategy nested stacks, to ten folds."""
-        if not self._fold_plans:
-            return
-        shutil.rmtree(self.nodes, ignore_errors=True)
-        first, is_default = (
-            self._fold_plans[0],
-            (self._settings["search"], self._settings["structure"]) == ("'auto'", "None"),
-        )
-        stacks = [trial.number for trial in self.trials if trial.pipeline.is_stack]
-        if stacks and not len(first.held) and not (is_default and len(first.final) <= 10):
-            self.outdate("its estimators shared their folds, which flatters a stack", stacks)
-
-    def _begin(self, table: Table, seed: int, fold_plans: tuple[FoldPlan, ...]) -> None:
-        arrays = {} if table.sample is None else {"kept": table.sample}
-        for place, fold_plan in enumerate(fold_plans):
-            own = [
-                fold_plan.rows,
-                fold_plan.fitted,
-                *(part for fold in (*fold_plan.inner, *fold_plan.final) for part in fold),
-            ]
-            arrays |= {f"{place}.{nth}": array for nth, array in enumerate(own)}
-        # Under a new name, the folds that the header names stay whole until it is replaced.
+    def _write_header(self, table: Table, seed: int) -> None:
+        # The folds get a new name, so that the ones which the old header names stay whole until it is replaced.
         folds = self.path / _FOLDS.replace("*", f"-{uuid.uuid4().hex[:8]}")
-        with replacing(folds) as partial, partial.open("wb") as file:
-            np.savez(file, **arrays)  # type: ignore[arg-type]
-        header = {"kind": _KIND, "format": FORMAT, "scikit-learn": version("scikit-learn"), "seed": seed}
-        header |= {"settings": self._settings, "data": _digest_of(table), "encoder": asdict(table.encoder)}
-        header |= {"cells": table.digest_of_cells}
-        shapes = [{"inner": len(each.inner), "final": len(each.final), "in_time": each.in_time} for each in fold_plans]
-        self._header, self._fold_plans = header | {"folds": folds.name, "layouts": shapes}, fold_plans
-        write_json(self.path / _HEADER, self._header)
+        header = {
+            "kind": _KIND,
+            "format": FORMAT,
+            "scikit-learn": version("scikit-learn"),
+            "seed": seed,
+            "settings": self.settings,
+            "data": _digest_of(table),
+            "encoder": asdict(table.encoder),
+            "cells": table.digest_of_cells,
+            "folds": folds.name,
+            "layouts": write_folds(folds, self.plans, table.sample),
+        }
+        write_json(self.path / _HEADER, header)
+        self.format = FORMAT
         for unused in set(self.path.glob(_FOLDS)) - {folds}:
             unused.unlink()
 
-    def _read_beginning(self, header: Any) -> None:
+    def _read_header(self) -> None:
+        header = read_json(self.path / _HEADER)
         if header["kind"] != _KIND:
             raise ValueError("another kind of folder")
         if header["format"] > FORMAT:
             raise PiperError(f"{self.path} has format {header['format']}, and this PIPER reads up to {FORMAT}")
-        if (then := header["scikit-learn"]).split(".")[:2] != version("scikit-learn").split(".")[:2]:
-            raise PiperError(f"The run in {self.path} needs scikit-learn=={then}. Install it, or choose another folder")
-        for name, first in header["settings"].items():
-            # In the first format, the command turned --time into a splitter.
-            if (now := self._settings.get(name)) != first and not first.startswith("ForwardSplit("):
-                raise PiperError(f"The run in {self.path} has {name}={first}, and not {now}. Choose another folder")
-        self.seed, self._digest, self.encoder = (
-            int(header["seed"]),
-            header["data"],
-            Encoder.from_data(header["encoder"]),
-        )
-        self._header, folds = header, self.path / Path(header.get("folds", "folds.npz")).name
-        with folds.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            limits.require_small_archive(arrays.zip, limits.MODEL_FILE_BYTES, folds)
-            self.rows = arrays.get("kept")
-            self._fold_plans = tuple(
-                _fold_plan(arrays, place, **shape) for place, shape in enumerate(header["layouts"])
+        header = migration.present_header(header)
+        self._require_same_settings(header)
+        self.format = header["format"]
+        self.seed = int(header["seed"])
+        self.encoder = Encoder.from_data(header["encoder"])
+        self.plans, self._sample = read_folds(self.path / Path(header["folds"]).name, header["layouts"])
+        self._digest = header["data"]
+        self._digest_of_cells = header["cells"]
+
+    def _require_same_settings(self, header: dict[str, Any]) -> None:
+        needed = header["scikit-learn"]
+        if needed.split(".")[:2] != version("scikit-learn").split(".")[:2]:
+            raise PiperError(
+                f"The run in {self.path} needs scikit-learn=={needed}. Install it, or choose another folder"
             )
-        if not self._fold_plans:
-            raise ValueError("no folds")
+        for name, first in header["settings"].items():
+            if (now := self.settings.get(name)) != first:
+                raise PiperError(f"The run in {self.path} has {name}={first}, and not {now}. Choose another folder")
 
     def _read_journal(self) -> None:
-        path, kept, trials = self.path / _JOURNAL, set(), dict[int, Trial]()
+        path = self.path / _JOURNAL
+        trials: dict[int, Trial] = {}
+        kept: set[int] | None = None
         for line in path.read_bytes().splitlines() if path.exists() else []:
             try:
-                record = json.loads(line)
+                entry = json.loads(line)
             except ValueError:
                 continue  # A kill or a full disk cut this line short.
-            if "kept" in record:
-                kept, self.has_ensemble = set(record["kept"]), True
-            elif "choice" in record:
-                self.choices[record["choice"]["trial"]] = TrialReason(**record["choice"])
-            elif "outdated" in record:
-                trials |= {n: trials[n].outdated(record["reason"]) for n in record["outdated"] if n in trials}
+            if "kept" in entry:
+                kept = set(entry["kept"])
+            elif "choice" in entry:
+                self.choices[entry["choice"]["trial"]] = TrialReason(**entry["choice"])
+            elif "outdated" in entry:
+                for number in trials.keys() & entry["outdated"]:
+                    trials[number] = trials[number].outdated(entry["reason"])
             else:
-                trial = Trial.from_data(with_present_keys(record["trial"]))
-                trials[trial.number] = replace(trial, pipeline=up_to_date(trial.pipeline))
-                kept.add(trial.number)
+                trial = migration.present_trial(entry["trial"])
+                trials[trial.number] = trial
+                # A call may have ended before it could say whether to keep its last trials.
+                if kept is not None:
+                    kept.add(trial.number)
         self.trials = list(trials.values())
-        self.kept = [trial for trial in self.trials if trial.number in kept and trial.status == "ok"]
+        if kept is not None:
+            self.kept = [trial for trial in self.trials if trial.number in kept and trial.succeeded]
 
-    def _append(self, record: dict[str, Any]) -> None:
+    def _append(self, entry: dict[str, Any]) -> None:
         try:
             with (self.path / _JOURNAL).open("a", encoding="utf-8") as file:
-                # Starting with the line break keeps a record apart from one that was cut short.
-                file.write("\n" + json.dumps(record, separators=(",", ":"), default=np.generic.item))
+                # Starting with the line break keeps an entry apart from one that was cut short.
+                file.write("\n" + json.dumps(entry, separators=(",", ":"), default=np.generic.item))
         except OSError as error:
             raise Halted.by_disk(self.path, error) from error
-
-
-def _fold_plan(arrays: Any, place: int, inner: int, final: int, in_time: bool) -> FoldPlan:
-    rows, fitted, *parts = (arrays[f"{place}.{nth}"] for nth in range(2 + 2 * (inner + final)))
-    folds = tuple(zip(parts[::2], parts[1::2], strict=True))
-    return FoldPlan(rows, fitted, folds[:inner], folds[inner:], in_time)
 
 
 def _digest_of(table: Table) -> str:

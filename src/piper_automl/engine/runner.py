@@ -1,37 +1,36 @@
-"""What a worker does: run one pipeline's graph, reusing the nodes that the store holds."""
+"""What a worker does for a trial: fit the nodes that the store lacks, and score the validation rows."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 
-from piper_automl.engine.graph import SOURCE, Node, build_graph
-from piper_automl.engine.step_fit import NotFinite, Settled, StepInPlan, fit_step, mean_output
-from piper_automl.engine.store import FolderStore, cut_key, keys_of_node, output_key
+from piper_automl.engine.graph import Graph, Node, Part, Role, build_graph
+from piper_automl.engine.graph_fit import GraphFitter
+from piper_automl.engine.step_fit import Settled
+from piper_automl.engine.store import FolderStore
 from piper_automl.engine.validation_rows import Validation
-from piper_automl.errors import PiperError
-from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.tables.features import Block, Features, View
+from piper_automl.tables.features import Block, DenseFeatures, Features, Kind, View
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.validation.folds import FoldPlan, as_companions, sampled_plan
 from piper_automl.validation.samples import stratified_sample
 
+# A training score only guides an optimizer, so it must cost little beside the fit.
 _ROWS_FOR_TRAINING_SCORE = 1000
 
 
 @dataclass(frozen=True)
 class Request:
-    """A pipeline to fit in the `fold_plans`, or else in those that validate it on a sample of `rows` or on all.
+    """A pipeline to fit in the `fold_plans`, or else in those that validate it on a sample of `rows` or on all rows.
 
-    Steps that have rounds stop short so that it takes about `seconds`. For a refit, `validated` is the last node as it
-    was validated. `earlier` has the last node in each plan of a trial to go on from.
+    Steps that train in rounds stop early enough for it to take about `seconds`. For a refit, `validated` is the last
+    node as it was validated. `continues` has the last node, in each plan, of a trial whose training it goes on from.
     """
 
     pipeline: Pipeline
@@ -40,12 +39,12 @@ class Request:
     seconds: float = math.inf
     fold_plans: tuple[FoldPlan, ...] = ()
     validated: Node | None = None
-    earlier: tuple[Node, ...] = ()
+    continues: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """`cost` is the CPU seconds that the pipeline takes without a cache. A plan that scores no row gives NaN."""
+    """The fields of a `Trial` that a worker measures. Plans that score no row give a score and a loss of NaN."""
 
     score: float
     loss: float
@@ -56,18 +55,11 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class _Graph:
-    """A pipeline's nodes in one plan of folds."""
-
-    plan: FoldPlan
-    nodes: list[Node]
-
-
-@dataclass(frozen=True)
 class TrialRunner:
-    """All that the trials of one table share. The features are in the store, under `data_key`.
+    """All that the trials of one table share. It travels to each worker once, and the table itself is in the store.
 
-    A pipeline in which more than the last step reads the target is validated in the `nested` plans.
+    A pipeline in which more than the last step reads the target is validated in the `nested` plans. `data_key` is part
+    of every node's key.
     """
 
     store: FolderStore
@@ -80,14 +72,21 @@ class TrialRunner:
     catalogue: Catalogue
     seed: int
 
+    @property
+    def fitter(self) -> GraphFitter:
+        rows = self.validation
+        return GraphFitter(self.store, self._source, rows.table_target, rows.table_weights, rows.problem, self.seed)
+
     def fold_plans_of(self, pipeline: Pipeline, rows: int | None = None) -> tuple[FoldPlan, ...]:
-        """Where a pipeline is validated, on a sample of so many training rows or on all of them."""
-        is_nested = pipeline.has_maker_of_target(self.catalogue) or (pipeline.is_stack and self.nests_stacks)
+        """Return the plans that validate a pipeline, on a sample of so many training rows or on all of them."""
+        is_nested = pipeline.has_supervised_generator(self.catalogue) or (pipeline.is_stack and self.nests_stacks)
         plans = self.nested if is_nested else self.validation.plans
-        if rows and (is_nested, rows) not in self._samples:
+        if not rows:
+            return plans
+        if (is_nested, rows) not in self._sampled_plans:
             sampled = tuple(sampled_plan(each, self.strata, rows, self.seed) for each in plans)
-            self._samples[is_nested, rows] = as_companions(sampled)
-        return self._samples[is_nested, rows] if rows else plans
+            self._sampled_plans[is_nested, rows] = as_companions(sampled)
+        return self._sampled_plans[is_nested, rows]
 
     def graph(self, pipeline: Pipeline, plan: FoldPlan) -> list[Node]:
         return build_graph(pipeline, plan, self.data_key, self.catalogue)
@@ -95,142 +94,113 @@ class TrialRunner:
     def nodes_of(self, pipeline: Pipeline, rows: int | None = None) -> list[Node]:
         return [node for plan in self.fold_plans_of(pipeline, rows) for node in self.graph(pipeline, plan)]
 
+    def has(self, node: Node) -> bool:
+        return self.fitter.has(node)
+
+    def has_all(self, pipeline: Pipeline, rows: int | None) -> bool:
+        return all(map(self.has, self.nodes_of(pipeline, rows)))
+
     @property
-    def shared_keys(self) -> list[str]:
-        """Of the table."""
-        return [self.data_key, *map(self._cells_key, get_args(View)), self._reordered_key(self.validation.plans[0])]
+    def table_keys(self) -> list[str]:
+        """The keys under which the store holds the table."""
+        return ["table", *map(self._cells_key, get_args(View)), self._reordered_key(self.validation.plans[0])]
 
     def keys_to_carry(self, request: Request) -> dict[str, list[str]]:
-        """For each node of a request, its parts that go between machines.
+        """Return, for each node of a request, the keys of its parts that go between machines.
 
-        A transformer's output is as large as the table, and is computed again where it is needed.
+        A transformer's output is as large as the table, so it is computed again where it is needed.
         """
         nodes = [node for graph in self._graphs(request) for node in graph.nodes]
-        nodes += filter(None, [request.validated, *request.earlier])
+        nodes += filter(None, [request.validated, *request.continues])
         return {
-            node.key: [
-                key for key in keys_of_node(node.key) if node.role != "transformer" or key != output_key(node.key)
-            ]
+            node.key: [part.of(node.key) for part in Part if (node.role, part) != (Role.TRANSFORMER, Part.OUTPUT)]
             for node in nodes
         }
 
     def put_table(self, features: Features) -> None:
         """One split has its training rows first. Storing them so saves every worker a copy."""
         first, *others = self.validation.plans
-        self.store.put(self.data_key, features.dense)
-        read = [each for each in self.blocks if each.kind not in ("number", "vector")]
-        self.store.put(self._cells_key("values"), {each.name: features.values(each.name) for each in read})
-        self.store.put(
-            self._cells_key("texts"), {each.name: features.texts(each.name) for each in read if each.has_texts}
-        )
+        self.store["table"] = features.dense
+        read = [each for each in self.blocks if each.kind not in (Kind.NUMBER, Kind.VECTOR)]
+        self.store[self._cells_key("values")] = {each.name: features.values(each.name) for each in read}
+        self.store[self._cells_key("texts")] = {each.name: features.texts(each.name) for each in read if each.has_texts}
         if not others and len(first.held):
-            self.store.put(self._reordered_key(first), features.dense[first.rows])
+            self.store[self._reordered_key(first)] = features.dense[first.rows]
 
     def run(self, request: Request) -> Measurement:
-        """Fit the pipeline in each plan, and score the validation rows of all together."""
-        graphs, allowance = self._graphs(request), Deadline(request.seconds)
+        """Fit the pipeline in each plan, and score the validation rows of all plans together."""
+        graphs = self._graphs(request)
         nodes = [node for graph in graphs for node in graph.nodes]
         reused = sum(map(self.has, nodes))
-        # Fitted apart, each plan's last step would suit its rounds and calibration to its own validation rows.
-        jobs = [[(graph, node)] for graph in graphs for node in graph.nodes[:-1]]
-        jobs.append([(graph, graph.nodes[-1]) for graph in graphs])
+        self._fit(graphs, request)
+        plans = [graph.plan for graph in graphs]
+        scored_rows = np.concatenate([plan.rows[plan.scored] for plan in plans])
         with unchecked_and_quiet():
-            for job in jobs:
-                if not all(self.has(node) for _, node in job):
-                    share = len(job) / max(sum(map(self._has_rounds_to_go, nodes)), len(job))
-                    self._compute(job, allowance.remaining * share, request if job is jobs[-1] else None)
-            plans = [graph.plan for graph in graphs]
-            scored = np.concatenate([plan.rows[plan.scored] for plan in plans])
-            score, loss = self.validation.score_and_loss(self.predictions(request.pipeline, plans), scored)
+            score, loss = self.validation.score_and_loss(self.predictions(request.pipeline, plans), scored_rows)
             training_score = self._training_score(graphs[-1]) if request.scores_training else None
-        cost = sum(self.store.get(node.cost_key) for node in nodes)
-        was_cut_short = any(self.store.size(cut_key(node.key)) for node in nodes)
-        return Measurement(score, loss, cost, reused, training_score, was_cut_short)
+        was_cut_short = self.fitter.was_cut_short(node.key for node in nodes)
+        return Measurement(score, loss, self.fitter.cost_of(nodes), reused, training_score, was_cut_short)
 
     def predictions(self, pipeline: Pipeline, plans: Sequence[FoldPlan]) -> np.ndarray:
-        """For the validation rows, from the store."""
-        return np.vstack(
-            [self.store.get(output_key(self.graph(pipeline, plan)[-1].key))[plan.scored] for plan in plans]
-        )
+        """Read a pipeline's predictions for the validation rows from the store."""
+        by_plan = [self.store[Part.OUTPUT.of(self.graph(pipeline, plan)[-1].key)][plan.scored] for plan in plans]
+        return by_plan[0] if len(by_plan) == 1 else np.vstack(by_plan)
 
-    def has(self, node: Node) -> bool:
-        return bool(self.store.size(node.cost_key))
+    def _fit(self, graphs: list[Graph], request: Request) -> None:
+        deadline = Deadline(request.seconds)
+
+        def seconds_for(count: int) -> float:
+            """Share the time that is left equally among the nodes that have yet to train in rounds."""
+            nodes = (node for graph in graphs for node in graph.nodes)
+            waiting = sum(self.catalogue[node.step.operator].has_rounds and not self.has(node) for node in nodes)
+            return deadline.remaining * count / max(waiting, count)
+
+        for graph in graphs:
+            for node in graph.nodes[:-1]:
+                if not self.has(node):
+                    self.fitter.fit(self.catalogue[node.step.operator], [(graph, node)], seconds_for(1))
+        # The last step is fitted in all plans at once. Otherwise each would suit its rounds and its calibration to its
+        # own validation rows.
+        last = [(graph, graph.nodes[-1]) for graph in graphs]
+        if all(self.has(node) for _, node in last):
+            return
+        settled = None
+        if request.validated:
+            settled = Settled.for_final_fit(self.fitter.models_of(request.validated)[0], len(graphs[0].plan.fitted))
+        continues = request.continues if all(map(self.has, request.continues)) else ()
+        operator = self.catalogue[request.pipeline.steps[-1].operator]
+        self.fitter.fit(operator, last, seconds_for(len(last)), settled, continues)
+
+    def _graphs(self, request: Request) -> list[Graph]:
+        plans = request.fold_plans or self.fold_plans_of(request.pipeline, request.rows)
+        return [Graph(plan, self.graph(request.pipeline, plan)) for plan in plans]
+
+    def _training_score(self, graph: Graph) -> float | None:
+        """Score one fold's model on some of its own training rows. Return None if the scorer cannot score them."""
+        last = graph.nodes[-1]
+        train = graph.plan.final[-1][0]
+        train = train[stratified_sample(self.strata[graph.plan.rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
+        predictions = self.fitter.models_of(last)[-1].output(self.fitter.input_of(graph, last).take(train))
+        return self.validation.score_or_none(predictions, graph.plan.rows[train])
 
     @cached_property
-    def _samples(self) -> dict[tuple[bool, int], tuple[FoldPlan, ...]]:
+    def _sampled_plans(self) -> dict[tuple[bool, int], tuple[FoldPlan, ...]]:
         return {}
 
     def _cells_key(self, view: View) -> str:
-        return f"{self.data_key}-{view}"
+        return f"table-{view}"
 
     def _reordered_key(self, plan: FoldPlan) -> str:
-        return f"{self.data_key}-{plan.keys['rows']}"
-
-    def _graphs(self, request: Request) -> list[_Graph]:
-        plans = request.fold_plans or self.fold_plans_of(request.pipeline, request.rows)
-        return [_Graph(plan, self.graph(request.pipeline, plan)) for plan in plans]
-
-    def _has_rounds_to_go(self, node: Node) -> bool:
-        return self.catalogue[node.step.operator].has_rounds and not self.has(node)
-
-    def _training_score(self, graph: _Graph) -> float | None:
-        """One fold model's score on some of its own training rows, or None if the scorer has none for them."""
-        final, rows, train = graph.nodes[-1], graph.plan.rows, graph.plan.final[-1][0]
-        train = train[stratified_sample(self.strata[rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
-        predictions = self.store.get(final.fitted_key)[-1].output(self._input(graph, final).take(train))
-        return self.validation.score_or_none(predictions, rows[train])
-
-    def _compute(self, job: list[tuple[_Graph, Node]], seconds: float, request: Request | None) -> None:
-        """One step, in one plan or in several at once. Only the last step has the `request`."""
-        started, (first_graph, first) = time.process_time(), job[0]
-        rows, validated = len(first_graph.plan.fitted), request and request.validated
-        gone_on_from = request.earlier if request and all(map(self.has, request.earlier)) else ()
-        earlier = [model for node in gone_on_from for model in self.store.get(node.fitted_key)]
-        settled = Settled.of(self.store.get(validated.fitted_key)[0], rows) if validated else None
-        parts = [StepInPlan(graph.plan, partial(self._examples, graph, node)) for graph, node in job]
-        operator = self.catalogue[first.step.operator]
-        try:
-            results = fit_step(operator, first, parts, self.validation.problem, self.seed, seconds, settled, earlier)
-        except (NotFinite, PiperError):
-            raise
-        except Exception as error:
-            raise RuntimeError(f"{operator.name} raised {type(error).__name__}: {error}") from error
-        reads_cut_node = any(self.store.size(cut_key(key)) for _, node in job for key in node.inputs)
-        for (_, node), result in zip(job, results, strict=True):
-            self.store.put(node.fitted_key, result.models)
-            self.store.put(output_key(node.key), result.output)
-            if reads_cut_node or result.was_cut_short:
-                self.store.put(cut_key(node.key), True)
-            else:
-                self.store.discard(cut_key(node.key))
-        cost = (time.process_time() - started + sum(self.store.get(each.cost_key) for each in gone_on_from)) / len(job)
-        for _, node in job:
-            self.store.put(node.cost_key, cost)
-
-    def _examples(self, graph: _Graph, node: Node) -> Examples:
-        rows, validation = graph.plan.rows, self.validation
-        return Examples(self._input(graph, node), validation.table_target[rows], validation.weights_of(rows))
-
-    def _input(self, graph: _Graph, node: Node) -> Features:
-        return Features.side_by_side([self._output(graph, key) for key in node.inputs])
-
-    def _output(self, graph: _Graph, key: str) -> Features:
-        """A transformer that was fitted on another machine, or in an earlier call, comes without its output."""
-        if key == SOURCE:
-            return self._source(graph.plan)
-        node = next(each for each in graph.nodes if each.key == key)
-        if not self.store.size(output_key(key)):
-            self.store.put(output_key(key), mean_output(self.store.get(node.fitted_key), self._input(graph, node)))
-        return Features.of_numbers(node.step.operator, self.store.get(output_key(key)))
+        return f"table-{plan.keys['rows']}"
 
     def _source(self, plan: FoldPlan) -> Features:
-        if self.store.size(key := self._reordered_key(plan)):
-            return Features(self.store.get(key), self.blocks, lambda name, view: self._read(name, view)[plan.rows])
-        return Features(self.store.get(self.data_key), self.blocks, self._read).take(plan.rows)
+        if (key := self._reordered_key(plan)) in self.store:
+            return DenseFeatures(self.store[key], self.blocks, lambda name, view: self._read(name, view)[plan.rows])
+        return DenseFeatures(self.store["table"], self.blocks, self._read).take(plan.rows)
 
     def _read(self, name: str, view: View) -> np.ndarray:
         if view not in self._cells:
-            self._cells[view] = self.store.get(self._cells_key(view))
+            self._cells[view] = self.store[self._cells_key(view)]
         return self._cells[view][name]
 
     @cached_property

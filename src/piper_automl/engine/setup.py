@@ -11,9 +11,10 @@ from piper_automl.operators.operator import Catalogue
 
 @dataclass(frozen=True)
 class Setup:
-    """`cache_bytes` bounds the nodes that nothing needs any more.
+    """The operators, the score, the seed and the resources of a run.
 
-    Only the paper's stages turn `nests_stacks` off: their labels were measured on shared folds.
+    `cache_bytes` bounds the stored nodes that nothing needs any more. Only the paper's stages turn `nests_stacks` off,
+    because their labels were measured with all steps of a stack on the same folds.
     """
 
     catalogue: Catalogue

@@ -1,4 +1,4 @@
-"""Fitting one step on folds. It knows no store and no process, so an exported script runs it too."""
+"""Fitting one step on the folds of a plan, and calibrating it."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,23 +8,32 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from piper_automl.engine.graph import Node
+from piper_automl.engine.graph import Node, Role
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Fidelity, Job, Operator
-from piper_automl.operators.pipeline import SEED
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
 from piper_automl.utils.stored_types import stored
 from piper_automl.validation.folds import FoldPlan
 
 # The best number of rounds grows about as this power of the training rows.
-_GROWTH_OF_ROUNDS, _LEAST_MORE_ROUNDS = 0.45, 1.1
-_ROWS_FOR_A_USUAL_OUTPUT = 100
+GROWTH_OF_ROUNDS = 0.45
+# A final fit has the validation rows too, so it takes a few more rounds even where they add little.
+_LEAST_MORE_ROUNDS = 1.1
+# The mean output only fills in for rows that no model can predict, so a small sample is enough for it.
+_ROWS_FOR_A_MEAN_OUTPUT = 100
+
+
+class NotFinite(ValueError):
+    def __init__(self, operator: str) -> None:
+        super().__init__(f"{operator} emitted NaN or infinity")
 
 
 @stored("calibrated")
 @dataclass(frozen=True)
 class Calibrated:
+    """A fitted learner whose predictions are corrected."""
+
     model: Any
     calibration: Any
 
@@ -34,33 +43,30 @@ class Calibrated:
 
 @dataclass(frozen=True)
 class Settled:
-    """What validation rows have settled for a step, which a fit without any takes over."""
+    """What validation rows have decided for a step. A fit that has no such rows takes these values over."""
 
     rounds: int | None = None
     calibration: Any = None
 
     @classmethod
-    def of(cls, model: Any, training_rows: int | None = None) -> "Settled":
-        """From one of an earlier fit's models. With `training_rows`, the rounds suit so many."""
-        plain = uncalibrated(model)
-        rounds = getattr(plain, "rounds", None)
-        if rounds and training_rows:
-            rounds = round(rounds * more_rounds(training_rows / (plain.training_rows or training_rows)))
-        return cls(rounds, None if plain is model else model.calibration)
+    def of(cls, model: Any) -> "Settled":
+        """Take the values from one of an earlier fit's models."""
+        calibration = model.calibration if isinstance(model, Calibrated) else None
+        return cls(getattr(uncalibrated(model), "rounds", None), calibration)
 
     @classmethod
-    def for_table(cls, models: Sequence[Any], rows: int | None) -> "Settled":
-        """From the models of all folds. With `rows`, the rounds suit the same folds of a table of so many."""
-        settled, before = cls.of(models[0]), getattr(uncalibrated(models[0]), "training_rows", None)
-        if not (settled.rounds and rows and before):
+    def for_final_fit(cls, model: Any, training_rows: int) -> "Settled":
+        """Take the values from a validated model, with as many more rounds as suit so many training rows."""
+        settled = cls.of(model)
+        if not settled.rounds:
             return settled
-        growth = rows * ((len(models) - 1) / len(models) or 1) / before
-        return replace(settled, rounds=max(round(settled.rounds * growth**_GROWTH_OF_ROUNDS), 1))
+        growth = training_rows / (uncalibrated(model).training_rows or training_rows)
+        return replace(settled, rounds=round(settled.rounds * more_rounds(growth)))
 
 
 @dataclass(frozen=True)
 class StepInPlan:
-    """A step's part in one plan of folds. `read` gives its input for all the plan's rows, which may be large."""
+    """A step's work in one plan of folds. Its input may be large, so `read` gives it only when it is needed."""
 
     plan: FoldPlan
     read: Callable[[], Examples]
@@ -85,85 +91,136 @@ def fit_step(
     settled: Settled | None = None,
     earlier: Sequence[Any] = (),
 ) -> list[FittedStep]:
-    """In several plans at once, whose folds then share one calibration and one number of rounds.
+    """Fit a step in several plans at once, whose folds then share one calibration and one number of rounds.
 
-    Unless the step is a plain transformer, no row's output comes from a model that was trained on it.
+    If the step reads the target, no row's output comes from a model that was trained on that row.
     """
-    validated: list[tuple[np.ndarray, np.ndarray | None]] = []
-    baselines, is_learner = np.zeros(problem.outputs), node.is_learner
+    held_out = _HeldOutRows(problem)
 
     def folds() -> Iterator[tuple[Examples, Examples]]:
         for part in parts:
             examples = part.read()
-            examples = replace(examples, target=np.zeros(len(examples))) if node.role == "transformer" else examples
-            for train_rows, other_rows in part.plan.folds_for(node.role):
-                train, others = examples.to_train_on(train_rows), examples.take(other_rows)
+            if node.role is Role.TRANSFORMER:
+                examples = replace(examples, target=np.zeros(len(examples)))
+            for train_rows, other_rows in node.role.folds_in(part.plan):
+                train = examples.to_train_on(train_rows)
+                others = examples.take(other_rows)
                 if not len(train):
                     raise ValueError("every training row of a fold has weight 0")
-                if is_learner and len(others):
-                    baselines[:] += len(others) * problem.baseline(train.target, train.weights)
-                    validated.append((others.target, others.weights))
+                if node.is_learner and len(others):
+                    held_out.add(train, others)
                 yield train, others
 
     def all_training() -> Features:
         return parts[0].read().features.take(parts[0].plan.fitted)
 
-    seed, fidelity = (seed + node.step.count(SEED, 0)) % 2**32, Fidelity(seconds, settled.rounds if settled else None)
-    earlier = [*map(uncalibrated, earlier)]
-    fits = operator.fit(Job(node.step.own_parameters, folds(), problem, seed, fidelity, earlier, all_training))
+    job = Job(
+        parameters=node.step.own_parameters,
+        folds=folds(),
+        problem=problem,
+        seed=(seed + node.step.seed_offset) % 2**32,
+        fidelity=Fidelity(seconds, settled.rounds if settled else None),
+        earlier=[uncalibrated(model) for model in earlier],
+        all_training=all_training,
+    )
+    fits = operator.fit(job)
     if not all(np.isfinite(output.data if issparse(output) else output).all() for output in fits.outputs):
-        raise NotFinite(f"{operator.name} emitted NaN or infinity")
-    calibration = settled.calibration if settled else None
-    if not settled and validated and (operator.is_calibrated or problem.calibrates_every_learner):
-        targets, weights = zip(*validated, strict=True)
-        truth = np.concatenate(targets), None if weights[0] is None else np.concatenate(weights)
-        calibration = problem.learn_calibration(np.vstack(fits.outputs), *truth, baselines, parts[0].plan.in_time)
-    if calibration:
-        fits = replace(
-            fits,
-            models=[Calibrated(each, calibration) for each in fits.models],
-            outputs=list(map(calibration, fits.outputs)),
-        )
-    by_fold = zip(fits.models, fits.outputs, strict=True)
-    gathered = [_gathered(node, part, [next(by_fold) for _ in part.plan.folds_for(node.role)]) for part in parts]
-    return [
-        FittedStep(models, problem.bounded(output) if is_learner else output, fits.was_cut_short)
-        for models, output in gathered
-    ]
+        raise NotFinite(operator.name)
+    calibration = None
+    if settled:
+        calibration = settled.calibration
+    elif held_out.targets and (operator.is_calibrated or problem.calibrates_every_learner):
+        calibration = held_out.calibration_for(np.vstack(fits.outputs), parts[0].plan.in_time)
+
+    # Each fold's output is finished only as it is copied into place, since with many outputs a copy of all is large.
+    def finished() -> Iterator[tuple[Any, np.ndarray]]:
+        for model, output in zip(fits.models, fits.outputs, strict=True):
+            if calibration:
+                model = Calibrated(model, calibration)
+                output = calibration(output)
+            yield model, output
+
+    by_fold = finished()
+    gathered = (_gathered(node, part, by_fold, problem) for part in parts)
+    return [FittedStep(models, output, fits.was_cut_short) for models, output in gathered]
 
 
-class NotFinite(ValueError):
-    pass
+class _HeldOutRows:
+    """The rows that a learner's folds predict, from which its calibration is learned."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.targets: list[np.ndarray] = []
+        self._weights: list[np.ndarray] = []
+        self._problem = problem
+        self._sum_of_baselines = np.zeros(problem.outputs)
+
+    def add(self, train: Examples, held_out: Examples) -> None:
+        self.targets.append(held_out.target)
+        if held_out.weights is not None:
+            self._weights.append(held_out.weights)
+        self._sum_of_baselines += len(held_out) * self._problem.baseline(train.target, train.weights)
+
+    def calibration_for(self, predictions: np.ndarray, in_time: bool) -> Any:
+        target = np.concatenate(self.targets)
+        weights = np.concatenate(self._weights) if self._weights else None
+        return self._problem.learn_calibration(predictions, target, weights, self._sum_of_baselines, in_time)
 
 
-def _gathered(node: Node, part: StepInPlan, by_fold: list[tuple[Any, np.ndarray]]) -> tuple[list[Any], np.ndarray]:
-    """One plan's models and output. Nothing reads a last step's output for rows that it does not validate."""
-    if node.role == "transformer":
-        return [by_fold[0][0]], by_fold[0][1]
-    plan, models = part.plan, list[Any]()
-    output, is_done = np.zeros((len(plan.rows), by_fold[0][1].shape[1])), np.zeros(len(plan.rows), bool)
-    for (_, rows), (model, own) in zip(plan.folds_for(node.role), by_fold, strict=True):
-        # A maker that only screens has one model for all folds.
-        models = [*(each for each in models if each is not model), model] if len(rows) else [model]
-        output[rows], is_done[rows] = own, True
-    if node.role != "final" and not is_done.all():
-        features = part.read().features
-        if len(plan.new):
-            output[plan.new], is_done[plan.new] = mean_output(models, features.take(plan.new)), True
-        # The earliest rows of a table in time have no earlier ones to learn from.
-        if not is_done.all():
-            some = plan.fitted[:: 1 + len(plan.fitted) // _ROWS_FOR_A_USUAL_OUTPUT]
-            output[~is_done] = mean_output(models, features.take(some)).mean(axis=0)
+def _gathered(
+    node: Node, part: StepInPlan, by_fold: Iterator[tuple[Any, np.ndarray]], problem: Problem
+) -> tuple[list[Any], np.ndarray]:
+    """Take one plan's folds from `by_fold`, and return the plan's models and its output."""
+    if node.role is Role.TRANSFORMER:
+        model, output = next(by_fold)
+        return [model], output
+    bounded = problem.bounded if node.is_learner else np.asarray
+    row_count = len(part.plan.rows)
+    models: list[Any] = []
+    output = np.empty(0)
+    has_output = np.zeros(row_count, bool)
+    for _, rows in node.role.folds_in(part.plan):
+        model, fold_output = next(by_fold)
+        if not models:
+            output = np.zeros((row_count, fold_output.shape[1]))
+        if not len(rows):  # This model was trained on all rows, so it serves new rows alone.
+            models = [model]
+            continue
+        if not any(model is each for each in models):  # A step that only selects columns has one model for all folds.
+            models.append(model)
+        output[rows] = bounded(fold_output)
+        has_output[rows] = True
+    # Nothing reads a last step's output for the rows that it does not validate.
+    if node.role is not Role.FINAL_LEARNER and not has_output.all():
+        _fill_in(output, has_output, models, part, bounded)
         if not np.isfinite(output).all():
-            raise NotFinite(f"{node.step.operator} emitted NaN or infinity")
+            raise NotFinite(node.step.operator)
     return models, output
 
 
+def _fill_in(
+    output: np.ndarray,
+    has_output: np.ndarray,
+    models: list[Any],
+    part: StepInPlan,
+    bounded: Callable[[np.ndarray], np.ndarray],
+) -> None:
+    """Give an output to the rows that are in no inner fold."""
+    plan = part.plan
+    features = part.read().features
+    if len(plan.new):
+        output[plan.new] = bounded(mean_output(models, features.take(plan.new)))
+        has_output[plan.new] = True
+    # The earliest rows of a table in time have no earlier ones to learn from.
+    if not has_output.all():
+        sample = plan.fitted[:: 1 + len(plan.fitted) // _ROWS_FOR_A_MEAN_OUTPUT]
+        output[~has_output] = bounded(mean_output(models, features.take(sample)).mean(axis=0, keepdims=True))
+
+
 def mean_output(models: Sequence[Any], features: Features) -> np.ndarray:
-    """What the fold models say together."""
-    return (
-        models[0].output(features) if len(models) == 1 else np.mean([each.output(features) for each in models], axis=0)
-    )
+    """Return the mean of the fold models' outputs."""
+    if len(models) == 1:
+        return models[0].output(features)
+    return np.mean([each.output(features) for each in models], axis=0)
 
 
 def uncalibrated(model: Any) -> Any:
@@ -171,5 +228,5 @@ def uncalibrated(model: Any) -> Any:
 
 
 def more_rounds(growth_of_rows: float) -> float:
-    """The rounds of a refit, as a multiple of those that were best in validation."""
-    return max(growth_of_rows**_GROWTH_OF_ROUNDS, _LEAST_MORE_ROUNDS)
+    """Return the rounds of a final fit, as a multiple of those that were best in validation."""
+    return max(growth_of_rows**GROWTH_OF_ROUNDS, _LEAST_MORE_ROUNDS)

@@ -1,97 +1,120 @@
-"""Where workers leave what they computed."""
+"""The folder in which workers leave what they computed, for each other and for the process that runs the fit."""
 
+import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
+from piper_automl.engine.graph import Part
+from piper_automl.engine.migration import tag_of_released_type
 from piper_automl.engine.processes.launcher_handle import writing_temporary_files
 from piper_automl.errors import Halted, PiperError
 from piper_automl.utils.atomic_writes import replacing
+from piper_automl.utils.stored_types import TAGS_BY_TYPE, TYPES_BY_TAG
 
-_PARTS = ("fitted", "output", "cut", "cost")
-
-
-def output_key(node_key: str) -> str:
-    return f"{node_key}-output"
+_ARRAY = ".npy"
+_PICKLE = ".pickle"
 
 
-def cut_key(node_key: str) -> str:
-    """Only a node that the deadline cut short has this part."""
-    return f"{node_key}-cut"
-
-
-def keys_of_node(node_key: str) -> list[str]:
-    """In the order of writing. The cost comes last, so it also says that the node is whole."""
-    return [f"{node_key}-{part}" for part in _PARTS]
+def output_key(node_key: str) -> str:  # TRANSITION
+    return Part.OUTPUT.of(node_key)
 
 
 class FolderStore:
-    """Values by key, one file each. Writes are atomic, and arrays are memory-mapped, so processes share them."""
+    """Values by key, one file each. Writes are atomic, and arrays are memory-mapped, so that processes share them."""
 
     def __init__(self, folder: Path, is_temporary: bool = False) -> None:
         self._folder = folder
         self._is_temporary = is_temporary
 
-    def put(self, key: str, value: Any) -> None:
-        array, other = self._paths(key)
-        is_array = isinstance(value, np.ndarray)
-        with self._writing(array if is_array else other) as file:
-            if is_array:
-                np.save(file, value)
-            else:
-                cloudpickle.dump(value, file, protocol=5)
+    def __contains__(self, key: str) -> bool:
+        return bool(self.size(key))
 
-    def get(self, key: str) -> Any:
-        array, other = self._paths(key)
+    def __setitem__(self, key: str, value: Any) -> None:
+        if isinstance(value, np.ndarray):
+            with self._writing(key + _ARRAY) as file:
+                np.save(file, value)
+        else:
+            with self._writing(key + _PICKLE) as file:
+                _Pickler(file, protocol=5).dump(value)
+
+    def __getitem__(self, key: str) -> Any:
         try:
-            if array.exists():
+            if (array := self._folder / (key + _ARRAY)).exists():
                 return np.asarray(np.load(array, mmap_mode="r"))
-            with other.open("rb") as file:
-                return pickle.load(file)
+            with (self._folder / (key + _PICKLE)).open("rb") as file:
+                return _Unpickler(file).load()
         except MemoryError:
             raise
         except Exception as error:  # Unpickling a damaged file can raise anything.
             raise PiperError(f"{self._folder} is damaged: {key}: {type(error).__name__}: {error}") from error
 
-    def size(self, key: str) -> int:
-        """The bytes that a value takes, or 0 if there is none."""
-        return sum(path.stat().st_size for path in self._paths(key) if path.exists())
+    def __delitem__(self, key: str) -> None:
+        for suffix in (_ARRAY, _PICKLE):
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self._folder}/{key}{suffix}")  # noqa: PTH108
 
-    def discard(self, key: str) -> None:
-        for path in self._paths(key):
-            path.unlink(missing_ok=True)
+    get = __getitem__  # TRANSITION
+
+    def size(self, key: str) -> int:
+        """Return the bytes that a value takes, or 0 if there is none."""
+        # A search asks this many times for each trial, and a Path takes longer to make than the system takes to answer.
+        for suffix in (_PICKLE, _ARRAY):
+            with suppress(FileNotFoundError):
+                return os.stat(f"{self._folder}/{key}{suffix}").st_size  # noqa: PTH116
+        return 0
 
     def node_keys(self) -> set[str]:
-        """Of every node that has a part here."""
-        named = (path.stem.rpartition("-") for path in self._folder.iterdir())
-        return {node_key for node_key, _, part in named if part in _PARTS}
+        """Return the key of every node that has a part here."""
+        names = (path.stem.rpartition("-") for path in self._folder.iterdir())
+        return {node_key for node_key, _, part in names if part in list(Part)}
+
+    def discard_node(self, node_key: str) -> None:
+        """Delete a node's parts, beginning with the one that shows it to be whole."""
+        for part in reversed(Part):
+            del self[part.of(node_key)]
 
     def packed(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """Those that are here, for another store's `unpack`."""
-        return {path.name: path.read_bytes() for key in keys for path in self._paths(key) if path.exists()}
+        """Return the files of those keys that are here, for another store to `unpack`."""
+        paths = (self._folder / (key + suffix) for key in keys for suffix in (_ARRAY, _PICKLE))
+        return {path.name: path.read_bytes() for path in paths if path.exists()}
 
     def unpack(self, files: Mapping[str, bytes]) -> None:
-        for name, content in files.items():
-            if not (path := self._folder / Path(name).name).exists():
-                with self._writing(path) as file:
+        for given_name, content in files.items():
+            name = Path(given_name).name
+            if not (self._folder / name).exists():
+                with self._writing(name) as file:
                     file.write(content)
 
     @contextmanager
-    def _writing(self, path: Path) -> Iterator[IO[bytes]]:
+    def _writing(self, name: str) -> Iterator[IO[bytes]]:
         try:
             with (
                 writing_temporary_files() if self._is_temporary else nullcontext(),
-                replacing(path) as partial,
+                replacing(self._folder / name) as partial,
                 partial.open("wb") as file,
             ):
                 yield file
         except OSError as error:
             raise Halted.by_disk(self._folder, error) from error
 
-    def _paths(self, key: str) -> tuple[Path, Path]:
-        return self._folder / f"{key}.npy", self._folder / f"{key}.pickle"
+
+class _Pickler(cloudpickle.Pickler):
+    """Names PIPER's types by their tags, so that a run folder still opens after their modules have moved."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        return TAGS_BY_TYPE.get(value) if isinstance(value, type) else None
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, tag: str) -> type:
+        return TYPES_BY_TAG[tag]
+
+    def find_class(self, module: str, name: str) -> Any:
+        tag = tag_of_released_type(module, name)
+        return TYPES_BY_TAG[tag] if tag else super().find_class(module, name)

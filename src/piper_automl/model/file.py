@@ -22,7 +22,6 @@ from piper_automl.model.migration.fitted_objects import present_content, present
 from piper_automl.model.migration.header import upgraded_header
 from piper_automl.model.model import Model
 from piper_automl.model.scorer_recipes import scorer_from
-from piper_automl.operators.pipeline import Step
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import DenseFeatures, Features
 from piper_automl.tables.synthetic_rows import made_up_codes
@@ -49,10 +48,7 @@ def write_model(model: Model, path: Path) -> None:
         "format": FORMAT,
         "versions": {name: version(name) for name in ("piper-automl", *_LIBRARIES)},
         "info": model.info.as_data(),
-        "nodes": [
-            vars(node) | {"step": {"operator": node.step.operator, "parameters": node.step.as_data()}}
-            for node in model.pipeline.nodes
-        ],
+        "nodes": [node.as_data() for node in model.pipeline.nodes],
     }
     probe = _made_up_rows(model.info.encoder)
     content = {
@@ -97,7 +93,7 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         info, payload = _checked_info(header, path), archive.read(_FITTED)
         with zipfile.ZipFile(io.BytesIO(payload)) as inner:
             limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
-        nodes = tuple(map(_node_from, header["nodes"]))
+        nodes = tuple(map(Node.from_data, header["nodes"]))
         is_earlier = header["format"] < _FIRST_WITH_TAGS
         payload, ours = with_present_types(payload) if is_earlier else (payload, set())
         foreign = skops.io.get_untrusted_types(data=payload)
@@ -160,11 +156,6 @@ def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
     except ValueError as error:
         raise PiperError(f"{path} is damaged: {error}") from error
     return info
-
-
-def _node_from(data: dict[str, Any]) -> Node:
-    step = Step.from_data(data["step"]["operator"], dict(data["step"]["parameters"]))
-    return Node(data["key"], data["role"], step, tuple(data["inputs"]))
 
 
 def _made_up_rows(encoder: Encoder) -> Features:

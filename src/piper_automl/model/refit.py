@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.engine.recipe import fit_recipe, table_for, with_known_names
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.files.column_roles import Provenance
 from piper_automl.model.composition import Composition
 from piper_automl.model.derived import derived
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
-from piper_automl.model.recipe import positions_in, recipe_for
+from piper_automl.model.recipe import fit_recipe, recipe_for
+from piper_automl.model.refit_inputs import table_for, with_known_names
 from piper_automl.model.training_rows import with_training_rows
 from piper_automl.model.validated import with_errors
 from piper_automl.problems.misleading_data import warn_of_doubts
@@ -46,7 +46,7 @@ def refitted(
     if y is None:
         raise PiperError("Refitting requires y to be passed, but the target y is None")
     with collected_warnings() as heard:
-        X = with_known_names(X, info.encoder.columns, positions_in(info))
+        X = with_known_names(X, info.encoder.columns, info.schema.labels)
         if groups is None and info.training.groups in getattr(X, "columns", ()):
             groups = as_frame(X)[info.training.groups]
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)

@@ -1,7 +1,7 @@
-"""A pipeline: a structure with its operators and parameters chosen. Plain data, with nothing fitted."""
+"""A pipeline: a structure with its operators and parameters chosen. It is plain data, with nothing fitted."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
@@ -12,44 +12,58 @@ from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.ranges import Value
 from piper_automl.utils import limits
 
-# Any last step may have these beside its operator's parameters. The seed is added to the fit's, and a leg from 2 up
-# goes on from the models of the leg before it, if those are at hand.
-SEED, LEG = "nth_seed", "nth_leg"
+# Files and the leaderboard write a step's seed offset and its count of trainings among its parameters, by these names.
+_SEED_OFFSET = "nth_seed"
+_TRAININGS = "nth_leg"
+SEED, LEG = _SEED_OFFSET, _TRAININGS  # TRANSITION
 
 
 @dataclass(frozen=True)
 class Step:
+    """An operator's name with its parameters, which are sorted pairs so that a step can be hashed.
+
+    `seed_offset` is added to the fit's seed. `continuations` counts how often the training has gone on from the models
+    of an earlier trial. Only the last step of a pipeline has either.
+    """
+
     operator: str
-    parameters: tuple[tuple[str, Value], ...] = ()
+    parameters: tuple[tuple[str, Any], ...] = ()
+    seed_offset: int = 0
+    continuations: int = 0
 
     @classmethod
-    def of(cls, operator: str, parameters: Mapping[str, Value]) -> "Step":
+    def of(cls, operator: str, parameters: Mapping[str, Any]) -> "Step":
+        if _SEED_OFFSET in parameters or _TRAININGS in parameters:  # TRANSITION
+            return cls.from_data(operator, parameters)  # TRANSITION
         return cls(operator, tuple(sorted(parameters.items())))
 
     @classmethod
-    def from_data(cls, operator: str, data: Mapping[str, Value]) -> "Step":
-        return cls.of(operator, data)
+    def from_data(cls, operator: str, data: Mapping[str, Any]) -> "Step":
+        """Read a step as `as_data` gives it, or as any release stored it."""
+        parameters = {name: tuple(value) if isinstance(value, list) else value for name, value in data.items()}
+        seed_offset = int(parameters.pop(_SEED_OFFSET, 0))
+        continuations = int(parameters.pop(_TRAININGS, 1)) - 1
+        if operator == "Blend" and isinstance(parameters.get("weights"), str):  # Up to model format 5.
+            parameters["weights"] = tuple(map(float, parameters["weights"].split()))
+        return cls(operator, tuple(sorted(parameters.items())), seed_offset, continuations)
 
-    def as_data(self) -> dict[str, Value]:
+    def as_data(self) -> dict[str, Any]:
+        data = dict(self.parameters)
+        if self.seed_offset:
+            data[_SEED_OFFSET] = self.seed_offset
+        if self.continuations:
+            data[_TRAININGS] = self.continuations + 1
+        return dict(sorted(data.items()))
+
+    @property
+    def own_parameters(self) -> dict[str, Any]:
         return dict(self.parameters)
 
-    @property
-    def seed_offset(self) -> int:
-        return self.count(SEED, 0)
-
-    @property
-    def continuations(self) -> int:
-        return self.count(LEG, 1) - 1
-
-    @property
-    def own_parameters(self) -> dict[str, Value]:
-        return {name: value for name, value in self.parameters if name not in (SEED, LEG)}
-
-    def count(self, name: str, default: int) -> int:
-        return int(dict(self.parameters).get(name, default))
+    def count(self, name: str, default: int) -> int:  # TRANSITION
+        return int(self.as_data().get(name, default))
 
     def __str__(self) -> str:
-        return f"{self.operator}({', '.join(f'{name}={value!r}' for name, value in self.parameters)})"
+        return f"{self.operator}({', '.join(f'{name}={value!r}' for name, value in self.as_data().items())})"
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ class Pipeline:
 
     @classmethod
     def at_defaults(cls, structure: Structure, catalogue: Catalogue) -> "Pipeline":
-        """The catalogue's operators in order, from the last node backwards, each with its default parameters.
+        """Fill a structure with the catalogue's operators in order, from its last node backwards, at their defaults.
 
         A node that names a family gets the first operator of that family.
         """
@@ -75,47 +89,49 @@ class Pipeline:
 
     @classmethod
     def from_data(cls, structure: str, steps: Iterable[Any]) -> "Pipeline":
-        return cls(Structure.parse(structure), tuple(Step.of(*step) for step in steps))
+        return cls(Structure.parse(structure), tuple(Step.from_data(*step) for step in steps))
+
+    def steps_as_data(self) -> list[Any]:
+        return [[step.operator, step.as_data()] for step in self.steps]
 
     @property
     def is_stack(self) -> bool:
         return self.structure.count("e") > 1
 
-    def has_maker_of_target(self, catalogue: Catalogue) -> bool:
+    def has_supervised_generator(self, catalogue: Catalogue) -> bool:
+        """Return whether a transformer in the pipeline reads the target."""
         return any(catalogue[step.operator].reads_target for step in self.steps)
 
+    has_maker_of_target = has_supervised_generator  # TRANSITION
+
     def with_last(self, **changes: Value) -> "Pipeline":
-        """With those parameters in its last step, and otherwise with no `SEED` or `LEG`."""
+        """Return the pipeline with those parameters in its last step, which starts afresh with the fit's own seed."""
         last = self.steps[-1]
-        return Pipeline(self.structure, (*self.steps[:-1], Step.of(last.operator, last.own_parameters | changes)))
+        return self._ending_in(Step.of(last.operator, last.own_parameters | changes))
 
     def with_seed_offset(self, offset: int) -> "Pipeline":
-        return self.with_last(**{SEED: offset})
+        return self._ending_in(replace(self.steps[-1], seed_offset=offset, continuations=0))
 
     def with_continuations(self, count: int) -> "Pipeline":
-        return self.at_leg(count + 1)
+        return self._ending_in(replace(self.steps[-1], continuations=count))
 
-    def has_supervised_generator(self, catalogue: Catalogue) -> bool:
-        return self.has_maker_of_target(catalogue)
-
-    def at_leg(self, leg: int) -> "Pipeline":
-        counts = {SEED: self.steps[-1].count(SEED, 0), LEG: leg if leg > 1 else 0}
-        return self.with_last(**{name: count for name, count in counts.items() if count})
-
-    def steps_as_data(self) -> list[Any]:
-        return [[step.operator, dict(step.parameters)] for step in self.steps]
+    def at_leg(self, leg: int) -> "Pipeline":  # TRANSITION
+        return self.with_continuations(max(leg - 1, 0))
 
     @property
     def outline(self) -> str:
-        """Without the parameters."""
-        return self._spelt(step.operator for step in self.steps).removeprefix("N > ")
+        """The pipeline as text, without its parameters."""
+        return self._written_with(step.operator for step in self.steps).removeprefix("N > ")
 
     def __str__(self) -> str:
-        return self._spelt(map(str, self.steps))
+        return self._written_with(map(str, self.steps))
 
-    def _spelt(self, steps: Iterator[str]) -> str:
-        spelt = {">": " > ", "&": " & "}
-        return "".join(next(steps) if c in "te" else spelt.get(c, c) for c in str(self.structure))
+    def _written_with(self, steps: Iterator[str]) -> str:
+        spaced = {">": " > ", "&": " & "}
+        return "".join(next(steps) if sign in "te" else spaced.get(sign, sign) for sign in str(self.structure))
+
+    def _ending_in(self, last: Step) -> "Pipeline":
+        return Pipeline(self.structure, (*self.steps[:-1], last))
 
 
 def simplest_structure(catalogue: Catalogue) -> Structure:

@@ -24,14 +24,18 @@ import cloudpickle
 
 from piper_automl.engine.processes.cluster_worker import RemoteWorkspace, call_at
 from piper_automl.engine.processes.roster import Roster, in_background
-from piper_automl.engine.processes.workers import STOPPED, CallOutcome
+from piper_automl.engine.processes.workers import RUN_ENDED, CallOutcome
+from piper_automl.engine.status import Status
 from piper_automl.engine.store import FolderStore
 from piper_automl.errors import Halted, PiperError, warn
 from piper_automl.utils.mlflow_store import without_password
 from piper_automl.utils.quiet import quietly
 
+# A wrong address should give its error soon, and a scheduler that works answers far sooner than this.
 SECONDS_TO_CONNECT = 10
-_SECONDS_BETWEEN_LOOKS = 0.25
+# A call that waits checks this often whether the run has ended or its worker is lost.
+_SECONDS_BETWEEN_CHECKS = 0.25
+# Closing the connection comes out of the time budget.
 _SECONDS_TO_LEAVE = 0.1
 # A trial may itself be what brings its workers down.
 _MOST_STARTS_OF_A_CALL = 4
@@ -40,23 +44,23 @@ _Answer = tuple[CallOutcome, dict[str, bytes]]
 
 
 class Work(Protocol):
-    """What calls are made of. It is a dataclass, whose `store` each machine replaces by its own."""
+    """What the cluster's workers run. It is a dataclass, whose `store` each machine replaces by its own."""
 
     @property
     def store(self) -> FolderStore: ...
 
     @property
-    def shared_keys(self) -> list[str]:
-        """Of what every call needs from the store."""
+    def table_keys(self) -> list[str]:
+        """The keys of what every call needs from the store."""
 
     def keys_to_carry(self, request: Any) -> dict[str, list[str]]:
-        """For each node that a call needs or makes, the keys of its parts, of which the last says that it is whole."""
+        """Return the keys of the parts of each node that a call needs or fits. The last shows that it is whole."""
 
     def run(self, request: Any) -> Any: ...
 
 
 class Cluster:
-    """A connection, and the roster of its workers."""
+    """A connection to a Dask scheduler, with the roster of its workers."""
 
     def __init__(self, address: Any, seconds: float = SECONDS_TO_CONNECT) -> None:
         if not isinstance(address, str) or not address.strip():
@@ -99,9 +103,10 @@ class _SentTable:
     """As the result of a task, a table goes to the scheduler once, and Dask hands it on from worker to worker."""
 
     def __init__(self, cluster: Cluster, work: Work, memory_limit: int | None) -> None:
-        self._roster, self._hosts = cluster.roster, list(cluster.threads)
+        self._roster = cluster.roster
+        self._hosts = list(cluster.threads)
         self.users: frozenset[str] = frozenset(self._hosts)
-        content = cloudpickle.dumps(work), work.store.packed(work.shared_keys), memory_limit
+        content = cloudpickle.dumps(work), work.store.packed(work.table_keys), memory_limit
         with quietly():  # Dask warns of large tasks.
             key = f"piper-table-{uuid.uuid4().hex}"
             self.workspace = cluster.client.submit(RemoteWorkspace, *content, key=key, workers=self._hosts)
@@ -113,13 +118,16 @@ class _SentTable:
 
 
 class ClusterWorkers:
-    """Like `Workers`, for some work's `run`. Each call is bound to a worker of the roster, and moved if that fails."""
+    """Does what `Workers` does, on a cluster. Each call is bound to one worker, and moves if that worker is lost."""
 
     def __init__(self, cluster: Cluster, work: Work, memory_limit: int | None) -> None:
         self.count = sum(cluster.threads.values())
-        self._cluster, self._work, self._memory_limit = cluster, work, memory_limit
+        self._cluster = cluster
+        self._work = work
+        self._memory_limit = memory_limit
         self._busy: Counter[str] = Counter()
-        self._lock, self._placing = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
+        self._placing = threading.Lock()
         self._open: dict[Future[CallOutcome], float] = {}
         self._threads = ThreadPoolExecutor(self.count, thread_name_prefix="piper-cluster")
         self._table = _SentTable(cluster, work, memory_limit)
@@ -131,11 +139,11 @@ class ClusterWorkers:
         return future
 
     def stop(self) -> None:
-        """It waits for nothing, since the cluster may be out of reach."""
+        """End all calls. This waits for nothing, since the cluster may be out of reach."""
         with self._lock:
             for future, started in self._open.items():
                 if not future.cancel():
-                    future.set_result(_ended_early(STOPPED, started))
+                    future.set_result(_ended_early(RUN_ENDED, started))
             self._open.clear()
         self._threads.shutdown(wait=False)
         self._threads = ThreadPoolExecutor(self.count, thread_name_prefix="piper-cluster")
@@ -154,12 +162,15 @@ class ClusterWorkers:
                 return
             self._open[future] = started = time.monotonic()
         try:
-            answers = (self._call(request, nodes, timeout, future) for _ in range(_MOST_STARTS_OF_A_CALL))
-            if not (answer := next(filter(None, answers), None)):
+            for _ in range(_MOST_STARTS_OF_A_CALL):
+                if answer := self._call(request, nodes, timeout, future):
+                    break
+            else:
                 raise RuntimeError(f"its worker was lost {_MOST_STARTS_OF_A_CALL} times")
             outcome, fitted = answer
         except BaseException as error:  # Dask raises what the worker did, or that it has lost the scheduler.
-            outcome, fitted = self._failure(error, started), {}
+            outcome = self._failure(error, started)
+            fitted = {}
         with self._lock:
             if self._open.pop(future, None) is not None:
                 try:
@@ -169,17 +180,18 @@ class ClusterWorkers:
                 future.set_result(replace(outcome, ended=time.monotonic()))
 
     def _call(self, request: Any, nodes: dict[str, list[str]], timeout: float | None, future: Future) -> _Answer | None:
-        """None if it has to start again elsewhere."""
+        """Run a call on one worker. Return None if it has to start again elsewhere."""
         known = [key for keys in nodes.values() if self._work.store.size(keys[-1]) for key in keys]
         wanted = [key for keys in nodes.values() for key in keys if key not in known]
         request = cloudpickle.dumps((cloudpickle.dumps(request), timeout, list(nodes), wanted))
         with self._place(future) as (address, table), ExitStack() as until_answered:
-            sent, key = (table.workspace, request, self._work.store.packed(known)), f"piper-trial-{uuid.uuid4().hex}"
+            sent = table.workspace, request, self._work.store.packed(known)
+            key = f"piper-trial-{uuid.uuid4().hex}"
             remote = self._cluster.client.submit(call_at, *sent, key=key, workers=[address])
             until_answered.callback(remote.release)
             # A timeout on the result would cancel its transfer, and other calls' too.
             answer = in_background(remote.result)
-            while not wait([answer], _SECONDS_BETWEEN_LOOKS).done:
+            while not wait([answer], _SECONDS_BETWEEN_CHECKS).done:
                 self._require_wanted(future)
                 usable = self._cluster.roster.usable()
                 if usable and (address not in usable or table.is_out_of_reach):
@@ -189,15 +201,16 @@ class ClusterWorkers:
 
     @contextmanager
     def _place(self, future: Future) -> Iterator[tuple[str, _SentTable]]:
-        """The least busy worker, once there is one, and a table that it can get."""
+        """Wait for a usable worker, and yield the least busy one with a copy of the table that it can reach."""
         self._require_wanted(future)
         while not (threads := self._cluster.roster.usable()):
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
             self._require_wanted(future)
         with self._placing:
             if self._table.is_out_of_reach:
                 self._table = _SentTable(self._cluster, self._work, self._memory_limit)
-            address, table = min(threads, key=lambda each: self._busy[each] / threads[each]), self._table
+            table = self._table
+            address = min(threads, key=lambda each: self._busy[each] / threads[each])
             self._busy[address] += 1
             table.users |= {address}
         try:
@@ -207,9 +220,9 @@ class ClusterWorkers:
                 self._busy[address] -= 1
 
     def _require_wanted(self, future: Future) -> None:
-        """Ends a wait when the run has ended, or the cluster is lost."""
+        """End a wait when the run has ended, or the cluster is lost."""
         if future.done() or self._loss():
-            raise Halted(STOPPED)
+            raise Halted(RUN_ENDED)
 
     def _loss(self) -> str | None:
         if self._cluster.client.status != "running":
@@ -221,8 +234,8 @@ class ClusterWorkers:
     def _failure(self, error: BaseException, started: float) -> CallOutcome:
         if loss := self._loss():
             return _ended_early(f"The {self._cluster.name} was lost: {loss}", started, halts=True)
-        return replace(_ended_early(f"{type(error).__name__}: {error}", started), status="crashed")
+        return replace(_ended_early(f"{type(error).__name__}: {error}", started), status=Status.CRASHED)
 
 
 def _ended_early(reason: str, started: float, halts: bool = False) -> CallOutcome:
-    return CallOutcome("stopped", None, reason, time.monotonic() - started, time.monotonic(), halts)
+    return CallOutcome(Status.STOPPED, None, reason, time.monotonic() - started, time.monotonic(), halts)

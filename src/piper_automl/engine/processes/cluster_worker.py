@@ -12,13 +12,14 @@ from piper_automl.engine.eviction import NodeCache
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.memory import default_memory_limit
 from piper_automl.engine.processes.workers import CallOutcome, Workers
+from piper_automl.engine.status import Status
 from piper_automl.engine.store import FolderStore
 
 _lock = threading.Lock()
 
 
 def library_versions() -> dict[str, str]:
-    """They have to be the same wherever a fitted node goes."""
+    """Return the versions that have to be the same wherever a fitted node goes."""
     return {name: version(name) for name in ("piper-automl", "scikit-learn", "lightgbm")}
 
 
@@ -27,7 +28,7 @@ def start_launcher() -> dict[str, str]:
     return library_versions()
 
 
-class _Running:
+class _LazyWork:
     """Unpickles the work only in a forked worker, which has imported the libraries already."""
 
     def __init__(self, pickled_work: bytes, store: FolderStore) -> None:
@@ -42,6 +43,8 @@ class _Running:
 
 @dataclass(frozen=True)
 class _Site:
+    """What one Dask worker keeps for one fit."""
+
     store: FolderStore
     cache: NodeCache
     workers: Workers
@@ -68,8 +71,8 @@ class RemoteWorkspace:
             weakref.finalize(self, folder.cleanup)
             store = FolderStore(Path(folder.name), is_temporary=True)
             store.unpack(files)
-            cache = NodeCache(store, limit // 3)
-            workers = Workers(_Running(pickled_work, store), worker.state.nthreads, lambda: limit - cache.bytes)
+            cache = NodeCache.within(store, limit)
+            workers = Workers(_LazyWork(pickled_work, store), worker.state.nthreads, lambda: limit - cache.bytes)
             weakref.finalize(self, workers.close)
             self._site = _Site(store, cache, workers)
         return self._site
@@ -78,10 +81,11 @@ class RemoteWorkspace:
 def call_at(
     workspace: RemoteWorkspace, request: bytes, known: dict[str, bytes]
 ) -> tuple[CallOutcome, dict[str, bytes]]:
-    """The outcome, and the wanted keys' files. It gives up when the fit has ended, in whatever way."""
+    """Run a call, and return its outcome and the files of the wanted keys. Give up when the fit has ended."""
     from distributed import get_worker
 
-    worker, (arguments, timeout, nodes, wanted) = get_worker(), pickle.loads(request)
+    worker = get_worker()
+    arguments, timeout, nodes, wanted = pickle.loads(request)
     state = worker.state.tasks[worker.get_current_task()]
     with _lock:
         site = workspace.site(worker)
@@ -89,7 +93,7 @@ def call_at(
     try:
         site.store.unpack(known)
         outcome = site.workers.submit(arguments, timeout=timeout, is_wanted=lambda: state.state != "cancelled").result()
-        return outcome, site.store.packed(wanted) if outcome.status == "ok" else {}
+        return outcome, site.store.packed(wanted) if outcome.status is Status.OK else {}
     finally:
         with _lock:
             site.cache.weigh(nodes)

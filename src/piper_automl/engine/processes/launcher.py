@@ -21,12 +21,12 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from piper_automl.errors import Halted
 from piper_automl.utils.streams import LossyStderr, occupy_closed_descriptors
 
-_PRELOADED = ("piper_automl.engine.runner", "piper_automl.operators.catalogues")
+_PRELOADED = ("piper_automl.engine.runner", "piper_automl.operators.catalogues", "lightgbm")
 _PR_SET_PDEATHSIG = 1
 # A supervisor may send these to every process of a job. The user's process still needs the launcher to finish.
 _TERMINATIONS = (signal.SIGTERM, signal.SIGHUP)
@@ -46,8 +46,12 @@ def serve_requests(requests: socket.socket, scratch: str) -> None:
             _, descriptors, _, _ = socket.recv_fds(requests, 1, 2)
             if not descriptors:
                 break
-            calls, lifeline = Connection(descriptors[0]), socket.socket(fileno=descriptors[1])
-            workers[lifeline] = os.fork() or _become_worker(calls, [requests, lifeline, *workers])
+            calls = Connection(descriptors[0])
+            lifeline = socket.socket(fileno=descriptors[1])
+            pid = os.fork()
+            if not pid:
+                _become_worker(calls, [requests, lifeline, *workers])
+            workers[lifeline] = pid
             calls.close()
     for lifeline, pid in workers.items():
         _end_worker(pid, lifeline)
@@ -74,14 +78,11 @@ def _end_worker(pid: int, lifeline: socket.socket) -> None:
     with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)  # Any process that an operator started.
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    with lifeline:
-        try:
-            lifeline.sendall(str(status).encode())
-        except OSError:
-            return  # Nobody is waiting for the status.
+    with lifeline, suppress(OSError):  # Nobody may be waiting for the status.
+        lifeline.sendall(str(status).encode())
 
 
-def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
+def _become_worker(calls: Connection, inherited: list[socket.socket]) -> NoReturn:
     try:
         os.setpgid(0, 0)
         _on_termination(signal.SIG_DFL)
@@ -98,7 +99,7 @@ def _become_worker(calls: Connection, inherited: list[socket.socket]) -> int:
 
 
 def _yield_to_the_system() -> None:
-    """Linux then kills this worker if the launcher is killed, and before the user's process if memory runs out."""
+    """Have Linux kill this worker if the launcher is killed, and before the user's process if memory runs out."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         with suppress(OSError):
@@ -114,7 +115,9 @@ def _serve_calls(calls: Connection) -> None:
     while True:
         arguments = calls.recv_bytes()
         try:
-            target, pickled_target = target or pickle.loads(pickled_target), b""
+            if target is None:  # An error in unpickling it is reported as that of the call.
+                target = pickle.loads(pickled_target)
+                pickled_target = b""
             calls.send((target(*pickle.loads(arguments)), None, False))
         except Exception as error:
             calls.send((None, str(error) or type(error).__name__, isinstance(error, Halted)))

@@ -24,7 +24,7 @@ _THREAD_LIMITS = (
 
 @contextmanager
 def writing_temporary_files() -> Iterator[None]:
-    """The user never chose their folder, so an error says how to."""
+    """Turn a failure to write into an error that says how to choose another temporary folder."""
     try:
         yield
     except OSError as error:
@@ -40,7 +40,7 @@ class _Launcher:
         self._scratch = ""
 
     def start(self) -> socket.socket:
-        """The socket on which to ask for workers. It does not wait for the launcher's imports."""
+        """Return the socket on which to ask for workers, without waiting for the launcher's imports."""
         if not hasattr(os, "fork"):
             raise PiperError("Fitting needs Linux or macOS. On Windows, run PIPER under WSL")
         with self._lock:
@@ -65,7 +65,7 @@ class _Launcher:
             socket.send_fds(self.start(), [b"w"], descriptors)
 
     def scratch(self) -> Path:
-        """A folder that is deleted when this process ends, even by `kill -9`."""
+        """Return a folder that is deleted when this process ends, even by `kill -9`."""
         self.start()
         folder = Path(self._scratch)
         with writing_temporary_files():
@@ -86,7 +86,10 @@ class _Launcher:
         """A forked child must start its own launcher, and must not keep its parent's alive."""
         if self._requests is not None:
             self._requests.close()
-        self._lock, self._process, self._requests, self._scratch = threading.Lock(), None, None, ""
+        self._lock = threading.Lock()
+        self._process = None
+        self._requests = None
+        self._scratch = ""
 
     def _kill(self) -> None:
         if self._process is not None and self._process.poll() is None:

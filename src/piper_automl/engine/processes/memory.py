@@ -10,11 +10,13 @@ import psutil
 from piper_automl.errors import PiperError
 from piper_automl.utils import limits
 
+# A smaller limit is more likely a mistaken unit than a wish.
 _LEAST_BYTES = 50 * 10**6
 
 
 def memory_limit_from(given: Any) -> int | None:
-    """
+    """Read the parameter `memory_limit` as a number of bytes.
+
     >>> memory_limit_from("1.5 GB"), memory_limit_from("512MiB")
     (1500000000, 536870912)
     """
@@ -33,7 +35,7 @@ def default_memory_limit() -> int:
 
 
 def private_bytes(process: psutil.Process) -> int:
-    """Without the files that it maps, such as the table. 0 if it has ended."""
+    """Return a process's memory without the files that it maps, such as the table, or 0 if it has ended."""
     with suppress(psutil.Error):
         memory = process.memory_info()
         return int(memory.rss - getattr(memory, "shared", 0))

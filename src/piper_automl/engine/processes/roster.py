@@ -14,14 +14,16 @@ from piper_automl.engine.processes.cluster_worker import library_versions, start
 
 T = TypeVar("T")
 
+# Silence is judged over several seconds, so asking more often would only load the scheduler.
 _SECONDS_BETWEEN_ROLL_CALLS = 1
+# A fit waits at least this long for the other workers once one has answered, since it counts them only once.
 _SECONDS_FOR_STRAGGLERS = 2
 # Giving up on one worker costs little, so it comes sooner than giving up on the cluster.
 _SHARE_OF_PATIENCE_FOR_A_WORKER = 1 / 3
 
 
 def in_background(function: Callable[..., T], *arguments: Any, **settings: Any) -> Future[T]:
-    """Unlike an executor's, this thread does not hold up the process's exit."""
+    """Call a function in a thread that, unlike an executor's, does not hold up the process's exit."""
     future: Future[T] = Future()
 
     def call() -> None:
@@ -35,7 +37,7 @@ def in_background(function: Callable[..., T], *arguments: Any, **settings: Any) 
 
 
 @dataclass
-class _Worker:
+class _DaskWorker:
     threads: int
     check: Future[dict[str, str]]
     heartbeat: float
@@ -43,19 +45,23 @@ class _Worker:
 
 
 class Roster:
-    """Calls the roll until it is closed. `loss` has a reason while no worker has been of use for `patience` seconds.
+    """Asks the scheduler for its workers, in regular roll calls, until it is closed.
+
+    `loss` gives the reason while no worker has been usable for `patience` seconds.
 
     Silence is counted in roll calls and not by the clock, so that a pause of this process is held against nobody.
     """
 
     def __init__(self, client: Any, patience: float) -> None:
         self.loss: str | None = None
-        self._client, self._patience, self._versions = client, patience, library_versions()
-        self._workers: dict[str, _Worker] = {}
+        self._client = client
+        self._patience = patience
+        self._versions = library_versions()
+        self._workers: dict[str, _DaskWorker] = {}
         self._is_closed = threading.Event()
 
     def open(self, seconds: float) -> None:
-        """Returns once a worker has been checked and the others have had their chance, or raises `TimeoutError`."""
+        """Return once a worker has been checked and the others have had their chance, or raise `TimeoutError`."""
         started = time.monotonic()
         self._note(self._ask().result(seconds))
         checks = [worker.check for worker in self._workers.values()]
@@ -68,7 +74,7 @@ class Roster:
         self._is_closed.set()
 
     def usable(self) -> dict[str, int]:
-        """The number of threads, by address."""
+        """Return the number of threads of each usable worker, by its address."""
         return {
             address: worker.threads
             for address, worker in self._workers.items()
@@ -76,18 +82,17 @@ class Roster:
         }
 
     def objections(self) -> list[str]:
-        """Why workers have failed their check."""
+        """Return the reasons for which workers have failed their check."""
         checked = (worker for worker in self._workers.values() if worker.check.done())
         return list(dict.fromkeys(filter(None, map(self._objection, checked))))
 
     def is_frozen(self, address: str) -> bool:
-        """The scheduler still counts on it, though it does no work."""
-        silence = (
-            worker.missed_roll_calls * _SECONDS_BETWEEN_ROLL_CALLS if (worker := self._workers.get(address)) else 0
-        )
+        """Return whether a worker has gone silent while the scheduler still counts on it."""
+        worker = self._workers.get(address)
+        silence = worker.missed_roll_calls * _SECONDS_BETWEEN_ROLL_CALLS if worker else 0
         return silence > _SHARE_OF_PATIENCE_FOR_A_WORKER * self._patience
 
-    def _objection(self, worker: _Worker) -> str | None:
+    def _objection(self, worker: _DaskWorker) -> str | None:
         if error := worker.check.exception():
             return f"{type(error).__name__}: {error}"
         if (theirs := worker.check.result()) != self._versions:
@@ -95,7 +100,8 @@ class Roster:
         return None
 
     def _call_the_roll(self) -> None:
-        answer, seconds_without = self._ask(), 0
+        answer = self._ask()
+        seconds_without = 0
         while not self._is_closed.wait(_SECONDS_BETWEEN_ROLL_CALLS):
             if has_answered := answer.done() and not answer.exception():
                 self._note(answer.result())
@@ -113,10 +119,11 @@ class Roster:
             worker = self._workers.get(address)
             # A check that failed on the way there says nothing about the worker.
             if worker is None or (worker.check.done() and isinstance(worker.check.exception(), OSError)):
-                worker = _Worker(told["nthreads"], in_background(self._check, address), heartbeat=0)
+                worker = _DaskWorker(told["nthreads"], in_background(self._check, address), heartbeat=0)
             is_at_work = told["last_seen"] != worker.heartbeat and told["status"] == "running"
             worker.missed_roll_calls = 0 if is_at_work else worker.missed_roll_calls + 1
-            worker.heartbeat, workers[address] = told["last_seen"], worker
+            worker.heartbeat = told["last_seen"]
+            workers[address] = worker
         self._workers = workers
 
     def _check(self, address: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import cloudpickle
 import joblib
@@ -21,11 +21,12 @@ import psutil
 
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.memory import private_bytes
+from piper_automl.engine.status import Status
 from piper_automl.errors import PiperError
 
-Status = Literal["ok", "failed", "crashed", "timeout", "stopped", "outdated", "fallback"]
-STOPPED = "the run ended first"
-_SECONDS_BETWEEN_LOOKS = 0.025
+RUN_ENDED = "the run ended first"
+# A worker's memory is checked this often, since one that fills it quickly has to be killed before the system steps in.
+_SECONDS_BETWEEN_CHECKS = 0.025
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class CallOutcome:
 
 
 def worker_count(n_jobs: int | None) -> int:
-    """As in scikit-learn: -1 is every core that this process may use, -2 all but one, and None is 1."""
+    """Read n_jobs as scikit-learn does: -1 is every core that this process may use, -2 all but one, and None is 1."""
     if n_jobs is None:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -72,6 +73,7 @@ class _Worker:
         self._inherited_bytes = 0
 
     def greet(self, target: bytes) -> None:
+        """Learn which process the worker is, and send it the function that it will call."""
         with suppress(psutil.Error):
             self.process = psutil.Process(self.calls.recv())
             self._inherited_bytes = private_bytes(self.process)
@@ -79,7 +81,7 @@ class _Worker:
 
     @property
     def bytes(self) -> int:
-        """Without the libraries, which all workers share with the launcher."""
+        """The memory that it takes, without the libraries that all workers share with the launcher."""
         return max(private_bytes(self.process) - self._inherited_bytes, 0) if self.process else 0
 
     def kill(self) -> str:
@@ -155,9 +157,11 @@ class Workers:
         except IndexError:
             worker = _Worker()
         try:
-            if not worker.process and not (fault := self._await(worker, None, is_wanted)):
-                worker.greet(self._target)
-                started = time.monotonic()
+            if not worker.process:
+                fault = self._await(worker, None, is_wanted)
+                if not fault:
+                    worker.greet(self._target)
+                    started = time.monotonic()
             if worker.process:
                 worker.calls.send_bytes(arguments)
                 fault = self._await(worker, timeout, is_wanted)
@@ -166,26 +170,31 @@ class Workers:
                 return ended(*fault)
             value, reason, halts = worker.calls.recv()
         except (EOFError, OSError):
-            return ended("crashed", self._kill(worker))
+            return ended(Status.CRASHED, self._kill(worker))
         self._bytes[worker] = worker.bytes
         # Memory that it has not given back would count against the others' calls.
-        self._idle.append(worker) if self._bytes[worker] < self._allowed_bytes() / self.count else self._kill(worker)
-        return ended("stopped" if halts else "failed" if reason else "ok", reason, value, halts)
+        if self._bytes[worker] < self._allowed_bytes() / self.count:
+            self._idle.append(worker)
+        else:
+            self._kill(worker)
+        if halts:
+            return ended(Status.STOPPED, reason, halts=True)
+        return ended(Status.FAILED if reason else Status.OK, reason, value)
 
     def _await(
         self, worker: _Worker, timeout: float | None, is_wanted: Callable[[], bool]
     ) -> tuple[Status, str] | None:
-        """None once the worker answers, or else why to give up on it."""
+        """Wait for the worker, and return None once it answers, or else the status and the reason for giving up."""
         give_up = time.monotonic() + (math.inf if timeout is None else timeout)
-        while worker.calls not in wait([worker.calls, self._closing], _SECONDS_BETWEEN_LOOKS):
-            self._bytes[worker] = own = worker.bytes
-            everyone, allowed = list(self._bytes.values()), self._allowed_bytes()
+        while worker.calls not in wait([worker.calls, self._closing], _SECONDS_BETWEEN_CHECKS):
+            own = self._bytes[worker] = worker.bytes
+            everyone = list(self._bytes.values())
             if self._is_closed or not is_wanted():
-                return "stopped", STOPPED
+                return Status.STOPPED, RUN_ENDED
             if time.monotonic() > give_up:
-                return "timeout", f"no result within {timeout:.3g} seconds"
-            if own and own == max(everyone) and sum(everyone) > allowed:
-                return "crashed", "it needed more memory than memory_limit leaves"
+                return Status.TIMEOUT, f"no result within {timeout:.3g} seconds"
+            if own and own == max(everyone) and sum(everyone) > self._allowed_bytes():
+                return Status.CRASHED, "it needed more memory than memory_limit leaves"
         return None
 
     def _kill(self, worker: _Worker) -> str:

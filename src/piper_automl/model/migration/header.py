@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from piper_automl.engine.journal import with_present_keys
+from piper_automl.engine.migration import with_present_keys
 from piper_automl.model.fallback import FALLBACK
 from piper_automl.model.training_data import TrainingData
 from piper_automl.operators.catalogues import row_keepers

@@ -12,6 +12,8 @@ from piper_automl.tables.features import Features
 from piper_automl.utils.stored_types import stored
 
 _MOST_ROWS_OF_ERRORS = 4000
+# People read the weights in a step, on the leaderboard and in an exported script.
+_DECIMALS = 4
 
 
 @stored("blend")
@@ -60,7 +62,7 @@ class Blend:
 
     @property
     def step(self) -> Step:
-        return Step.of("Blend", {"weights": " ".join(f"{weight:.2f}" for weight in self.weights)})
+        return Step.of("Blend", {"weights": tuple(round(float(weight), _DECIMALS) for weight in self.weights)})
 
     def of(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
         return np.tensordot(self.weights, np.asarray(predictions), 1)
@@ -73,11 +75,12 @@ class Blend:
 
 def weights_of(step: Step) -> tuple[float, ...]:
     """The weights of a blend's step. Any other step has none."""
-    return tuple(map(float, str(step.own_parameters["weights"]).split())) if step.operator == BLEND.name else ()
+    return tuple(step.own_parameters.get("weights", ())) if step.operator == BLEND.name else ()
 
 
 def fit_blend(job: Job) -> Fits:
-    return job.fit_each(lambda _: Blend(np.array(str(job.parameters["weights"]).split(), float)))
+    weights = np.array(job.parameters["weights"], float)
+    return job.fit_each(lambda _: Blend(weights / weights.sum()))
 
 
 BLEND = Operator("Blend", "e", fit_blend, family="blend")

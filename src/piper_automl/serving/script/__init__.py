@@ -1,1 +1,5 @@
-"""Writing a model as a Python script that needs public libraries alone."""
+"""Writing a model as a Python script that runs where PIPER is not installed.
+
+The script opens with the model's recipe, for a person to read and edit. Below it are the modules of PIPER that fit a
+recipe, whole and unchanged, and the loader that imports them under a private name.
+"""

@@ -1,4 +1,4 @@
-"""The estimators that an exported script builds. They fit and predict with the engine's own code, which it copies."""
+"""The estimators that an exported script builds. They fit its recipe with the same code as a refit does."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,8 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from piper_automl.engine.recipe import RecipeStep, fit_recipe, table_for, with_known_names
+from piper_automl.model.recipe import RecipeStep, fit_recipe
+from piper_automl.model.refit_inputs import table_for, with_known_names
+from piper_automl.problems.classification import Classification
 from piper_automl.problems.decision import Decision
+from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
@@ -43,7 +46,8 @@ class ExportedModel(BaseEstimator):
         X = with_known_names(X, self.columns, self.positions)
         inputs = Inputs(X, y, lambda given: (self.problem, self.problem.truth_of(given)), sample_weight, groups)
         table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time)
-        self.encoder_, self.pipeline_ = table.encoder, fit_recipe(self.steps, table, self.seed)
+        self.pipeline_ = fit_recipe(self.steps, table, self.seed)
+        self.encoder_ = table.encoder
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -67,3 +71,6 @@ class ExportedClassifier(ClassifierMixin, ExportedModel):
 
 class ExportedRegressor(RegressorMixin, ExportedModel):
     pass
+
+
+ESTIMATORS = {Classification.name: ExportedClassifier, Regression.name: ExportedRegressor}

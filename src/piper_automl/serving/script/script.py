@@ -1,70 +1,112 @@
-"""The script for a fitted model: its steps with their settings, and the definitions that they need."""
+"""The text of the script for a fitted model."""
 
+import inspect
 from importlib.metadata import version
+from typing import Any
 
 from piper_automl.errors import PiperError
 from piper_automl.model.model import Model
-from piper_automl.model.recipe import positions_in, recipe_for
-from piper_automl.problems.classification import Classification
-from piper_automl.problems.regression import Regression
-from piper_automl.serving.script.bundle import Bundle
-from piper_automl.serving.script.literals import assignment
-from piper_automl.serving.script.runtime import ExportedClassifier, ExportedRegressor
+from piper_automl.model.recipe import recipe_for
+from piper_automl.serving.script import loader
+from piper_automl.serving.script.literals import LiteralWriter
+from piper_automl.serving.script.runtime import ESTIMATORS
 from piper_automl.serving.script.seal import sealed
+from piper_automl.serving.script.sources import PACKAGE, packed_sources
 from piper_automl.tables.columns import Column
 
-_ESTIMATORS = {Classification.name: ExportedClassifier, Regression.name: ExportedRegressor}
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm")
+# A user's operator that has one of these names gets another in the script.
+_NAMES_IN_THE_SCRIPT = ("build", "PIPER", "SOURCES", "_empty_model", *vars(loader))
 _SCRIPT = '''"""A pipeline that PIPER found, of the structure {structure}.
 
     model = build().fit(X, y)  # X is a DataFrame with the raw columns.
     model.predict(new_rows)
 
-`fit` learns the columns' fills, levels and words, and trains every step anew. The columns' kinds, the calibrations and
-the rounds of boosting are settings, taken from the model that was exported. It was written with
+`build` holds the recipe, which you may edit. `fit` learns the columns' categories, words and missing values from your
+rows, and trains every step anew. This file holds no row, and does not need PIPER. It was written with
 {libraries}.
+Only a LightGBM step needs lightgbm.
 """
-
 {imports}
 
-
 def build():
-{assignments}
+    # Each step has a name, an operator and its parameters. It reads the outputs of earlier steps, and 'source' is the
+    # table. The last step predicts. An operator is the name of one of PIPER's, or any scikit-learn estimator.
+    # A Blend has one weight for each step that it reads. A learner with `folds` is the mean of so many models.
+    # `rounds` and `calibration` were chosen on validation rows: delete them from a step that you change much.
+{steps}
+    # The columns to learn from. A column that you delete here is ignored.
+{columns}
+    # The names for the columns of an X that has none.
+{positions}
+    # The column by which the rows are in order, if any. Steps that others learn from then predict only forwards.
+{time}
+    # What is predicted, and how predictions become answers.
+{problem}
+{decision}
     return {estimator}(steps, columns, problem, decision, positions, time, seed={seed})
 
 
-# What follows is what the steps are made of.
+{loader}
 
-{code}
+SOURCES = {{
+{sources}
+}}
+PIPER = EmbeddedPackage(SOURCES)
+{definitions}
+
+
+def _empty_model():
+    return object.__new__(PIPER.load({runtime!r}, {estimator!r}))
+
+
+# A pickled model begins with a call into this file, so that another process imports the copies before it needs them.
+{estimator}.__reduce__ = lambda model: (_empty_model, (), vars(model))
 '''
 
 
 def script_of(model: Model) -> str:
-    info, bundle = model.info, Bundle()
-    values = {
+    recipe = _recipe_of(model)
+    estimator = ESTIMATORS[model.info.problem.name]
+    writer = LiteralWriter(taken=[*_NAMES_IN_THE_SCRIPT, *recipe])
+    try:
+        assignments = {name: writer.assignment(name, value, indent=4) for name, value in recipe.items()}
+    except ValueError as error:
+        raise PiperError(f"Cannot export this model: {error}") from error
+    estimator_name = writer.name_of(estimator)
+    ours = {name: origin for name, origin in writer.origins.items() if origin[0].partition(".")[0] == PACKAGE}
+    imports = sorted(_import_line(name, *origin) for name, origin in writer.origins.items() if name not in ours)
+    sources = packed_sources(module for module, _ in ours.values())
+    script = _SCRIPT.format(
+        structure=model.info.composition.pipeline.structure,
+        libraries=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
+        imports="".join(["\n", *imports]) if imports else "",
+        estimator=estimator_name,
+        seed=int(model.info.history.seed),
+        loader=inspect.getsource(loader),
+        sources="\n".join(f"    {module!r}: {packed!r}," for module, packed in sources.items()),
+        definitions="\n".join(f"{name} = PIPER.load{origin!r}" for name, origin in sorted(ours.items())),
+        runtime=estimator.__module__,
+        **assignments,
+    )
+    return sealed(script)
+
+
+def _recipe_of(model: Model) -> dict[str, Any]:
+    """Return the values that `build` assigns. Nothing that was learned from a single row is among them."""
+    info = model.info
+    return {
         "steps": recipe_for(model.pipeline),
-        "problem": info.problem,
         "columns": [
             Column(each.name, each.kind, spelling=each.spelling, is_time=each.is_time) for each in info.encoder.columns
         ],
-        "positions": positions_in(info),
-        "decision": info.decision,
+        "positions": info.schema.labels,
         "time": info.training.time,
+        "problem": info.problem,
+        "decision": info.decision,
     }
-    try:
-        estimator = bundle.name_for(_ESTIMATORS[info.problem.name])
-        assignments = "\n".join(assignment(name, value, bundle, indent=4) for name, value in values.items())
-    except ValueError as error:
-        raise PiperError(f"Cannot export this model: {error}") from error
-    imports = "\n".join(bundle.imports())
-    used = [name for name in _LIBRARIES if name != "lightgbm" or "lightgbm" in imports]
-    script = _SCRIPT.format(
-        structure=info.composition.pipeline.structure,
-        libraries=", ".join(f"{name} {version(name)}" for name in used),
-        estimator=estimator,
-        imports=imports,
-        assignments=assignments,
-        seed=int(info.history.seed),
-        code=bundle.code(),
-    )
-    return sealed(script)
+
+
+def _import_line(name: str, module: str, attribute: str) -> str:
+    alias = "" if name == attribute else f" as {name}"
+    return f"from {module} import {attribute}{alias}\n"
