@@ -11,6 +11,7 @@ from piper_automl.operators.scalers.robust import measured_columns, spread_sampl
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.stored_types import stored
 
+# A value counts as at most so many standard deviations away, so that one outlier cannot rule a row's prediction.
 _FARTHEST = 10
 # Beside rows of tf-idf, whose length is 1, a dense column is worth about this much.
 _STRENGTH_OF_DENSE = 0.4
@@ -27,14 +28,16 @@ class DesignMatrix:
     @classmethod
     def of(cls, features: Features) -> "DesignMatrix":
         sample = spread_sample(features.unsketched)
-        centres, spreads, measured = np.zeros(sample.shape[1]), np.ones(sample.shape[1]), measured_columns(sample)
-        centres[measured], spreads[measured] = sample[:, measured].mean(axis=0), sample[:, measured].std(axis=0)
+        measured = measured_columns(sample)
+        centres = np.zeros(sample.shape[1])
+        centres[measured] = sample[:, measured].mean(axis=0)
+        spreads = np.ones(sample.shape[1])
+        spreads[measured] = sample[:, measured].std(axis=0)
         return cls(centres, np.where(spreads > 0, spreads, 1))
 
     def scaled(self, dense: np.ndarray) -> np.ndarray:
-        return (_STRENGTH_OF_DENSE * ((dense - self.centres) / self.spreads).clip(-_FARTHEST, _FARTHEST)).astype(
-            np.float32
-        )
+        standardized = ((dense - self.centres) / self.spreads).clip(-_FARTHEST, _FARTHEST)
+        return (_STRENGTH_OF_DENSE * standardized).astype(np.float32)
 
     def __call__(self, features: Features) -> Any:
         dense = sparse.csr_array(self.scaled(features.unsketched))

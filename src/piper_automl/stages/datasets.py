@@ -19,6 +19,7 @@ from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, s
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
+from piper_automl.tables.kinds import ROW_NUMBER
 from piper_automl.utils.atomic_writes import read_json, replacing
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.samples import stratified_sample
@@ -104,7 +105,7 @@ def _as_measured(frame: pd.DataFrame) -> pd.DataFrame:
     encoder = Encoder.learn(frame)
     categories = [column.name for column in encoder.columns if column.kind == Kind.CATEGORY]
     # A row number can be told only while the rows are all there.
-    row_numbers = [name for name, reason in encoder.left_out.items() if reason == "row number"]
+    row_numbers = [name for name, reason in encoder.left_out.items() if reason == ROW_NUMBER]
     declared = {name: cells.as_text(frame[name]).astype("category") for name in categories}
     return frame.assign(**declared).drop(columns=row_numbers)
 

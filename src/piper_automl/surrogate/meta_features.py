@@ -54,7 +54,7 @@ class MetaFeatures:
         """
         rows, columns = table.codes.shape
         categories = np.mean([column.kind == Kind.CATEGORY for column in table.encoder.columns])
-        sizes = rows, columns, table.strata.max() + 1, columns / rows, np.isnan(table.codes).mean(), categories
+        sizes = rows, columns, table.strata.max() + 1, columns / rows, table.codes.missing_share, categories
         values = dict(zip(SIZES, sizes, strict=True)) | (self._measure(*self._sample(table)) if self.measures else {})
         # Six digits are the same on every machine.
         return {name: float(f"{value:.6g}") if np.isfinite(value) else np.nan for name, value in values.items()}
@@ -68,7 +68,7 @@ class MetaFeatures:
         rows = rows[stratified_sample(table.strata[rows], self.max_rows, seed=0)]
         columns = []
         for place in np.random.default_rng(0).permutation(table.codes.shape[1]):
-            column = table.codes[rows, place]
+            column = table.codes.column(place, rows)
             values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
             if len(values) > 1:
                 columns.append(np.nan_to_num(column, nan=values[counts.argmax()]))

@@ -32,6 +32,8 @@ _MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_GLANCE
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
 # Rising whole numbers between these are years, and not row numbers.
 _FIRST_YEAR, _LAST_YEAR = 1700, 2200
+# Telling text from categories looks at a few thousand cells, so a long column need not be written out whole.
+_MOST_CELLS_TO_WRITE_OUT = 100_000
 _ID_NAME = re.compile(r"(?i:(^|[_ .-])id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 # The whole name has to say "when". Such names as "delivery_time" and "days" are those of measurements.
 _TIME_NAME = re.compile(
@@ -183,13 +185,18 @@ def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | s
     # Names, such as those of vendors, are categories if the frequent ones are nearly all that there is.
     rare = counts.total() - sum(count for _, count in counts.most_common(MOST_LEVELS))
     are_categories = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
-    if not as_in_paper and not are_categories and is_free_text(cells.as_text(column).dropna()):
+    if not as_in_paper and not are_categories and is_free_text(_some_texts(column)):
         text = Column(name, Kind.TEXT).with_words(column)
         if text.levels:
             return text
-    if not as_in_paper and not repeats and len(counts) > MOST_LEVELS and are_names(cells.as_text(column).dropna()):
+    if not as_in_paper and not repeats and len(counts) > MOST_LEVELS and are_names(_some_texts(column)):
         return Column(name, Kind.TEXT).with_words(column)
     category = Column(name, Kind.CATEGORY).with_levels(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"
     return category if repeats or (as_in_paper and len(counts) <= 2) else "no value repeats"
+
+
+def _some_texts(column: pd.Series) -> pd.Series:
+    present = column.dropna()
+    return cells.as_text(present.iloc[:: 1 + len(present) // _MOST_CELLS_TO_WRITE_OUT]).dropna()

@@ -9,12 +9,12 @@ _BITS = 8
 
 
 def power_of_two_below(values: Any) -> Any:
-    """The largest that is at most each value. Its multiples are exact in floating point, and include 0."""
+    """Return the largest that is at most each value. Its multiples are exact in floating point, and include 0."""
     return np.exp2(np.frexp(values)[1] - 1.0)
 
 
 def rounded(values: Any, step: Any) -> Any:
-    """To multiples of the largest power of two that is at most `step`. A step of 0 leaves a value as it is.
+    """Round to multiples of the largest power of two that is at most `step`. A step of 0 leaves a value as it is.
 
     >>> rounded(np.array([987_654.32, 3.0]), np.array([5000, 0.1])).tolist()
     [987136.0, 3.0]
@@ -24,11 +24,11 @@ def rounded(values: Any, step: Any) -> Any:
 
 
 def rounded_within(values: Any, spread: Any) -> Any:
-    """To a small share of the `spread` of the numbers that they were taken from."""
+    """Round to a small share of the `spread` of the numbers that they were taken from."""
     return rounded(values, np.asarray(spread) / 2**_BITS)
 
 
 def rounded_up(values: Any) -> Any:
-    """To a few significant digits. Rounding again changes nothing."""
+    """Round up to a few significant digits. Rounding again changes nothing."""
     fractions, exponents = np.frexp(values)
     return np.ldexp(np.ceil(fractions * 2**_BITS) / 2**_BITS, exponents)

@@ -27,7 +27,8 @@ class SeenCategories:
 
     @classmethod
     def of(cls, counts: Mapping[str, int], rows: int) -> "SeenCategories | None":
-        if not (repeated := [text for text, count in counts.items() if count > 1]):
+        repeated = [text for text, count in counts.items() if count > 1]
+        if not repeated:
             return None
         bits = np.zeros(8 * (1 + _BITS_FOR_A_CATEGORY * len(repeated) // 8), bool)
         bits[_hashes(repeated) % len(bits)] = True

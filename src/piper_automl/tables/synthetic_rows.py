@@ -1,4 +1,4 @@
-"""Made-up rows, written as a user would give them."""
+"""Synthetic rows, as codes or written as a user would give them."""
 
 from itertools import compress
 
@@ -10,11 +10,11 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_like
 
-_RARE_LEVEL = "another level"
+_RARE_CATEGORY = "another category"
 
 
 def made_up_codes(encoder: Encoder, summary: np.ndarray | None, count: int) -> np.ndarray:
-    """A model of format 1 to 3 has no summary, and knows only each column's levels or its usual value."""
+    """A model of format 1 to 3 has no summary, and knows only each column's categories or its usual value."""
     if summary is not None:
         return rows_like(summary, count)
     random = np.random.default_rng(0)
@@ -28,24 +28,26 @@ def made_up_codes(encoder: Encoder, summary: np.ndarray | None, count: int) -> n
 
 
 def as_cells(encoder: Encoder, codes: np.ndarray) -> pd.DataFrame:
-    """Numbers as floats, dates in ISO 8601, a text as its common words, and a vector as a list."""
+    """Write numbers as floats, dates in ISO 8601, a text as its common words, and a vector as a list."""
     edges = encoder.code_edges
     places = zip(encoder.columns, edges, edges[1:], strict=False)
     return pd.DataFrame({column.name: _cells(column, codes[:, start:stop]) for column, start, stop in places})
 
 
 def _cells(column: Column, codes: np.ndarray) -> pd.Series:
-    is_gap = np.isnan(codes[:, 0])
-    first = np.where(is_gap, 0, codes[:, 0])
+    is_missing = np.isnan(codes[:, 0])
+    first = np.where(is_missing, 0, codes[:, 0])
     match column.kind:
         case Kind.CATEGORY:
-            written = np.array([*column.levels, _RARE_LEVEL], object)[first.astype(int)].tolist()
+            written = np.array([*column.levels, _RARE_CATEGORY], object)[first.astype(int)].tolist()
         case Kind.DATE:
             written = first.astype("datetime64[s]").astype(str).tolist()
         case Kind.TEXT:
-            written = [" ".join(compress(column.levels, row[1:])) or _RARE_LEVEL for row in codes]
+            written = [" ".join(compress(column.levels, row[1:])) or _RARE_CATEGORY for row in codes]
         case Kind.VECTOR:
             written = np.nan_to_num(codes).tolist()
         case _:
             return pd.Series(codes[:, 0])
-    return pd.Series([None if gap else cell for gap, cell in zip(is_gap, written, strict=True)], dtype=object)
+    return pd.Series(
+        [None if missing else cell for missing, cell in zip(is_missing, written, strict=True)], dtype=object
+    )

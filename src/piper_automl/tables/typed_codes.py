@@ -1,5 +1,6 @@
 """A table's codes, each column in the smallest type that holds it."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -65,6 +66,10 @@ class TypedCodes:
     @property
     def nbytes(self) -> int:
         return sum(matrix.nbytes for matrix in self.matrices)
+
+    @property
+    def missing_share(self) -> float:
+        return sum(int(np.isnan(self.column(place)).sum()) for place in range(len(self.types))) / math.prod(self.shape)
 
     def __array__(self, dtype: None = None, copy: None = None) -> np.ndarray:
         return self[:]

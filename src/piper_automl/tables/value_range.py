@@ -43,7 +43,8 @@ class ValueRange:
     @classmethod
     def around(cls, least: float, median: float, most: float) -> "ValueRange | None":
         """The bounds leave room for half the range again, and for up to all of it on the side of a long tail."""
-        if not _NARROWEST < (width := float(most) - float(least)) < _WIDEST:
+        width = float(most) - float(least)
+        if not _NARROWEST < width < _WIDEST:
             return None
         step = 2.0 ** math.floor(math.log2(width * _ROUNDING))
         low, high = (math.ceil(least / step) - 1) * step, (math.floor(most / step) + 1) * step
@@ -52,7 +53,7 @@ class ValueRange:
 
     @classmethod
     def of_column(cls, ordered: np.ndarray) -> "ValueRange | None":
-        """From sorted values, of which the isolated ones are left out. Return None if there is only one value."""
+        """Return the range of sorted values without the isolated ones, or None if there is only one value."""
         if not len(ordered):
             return None
         distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
@@ -69,7 +70,7 @@ class ValueRange:
         return replace(cls(**data), placeholders=tuple(data["placeholders"])) if data else None
 
     def for_trends(self, may_fall: bool = False) -> "ValueRange":
-        """With room for a trend in time. Time itself only rises, while a target that follows it `may_fall`."""
+        """Leave room for a trend in time. Time itself only rises, while a target that follows it `may_fall`."""
         room = _PERIODS_AHEAD * (self.high - self.low)
         return replace(self, floor=self.floor - room * may_fall, ceiling=self.ceiling + room)
 
@@ -78,21 +79,23 @@ class ValueRange:
         return is_outside & ~np.isin(values, self.placeholders) if self.placeholders else is_outside
 
     def without_placeholders(self, values: Any) -> Any:
-        """With NaN in their place. It also serves ONNX's tensors."""
+        """Put NaN in their place. It also serves ONNX's tensors."""
         for placeholder in self.placeholders:
             values = np.where(values == placeholder, np.nan, values)
         return values
 
 
 def isolating_distance(distinct: np.ndarray) -> float:
-    """How far from these sorted values another must be to be isolated. After a long tail, wide spaces are usual."""
-    width, quarter = float(distinct[-1] - distinct[0]), len(distinct) // 4
+    """Return how far from these sorted values another must be to be isolated. A long tail allows wider spaces."""
+    width = float(distinct[-1] - distinct[0])
+    quarter = len(distinct) // 4
     return width * max(_LEAST_ISOLATION, width / float(distinct[-1 - quarter] - distinct[quarter]))
 
 
 def _ordinary_part(distinct: np.ndarray) -> tuple[int, int]:
-    """Where the sorted distinct values start and stop once the isolated ones at both ends are left out."""
-    count, spare = len(distinct), _MOST_ISOLATED_AT_AN_END
+    """Return where the sorted distinct values start and stop once the isolated ones at both ends are left out."""
+    count = len(distinct)
+    spare = _MOST_ISOLATED_AT_AN_END
     if count <= _FEWEST_ORDINARY_VALUES:
         return 0, count
     if distinct[-1] - distinct[0] < _LEAST_ISOLATION * (distinct[-1 - spare] - distinct[spare]):  # As in most columns.

@@ -13,7 +13,11 @@ _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
 _WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
 _BETWEEN_SPACES = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 _ASCII_WORDS = bytes(ord(chr(code).lower() if re.match(r"\w", chr(code), re.ASCII) else " ") for code in range(256))
-_WORDS_IN_FREE_TEXT, _LETTERS_IN_NAMES = 2.5, 0.7
+# Categories such as "New York" have two words, so free text has to have more on average.
+_WORDS_IN_FREE_TEXT = 2.5
+# Names are mostly letters, whereas ids and hashes have many digits.
+_LETTERS_IN_NAMES = 0.7
+# So many texts show which words are common.
 _TEXTS_TO_LEARN_FROM = 5000
 
 
@@ -33,7 +37,7 @@ def are_names(texts: pd.Series) -> bool:
 
 
 def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
-    """Among those that occur in several cells and not in all."""
+    """Return the commonest of the words that occur in several cells and not in all."""
     counter = CountVectorizer(analyzer=_words_of, binary=True)
     try:
         holds = counter.fit_transform(_some_of(texts))
@@ -45,16 +49,18 @@ def commonest_words(texts: pd.Series, most: int) -> tuple[str, ...]:
 
 
 def word_places(texts: Sequence[str], codes: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
-    """For each known word of each text, the text's position and the word's code."""
-    found, counts = list[int](), list[int]()
+    """Return, for each known word of each text, the text's position and the word's code."""
+    found: list[int] = []
+    counts = []
     for text in texts:
-        found += map(codes.__getitem__, own := codes.keys() & _words_of(text))
-        counts.append(len(own))
+        known = codes.keys() & _words_of(text)
+        found += map(codes.__getitem__, known)
+        counts.append(len(known))
     return np.repeat(np.arange(len(texts)), counts), np.array(found, int)
 
 
 def _words_of(text: str) -> list[str]:
-    """In lower case and without accents. ASCII needs no regular expression, which takes five times as long."""
+    """Split into lower-case words without accents. ASCII skips the regular expression, which is much slower."""
     return text.encode().translate(_ASCII_WORDS).decode().split() if text.isascii() else _analyzer()(text)
 
 

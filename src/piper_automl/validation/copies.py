@@ -1,8 +1,8 @@
 """Finding rows that are copies of each other, which must not be on both sides of a split.
 
 Equal rows are not always copies. With few columns of few values, rows agree by nature, and new rows will agree with
-them too: keeping those together would validate on cells that the model is never asked about. Such rows are told by
-their neighbours, which differ in one column alone, and by their targets, which often disagree.
+them too: keeping those together would validate on combinations that the model never has to predict. Such rows are
+known by their neighbours, which differ in one column alone, and by their targets, which often disagree.
 
 A copy may also differ from its original in one column, such as the name of a batch, or slightly in its numbers.
 """
@@ -22,21 +22,26 @@ from piper_automl.validation.oversampling import originals_by_counts
 _FEWEST_DISTINCT_ROWS = 50
 # Up to these shares, keeping equal rows together hardly changes a score even if they are no copies.
 _MOST_AGREEING_BY_NATURE, _MOST_WITH_MIXED_TRUTHS = 0.25, 0.1
+# Each column takes a pass over the table, and those with the fewest values are the likeliest to show neighbours.
 _COLUMNS_TO_FIND_NEIGHBOURS = 12
+# So many rows show how varied a column is.
 _ROWS_AT_A_GLANCE = 2000
 # A column in which copies differ joins at least this share of the rows when it is ignored, and far more than any other.
-_LEAST_SHARE_JOINED, _FEWEST_JOINED, _TIMES_ANY_OTHER, _ROWS_TO_TRY_COLUMNS = 0.05, 10, 3, 4000
+_LEAST_SHARE_JOINED, _FEWEST_JOINED, _TIMES_ANY_OTHER = 0.05, 10, 3
+# Every column is left out in turn, so that is done on a sample.
+_ROWS_TO_TRY_COLUMNS = 4000
 # Rows that differ only in a column of many values, such as an age, are more often alike by nature.
 _MOST_BATCHES, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT = 10, 0.2
 # A stratum whose rows would all be copies of fewer rows than this is a cluster that lies apart, as an easy class does.
 _FEWEST_ORIGINALS = 5
+# Multiplying by it spreads small numbers over all 64 bits.
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def originals_of(
     frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, is_discrete: bool, times: np.ndarray | None = None
 ) -> np.ndarray | None:
-    """For each row, the position of the first row that it is a copy of, or its own. None if no row is a copy."""
+    """Return for each row the position of the first row that it is a copy of, or its own. None means no copies."""
     columns = _telling_columns(frame)
     originals = _equal_rows(columns, truth, strata)
     if originals is None and columns and is_discrete:
@@ -60,26 +65,23 @@ def originals_of(
 
 
 def exact_originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
-    """As `originals_of`, but only for rows that are equal, and not by nature."""
+    """Do as `originals_of`, but only for rows that are exactly equal, and not by nature."""
     return _equal_rows(_telling_columns(frame), truth, strata)
 
 
 def _near_copies(
     frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray, is_discrete: bool
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Pairs of rows of each kind, with the share of a stratum that they have to join for it to be more than chance."""
+    """Yield each kind of pairs of rows, with the share of a stratum that they must join to be more than chance."""
     label = _label_of_copies(frame)
     first = None if label is None else exact_originals_of(frame.drop(columns=label), truth, strata)
     if first is not None:
-        copies, is_batch = (
-            np.flatnonzero(first != np.arange(len(first))),
-            _comparable(frame[label]).nunique() <= _MOST_BATCHES,
-        )
-        yield (
-            np.array([copies, first[copies]]),
-            _LEAST_SHARE_JOINED if is_batch else _LEAST_SHARE_JOINED_BY_A_MEASUREMENT,
-        )
-    if (pairs := near_pairs(frame, truth, is_discrete)).size:
+        copies = np.flatnonzero(first != np.arange(len(first)))
+        is_batch = _comparable(frame[label]).nunique() <= _MOST_BATCHES
+        least_share = _LEAST_SHARE_JOINED if is_batch else _LEAST_SHARE_JOINED_BY_A_MEASUREMENT
+        yield np.array([copies, first[copies]]), least_share
+    pairs = near_pairs(frame, truth, is_discrete)
+    if pairs.size:
         yield pairs, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT
 
 
@@ -103,21 +105,22 @@ def _is_equal_in(column: pd.Series, pairs: np.ndarray) -> bool:
 
 
 def _label_of_copies(frame: pd.DataFrame) -> str | None:
-    """The one column, if there is such, that alone tells many rows from a twin.
+    """Find the one column, if there is one, that alone tells many rows from a twin.
 
     Twins that differ in one column are equal in the even columns or in the odd ones, which rules out most tables.
     """
     for half in (frame.iloc[:, ::2], frame.iloc[:, 1::2]):
-        if not (columns := _telling_columns(half, _LEAST_SHARE_JOINED)):
+        columns = _telling_columns(half, _LEAST_SHARE_JOINED)
+        if not columns:
             continue
         # A sample of the half's cells keeps twins together.
         cells = _cells(columns)
         some = frame.iloc[np.argsort(cells, kind="stable")[:_ROWS_TO_TRY_COLUMNS]]
-        hashed = {
-            name: _hashed(column, place)
-            for place, (name, column) in enumerate((name, _comparable(column)) for name, column in some.items())
-            if not (_is_identifier(column) and _is_identifier(_comparable(frame[name])))
-        }
+        hashed = {}
+        for place, (name, given) in enumerate(some.items()):
+            column = _comparable(given)
+            if not (_is_identifier(column) and _is_identifier(_comparable(frame[name]))):
+                hashed[name] = _hashed(column, place)
         whole = np.sum(list(hashed.values()), axis=0)
         distinct = len(pd.unique(whole))
         joined = {name: distinct - len(pd.unique(whole - own)) for name, own in hashed.items()}
@@ -135,7 +138,8 @@ def _equal_rows(columns: list[pd.Series], truth: np.ndarray, strata: np.ndarray)
     cell_of_row = pd.factorize(cells)[0]
     first = _first_equal(cell_of_row * (len(truth) + 1) + pd.factorize(truth)[0])
     is_first = first == np.arange(len(first))
-    sizes, truths_in_cell = np.bincount(cell_of_row), np.bincount(cell_of_row[is_first])
+    sizes = np.bincount(cell_of_row)
+    truths_in_cell = np.bincount(cell_of_row[is_first])
     if len(sizes) < _FEWEST_DISTINCT_ROWS or (truths_in_cell > 1).sum() > _MOST_WITH_MIXED_TRUTHS * (sizes > 1).sum():
         return None
     by_nature = _agreeing_by_nature(columns, cells, np.flatnonzero(is_first), strata)
@@ -144,13 +148,17 @@ def _equal_rows(columns: list[pd.Series], truth: np.ndarray, strata: np.ndarray)
 
 
 def _telling_columns(frame: pd.DataFrame, share: float = 0) -> list[pd.Series]:
-    """Those that are no identifiers, or none if at most that share of rows has a twin, which most tables soon show."""
-    columns, rows, cells = [], np.arange(len(frame)), np.zeros(len(frame), np.uint64)
-    for place, (_, column) in enumerate(frame.items()):
-        if _is_identifier(column := _comparable(column)):
+    """Return those that are no identifiers, or none as soon as at most that share of the rows can have a twin."""
+    columns = []
+    rows = np.arange(len(frame))
+    cells = np.zeros(len(frame), np.uint64)
+    for place, (_, given) in enumerate(frame.items()):
+        column = _comparable(given)
+        if _is_identifier(column):
             continue
         columns.append(column)
         cells += _hashed(column.iloc[rows] if len(rows) < len(frame) else column, place)
+        # Looking for twins is slow, so it is done after 1, 2, 4, ... columns, and after any column of floats.
         if len(columns).bit_count() == 1 or column.dtype.kind == "f":
             has_twin = pd.Series(cells).duplicated(keep=False).to_numpy()
             rows, cells = rows[has_twin], cells[has_twin]
@@ -166,7 +174,7 @@ def _comparable(column: pd.Series) -> pd.Series:
 
 
 def _cells(columns: list[pd.Series]) -> np.ndarray:
-    """A number for each row, which is the same for rows that are equal in these columns."""
+    """Return a number for each row, which is the same for rows that are equal in these columns."""
     return np.asarray(sum(_hashed(column, place) for place, column in enumerate(columns)))
 
 
@@ -190,13 +198,15 @@ def _first_equal(values: np.ndarray) -> np.ndarray:
 def _agreeing_by_nature(
     columns: list[pd.Series], cells: np.ndarray, rows: np.ndarray, strata: np.ndarray
 ) -> np.ndarray:
-    """For each stratum, the share of its distinct `rows` that chance would give a twin.
+    """Return for each stratum the share of its distinct `rows` that chance would give a twin.
 
     Where a row has neighbours that differ in one column alone, it is about as likely to have one that does not differ,
     in proportion to how common its value is.
     """
-    count, strata = strata.max() + 1, strata[rows]
-    shares, sizes = np.zeros(count), np.bincount(strata, minlength=count)
+    count = strata.max() + 1
+    strata = strata[rows]
+    shares = np.zeros(count)
+    sizes = np.bincount(strata, minlength=count)
 
     def alike(values: np.ndarray) -> np.ndarray:
         codes = pd.factorize(values + strata.astype(np.uint64) * _ODD_NUMBER)[0]
@@ -206,7 +216,8 @@ def _agreeing_by_nature(
     varying = [place for place in np.argsort(variety, kind="stable") if variety[place] > 1]
     for place in varying[:_COLUMNS_TO_FIND_NEIGHBOURS]:
         values = _hashed(columns[place], place)[rows]
-        same_value, neighbours = alike(values), alike(cells[rows] - values) - 1
+        same_value = alike(values)
+        neighbours = alike(cells[rows] - values) - 1
         twins = np.minimum(neighbours * same_value / np.maximum(sizes[strata] - same_value, 1), 1)
         shares = np.maximum(shares, np.bincount(strata, twins, count) / np.maximum(sizes, 1))
     return shares

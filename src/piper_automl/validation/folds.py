@@ -22,7 +22,9 @@ from piper_automl.validation.splits import (
 )
 from piper_automl.validation.table import Table
 
+# Each inner fold is one more fit of a step, and with three every model still sees two thirds of the rows.
 INNER_FOLDS = 3
+# `nested_plans` gives the reasons for joining more folds than this.
 _MOST_NESTED_FOLDS = 10
 # With groups and time, each period validates on a third of the groups, and the next one on another third. Inner folds
 # have to give every group an output, and two halves take as long to fit as one whole.
@@ -34,9 +36,9 @@ class FoldPlan:
     """One way to fit a pipeline and score it.
 
     `rows` are the table's rows that take part, and every other array holds positions in `rows`. Transformers are
-    fitted on `fitted`. Inner learners and makers are cross-fitted on `inner`, which trains within `fitted`. The last
-    learner is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold validates
-    nothing: its model, fitted on all of `fitted`, then serves them alone.
+    fitted on `fitted`. Inner learners and feature generators are cross-fitted on `inner`, which trains within `fitted`.
+    The last learner is fitted and scored on `final`. New rows get the mean of the fold models, unless a last fold
+    validates nothing: its model, fitted on all of `fitted`, then serves them alone.
 
     Where a pipeline is validated in several plans, its last estimator is fitted in all of them at once, and
     `companions` stands for the others in its key.
@@ -48,8 +50,16 @@ class FoldPlan:
     final: tuple[Fold, ...]
     in_time: bool = False
     companions: str = ""
-    # By seed, the order in which `fitted` joins a growing sample.
+    # For each seed, this holds the order in which `fitted` joins a growing sample.
     orders: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # In 64 bits, the positions of a long table would take a third as much memory as its cells.
+        for name in ("rows", "fitted"):
+            object.__setattr__(self, name, _narrow(getattr(self, name)))
+        for name in ("inner", "final"):
+            folds = tuple((_narrow(train), _narrow(valid)) for train, valid in getattr(self, name))
+            object.__setattr__(self, name, folds)
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -84,16 +94,16 @@ class FoldPlan:
 
 
 def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:
-    """One plan if the splitter validates each row once on all the others, or else one for each split."""
+    """Return one plan if the splitter validates each row once on all the others, or else one for each split."""
     everything = np.arange(len(table))
     if isinstance(cv, Integral):
         require_integer("cv", cv, 2)
-        in_time, is_partition = table.is_in_time, not table.is_in_time
-        splits = (
-            _forward(table, even_periods(int(cv)), seed)
-            if in_time
-            else tuple(_shuffled(table, everything, int(cv), seed))
-        )
+        in_time = table.is_in_time
+        is_partition = not in_time
+        if in_time:
+            splits = _forward(table, even_periods(int(cv)), seed)
+        else:
+            splits = tuple(_shuffled(table, everything, int(cv), seed))
     else:
         splits = _users_splits(table, cv)
         validated = np.sort(np.concatenate([valid for _, valid in splits]))
@@ -113,7 +123,7 @@ def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:
 
 
 def nested_plans(table: Table, plans: tuple[FoldPlan, ...], seed: int) -> tuple[FoldPlan, ...]:
-    """Plans that score the same rows in the same order, and fit no node on the rows that it is scored on.
+    """Return plans that score the same rows in the same order, and fit no node on the rows that it is scored on.
 
     On shared folds, a last learner trains on the outputs of models that have seen its validation rows, and learns to
     read their targets from those outputs. Many folds are joined into fewer: besides their cost, the targets that a
@@ -121,7 +131,8 @@ def nested_plans(table: Table, plans: tuple[FoldPlan, ...], seed: int) -> tuple[
     """
     if len(plans[0].held):
         return plans
-    folds, joined = plans[0].final, []
+    folds = plans[0].final
+    joined = []
     for places in np.array_split(np.arange(len(folds)), min(len(folds), _MOST_NESTED_FOLDS)):
         trains, valids = zip(*(folds[place] for place in places), strict=True)
         joined.append(holdout_plan(table, reduce(np.intersect1d, trains), np.concatenate(valids), seed))
@@ -136,16 +147,16 @@ def as_companions(plans: tuple[FoldPlan, ...]) -> tuple[FoldPlan, ...]:
 
 
 def holdout_plan(table: Table, train: np.ndarray, valid: np.ndarray, seed: int, in_time: bool = False) -> FoldPlan:
-    """A plan in which no node is fitted on `valid`. With no `valid`, it only fits."""
+    """Return a plan in which no node is fitted on `valid`. With no `valid`, it only fits."""
     rows = np.concatenate([train, valid])
-    fitted, held = np.split(np.arange(len(rows)), [len(train)])
+    fitted, held = np.split(np.arange(len(rows), dtype=np.int32), [len(train)])
     inner = _inner_forward(table, train, seed) if in_time else ()
     inner = inner or tuple(_shuffled(table, train, INNER_FOLDS, seed))
     return FoldPlan(rows, fitted, inner, ((fitted, held),), in_time)
 
 
 def one_holdout(table: Table, parts: int, seed: int) -> FoldPlan:
-    """Validates on one of so many parts, which in time is the last."""
+    """Return a plan that validates on one of so many parts, which in time is the last."""
     if table.is_in_time:
         splits = _forward(table, np.array([1 - 1 / parts]), seed)
     else:
@@ -160,14 +171,14 @@ def refit_plan(table: Table, validated: FoldPlan, seed: int) -> FoldPlan:
 
 
 def sampled_plan(plan: FoldPlan, strata: np.ndarray, size: int, seed: int) -> FoldPlan:
-    """The same folds, trained on a sample of `size` rows. The validation rows stay whole, and samples are nested."""
+    """Train the same folds on a sample of `size` rows. The validation rows stay whole, and samples are nested."""
     if size >= len(plan.fitted):
         return plan
     if seed not in plan.orders:
         plan.orders[seed] = plan.fitted[stratified_order(strata[plan.rows[plan.fitted]], seed)]
     is_sampled = _mask(plan.orders[seed][:size], len(plan.rows))
     is_kept = is_sampled | _mask(plan.scored, len(plan.rows))
-    places = np.cumsum(is_kept) - 1
+    places = np.cumsum(is_kept, dtype=np.int32) - 1
 
     def in_sample(positions: np.ndarray) -> np.ndarray:
         return places[positions[is_sampled[positions]]]
@@ -185,6 +196,10 @@ def sampled_plan(plan: FoldPlan, strata: np.ndarray, size: int, seed: int) -> Fo
     return FoldPlan(plan.rows[is_kept], in_sample(plan.fitted), inner, final, plan.in_time)
 
 
+def _narrow(positions: np.ndarray) -> np.ndarray:
+    return np.asarray(positions, np.int32)
+
+
 def _mask(positions: np.ndarray, length: int) -> np.ndarray:
     mask = np.zeros(length, bool)
     mask[positions] = True
@@ -194,8 +209,8 @@ def _mask(positions: np.ndarray, length: int) -> np.ndarray:
 def _users_splits(table: Table, cv: Any) -> tuple[Fold, ...]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise PiperError(f"cv must be a number of folds, a scikit-learn splitter or a list of splits; got {cv!r}")
-    y = table.given_y
-    given, places = cv.split(table.given_X, y, table.given_groups) if hasattr(cv, "split") else cv, np.full(len(y), -1)
+    given = cv.split(table.given_X, table.given_y, table.given_groups) if hasattr(cv, "split") else cv
+    places = np.full(len(table.given_y), -1)
     places[table.positions] = np.arange(len(table))
 
     def in_use(rows: Any) -> np.ndarray:
@@ -249,7 +264,7 @@ def _shuffled(table: Table, rows: np.ndarray, count: int, seed: int) -> Iterator
 
 
 def _digest(value: Any) -> str:
-    """Of an array or of folds. Run folders name their nodes after it, so it must never change."""
+    """Hash an array or some folds. Run folders name their nodes after it, so it must never change."""
     digest = hashlib.sha256()
     for array in [value] if isinstance(value, np.ndarray) else chain.from_iterable(value):
         digest.update(np.ascontiguousarray(array, "<i4").tobytes() + b"\xff" * 4)

@@ -20,12 +20,13 @@ def split_off(
     originals: np.ndarray | None,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to fit on, and those to hold out: the last of sorted `times`, whole groups, or some of each kind.
+    """Return the rows to fit on and those to hold out: the last of sorted `times`, whole groups, or a sample.
 
     With both times and groups, the last rows of some groups are held out, and the earlier rows of the others are fitted
     on. A row is not held out if a copy of it is fitted on.
     """
-    rows, random = np.arange(len(strata)), np.random.default_rng(seed)
+    rows = np.arange(len(strata))
+    random = np.random.default_rng(seed)
     originals = rows if originals is None else originals
     may_be_held = np.ones(len(rows), bool)
     if times is not None:
@@ -39,9 +40,11 @@ def split_off(
         is_seen = ~np.isin(codes, random.permutation(len(distinct))[: max(round(share * len(distinct)), 1)])
     else:
         units = np.flatnonzero(originals == rows)
-        size, seed = round(len(units) * (1 - share)), int(random.integers(2**31))
-        is_seen = np.isin(originals, units[stratified_sample(pd.factorize(strata[units])[0], size, seed)])
-    seen, held = rows[is_seen], rows[may_be_held & ~np.isin(originals, originals[is_seen])]
+        size = round(len(units) * (1 - share))
+        sample = stratified_sample(pd.factorize(strata[units])[0], size, int(random.integers(2**31)))
+        is_seen = np.isin(originals, units[sample])
+    seen = rows[is_seen]
+    held = rows[may_be_held & ~np.isin(originals, originals[is_seen])]
     if not len(seen) or not len(held):
         raise PiperError(
             f"A holdout of {share} leaves {len(seen)} of {len(rows)} rows to fit on, and {len(held)} to score"

@@ -11,6 +11,7 @@ from piper_automl.errors import PiperError, warn
 from piper_automl.files.column_roles import Provenance
 from piper_automl.problems.problem import ProblemReader
 from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import as_slice_if_consecutive
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.sparse import by_rows, frame_of
 from piper_automl.utils import limits
@@ -33,7 +34,7 @@ _MOST_LOADS, _MOST_ROWS_TO_COMPARE_LOADS, _LEAST_SHARE_OF_NEW_ROWS = 12, 1_000_0
 
 
 class Inputs:
-    """Checked in all that is quick to check. `available` are the rows to fit on, in order, `held` the others."""
+    """The arguments after all quick checks. `available` has the rows to fit on, in order, and `held` the holdout."""
 
     def __init__(
         self,
@@ -55,13 +56,17 @@ class Inputs:
         if not self._columns:  # In the words that scikit-learn's checks look for.
             raise PiperError(f"The table has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
         self.problem, self.truth = read_problem(y)
-        self.strata, self._y = self.problem.strata(self.truth), np.asarray(y).ravel()
+        self.strata = self.problem.strata(self.truth)
+        self._y = np.asarray(y).ravel()
         for name, values in {"y": self.truth, "sample_weight": sample_weight, "groups": groups}.items():
             if values is not None and (shape := np.asarray(values).shape) != (len(frame),):
                 raise PiperError(f"{name} needs one value for each of {len(frame)} rows; got shape {shape}")
-        self.weights, self._given_groups, self.groups = checked_weights(sample_weight), groups, _groups(groups)
+        self.weights = checked_weights(sample_weight)
+        self.groups = _groups(groups)
+        self._given_groups = groups
         self.provenance = provenance or Provenance()
-        self.available, self.held = np.arange(len(frame)), np.arange(0)
+        self.available = np.arange(len(frame))
+        self.held = np.arange(0)
         self.timeline: Timeline | None = None
         self._has_own_splits = False
         self._synthetic = 0
@@ -102,17 +107,20 @@ class Inputs:
             )
             return
         weights = np.ones(len(self.truth)) if self.weights is None else self.weights
-        whole, real = np.bincount(self.strata, weights), np.bincount(self.strata, weights * ~found.rows)
+        whole = np.bincount(self.strata, weights)
+        real = np.bincount(self.strata, weights * ~found.rows)
         factors = np.divide(whole, real, out=np.zeros(len(whole)), where=real > 0)
         self.weights = checked_weights(weights * ~found.rows * factors[self.strata])
-        self.available, self._synthetic = self.available[~found.rows[self.available]], int(found.rows.sum())
+        self.available = self.available[~found.rows[self.available]]
+        self._synthetic = int(found.rows.sum())
         warn(
             f"{self._synthetic} of the {len(self.truth)} rows are interpolated between others, as SMOTE makes them. "
             "They are neither fitted on nor scored, and the real rows are weighted to keep the table's balance"
         )
 
     def hold_out(self, share: float, seed: int) -> None:
-        rows, strata = self.available, self.strata[self.available]
+        rows = self.available
+        strata = self.strata[rows]
         times = self.timeline.times[rows] if self.timeline else None
         originals = self._originals_of(rows, self._frame_of(rows))
         groups = None if self.groups is None else self.groups[rows]
@@ -134,7 +142,7 @@ class Inputs:
         return before
 
     def sample(self, size: int, seed: int) -> np.ndarray | None:
-        """The places of so many rows in `available`, or None for all. Rows without weight are the last to be taken."""
+        """Return the places of so many rows in `available`, or None for all. Rows without weight are taken last."""
         if size >= len(self.available):
             return None
         if seed not in self._orders:
@@ -143,13 +151,19 @@ class Inputs:
             self._orders[seed] = np.concatenate([order[has_weight], order[~has_weight]])
         return np.sort(self._orders[seed][:size])
 
-    def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None) -> Table:
+    def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None, may_round: bool = True) -> Table:
+        """Encode a sample of the available rows, or all of them. A new encoder `may_round` to single precision."""
         rows = self.available if sample is None else self.available[sample]
-        frame, truth, strata = self._frame_of(rows), self.truth[rows], self.strata[rows]
-        time = self.timeline.column if self.timeline else None
-        encoder = encoder or Encoder.learn(frame, conventions=self.provenance.conventions, time=time)
-        is_whole = len(rows) == len(self.truth)
+        frame = self._frame_of(rows)
+        if encoder is None:
+            time = self.timeline.column if self.timeline else None
+            encoder = Encoder.learn(frame, conventions=self.provenance.conventions, time=time)
+            encoder = encoder if may_round else encoder.in_double_precision()
+        # This comes before the codes exist, since it needs much memory for a moment.
+        originals = self._originals_of(rows, frame)
+        weights = None if self.weights is None else self.weights[rows]
         counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
+        in_use = as_slice_if_consecutive(rows)
         return Table(
             given_X=self.X,
             given_y=self._y,
@@ -162,22 +176,20 @@ class Inputs:
             encoder=encoder,
             codes=encoder.told(self.provenance.conventions).typed_codes(frame),
             problem=self.problem.taught_by(self.truth[counted]).limited_to(self.truth[counted], encoder.follows_time),
-            truth=truth,
-            strata=strata,
-            weights=None
-            if self.weights is None
-            else (self.weights[rows] if is_whole else checked_weights(self.weights[rows])),
+            truth=self.truth[in_use],
+            strata=self.strata[in_use],
+            weights=weights if len(rows) == len(self.truth) else checked_weights(weights),
             groups=None if self.groups is None else _groups(self.groups[rows]),
             timeline=self.timeline and self.timeline.take(rows),
-            originals=self._originals_of(rows, frame),
+            originals=originals,
         )
 
     def unordered_timeline(self) -> Timeline | None:
-        """That of a column of dates by which the rows are not split, with an entry for each given row."""
+        """Return the timeline of a column of dates that does not split the rows, with an entry for each given row."""
         return None if self.timeline else Timeline.in_any_order(self._with_times(), self.provenance.conventions)
 
     def splitting(self, table: Table) -> Splitting:
-        """How the rows were split for a fit on that table, which `prepared` gave."""
+        """Describe how the rows were split for a fit on that table, which `prepared` gave."""
         return Splitting(
             validation="splitter" if self._has_own_splits else self._method(table.is_in_time),
             holdout=self._method(self.timeline is not None) if len(self.held) else None,
@@ -201,7 +213,8 @@ class Inputs:
 
     def _has_rows_of_unknown_origin(self) -> bool:
         """Whether rows were appended to balance the target, and most of them are no copies that splits can handle."""
-        if not (is_appended := appended_rows(self.strata)).any():
+        is_appended = appended_rows(self.strata)
+        if not is_appended.any():
             return False
         places = np.arange(len(self.truth))
         originals = self._originals_of(places, self.frame)
@@ -227,15 +240,17 @@ class Inputs:
         return self.frame if is_as_given else self.frame.iloc[rows].reset_index(drop=True)
 
     def _with_times(self) -> pd.DataFrame:
-        """The time need not be a feature."""
-        others, index = self.provenance.set_aside, getattr(self.X, "index", None)
+        """Return the frame with the columns that were set aside, or a dated index, since the time may be there."""
+        others = self.provenance.set_aside
+        index = getattr(self.X, "index", None)
         if others is None and isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
             others = index.to_frame(name=str(index.name or _INDEX)).drop(columns=self.frame.columns, errors="ignore")
         return self.frame if others is None else pd.concat([self.frame, others.reset_index(drop=True)], axis="columns")
 
     def _timeline_in_order(self) -> Timeline | None:
         other_keys = [self.truth] if self.groups is None else [self.groups, self.truth]
-        if not (timeline := Timeline.found_in(self._with_times(), self.provenance.conventions, other_keys)):
+        timeline = Timeline.found_in(self._with_times(), self.provenance.conventions, other_keys)
+        if not timeline:
             return None
         order = np.argsort(timeline.times, kind="stable")
         later = order[cuts_in_time(timeline.times[order], np.array([_SHARE_THAT_ONLY_TRAINS]))[0] :]
@@ -252,7 +267,8 @@ def checked_weights(sample_weight: Any) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = pd.to_numeric(pd.Series(np.asarray(sample_weight)), errors="coerce").to_numpy(float, na_value=np.nan)
-    if bad := int((~np.isfinite(weights) | (weights < 0)).sum()):
+    bad = int((~np.isfinite(weights) | (weights < 0)).sum())
+    if bad:
         raise PiperError(f"sample_weight must hold finite numbers of at least 0; {bad} of them are not")
     if not weights.any():
         raise PiperError("sample_weight is zero for every row")
@@ -264,6 +280,7 @@ def _groups(groups: Any) -> np.ndarray | None:
     if groups is None:
         return None
     codes, _ = pd.factorize(np.asarray(groups), sort=True)
-    if gaps := int((codes < 0).sum()):
-        raise PiperError(f"{gaps} rows have no group. Drop them or give each a group")
+    missing = int((codes < 0).sum())
+    if missing:
+        raise PiperError(f"{missing} rows have no group. Drop them or give each a group")
     return codes

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def stratified_order(strata: np.ndarray, seed: int) -> np.ndarray:
-    """All positions, of which any first part has the strata in proportion and drops none while there is room."""
+    """Order the positions so that any first part has the strata in proportion, and lacks none if it has room."""
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     sizes = np.bincount(strata)
     # In a small type, a stable sort takes linear time.
@@ -14,5 +14,5 @@ def stratified_order(strata: np.ndarray, seed: int) -> np.ndarray:
 
 
 def stratified_sample(strata: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Sorted positions of at most `size` rows."""
+    """Return the sorted positions of at most `size` rows."""
     return np.sort(stratified_order(strata, seed)[:size])

@@ -1,4 +1,4 @@
-"""Parting rows into those to train on and those to validate on."""
+"""Splitting rows into those to train on and those to validate on."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
@@ -18,7 +18,7 @@ _MOST_GROUPS_TO_STRATIFY = 1000
 def shuffled_folds(
     strata: np.ndarray, groups: np.ndarray | None, originals: np.ndarray | None, count: int, seed: int
 ) -> Iterator[Fold]:
-    """Up to `count` folds, which keep groups whole, copies together, and strata in proportion where they can."""
+    """Yield up to `count` folds, which keep groups whole, copies together, and strata in proportion where they can."""
     if originals is None:
         return _shuffled(strata, groups, count, seed)
     if groups is not None:
@@ -35,7 +35,7 @@ def forward_folds(times: np.ndarray, shares: np.ndarray) -> Iterator[Fold]:
 
 
 def without_shared_groups(fold: Fold, groups: np.ndarray | None, parts: int, seed: int) -> list[Fold]:
-    """Folds that between them validate a period's rows, each from the earlier rows of other groups.
+    """Return folds that between them validate a period's rows, each from the earlier rows of other groups.
 
     Where groups come and go, one fold does, which gives up the earlier rows of the period's groups. Where that would
     cost too many, as when every group is present at every date, the period's groups are dealt into `parts` folds.
@@ -53,7 +53,7 @@ def without_shared_groups(fold: Fold, groups: np.ndarray | None, parts: int, see
 
 
 def even_periods(count: int) -> np.ndarray:
-    """The shares for `forward_folds` that give so many periods, after a first one that only trains."""
+    """Return the shares for `forward_folds` that give so many periods, after a first one that only trains."""
     return np.arange(1, count + 1) / (count + 1)
 
 
