@@ -1,7 +1,6 @@
 """Columns of a file that are no features, but say how to fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,31 +8,18 @@ import pandas as pd
 from piper_automl.errors import PiperError
 from piper_automl.files.sources import Source
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.values import numbers_in
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What the command knows of a table beyond X: how it is written, and the columns that it took out, with why.
-
-    `target_spelling` is that of a target of numbers.
-    """
-
-    conventions: Conventions = field(default_factory=Conventions)
-    set_aside: pd.DataFrame | None = None
-    reasons: dict[str, str] = field(default_factory=dict)
-    target_spelling: Spelling | None = None
 
 
 def features_of(
     source: Source, drop: Sequence[str], groups: str | None, weights: str | None
 ) -> tuple[pd.DataFrame, Provenance]:
+    """Set aside the columns that the user has dropped or given a role, and return the others."""
     reasons = dict.fromkeys(source.columns(drop), "dropped")
     reasons |= {source.column(name): role for role, name in {"groups": groups, "weights": weights}.items() if name}
-    return source.frame.drop(columns=list(reasons)), Provenance(
-        source.conventions, source.frame[list(reasons)], reasons
-    )
+    provenance = Provenance(source.conventions, source.frame[list(reasons)], reasons)
+    return source.frame.drop(columns=list(reasons)), provenance
 
 
 def groups_in(source: Source, name: str | None) -> np.ndarray | None:
@@ -45,7 +31,8 @@ def weights_in(source: Source, name: str | None) -> np.ndarray | None:
         return source.weights
     column = source.frame[source.column(name)]
     weights = numbers_in(source.frame, column.name, source.conventions)
-    if (bad := column[~(weights >= 0)]).size:
+    bad = column[~(weights >= 0)]
+    if len(bad):
         raise PiperError(
             f"Column {column.name!r} needs a weight of at least 0 in every row. {len(bad)} lack one, such as "
             f"{bad.iloc[0]!r}"

@@ -14,113 +14,146 @@ from pandas.api import types
 
 from piper_automl.errors import PiperError
 
-# Trees work in 32-bit floats, which end at 3e38.
+# Numbers are clipped to this size, because trees work in 32-bit floats, which end at 3e38.
 LARGEST = 1e30
 
+# These texts mean a missing value in any column.
 GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"})
-_TRUTH = {"true": "1", "false": "0"}
-# Among numbers or dates these are gaps too. Among words they may be levels.
+# This pattern means a missing value among numbers or dates. Among words, it may be a category.
 NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-CELLS_IN_A_GLANCE, _FEW_CATEGORIES = 500, 200
+# A table for `str.translate`. Unicode's own folding of full-width characters would also turn 10² into 102.
+FULL_WIDTH_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_TRUTH_VALUES = {"true": "1", "false": "0"}
 
-# Each row's position in a list of stripped texts, in which a missing cell is empty.
+# This many cells show the kind of a column. They come from several stretches, since the table may be sorted.
+CELLS_IN_A_GLANCE = 500
+_STRETCHES_IN_A_GLANCE = 4
+# In a column as short as this, looking for equal cells takes longer than reading each one.
+_FEW_ROWS = 16
+
+# Each row's position in a list of stripped texts, in which a missing cell is the empty text.
 Stripped = tuple[np.ndarray, list[str]]
 
 
 @dataclass(frozen=True)
 class Distinct:
-    """A column's stripped texts in the order of their first rows, and each row's position among them, or -1."""
+    """A column's distinct stripped texts, in the order of their first rows.
+
+    `positions` holds each row's position among the texts, or -1 for a missing value.
+    """
 
     texts: pd.Series
     positions: np.ndarray
 
     @classmethod
-    def of(cls, column: pd.Series, gaps: frozenset[str] = GAPS) -> Self:
-        rows, written = pd.factorize(as_written(column))
-        stripped = written.str.strip()
-        places, texts = pd.factorize(stripped.where(~stripped.isin(gaps)))
-        return cls(pd.Series(texts, dtype="string"), np.append(places, -1)[rows])
+    def of(cls, column: pd.Series, missing: frozenset[str] = GAPS) -> Self:
+        rows, written = _factorized(column)
+        texts = written.str.strip()
+        places, distinct = pd.factorize(texts.mask(texts.isin(missing)))
+        return cls(pd.Series(distinct, dtype="string"), np.append(places, -1)[rows])
 
     @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.positions + 1, minlength=len(self.texts) + 1)[1:]
 
-    def spread(self, values: Any, for_gap: Any = np.nan) -> np.ndarray:
-        """From a value for each text, one for each row."""
-        return np.append(values, for_gap)[self.positions]
+    def spread(self, values: Any, if_missing: Any = np.nan) -> np.ndarray:
+        """Turn a value for each text into a value for each row."""
+        return np.append(values, if_missing)[self.positions]
 
 
 def stripped(column: pd.Series) -> Stripped:
-    values: Any = column.array
-    # A few rows of a large table keep all of its categories.
-    is_coded = isinstance(values, pd.Categorical) and len(values.categories) <= max(len(values), _FEW_CATEGORIES)
-    if is_coded and values.categories.inferred_type == "string":
-        positions, distinct = values.codes, values.categories
-    elif has_rounded_integers(column):
+    """Return the cells as Python's strings, so that each needs to be read only once however often it repeats."""
+    if has_rounded_integers(column):
         raise PiperError(f"Column {column.name!r} holds long codes as floats, which round them. Give integers or text")
-    else:
-        positions, distinct = (values if isinstance(values.dtype, pd.StringDtype) else as_written(column)).factorize()
-    return positions, [*map(str.strip, distinct.tolist()), ""]
+    values = column.array
+    if len(values) <= _FEW_ROWS:
+        return np.arange(len(values)), [_text_of(values[row]).strip() for row in range(len(values))]
+    positions, written = _factorized(column)
+    return positions, [*map(str.strip, written.tolist()), ""]
+
+
+def _text_of(cell: Any) -> str:
+    if pd.isna(cell) is True:  # A cell that holds a list gives an array here.
+        return ""
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def _factorized(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Return each row's position among the distinct cells, or -1, and those cells as text.
+
+    Objects become text first, because they may be unhashable, and because 1, 1.0 and True are equal to Python.
+    """
+    has_one_type = column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.CategoricalDtype)
+    positions, distinct = (column if has_one_type else as_written(column)).array.factorize()
+    return positions, as_written(pd.Series(distinct))
 
 
 def glance(column: pd.Series) -> pd.Series:
-    """Some texts from all over a column, to rule out a kind at little cost."""
-    column = column[:0] if is_binary(column) else column
-    starts = range(0, len(column), max(len(column) // 4, CELLS_IN_A_GLANCE // 4))
-    some = pd.concat([column.iloc[start : start + CELLS_IN_A_GLANCE // 4] for start in starts] or [column])
-    for part in (some, column):
-        texts = Distinct.of(part).texts
-        if len(texts := texts[~matches(texts, NO_VALUE)]):
-            break
+    """Return some distinct texts from all over a column, which rule out a kind of column at little cost."""
+    if is_binary(column):
+        column = column[:0]
+    length = CELLS_IN_A_GLANCE // _STRETCHES_IN_A_GLANCE
+    starts = range(0, len(column), max(len(column) // _STRETCHES_IN_A_GLANCE, length))
+    stretches = pd.concat([column.iloc[start : start + length] for start in starts] or [column])
+    texts = _texts_with_a_value(stretches)
+    if texts.empty:
+        texts = _texts_with_a_value(column)
     return in_ascii(texts.head(CELLS_IN_A_GLANCE))
 
 
+def _texts_with_a_value(column: pd.Series) -> pd.Series:
+    texts = Distinct.of(column).texts
+    return texts[~matches(texts, NO_VALUE)]
+
+
 def matches(texts: pd.Series, pattern: str) -> np.ndarray:
+    """Return a mask of the texts that the pattern matches in full."""
     return np.array(pc.match_substring_regex(pa.array(texts, pa.large_string()), f"^(?:{pattern})$"), bool)
 
 
 def in_ascii(texts: pd.Series) -> pd.Series:
-    """Full-width digits and signs as the usual ones. Unicode's own folding would also make 102 of 10²."""
+    """Replace full-width digits and signs by the usual ones."""
     is_wide = matches(texts, ".*[\uff01-\uff5e].*")
-    return texts.mask(is_wide, texts[is_wide].str.translate(_FULL_WIDTH)) if is_wide.any() else texts
+    return texts.mask(is_wide, texts[is_wide].str.translate(FULL_WIDTH_TO_ASCII)) if is_wide.any() else texts
 
 
 def is_quantity(column: pd.Series) -> bool:
-    """Whether the dtype itself says that these are numbers."""
+    """Return whether the dtype itself says that the cells are numbers, truth values or durations."""
     dtype = column.dtype
     return dtype.kind in "biufm" or types.is_numeric_dtype(dtype) or types.is_bool_dtype(dtype)
 
 
 def is_binary(column: pd.Series) -> bool:
-    """Its bytes need not be text."""
+    """Return whether the cells are bytes, which need not be text."""
     return bool(types.infer_dtype(column) == "bytes")
 
 
 def has_rounded_integers(column: pd.Series) -> bool:
-    """Whether these are floats, and some are so large that floats no longer hold every integer."""
+    """Return whether the cells are floats, of which some are so large that floats no longer hold every integer."""
     if column.dtype.kind != "f":
         return False
-    sizes = np.abs(column.dropna().to_numpy())
+    sizes = np.abs(column.to_numpy(na_value=np.nan))
     return bool(((sizes >= 2.0 ** (np.finfo(sizes.dtype).nmant + 1)) & (sizes < np.inf)).any())
 
 
 def as_written(column: pd.Series) -> pd.Series:
-    """The cells as text. Beside a missing value, pandas would write integer categories as floats."""
-    has_integer_categories = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iu"
-    return (column.cat.rename_categories(str) if has_integer_categories else column).astype("string")
+    """Return the cells as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iu":
+        # Beside a missing value, pandas would write these categories as floats.
+        column = column.cat.remove_unused_categories().cat.rename_categories(str)
+    return column.astype("string")
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """The cells as stripped text, with every spelling of a gap as a real gap."""
+    """Return the cells as stripped text, in which every spelling of a missing value is a real one."""
     text = as_written(column).str.strip()
     return text.mask(text.isin(GAPS))
 
 
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The cells as floats, and a mask of those that held something other than a number or a gap.
+    """Return the cells as floats, and a mask of those that hold something other than a number or a missing value.
 
-    Those cells, gaps and infinities become NaN. Everything else is clipped to ±`LARGEST`.
+    This reads only numbers as programs write them. Any other cell becomes NaN, and so does infinity.
     """
     unreadable = np.zeros(len(column), dtype=bool)
     if column.dtype.kind == "m":
@@ -130,24 +163,33 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     elif is_quantity(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        text = as_text(column).str.lower().replace(_TRUTH)
-        try:
-            numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            positions, distinct = pd.factorize(text)
-            numbers = np.array([*map(_number_or_nan, distinct), np.nan])[positions]
-            unreadable = np.isnan(numbers) & (positions >= 0)
+        distinct = Distinct.of(column)
+        parsed = list(map(plain_number, distinct.texts.tolist()))
+        numbers = distinct.spread(np.array(parsed, float))
+        unreadable = distinct.spread(np.array([number is None for number in parsed], bool), False)
     return within_bounds(numbers), unreadable
 
 
+def plain_number(text: str) -> float | None:
+    """Read a number as programs write it, or true or false. Return None for any other text."""
+    try:
+        return None if "_" in text else float(_TRUTH_VALUES.get(text.lower(), text))
+    except ValueError:
+        return None
+
+
 def within_bounds(numbers: np.ndarray) -> np.ndarray:
+    """Clip the numbers to ±`LARGEST`, and replace infinity by NaN. The array is copied only if that changes it."""
     if np.fmin.reduce(numbers, None, initial=0) >= -LARGEST and np.fmax.reduce(numbers, None, initial=0) <= LARGEST:
         return numbers
     return np.where(np.isfinite(numbers), numbers.clip(-LARGEST, LARGEST), np.nan)
 
 
 def as_vectors(column: pd.Series) -> np.ndarray | None:
-    """A row of floats for each cell, if all that are no gaps hold equally many numbers, as a list or as its text."""
+    """Return a row of floats for each cell, or None unless all filled cells hold equally many numbers.
+
+    A cell may be a list or the text of one.
+    """
     try:
         if types.infer_dtype(column) == "string":
             texts = as_text(column).str.replace(r"(?i)np\.\w+\(([^)]*)\)", r"\1", regex=True)
@@ -161,7 +203,8 @@ def as_vectors(column: pd.Series) -> np.ndarray | None:
         numbers = np.array(pc.list_flatten(lists).cast(pa.float64(), safe=False))
     except (pa.ArrowException, OverflowError):
         return None
-    if len(sizes := np.unique(lengths[lengths > 0])) != 1:
+    sizes = np.unique(lengths[lengths > 0])
+    if len(sizes) != 1:
         return None
     vectors = np.full((len(column), sizes[0]), np.nan)
     vectors[lengths > 0] = within_bounds(numbers).reshape(-1, sizes[0])
@@ -169,7 +212,7 @@ def as_vectors(column: pd.Series) -> np.ndarray | None:
 
 
 def commonest_spellings(texts: list[str], counts: np.ndarray) -> list[str]:
-    """For each text, the commonest that is the same but for spacing, or but for the letter case of a word.
+    """Replace each text by the commonest one that differs from it only in spacing, or in the letter case of a word.
 
     >>> commonest_spellings(["Yes", "yes", "a", "A", "hid", "hId"], np.array([1, 9, 1, 9, 1, 9]))
     ['yes', 'yes', 'a', 'A', 'hid', 'hId']
@@ -178,38 +221,36 @@ def commonest_spellings(texts: list[str], counts: np.ndarray) -> list[str]:
     for place in np.argsort(-counts, kind="stable"):
         alike.setdefault(folded(texts[place]), []).append(texts[place])
     chosen: dict[str, str] = {}
-    for group in (group for group in alike.values() if len(group) > 1):
-        firsts: dict[str, str] = {}
-        are_words = all(map(_has_a_word, group))
-        chosen |= {text: firsts.setdefault("" if are_words else _spaced_alike(text), text) for text in group}
+    for spellings in alike.values():
+        if len(spellings) == 1:
+            continue
+        are_words = all(map(_has_a_word, spellings))
+        commonest: dict[str, str] = {}
+        for text in spellings:
+            chosen[text] = spellings[0] if are_words else commonest.setdefault(_evenly_spaced(text), text)
     return [chosen.get(text, text) for text in texts]
 
 
 def _has_a_word(text: str) -> bool:
-    """In a code such as `a`, `Aa`, `x1` or `hId`, the letter case has a meaning."""
-    words = (word for word in re.findall(r"\b[^\W\d_]+\b", _spaced_alike(text)) if len(set(word.casefold())) > 1)
+    """Tell words from codes such as `a`, `Aa`, `x1` or `hId`, in which the letter case has a meaning."""
+    words = (word for word in re.findall(r"\b[^\W\d_]+\b", _evenly_spaced(text)) if len(set(word.casefold())) > 1)
     return any(len(word) > 4 or word.isupper() or word[1:].islower() for word in words)
 
 
-def _spaced_alike(text: str) -> str:
+def _evenly_spaced(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @lru_cache(maxsize=50_000)
-def level_meaning(level: str) -> Any:
-    """What a level has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
-    number = _number_or_nan(_TRUTH.get(level.lower(), level.replace(",", ".")))
-    return number if abs(number) < 2**53 else folded(level).removesuffix(" 00:00:00")  # pandas may omit midnight.
+def level_meaning(category: str) -> Any:
+    """Return what a category has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
+    number = plain_number(category.replace(",", "."))
+    if number is not None and abs(number) < 2**53:
+        return number
+    return folded(category).removesuffix(" 00:00:00")  # pandas may omit midnight.
 
 
 @lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
-    """Without the differences of letter case, spacing and Unicode form."""
+    """Remove the differences of letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _number_or_nan(text: str) -> float:
-    try:
-        return np.nan if "_" in text else float(text)
-    except ValueError:
-        return np.nan

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True)
 class Conventions:
-    """Of one table: what the user has said, or None, and what its file shows that its frame does not.
+    """What the user has said about a table, or None, and what its file shows that its DataFrame does not.
 
-    `typed_commas` says of the columns that became floats on the way whether their decimal mark was a comma.
+    Some columns of a file become floats as it is read. `typed_commas` says whether their decimal mark was a comma.
     """
 
     decimal_comma: bool | None = None
@@ -19,11 +19,12 @@ class Conventions:
 
 @dataclass(frozen=True)
 class Spelling:
-    """Of one column of numbers or dates, as fit settled it.
+    """How one column of numbers or dates is written, as the fit settled it. Model files store these fields.
 
-    `is_european` says that numbers have a decimal comma, or dates the day first. With `is_firm`, that holds even beside
-    cells that are written the other way. A year of two digits lies in the century that begins with `first_year`.
-    `stand_ins` are bounds such as <0.01, and a spreadsheet's serial numbers for dates.
+    `is_european` says that numbers have a decimal comma, or that dates have the day first. With `is_firm`, that holds
+    even beside cells that are written the other way. A year of two digits lies in the century that begins with
+    `first_year`. With `reads_stand_ins`, a bound such as <0.01 counts as its value, and a spreadsheet's serial number
+    as its date.
     """
 
     is_european: bool | None = None
@@ -33,4 +34,5 @@ class Spelling:
     reads_stand_ins: bool = True
 
     def told(self, is_european: bool | None) -> "Spelling":
+        """Apply the convention that the user has named, if any."""
         return self if is_european is None else replace(self, is_european=is_european, is_firm=True)

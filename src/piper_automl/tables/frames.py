@@ -1,4 +1,4 @@
-"""Accepting whatever a caller passes as X."""
+"""DataFrames from whatever a caller passes as X, and the matching of their columns' names."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from piper_automl.tables import cells
 
 
 def as_frame(X: Any) -> pd.DataFrame:
-    """A DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
+    """Return a DataFrame whose rows are numbered from 0 and whose column names are distinct strings."""
     if has_names(X) and hasattr(X, "to_pandas"):
         X = from_arrow(X)
     if not isinstance(X, pd.DataFrame):
@@ -36,7 +36,7 @@ def require_distinct_names(frame: pd.DataFrame) -> None:
 
 
 def same_name(name: str, others: Iterable[str]) -> str | None:
-    """The one other name, if any, that differs from this only in letter case or spacing."""
+    """Return the one other name, if any, that differs from this only in letter case or spacing."""
     wanted = cells.folded(name)
     alike = [other for other in others if cells.folded(other) == wanted]
     return alike[0] if len(alike) == 1 else None
@@ -47,11 +47,14 @@ def has_names(X: Any) -> bool:
 
 
 def from_arrow(table: Any) -> pd.DataFrame:
-    """Of pyarrow or polars. Both turn integers into floats if one is null, and so round the long ones."""
+    """Convert a table of pyarrow or polars. Left alone, both would round long integers beside a null to floats."""
     frame = table.to_pandas()
     require_distinct_names(frame)
-    for name in frame.select_dtypes(float).columns if hasattr(table, "schema") else ():
-        if pa.types.is_integer((column := pa.chunked_array(table[str(name)])).type):
+    if not hasattr(table, "schema"):
+        return frame
+    for name in frame.select_dtypes(float).columns:
+        column = pa.chunked_array(table[str(name)])
+        if pa.types.is_integer(column.type):
             frame[name] = pd.arrays.ArrowExtensionArray(column)
     return frame
 

@@ -1,4 +1,4 @@
-"""Reading the numbers and dates of a table, whose columns may settle one another's doubts."""
+"""Reading the numbers and dates of a table, whose columns may settle one another's ambiguous cells."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,31 +14,39 @@ from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.dates import has_a_date, is_moment, read_dates, read_dates_at_fit
 from piper_automl.tables.numbers import read_numbers
 
-_COLUMNS_OF_EVIDENCE, _SHARE_OF_STRAYS_IN_EVIDENCE = 100, 0.1
+# Only so many columns of text are searched for a table's convention, which bounds the time for a wide table.
+_COLUMNS_OF_EVIDENCE = 100
+# A column with more cells of other kinds than this is text, and says nothing about the convention.
+_SHARE_OF_STRAYS_IN_EVIDENCE = 0.1
 
 
 class Reader:
-    """Reads the columns of one table."""
+    """A reader of the numbers and dates in one table."""
 
     def __init__(self, frame: pd.DataFrame, conventions: Conventions) -> None:
-        self._frame, self.conventions = frame, conventions
+        self._frame = frame
+        self.conventions = conventions
 
     def numbers(self, column: pd.Series, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
-        """The values, and a mask of the cells that hold text of another kind."""
+        """Return the values, and a mask of the cells that hold text of another kind."""
         readings = read_numbers(column, spelling, self.conventions.has_semicolons)
         return readings.by(spelling.told(self.conventions.decimal_comma), lambda: self.has_commas), readings.is_stray
 
     def dates(self, column: pd.Series, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
+        """Return seconds since 1970, and a mask of the cells that hold text of another kind."""
         readings = read_dates(column, spelling)
         return readings.by(spelling.told(self.conventions.day_first), lambda: self._has_day_first), readings.is_stray
 
     def spelling_of_numbers(self, readings: Readings, spelling: Spelling) -> Spelling:
+        """Settle a column's decimal mark at fit, as far as this table shows it."""
         spelling = readings.settled(spelling, self.conventions.decimal_comma, lambda: self.has_commas)
         if spelling.is_european is not None:
             return spelling
         # A point between commas is what any program writes, and says little of the files to come.
-        if (typed := self.conventions.typed_commas.get(readings.column.name)) is not None:
-            return replace(spelling, is_european=typed) if typed or self.conventions.has_semicolons else spelling
+        had_comma = self.conventions.typed_commas.get(readings.column.name)
+        if had_comma is not None:
+            is_telling = had_comma or self.conventions.has_semicolons
+            return replace(spelling, is_european=had_comma) if is_telling else spelling
         # Small whole numbers show no mark, and larger ones will come with that of their table.
         if self.has_commas and not np.nansum(readings.values() % 1):
             return replace(spelling, is_european=True)
@@ -49,6 +57,7 @@ class Reader:
 
     @cached_property
     def has_commas(self) -> bool | None:
+        """Whether the table has decimal commas, or None if its columns do not show that, or disagree."""
         shown = self._shown(r".*\d[.,]\d.*", read_numbers) | set(self.conventions.typed_commas.values())
         return shown.pop() if len(shown) == 1 else None
 
@@ -58,6 +67,7 @@ class Reader:
         return shown.pop() if len(shown) == 1 else None
 
     def _shown(self, telling: str, read: Callable[[pd.Series, Spelling], Readings]) -> set[bool]:
+        """Return the conventions that the columns show, of those in which some cell matches `telling`."""
         names = (name for name, dtype in self._frame.dtypes.items() if dtype.kind in "OU")
         glances = (cells.glance(self._frame[name]) for name in islice(names, _COLUMNS_OF_EVIDENCE))
         readings = (read(texts, Spelling()) for texts in glances if cells.matches(texts, telling).any())
@@ -65,13 +75,13 @@ class Reader:
 
 
 def numbers_in(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarray:
-    """Of a column that is no feature, such as the weights. NaN for each cell that holds no number."""
+    """Read a column that is no feature, such as the weights. A cell that holds no number becomes NaN."""
     readings = read_numbers(frame[name], Spelling(), conventions.has_semicolons)
     return readings.values(Reader(frame, conventions).spelling_of_numbers(readings, Spelling()).is_european)
 
 
 def moments_in(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarray | None:
-    """Seconds since 1970, with NaN for each cell that holds no date. None if it is no column of dates."""
+    """Read a column as seconds since 1970, or return None if it does not hold dates. Any other cell becomes NaN."""
     column = frame[name]
     if cells.is_quantity(column) or not (is_moment(column) or has_a_date(cells.glance(column))):
         return None
