@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from itertools import takewhile
 from numbers import Integral, Real
 
-# What reading a file of ours can raise when its content is not what we wrote.
+# Reading one of PIPER's own files can raise any of these when its content is not what PIPER wrote.
 DAMAGE = (ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, RuntimeError, TypeError, ValueError)
 
 
@@ -33,14 +33,17 @@ class PiperWarning(UserWarning):
 
 
 def warn(message: str, examples: Iterable[object] = (), detail: str = "") -> None:
-    """A model keeps the messages of its fit, so cells go in `examples`, and paths and hosts in `detail`."""
+    """Issue a `PiperWarning`.
+
+    A model stores the messages of its fit, so cells belong in `examples`, and paths and hosts in `detail`.
+    """
     shown = quoted(examples)
     _WARNING_HANDLER.get()(message, f"For example: {shown}" if shown else detail)
 
 
 @contextmanager
 def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, str]]:
-    """This thread's calls of `warn`, as each message with its detail. The process's filters play no part."""
+    """Collect this thread's calls of `warn`, as each message with its detail, whatever the process's filters are."""
     collected: dict[str, str] = {}
     outer = _WARNING_HANDLER.get()
 
@@ -57,9 +60,9 @@ def collected_warnings(passes_on: bool = True) -> Iterator[dict[str, str]]:
 
 
 def _issue(message: str, detail: str) -> None:
-    """It points at the user's line, and not at one of ours."""
+    """Make the warning point at the user's line, and not at one of PIPER's."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("piper_automl."), frames)
+    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith(f"{__package__}."), frames)
     text = f"{message}. {detail}" if detail else message
     warnings.warn(text, PiperWarning, stacklevel=1 + len(list(ours)))
 
@@ -88,19 +91,19 @@ def quoted(names: Iterable[object], most: int = 12) -> str:
 
 
 def placeholder(value: object) -> str:
-    """What stands for an object of the user's where only text can."""
+    """Return the text that stands for an object of the user's where only text can be stored."""
     return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, if any known name is near the wrong one."""
+    """Return a sentence to append to an error, if any known name is near the wrong one."""
     by_folded = {name.casefold(): name for name in known}
     near = get_close_matches(wrong.casefold(), by_folded)
     return f" Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""
 
 
 def figure(value: float) -> str:
-    """With four decimals, or else with as many significant digits.
+    """Format a number with four decimals, or else with as many significant digits.
 
     >>> [figure(each) for each in (0.97184, -0.000012346, 540.1289, 1234567.8, 3.2e15)]
     ['0.9718', '-1.235e-05', '540.1', '1,234,568', '3.2e+15']

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError
+from piper_automl.files import memory
 from piper_automl.tables import cells
-from piper_automl.utils import limits
 
 # Commas and white space part the tokens.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}]|[^\s,{}%]+""")
@@ -42,7 +42,9 @@ def read_arff(text: str, path: Path, lines_left_out: int = 0) -> tuple[pd.DataFr
             break
         elif keyword.lower() != "@relation":
             raise ValueError(f"{keyword!r} stands where ARFF has @relation, @attribute and its type, or @data")
-    limits.require_table(path, text.count("\n") - len(attributes), len(attributes), limits.OBJECTS, len(text))
+    memory.require_room(
+        path, memory.OBJECTS, rows=text.count("\n") - len(attributes), columns=len(attributes), size=len(text)
+    )
     # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
     zeros = [
         kind[1] if kind[0] == "{" else "?" if kind[0].lower() in ("string", "date") else "0" for _, *kind in attributes

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from piper_automl.files import memory
 from piper_automl.tables.frames import from_arrow
 from piper_automl.utils import limits
 
@@ -16,7 +17,7 @@ _BUFFER_BYTES, _BYTES_OF_A_CELL = 2**20, 8
 
 def read_parquet(path: Path) -> pd.DataFrame:
     rows, columns, size = _shape(path)
-    limits.require_table(path, rows, columns, limits.PARQUET, size)
+    memory.require_room(path, memory.PARQUET, rows=rows, columns=columns, size=size)
     return _with_index_as_columns(from_arrow(pyarrow.parquet.read_table(path)))
 
 

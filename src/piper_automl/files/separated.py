@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from piper_automl.errors import PiperError
+from piper_automl.files import memory
 from piper_automl.files.grid import Grid, Misfit
-from piper_automl.utils import limits
 
 # A comma comes last, since it also occurs within the cells of files that another character separates.
 SEPARATORS = "\t;|,"
@@ -56,7 +56,7 @@ class Layout:
             cells = ['"{}"'.format(cell.replace('"', '""')) for cell in header] if self.has_quotes else header
             first = self.separator.join(cells) + "\n"
             text, lines_before = first + text, lines_before - first.count("\n")
-        limits.require_table(self.path, text.count("\n"), self.width, limits.TEXT, len(text))
+        memory.require_room(self.path, memory.TEXT, rows=text.count("\n"), columns=self.width, size=len(text))
         line = _line_of_stray_quote(text := self._unspaced(text), self.separator, self.width)
         if line and self.separator != "\t":  # Most programs that write tabs quote nothing.
             raise PiperError(

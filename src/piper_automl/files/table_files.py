@@ -19,6 +19,7 @@ from pandas.io.common import infer_compression
 from python_calamine import CalamineError
 
 from piper_automl.errors import PiperError
+from piper_automl.files import memory
 from piper_automl.files.arff import read_arff
 from piper_automl.files.grid import FoundTable, Grid
 from piper_automl.files.numeric_columns import typed_frame
@@ -28,7 +29,6 @@ from piper_automl.files.text import Part, blocks_of, parts_of
 from piper_automl.files.workbooks import read_workbook
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
-from piper_automl.utils import limits
 
 # ARFF passes through Python's objects, so its parts are smaller.
 PART_BYTES, _PARTS_OF_ARFF, _COLUMNS_FOR_A_PART = 2**23, 8, 2000
@@ -124,13 +124,13 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _text_of(path: Path, encoding: str) -> str:
-    limits.require_table(path, 0, 0, limits.TEXT, path.stat().st_size)
+    memory.require_room(path, memory.TEXT, size=path.stat().st_size)
     blocks, size, count = [], 0, 0
     for block in blocks_of(path, encoding, path):
         blocks.append(block)
         if infer_compression(path, "infer"):  # Only unpacking shows how large it is.
             size, count = size + len(block), count + block.count("\n") + max(map(block.count, SEPARATORS))
-            limits.require_table(path, count, 1, limits.TEXT, size)
+            memory.require_room(path, memory.TEXT, rows=count, columns=1, size=size)
     return "".join(blocks)
 
 

@@ -11,7 +11,7 @@ import webencodings
 from pandas.io.common import get_handle
 
 from piper_automl.errors import PiperError
-from piper_automl.utils import limits
+from piper_automl.files import memory
 
 _BLOCK_BYTES = 2**16
 # A line or a quoted cell may be longer, but the memory is then checked, or the quote taken for a stray.
@@ -53,7 +53,7 @@ def blocks_of(path: Path, encoding: str, shown: Path) -> Iterator[str]:
                 lines, begun, size = lines + whole.count("\n") + 1, [], 0
             begun.append(rest)
             if (size := size + len(rest)) > _LONG:
-                limits.require_table(shown, 0, 0, limits.TEXT, size)
+                memory.require_room(shown, memory.TEXT, size=size)
     if size or not lines:
         yield "".join([*begun, "\n"])
 
@@ -71,7 +71,7 @@ def parts_of(
         if is_open or length < wanted:
             continue
         if not _has_enough_rows(text := "".join(gathered)):
-            limits.require_table(shown, 0, 0, limits.TEXT, length)
+            memory.require_room(shown, memory.TEXT, size=length)
             wanted = 2 * length
             continue
         if ready:

@@ -17,9 +17,9 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, load_workbook
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from piper_automl.errors import PiperError, quoted
+from piper_automl.files import memory
 from piper_automl.files.grid import Grid
 from piper_automl.tables import cells
-from piper_automl.utils import limits
 
 _SAVE_AGAIN = "has formulas that were never calculated. Open it in a spreadsheet program and save it"
 # A program that cannot calculate stores no result, or else stores 0 or nothing and asks for a calculation on loading.
@@ -63,14 +63,16 @@ def _opened(path: Path) -> tuple[CalamineWorkbook, bytes]:
     if not zipfile.is_zipfile(path):
         return load_workbook(path), b""
     with zipfile.ZipFile(path) as archive:
-        limits.require_table(path, 0, 0, limits.OBJECTS, sum(member.file_size for member in archive.infolist()))
+        memory.require_room(path, memory.OBJECTS, size=sum(member.file_size for member in archive.infolist()))
         parts = {name: archive.read(name) for name in archive.namelist()}
     if "content.xml" in parts:
         if re.search(rb"<table:table-cell(?![^>]*value)[^>]*formula=[^>]*/>", parts["content.xml"]):
             raise PiperError(f"{path} {_SAVE_AGAIN}")
         parts["content.xml"] = ods = re.sub(_ODS_EMPTY_ROWS, b'rows-repeated="100"', parts["content.xml"])
         skipped = re.findall(rb'columns-repeated="(\d{4,})"[^>]*/>\s*<table:table-cell[^>]*value', ods)
-        limits.require_table(path, ods.count(b"<table:table-row"), max(map(int, skipped), default=0), limits.OBJECTS, 0)
+        memory.require_room(
+            path, memory.OBJECTS, rows=ods.count(b"<table:table-row"), columns=max(map(int, skipped), default=0)
+        )
         with zipfile.ZipFile(shortened := io.BytesIO(), "w") as archive:
             for name, part in parts.items():
                 archive.writestr(name, part)
@@ -78,7 +80,7 @@ def _opened(path: Path) -> tuple[CalamineWorkbook, bytes]:
     sheets = [part for name, part in parts.items() if "worksheets/" in name]
     for corner in filter(None, (re.search(rb'dimension ref="\w+:([A-Z]+\d+)"', part[:2000]) for part in sheets)):
         last_row, last_column = xl_cell_to_rowcol(corner[1].decode())
-        limits.require_table(path, last_row + 1, last_column + 1, limits.OBJECTS, 0)
+        memory.require_room(path, memory.OBJECTS, rows=last_row + 1, columns=last_column + 1)
     signs = [_NO_RESULT, _PLACEHOLDER] if b"fullCalcOnLoad" in parts.get("xl/workbook.xml", b"") else [_NO_RESULT]
     if not any(re.search(sign, part) for sign in signs for part in sheets):
         return load_workbook(path), b""
@@ -94,7 +96,7 @@ def _opened(path: Path) -> tuple[CalamineWorkbook, bytes]:
 def _cells_of(book: CalamineWorkbook, name: str, ods: bytes, path: Path) -> tuple[np.ndarray, Grid, Any]:
     """A sheet's cells with their types and as text, and the first and last cell of each merged range."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=not ods)
-    limits.require_table(path, sheet.total_height, sheet.total_width, limits.OBJECTS, 0)
+    memory.require_room(path, memory.OBJECTS, rows=sheet.total_height, columns=sheet.total_width)
     values = np.array(sheet.to_python(skip_empty_area=False), object, ndmin=2)
     is_filled = values != ""
     values[is_filled] = list(map(_as_in_pandas, values[is_filled]))

@@ -130,7 +130,7 @@ def _with_full_years(texts: pd.Series, first_year: int) -> pd.Series:
 
 
 def _seconds_of_timestamps(column: pd.Series) -> np.ndarray:
-    in_utc = np.asarray(column.values).astype("datetime64[us]")
+    in_utc = np.asarray(column.array, "datetime64[us]")
     return np.where(np.isnat(in_utc), np.nan, in_utc.view(np.int64) / 1e6)
 
 

@@ -1,0 +1,33 @@
+"""The memory that reading a file would take, which is checked before it is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from piper_automl.errors import PiperError
+from piper_automl.utils import limits
+
+
+@dataclass(frozen=True)
+class ReadingCost:
+    """The bytes of memory that a format takes for each cell, and for each byte of its unpacked file."""
+
+    per_cell: int
+    per_byte: int
+
+
+TEXT = ReadingCost(per_cell=32, per_byte=5)
+PARQUET = ReadingCost(per_cell=40, per_byte=3)
+# The cells of workbooks and of ARFF pass through Python's objects.
+OBJECTS = ReadingCost(per_cell=200, per_byte=2)
+
+
+def require_room(path: Path, cost: ReadingCost, rows: int = 0, columns: int = 0, size: int = 0) -> None:
+    """Refuse a file with so many rows, columns and unpacked bytes, as far as those are known, if it would not fit."""
+    limits.require_within(columns, limits.COLUMNS, path, "columns")
+    room = min(limits.usable_memory(), limits.usable_address_space())
+    if cost.per_cell * rows * columns + cost.per_byte * size > room:
+        cells = f" and {rows * columns:,} cells" if rows else ""
+        raise PiperError(
+            f"{path} is too large for the {room / 1e9:.2f} GB of memory that PIPER can use here: unpacked, it has at "
+            f"least {size:,} bytes{cells}. Give it fewer rows or columns"
+        )
