@@ -203,7 +203,7 @@ def test_the_latest_version_loads_from_a_registry_that_is_named_alone(server, re
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", server[0])
     surrogate, origin = load_surrogate("models:/released/latest")
-    assert surrogate.digest == load_surrogate(DATA / "surrogate-v2.npz")[0].digest and origin.endswith("(version 2)")
+    assert surrogate.digest == load_surrogate(DATA / "surrogate-v2.npz")[0].digest and origin.version == 2
     assert not any(tmp_path.iterdir())
 
 

@@ -26,7 +26,7 @@ def fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
     """What tells two fits with the same parameters apart."""
     known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
     if guide := plan.guide:
-        known |= {"surrogate_version": guide.origin, "surrogate_digest": guide.surrogate.digest}
+        known |= {"surrogate_version": str(guide.origin), "surrogate_digest": guide.surrogate.digest}
     if isinstance(plan.strategy, Auto):
         known["portfolio_digest"] = plan.strategy.digest
     return known

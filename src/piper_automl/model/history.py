@@ -1,6 +1,5 @@
 """How a model was found: the search for its structure, and the trials."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -46,14 +45,8 @@ class SearchRecord:
     cut_short: bool
     seconds: float
     weighed: tuple[Weighed, ...]
-    surrogate_address: str = ""
-    surrogate_version: int | None = None
-
-    def __post_init__(self) -> None:  # TEMPORARY
-        if not self.surrogate_address and (
-            parts := re.fullmatch(r"(?s)(.*) \((?:version (\d+)|[^()]*)\)", self.surrogate)
-        ):
-            vars(self).update(surrogate_address=parts[1], surrogate_version=parts[2] and int(parts[2]))
+    surrogate_address: str
+    surrogate_version: int | None
 
     @property
     def surrogate_in_use(self) -> SurrogateInUse:

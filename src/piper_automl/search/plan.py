@@ -25,7 +25,7 @@ from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.search.grammar_choice import grammar_for, grammar_names_families
 from piper_automl.search.optimizers.by_name import optimizer_from
 from piper_automl.search.optimizers.space import OptimizerFactory
-from piper_automl.surrogate.loading import AnySurrogate, load_surrogate
+from piper_automl.surrogate.loading import AnySurrogate, SurrogateOrigin, load_surrogate
 from piper_automl.surrogate.portfolio.branches import suited
 from piper_automl.surrogate.portfolio.loading import portfolio_for
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
@@ -43,7 +43,7 @@ class Guide:
 
     settings: BestFirst
     surrogate: AnySurrogate
-    origin: str
+    origin: SurrogateOrigin
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,12 @@ class StructureSearch:
     def record(self, found: Structure | None) -> SearchRecord:
         open_list = self._open_list
         surrogate = self._settings.surrogate
+        origin = self._settings.origin
         expanded = set(open_list.expanded)
         return SearchRecord(
-            surrogate=self._settings.origin,
+            surrogate=str(origin),
+            surrogate_address=origin.address,
+            surrogate_version=origin.version,
             surrogate_digest=surrogate.digest,
             estimate_of=surrogate.label,
             settings=asdict(open_list.settings),
