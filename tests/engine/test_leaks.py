@@ -12,7 +12,7 @@ from sklearn.model_selection import (
 )
 from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl.engine.graph import Part
+from piper_automl.engine.node_parts import Part
 from piper_automl.operators.learners.scikit import ScikitClassifier
 from piper_automl.operators.operator import Operator
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, quick
 
-from piper_automl.engine.graph import Part
+from piper_automl.engine.node_parts import Part
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.validation.folds import plan_folds, refit_plan, sampled_plan
 

@@ -2,10 +2,11 @@
 
 import math
 import pickle
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +15,12 @@ import numpy as np
 
 from piper_automl.engine.eviction import NodeCache
 from piper_automl.engine.fitted_pipeline import FittedPipeline
-from piper_automl.engine.graph import Node, Part, is_transformer_key
+from piper_automl.engine.graph import Node, is_transformer_key
 from piper_automl.engine.journal import Journal, Trial
+from piper_automl.engine.node_parts import Part
 from piper_automl.engine.processes.cluster import ClusterWorkers
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
+from piper_automl.engine.processes.stored_work import StoredWork
 from piper_automl.engine.processes.workers import CallOutcome, Workers
 from piper_automl.engine.resumption import Inheritance, inherit
 from piper_automl.engine.run_folder import RunFolder
@@ -73,15 +76,14 @@ class Engine:
         self._started = self._deadline.started - max((trial.elapsed for trial in earlier), default=0)
         self._last_number = max((trial.number for trial in earlier), default=0)
         self._running: dict[Future[CallOutcome], _RunningTrial] = {}
-        self._node_keys: dict[tuple[Pipeline, int | None], list[str]] = {}
+        self._node_keys: dict[tuple[Pipeline, str, int | None], list[str]] = {}
         with ExitStack() as opened:
-            path = folder.nodes if folder else Path(opened.enter_context(LAUNCHER.temporary_folder()))
+            path = folder.nodes if folder else opened.enter_context(_temporary_folder())
             store = FolderStore(path, is_temporary=not folder)
             self.runner = TrialRunner(
                 store=store,
                 # A temporary store never meets another table, which spares the time to hash this one.
                 data_key=f"{table.digest}-{setup.seed}" if folder else "",
-                blocks=table.encoder.blocks,
                 strata=table.strata,
                 validation=self.validation,
                 nested=as_companions(nested_plans(table, fold_plans, setup.seed)),
@@ -96,7 +98,7 @@ class Engine:
             if folder:
                 opened.callback(self._tidy_folder)
             self.seconds_to_score = self._try_scorer()
-            self.runner.put_table(table.features())
+            self.runner.share(table)
             self.bytes_of_table = sum(map(store.size, self.runner.table_keys))
             self.workers = opened.enter_context(closing(self._start_workers(setup)))
             self._opened = opened.pop_all()
@@ -119,6 +121,10 @@ class Engine:
     @property
     def bytes_in_store(self) -> int:
         return self.bytes_of_table + self._cache.bytes
+
+    @property
+    def nodes_in_store(self) -> int:
+        return len(self._cache)
 
     @property
     def running(self) -> int:
@@ -251,16 +257,18 @@ class Engine:
         return ()
 
     def _keys_of(self, pipeline: Pipeline, rows: int | None) -> list[str]:
-        if (pipeline, rows) not in self._node_keys:
-            self._node_keys[pipeline, rows] = [node.key for node in self.runner.nodes_of(pipeline, rows)]
-        return self._node_keys[pipeline, rows]
+        # The parameters 1 and 1.0 are equal, but give other keys.
+        trial = pipeline, repr(pipeline.steps), rows
+        if trial not in self._node_keys:
+            self._node_keys[trial] = [node.key for node in self.runner.nodes_of(pipeline, rows)]
+        return self._node_keys[trial]
 
     def _start_workers(self, setup: Setup) -> Workers | ClusterWorkers:
         if setup.cluster:
             return ClusterWorkers(setup.cluster, self.runner, setup.memory_limit)
         bytes_beside_table = setup.memory_bytes - self.bytes_of_table
         cache = self._cache
-        return Workers(self.runner.run, setup.worker_count, lambda: bytes_beside_table - cache.bytes)
+        return Workers(StoredWork(self.runner.store), setup.worker_count, lambda: bytes_beside_table - cache.bytes)
 
     def _wait(self, futures: list[Future[CallOutcome]], timeout: float | None, until: str) -> set[Future[CallOutcome]]:
         patience = Deadline(timeout)
@@ -304,9 +312,10 @@ class Engine:
     def _tidy_folder(self) -> None:
         """Leave in the folder what a later call needs, and no copy of the table."""
         self._cache.evict_unheld()
-        transformers = filter(is_transformer_key, self.runner.store.node_keys())
-        for key in [*self.runner.table_keys, *map(Part.OUTPUT.of, transformers)]:
-            del self.runner.store[key]
+        store = self.runner.store
+        store.discard_all_but_nodes()
+        for key in filter(is_transformer_key, store.node_keys()):
+            del store[Part.OUTPUT.of(key)]
 
     def _try_scorer(self) -> float:
         """Score random guesses, so that a scorer that cannot work fails before any trial does. Return the seconds."""
@@ -322,3 +331,13 @@ class Engine:
                 f"scoring fails on this table's validation rows. {type(error).__name__}: {error}"
             ) from error
         return time.monotonic() - started
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """Deleting a large store can take seconds, so a thread does it and the fit does not wait."""
+    folder = LAUNCHER.temporary_folder()
+    try:
+        yield Path(folder.name)
+    finally:
+        threading.Thread(target=folder.cleanup, name="piper-cleanup").start()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from piper_automl.engine.graph import Part
+from piper_automl.engine.node_parts import Part
 from piper_automl.engine.store import FolderStore
 
 # Nodes that nothing holds are kept only in case a later trial shares them, which is worth no more disk than this.
@@ -32,6 +32,9 @@ class NodeCache:
     def within(cls, store: FolderStore, memory_bytes: int, spare_limit: int = SPARE_BYTES) -> "NodeCache":
         """Return the cache for a run that may use so much memory in all."""
         return cls(store, int(_SHARE_OF_MEMORY * memory_bytes), spare_limit)
+
+    def __len__(self) -> int:
+        return len(self._sizes)
 
     @property
     def is_overfull(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from piper_automl.engine.node_parts import Part  # noqa: F401  TRANSITION
 from piper_automl.grammar.structure import term_of
 from piper_automl.grammar.terms import CHAIN, UNION, Term
 from piper_automl.operators.operator import Catalogue, Operator
@@ -40,19 +41,6 @@ class Role(StrEnum):
         return folds or ((plan.fitted, plan.fitted[:0]),)
 
 
-class Part(StrEnum):
-    """What a store holds of a node, in the order of writing. The cost comes last, so it shows that a node is whole."""
-
-    MODELS = "fitted"
-    OUTPUT = "output"
-    CUT_SHORT = "cut"  # Only a node whose rounds were stopped by the deadline has this part.
-    COST = "cost"  # The CPU seconds that fitting took.
-
-    def of(self, node_key: str) -> str:
-        """Return the key under which this part of a node is stored."""
-        return f"{node_key}-{self}"
-
-
 @dataclass(frozen=True)
 class Node:
     """A step that reads the outputs of its `inputs` side by side. Those are keys of other nodes, or `SOURCE`."""
@@ -74,14 +62,6 @@ class Node:
     @property
     def is_learner(self) -> bool:
         return self.role in (Role.INNER_LEARNER, Role.FINAL_LEARNER)
-
-    @property
-    def fitted_key(self) -> str:  # TRANSITION
-        return Part.MODELS.of(self.key)
-
-    @property
-    def cost_key(self) -> str:  # TRANSITION
-        return Part.COST.of(self.key)
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,16 @@ from typing import Any, Protocol
 import numpy as np
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
-from piper_automl.engine.graph import SOURCE, Graph, Node, Part
+from piper_automl.engine.graph import SOURCE, Graph, Node
+from piper_automl.engine.node_parts import Part
 from piper_automl.engine.step_fit import NotFinite, Settled, StepInPlan, fit_step, mean_output
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.form_cache import FormCache
 from piper_automl.operators.operator import Operator
 from piper_automl.problems.problem import Problem
-from piper_automl.tables.features import Features
+from piper_automl.tables.features import Features, as_slice_if_consecutive
 from piper_automl.utils.quiet import unchecked_and_quiet
-from piper_automl.validation.folds import FoldPlan
 
 
 class Store(Protocol):
@@ -35,14 +36,18 @@ class Store(Protocol):
 
 @dataclass(frozen=True)
 class GraphFitter:
-    """Fits nodes on one table. `source` gives the table's features for the rows of a plan."""
+    """Fits nodes on one table. `features` gives its features, which are read only if a node has to be fitted.
+
+    `forms` keeps what learners convert their inputs to, for later nodes with the same inputs.
+    """
 
     store: Store
-    source: Callable[[FoldPlan], Features]
+    features: Callable[[], Features]
     target: np.ndarray
     weights: np.ndarray | None
     problem: Problem
     seed: int
+    forms: FormCache | None = None
 
     def has(self, node: Node) -> bool:
         return Part.COST.of(node.key) in self.store
@@ -99,13 +104,18 @@ class GraphFitter:
         return Features.side_by_side([self._output(graph, key) for key in node.inputs])
 
     def _examples(self, graph: Graph, node: Node) -> Examples:
-        rows = graph.plan.rows
+        plan = graph.plan
+        rows = as_slice_if_consecutive(plan.rows)
         weights = None if self.weights is None else self.weights[rows]
-        return Examples(self.input_of(graph, node), self.target[rows], weights)
+        forms = None
+        # No fit comes after one that scores no rows, and a node that was cut short may have another output next time.
+        if self.forms and len(plan.scored) and not self.was_cut_short(node.inputs):
+            forms = self.forms.under((plan.keys["rows"], node.inputs))
+        return Examples(self.input_of(graph, node), self.target[rows], weights, forms)
 
     def _output(self, graph: Graph, key: str) -> Features:
         if key == SOURCE:
-            return self.source(graph.plan)
+            return self.features().take(graph.plan.rows)
         node = next(each for each in graph.nodes if each.key == key)
         # A transformer that was fitted on another machine, or in an earlier call, comes without its output.
         if Part.OUTPUT.of(key) not in self.store:

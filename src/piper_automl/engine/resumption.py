@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from piper_automl.engine.graph import Part
 from piper_automl.engine.journal import Journal, Trial
+from piper_automl.engine.node_parts import Part
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.runner import TrialRunner
 from piper_automl.engine.store import FolderStore
@@ -39,10 +39,7 @@ def inherit(folder: RunFolder, runner: TrialRunner, journal: Journal, seconds: f
     needed = [*earlier_journal.leaders, *(folder.kept or ()), *to_finish]
     to_repeat = {trial.number: trial for trial in needed if trial.number not in have_nodes}
     for trial in folder.trials:
-        is_repeated = trial.number in to_repeat  # TRANSITION
-        journal.record(
-            trial.outdated("it has to be fitted again") if is_repeated else trial, trial.number in have_nodes
-        )
+        journal.record(trial, may_lead=trial.number in have_nodes)
     for trial in to_repeat.values():
         journal.reopen(trial)
     members = stored if folder.kept is None else [trial for trial in folder.kept if trial.number in have_nodes]

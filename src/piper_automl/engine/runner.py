@@ -4,23 +4,27 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_args
 
 import numpy as np
 
-from piper_automl.engine.graph import Graph, Node, Part, Role, build_graph
+from piper_automl.engine.graph import Graph, Node, Role, build_graph
 from piper_automl.engine.graph_fit import GraphFitter
+from piper_automl.engine.node_parts import Part
+from piper_automl.engine.processes.stored_work import WORK
 from piper_automl.engine.step_fit import Settled
 from piper_automl.engine.store import FolderStore
 from piper_automl.engine.validation_rows import Validation
+from piper_automl.operators.form_cache import FormCache
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.tables.features import Block, DenseFeatures, Features, Kind, View
+from piper_automl.tables.features import Features
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.validation.folds import FoldPlan, as_companions, sampled_plan
 from piper_automl.validation.samples import stratified_sample
+from piper_automl.validation.table import Table
 
+_TABLE = "table"
 # A training score only guides an optimizer, so it must cost little beside the fit.
 _ROWS_FOR_TRAINING_SCORE = 1000
 
@@ -56,7 +60,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class TrialRunner:
-    """All that the trials of one table share. It travels to each worker once, and the table itself is in the store.
+    """All that the trials of one table share. Each worker reads it, and the table, from the store.
 
     A pipeline in which more than the last step reads the target is validated in the `nested` plans. `data_key` is part
     of every node's key.
@@ -64,7 +68,6 @@ class TrialRunner:
 
     store: FolderStore
     data_key: str
-    blocks: tuple[Block, ...]
     strata: np.ndarray
     validation: Validation
     nested: tuple[FoldPlan, ...]
@@ -74,8 +77,16 @@ class TrialRunner:
 
     @property
     def fitter(self) -> GraphFitter:
-        rows = self.validation
-        return GraphFitter(self.store, self._source, rows.table_target, rows.table_weights, rows.problem, self.seed)
+        validation = self.validation
+        return GraphFitter(
+            self.store,
+            lambda: self._features,
+            validation.table_target,
+            validation.table_weights,
+            validation.problem,
+            self.seed,
+            self._forms,
+        )
 
     def fold_plans_of(self, pipeline: Pipeline, rows: int | None = None) -> tuple[FoldPlan, ...]:
         """Return the plans that validate a pipeline, on a sample of so many training rows or on all of them."""
@@ -102,8 +113,14 @@ class TrialRunner:
 
     @property
     def table_keys(self) -> list[str]:
-        """The keys under which the store holds the table."""
-        return ["table", *map(self._cells_key, get_args(View)), self._reordered_key(self.validation.plans[0])]
+        """The keys of what every trial needs from the store."""
+        return [_TABLE, WORK]
+
+    def share(self, table: Table) -> None:
+        """Store the table and this runner, so that the workers and this process map one copy of their arrays."""
+        self.store.share(_TABLE, table.features())
+        table.use_stored(self.store.shared(_TABLE))
+        self.store.share(WORK, self)
 
     def keys_to_carry(self, request: Request) -> dict[str, list[str]]:
         """Return, for each node of a request, the keys of its parts that go between machines.
@@ -116,16 +133,6 @@ class TrialRunner:
             node.key: [part.of(node.key) for part in Part if (node.role, part) != (Role.TRANSFORMER, Part.OUTPUT)]
             for node in nodes
         }
-
-    def put_table(self, features: Features) -> None:
-        """One split has its training rows first. Storing them so saves every worker a copy."""
-        first, *others = self.validation.plans
-        self.store["table"] = features.dense
-        read = [each for each in self.blocks if each.kind not in (Kind.NUMBER, Kind.VECTOR)]
-        self.store[self._cells_key("values")] = {each.name: features.values(each.name) for each in read}
-        self.store[self._cells_key("texts")] = {each.name: features.texts(each.name) for each in read if each.has_texts}
-        if not others and len(first.held):
-            self.store[self._reordered_key(first)] = features.dense[first.rows]
 
     def run(self, request: Request) -> Measurement:
         """Fit the pipeline in each plan, and score the validation rows of all plans together."""
@@ -143,7 +150,10 @@ class TrialRunner:
 
     def predictions(self, pipeline: Pipeline, plans: Sequence[FoldPlan]) -> np.ndarray:
         """Read a pipeline's predictions for the validation rows from the store."""
-        by_plan = [self.store[Part.OUTPUT.of(self.graph(pipeline, plan)[-1].key)][plan.scored] for plan in plans]
+        by_plan = []
+        for plan in plans:
+            output = self.store[Part.OUTPUT.of(self.graph(pipeline, plan)[-1].key)]
+            by_plan.append(output[plan.scored] if len(output) == len(plan.rows) else output)
         return by_plan[0] if len(by_plan) == 1 else np.vstack(by_plan)
 
     def _fit(self, graphs: list[Graph], request: Request) -> None:
@@ -187,22 +197,10 @@ class TrialRunner:
     def _sampled_plans(self) -> dict[tuple[bool, int], tuple[FoldPlan, ...]]:
         return {}
 
-    def _cells_key(self, view: View) -> str:
-        return f"table-{view}"
-
-    def _reordered_key(self, plan: FoldPlan) -> str:
-        return f"table-{plan.keys['rows']}"
-
-    def _source(self, plan: FoldPlan) -> Features:
-        if (key := self._reordered_key(plan)) in self.store:
-            return DenseFeatures(self.store[key], self.blocks, lambda name, view: self._read(name, view)[plan.rows])
-        return DenseFeatures(self.store["table"], self.blocks, self._read).take(plan.rows)
-
-    def _read(self, name: str, view: View) -> np.ndarray:
-        if view not in self._cells:
-            self._cells[view] = self.store[self._cells_key(view)]
-        return self._cells[view][name]
+    @cached_property
+    def _features(self) -> Features:
+        return self.store.shared(_TABLE)
 
     @cached_property
-    def _cells(self) -> dict[View, dict[str, Any]]:
-        return {}
+    def _forms(self) -> FormCache:
+        return FormCache()

@@ -22,6 +22,9 @@ GROWTH_OF_ROUNDS = 0.45
 _LEAST_MORE_ROUNDS = 1.1
 # The mean output only fills in for rows that no model can predict, so a small sample is enough for it.
 _ROWS_FOR_A_MEAN_OUTPUT = 100
+# With more outputs than this, predictions take more memory than most tables, so they are kept in single precision.
+# The tables of the paper's labels have fewer, and must keep their results.
+_MOST_OUTPUTS_IN_DOUBLE_PRECISION = 32
 
 
 class NotFinite(ValueError):
@@ -74,7 +77,10 @@ class StepInPlan:
 
 @dataclass(frozen=True)
 class FittedStep:
-    """The models that serve new rows, and an output for each row of the plan."""
+    """The models that serve new rows, and an output for each row of the plan.
+
+    A last step in a plan that scores only some rows has an output for those alone, in the order of `plan.scored`.
+    """
 
     models: list[Any]
     output: np.ndarray
@@ -130,11 +136,12 @@ def fit_step(
     if settled:
         calibration = settled.calibration
     elif held_out.targets and (operator.is_calibrated or problem.calibrates_every_learner):
-        calibration = held_out.calibration_for(np.vstack(fits.outputs), parts[0].plan.in_time)
+        calibration = held_out.calibration_for(fits.outputs, parts[0].plan.in_time)
 
-    # Each fold's output is finished only as it is copied into place, since with many outputs a copy of all is large.
+    # Each fold's output is calibrated, copied into place and let go of in turn, which matters with many outputs.
     def finished() -> Iterator[tuple[Any, np.ndarray]]:
-        for model, output in zip(fits.models, fits.outputs, strict=True):
+        for model in fits.models:
+            output = fits.outputs.pop(0)
             if calibration:
                 model = Calibrated(model, calibration)
                 output = calibration(output)
@@ -160,7 +167,8 @@ class _HeldOutRows:
             self._weights.append(held_out.weights)
         self._sum_of_baselines += len(held_out) * self._problem.baseline(train.target, train.weights)
 
-    def calibration_for(self, predictions: np.ndarray, in_time: bool) -> Any:
+    def calibration_for(self, by_fold: list[np.ndarray], in_time: bool) -> Any:
+        predictions = np.vstack(by_fold, dtype=_type_of_predictions(self._problem))
         target = np.concatenate(self.targets)
         weights = np.concatenate(self._weights) if self._weights else None
         return self._problem.learn_calibration(predictions, target, weights, self._sum_of_baselines, in_time)
@@ -173,28 +181,36 @@ def _gathered(
     if node.role is Role.TRANSFORMER:
         model, output = next(by_fold)
         return [model], output
+    plan = part.plan
+    is_final = node.role is Role.FINAL_LEARNER
+    keeps_scored_rows_only = is_final and 0 < len(plan.scored) < len(plan.rows)
     bounded = problem.bounded if node.is_learner else np.asarray
-    row_count = len(part.plan.rows)
     models: list[Any] = []
     output = np.empty(0)
-    has_output = np.zeros(row_count, bool)
-    for _, rows in node.role.folds_in(part.plan):
+    has_output = np.zeros(len(plan.scored if keeps_scored_rows_only else plan.rows), bool)
+    for _, rows in node.role.folds_in(plan):
         model, fold_output = next(by_fold)
         if not models:
-            output = np.zeros((row_count, fold_output.shape[1]))
+            dtype = _type_of_predictions(problem) if node.is_learner else np.result_type(fold_output, np.float32)
+            output = np.zeros((len(has_output), fold_output.shape[1]), dtype)
         if not len(rows):  # This model was trained on all rows, so it serves new rows alone.
             models = [model]
             continue
         if not any(model is each for each in models):  # A step that only selects columns has one model for all folds.
             models.append(model)
-        output[rows] = bounded(fold_output)
-        has_output[rows] = True
+        places = has_output.sum() + np.arange(len(rows)) if keeps_scored_rows_only else rows
+        output[places] = bounded(fold_output)
+        has_output[places] = True
     # Nothing reads a last step's output for the rows that it does not validate.
-    if node.role is not Role.FINAL_LEARNER and not has_output.all():
+    if not is_final and not has_output.all():
         _fill_in(output, has_output, models, part, bounded)
         if not np.isfinite(output).all():
             raise NotFinite(node.step.operator)
     return models, output
+
+
+def _type_of_predictions(problem: Problem) -> np.dtype:
+    return np.dtype(np.float32 if problem.outputs > _MOST_OUTPUTS_IN_DOUBLE_PRECISION else np.float64)
 
 
 def _fill_in(

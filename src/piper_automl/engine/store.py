@@ -1,5 +1,7 @@
 """The folder in which workers leave what they computed, for each other and for the process that runs the fit."""
 
+import io
+import mmap
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,8 +12,7 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
-from piper_automl.engine.graph import Part
-from piper_automl.engine.migration import tag_of_released_type
+from piper_automl.engine.node_parts import Part
 from piper_automl.engine.processes.launcher_handle import writing_temporary_files
 from piper_automl.errors import Halted, PiperError
 from piper_automl.utils.atomic_writes import replacing
@@ -19,6 +20,10 @@ from piper_automl.utils.stored_types import TAGS_BY_TYPE, TYPES_BY_TAG
 
 _ARRAY = ".npy"
 _PICKLE = ".pickle"
+_SHARED = ".shared"
+_SUFFIXES = _PICKLE, _ARRAY, _SHARED
+# Arrays in a shared file begin at multiples of this many bytes, as NumPy's own do.
+_ALIGNMENT = 64
 
 
 def output_key(node_key: str) -> str:  # TRANSITION
@@ -55,16 +60,40 @@ class FolderStore:
             raise PiperError(f"{self._folder} is damaged: {key}: {type(error).__name__}: {error}") from error
 
     def __delitem__(self, key: str) -> None:
-        for suffix in (_ARRAY, _PICKLE):
+        for suffix in _SUFFIXES:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self._folder}/{key}{suffix}")  # noqa: PTH108
 
     get = __getitem__  # TRANSITION
 
+    def share(self, key: str, value: Any) -> None:
+        """Store an object with large arrays in it, for `shared` to read."""
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = io.BytesIO()
+        _Pickler(pickled, protocol=5, buffer_callback=buffers.append).dump(value)
+        with self._writing(key + _SHARED) as file:
+            pickle.dump((pickled.getvalue(), [buffer.raw().nbytes for buffer in buffers]), file)
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                file.write(buffer.raw())
+
+    def shared(self, key: str) -> Any:
+        """Read what `share` stored. Its arrays are read-only, and all processes have them in the same memory."""
+        with (self._folder / (key + _SHARED)).open("rb") as file:
+            pickled, sizes = pickle.load(file)
+            end = file.tell()
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        buffers = []
+        for size in sizes:
+            start = end + -end % _ALIGNMENT
+            end = start + size
+            buffers.append(content[start:end])
+        return _Unpickler(io.BytesIO(pickled), buffers=buffers).load()
+
     def size(self, key: str) -> int:
         """Return the bytes that a value takes, or 0 if there is none."""
         # A search asks this many times for each trial, and a Path takes longer to make than the system takes to answer.
-        for suffix in (_PICKLE, _ARRAY):
+        for suffix in _SUFFIXES:
             with suppress(FileNotFoundError):
                 return os.stat(f"{self._folder}/{key}{suffix}").st_size  # noqa: PTH116
         return 0
@@ -79,9 +108,14 @@ class FolderStore:
         for part in reversed(Part):
             del self[part.of(node_key)]
 
+    def discard_all_but_nodes(self) -> None:
+        for path in list(self._folder.iterdir()):
+            if path.stem.rpartition("-")[2] not in list(Part):
+                path.unlink(missing_ok=True)
+
     def packed(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Return the files of those keys that are here, for another store to `unpack`."""
-        paths = (self._folder / (key + suffix) for key in keys for suffix in (_ARRAY, _PICKLE))
+        paths = (self._folder / (key + suffix) for key in keys for suffix in _SUFFIXES)
         return {path.name: path.read_bytes() for path in paths if path.exists()}
 
     def unpack(self, files: Mapping[str, bytes]) -> None:
@@ -116,5 +150,8 @@ class _Unpickler(pickle.Unpickler):
         return TYPES_BY_TAG[tag]
 
     def find_class(self, module: str, name: str) -> Any:
+        # A Dask worker only passes files on, and should not wait for the libraries that this module imports.
+        from piper_automl.engine.migration import tag_of_released_type
+
         tag = tag_of_released_type(module, name)
         return TYPES_BY_TAG[tag] if tag else super().find_class(module, name)

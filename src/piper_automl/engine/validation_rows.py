@@ -16,7 +16,10 @@ from piper_automl.validation.splits import Fold
 
 @dataclass(frozen=True)
 class Validation:
-    """`scorer`, `table_target` and `table_weights` are of all the table's rows. The weights are those of the loss."""
+    """The validation rows of a run, and the means to score predictions for them.
+
+    `scorer`, `table_target` and `table_weights` cover all the table's rows. The weights are those of the loss.
+    """
 
     scorer: Scorer
     table_target: np.ndarray
@@ -29,7 +32,7 @@ class Validation:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """The table's rows that are scored, plan after plan. Samples and nested plans have the same."""
+        """The table's rows that are scored, plan after plan. Sampled and nested plans score the same ones."""
         return np.concatenate([plan.rows[plan.scored] for plan in self.plans])
 
     @cached_property
@@ -42,16 +45,20 @@ class Validation:
 
     @cached_property
     def teaching_weights(self) -> np.ndarray:
-        """Rows that their fold could not have learned say nothing of a model that is refitted on all rows."""
-        target, weights = self.table_target, np.ones(len(self.rows)) if self.weights is None else self.weights
+        """The weights, but 0 for a row whose target its fold could not have learned.
+
+        Such a row says nothing of a model that is refitted on all rows.
+        """
+        target = self.table_target
+        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
         is_learnable = np.concatenate(
             [self.problem.is_learnable(target[valid], target[train]) for train, valid in self._folds()]
         )
         return weights * is_learnable if weights[is_learnable].any() else weights
 
-    @cached_property
+    @property
     def baseline(self) -> np.ndarray:
-        """For each row, the baseline of the rows that its fold trains on."""
+        """For each row, the constant prediction that its fold's training rows give. It is too large to keep."""
         folds = self._folds()
         own = [
             self.problem.baseline(self.table_target[train], self._weights_to_train_with(train)) for train, _ in folds
@@ -60,7 +67,7 @@ class Validation:
 
     @cached_property
     def perfect_score(self) -> float:
-        """0 if the scorer has none."""
+        """The score of perfect predictions, or 0 if the scorer cannot score them."""
         return self.score_or_none(self.problem.perfect(self.target)) or 0
 
     @cached_property
@@ -76,7 +83,7 @@ class Validation:
         return self.problem.loss(predictions, self.target, self.weights)
 
     def score_and_loss(self, predictions: np.ndarray, rows: np.ndarray | None = None) -> tuple[float, float]:
-        """Of these rows, or of some others of the table. With none, both are NaN."""
+        """Score predictions for the validation rows, or for other `rows` of the table. With no rows, both are NaN."""
         rows = self.rows if rows is None else rows
         if not len(rows):
             return math.nan, math.nan
@@ -89,7 +96,7 @@ class Validation:
     def score_or_none(
         self, predictions: np.ndarray, rows: np.ndarray | None = None, decision: Decision = PLAIN_DECISION
     ) -> float | None:
-        """For scores that only guide a choice, and so must not fail a fit."""
+        """Return a score that only guides a choice, or None if the scorer fails, which must not fail the fit."""
         try:
             with unchecked_and_quiet():
                 score = self.scorer(predictions, self.rows if rows is None else rows, decision)
@@ -101,4 +108,5 @@ class Validation:
         return [(plan.rows[train], plan.rows[valid]) for plan in self.plans for train, valid in plan.final]
 
     def _weights_to_train_with(self, rows: np.ndarray) -> np.ndarray | None:
-        return weights if (weights := self.weights_of(rows)) is not None and weights.any() else None
+        weights = self.weights_of(rows)
+        return weights if weights is not None and weights.any() else None

@@ -87,8 +87,7 @@ def fit_recipe(steps: Sequence[RecipeStep], table: Table, seed: int, threads: in
     steps = _steps_in_use(steps)
     operators = {step.name: _operator_of(step, table.problem.name) for step in steps}
     nodes = _nodes_of(steps, operators)
-    source = table.features()
-    fitter = GraphFitter({}, lambda _: source, table.target, table.learning_weights, table.problem, seed)
+    fitter = GraphFitter({}, table.features, table.target, table.learning_weights, table.problem, seed)
     all_rows = np.arange(len(table))
     whole = holdout_plan(table, all_rows, all_rows[:0], seed, in_time=table.is_in_time)
     begun: dict[str, Future[None]] = {}

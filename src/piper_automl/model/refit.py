@@ -100,7 +100,7 @@ def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndar
         with collected_warnings(passes_on=False):
             plans = plan_folds(table, _PERIODS if table.is_in_time else _FOLDS, model.info.history.seed)
             for train, held in ((plan.rows[a], plan.rows[b]) for plan in plans for a, b in plan.final):
-                features = table.encoder.features(table.codes[held], table.frame.iloc[held])
+                features = table.features().take(held)
                 predictions.append(fitted_on(train).pipeline.predict(features, threads))
                 rows.append(held)
                 if are_independent and sum(map(len, rows)) >= _ENOUGH_ERRORS:
@@ -124,7 +124,7 @@ def _check_rows(table: Table, model: Model) -> None:
         raise PiperError(f"The target has one value in all {len(target)} rows, so there is nothing to learn")
     if lacking := int((~table.problem.perfect(target).any(axis=0)).sum()):
         warn(f"These rows lack {lacking} of the model's {table.problem.outputs} labels, which it will not predict")
-    is_empty = np.isnan(table.codes[:, table.encoder.code_edges[:-1]]).all(axis=0)
+    is_empty = [np.isnan(table.codes.column(start)).all() for start in table.encoder.code_edges[:-1]]
     if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
         warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
     scorer = table.scorer(model.scoring)

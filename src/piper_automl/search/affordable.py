@@ -26,7 +26,7 @@ _FEWEST_ROWS_FOR_AN_OUTPUT = 3
 def affordable_cost(engine: Engine, costs: CostModel, budget: TimeBudget) -> float:
     """Return what a trial may cost, as a multiple of a trial of a lone estimator. It is at least 1."""
     size = Size.of(engine.table, engine.validation.plans)
-    seconds = _typical_seconds(LONE_ESTIMATOR, size, engine.largest_fold_plan(), engine.runner.catalogue, costs)
+    seconds = _typical_seconds(LONE_ESTIMATOR, size, engine.largest_fold_plan(), engine.catalogue, costs)
     return max(budget.core_seconds / _FEWEST_TRIALS / seconds, 1)
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import Node
 from piper_automl.engine.journal import Trial
+from piper_automl.engine.status import Status
 from piper_automl.engine.step_fit import more_rounds
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.surrogate.portfolio.costs import SECONDS_A_TRIAL, CostModel, Size, work_of
@@ -60,7 +61,7 @@ class CostEstimator:
         """Estimate a refit from what the trial took, and from how much more work the cost model sees in that plan."""
         engine = self._engine
         nodes = engine.graph(trial.pipeline, fold_plan)
-        works = work_of(nodes, Size.of(engine.table, [fold_plan]), engine.runner.catalogue)
+        works = work_of(nodes, Size.of(engine.table, [fold_plan]), engine.catalogue)
         growth = sum(map(self._cost_model.seconds, works)) / sum(self._predicted(trial.pipeline, trial.rows).values())
         if self._has_rounds(trial.pipeline):
             trained_on, _ = engine.fold_plan_of(trial.pipeline, trial.rows).final[-1]
@@ -91,10 +92,10 @@ class CostEstimator:
         """Return the seconds of the trial's nodes that no earlier trial has measured."""
         runner = self._engine.runner
         new = [node for node in predicted if node.key not in self._measured_nodes]
-        if trial.status == "ok":
+        if trial.succeeded:
             plans = len(runner.fold_plans_of(trial.pipeline, trial.rows))
-            return {node: runner.store.get(node.cost_key) * plans for node in new}
-        if trial.status != "timeout":
+            return {node: self._engine.cost_of([node]) * plans for node in new}
+        if trial.status is not Status.TIMEOUT:
             return {}
         blamed = new or list(predicted)[-1:]
         factor = _TIMES_A_KILLED_TRIAL * trial.seconds / sum(predicted[node] for node in blamed)
@@ -106,7 +107,7 @@ class CostEstimator:
         return predicted * self._slowness_by_operator.get(node.step.operator, self.slowness)
 
     def _has_rounds(self, pipeline: Pipeline) -> bool:
-        return self._engine.runner.catalogue[pipeline.steps[-1].operator].has_rounds
+        return self._engine.catalogue[pipeline.steps[-1].operator].has_rounds
 
     def _predicted(self, pipeline: Pipeline, rows: int | None) -> dict[Node, float]:
         """Return the cost model's seconds for each node."""
@@ -118,6 +119,6 @@ class CostEstimator:
             size = Size.of(engine.table, engine.runner.fold_plans_of(pipeline, rows))
             # A small sample is still validated on all validation rows.
             fewest = len(engine.validation.rows) // (size.fits * _TRAINING_ROWS_A_VALIDATION_ROW)
-            works = work_of(nodes, replace(size, rows=max(size.rows, fewest)), engine.runner.catalogue)
+            works = work_of(nodes, replace(size, rows=max(size.rows, fewest)), engine.catalogue)
             self._predictions[key] = dict(zip(nodes, map(self._cost_model.seconds, works), strict=True))
         return self._predictions[key]

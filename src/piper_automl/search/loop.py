@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial
+from piper_automl.engine.status import Status
 from piper_automl.errors import Halted
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.search.budget import FinalCosts, TimeBudget, TrialKind, TrialLimits, Turn
@@ -19,11 +20,6 @@ _REPEATABLE_WINDOW = 4
 _FEWEST_IN_A_SHARE = 2
 # A trial that ran out of time in an earlier call is tried again if it can now have this many times as long.
 _TIMES_AS_LONG_TO_RETRY = 2
-
-
-def valid_trials(engine: Engine) -> list[Trial]:
-    """Return the trials so far, with those of earlier calls in a run folder unless they are outdated."""
-    return [trial for trial in engine.journal.trials if trial.status != "outdated"]
 
 
 class TrialLoop:
@@ -46,7 +42,7 @@ class TrialLoop:
         self.most_rows: int | None = None
         self._final_costs = final_costs
         self._max_trials = math.inf if budget.max_trials is None else budget.max_trials
-        self._earlier = {(trial.pipeline, trial.rows): trial for trial in valid_trials(engine)}
+        self._earlier = {(trial.pipeline, trial.rows): trial for trial in engine.journal.standing}
         self._proposal_cache = ProposalCache(self._recall)
         self._proposals: dict[int, Proposal] = {}
         self._is_in_order = is_repeatable and not budget.is_set
@@ -170,7 +166,7 @@ class TrialLoop:
         if trial is None:
             return None
         has_more_time = self._limits(TrialKind.PROPOSED).kill_after > _TIMES_AS_LONG_TO_RETRY * trial.seconds
-        return None if trial.status == "timeout" and has_more_time else self._result(trial)
+        return None if trial.status is Status.TIMEOUT and has_more_time else self._result(trial)
 
     def _result(self, trial: Trial) -> Result:
         def shortfall(score: float) -> float:

@@ -11,7 +11,7 @@ from piper_automl.search.cost_estimates import CostEstimator
 from piper_automl.search.ensemble.chosen_model import ChosenModel
 from piper_automl.search.ensemble.final_fit import FinalFit
 from piper_automl.search.guidance import Guidance
-from piper_automl.search.loop import TrialLoop, valid_trials
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.space import Space
 from piper_automl.search.paper_variants import optimize_each, sample_each
 from piper_automl.search.plan import Auto, Plan
@@ -40,7 +40,7 @@ def find_pipeline(
 ) -> tuple[ChosenModel, SearchRecord | None]:
     most_rows = _most_rows(_expected_structure(settings), engine.table, settings, engine.validation.plans, budget)
     costs = CostEstimator(engine, portfolio_for(engine.table.problem.name).costs)
-    budget.begin_search(costs.least_seconds, len(valid_trials(engine)))
+    budget.begin_search(costs.least_seconds, len(engine.journal.standing))
     final_fit = FinalFit(engine, costs, budget)
     trials = TrialLoop(engine, budget, final_fit.costs)
     trials.most_rows = None if settings.starts_on_samples else most_rows

@@ -44,7 +44,7 @@ _Answer = tuple[CallOutcome, dict[str, bytes]]
 
 
 class Work(Protocol):
-    """What the cluster's workers run. It is a dataclass, whose `store` each machine replaces by its own."""
+    """What the cluster's workers run. It has put itself into its store, where a `StoredWork` finds it."""
 
     @property
     def store(self) -> FolderStore: ...
@@ -55,8 +55,6 @@ class Work(Protocol):
 
     def keys_to_carry(self, request: Any) -> dict[str, list[str]]:
         """Return the keys of the parts of each node that a call needs or fits. The last shows that it is whole."""
-
-    def run(self, request: Any) -> Any: ...
 
 
 class Cluster:
@@ -106,7 +104,7 @@ class _SentTable:
         self._roster = cluster.roster
         self._hosts = list(cluster.threads)
         self.users: frozenset[str] = frozenset(self._hosts)
-        content = cloudpickle.dumps(work), work.store.packed(work.table_keys), memory_limit
+        content = work.store.packed(work.table_keys), memory_limit
         with quietly():  # Dask warns of large tasks.
             key = f"piper-table-{uuid.uuid4().hex}"
             self.workspace = cluster.client.submit(RemoteWorkspace, *content, key=key, workers=self._hosts)

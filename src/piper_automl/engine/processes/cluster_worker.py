@@ -3,7 +3,8 @@
 import pickle
 import threading
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from piper_automl.engine.eviction import NodeCache
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.memory import default_memory_limit
+from piper_automl.engine.processes.stored_work import StoredWork
 from piper_automl.engine.processes.workers import CallOutcome, Workers
 from piper_automl.engine.status import Status
 from piper_automl.engine.store import FolderStore
@@ -28,17 +30,9 @@ def start_launcher() -> dict[str, str]:
     return library_versions()
 
 
-class _LazyWork:
-    """Unpickles the work only in a forked worker, which has imported the libraries already."""
-
-    def __init__(self, pickled_work: bytes, store: FolderStore) -> None:
-        self._work: Any = pickled_work
-        self._store = store
-
-    def __call__(self, request: bytes) -> bytes:
-        if isinstance(self._work, bytes):
-            self._work = replace(pickle.loads(self._work), store=self._store)
-        return pickle.dumps(self._work.run(pickle.loads(request)))
+def _run_pickled(work: StoredWork, request: bytes) -> bytes:
+    """Only a forked worker unpickles requests and results, since it has imported the libraries already."""
+    return pickle.dumps(work(pickle.loads(request)))
 
 
 @dataclass(frozen=True)
@@ -53,26 +47,28 @@ class _Site:
 class RemoteWorkspace:
     """One fit's table. Where it is used it gets a store and workers, which end when Dask lets go of it."""
 
-    def __init__(self, pickled_work: bytes, files: dict[str, bytes], memory_limit: int | None) -> None:
-        self._content = pickled_work, files, memory_limit
+    def __init__(self, files: dict[str, bytes], memory_limit: int | None) -> None:
+        self._files = files
+        self._memory_limit = memory_limit
         self._site: _Site | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RemoteWorkspace, self._content
+        return RemoteWorkspace, (self._files, self._memory_limit)
 
     def __sizeof__(self) -> int:
-        return len(self._content[0]) + sum(map(len, self._content[1].values()))
+        return sum(map(len, self._files.values()))
 
     def site(self, worker: Any) -> _Site:
         if self._site is None:
-            pickled_work, files, given = self._content
-            limit = given or min(worker.memory_manager.memory_limit or 2**63, default_memory_limit())
+            limit = self._memory_limit or min(worker.memory_manager.memory_limit or 2**63, default_memory_limit())
             folder = LAUNCHER.temporary_folder()
             weakref.finalize(self, folder.cleanup)
             store = FolderStore(Path(folder.name), is_temporary=True)
-            store.unpack(files)
+            store.unpack(self._files)
             cache = NodeCache.within(store, limit)
-            workers = Workers(_LazyWork(pickled_work, store), worker.state.nthreads, lambda: limit - cache.bytes)
+            workers = Workers(
+                partial(_run_pickled, StoredWork(store)), worker.state.nthreads, lambda: limit - cache.bytes
+            )
             weakref.finalize(self, workers.close)
             self._site = _Site(store, cache, workers)
         return self._site

@@ -25,8 +25,10 @@ from piper_automl.engine.status import Status
 from piper_automl.errors import PiperError
 
 RUN_ENDED = "the run ended first"
-# A worker's memory is checked this often, since one that fills it quickly has to be killed before the system steps in.
+# A call is killed within this time of its limit, which is small beside the time that a fit sets aside to close.
 _SECONDS_BETWEEN_CHECKS = 0.025
+# Reading a process's memory is most of what it costs to wait for it, so that is done less often.
+_SECONDS_BETWEEN_MEMORY_CHECKS = 0.1
 
 
 @dataclass(frozen=True)
@@ -186,16 +188,24 @@ class Workers:
     ) -> tuple[Status, str] | None:
         """Wait for the worker, and return None once it answers, or else the status and the reason for giving up."""
         give_up = time.monotonic() + (math.inf if timeout is None else timeout)
+        next_memory_check = time.monotonic() + _SECONDS_BETWEEN_MEMORY_CHECKS
         while worker.calls not in wait([worker.calls, self._closing], _SECONDS_BETWEEN_CHECKS):
-            own = self._bytes[worker] = worker.bytes
-            everyone = list(self._bytes.values())
+            now = time.monotonic()
             if self._is_closed or not is_wanted():
                 return Status.STOPPED, RUN_ENDED
-            if time.monotonic() > give_up:
+            if now > give_up:
                 return Status.TIMEOUT, f"no result within {timeout:.3g} seconds"
-            if own and own == max(everyone) and sum(everyone) > self._allowed_bytes():
-                return Status.CRASHED, "it needed more memory than memory_limit leaves"
+            if now > next_memory_check:
+                next_memory_check = now + _SECONDS_BETWEEN_MEMORY_CHECKS
+                if self._takes_too_much_memory(worker):
+                    return Status.CRASHED, "it needed more memory than memory_limit leaves"
         return None
+
+    def _takes_too_much_memory(self, worker: _Worker) -> bool:
+        """Return whether the workers together exceed their limit, and this one takes the most."""
+        own = self._bytes[worker] = worker.bytes
+        everyone = list(self._bytes.values())
+        return 0 < own == max(everyone) and sum(everyone) > self._allowed_bytes()
 
     def _kill(self, worker: _Worker) -> str:
         self._bytes.pop(worker, None)

@@ -58,7 +58,7 @@ class Promotions:
 
     def _next_for(self, member: Trial) -> Proposal | None:
         pipeline = member.pipeline
-        has_rounds = self._engine.runner.catalogue[learner_of(pipeline)].has_rounds
+        has_rounds = self._engine.catalogue[learner_of(pipeline)].has_rounds
         continued = pipeline.with_continuations(pipeline.steps[-1].continuations + 1)
         # Going on from earlier rounds begins with predicting all rows, which takes up to half as long as they did.
         can_go_on = has_rounds and member.was_cut_short and self._budget.seconds_left > (member.cost or 0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial, TrialReason
+from piper_automl.engine.status import Status
 from piper_automl.model.history import SearchRecord
 from piper_automl.operators.pipeline import Pipeline, simplest_structure
 from piper_automl.search.budget import TimeBudget, TrialKind
@@ -20,7 +21,7 @@ from piper_automl.search.ensemble.chosen_model import ChosenModel
 from piper_automl.search.ensemble.final_fit import FinalFit
 from piper_automl.search.ensemble.pool import Pool
 from piper_automl.search.guidance import Guidance
-from piper_automl.search.loop import TrialLoop, valid_trials
+from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal
 from piper_automl.search.optimizers.space import Space
 from piper_automl.search.plan import Auto, Plan
@@ -67,7 +68,7 @@ class DefaultStrategy:
         self._strategy = strategy
         self._opening = opening
 
-        earlier = valid_trials(engine)
+        earlier = engine.journal.standing
         stored = engine.folder.choices if engine.folder else {}
         self.reasons = {each.number: stored[each.number] for each in earlier if each.number in stored}
         self._started = len(earlier)
@@ -165,7 +166,7 @@ class DefaultStrategy:
         """As long as there is no model, try something even though nothing seems affordable."""
         if self.pool.weights or self._engine.running:
             return False
-        tried = {each.pipeline for each in valid_trials(self._engine)}
+        tried = {each.pipeline for each in self._engine.journal.standing}
         untried = [each for each in self._opening.pipelines if each not in tried]
         if not untried:
             return False
@@ -189,7 +190,7 @@ class DefaultStrategy:
         if all(each.origin is not Origin.PROMOTION for each in self._running.values()):
             self._budget.unfreeze_refits()
         self._learn_costs(trial)
-        gain = self.pool.add(trial) if trial.status == "ok" else 0
+        gain = self.pool.add(trial) if trial.succeeded else 0
         self._engine.release(trial.pipeline, trial.rows)
 
         taken = self._frontier.taken.get(trial.pipeline)
@@ -211,6 +212,6 @@ class DefaultStrategy:
 
     def _tried(self) -> list[Tried]:
         weights = {member.number: weight for member, weight in self.pool.weights.items()}
-        ended = (each for each in valid_trials(self._engine) if each.status != "timeout")
+        ended = (each for each in self._engine.journal.standing if each.status is not Status.TIMEOUT)
         tried = [Tried(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
         return [*tried, *(Tried(pipeline) for pipeline, _ in self._running)]

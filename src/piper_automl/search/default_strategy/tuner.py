@@ -33,7 +33,7 @@ class Tuner:
 
     def __init__(self, engine: Engine, seed: int) -> None:
         self._engine = engine
-        self._catalogue = engine.runner.catalogue
+        self._catalogue = engine.catalogue
         self._generator = np.random.default_rng(seed)
         self._centre = np.empty(0)
         self._optimizers: dict[str, BayesianOptimizer] = {}

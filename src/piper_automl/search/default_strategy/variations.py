@@ -6,7 +6,7 @@ from itertools import islice
 from random import Random
 
 from piper_automl.engine.engine import Engine
-from piper_automl.engine.graph import Node, node_of_each_step
+from piper_automl.engine.graph import Node, Role, node_of_each_step
 from piper_automl.engine.journal import Trial
 from piper_automl.grammar.structure import Structure, families_of
 from piper_automl.operators.parts import stacked, with_generator
@@ -42,7 +42,7 @@ class Variations:
         self._engine = engine
         self._budget = budget
         self._pool = pool
-        self._catalogue = engine.runner.catalogue
+        self._catalogue = engine.catalogue
         self._random = Random(seed)
         self._tuner = Tuner(engine, seed)
         self._generators = branches_to_add(self._catalogue)
@@ -137,5 +137,5 @@ class Variations:
         """Choose among the `good` nodes' steps one that does not already stand beside this node, or just before it."""
         taken = {each.step for each in earlier if each.inputs == node.inputs or each.key in node.inputs}
         alike = [each for each in good if each.is_learner == node.is_learner and each.step not in taken]
-        fitted = [each for each in alike if each.inputs == node.inputs and node.role != "final"]
+        fitted = [each for each in alike if each.inputs == node.inputs and node.role is not Role.FINAL_LEARNER]
         return self._random.choice(fitted or alike or [node]).step

@@ -42,7 +42,7 @@ class ChosenModel:
         if timeline := engine.table.timeline:
             validation = replace(validation, period=timeline.period(rows))
         score = trial.score if decision == PLAIN_DECISION else validation.scores[scorer.name]
-        size = sum(engine.runner.store.size(node.fitted_key) for node in pipeline.nodes)
+        size = engine.bytes_of(pipeline.nodes)
         members = ((trial.number, 1.0),)
         fold_sizes = tuple(len(valid) for plan in engine.validation.plans for _, valid in plan.final if len(valid))
         scored = replace(trial, score=score)
@@ -51,7 +51,7 @@ class ChosenModel:
     def history(self, engine: Engine, search: SearchRecord | None, portfolio: str | None = None) -> History:
         trials = tuple(self.trial if each.number == self.trial.number else each for each in engine.journal.trials)
         return History(
-            seed=engine.runner.seed,
+            seed=engine.seed,
             seconds=engine.elapsed,
             search=search,
             trials=trials,

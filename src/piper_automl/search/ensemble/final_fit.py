@@ -13,6 +13,7 @@ import numpy as np
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.journal import Trial
+from piper_automl.engine.status import Status
 from piper_automl.engine.step_fit import Calibrated
 from piper_automl.errors import warn
 from piper_automl.operators.learners.blend import Blend
@@ -166,7 +167,7 @@ class FinalFit:
 
     def _worth_refitting(self, members: list[Trial]) -> list[Trial]:
         """A model that lacks rows always gains from a refit. After folds, only the default strategy refits."""
-        catalogue = self._engine.runner.catalogue
+        catalogue = self._engine.catalogue
         return [
             member
             for member in members
@@ -185,7 +186,7 @@ class FinalFit:
 
     def _bytes_of(self, trial: Trial) -> int:
         nodes = self._engine.graph(trial.pipeline, self._fold_plan(trial))
-        return sum(self._engine.runner.store.size(node.fitted_key) for node in nodes)
+        return self._engine.bytes_of(nodes)
 
     @cached_property
     def _decision_count(self) -> int:
@@ -193,11 +194,11 @@ class FinalFit:
 
     @cached_property
     def _all_rows(self) -> FoldPlan:
-        return refit_plan(self._engine.table, self._engine.largest_fold_plan(), self._engine.runner.seed)
+        return refit_plan(self._engine.table, self._engine.largest_fold_plan(), self._engine.seed)
 
 
 def _warn_of_failures(trials: list[Trial]) -> None:
-    reasons = Counter(trial.reason for trial in trials if trial.status in ("failed", "crashed"))
+    reasons = Counter(trial.reason for trial in trials if trial.status in (Status.FAILED, Status.CRASHED))
     if reasons:
         commonest, _ = reasons.most_common(1)[0]
         warn(f"{reasons.total()} of {len(trials)} trials failed. The most common reason: {commonest}")

@@ -36,7 +36,7 @@ def baseline_model(engine: Engine) -> ChosenModel:
 def fallback_model(engine: Engine) -> ChosenModel:
     """Fit a small forest on a few rows, for when no trial succeeded."""
     table = engine.table
-    seed = engine.runner.seed
+    seed = engine.seed
     fold_plan = engine.largest_fold_plan()
 
     def few_of(positions: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ def _entry(engine: Engine, test: Features, test_target: np.ndarray, trial: Trial
         return {"seconds": Measured.failed(pipeline, round(trial.seconds, 4)).seconds}
     plans = runner.fold_plans_of(pipeline)
     graphs = [node_of_each_step(pipeline, plan, runner.data_key, runner.catalogue) for plan in plans]
-    seconds = np.sum([[runner.store.get(node.cost_key) for node in nodes] for nodes in graphs], axis=0)
+    seconds = np.sum([[engine.cost_of([node]) for node in nodes] for nodes in graphs], axis=0)
     predicted = problem.bounded(np.mean([engine.fitted(pipeline, plan).predict(test) for plan in plans], axis=0))
     loss_inputs = np.r_[
         problem.loss_inputs(engine.predictions(pipeline), engine.validation.target),
