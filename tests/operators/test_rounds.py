@@ -32,23 +32,23 @@ def test_boosting_goes_on_for_as_long_as_it_gains():
 @pytest.mark.parametrize("first_rows", [None, 1000])
 def test_a_fit_that_was_cut_short_goes_on_to_more_rounds_or_rows(learner, first_rows):
     first = pipeline("N>e", learner, base=OF_NUMBERS)
-    legs = [(first, first_rows), *((first.at_leg(leg), None) for leg in (2, 3))]
+    trials = [(first, first_rows), *((first.with_continuations(count), None) for count in (1, 2))]
     with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
         losses, rounds = [], []
-        for leg, rows in legs:
-            engine.hold(leg, rows)
-            engine.submit(leg, rows=rows, seconds=0)
+        for tried, rows in trials:
+            engine.hold(tried, rows)
+            engine.submit(tried, rows=rows, seconds=0)
             losses.append(engine.collect().loss)
-            rounds.append(last_model(engine, leg, rows).rounds)
-            predicted = engine.fitted(leg, engine.fold_plan_of(leg, rows)).predict(engine.table.features())
-            assert predicted[2000:] == pytest.approx(engine.predictions(leg, rows), abs=1e-4)
+            rounds.append(last_model(engine, tried, rows).rounds)
+            predicted = engine.fitted(tried, engine.fold_plan_of(tried, rows)).predict(engine.table.features())
+            assert predicted[2000:] == pytest.approx(engine.predictions(tried, rows), abs=1e-4)
     # With no time, a fit from the start has one round.
     assert rounds[0] == 1 < rounds[1] < rounds[2] and losses[2] < losses[0]
 
 
 def test_another_seed_gives_other_trees_whose_mean_is_better():
     forest = pipeline("N>e", ("ExtraTrees", {"n_estimators": 3}), base=OF_NUMBERS)
-    seeds = forest, forest.with_last(nth_seed=1)
+    seeds = forest, forest.with_seed_offset(1)
     with engine_on(X, y, base=OF_NUMBERS, cv=SPLIT) as engine:
         losses = [engine.hold(each) or run_trial(engine, each).loss for each in seeds]
         assert engine.validation.loss(np.mean([engine.predictions(each) for each in seeds], axis=0)) < min(losses)

@@ -8,19 +8,28 @@ import numpy as np
 from pandas import CategoricalDtype
 from pandas.api.types import is_numeric_dtype
 
-from piper_automl.engine.run_folder import RunFolder
 from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.search.budget import TimeBudget
-from piper_automl.search.plan import Plan
+from piper_automl.search.plan import Auto, Plan
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-# A slow machine's pace of splitting, hashing and storing a table.
-_SECONDS_A_ROW, _SECONDS_A_FEATURE, _SECONDS_AN_OUTPUT = 2e-6, 1.5e-8, 5e-8
-_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT = 1000, 5
-# Encoding begins with so many numbers, or with as many other cells as take as long.
-_FIRST_NUMBERS, _NUMBERS_A_CATEGORY, _NUMBERS_A_TEXT = 4_000_000, 5, 50
+# These are a slow machine's seconds to split, hash and store a table: for each row, and for each of its codes and
+# each of its predicted values.
+_SECONDS_A_ROW = 1e-6
+_SECONDS_A_CODE = 1e-8
+_SECONDS_AN_OUTPUT = 5e-8
+# However short the time is, a smaller sample would teach too little to be worth returning.
+_FEWEST_ROWS = 1000
+_FEWEST_ROWS_AN_OUTPUT = 5
+# The first sample has so many numbers, which take a fraction of a second, and shows how fast this table is encoded.
+_FIRST_NUMBERS = 4_000_000
+# A declared category and any other cell take about as long to encode as so many numbers.
+_NUMBERS_A_CATEGORY = 5
+_NUMBERS_A_TEXT = 50
+# A larger sample is encoded from the start again, which pays only if it is so many times as large.
 _WORTHWHILE_GROWTH = 1.5
 
 
@@ -34,7 +43,7 @@ def take_in(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     if plan.holdout:
         inputs.hold_out(plan.holdout, plan.holdout_seed)
     with collected_warnings(passes_on=False) as heard:
-        table = _folders_table(inputs, as_given, plan) if plan.folder and plan.folder.encoder else None
+        table = plan.folder.earlier_table(inputs, as_given, plan.holdout, plan.holdout_seed) if plan.folder else None
     if table is None:
         table = _largest_table(inputs, plan, budget)
     elif plan.folder and (larger := _worthwhile_table(table, inputs, plan, budget)):
@@ -52,46 +61,10 @@ def take_in(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     return table
 
 
-def _folders_table(inputs: Inputs, as_given: Inputs, plan: Plan) -> Table | None:
-    """That of the earlier calls, or None if their trials were validated in a way that flatters them."""
-    folder = plan.folder
-    assert folder
-    table = _as_in_folder(inputs, folder)
-    flaw = None
-    if inputs.timeline and not folder.is_in_time and (table is None or table.is_in_time or not folder.holds(table)):
-        flaw = "it was validated on shuffled rows of a table that runs in time"
-    elif table is None or not folder.holds(table) or folder.splits_copies(table):
-        flaw = "it was validated on copies of its training rows"
-    elif inputs.timeline and table.encoder.left_out.get(inputs.timeline.column) == "row number":
-        flaw = "it was fitted without the time column"
-    if table is None or not folder.holds(table):
-        # Which rows a holdout of the first format took can no longer be told.
-        share = 0 if folder.is_of_first_format else plan.holdout
-        before = _as_in_folder(as_given.as_split_before(share, plan.holdout_seed, folder.is_in_time), folder)
-        is_uncheckable = (
-            folder.is_of_first_format and plan.holdout and table and (table.timeline or table.originals is not None)
-        )
-        if not (is_uncheckable or (before and folder.holds(before))):
-            raise folder.other_data()
-    if flaw:
-        folder.outdate(flaw)
-    return None if flaw else table
-
-
-def _as_in_folder(inputs: Inputs, folder: RunFolder) -> Table | None:
-    try:
-        return inputs.prepared(folder.rows, folder.encoder)
-    except (IndexError, PiperError):
-        return None
-
-
 def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table | None:
-    """One with so many more rows than an earlier call took that it pays to begin again."""
+    """Return a table with so many more rows than an earlier call took that it pays to begin again, or else None."""
     enough = min(_WORTHWHILE_GROWTH * len(table), table.available)
-    if (
-        table.sample is None
-        or min(_rows_in_time(table.encoder.width, inputs, budget), _rows_in_memory(table, plan)) < enough
-    ):
+    if table.sample is None or _most_rows(table, plan, inputs, budget) < enough:
         return None
     with collected_warnings(passes_on=False) as heard:
         larger = _largest_table(inputs, plan, budget)
@@ -107,22 +80,29 @@ def _pass_on(heard: dict[str, str]) -> None:
 
 
 def _largest_table(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
-    """It prepares ever larger samples, each as large as the last one's time says that it can be."""
-    count, allowance = len(inputs.available), budget.deadline.within(budget.seconds_for_encoding)
-    fewest = max(_FEWEST_ROWS, _FEWEST_FOR_AN_OUTPUT * inputs.problem.outputs)
+    """Prepare ever larger samples, each as large as the time that the last one took says that it can be."""
+    available = len(inputs.available)
+    allowance = budget.deadline.within(budget.seconds_for_encoding)
+    fewest = max(_FEWEST_ROWS, _FEWEST_ROWS_AN_OUTPUT * inputs.problem.outputs)
     effort = sum(map(_effort_of_a_cell, inputs.frame.dtypes))
     rows = max(min(_FIRST_NUMBERS // effort, _rows_in_time(inputs.frame.shape[1], inputs, budget)), fewest)
-    rows = count if count < _WORTHWHILE_GROWTH * rows else int(rows)
-    is_settled = False
+    rows = available if available < _WORTHWHILE_GROWTH * rows else int(rows)
+    # The paper's operators and the user's own get every number exactly as it was given.
+    ours = CATALOGUES[inputs.problem.name]["default"].operators
+    may_round = all(operator in ours for operator in plan.setup.catalogue.operators)
+    was_too_large = False
     while True:
         started = time.monotonic()
         with collected_warnings(passes_on=False) as heard:
-            table = inputs.prepared(inputs.sample(rows, plan.setup.seed))
-        most = max(min(_rows_in_time(table.encoder.width, inputs, budget), _rows_in_memory(table, plan)), fewest)
-        wanted = int(min(count, most, rows * allowance.remaining / (time.monotonic() - started)))
-        if not is_settled and rows > max(_rows_in_memory(table, plan), fewest):
-            rows, is_settled = int(most), True
-        elif not is_settled and rows < wanted >= min(count, _WORTHWHILE_GROWTH * rows):
+            table = inputs.prepared(inputs.sample(rows, plan.setup.seed), may_round=may_round)
+        if was_too_large:
+            break
+        most = max(_most_rows(table, plan, inputs, budget), fewest)
+        wanted = int(min(available, most, rows * allowance.remaining / (time.monotonic() - started)))
+        was_too_large = rows > max(_rows_in_memory(table, plan), fewest)
+        if was_too_large:
+            rows = int(most)
+        elif wanted > rows and wanted >= min(available, _WORTHWHILE_GROWTH * rows):
             rows = wanted
         else:
             break
@@ -136,14 +116,22 @@ def _effort_of_a_cell(dtype: object) -> int:
     return _NUMBERS_A_CATEGORY if isinstance(dtype, CategoricalDtype) else _NUMBERS_A_TEXT
 
 
-def _rows_in_time(width: int, inputs: Inputs, budget: TimeBudget) -> float:
-    pace = _SECONDS_A_ROW + width * _SECONDS_A_FEATURE + inputs.problem.outputs * _SECONDS_AN_OUTPUT
+def _most_rows(table: Table, plan: Plan, inputs: Inputs, budget: TimeBudget) -> float:
+    return min(_rows_in_time(table.codes.shape[1], inputs, budget), _rows_in_memory(table, plan))
+
+
+def _rows_in_time(codes: int, inputs: Inputs, budget: TimeBudget) -> float:
+    pace = _SECONDS_A_ROW + codes * _SECONDS_A_CODE + inputs.problem.outputs * _SECONDS_AN_OUTPUT
     return budget.seconds_for_handling / pace
 
 
 def _rows_in_memory(table: Table, plan: Plan) -> int:
-    """The store holds the table and what transformers make of it, and a worker copies the rows that it trains on."""
+    """The store holds the table and what transformers make of it, and a worker converts the rows that it trains on.
+
+    The default strategy can keep to boosted trees, which never need the dense form. Any other search may need it.
+    """
     copies = 3 + 2 * (1 if plan.setup.cluster else plan.setup.worker_count)
-    return plan.setup.memory_bytes // (
-        copies * np.dtype(float).itemsize * (table.encoder.width + table.problem.outputs)
-    )
+    float_bytes = np.dtype(float).itemsize
+    stays_typed = isinstance(plan.strategy, Auto) and plan.setup.catalogue is CATALOGUES[table.problem.name]["default"]
+    row_bytes = table.codes.nbytes // len(table) if stays_typed else float_bytes * table.encoder.width
+    return plan.setup.memory_bytes // (copies * (row_bytes + float_bytes * table.problem.outputs))

@@ -12,7 +12,7 @@ from piper_automl.tables.features import DenseFeatures, Features, View
 
 @dataclass(frozen=True)
 class Batch:
-    """Made-up rows have no `cells`."""
+    """Synthetic rows have no `cells`."""
 
     codes: np.ndarray
     features: Features
@@ -30,8 +30,9 @@ class Batch:
 
 
 def mixed(first: Features, second: Features, pairs: np.ndarray, is_second: np.ndarray) -> Features:
-    """A row for each pair of a row of the first and one of the second. `is_second` picks each column's side."""
-    (firsts, seconds), blocks = pairs.T, first.blocks
+    """Make a row from each pair of a row of the first and one of the second. `is_second` picks each column's side."""
+    firsts, seconds = pairs.T
+    blocks = first.blocks
     is_taken = np.repeat(is_second, [block.width for block in blocks], axis=1)
 
     @cache

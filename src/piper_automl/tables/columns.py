@@ -246,9 +246,6 @@ class Column:
             self._report_strays(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
 
-    def plain_codes(self, texts: list[str], _: None) -> list[float]:
-        return self.category_codes(texts)
-
     def category_codes(self, texts: list[str]) -> list[float]:
         """Return each stripped text's position in `levels`. A rare or new category comes after them all."""
         exact, alike = self._codes_by_spelling

@@ -133,4 +133,4 @@ class TableFeatures(Features):
             own = own[rows]
             return slice(own.start, own.stop) if own.step == 1 else np.arange(own.start, own.stop, own.step)
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return positions if len(own) == len(self.codes) else np.arange(own.start, own.stop)[positions]
+        return own.start + positions if own.start else positions

@@ -79,18 +79,11 @@ class FoldPlan:
         in_a_fold = _mask(np.concatenate([self.held[:0], *(valid for _, valid in self.inner)]), len(self.rows))
         return self.held[~in_a_fold[self.held]]
 
-    def folds_for(self, role: str) -> tuple[Fold, ...]:
-        """A step that reads no target is fitted once, and applied to every row."""
-        everything = np.arange(len(self.rows))
-        if role == "transformer":
-            return ((self.fitted, everything),)
-        return (self.final if role == "final" else self.inner) or ((self.fitted, everything[:0]),)
-
     @cached_property
     def keys(self) -> dict[str, str]:
         """Folds with equal keys are the same, which lets a last estimator serve as an inner one."""
         keys = {name: _digest(getattr(self, name)) for name in ("rows", "fitted", "inner", "final")}
-        return keys | {"maker": keys["inner"], "final": keys["final"] + self.companions}
+        return keys | {"final": keys["final"] + self.companions}
 
 
 def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError, warn
-from piper_automl.files.column_roles import Provenance
 from piper_automl.problems.problem import ProblemReader
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import as_slice_if_consecutive
 from piper_automl.tables.frames import as_frame
+from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.sparse import by_rows, frame_of
 from piper_automl.utils import limits
 from piper_automl.utils.deadline import Deadline

@@ -13,14 +13,16 @@ import numpy as np
 
 from piper_automl.operators.operator import Job
 
-# A gain counts if it is this share of the loss, and of the problem's small loss.
-_LEAST_GAIN, _SHARE_OF_A_SMALL_LOSS = 0.002, 1 / 150
-# A target without noise gains a little for ever, so after these rounds a gain has to be ever larger, and this much.
-_MANY_ROUNDS, _LEAST_LATE_GAIN = 1000, 3e-5
+# A gain counts if it is this share of the loss, and also this share of the loss that the problem calls small.
+_LEAST_GAIN = 0.002
+_SHARE_OF_A_SMALL_LOSS = 1 / 150
+# A target without noise gains a little for ever. So after many rounds a gain has to be ever larger, and has a floor.
+_MANY_ROUNDS = 1000
+_LEAST_LATE_GAIN = 3e-5
 
 
 class FoldInProgress(Protocol):
-    """`weights` are the validation rows'."""
+    """One fold's model while it trains. The `weights` are those of its validation rows."""
 
     @property
     def weights(self) -> np.ndarray: ...
@@ -29,12 +31,15 @@ class FoldInProgress(Protocol):
         """Train for one round."""
 
     def look(self) -> tuple[float, Any]:
-        """The validation rows' total loss, and what is needed to come back to this round."""
+        """Return the validation rows' total loss, and what is needed to come back to this round."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """It stops after `patience` rounds without a gain, and a tenth of those until then. `done` are an earlier fit's."""
+    """Training stops when the rounds without a gain exceed `patience` by a tenth of those before them.
+
+    All fields count rounds. Those that are `done` were trained by an earlier fit.
+    """
 
     patience: float
     between_looks: int
@@ -44,7 +49,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Stop:
-    """The best round, and what each fold's look at it gave."""
+    """The best round, and the state that each fold's `look` returned at it."""
 
     rounds: int
     states: list[Any]
@@ -52,12 +57,18 @@ class Stop:
 
 
 def train_together(folds: Sequence[FoldInProgress], schedule: Schedule, job: Job, stop_at: float) -> Stop:
+    """Train until the folds' joint loss stops falling, or `time.monotonic()` passes `stop_at`."""
     validation_weight = 0 if job.fidelity.rounds else sum(fold.weights.sum() for fold in folds)
     most = math.inf if validation_weight else job.fidelity.rounds or schedule.without_validation
     done = best = gained_at = schedule.done
-    least, loss_at_gain, is_late = math.inf, math.inf, False
+    least_loss = loss_at_gain = math.inf
     states: list[Any] = []
-    while (may_gain := done < most and done - gained_at < schedule.patience + gained_at / 10) and not is_late:
+    is_late = False
+
+    def may_gain() -> bool:
+        return done < most and done - gained_at < schedule.patience + gained_at / 10
+
+    while may_gain() and not is_late:
         for fold in folds:
             fold.advance()
         done += 1
@@ -67,9 +78,16 @@ def train_together(folds: Sequence[FoldInProgress], schedule: Schedule, job: Job
         elif is_late or done % schedule.between_looks == 0:
             losses, own_states = zip(*(fold.look() for fold in folds), strict=True)
             loss = sum(losses) / validation_weight
-            if loss < least:
-                best, least, states = done, loss, list(own_states)
-            floor = max(_SHARE_OF_A_SMALL_LOSS * job.problem.small_loss, _LEAST_LATE_GAIN * (done > _MANY_ROUNDS))
-            if loss < loss_at_gain * (1 - _LEAST_GAIN * max(done / _MANY_ROUNDS, 1)) - floor:
-                gained_at, loss_at_gain = done, loss
-    return Stop(best if states else done, states or [fold.look()[1] for fold in folds], may_gain)
+            if loss < least_loss:
+                best = done
+                least_loss = loss
+                states = list(own_states)
+            if _is_gain(loss, loss_at_gain, done, job.problem.small_loss):
+                gained_at = done
+                loss_at_gain = loss
+    return Stop(best if states else done, states or [fold.look()[1] for fold in folds], may_gain())
+
+
+def _is_gain(loss: float, loss_before: float, rounds: int, small_loss: float) -> bool:
+    floor = max(_SHARE_OF_A_SMALL_LOSS * small_loss, _LEAST_LATE_GAIN if rounds > _MANY_ROUNDS else 0)
+    return loss < loss_before * (1 - _LEAST_GAIN * max(rounds / _MANY_ROUNDS, 1)) - floor

@@ -37,7 +37,7 @@ def level_codes(column: Column, texts: Any) -> Any:
             bits.append(_matches(texts, f"(?i:{own})").cast(np.int64) * bit)
     codes, exceptions = new - reduce(add, bits), dict[int, list[str]]()
     written = sorted({*cells.GAPS, *column.others, *column.levels})
-    for text, code in zip(written, np.nan_to_num(column.plain_codes(written, None), nan=GAP), strict=True):
+    for text, code in zip(written, np.nan_to_num(column.category_codes(written), nan=GAP), strict=True):
         if code != firsts.get(cells.level_meaning(text), new):
             exceptions.setdefault(int(code), []).append(text)
     for code, exact in exceptions.items():

@@ -43,7 +43,7 @@ def _codes(column: Column, given: Any) -> Any:
     if column.kind == "moment":
         is_gap = is_one_of(given, sorted(cells.GAPS))
         return np.where(is_gap, np.nan, seconds_of(np.where(is_gap, "1970-01-01", stripped(given)), column.name))
-    return np.where(np.isfinite(given), given.clip(-cells.LARGEST, cells.LARGEST), np.nan)
+    return column.rounded(np.where(np.isfinite(given), given.clip(-cells.LARGEST, cells.LARGEST), np.nan))
 
 
 def _dense(column: Column, codes: Any) -> Iterator[Any]:
