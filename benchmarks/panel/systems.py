@@ -36,7 +36,7 @@ def piper(split: Split, budget: float, cores: int, makers: bool = True, **settin
     from piper_automl.operators.catalogues import CATALOGUES
 
     default = CATALOGUES["classification" if split.classes else "regression"]["default"]
-    operators = "default" if makers else [each.name for each in default.operators if not each.makes]
+    operators = "default" if makers else [each.name for each in default.operators if not each.is_generator]
     settings |= {"operators": operators, "n_jobs": cores, "random_state": split.seed}
     scoring = "roc_auc" if split.classes == 2 else "neg_log_loss"
     model = (

@@ -14,7 +14,7 @@ from piper_automl.serving.script.script import script_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 ROWS = 2400
-MAKERS = [each.name for each in DEFAULT.operators if each.makes]
+MAKERS = [each.name for each in DEFAULT.operators if each.is_generator]
 SMALL = ("LightGBM", {"num_leaves": 8, "learning_rate": 0.2})
 
 

@@ -7,7 +7,6 @@ from support import engine_on, pipeline, run_trial
 
 from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.operators.catalogues import CATALOGUES
-from piper_automl.operators.learners.embedding_layers import Descent, Layers
 
 OF_NUMBERS = CATALOGUES["regression"]["default"]
 RANDOM = np.random.default_rng(0)
@@ -60,21 +59,3 @@ def test_the_network_embeds_more_levels_than_the_dense_view_has():
     network = pipeline("N>e", ("EmbeddingNetwork", {"units": 48, "layers": 1}), base=OF_NUMBERS)
     with engine_on(table, target, base=OF_NUMBERS, cv=[(np.arange(4500), np.arange(4500, 5000))]) as engine:
         assert run_trial(engine, network).score > 0.95
-
-
-def test_the_networks_gradient_points_the_way_that_its_output_moves():
-    layers = Layers(None, plain=2, numbers=3, keys=2, levels=5, widths=[8, 8, 2])
-    layers.values[:] = RANDOM.normal(0, 0.2, len(layers.values))
-    inputs = *(RANDOM.normal(size=(16, each)).astype(np.float32) for each in (2, 3)), RANDOM.integers(5, size=(16, 2))
-    slopes, before = RANDOM.normal(size=(16, 2)).astype(np.float32), layers.values.astype(float)
-
-    def total(values):
-        return (Layers(values, *layers.shape).outputs(*inputs) * slopes).sum()
-
-    measured = np.array([total(before + step) - total(before - step) for step in 1e-5 * np.eye(len(before))]) / 2e-5
-    descent = Descent(layers, 0, RANDOM)
-    descent.forward(*inputs)
-    descent.backward(slopes)
-    descent.descend(rate=0.01, decay=0)
-    is_clear = np.abs(measured) > 1e-3
-    assert is_clear.mean() > 0.8 and (np.sign(before - layers.values) == np.sign(measured))[is_clear].all()

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl.engine.store import output_key
+from piper_automl.engine.graph import Part
 from piper_automl.operators.migration import up_to_date
 
 RANDOM = np.random.default_rng(0)
@@ -17,7 +17,7 @@ WITH_MEANS = pipeline("(N&t)>e", "TargetMeans", "LightGBM", base=DEFAULT)
 
 def made_column(engine):
     plan = engine.fold_plan_of(WITH_MEANS)
-    return plan, engine.runner.store.get(output_key(engine.graph(WITH_MEANS, plan)[0].key))[:, 0]
+    return plan, engine.runner.store[Part.OUTPUT.of(engine.graph(WITH_MEANS, plan)[0].key)][:, 0]
 
 
 def test_it_learns_all_levels_and_not_only_the_commonest():

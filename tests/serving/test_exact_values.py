@@ -15,8 +15,8 @@ from onnx import numpy_helper
 from support import DATA, model_of, quick
 
 from piper_automl import PiperRegressor, load
-from piper_automl.engine.recipe import RecipeStep, fit_recipe
-from piper_automl.engine.step_fit import Settled, uncalibrated
+from piper_automl.engine.step_fit import uncalibrated
+from piper_automl.model.recipe import RecipeStep, fit_recipe
 from piper_automl.operators.catalogues import CATALOGUES, LAST_STEPS, built_in
 from piper_automl.operators.scalers.robust import QuantileScaler
 from piper_automl.validation.inputs import Inputs
@@ -75,8 +75,8 @@ def fitted(plain, catalogue, *names):
         parameters = (
             operator.defaults | {"n_estimators": 3, "min_samples_leaf": 1} if "Trees" in name else operator.defaults
         )
-        role, reads = "final" if operator.symbol == "e" else "transformer", [steps[-1].name if steps else "source"]
-        steps.append(RecipeStep(name, operator, parameters, reads, role, settled=Settled(rounds=5)))
+        reads = [steps[-1].name if steps else "source"]
+        steps.append(RecipeStep(name, operator, parameters, reads, rounds=5))
     table = Inputs(X, Y, lambda _: (model.info.problem, Y.to_numpy())).prepared(None)
     return PiperRegressor()._adopt(replace(model, pipeline=fit_recipe(steps, table, 0)))
 

@@ -12,8 +12,7 @@ import pytest
 from support import credit_table, model_of, orders_table, piper, prices_table, quick, run
 
 from piper_automl import PiperClassifier, PiperError, PiperRegressor, load
-from piper_automl.engine.recipe import RecipeStep, fit_recipe
-from piper_automl.engine.step_fit import Settled
+from piper_automl.model.recipe import RecipeStep, fit_recipe
 from piper_automl.operators.catalogues import LAST_STEPS, built_in
 from piper_automl.serving.onnx.writing import onnx_of
 from piper_automl.validation.inputs import Inputs
@@ -99,10 +98,10 @@ def test_every_operator_that_can_go_predicts_the_same_in_a_blend(shop):
         operator, linear = operators[name], operators["SparseLinear"]
         role = "final" if operator.symbol == "e" else "maker" if operator.reads_target else "transformer"
         parameters = operator.defaults | {each: SETTINGS[each] for each in SETTINGS.keys() & operator.defaults}
-        steps.append(RecipeStep(name, operator, parameters, ["source"], role, settled=Settled(rounds=8)))
+        steps.append(RecipeStep(name, operator, parameters, ["source"], rounds=8))
         steps += [RecipeStep(f"after {name}", linear, linear.defaults, [name])] * (role != "final")
-    members = [step.name for step in steps if step.role == "final"]
-    blend = RecipeStep("blend", LAST_STEPS["Blend"], {"weights": f"{1 / len(members)} " * len(members)}, members)
+    members = [step.name for step in steps if step.operator.symbol == "e"]
+    blend = RecipeStep("blend", LAST_STEPS["Blend"], {"weights": (1,) * len(members)}, members)
     model = replace(model, pipeline=fit_recipe([*steps, blend], table, 0))
     onnx.checker.check_model(content := onnx_of(model), full_check=True)
     expected, got = model.predictions(new), served(content, new)

@@ -8,7 +8,6 @@ from numbers import Integral
 from numbers import Real as Number
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
@@ -41,7 +40,8 @@ class CustomOperator:
 
 
 def operator_of(custom: CustomOperator, name: str) -> Operator:
-    estimator, given = custom.estimator, custom.ranges or {}
+    estimator = custom.estimator
+    given = custom.ranges or {}
     _require_usable(estimator, name)
     if not isinstance(given, Mapping):
         raise PiperError(f"The ranges of {name} must be a dict; got {given!r}")
@@ -71,19 +71,25 @@ def _require_usable(estimator: Any, name: str) -> None:
         raise PiperError(
             f"{name} needs the target, which a transformer never sees. Put it in a Pipeline with an estimator"
         )
+
+
+def require_picklable(custom: CustomOperator, name: str) -> None:
+    import cloudpickle  # An exported script has no workers, and must run without it.
+
     try:
-        cloudpickle.dumps(estimator)
+        cloudpickle.dumps(custom.estimator)
     except (TypeError, pickle.PicklingError) as error:
         raise PiperError(f"{name} cannot be sent to the worker processes: {error}") from error
 
 
 def _range(what: str, given: Any, current: Any) -> Range:
-    """It starts from the estimator's own value, if that is within it."""
+    """The range's default is the estimator's `current` value, if that lies within it."""
     if isinstance(given, list) and given:
         options = dict.fromkeys(map(_as_value, given))
         return Choice(tuple(sorted(options, key=lambda option: option != _as_value(current))))
     if isinstance(given, tuple) and len(given) > 1 and given[2:] in ((), ("log",)):
-        low, high, is_log = _as_number(given[0]), _as_number(given[1]), len(given) > 2
+        low, high = _as_number(given[0]), _as_number(given[1])
+        is_log = len(given) > 2
         if (0 if is_log else -math.inf) < low < high < math.inf:
             is_whole = isinstance(low, int) and isinstance(high, int)
             span = Integer(low, high, low, is_log) if is_whole else Real(low, high, low, is_log)
@@ -95,8 +101,10 @@ def _range(what: str, given: Any, current: Any) -> Range:
 
 
 def _as_number(value: Any) -> Any:
-    """NaN, which lies in no range, for anything else."""
-    return int(value) if isinstance(value, Integral) else float(value) if isinstance(value, Number) else math.nan
+    """Anything that is not a number becomes NaN, which lies in no range."""
+    if isinstance(value, Integral):
+        return int(value)
+    return float(value) if isinstance(value, Number) else math.nan
 
 
 def _as_value(option: Any) -> Value:
@@ -108,7 +116,7 @@ def _as_value(option: Any) -> Value:
 
 @dataclass(frozen=True)
 class Configured:
-    """Makes copies of an estimator, from values of the ranges that the user has `given`."""
+    """Builds copies of an estimator, with values from the ranges that the user has `given`."""
 
     estimator: Any
     given: Mapping[str, Any]

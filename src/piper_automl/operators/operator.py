@@ -1,39 +1,35 @@
-"""The contract of an operator, and a catalogue of them."""
+"""The contract of an operator, and a catalogue of operators."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 
 from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.structure import Structure, families_of, slots
 from piper_automl.grammar.terms import SYMBOLS
+from piper_automl.operators.condenser import Condenser
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.fitted import FittedOperator
 from piper_automl.operators.ranges import Range, Value
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.features import Block, Features
 
-CLASSIFICATION, REGRESSION = (Classification.name,), (Regression.name,)
-
-
-class Fitted(Protocol):
-    """What an operator fits on one fold. To be saved, its type is `stored`, or one that skops trusts.
-
-    A maker's model also has `names`, which say in plain words what it makes.
-    """
-
-    def output(self, features: Features) -> Any:
-        """A learner's predictions, or a transformer's columns. Those may be sparse, unless it reads the target."""
+CLASSIFICATION = (Classification.name,)
+REGRESSION = (Regression.name,)
 
 
 @dataclass(frozen=True)
 class Fidelity:
-    """How far an operator that `has_rounds` goes: until it gains no more or `seconds` have passed, or else `rounds`."""
+    """How long an operator that `has_rounds` trains.
+
+    If `rounds` is given, it trains for so many. Otherwise it stops when it gains no more or `seconds` have passed.
+    """
 
     seconds: float = math.inf
     rounds: int | None = None
@@ -41,7 +37,7 @@ class Fidelity:
 
 @dataclass(frozen=True)
 class Fits:
-    """Each fold's model, and its output for the fold's other rows. If it `was_cut_short`, time ran out first."""
+    """Each fold's model, and its output for the fold's held-out rows. If it `was_cut_short`, time ran out first."""
 
     models: list[Any]
     outputs: list[np.ndarray]
@@ -50,14 +46,15 @@ class Fits:
 
 @dataclass(frozen=True)
 class Job:
-    """All that an operator is handed. Each of the `folds` has rows to train on, and others to give an output for.
+    """Everything that an operator is given to fit.
 
-    Those others may be none. Their targets serve only to stop all folds together at one round, or in a maker to screen
-    columns for all folds together. An operator that `has_rounds` goes on from the `earlier` models, one for each fold.
-    `all_training` gives the features of all folds' training rows, on which a maker can settle its columns.
+    Each of the `folds` has rows to train on, and held-out rows to give an output for, which may be none. The held-out
+    targets may serve only to stop all folds together at one round, or to screen generated features for all folds
+    together. An operator that `has_rounds` goes on from the `earlier` models, one for each fold. `all_training` gives
+    the features of all folds' training rows, from which a feature generator can choose columns that suit every fold.
     """
 
-    parameters: Mapping[str, Value]
+    parameters: Mapping[str, Any]
     folds: Iterable[tuple[Examples, Examples]]
     problem: Any
     seed: int
@@ -65,70 +62,83 @@ class Job:
     earlier: Sequence[Any] = ()
     all_training: Callable[[], Features] | None = None
 
-    def fit_each(self, fit: Callable[[Examples], Fitted]) -> Fits:
-        """For an operator whose folds need not know of each other."""
+    def fit_each(self, fit: Callable[[Examples], FittedOperator]) -> Fits:
+        """Fit each fold by itself, with a function that takes the fold's training rows."""
         fits = Fits([], [])
-        for train, others in self.folds:
-            fits.models.append(model := fit(train))
-            # Many estimators refuse to predict no rows.
-            fits.outputs.append(
-                model.output(others.features) if len(others) else model.output(train.features.take(slice(1)))[:0]
-            )
+        for train, held_out in self.folds:
+            model = fit(train)
+            fits.models.append(model)
+            if len(held_out):
+                fits.outputs.append(model.output(held_out.features))
+            else:  # Many estimators refuse to predict no rows.
+                fits.outputs.append(model.output(train.features.take(slice(1)))[:0])
         return fits
 
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """A guess at one fit: its seconds for each row, and the dense columns or the sparse entries a row that it makes."""
+    """An operator's own estimate of one fit, which the portfolio's measurements correct where there are any.
 
-    seconds_a_row: float
+    Without `seconds_per_row`, the time is taken from those measurements alone. A transformer also says how much it
+    passes on to the next step: the `width` of its dense output, or the `entries` in each row of a sparse one.
+    """
+
+    seconds_per_row: float | None = None
     width: int = 0
     entries: float = 0
 
 
 @dataclass(frozen=True)
 class Operator:
-    """A transformer (`t`) or a learner (`e`), with the ranges of its parameters. No value in them may fail.
+    """A transformer (`t`) or a learner (`e`). No value within the `ranges` of its parameters may make it fail.
 
-    - A structure can name its `family`. With none, the operator has one to itself. The one that `leads_family` is tried
-      first, and otherwise the catalogue's order counts.
-    - `problems` names those that it serves, and it is of no use unless some block meets each of its `needs`.
-    - A transformer that `makes` adds columns to those of the table, where the others replace them.
-    - A learner reads the target. A transformer sees it only if it says `reads_target`, and is then cross-fitted too.
-    - One that `has_rounds` follows the job's fidelity, and its models have `rounds` and `training_rows`.
-    - The engine corrects a learner that `is_calibrated` by its out-of-fold predictions.
-    - For one that `is_random`, the mean of its fold models is better than one fit on all rows.
-    - One that `keeps_rows` needs training rows to predict, so a model's file holds them.
-    - `forecast` takes the parameters, the blocks to read and the width of a prediction. Measured costs come first.
+    The models that `fit` returns declare the rest, such as their ONNX form: see `FittedOperator`.
     """
 
     name: str
     symbol: Literal["t", "e"]
     fit: Callable[[Job], Fits]
     ranges: Mapping[str, Range] = field(default_factory=dict)
+    # The names of the problems that it serves.
     problems: tuple[str, ...] = CLASSIFICATION + REGRESSION
+    # It is of use only on a table in which some block meets each of these conditions.
     needs: tuple[Callable[[Block], bool], ...] = ()
-    makes: bool = False
-    reads_target: bool = False
-    has_rounds: bool = False
-    is_calibrated: bool = False
-    is_random: bool = False
-    keeps_rows: bool = False
-    forecast: Callable[[Mapping[str, Any], Sequence[Block], int], CostEstimate] | None = None
+    # The word by which a structure asks for it. Without one, it has a family to itself.
     family: str = ""
+    # The leader is tried first within its family. Otherwise the catalogue's order counts.
     leads_family: bool = False
+    # What is known of the operator of this name counts for this one, where that operator cannot be used.
+    stands_in_for: str | None = None
+    # From the parameters, the blocks that it reads and the width of a prediction.
+    cost: Callable[[Mapping[str, Any], Sequence[Block], int], CostEstimate] | None = None
+    # A feature generator adds columns to those of the table, where other transformers replace them.
+    is_generator: bool = False
+    # From a job on a few rows and their `Screen`: how much of a quick model's errors its features would explain.
+    probe: Callable[[Job, Any], float] | None = None
+    # A transformer sees the target only if it says so, and is then cross-fitted as a learner is.
+    reads_target: bool = False
+    # It leads to a weight or a vector for every category, so it pays on the tables on which target means do.
+    weighs_each_category: bool = False
+    # It follows the job's fidelity, and its models have `rounds` and `training_rows`.
+    has_rounds: bool = False
+    # The engine corrects its predictions, by those that it made for held-out rows.
+    is_calibrated: bool = False
+    # Its fits differ by chance, so the mean of its fold models is better than one fit on all rows.
+    is_random: bool = False
+    # It needs training rows to predict, so a model's file holds them. A `condenser` can replace them afterwards.
+    keeps_rows: bool = False
+    condenser: Condenser | None = None
 
     def __post_init__(self) -> None:
         if not self.family:
             object.__setattr__(self, "family", own_family(self.name))
 
     @property
-    def is_generator(self) -> bool:
-        return self.makes
-
-    @property
     def defaults(self) -> dict[str, Value]:
         return {name: values.default for name, values in self.ranges.items()}
+
+    def suits(self, blocks: Sequence[Block]) -> bool:
+        return all(any(map(need, blocks)) for need in self.needs)
 
 
 def own_family(operator: str) -> str:
@@ -141,7 +151,7 @@ def own_family(operator: str) -> str:
 class Catalogue:
     """The operators that a search may use. The first of each kind is the one to start with.
 
-    A `spare` one is never searched. It is there for the small forest that a fit falls back on.
+    A `spare` operator is never searched. It is there for the small forest that a fit falls back on.
     """
 
     operators: tuple[Operator, ...]
@@ -160,8 +170,8 @@ class Catalogue:
         return {operator.family: operator.symbol for operator in self.operators}
 
     def for_family(self, family: str) -> list[Operator]:
-        members = (operator for operator in self.operators if operator.family == family)
-        return sorted(members, key=lambda operator: not operator.leads_family)
+        operators = (operator for operator in self.operators if operator.family == family)
+        return sorted(operators, key=lambda operator: not operator.leads_family)
 
     def choices_in(self, structure: Structure) -> list[list[Operator]]:
         """For each `t` and `e` of a structure, from left to right, the operators that it may be."""
@@ -171,9 +181,8 @@ class Catalogue:
         ]
 
     def for_blocks(self, blocks: Sequence[Block]) -> "Catalogue":
-        """Without those that need another kind of column, unless no transformer would be left."""
-        kept = tuple(each for each in self.operators if all(any(map(need, blocks)) for need in each.needs))
-        useful = replace(self, operators=kept)
+        """Leave out the operators that need another kind of column, unless no transformer would be left."""
+        useful = replace(self, operators=tuple(each for each in self.operators if each.suits(blocks)))
         return useful if useful.for_symbol("t") else self
 
     def __contains__(self, name: str) -> bool:

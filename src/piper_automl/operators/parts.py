@@ -1,4 +1,4 @@
-"""Building a pipeline from others, with the steps kept in step with the canonical order of branches."""
+"""Building a pipeline from others. A structure sorts its branches, so the steps have to be sorted with them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from piper_automl.operators.pipeline import Pipeline, Step
 
 
 class Branch(NamedTuple):
+    """A part of a structure, with its steps."""
+
     term: Term
     steps: tuple[Step, ...]
 
@@ -42,7 +44,7 @@ def stacked(branches: Sequence[Pipeline], last: Step, passes_through: bool = Fal
 
 
 def chained(*parts: Pipeline) -> Pipeline:
-    """Each reads the output of the one before it."""
+    """Each part reads the output of the one before it."""
     steps = tuple(step for part in parts for step in part.steps)
     return Pipeline(Structure(chain(term_of(part.structure) for part in parts)), steps)
 
@@ -51,15 +53,13 @@ def alone(step: Step, symbol: str = "t") -> Pipeline:
     return Pipeline(Structure(SYMBOLS[symbol]), (step,))
 
 
-def with_generator(pipeline: Pipeline, maker: Pipeline) -> Pipeline | None:
-    """The maker's columns beside the table's, if the pipeline reads the table, alone or beside other branches."""
+def with_generator(pipeline: Pipeline, generator: Pipeline) -> Pipeline | None:
+    """Put the generator's columns beside the table's. Return None if no branch passes the table itself on."""
     first, rest = _first_and_rest(pipeline)
     if all(branch.term != PASS for branch in first):
         return None
-    return joined(CHAIN, [joined(UNION, [Branch(term_of(maker.structure), maker.steps), *first]), *rest]).pipeline
-
-
-with_maker = with_generator
+    added = Branch(term_of(generator.structure), generator.steps)
+    return joined(CHAIN, [joined(UNION, [added, *first]), *rest]).pipeline
 
 
 def _first_and_rest(pipeline: Pipeline) -> tuple[list[Branch], list[Branch]]:

@@ -167,7 +167,7 @@ class Guidance:
         """
         transformers, is_beside_table = self.catalogue.for_symbol("t"), bool(flow_features(structure)[0])
         upcoming = {
-            "t": cycle([each for each in transformers if each.makes == is_beside_table] or transformers),
+            "t": cycle([each for each in transformers if each.is_generator == is_beside_table] or transformers),
             "e": cycle([each for each in self.catalogue.for_symbol("e") if each is not last] or [last]),
         }
         nodes = list(zip(slots(structure), families_of(structure), strict=True))[:-1]

@@ -6,8 +6,10 @@ from functools import lru_cache
 
 from piper_automl.grammar.families import FAMILIES, LEARNER_FAMILIES
 from piper_automl.grammar.structure import Structure, families_of, term_of
+from piper_automl.operators.catalogues import family_of
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
+from piper_automl.surrogate.probes import PROBED_GENERATORS
 
 # The paper's six counts, how often each family comes before the last learner, and the family of that learner.
 STRUCTURE_FEATURES = (
@@ -22,13 +24,6 @@ STRUCTURE_FEATURES = (
 # of its inner learner's family explains.
 MATCHED_PROBES = ("probe_features_used", "probe_features_lacked", "probe_behind", "probe_last", "probe_inner")
 
-_PROBES_OF_GENERATORS = {
-    "means": ("TargetMeans", "Combinations"),
-    "aggregates": ("Aggregates",),
-    "arithmetic": ("Arithmetic", "Crosses"),
-    "words": ("Words",),
-    "dates": ("Dates",),
-}
 # The quick model is made of trees, so those families need no probe of their own.
 _PROBES_OF_LEARNERS = {"kernel": "smooth", "network": "smooth", "linear": "linear", "neighbours": "neighbours"}
 
@@ -64,7 +59,9 @@ def matched_probes(structure: Structure, described: Mapping[str, float]) -> tupl
     *before, last = families_of(structure)
     # Indicators of every category tell a model what the categories' target means do.
     used = {"means" if family == "indicators" else family for family in before}
-    shares = {family: max(_share(described, name) for name in names) for family, names in _PROBES_OF_GENERATORS.items()}
+    shares: dict[str, float] = {}
+    for name in PROBED_GENERATORS:
+        shares[family_of(name)] = max(shares.get(family_of(name), 0), _share(described, name))
     inner = [_share(described, _PROBES_OF_LEARNERS[family]) for family in before if family in _PROBES_OF_LEARNERS]
     own = _PROBES_OF_LEARNERS.get(str(last))
     return (

@@ -1,69 +1,77 @@
-"""Cheap experiments on a sample of a table: how much of a quick model's errors each maker and family would explain."""
+"""Probes: cheap experiments on a sample of a table, which show what kinds of pipeline would pay on it.
 
-from collections.abc import Iterable
-from itertools import combinations
+Each measures how much of a quick model's errors something explains: a feature generator, or a small model of another
+kind. A generator declares its own probe.
+"""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.generators import arithmetic
-from piper_automl.operators.generators.aggregates import AGGREGATES
-from piper_automl.operators.generators.crosses import CROSSES
-from piper_automl.operators.generators.dates import DATES
-from piper_automl.operators.generators.keys import keys_of
-from piper_automl.operators.generators.lookup import mixed
-from piper_automl.operators.generators.screen import LEAST_GAIN, Screen, binned
-from piper_automl.operators.generators.words import WORDS
-from piper_automl.operators.operator import Catalogue, Fidelity, Job
+from piper_automl.operators.generators.screen import MOST_STATISTICS, Screen
+from piper_automl.operators.operator import Fidelity, Job
 from piper_automl.problems.problem import Problem
+from piper_automl.surrogate.similarity import OPERATORS
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 from piper_automl.validation.table import Table
 
-# Raise this when a change to the code changes the values. A surrogate records it, and so does the record.
+# Raise this when a change to the code changes the values. Surrogates and the stored predictions record it.
 VERSION = 1
 
-MAKERS = ("Dates", "Aggregates", "Crosses", "Words", "TargetMeans", "Combinations", "Arithmetic")
-FAMILIES = ("linear", "smooth", "neighbours")
+PROBED_GENERATORS = tuple(name for name, operator in OPERATORS.items() if operator.probe)
+# A ridge regression, a kernel ridge regression and the nearest neighbours stand for these groups of learners.
+_SMALL_MODELS = ("linear", "smooth", "neighbours")
+# A name that ends in "lag" is the logarithm of that small model's squared error over the quick model's.
 PROBES = (
-    *("probe_error", "probe_skew", "probe_columns"),
-    *(f"probe_{name}" for name in (*MAKERS, *FAMILIES)),
-    *(f"probe_{name}_lag" for name in FAMILIES),
+    "probe_error",
+    "probe_skew",
+    "probe_columns",
+    *(f"probe_{name}" for name in (*PROBED_GENERATORS, *_SMALL_MODELS)),
+    *(f"probe_{name}_lag" for name in _SMALL_MODELS),
 )
 
-# These bound the cost, which is a few tenths of a second.
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_CHARACTERS = 40, 5000, 400_000, 1_200_000
-_MOST_COLUMNS, _MOST_KEYS, _MOST_TO_PAIR, _MOST_LANDMARKS = 60, 30, 7, 1000
-_NEIGHBOURS, _RIDGE = 4, 0.1
+# On fewer rows, every probe would be noise.
+_FEWEST_ROWS = 40
+# These bound the cost of all probes, which is a few tenths of a second.
+_MOST_ROWS = 5000
+_MOST_CELLS = 400_000
+_MOST_CHARACTERS = 1_200_000
+_MOST_COLUMNS = 60
+_MOST_LANDMARKS = 1000
+# The small models are not tuned, so their settings are middling ones.
+_NEIGHBOURS = 4
+_RIDGE = 0.1
 
 
 def require_version(version: int) -> None:
-    """Of the probes that a stored surrogate learned from."""
+    """Check the version of the probes that a stored surrogate learned from."""
     if version != VERSION:
         raise PiperError(f"Its probes are of version {version}, and this PIPER computes {VERSION}")
 
 
 def probe(table: Table) -> dict[str, float]:
-    """What does not apply to the table is NaN. For a maker or a family, a value is the root of the share explained."""
-    found, sample, problem = dict.fromkeys(PROBES, np.nan), _sample(table), table.problem
+    """A probe that does not apply to the table is NaN. Most values are the root of the share that is explained."""
+    found = dict.fromkeys(PROBES, np.nan)
+    sample = _sample(table)
+    problem = table.problem
     if len(sample) < _FEWEST_ROWS:
         return found
     # Errors on two folds would cancel, since each model has learned the other's rows.
     train, judged = (sample.take(half) for half in np.array_split(np.arange(len(sample)), 2))
     with one_thread(), unchecked_and_quiet():
         screen = Screen([(train, judged)], problem)
-        taught, target = (problem.statistics(each.target)[:, : len(screen.errors)] for each in (train, judged))
-        taught, target = taught - taught.mean(axis=0), target - target.mean(axis=0)
+        train_target, target = (problem.statistics(each.target)[:, : len(screen.errors)] for each in (train, judged))
+        train_target, target = train_target - train_target.mean(axis=0), target - target.mean(axis=0)
         screen.errors = _errors_when_scaled(target - screen.errors.T, target).T
-        values = _of_makers(judged, screen, problem) | _of_families(train, taught, judged, target, screen)
+        values = _of_generators(judged, screen, problem) | _of_small_models(train, train_target, judged, target, screen)
     # Three digits are the same on every machine.
     return found | {f"probe_{name}": round(float(value), 3) for name, value in values.items() if np.isfinite(value)}
 
 
 def _sample(table: Table) -> Examples:
-    cells = min(table.encoder.width, 200) * np.clip(table.problem.outputs - 1, 1, 3)
+    cells = min(table.encoder.width, 200) * np.clip(table.problem.outputs - 1, 1, MOST_STATISTICS)
     characters = sum(block.cell_length for block in table.encoder.blocks) + 1
     count = int(np.clip(min(_MOST_CELLS / cells, _MOST_CHARACTERS / characters), _FEWEST_ROWS, _MOST_ROWS))
     weights = table.learning_weights
@@ -71,60 +79,39 @@ def _sample(table: Table) -> Examples:
     return Examples(table.features().take(rows), table.target[rows], None)
 
 
-def _of_makers(judged: Examples, screen: Screen, problem: Problem) -> dict[str, float]:
-    features, values = judged.features, {}
-    keys = [key.hashes(features) for key in keys_of(features) if key.kind != "number"][:_MOST_KEYS]
-    cells: dict[str, Iterable[np.ndarray]] = {
-        "TargetMeans": keys,
-        "Combinations": (mixed(*pair) for pair in combinations(keys[:_MOST_TO_PAIR], 2)),
-        "Arithmetic": arithmetic.candidates(screen, _MOST_TO_PAIR - 1).values(),
+def _of_generators(judged: Examples, screen: Screen, problem: Problem) -> dict[str, float]:
+    return {
+        name: operator.probe(Job(operator.defaults, [(judged, judged)], problem, 0, Fidelity()), screen)
+        for name, operator in OPERATORS.items()
+        if operator.probe and operator.suits(judged.features.blocks)
     }
-    for maker in Catalogue((DATES, AGGREGATES, CROSSES, WORDS)).for_blocks(features.blocks).operators:
-        made = maker.fit(Job(maker.defaults, [(judged, judged)], problem, 0, Fidelity())).outputs[0]
-        if sparse.issparse(made):
-            values[maker.name] = max(
-                _agreement(screen.errors.T, _of_like_rows(sparse.csr_array(made), screen.errors.T)), 0
-            )
-        else:
-            cells[maker.name] = map(binned, made.T[:_MOST_COLUMNS])
-    gains = {name: max(map(screen.gain, each), default=np.nan) for name, each in cells.items()}
-    return values | {name: np.sqrt(max(gain - LEAST_GAIN, 0) / len(judged)) for name, gain in gains.items()}
 
 
-def _of_like_rows(made: sparse.csr_array, errors: np.ndarray) -> np.ndarray:
-    """For each row, the sum of the others' errors, by how much more they share with it than rows do as a rule."""
-    mean, slopes = made.mean(axis=0), made.T @ errors
-    with_itself = made.multiply(made).sum(axis=1) - 2 * (made @ mean) + mean @ mean
-    return made @ slopes - mean @ slopes - with_itself[:, None] * errors
-
-
-def _of_families(
-    train: Examples, taught: np.ndarray, judged: Examples, target: np.ndarray, screen: Screen
+def _of_small_models(
+    train: Examples, train_target: np.ndarray, judged: Examples, target: np.ndarray, screen: Screen
 ) -> dict[str, float]:
-    errors, used = screen.errors.T, np.argsort(-screen.importance, kind="stable")[:_MOST_COLUMNS]
-    shares = (importance := screen.importance[used] + 1e-12) / importance.sum()
+    errors = screen.errors.T
+    used = np.argsort(-screen.importance, kind="stable")[:_MOST_COLUMNS]
+    importance = screen.importance[used] + 1e-12
+    shares = importance / importance.sum()
     values = {
         "error": np.log((errors**2).sum() / (target**2).sum()),
         "skew": np.cbrt((target[:, 0] ** 3).mean() / target[:, 0].std() ** 3),
         "columns": -shares @ np.log(shares),
     }
     columns = _squashed(np.vstack([train.features.dense[:, used], judged.features.dense[:, used]])) * shares**0.25
-    by_family = _predictions(columns[: len(train)], columns[len(train) :], taught)
-    for name, predictions in zip(FAMILIES, by_family, strict=True):
+    by_model = _predictions(columns[: len(train)], columns[len(train) :], train_target)
+    for name, predictions in zip(_SMALL_MODELS, by_model, strict=True):
         own = _errors_when_scaled(predictions, target)
-        values[name] = _agreement(errors, errors - own)
+        values[name] = np.corrcoef(errors.ravel(), (errors - own).ravel())[0, 1]
         values[f"{name}_lag"] = np.log((own**2).sum() / (errors**2).sum())
     return values
 
 
 def _errors_when_scaled(predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Otherwise most of them would be a model's overfitting, which anything explains."""
+    """Scale the predictions to fit best. Otherwise most errors would be overfitting, which anything explains."""
     predictions = predictions - predictions.mean(axis=0)
     return target - predictions * max((predictions * target).sum() / ((predictions**2).sum() or 1), 0)
-
-
-def _agreement(errors: np.ndarray, told: np.ndarray) -> float:
-    return float(np.corrcoef(errors.ravel(), told.ravel())[0, 1])
 
 
 def _squashed(columns: np.ndarray) -> np.ndarray:
@@ -133,8 +120,9 @@ def _squashed(columns: np.ndarray) -> np.ndarray:
 
 
 def _predictions(train: np.ndarray, others: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Of a ridge, a kernel ridge and the nearest neighbours."""
-    centred = train - (mean := train.mean(axis=0))
+    """Return the predictions of each of the small models for the other rows."""
+    mean = train.mean(axis=0)
+    centred = train - mean
     slopes = linalg.solve(centred.T @ centred + _RIDGE * np.eye(len(mean)), centred.T @ target)
     train, target = train[:_MOST_LANDMARKS], target[:_MOST_LANDMARKS]
     within, to_others = (_distances(rows, train) for rows in (train, others))

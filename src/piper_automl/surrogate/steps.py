@@ -1,8 +1,8 @@
 """The features of the steps that a search could take next, which are what a heuristic reads.
 
 The features' names are part of the interface for users' own heuristics, and docs/heuristics.md defines each. Among
-them, `dearness` is a step's cost relative to the median one, a `maker` is a feature generator, and a `lag` is the
-logarithm of a loss over the best loss so far.
+them, `dearness` is a step's cost relative to the median one, a `maker` is a feature generator, a `family` is one
+of the `LEARNER_GROUPS`, and a `lag` is the logarithm of a loss over the best loss so far.
 """
 
 import math
@@ -13,18 +13,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from piper_automl.operators.generators.target_means import TARGET_MEANS
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.problem import Problem
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, shape_features
-from piper_automl.surrogate.similarity import FAMILIES, OPERATORS, family_of, likeness, traits_of
+from piper_automl.surrogate.similarity import LEARNER_GROUPS, OPERATORS, group_of, likeness, traits_of
 from piper_automl.tables.features import Block, Kind
 
 _LEARNERS = [name for name, each in OPERATORS.items() if each.symbol == "e"]
-_MAKERS = [name for name, each in OPERATORS.items() if each.makes]
+_GENERATORS = [name for name, each in OPERATORS.items() if each.is_generator]
 _PARAMETERS = ("learning_rate", "num_leaves", "min_samples_leaf", "layers", "epochs", "ridge", "refinements")
-# These read all levels of a category too, so the same probe speaks for them.
-_LIKE_TARGET_MEANS = {"Indicators", "EmbeddingNetwork"}
+# The probe of target means also speaks for the operators that give each category a weight of its own.
+_WEIGH_CATEGORIES = {name for name, each in OPERATORS.items() if each.weighs_each_category}
 _PROBES_OF_TABLE = ("probe_error", "probe_columns", "probe_linear_lag", "probe_smooth_lag")
 # A rating takes some milliseconds, and each new result changes it less. So quick trials are taken several at a time.
 _SECONDS_A_TRIAL_BETWEEN_RATINGS = 0.02
@@ -35,8 +36,8 @@ _TRUST_IN_QUALITY = 4
 SEARCH_FEATURES = ("place", "seconds", "dearness")
 OPERATOR_FEATURES = (
     *(f"learner_{name}" for name in _LEARNERS),
-    *(f"family_{name}" for name in FAMILIES),
-    *(f"maker_{name}" for name in _MAKERS),
+    *(f"family_{name}" for name in LEARNER_GROUPS),
+    *(f"maker_{name}" for name in _GENERATORS),
     *(*_PARAMETERS, "log_target"),
 )
 # The shares of a quick model's errors that a step's makers explain, and the makers that it lacks. How much its family
@@ -94,21 +95,24 @@ class Steps:
         return pd.DataFrame(np.hstack(parts), pd.Index(names, object, name="pipeline"), self._columns)
 
     def _name_and_features(self, pipeline: Pipeline) -> tuple[str, np.ndarray, np.ndarray]:
-        last, operators, probed = pipeline.steps[-1], {step.operator for step in pipeline.steps}, self._probed
+        last = pipeline.steps[-1]
+        operators = {step.operator for step in pipeline.steps}
+        probed = self._probed
         # An operator of the user's own may have anything under these names.
         parameters = last.own_parameters if last.operator in OPERATORS else {}
-        family, takes_log = family_of(last.operator), parameters.get("target") == "log"
-        made = operators | {"TargetMeans"} if operators & _LIKE_TARGET_MEANS else operators
-        shares = {name: max(0, probed[f"probe_{name}"]) ** 2 for name in probes.MAKERS}
-        probed_family = "smooth" if family == "embedding" else family
+        group = group_of(last.operator)
+        takes_log = parameters.get("target") == "log"
+        used = operators | {TARGET_MEANS.name} if operators & _WEIGH_CATEGORIES else operators
+        shares = {name: max(0, probed[f"probe_{name}"]) ** 2 for name in probes.PROBED_GENERATORS}
+        probed_group = "smooth" if group == "embedding" else group
         features = (
             *shape_features(pipeline.structure),
             *(name == last.operator for name in _LEARNERS),
-            *(name == family for name in FAMILIES),
-            *(name in operators for name in _MAKERS),
+            *(name == group for name in LEARNER_GROUPS),
+            *(name in operators for name in _GENERATORS),
             *(*(parameters.get(name, math.nan) for name in _PARAMETERS), takes_log),
-            *(sum(share for name, share in shares.items() if (name in made) == has) for has in (True, False)),
-            *(probed.get(f"probe_{probed_family}", math.nan), probed.get(f"probe_{probed_family}_lag", 0)),
+            *(sum(share for name, share in shares.items() if (name in used) == has) for has in (True, False)),
+            *(probed.get(f"probe_{probed_group}", math.nan), probed.get(f"probe_{probed_group}_lag", 0)),
             takes_log * probed["probe_skew"],
             *(probed[name] for name in _PROBES_OF_TABLE),
         )
@@ -123,13 +127,13 @@ class Steps:
         weights, losses = np.array([each.weight for each in tried]), np.array([each.loss for each in tried], float)
         logarithms = np.log(np.maximum(losses + self._small_loss, 1e-300))
         lags, has_ended = logarithms - np.fmin.reduce(logarithms), ~np.isnan(losses)
-        same_learner, same_family = (
-            np.array(list(map(key, learners)))[:, None] == np.array(list(map(key, theirs))) for key in (str, family_of)
+        same_learner, same_group = (
+            np.array(list(map(key, learners)))[:, None] == np.array(list(map(key, theirs))) for key in (str, group_of)
         )
         alike = likeness(traits, np.array([traits_of(each.pipeline) for each in tried]))
         says = alike[:, has_ended] ** 3 + 1e-9
         columns = [np.full(len(pipelines), len(tried)), same_learner.sum(axis=1)]
-        for same in (same_learner, same_family):
+        for same in (same_learner, same_group):
             columns += [np.fmin.reduce(np.where(same, lags, np.nan), axis=1), (same * weights).sum(axis=1)]
         alike_lag = (says * lags[has_ended].clip(max=1)).sum(axis=1) / (says.sum(axis=1) if says.size else np.nan)
         return np.column_stack([*columns, alike.max(axis=1), alike_lag, (alike * weights).sum(axis=1)])

@@ -14,7 +14,7 @@ from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.blend import Blend
-from piper_automl.operators.learners.boosting import BoostedTrees, Codes
+from piper_automl.operators.learners.boosted_trees import BoostedTrees, Codes
 from piper_automl.operators.learners.network import NetworkClassifier
 from piper_automl.operators.learners.scikit import FittedClassifier
 from piper_automl.operators.scikit import FittedTransformer

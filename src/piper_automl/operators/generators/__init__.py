@@ -1,8 +1,8 @@
-"""Transformers that make new columns.
+"""Feature generators: transformers that add new columns beside those of the table.
 
 Which one pays differs by table, so each is an operator of its own. SparseLinear and Projection take sparse columns as
 they are, and any other operator sees a sketch of them. Trees gain most from text as (N & (Words > SparseLinear)) >
 LightGBM.
 
-The targets of a row's nearest neighbours are no maker: beside LightGBM they mostly do harm.
+There is no generator for the targets of a row's nearest neighbours, because beside LightGBM they mostly do harm.
 """

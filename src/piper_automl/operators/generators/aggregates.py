@@ -1,6 +1,6 @@
 """The mean of a number within a category, and how a row compares with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,17 +8,29 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.generators.keys import Key, cells_of, keys_of
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
+from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, group_positions, keys_of
 from piper_automl.operators.generators.lookup import Lookup
-from piper_automl.operators.generators.nothing import NothingMade
-from piper_automl.operators.operator import CostEstimate, Fits, Fitted, Job, Operator
+from piper_automl.operators.generators.pass_through import PassThrough
+from piper_automl.operators.generators.screen import probe_of_output
+from piper_automl.operators.generators.target_means import has_groups
+from piper_automl.operators.graph_features import AnyFeatures
+from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer
 from piper_automl.tables.cells import LARGEST
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, Kind
+from piper_automl.utils.onnx_graph.tensor import look_up
 from piper_automl.utils.stored_types import stored
 
-_MOST_KEYS, _MOST_NUMBERS, _MOST_GROUPS, _MOST_ROWS = 8, 20, 50_000, 100_000
-_FEWEST_IN_A_GROUP, _FEW_VALUES = 3, 4
+# These bound the time of a fit and the size of the model.
+_MOST_KEYS = 8
+_MOST_NUMBERS = 20
+_MOST_GROUPS = 50_000
+_MOST_ROWS = 100_000
+# The mean of fewer rows says little, and would give their values away.
+_FEWEST_IN_A_GROUP = 3
+# A number with so few values is a code or a flag, and no measurement.
+_FEW_VALUES = 4
 # A number that its group all but settles has nothing to compare.
 _MOST_EXPLAINED = 0.98
 
@@ -26,7 +38,7 @@ _MOST_EXPLAINED = 0.98
 @stored("aggregate")
 @dataclass(frozen=True)
 class Aggregate:
-    """`means` has one for each of the `groups`, and a last one for any other."""
+    """`means` has the number's mean in each of the key's `groups`, and a last one for any other group."""
 
     key: Key
     number: str
@@ -34,58 +46,62 @@ class Aggregate:
     means: np.ndarray
     is_positive: bool
 
-    def compared(self, numbers: np.ndarray, means: np.ndarray) -> list[np.ndarray]:
-        return [means, numbers / means if self.is_positive else numbers - means]
-
 
 @stored("aggregates")
 @dataclass(frozen=True)
-class Aggregates:
+class Aggregates(FittedOperator):
     aggregates: list[Aggregate]
 
     @property
     def names(self) -> list[str]:
         return [f"{each.number!r} against its mean by {each.key.name}" for each in self.aggregates]
 
-    def output(self, features: Features) -> np.ndarray:
-        lookups, columns = {each.key: each.groups for each in self.aggregates}, []
-        positions = {key: groups.positions(cells_of(features, [(key,)])[:, 0]) for key, groups in lookups.items()}
+    def output(self, features: AnyFeatures) -> Any:
+        lookups = {each.key: each.groups for each in self.aggregates}
+        positions = {key: group_positions(groups, features, [(key,)])[:, 0] for key, groups in lookups.items()}
+        columns = []
         for each in self.aggregates:
-            columns += each.compared(features.numbers(each.number), each.means[positions[each.key]])
+            numbers = features.numbers(each.number)
+            means = look_up(each.means, positions[each.key])
+            columns += [means, numbers / means if each.is_positive else numbers - means]
         return np.column_stack(columns).clip(-LARGEST, LARGEST)
+
+    onnx = output
+
+    def prediction_time(self, features: Features) -> PredictionTime:
+        return PredictionTime(100 + 15 * len(self.aggregates), 0.1 * len(self.aggregates))
 
 
 def fit_aggregates(job: Job) -> Fits:
-    """It takes the pairs in which the groups differ most, with no look at the target."""
+    """Take the pairs of a key and a number in which the groups differ most, with no look at the target."""
 
-    def fit(train: Examples) -> Fitted:
+    def fit(train: Examples) -> FittedOperator:
         features = train.features.thinned_to(_MOST_ROWS)
-        keys = [key for key in keys_of(features) if key.kind != "number" and key.groups * 4 < len(features)]
-        numbers = {name: features.numbers(name) for name in features.names("number")[: 5 * _MOST_NUMBERS]}
-        measured = [name for name, values in numbers.items() if len(pd.unique(values)) > _FEW_VALUES][:_MOST_NUMBERS]
-        rated = [each for key in keys[:_MOST_KEYS] for each in _rated(key, measured, features)]
-        best = sorted((each for each in rated if each[0] < _MOST_EXPLAINED), key=lambda each: -each[0])
-        chosen = [aggregate for _, aggregate in best[: int(job.parameters["pairs"])]]
-        return Aggregates(chosen) if chosen else NothingMade()
+        keys = [key for key in keys_of(features) if key.kind != KeyKind.NUMBER and key.groups * 4 < len(features)]
+        names = features.names(Kind.NUMBER)[: 5 * _MOST_NUMBERS]
+        measured = [name for name in names if len(pd.unique(features.numbers(name))) > _FEW_VALUES]
+        numbers = {name: np.ascontiguousarray(features.numbers(name)) for name in measured[:_MOST_NUMBERS]}
+        rated = [each for key in keys[:_MOST_KEYS] for each in _rated(key, numbers, features)]
+        rated.sort(key=lambda each: -each[0])
+        chosen = [aggregate for explained, aggregate in rated if explained < _MOST_EXPLAINED]
+        return Aggregates(chosen[: job.parameters["pairs"]]) if chosen else PassThrough()
 
     return job.fit_each(fit)
 
 
-def _rated(key: Key, numbers: list[str], features: Features) -> list[tuple[float, Aggregate]]:
-    """Each with the share of the number's variance that lies between the groups."""
-    groups = Lookup.of_commonest(cells := cells_of(features, [(key,)])[:, 0], _MOST_GROUPS, _FEWEST_IN_A_GROUP)
-    positions, rated = groups.positions(cells), []
+def _rated(key: Key, numbers: dict[str, np.ndarray], features: Features) -> Iterator[tuple[float, Aggregate]]:
+    """Yield each number's aggregate, after the share of its variance that lies between the groups."""
+    hashes = group_hashes(features, [(key,)])[:, 0]
+    groups, positions = Lookup.with_positions(hashes, _MOST_GROUPS, _FEWEST_IN_A_GROUP)
     counts = np.append(np.bincount(positions + 1, minlength=len(groups) + 1)[1:], 0)
-    for name in numbers:
-        values = features.numbers(name)
+    for name, values in numbers.items():
         sums = np.append(np.bincount(positions + 1, values, len(groups) + 1)[1:], 0)
         means = (sums + values.mean()) / (counts + 1)
         explained = 1 - (values - means[positions]).var() / (values.var() or 1) - len(groups) / len(values)
-        rated.append((explained, Aggregate(key, name, groups, means, bool(values.min() >= 0 < means.min()))))
-    return rated
+        yield explained, Aggregate(key, name, groups, means, is_positive=bool(values.min() >= 0 and means.min() > 0))
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     return CostEstimate(4e-6 + 2e-7 * parameters["pairs"], 2 * parameters["pairs"])
 
 
@@ -94,8 +110,9 @@ AGGREGATES = Operator(
     "t",
     fit_aggregates,
     {"pairs": Integer(3, 40, 10, log=True)},
-    needs=(lambda block: block.has_levels or block.kind == "moment", lambda block: block.kind == "number"),
-    makes=True,
+    needs=(has_groups, lambda block: block.kind == Kind.NUMBER),
     family="aggregates",
-    forecast=_forecast,
+    cost=_cost,
+    is_generator=True,
+    probe=probe_of_output(fit_aggregates),
 )

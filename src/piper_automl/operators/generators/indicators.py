@@ -1,4 +1,4 @@
-"""The whole table as sparse columns for a linear model: one for every level, day and stretch of a number."""
+"""The whole table as sparse columns for a linear model: one for every category, day and bin of a number."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,16 +9,33 @@ import numpy as np
 from scipy import sparse
 
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.generators.keys import Key, can_be_key, cells_of, keys_of, name_of
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
+from piper_automl.operators.generators.keys import (
+    Key,
+    KeyKind,
+    can_be_key,
+    group_hashes,
+    group_positions,
+    keys_of,
+    name_of,
+)
 from piper_automl.operators.generators.lookup import Lookup
-from piper_automl.operators.generators.nothing import NothingMade
-from piper_automl.operators.operator import CostEstimate, Fits, Fitted, Job, Operator
+from piper_automl.operators.generators.pass_through import PassThrough
+from piper_automl.operators.graph_features import GraphFeatures, SparseRows
+from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer, Real
-from piper_automl.tables.features import Block, Features, sparse_rows
+from piper_automl.tables.features import Block, Features, Kind, sparse_rows
 from piper_automl.utils.stored_types import stored
 
-_MOST_KEYS, _MOST_CELLS, _BINS = 100, 200_000, 12
-_CELLS_TO_LEARN_FROM, _CELLS_AT_ONCE = 20_000_000, 4_000_000
+# These two bound the entries of a row and the width of the output, and so the time of the linear model.
+_MOST_KEYS = 100
+_MOST_INDICATORS = 200_000
+# These two bound the memory, at 8 bytes for each row and tuple of keys.
+_HASHES_TO_LEARN_FROM = 20_000_000
+_HASHES_AT_ONCE = 4_000_000
+# With so many bins a linear model can follow a curve, and each bin keeps many rows.
+_BINS = 12
+# A number is clipped at so many standard deviations, so that an outlier cannot decide a prediction alone.
 _FARTHEST = 20
 # A pair's effect is likely to be this share of a single column's.
 _STRENGTH_OF_PAIRS = 0.35
@@ -26,10 +43,11 @@ _STRENGTH_OF_PAIRS = 0.35
 
 @stored("indicators")
 @dataclass(frozen=True)
-class Indicators:
-    """An indicator's value is its tuple's strength: the smaller that is, the more a linear model shrinks its effect.
+class Indicators(FittedOperator):
+    """Each of the `tuples` of keys parts the rows into groups, and each group in `cells` has an indicator.
 
-    The `numbers` are there as they are too, with their centres and spreads.
+    An indicator's value is its tuple's strength: the smaller that is, the more a linear model shrinks its effect. The
+    `numbers` follow as columns of their own, standardized by their centres and spreads.
     """
 
     tuples: list[tuple[Key, ...]]
@@ -42,46 +60,68 @@ class Indicators:
         return [f"each value of {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> Any:
-        if len(features) <= (rows := _CELLS_AT_ONCE // len(self.tuples)):
-            return self._of_some(features)
-        parts = [self._of_some(features.take(slice(start, start + rows))) for start in range(0, len(features), rows)]
+        rows = _HASHES_AT_ONCE // len(self.tuples)
+        if len(features) <= rows:
+            return self._matrix(features)
+        parts = [self._matrix(features.take(slice(start, start + rows))) for start in range(0, len(features), rows)]
         return sparse.vstack(parts, format="csr")
 
-    def scaled(self, numbers: np.ndarray) -> np.ndarray:
+    def onnx(self, features: GraphFeatures) -> list[SparseRows]:
+        positions = group_positions(self.cells, features, self.tuples)
+        parts = [SparseRows(positions, positions.graph.constant(self.strengths[None], float), len(self.cells))]
+        if self.numbers:
+            scaled = self._scaled(np.hstack([features.numbers(name) for name in self.numbers]))
+            parts.append(SparseRows(positions.indices([range(len(self.numbers))]), scaled, len(self.numbers)))
+        return parts
+
+    def prediction_time(self, features: Features) -> PredictionTime:
+        keys = sum(map(len, self.tuples))
+        return PredictionTime(200 + 3 * keys, 0.12 * keys)
+
+    def _scaled(self, numbers: Any) -> Any:
         centres, spreads = np.reshape(list(self.numbers.values()), (-1, 2)).T
         return ((numbers - centres) / spreads).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
 
-    def _of_some(self, features: Features) -> Any:
-        positions = self.cells.positions(cells_of(features, self.tuples))
-        scaled = self.scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
+    def _matrix(self, features: Features) -> Any:
+        positions = group_positions(self.cells, features, self.tuples)
+        scaled = self._scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
         columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
-        values, is_known = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled]), columns >= 0
-        ends, width = np.zeros(len(features) + 1, np.int32), len(self.cells) + len(self.numbers)
-        ends[1:] = is_known.sum(axis=1).cumsum()
-        return sparse_rows(values[is_known], columns[is_known].astype(np.int32), ends, width)
+        values = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled])
+        is_entry = columns >= 0
+        ends = np.zeros(len(features) + 1, np.int32)
+        ends[1:] = is_entry.sum(axis=1).cumsum()
+        width = len(self.cells) + len(self.numbers)
+        return sparse_rows(values[is_entry], columns[is_entry].astype(np.int32), ends, width)
 
 
 def fit_indicators(job: Job) -> Fits:
-    def fit(train: Examples) -> Fitted:
-        features, strength = train.features, float(job.parameters["strength"])
-        if not (keys := keys_of(features, _BINS)):
-            return NothingMade()
-        rounded = {key.column for key in keys if key.marks}
-        keys = [key for key in keys if key.kind != "number" or key.marks or key.column not in rounded]
-        keys = sorted(keys, key=lambda key: key.kind != "level")[:_MOST_KEYS]
+    def fit(train: Examples) -> FittedOperator:
+        features = train.features
+        keys = _keys_to_indicate(features)
+        if not keys:
+            return PassThrough()
         pairs = [pair for pair in combinations(keys, 2) if pair[0].groups * pair[1].groups < len(train)]
-        chosen = np.random.default_rng(job.seed).permutation(len(pairs))[: int(job.parameters["pairs"])]
+        chosen = np.random.default_rng(job.seed).permutation(len(pairs))[: job.parameters["pairs"]]
         tuples: list[tuple[Key, ...]] = [*((key,) for key in keys), *(pairs[place] for place in chosen)]
-        strengths = np.array([strength * _STRENGTH_OF_PAIRS ** (len(each) - 1) for each in tuples], np.float32)
-        numbers = {name: features.numbers(name) for name in list(features.places("number", "moment"))[:_MOST_KEYS]}
+        strengths = [job.parameters["strength"] * _STRENGTH_OF_PAIRS ** (len(each) - 1) for each in tuples]
+        numbers = {name: features.numbers(name) for name in list(features.places(Kind.NUMBER, Kind.DATE))[:_MOST_KEYS]}
         spreads = {name: (float(each.mean()), float(each.std()) or 1) for name, each in numbers.items()}
-        some = features.take(np.arange(0, len(train), 1 + len(train) * len(tuples) // _CELLS_TO_LEARN_FROM))
-        return Indicators(tuples, strengths, Lookup.of_commonest(cells_of(some, tuples).T, _MOST_CELLS), spreads)
+        sample = features.thinned_to(_HASHES_TO_LEARN_FROM // len(tuples))
+        groups = Lookup.of_commonest(group_hashes(sample, tuples).T, _MOST_INDICATORS)
+        return Indicators(tuples, np.array(strengths, np.float32), groups, spreads)
 
     return job.fit_each(fit)
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+def _keys_to_indicate(features: Features) -> list[Key]:
+    """A number that has bins is taken by those alone. Categories are the last to be left out."""
+    keys = keys_of(features, _BINS)
+    with_bins = {key.column for key in keys if key.marks}
+    keys = [key for key in keys if key.marks or key.column not in with_bins]
+    return sorted(keys, key=lambda key: key.kind != KeyKind.CATEGORY)[:_MOST_KEYS]
+
+
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     keys = min(len(blocks), _MOST_KEYS)
     entries = 1.5 * keys + min(parameters["pairs"], keys * (keys - 1) // 2)
     return CostEstimate(2e-7 * entries, entries=entries)
@@ -93,7 +133,8 @@ INDICATORS = Operator(
     fit_indicators,
     {"strength": Real(0.1, 2, 0.4, log=True), "pairs": Integer(0, 200, 0)},
     needs=(can_be_key,),
-    makes=True,
     family="indicators",
-    forecast=_forecast,
+    cost=_cost,
+    is_generator=True,
+    weighs_each_category=True,
 )

@@ -1,118 +1,165 @@
-"""The ways to put rows into groups: by a level, a number, a rounded number or a part of a date."""
+"""The keys by which rows are put into groups: a category, a number, a rounded number or a part of a date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from enum import StrEnum
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.operators.generators.lookup import hashed, mixed
-from piper_automl.tables.features import Block, Features
+from piper_automl.operators.generators.lookup import Lookup, hashed, mixed
+from piper_automl.operators.graph_features import AnyFeatures, GraphFeatures
+from piper_automl.tables.features import Block, Features, Kind
+from piper_automl.utils.onnx_graph.tensor import bits_of
 from piper_automl.utils.stored_types import stored
 
-HOUR, DAY = 3600, 86400
-_ROWS_TO_LOOK_AT = 20_000
+HOUR = 3600
+DAY = 24 * HOUR
+# These two bound the time that finding the keys takes on a long or a wide table.
+_SAMPLE_ROWS = 20_000
 _MOST_NUMBERS = 100
-# Of the way from one row's value to the next: enough to hide the value, while new rows fall as they would have.
+# A bin's edge moves this share of the way to the next value. That hides the row's value, and parts new rows alike.
 _NUDGE = 0.06
-_CELLS_AT_ONCE = 30_000
-# The share of the rows that may have groups of their own.
-_MOST_DISTINCT = {"level": 0.95, "moment": 0.95, "number": 0.3}
+# So many hashes stay in the processor's cache. A few rows go through all keys at once, and many through one at a time.
+_HASHES_AT_ONCE = 30_000
+
+
+class KeyKind(StrEnum):
+    """Model files hold the values as plain text, so compare them with `==`."""
+
+    CATEGORY = "level"
+    NUMBER = "number"
+    DATE = "moment"
+
+
+# A key with more groups than this share of the rows is an id, or a measured number. Its rows would seldom meet.
+_MOST_DISTINCT = {KeyKind.CATEGORY.value: 0.95, KeyKind.DATE.value: 0.95, KeyKind.NUMBER.value: 0.3}
 
 
 @stored("key")
 @dataclass(frozen=True)
 class Key:
-    """It reads the `column` as its `kind` says. A number is rounded to the nearest of the `marks`, if there are any.
+    """It reads the `column` as its `kind` says, and parts the training rows into so many `groups`.
 
-    A moment is counted in steps of so many `seconds`, which begin again after a `cycle` of them.
+    A number is put into the bins between the `marks`, if there are any. A date is counted in steps of so many
+    `seconds`, which begin again after a `cycle` of them.
     """
 
     name: str
     column: str
-    kind: Literal["level", "number", "moment"]
+    kind: str
     marks: tuple[float, ...] = ()
     seconds: int = DAY
     cycle: int = 0
     groups: int = field(default=0, compare=False)
 
+    @classmethod
+    def of_category(cls, column: str) -> "Key":
+        return cls(repr(column), column, KeyKind.CATEGORY.value)
+
     def hashes(self, features: Features) -> np.ndarray:
         return hashed(self.groups_of(features))
 
     def groups_of(self, features: Features) -> np.ndarray:
-        """For each row, 64 bits that its group has to itself."""
-        if self.kind == "level":
+        """For each row, return 64 bits that its group has to itself."""
+        if self.kind == KeyKind.CATEGORY:
             return features.values(self.column).view(np.uint64)
-        if self.kind == "moment":
-            return self.steps(features.values(self.column)).astype(np.int64).view(np.uint64)
-        numbers = features.numbers(self.column) + 0.0
+        if self.kind == KeyKind.DATE:
+            return self._steps(features.values(self.column)).view(np.uint64)
+        numbers = features.numbers(self.column) + 0.0  # This turns -0.0 into 0.0.
         return (np.searchsorted(self.marks, numbers) if self.marks else numbers).view(np.uint64)
 
-    def steps(self, seconds: np.ndarray) -> np.ndarray:
+    def groups_in_onnx(self, features: GraphFeatures) -> Any:
+        if self.kind == KeyKind.CATEGORY:
+            return features.values(self.column)
+        if self.kind == KeyKind.DATE:
+            return self._steps(features.values(self.column))
+        numbers = features.numbers(self.column)
+        return (numbers[:, None] > np.array(self.marks)).cast(np.int64).sum(axis=1) if self.marks else bits_of(numbers)
+
+    def _steps(self, seconds: Any) -> Any:
         steps = np.floor(np.where(np.isnan(seconds), -1, seconds) / self.seconds)
-        return steps % self.cycle if self.cycle else steps
+        return (steps % self.cycle if self.cycle else steps).astype(np.int64)
 
 
 def can_be_key(block: Block) -> bool:
-    return block.has_levels or block.kind in ("moment", "number")
+    return block.has_levels or block.kind in (Kind.DATE, Kind.NUMBER)
 
 
 def keys_of(features: Features, bins: int = 0) -> list[Key]:
-    """Those that part the rows and under which some rows meet, the finest first.
+    """Find the keys that part the rows and under which some rows meet, with the finest first.
 
-    Numbers of many values are also taken in so many `bins`.
+    A number of many values is also taken in so many `bins`.
     """
-    some = features.thinned_to(_ROWS_TO_LOOK_AT)
-    keys = [Key(repr(each.name), each.name, "level") for each in features.blocks if each.has_levels]
-    for name in features.names("moment"):
-        keys.append(Key(f"the day of {name!r}", name, "moment"))
-        keys.append(Key(f"the weekday of {name!r}", name, "moment", cycle=7))
-        keys.append(Key(f"the hour of {name!r}", name, "moment", seconds=HOUR, cycle=24))
-    for name in features.names("number")[:_MOST_NUMBERS]:
-        keys.append(Key(repr(name), name, "number"))
-        if bins and len(pd.unique(numbers := some.numbers(name))) > 2 * bins:
-            marks = _marks(numbers, bins)
-            keys.append(Key(f"{name!r} rounded", name, "number", tuple(marks.tolist())))
+    sample = features.thinned_to(_SAMPLE_ROWS)
+    keys = [Key.of_category(block.name) for block in features.blocks if block.has_levels]
+    for name in features.names(Kind.DATE):
+        day = Key(f"the day of {name!r}", name, KeyKind.DATE.value)
+        keys.append(day)
+        keys.append(replace(day, name=f"the weekday of {name!r}", cycle=7))
+        keys.append(replace(day, name=f"the hour of {name!r}", seconds=HOUR, cycle=24))
+    for name in features.names(Kind.NUMBER)[:_MOST_NUMBERS]:
+        exact = Key(repr(name), name, KeyKind.NUMBER.value)
+        keys.append(exact)
+        if bins and len(pd.unique(sample.numbers(name))) > 2 * bins:
+            keys.append(replace(exact, name=f"{name!r} rounded", marks=_bin_edges(sample.numbers(name), bins)))
     useful = []
     for key in keys:
-        # Ids that repeat in a large table seldom do in a sample of it.
-        seen = features if key.kind == "level" else some
-        if 1 < (groups := len(pd.unique(key.hashes(seen)))) <= _MOST_DISTINCT[key.kind] * len(seen):
+        # Ids that repeat in a large table seldom do so in a sample of it.
+        rows = features if key.kind == KeyKind.CATEGORY else sample
+        groups = len(pd.unique(key.hashes(rows)))
+        if 1 < groups <= _MOST_DISTINCT[key.kind] * len(rows):
             useful.append(replace(key, groups=groups))
     return sorted(useful, key=lambda key: -key.groups)
 
 
-def _marks(numbers: np.ndarray, bins: int) -> np.ndarray:
-    """Quantiles. One that is a single row's own value moves a little towards the next, which parts the rows alike."""
-    ordered, marks = np.sort(numbers), np.quantile(numbers, np.arange(1, bins) / bins)
-    nearest = np.round(np.arange(1, bins) / bins * (len(numbers) - 1)).astype(int).clip(1, len(numbers) - 2)
+def _bin_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
+    """They are quantiles, but one that is a single row's own value moves a little towards the next value."""
+    shares = np.arange(1, bins) / bins
+    ordered = np.sort(numbers)
+    edges = np.quantile(ordered, shares)
+    nearest = np.round(shares * (len(numbers) - 1)).astype(int).clip(1, len(numbers) - 2)
     before, own, after = (ordered[nearest + step] for step in (-1, 0, 1))
-    is_one_rows = (marks.astype(np.float32) == own.astype(np.float32)) & (before < own) & (own < after)
-    return np.unique(np.where(is_one_rows, own + (after - own) * _NUDGE, marks).astype(np.float32))
+    is_of_one_row = (edges.astype(np.float32) == own.astype(np.float32)) & (before < own) & (own < after)
+    edges = np.where(is_of_one_row, own + (after - own) * _NUDGE, edges)
+    return tuple(np.unique(edges.astype(np.float32)).tolist())
 
 
-def cells_of(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
-    """For each row and tuple of keys, a hash that no other tuple or group is likely to have."""
+def group_hashes(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
+    """For each row and each tuple of keys, return a hash that no other tuple or group is likely to have."""
     places: dict[Key, int] = {}
-    in_places = [[places.setdefault(key, len(places)) for key in keys] for keys in tuples]
-    hashes, cells = (np.empty((count, len(features)), np.uint64) for count in (len(places), len(tuples)))
+    places_by_tuple = [[places.setdefault(key, len(places)) for key in keys] for keys in tuples]
+    at_once = max(_HASHES_AT_ONCE // max(len(features), 1), 1)
+    by_key = np.empty((len(places), len(features)), np.uint64)
     for key, place in places.items():
-        hashes[place] = key.groups_of(features)
-    # A few rows go through all keys at once, and many rows through one at a time.
-    step = max(_CELLS_AT_ONCE // max(len(features), 1), 1)
-    for start in range(0, len(places), step):
-        some = hashes[start : start + step]
-        some[:] = hashed(some)
-    for start in range(0, len(tuples), step):
-        some, own = cells[start : start + step], in_places[start : start + step]
-        some[:] = mixed(
-            np.arange(start + 1, start + 1 + len(own), dtype=np.uint64)[:, None], hashes[[each[0] for each in own]]
-        )
-        for depth in range(1, max(map(len, own))):
-            longer = [nth for nth, each in enumerate(own) if len(each) > depth]
-            some[longer] = mixed(some[longer], hashes[[own[nth][depth] for nth in longer]])
-    return cells.T
+        by_key[place] = key.groups_of(features)
+    for start in range(0, len(places), at_once):
+        by_key[start : start + at_once] = hashed(by_key[start : start + at_once])
+
+    by_tuple = np.empty((len(tuples), len(features)), np.uint64)
+    numbers = np.arange(1, len(tuples) + 1, dtype=np.uint64)[:, None]
+    for start in range(0, len(tuples), at_once):
+        some = slice(start, start + at_once)
+        hashes, own_places = by_tuple[some], places_by_tuple[some]
+        hashes[:] = mixed(numbers[some], by_key[[each[0] for each in own_places]])
+        for depth in range(1, max(map(len, own_places))):
+            longer = [nth for nth, each in enumerate(own_places) if len(each) > depth]
+            hashes[longer] = mixed(hashes[longer], by_key[[own_places[nth][depth] for nth in longer]])
+    return by_tuple.T
+
+
+def group_positions(groups: Lookup, features: AnyFeatures, tuples: Sequence[Sequence[Key]]) -> Any:
+    """For each row and each tuple of keys, return the position of its group among the `groups`, or -1."""
+    if isinstance(features, Features):
+        return groups.positions(group_hashes(features, tuples))
+    by_key = {key: hashed(key.groups_in_onnx(features)) for keys in tuples for key in keys}
+    by_tuple = [
+        reduce(mixed, [by_key[key] for key in keys], np.array([number], np.uint64))
+        for number, keys in enumerate(tuples, start=1)
+    ]
+    return groups.positions(np.hstack(by_tuple))
 
 
 def name_of(keys: Sequence[Key]) -> str:

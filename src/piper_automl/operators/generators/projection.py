@@ -9,17 +9,20 @@ from sklearn.utils.extmath import randomized_svd
 
 from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.fitted import FittedOperator
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer
 from piper_automl.tables.features import Block, Features
 from piper_automl.utils.stored_types import stored
 
-_MOST_ROWS, _MOST_COLUMNS = 8000, 10_000
+# These two bound the time of the decomposition, and the size of the model.
+_MOST_ROWS = 8000
+_MOST_COLUMNS = 10_000
 
 
 @stored("projection")
 @dataclass(frozen=True)
-class Projection:
+class Projection(FittedOperator):
     """`directions` has a row for each of the `columns` of the design matrix."""
 
     design: DesignMatrix
@@ -36,18 +39,19 @@ class Projection:
 
 def fit_projection(job: Job) -> Fits:
     def fit(train: Examples) -> Projection:
-        some = train.features.thinned_to(_MOST_ROWS)
-        matrix = (design := DesignMatrix.of(some))(some)
+        sample = train.features.thinned_to(_MOST_ROWS)
+        design = DesignMatrix.of(sample)
+        matrix = design(sample)
         masses = np.bincount(matrix.indices, matrix.data**2, matrix.shape[1])
         columns = np.sort(np.argsort(-masses, kind="stable")[:_MOST_COLUMNS])
-        count = min(int(job.parameters["directions"]), len(columns), len(some))
+        count = min(job.parameters["directions"], len(columns), len(sample))
         *_, directions = randomized_svd(matrix[:, columns], count, n_oversamples=5, n_iter=2, random_state=job.seed)
         return Projection(design, columns, np.ascontiguousarray(directions.T))
 
     return job.fit_each(fit)
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     return CostEstimate(5e-6 + 4e-9 * entries_a_row(blocks) * parameters["directions"], parameters["directions"])
 
 
@@ -57,7 +61,7 @@ PROJECTION = Operator(
     fit_projection,
     {"directions": Integer(8, 100, 24, log=True)},
     needs=(lambda block: block.cell_length > 0,),
-    makes=True,
     family="rotate",
-    forecast=_forecast,
+    cost=_cost,
+    is_generator=True,
 )

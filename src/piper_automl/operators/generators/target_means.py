@@ -1,34 +1,43 @@
-"""The mean of the target among the rows of each level of a category, and how many those rows are."""
+"""The mean of the target among the rows of each category, and how many those rows are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.generators.keys import Key, cells_of, keys_of, name_of
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
+from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, group_positions, keys_of, name_of
 from piper_automl.operators.generators.lookup import Lookup
-from piper_automl.operators.generators.nothing import NothingMade
+from piper_automl.operators.generators.pass_through import PassThrough
+from piper_automl.operators.generators.screen import Screen
+from piper_automl.operators.graph_features import AnyFeatures
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Real
-from piper_automl.tables.features import Block, Features
+from piper_automl.tables.features import Block, Features, Kind
+from piper_automl.utils.onnx_graph.tensor import flattened, look_up
 from piper_automl.utils.stored_types import stored
 
 SMOOTHING = {"smoothing": Real(2, 100, 10, log=True)}
-_MOST_KEYS, _MOST_CELLS = 30, 1_000_000
-# Of the target's spread.
+# These two bound the width of the output and the size of the model.
+_MOST_KEYS = 30
+_MOST_GROUPS = 1_000_000
+# The means are rounded to about this share of the target's spread, so that most are the same in all folds.
 _STEP = 0.11
-# Trees tell so few levels apart by themselves.
-_FEW_LEVELS, _FEW_NUMBERS = 6, 30
+# Trees tell so few categories, or values of a number, apart by themselves.
+_FEW_CATEGORIES = 6
+_FEW_VALUES = 30
 
 
 @stored("target means")
 @dataclass(frozen=True)
-class TargetMeans:
-    """`table` has a row for each of the `cells`, and a last one for any other: the means, and the log of the count.
+class TargetMeans(FittedOperator):
+    """Each of the `tuples` of keys parts the rows into groups, and `cells` finds the groups that were seen.
 
-    Both are rounded. Or a tree would tell the folds apart by them, and learn that a fold's own rows lie the other way.
+    `table` has a row for each of those and a last one for any other, with the means and the logarithm of the count.
+    Both are rounded. Otherwise a tree would tell the folds apart by them, and learn that a fold's own rows lie the
+    other way.
     """
 
     tuples: list[tuple[Key, ...]]
@@ -37,63 +46,83 @@ class TargetMeans:
 
     @classmethod
     def of(cls, tuples: list[tuple[Key, ...]], train: Examples, job: Job) -> "TargetMeans":
-        statistics, weights = job.problem.statistics(train.target), train.weights_or_ones
-        lookup = Lookup.of_commonest(cells := cells_of(train.features, tuples).T, _MOST_CELLS)
-        positions = lookup.positions(cells).ravel() + 1
+        statistics = job.problem.statistics(train.target)
+        weights = train.weights_or_ones
+        groups, positions = Lookup.with_positions(group_hashes(train.features, tuples).T, _MOST_GROUPS)
+        positions = positions.ravel() + 1
 
         def total(values: np.ndarray) -> np.ndarray:
-            return np.append(np.bincount(positions, np.tile(values, len(tuples)), len(lookup) + 1)[1:], 0)
+            return np.append(np.bincount(positions, np.tile(values, len(tuples)), len(groups) + 1)[1:], 0)
 
-        prior, smoothing = np.average(statistics, axis=0, weights=weights), float(job.parameters["smoothing"])
-        counts, sums = total(weights), np.column_stack([total(weights * each) for each in statistics.T])
+        smoothing = job.parameters["smoothing"]
+        prior = np.average(statistics, axis=0, weights=weights)
+        counts = total(weights)
+        sums = np.column_stack([total(weights * each) for each in statistics.T])
         means = (sums + smoothing * prior) / (counts[:, None] + smoothing)
-        # A power of 2, so that all folds are likely to have the same.
+        # A step is a power of 2, so that all folds are likely to have the same.
         spreads = statistics.std(axis=0).clip(1e-3)
         steps = 2 ** np.round(np.log2(_STEP * np.minimum(spreads, 2 * spreads**2)))
-        # As a share of the rows, so that folds of different sizes agree.
+        # A count is a share of the rows, so that folds of different sizes agree.
         shares = np.round(np.log2((counts + 1) / weights.sum()))
-        shares[-1] = -np.log2(_MOST_CELLS)
-        return cls(tuples, lookup, np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32))
-
-    @classmethod
-    def mean_of(cls, folds: Sequence["TargetMeans"]) -> "TargetMeans":
-        """One table that gives what those of the folds do together."""
-        cells = Lookup(np.unique(np.concatenate([fold.cells.hashes for fold in folds])))
-        tables = [fold.table[np.append(fold.cells.positions(cells.hashes), -1)] for fold in folds]
-        return cls(folds[0].tuples, cells, np.mean(tables, axis=0, dtype=float))
+        shares[-1] = -np.log2(_MOST_GROUPS)
+        return cls(tuples, groups, np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32))
 
     @property
     def names(self) -> list[str]:
         return [f"mean target and count by {name_of(keys)}" for keys in self.tuples]
 
-    def output(self, features: Features) -> np.ndarray:
-        return (
-            self.table[self.cells.positions(cells_of(features, self.tuples))].reshape(len(features), -1).astype(float)
-        )
+    def output(self, features: AnyFeatures) -> Any:
+        return flattened(look_up(self.table, group_positions(self.cells, features, self.tuples))).astype(float)
+
+    onnx = output
+
+    def prediction_time(self, features: Features) -> PredictionTime:
+        keys = sum(map(len, self.tuples))
+        return PredictionTime(100 + 3 * keys, 0.12 * keys)
+
+    @classmethod
+    def merged(cls, fold_models: list[Any]) -> list[Any]:
+        tuples = fold_models[0].tuples
+        if not all(isinstance(each, cls) and each.tuples == tuples for each in fold_models):
+            return fold_models
+        groups = Lookup(np.unique(np.concatenate([each.cells.hashes for each in fold_models])))
+        tables = [each.table[np.append(each.cells.positions(groups.hashes), -1)] for each in fold_models]
+        return [cls(tuples, groups, np.mean(tables, axis=0, dtype=float))]
 
 
 def fit_target_means(job: Job) -> Fits:
     assert job.all_training
-    tuples: list[tuple[Key, ...]] = [
-        (key,) for key in _worth_a_mean(keys_of(job.all_training()), bool(job.parameters["numbers"]))
-    ]
-    return job.fit_each(lambda train: TargetMeans.of(tuples, train, job) if tuples else NothingMade())
+    keys = _worth_a_mean(keys_of(job.all_training()), with_numbers=job.parameters["numbers"])
+    return job.fit_each(lambda train: TargetMeans.of([(key,) for key in keys], train, job) if keys else PassThrough())
+
+
+def groupings_to_probe(screen: Screen) -> Iterator[np.ndarray]:
+    """Group the rows of a probe by each category and by each part of a date, with the finest first."""
+    (features,) = screen.parts
+    keys = [key for key in keys_of(features) if key.kind != KeyKind.NUMBER]
+    return (key.hashes(features) for key in keys[:_MOST_KEYS])
+
+
+def _probe(job: Job, screen: Screen) -> float:
+    return screen.probe_of_groupings(groupings_to_probe(screen))
 
 
 def _worth_a_mean(keys: list[Key], with_numbers: bool) -> list[Key]:
-    levels = [key for key in keys if key.kind == "level"]
-    others = [key for key in keys if key.kind == "moment" or (key.kind == "number" and with_numbers)]
-    chosen = [key for key in levels if key.groups > _FEW_LEVELS] + [key for key in others if key.groups > _FEW_NUMBERS]
-    return (chosen or levels)[:_MOST_KEYS]
+    categories = [key for key in keys if key.kind == KeyKind.CATEGORY]
+    others = [key for key in keys if key.kind == KeyKind.DATE or (key.kind == KeyKind.NUMBER and with_numbers)]
+    chosen = [key for key in categories if key.groups > _FEW_CATEGORIES]
+    chosen += [key for key in others if key.groups > _FEW_VALUES]
+    return (chosen or categories)[:_MOST_KEYS]
 
 
-def _has_groups(block: Block) -> bool:
-    return block.has_levels or block.kind == "moment"
+def has_groups(block: Block) -> bool:
+    return block.has_levels or block.kind == Kind.DATE
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
-    fine = sum(_has_groups(each) and not 0 < each.indicators <= _FEW_LEVELS for each in blocks)
-    keys = min(fine + parameters["numbers"] * sum(each.kind == "number" for each in blocks) // 3 + 1, _MOST_KEYS)
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+    fine = sum(has_groups(each) and not 0 < each.indicators <= _FEW_CATEGORIES for each in blocks)
+    numbers = sum(each.kind == Kind.NUMBER for each in blocks) if parameters["numbers"] else 0
+    keys = min(fine + numbers // 3 + 1, _MOST_KEYS)
     return CostEstimate(3e-7 * keys + 1e-8 * sum(each.width for each in blocks), keys * min(outputs, 7))
 
 
@@ -102,9 +131,10 @@ TARGET_MEANS = Operator(
     "t",
     fit_target_means,
     SMOOTHING | {"numbers": Choice((False, True))},
-    needs=(_has_groups,),
-    makes=True,
+    needs=(has_groups,),
     family="means",
+    cost=_cost,
+    is_generator=True,
+    probe=_probe,
     reads_target=True,
-    forecast=_forecast,
 )

@@ -10,16 +10,19 @@ import pandas as pd
 
 from piper_automl.operators.generators.lookup import mixed
 
+# This bounds the time for one text, whose beginning usually says what it is about.
 MOST_CHARACTERS = 2000
+# A token's hash is the sum of its characters, each times the factor of its place.
 _PLACES = pd.util.hash_array(np.arange(1, 33)) | np.uint64(1)
-_SPACE = 32
+_SPACE = ord(" ")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _EDGES_OF_UNSPACED = np.array([0x3040, 0x3100, 0x4E00, 0xA000], np.uint32)
+# Runs of these lengths find endings and stems. Shorter ones are in nearly every text, and longer ones in few.
 _RUNS = (3, 4)
 
 
 def tokens_of(texts: Sequence[str], by_characters: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's hash, and the place of its text."""
+    """Return each token's hash, and the position of its text."""
     padded = [f" {text[:MOST_CHARACTERS].casefold()} " for text in texts]
     characters = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4")
     owners = np.repeat(np.arange(len(padded), dtype=np.int32), list(map(len, padded)))
@@ -36,10 +39,12 @@ def _words(characters: np.ndarray, is_letter: np.ndarray, owners: np.ndarray) ->
     letters = characters[places]
     is_alone = np.searchsorted(_EDGES_OF_UNSPACED, letters, "right") % 2 == 1
     is_start = is_alone.copy()
-    is_start[:1], is_start[1:] = True, is_start[1:] | is_alone[:-1] | (places[1:] - places[:-1] > 1)
+    is_start[:1] = True
+    is_start[1:] |= is_alone[:-1] | (np.diff(places) > 1)
     starts = is_start.nonzero()[0]
     within = np.arange(len(places)) - starts[is_start.cumsum() - 1]
-    words, of_word = np.add.reduceat(letters * _PLACES[within % len(_PLACES)], starts), owners[places[starts]]
+    words = np.add.reduceat(letters * _PLACES[within % len(_PLACES)], starts)
+    of_word = owners[places[starts]]
     is_pair = of_word[1:] == of_word[:-1]
     return [(words, of_word), (mixed(words[:-1], words[1:])[is_pair], of_word[1:][is_pair])]
 

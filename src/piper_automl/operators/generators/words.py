@@ -10,22 +10,31 @@ from scipy import sparse
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
 from piper_automl.operators.generators.lookup import Lookup
-from piper_automl.operators.generators.nothing import NothingMade
+from piper_automl.operators.generators.pass_through import PassThrough
+from piper_automl.operators.generators.screen import probe_of_output
 from piper_automl.operators.generators.tokens import MOST_CHARACTERS, tokens_of
-from piper_automl.operators.operator import CostEstimate, Fits, Fitted, Job, Operator
+from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice
 from piper_automl.tables.features import Block, Features, sparse_beside, sparse_rows
 from piper_automl.utils.stored_types import stored
 
-_MOST_COLUMNS, _MOST_TOKENS = 8, 40_000
-_CHARACTERS_TO_LEARN_FROM, _CHARACTERS_AT_ONCE = 5_000_000, 2_000_000
+# These two bound the width of the output, and so the time of the linear model that reads it.
+_MOST_COLUMNS = 8
+_MOST_TOKENS = 40_000
+# These two bound the memory, since each character takes several hashes of 8 bytes.
+_CHARACTERS_TO_LEARN_FROM = 5_000_000
+_CHARACTERS_AT_ONCE = 2_000_000
+# In a text this short, such as a name, the spelling matters. In a longer one, runs of characters mostly cost time.
 _LONGEST_NAME = 50
 
 
 @stored("vocabulary")
 @dataclass(frozen=True)
 class Vocabulary:
+    """The tokens of one column, each with its `rarity`: its inverse document frequency."""
+
     column: str
     by_characters: bool
     tokens: Lookup
@@ -44,7 +53,8 @@ class Vocabulary:
         return cls(column, by_characters, Lookup(tokens[kept]), rarity.astype(np.float32))
 
     def matrix(self, features: Features) -> Any:
-        if len(texts := features.texts(self.column)) == 1:
+        texts = features.texts(self.column)
+        if len(texts) == 1:
             return self._weighted(texts)
         positions, distinct = pd.factorize(texts)
         parts = np.array_split(distinct, 1 + _lengths(distinct).sum() // _CHARACTERS_AT_ONCE)
@@ -52,35 +62,47 @@ class Vocabulary:
 
     def _weighted(self, texts: np.ndarray) -> Any:
         hashes, owners = tokens_of(texts.tolist(), self.by_characters)
-        is_known, width = (columns := self.tokens.positions(hashes)) >= 0, len(self.tokens)
+        columns = self.tokens.positions(hashes)
+        is_known = columns >= 0
+        width = len(self.tokens)
         cells, counts = np.unique(owners[is_known] * np.int64(width) + columns[is_known], return_counts=True)
-        indices, ends = (cells % width).astype(np.int32), cells.searchsorted(np.arange(len(texts) + 1) * width)
+        indices = (cells % width).astype(np.int32)
+        ends = cells.searchsorted(np.arange(len(texts) + 1) * width).astype(np.int32)
         values = (1 + np.log(counts.astype(np.float32))) * self.rarity[indices]
-        inplace_csr_row_normalize_l2(matrix := sparse_rows(values, indices, ends.astype(np.int32), width))
+        matrix = sparse_rows(values, indices, ends, width)
+        inplace_csr_row_normalize_l2(matrix)
         return matrix
 
 
 @stored("words")
 @dataclass(frozen=True)
-class Words:
+class Words(FittedOperator):
     vocabularies: list[Vocabulary]
 
     @property
     def names(self) -> list[str]:
-        return [f"words{' and spelling' * each.by_characters} of {each.column!r}" for each in self.vocabularies]
+        return [
+            f"{'words and spelling' if each.by_characters else 'words'} of {each.column!r}"
+            for each in self.vocabularies
+        ]
 
     def output(self, features: Features) -> Any:
         return sparse_beside([each.matrix(features) for each in self.vocabularies])
 
+    def prediction_time(self, features: Features) -> PredictionTime:
+        lengths = {block.name: block.cell_length for block in features.blocks}
+        characters = sum(lengths[each.column] * (4 if each.by_characters else 1) for each in self.vocabularies)
+        return PredictionTime(30 + 220 * len(self.vocabularies), 0.08 * characters)
+
 
 def fit_words(job: Job) -> Fits:
-    def fit(train: Examples) -> Fitted:
+    def fit(train: Examples) -> FittedOperator:
         learned = (
             Vocabulary.of(each.name, train.features.texts(each.name), _by_characters(each, job.parameters))
             for each in _to_read(train.features.blocks)
         )
         vocabularies = [each for each in learned if len(each.tokens)]
-        return Words(vocabularies) if vocabularies else NothingMade()
+        return Words(vocabularies) if vocabularies else PassThrough()
 
     return job.fit_each(fit)
 
@@ -97,7 +119,7 @@ def _by_characters(block: Block, parameters: Mapping[str, Any]) -> bool:
     return {"short": block.cell_length <= _LONGEST_NAME, "all": True, "none": False}[parameters["spelling"]]
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     entries = sum(
         min(each.cell_length, MOST_CHARACTERS) * (2 if _by_characters(each, parameters) else 0.3)
         for each in _to_read(blocks)
@@ -112,7 +134,8 @@ WORDS = Operator(
     fit_words,
     {"spelling": Choice(("short", "all", "none"))},
     needs=(lambda block: block.has_texts,),
-    makes=True,
     family="words",
-    forecast=_forecast,
+    cost=_cost,
+    is_generator=True,
+    probe=probe_of_output(fit_words),
 )

@@ -1,1 +1,1 @@
-"""The operators that an `e` may be, each in a form for classes and one for numbers."""
+"""The operators that an `e` may be. Most have one form for classification and one for regression."""

@@ -1,16 +1,20 @@
 """The last step of an ensemble: a weighted mean of its members' predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
+from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.operator import Fits, Job, Operator
 from piper_automl.operators.pipeline import Step
 from piper_automl.problems.problem import Problem
 from piper_automl.tables.features import Features
 from piper_automl.utils.stored_types import stored
 
+# So many rows show what a change of weights costs, and add little to the model's file.
 _MOST_ROWS_OF_ERRORS = 4000
 # People read the weights in a step, on the leaderboard and in an exported script.
 _DECIMALS = 4
@@ -18,8 +22,8 @@ _DECIMALS = 4
 
 @stored("blend")
 @dataclass(frozen=True)
-class Blend:
-    """`errors` has each member's loss inputs for some validation rows, from which follows any other blend's loss.
+class Blend(FittedOperator):
+    """`errors` has each member's loss inputs for some validation rows, from which any other blend's loss follows.
 
     `rows_of_errors` are the positions of those rows in the table, and `first_fold` those that the first fold held out.
     """
@@ -32,13 +36,13 @@ class Blend:
 
     def validated(
         self,
-        predictions: Sequence[np.ndarray],
+        predictions: Iterable[np.ndarray],
         problem: Problem,
         target: np.ndarray,
         weights: np.ndarray | None,
         positions: np.ndarray,
     ) -> "Blend":
-        """From each member's predictions for the validation rows, which have those `positions` in the table."""
+        """Add the errors of the members' predictions. The validation rows have those `positions` in the table."""
         rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS_OF_ERRORS]
         errors = np.array([problem.loss_inputs(each[rows], target[rows]) for each in predictions], np.float32)
@@ -64,13 +68,19 @@ class Blend:
     def step(self) -> Step:
         return Step.of("Blend", {"weights": tuple(round(float(weight), _DECIMALS) for weight in self.weights)})
 
-    def of(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
-        return np.tensordot(self.weights, np.asarray(predictions), 1)
-
     def output(self, features: Features) -> np.ndarray:
-        """They are the members' predictions side by side."""
-        (rows, width), count = features.dense.shape, len(self.weights)
-        return np.einsum("m,rmo->ro", self.weights, features.dense.reshape(rows, count, width // count))
+        """The features are the members' predictions side by side."""
+        by_member = features.dense.reshape(len(features), len(self.weights), features.width // len(self.weights))
+        return np.einsum("m,rmo->ro", self.weights, by_member)
+
+    def onnx(self, features: GraphFeatures) -> Any:
+        return features.dense @ np.kron(self.weights[:, None], np.eye(features.width // len(self.weights)))
+
+    def prediction_time(self, features: Features) -> PredictionTime:
+        return PredictionTime(5, 0.004 * features.width)
+
+    def without_traces(self) -> Self:
+        return type(self)(self.weights)
 
 
 def weights_of(step: Step) -> tuple[float, ...]:

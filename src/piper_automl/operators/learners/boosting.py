@@ -1,23 +1,21 @@
 """LightGBM, on all folds at once."""
 
-import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import lightgbm
 import numpy as np
 
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.learners.boosted_trees import BoostedTrees, Codes, as_predictions
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
 from piper_automl.problems.problem import Problem
-from piper_automl.tables.features import Features, Kind
-from piper_automl.utils.stored_types import stored
+from piper_automl.tables.features import Kind
 
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
 _FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}
@@ -26,64 +24,6 @@ _OUR_PARAMETERS = ("categories", "target", "loss")
 _ROUNDS_WITHOUT_VALIDATION = 100
 _ROUNDS_BETWEEN_LOOKS = 5
 _LEAST_HUBER_WIDTH = 0.05
-
-
-@stored("codes")
-class Codes:
-    """Puts one column for each category first, and the other columns after them. An unknown level is 0."""
-
-    def __init__(self, spans: list[tuple[int, int]], width: int) -> None:
-        self.spans = np.array(spans, dtype=int).reshape(-1, 2)
-        self.others = np.setdiff1d(np.arange(width), [column for span in spans for column in range(*span)])
-
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        codes = np.add.reduceat(X[:, : len(self._ranks)] * self._ranks, self.spans[:, 0], axis=1)
-        return np.concatenate([codes, X.take(self.others, axis=1)], axis=1)
-
-    @cached_property
-    def _ranks(self) -> np.ndarray:
-        """Of each indicator within its category, and 0 for the other columns up to the last category."""
-        ranks = np.zeros(self.spans[-1, 1])
-        for start, stop in self.spans:
-            ranks[start:stop] = np.arange(1, stop - start + 1)
-        return ranks
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ranks"}
-
-
-@stored("boosted trees")
-class BoostedTrees:
-    """One fold's model. It is stored as LightGBM's text, which is parsed at the first prediction."""
-
-    def __init__(self, booster: lightgbm.Booster, rounds: int, recoding: Any, reshaping: Reshaping | None) -> None:
-        self.training_rows = booster.train_set.num_data()
-        self.text = booster.model_to_string(num_iteration=rounds)
-        self.rounds = rounds
-        self.recoding = recoding
-        self.reshaping = reshaping
-        self.__dict__["booster"] = booster
-
-    def output(self, features: Features) -> np.ndarray:
-        raw = np.asarray(self.booster.predict(self.matrix(features), num_iteration=self.rounds, num_threads=1))
-        return _as_predictions(raw, self.reshaping)
-
-    def matrix(self, features: Features) -> np.ndarray:
-        """Return the columns that the trees split on."""
-        return self.recoding.transform(features.dense) if self.recoding else features.dense
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """How many trees it has, and how many leaves in all."""
-        leaves = re.findall(r"\nnum_leaves=(\d+)", self.text)
-        return len(leaves), sum(map(int, leaves))
-
-    @cached_property
-    def booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.text)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "booster"}
 
 
 @dataclass(frozen=True)
@@ -119,7 +59,7 @@ class _FoldInProgress:
         """Of a number, in the shape in which it is learned."""
         if not self.weights.any():
             return 0
-        predictions = _as_predictions(raw, self.reshaping and Reshaping())
+        predictions = as_predictions(raw, self.reshaping and Reshaping())
         return self.problem.loss(predictions, self.target, self.weights) * self.weights.sum()
 
 
@@ -156,7 +96,7 @@ def _boost(job: Job, objective: _Objective) -> Fits:
     schedule = Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done)
     stop = train_together(folds, schedule, job, stop_at)
     outputs = [
-        _as_predictions(raw, fold.reshaping) if len(raw) else np.empty((0, job.problem.outputs))
+        as_predictions(raw, fold.reshaping) if len(raw) else np.empty((0, job.problem.outputs))
         for fold, raw in zip(folds, stop.states, strict=True)
     ]
     models = [BoostedTrees(fold.booster, stop.rounds, fold.recoding, fold.reshaping) for fold in folds]
@@ -197,12 +137,6 @@ def _start(
     if len(valid):
         booster.add_valid(data.create_valid(dense, target, valid.weights), "validation")
     return _FoldInProgress(booster, recoding, reshaping, target, valid.weights_or_ones, job.problem)
-
-
-def _as_predictions(raw: np.ndarray, reshaping: Reshaping | None) -> np.ndarray:
-    if reshaping:
-        return reshaping.backward(raw[:, None])
-    return np.column_stack([1 - raw, raw]) if raw.ndim == 1 else raw
 
 
 _RANGES: dict[str, Range] = {

@@ -3,10 +3,9 @@
 scikit-learn has the two ends alone, and its quadratic one refuses a class of one row.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.extmath import randomized_svd
 
@@ -14,9 +13,12 @@ from piper_automl.operators.learners.scikit import ScikitClassifier
 from piper_automl.operators.operator import CLASSIFICATION, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.operators.scalers.robust import JointScaler
+from piper_automl.operators.scikit import onnx_form
 from piper_automl.tables.rounding import rounded
+from piper_automl.utils.onnx_graph.tensor import softmax
 from piper_automl.utils.stored_types import stored
 
+# Each class has a matrix with the square of the columns, so a wider table is reduced to its principal components.
 _MOST_COLUMNS = 100
 
 
@@ -24,8 +26,7 @@ _MOST_COLUMNS = 100
 class Discriminant(ClassifierMixin, BaseEstimator):
     """One normal distribution for each class.
 
-    `pooling` moves each covariance towards that of all classes, and `shrinkage` towards a sphere. A wide table is
-    reduced to its principal components first.
+    `pooling` moves each covariance towards that of all classes, and `shrinkage` moves it towards a sphere.
     """
 
     def __init__(self, pooling: float = 0.5, shrinkage: float = 0.01) -> None:
@@ -40,11 +41,12 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         if X.shape[1] > _MOST_COLUMNS:
             scaled = self.scaler_.transform(X).astype(np.float32)
             self.components_ = randomized_svd(scaled, _MOST_COLUMNS, n_iter=1, random_state=0)[2].T
-        points, shares = self._reduced(X), np.bincount(labels, weights) / weights.sum()
-        members = [labels == label for label in range(len(shares))]
-        self.means_ = np.array([np.average(points[rows], axis=0, weights=weights[rows]) for rows in members])
+        points = self._reduced(X)
+        shares = np.bincount(labels, weights) / weights.sum()
+        by_class = [np.flatnonzero(labels == label) for label in range(len(shares))]
+        self.means_ = np.array([np.average(points[rows], axis=0, weights=weights[rows]) for rows in by_class])
         residuals = (points - self.means_[labels]) * np.sqrt(weights)[:, None]
-        own = np.array([residuals[rows].T @ residuals[rows] / weights[rows].sum() for rows in members])
+        own = np.array([residuals[rows].T @ residuals[rows] / weights[rows].sum() for rows in by_class])
         pooled = np.tensordot(shares, own, 1)
         sphere = np.eye(len(pooled)) * (np.trace(pooled) / len(pooled) + 1e-6)
         roots = np.linalg.cholesky((1 - self.pooling) * own + self.pooling * pooled + self.shrinkage * sphere)
@@ -55,21 +57,21 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         self.means_[is_one_row] = rounded(self.means_[is_one_row], points.std(axis=0))
         return self
 
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return softmax(self.logits(X), axis=1)
-
-    def logits(self, X: np.ndarray) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Any:
         points = self._reduced(X)
         pairs = zip(self.means_, self.whiteners_, strict=True)
         distances = np.column_stack([(((points - mean) @ whitener.T) ** 2).sum(axis=1) for mean, whitener in pairs])
-        # Student's tails, since a normal distribution's would make every outlier certain of its class.
-        freedom = 10 + (width := self.means_.shape[1])
-        return self.offsets_ - (freedom + width) / 2 * np.log1p(distances / freedom)
+        # The tails are Student's, since a normal distribution's would make every outlier certain of its class.
+        width = self.means_.shape[1]
+        freedom = 10 + width
+        return softmax(self.offsets_ - (freedom + width) / 2 * np.log1p(distances / freedom))
 
-    def _reduced(self, X: np.ndarray) -> np.ndarray:
+    def _reduced(self, X: Any) -> Any:
         points = self.scaler_.transform(X)
         return points if self.components_ is None else points @ self.components_
 
+
+onnx_form.register(Discriminant, lambda model, features: model.predict_proba(features.dense))
 
 _RANGES: dict[str, Range] = {"pooling": Real(0, 1, 0.5), "shrinkage": Real(1e-4, 1, 0.01, log=True)}
 DISCRIMINANT = Operator("Discriminant", "e", ScikitClassifier(Discriminant), _RANGES, CLASSIFICATION, family="linear")

@@ -1,131 +1,171 @@
-"""The paper's 8 estimators, and their counterparts for numbers. It gives no ranges, so these are ours.
+"""The paper's 8 classifiers, each with a counterpart for regression. It gives no ranges, so these are ours.
 
 The committed labels were measured with the classifiers: a change to one calls for a new `labels.version`.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import BayesianRidge, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.svm import LinearSVC, LinearSVR
 
-from piper_automl.operators.learners.forests import forest_arguments, weighty_leaves
+from piper_automl.operators.fitted import PredictionTime
+from piper_automl.operators.graph_features import GraphFeatures
+from piper_automl.operators.learners.forests import SlimForest, forest_arguments, with_least_leaf_weight
 from piper_automl.operators.learners.reshaping import RESHAPED
-from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
+from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor, probabilities_from_margins
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
+from piper_automl.operators.scikit import onnx_form, rounded_copy, time_to_predict, traceless_copy
+from piper_automl.tables.rounding import rounded
+from piper_automl.utils.onnx_graph.tensor import softmax
+
+_Forest = RandomForestClassifier | RandomForestRegressor | ExtraTreesClassifier | ExtraTreesRegressor
+
+
+def _classifier(name: str, family: str, fit: ScikitClassifier, ranges: dict[str, Range], **traits: Any) -> Operator:
+    return Operator(name, "e", fit, ranges, CLASSIFICATION, family=family, **traits)
+
+
+def _regressor(name: str, family: str, fit: ScikitRegressor, ranges: dict[str, Range], **traits: Any) -> Operator:
+    ranges = ranges if fit.reshaping else {**ranges, **RESHAPED}
+    return Operator(name, "e", fit, ranges, REGRESSION, family=family, **traits)
 
 
 def _neighbours_within_rows(arguments: dict[str, Any], features: np.ndarray) -> dict[str, Any]:
     return arguments | {"n_neighbors": min(arguments["n_neighbors"], len(features))}
 
 
-def _classifier(
-    name: str, family: str, fit: ScikitClassifier, ranges: dict[str, Range], keeps_rows: bool = False
-) -> Operator:
-    return Operator(name, "e", fit, ranges, CLASSIFICATION, keeps_rows=keeps_rows, family=family)
+@onnx_form.register
+def _margins_in_onnx(model: Ridge | BayesianRidge | LinearSVR, features: GraphFeatures) -> Any:
+    return features.dense @ np.atleast_2d(model.coef_).T + model.intercept_
 
 
-def _regressor(
-    name: str, family: str, fit: ScikitRegressor, ranges: dict[str, Range], keeps_rows: bool = False
-) -> Operator:
-    reshaped = RESHAPED if fit.reshaping == "plain" else {}
-    return Operator(name, "e", fit, {**ranges, **reshaped}, REGRESSION, keeps_rows=keeps_rows, family=family)
+@onnx_form.register
+def _logistic_regression_in_onnx(model: LogisticRegression, features: GraphFeatures) -> Any:
+    margins = _margins_in_onnx(model, features)
+    return softmax(np.hstack([margins * 0, margins]) if len(model.classes_) == 2 else margins)
 
 
-_BOOSTING: dict[str, Range] = {
+@onnx_form.register
+def _poisson_regressor_in_onnx(model: PoissonRegressor, features: GraphFeatures) -> Any:
+    return np.exp(_margins_in_onnx(model, features))
+
+
+@onnx_form.register
+def _linear_svc_in_onnx(model: LinearSVC, features: GraphFeatures) -> Any:
+    return probabilities_from_margins(_margins_in_onnx(model, features), len(model.classes_))
+
+
+@onnx_form.register
+def _forest_in_onnx(forest: _Forest, features: GraphFeatures) -> Any:
+    return onnx_form(SlimForest(forest), features)
+
+
+@time_to_predict.register
+def _time_of_trees(model: _Forest | GradientBoostingClassifier | GradientBoostingRegressor, width: int) -> Any:
+    return PredictionTime(100 * len(model.estimators_), 0.1 * len(model.estimators_))
+
+
+@rounded_copy.register
+def _with_rounded_leaves(forest: RandomForestRegressor | ExtraTreesRegressor) -> Any:
+    return SlimForest(forest)
+
+
+@traceless_copy.register
+def _without_means_of_one_row(bayes: GaussianNB) -> Any:
+    """The mean of a class of one row is that row. The class has no variance, so it is hardly predicted for another."""
+    new = copy(bayes)
+    new.theta_ = rounded(bayes.theta_, np.outer(bayes.class_count_ == 1, np.sqrt(bayes.var_.max(axis=0))))
+    return new
+
+
+_BOOSTING_RANGES: dict[str, Range] = {
     "n_estimators": Integer(8, 30, 20, log=True),
     "learning_rate": Real(0.08, 0.6, 0.2, log=True),
     "max_depth": Integer(2, 5, 3),
 }
-_FOREST: dict[str, Range] = {
+_FOREST_RANGES: dict[str, Range] = {
     "n_estimators": Integer(12, 48, 32, log=True),
     "columns_exponent": Real(0.3, 0.7, 0.5),
     "min_samples_leaf": Integer(1, 10, 1, log=True),
 }
-_NEIGHBOURS: dict[str, Range] = {"n_neighbors": Integer(1, 50, 5, log=True), "weights": Choice(("uniform", "distance"))}
-_SMALL_TREES, _BRUTE = {"max_features": "sqrt", "min_samples_leaf": 5}, {"algorithm": "brute"}
-_PRIMAL, _MARGIN = {"dual": False, "max_iter": 30}, Real(0.01, 30, 1, log=True)
+_NEIGHBOUR_RANGES: dict[str, Range] = {
+    "n_neighbors": Integer(1, 50, 5, log=True),
+    "weights": Choice(("uniform", "distance")),
+}
+_MARGIN_RANGE = Real(0.01, 30, 1, log=True)
+# These settings keep each fit short, so that labelling takes hours and not days.
+_SMALL_TREES = {"max_features": "sqrt", "min_samples_leaf": 5}
+_BRUTE_FORCE = {"algorithm": "brute"}
+_PRIMAL = {"dual": False, "max_iter": 30}
 
 LINEAR = (
     _classifier(
-        "LogisticRegression",
-        "linear",
-        ScikitClassifier(linear_model.LogisticRegression),
-        {"C": Real(0.01, 1000, 1, log=True)},
+        "LogisticRegression", "linear", ScikitClassifier(LogisticRegression), {"C": Real(0.01, 1000, 1, log=True)}
     ),
-    _regressor("Ridge", "linear", ScikitRegressor(linear_model.Ridge), {"alpha": Real(0.001, 1000, 1, log=True)}),
+    _regressor("Ridge", "linear", ScikitRegressor(Ridge), {"alpha": Real(0.001, 1000, 1, log=True)}),
 )
 BAYES = (
     _classifier(
-        "GaussianNB",
-        "linear",
-        ScikitClassifier(naive_bayes.GaussianNB),
-        {"var_smoothing": Real(1e-9, 0.1, 1e-9, log=True)},
+        "GaussianNB", "linear", ScikitClassifier(GaussianNB), {"var_smoothing": Real(1e-9, 0.1, 1e-9, log=True)}
     ),
-    _regressor("BayesianRidge", "linear", ScikitRegressor(linear_model.BayesianRidge), {}),
+    _regressor("BayesianRidge", "linear", ScikitRegressor(BayesianRidge), {}),
 )
+_BOOSTED_CLASSES = ScikitClassifier(GradientBoostingClassifier, _SMALL_TREES, with_least_leaf_weight)
+_BOOSTED_NUMBER = ScikitRegressor(GradientBoostingRegressor, _SMALL_TREES, with_least_leaf_weight)
 GRADIENT_BOOSTING = (
-    _classifier(
-        "GradientBoosting",
-        "boosting",
-        ScikitClassifier(ensemble.GradientBoostingClassifier, _SMALL_TREES, weighty_leaves),
-        _BOOSTING,
-    ),
-    _regressor(
-        "GradientBoosting",
-        "boosting",
-        ScikitRegressor(ensemble.GradientBoostingRegressor, _SMALL_TREES, weighty_leaves),
-        _BOOSTING,
-    ),
+    _classifier("GradientBoosting", "boosting", _BOOSTED_CLASSES, _BOOSTING_RANGES, stands_in_for="LightGBM"),
+    _regressor("GradientBoosting", "boosting", _BOOSTED_NUMBER, _BOOSTING_RANGES, stands_in_for="LightGBM"),
 )
+_NEAREST_CLASS = ScikitClassifier(KNeighborsClassifier, _BRUTE_FORCE, _neighbours_within_rows)
+_NEAREST_NUMBER = ScikitRegressor(KNeighborsRegressor, _BRUTE_FORCE, _neighbours_within_rows)
 NEIGHBOURS = (
-    _classifier(
-        "KNeighbors",
-        "neighbours",
-        ScikitClassifier(neighbors.KNeighborsClassifier, _BRUTE, _neighbours_within_rows),
-        _NEIGHBOURS,
-        True,
-    ),
-    _regressor(
-        "KNeighbors",
-        "neighbours",
-        ScikitRegressor(neighbors.KNeighborsRegressor, _BRUTE, _neighbours_within_rows),
-        _NEIGHBOURS,
-        True,
-    ),
+    _classifier("KNeighbors", "neighbours", _NEAREST_CLASS, _NEIGHBOUR_RANGES, keeps_rows=True),
+    _regressor("KNeighbors", "neighbours", _NEAREST_NUMBER, _NEIGHBOUR_RANGES, keeps_rows=True),
 )
 OF_COUNTS = (
     _classifier(
         "MultinomialNB",
         "linear",
-        ScikitClassifier(naive_bayes.MultinomialNB, from_0_to_1=True),
+        ScikitClassifier(MultinomialNB, from_0_to_1=True),
         {"alpha": Real(0.01, 10, 1, log=True)},
     ),
     _regressor(
         "PoissonRegressor",
         "linear",
-        ScikitRegressor(linear_model.PoissonRegressor, from_0_to_1=True, reshaping="counts"),
+        ScikitRegressor(PoissonRegressor, from_0_to_1=True, reshaping="counts"),
         {"alpha": Real(1e-5, 0.1, 0.001, log=True)},
     ),
 )
 SUPPORT_VECTORS = (
-    _classifier("LinearSVC", "linear", ScikitClassifier(svm.LinearSVC, _PRIMAL), {"C": _MARGIN}),
+    _classifier("LinearSVC", "linear", ScikitClassifier(LinearSVC, _PRIMAL), {"C": _MARGIN_RANGE}),
     _regressor(
         "LinearSVR",
         "linear",
-        ScikitRegressor(svm.LinearSVR, _PRIMAL | {"loss": "squared_epsilon_insensitive"}),
-        {"C": _MARGIN, "epsilon": Real(0, 0.5, 0.1)},
+        ScikitRegressor(LinearSVR, _PRIMAL | {"loss": "squared_epsilon_insensitive"}),
+        {"C": _MARGIN_RANGE, "epsilon": Real(0, 0.5, 0.1)},
     ),
 )
 SMALL_FORESTS = (
     _classifier(
-        "RandomForest", "forest", ScikitClassifier(ensemble.RandomForestClassifier, adapt=forest_arguments), _FOREST
+        "RandomForest", "forest", ScikitClassifier(RandomForestClassifier, adapt=forest_arguments), _FOREST_RANGES
     ),
     _regressor(
-        "RandomForest", "forest", ScikitRegressor(ensemble.RandomForestRegressor, adapt=forest_arguments), _FOREST
+        "RandomForest", "forest", ScikitRegressor(RandomForestRegressor, adapt=forest_arguments), _FOREST_RANGES
     ),
-    _classifier(
-        "ExtraTrees", "forest", ScikitClassifier(ensemble.ExtraTreesClassifier, adapt=forest_arguments), _FOREST
-    ),
-    _regressor("ExtraTrees", "forest", ScikitRegressor(ensemble.ExtraTreesRegressor, adapt=forest_arguments), _FOREST),
+    _classifier("ExtraTrees", "forest", ScikitClassifier(ExtraTreesClassifier, adapt=forest_arguments), _FOREST_RANGES),
+    _regressor("ExtraTrees", "forest", ScikitRegressor(ExtraTreesRegressor, adapt=forest_arguments), _FOREST_RANGES),
 )
+LEARNERS = (*LINEAR, *BAYES, *GRADIENT_BOOSTING, *NEIGHBOURS, *OF_COUNTS, *SUPPORT_VECTORS, *SMALL_FORESTS)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from piper_automl.utils.stored_types import stored
 
 # Every regressor has this parameter, so that the search can transform a skewed target.
 RESHAPED = {"target": Choice(("plain", "log"))}
+# This quantile of the target is added before the logarithm, so that the smallest values do not become outliers.
 _QUANTILE_TO_ADD = 0.05
-# A logarithm that is a little too high is a number that is far too high.
+# A logarithm that is a little too high is a number that is far too high, so it may exceed the largest only by this.
 _REACH_BEYOND_THE_LARGEST = 0.5
 # The least and the largest target are rounded outwards to this step, so that neither is one row's exact value.
 _STEP = 1 / 64
@@ -22,7 +24,7 @@ _STEP = 1 / 64
 @stored("reshaping")
 @dataclass(frozen=True)
 class Reshaping:
-    """The target less `origin`, its logarithm if there is a `largest_log`, and then less `centre` and over `scale`."""
+    """Subtracts `origin`, takes the logarithm if there is a `largest_log`, then applies `centre` and `scale`."""
 
     origin: float = 0
     largest_log: float | None = None
@@ -55,10 +57,12 @@ class Reshaping:
 
     def forward(self, target: np.ndarray) -> np.ndarray:
         values = target - self.origin
-        # A validation row may lie below every training row.
-        values = values if self.largest_log is None else np.log(values.clip(np.exp(self.centre - 10 * self.scale)))
+        if self.largest_log is not None:  # A validation row may lie below every training row.
+            values = np.log(values.clip(np.exp(self.centre - 10 * self.scale)))
         return (values - self.centre) / self.scale
 
-    def backward(self, reshaped: np.ndarray) -> np.ndarray:
+    def backward(self, reshaped: Any) -> Any:
         values = reshaped * self.scale + self.centre
-        return (values if self.largest_log is None else np.exp(np.minimum(values, self.largest_log))) + self.origin
+        if self.largest_log is not None:
+            values = np.exp(np.minimum(values, self.largest_log))
+        return values + self.origin

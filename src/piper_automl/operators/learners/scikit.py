@@ -1,53 +1,60 @@
 """Classifiers and regressors with scikit-learn's interface as learners."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.fitted import FittedOperator
+from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.reshaping import Reshaping
-from piper_automl.operators.operator import Fits, Fitted, Job
+from piper_automl.operators.operator import Fits, Job
 from piper_automl.operators.ranges import Value
-from piper_automl.operators.scalers.rounded import rounded_scaler
-from piper_automl.operators.scikit import Scikit
-from piper_automl.tables.features import Features
+from piper_automl.operators.scalers.rounded import with_rounded_range
+from piper_automl.operators.scikit import FittedEstimator, Scikit, onnx_form, rounded_copy
+from piper_automl.tables.features import Block, Features, Kind
+from piper_automl.utils.onnx_graph.tensor import softmax
 from piper_automl.utils.stored_types import stored
 
 
 @dataclass(frozen=True)
 class ScikitLearner(Scikit):
-    """With `from_0_to_1` its input is scaled so. `slimmed` turns a fitted estimator into a smaller equal."""
+    """With `from_0_to_1`, each column is scaled to that range first, and the estimator is kept in a pipeline."""
 
     from_0_to_1: bool = False
-    slimmed: Callable[[Any], Any] | None = None
 
     def fitted(self, parameters: Mapping[str, Value], train: Examples, seed: int) -> Any:
-        """The estimator, or None if there is nothing to learn."""
+        """Return the fitted estimator, or None if there is nothing to learn."""
         estimator = self.build(parameters, train.features.dense, seed)
-        train = train if has_fit_parameter(estimator, "sample_weight") else train.drawn_by_weight(seed)
-        dense, weights = train.features.dense, {} if train.weights is None else {"sample_weight": train.weights}
-        if not np.ptp(train.target) or not np.ptp(dense, axis=0).any():
+        if not has_fit_parameter(estimator, "sample_weight"):
+            train = train.drawn_by_weight(seed)
+        dense = train.features.dense
+        weights = {} if train.weights is None else {"sample_weight": train.weights}
+        if not np.ptp(train.target) or not _has_different_rows(dense):
             return None
-        if self.from_0_to_1:
-            scaler = MinMaxScaler(clip=True).fit(dense)
-            # The paper's classifiers stay exactly as its labels were measured.
-            scaler = rounded_scaler(scaler) if isinstance(self, ScikitRegressor) else scaler
-            return make_pipeline(scaler, estimator.fit(scaler.transform(dense), train.target, **weights))
-        estimator.fit(dense, train.target, **weights)
-        return self.slimmed(estimator) if self.slimmed else estimator
+        if not self.from_0_to_1:
+            return self.train(estimator, dense, train.target, **weights)
+        scaler = MinMaxScaler(clip=True).fit(dense)
+        if isinstance(self, ScikitRegressor):  # The paper's classifiers stay exactly as its labels were measured.
+            scaler = with_rounded_range(scaler)
+        return make_pipeline(scaler, estimator.fit(scaler.transform(dense), train.target, **weights))
+
+
+def _has_different_rows(dense: np.ndarray) -> bool:
+    return any((row != dense[0]).any() for row in dense)
 
 
 class ScikitClassifier(ScikitLearner):
     def __call__(self, job: Job) -> Fits:
-        def fit(train: Examples) -> Fitted:
-            if (estimator := self.fitted(job.parameters, train, job.seed)) is None:
+        def fit(train: Examples) -> FittedOperator:
+            estimator = self.fitted(job.parameters, train, job.seed)
+            if estimator is None:
                 return Constant.of(job.problem, train)
             return FittedClassifier(estimator, job.problem.outputs)
 
@@ -56,17 +63,18 @@ class ScikitClassifier(ScikitLearner):
 
 @dataclass(frozen=True)
 class ScikitRegressor(ScikitLearner):
-    """Unless the estimator needs a certain `reshaping` of the target, the parameter `target` says which."""
+    """Unless the estimator needs a certain `reshaping` of the target, the parameter `target` says which to use."""
 
-    reshaping: str = "plain"
+    reshaping: str | None = None
     takes_quantile: bool = False
 
     def __call__(self, job: Job) -> Fits:
-        parameters: dict[str, Any] = dict(job.parameters)
-        kind = parameters.pop("target", "plain") if self.reshaping == "plain" else self.reshaping
-        parameters |= {"quantile": job.problem.quantile} if self.takes_quantile else {}
+        parameters = dict(job.parameters)
+        kind = self.reshaping or parameters.pop("target", "plain")
+        if self.takes_quantile:
+            parameters["quantile"] = job.problem.quantile
 
-        def fit(train: Examples) -> Fitted:
+        def fit(train: Examples) -> FittedOperator:
             reshaping = Reshaping.of(kind, train.target, job.problem)
             estimator = self.fitted(parameters, replace(train, target=reshaping.forward(train.target)), job.seed)
             return Constant.of(job.problem, train) if estimator is None else FittedRegressor(estimator, reshaping)
@@ -76,30 +84,67 @@ class ScikitRegressor(ScikitLearner):
 
 @stored("classifier")
 @dataclass(frozen=True)
-class FittedClassifier:
-    estimator: Any
+class FittedClassifier(FittedEstimator):
+    """It gives one probability for each class of the table, which is 0 for those that its fit never saw."""
+
     class_count: int
 
     def output(self, features: Features) -> np.ndarray:
-        """One probability for each class of the table, which is 0 for those that the fit never saw."""
-        estimator, dense, scores = self.estimator, features.dense, np.zeros((len(features), self.class_count))
+        estimator = self.estimator
         if hasattr(estimator, "predict_proba"):
-            scores[:, estimator.classes_] = estimator.predict_proba(dense)
-        elif not hasattr(estimator, "decision_function"):
-            scores[np.arange(len(dense)), estimator.predict(dense)] = 1
-        else:
-            # A squared hinge loss is least at a margin of 2p - 1, and this curve agrees with that around p = 1/2.
-            margins = estimator.decision_function(dense)
-            logits = np.column_stack([-margins, margins]) if margins.ndim == 1 else 2 * margins
-            scores[:, estimator.classes_] = softmax(logits, axis=1)
-        return scores
+            return self._for_all_classes(estimator.predict_proba(features.dense))
+        if hasattr(estimator, "decision_function"):
+            return self.output_for_margins(estimator.decision_function(features.dense).reshape(len(features), -1))
+        return self._for_all_classes(estimator.predict(features.dense).reshape(-1, 1) == estimator.classes_)
+
+    def output_for_margins(self, margins: np.ndarray) -> np.ndarray:
+        return self._for_all_classes(probabilities_from_margins(margins, len(self.estimator.classes_)))
+
+    def onnx(self, features: GraphFeatures) -> Any:
+        return onnx_form(self.estimator, features) @ np.eye(self.class_count)[self.estimator.classes_]
+
+    def _for_all_classes(self, of_seen_classes: np.ndarray) -> np.ndarray:
+        if len(self.estimator.classes_) == self.class_count:
+            return np.asarray(of_seen_classes, float)
+        probabilities = np.zeros((len(of_seen_classes), self.class_count))
+        probabilities[:, self.estimator.classes_] = of_seen_classes
+        return probabilities
 
 
 @stored("regressor")
 @dataclass(frozen=True)
-class FittedRegressor:
-    estimator: Any
+class FittedRegressor(FittedEstimator):
     reshaping: Reshaping
 
     def output(self, features: Features) -> np.ndarray:
-        return self.reshaping.backward(np.asarray(self.estimator.predict(features.dense), float).reshape(-1, 1))
+        return self.output_for_margins(np.asarray(self.estimator.predict(features.dense), float).reshape(-1, 1))
+
+    def output_for_margins(self, margins: Any) -> Any:
+        return self.reshaping.backward(margins)
+
+    def onnx(self, features: GraphFeatures) -> Any:
+        return self.output_for_margins(onnx_form(self.estimator, features))
+
+    def rounded(self) -> Self:
+        return replace(super().rounded(), reshaping=self.reshaping.rounded())
+
+
+def probabilities_from_margins(margins: Any, class_count: int) -> Any:
+    """A squared hinge loss is least at a margin of 2p - 1, and this curve agrees with that around p = 1/2.
+
+    Two classes have one column of margins, and more classes have one each.
+    """
+    return softmax(np.hstack([-margins, margins]) if class_count == 2 else 2 * margins)
+
+
+@onnx_form.register
+def _pipeline_in_onnx(pipeline: Pipeline, features: GraphFeatures) -> Any:
+    scaler, estimator = pipeline
+    scaled = GraphFeatures((Block("scaled", Kind.GENERATED, features.width),), (onnx_form(scaler, features),))
+    return onnx_form(estimator, scaled)
+
+
+@rounded_copy.register
+def _rounded_pipeline(pipeline: Pipeline) -> Any:
+    scaler, estimator = pipeline
+    return make_pipeline(rounded_copy(scaler), estimator)

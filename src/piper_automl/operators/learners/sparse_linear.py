@@ -1,34 +1,40 @@
-"""A linear model that takes sparse columns as they are, such as those of words and of all levels."""
+"""A linear model that takes sparse columns as they are, such as those of words and of all categories."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
 from piper_automl.operators.examples import Examples
+from piper_automl.operators.fitted import FittedOperator, PredictionTime
+from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.learners.baseline import Constant
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
-from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Fitted, Job, Operator
+from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.tables.features import Block, Features
+from piper_automl.utils.onnx_graph.tensor import NotPortable, softmax
 from piper_automl.utils.stored_types import stored
 
-_MOST_NEWTON_STEPS, _TOLERANCE = 8, 1e-4
+# The solvers stop early. Their last steps take as long as the first, and hardly change a regularized model.
+_MOST_NEWTON_STEPS = 8
+_TOLERANCE = 1e-4
+# Its probability is 0 in double precision.
 _LOGIT_OF_AN_UNSEEN_CLASS = -1e4
+# The solver holds several copies of the weights. With many classes, only the fullest columns get any.
 _MOST_WEIGHTS = 2_000_000
-# With errors of about half the target's spread, the same `freedom` then suits numbers and classes.
+# With errors of about half the target's spread, the same `freedom` then suits regression and classification.
 _RIDGE = 3
 
 
 @stored("sparse linear")
 @dataclass(frozen=True)
-class SparseLinear:
-    """`weights` has a row for each of the design's `columns`, or for all. Only a number has a `reshaping`."""
+class SparseLinear(FittedOperator):
+    """`weights` has a row for each of the design's `columns`, or for all. It has a `reshaping` only in regression."""
 
     design: DesignMatrix
     columns: np.ndarray | None
@@ -37,30 +43,48 @@ class SparseLinear:
     reshaping: Reshaping | None = None
 
     def output(self, features: Features) -> np.ndarray:
-        weights, width = self._precise_weights, len(self.design.centres)
+        weights = self._precise_weights
         if self.columns is not None:
-            scores = self.design(features)[:, self.columns] @ weights
-        else:
-            scores = self.design.scaled(features.unsketched) @ weights[:width] if width else 0
-            scores = scores if features.sparse is None else scores + features.sparse @ weights[width:]
-        scores = scores + self.intercepts
-        return self.reshaping.backward(scores) if self.reshaping else softmax(scores, axis=1)
+            return self._predictions([self.design(features)[:, self.columns] @ weights])
+        dense_width = len(self.design.centres)
+        terms = [self.design.scaled(features.unsketched) @ weights[:dense_width]] if dense_width else []
+        if features.sparse is not None:
+            terms.append(features.sparse @ weights[dense_width:])
+        return self._predictions(terms)
+
+    def onnx(self, features: GraphFeatures) -> Any:
+        if self.columns is not None:
+            raise NotPortable("it has too many columns")
+        ends = np.cumsum([len(self.design.centres), *(part.width for part in features.sparse)])
+        of_dense, *of_sparse = np.split(self.weights, ends[:-1])
+        terms = [self.design.scaled(features.unsketched) @ of_dense] if features.blocks else []
+        terms += [part @ weights for part, weights in zip(features.sparse, of_sparse, strict=True)]
+        return self._predictions(terms)
+
+    def prediction_time(self, features: Features) -> PredictionTime:
+        return PredictionTime(50, 0.3 + 0.005 * features.width)
+
+    def rounded(self) -> Self:
+        return replace(self, reshaping=self.reshaping and self.reshaping.rounded())
+
+    def _predictions(self, terms: list[Any]) -> Any:
+        scores = sum(terms, self.intercepts)
+        return self.reshaping.backward(scores) if self.reshaping else softmax(scores)
 
     @cached_property
     def _precise_weights(self) -> np.ndarray:
         """In double precision, a row's result does not depend on the order in which its terms are summed."""
         return self.weights.astype(float)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_precise_weights"}
 
-
-def fit_to_classes(job: Job) -> Fits:
-    def fit(train: Examples) -> Fitted:
+def _fit_classifier(job: Job) -> Fits:
+    def fit(train: Examples) -> FittedOperator:
         if not np.ptp(train.target):
             return Constant.of(job.problem, train)
-        matrix = (design := DesignMatrix.of(train.features))(train.features)
-        columns, most = None, _MOST_WEIGHTS // job.problem.outputs
+        design = DesignMatrix.of(train.features)
+        matrix = design(train.features)
+        columns = None
+        most = _MOST_WEIGHTS // job.problem.outputs
         if matrix.shape[1] > most:
             columns = np.sort(np.argsort(-np.bincount(matrix.indices), kind="stable")[:most])
             matrix = matrix[:, columns]
@@ -72,29 +96,31 @@ def fit_to_classes(job: Job) -> Fits:
         intercepts[model.classes_] = 0
         # Of two classes, only the second has weights.
         scored = model.classes_[-len(model.coef_) :]
-        weights[:, scored], intercepts[scored] = model.coef_.T, model.intercept_
+        weights[:, scored] = model.coef_.T
+        intercepts[scored] = model.intercept_
         return SparseLinear(design, columns, weights, intercepts)
 
     return job.fit_each(fit)
 
 
-def fit_to_numbers(job: Job) -> Fits:
-    def fit(train: Examples) -> Fitted:
-        matrix = (design := DesignMatrix.of(train.features))(train.features)
-        reshaping = Reshaping.of(str(job.parameters["target"]), train.target, job.problem)
-        model = Ridge(_RIDGE / float(job.parameters["freedom"]), solver="sparse_cg", max_iter=200, tol=_TOLERANCE)
+def _fit_regressor(job: Job) -> Fits:
+    def fit(train: Examples) -> FittedOperator:
+        design = DesignMatrix.of(train.features)
+        matrix = design(train.features)
+        reshaping = Reshaping.of(job.parameters["target"], train.target, job.problem)
+        model = Ridge(_RIDGE / job.parameters["freedom"], solver="sparse_cg", max_iter=200, tol=_TOLERANCE)
         model.fit(matrix, reshaping.forward(train.target), train.weights)
         return SparseLinear(design, None, model.coef_[:, None], np.array([float(model.intercept_)]), reshaping)
 
     return job.fit_each(fit)
 
 
-def _forecast(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
+def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     return CostEstimate((3e-6 + 1.5e-7 * entries_a_row(blocks)) * (outputs if outputs > 2 else 1))
 
 
 _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}
 SPARSE_LINEAR = (
-    Operator("SparseLinear", "e", fit_to_classes, _RANGES, CLASSIFICATION, forecast=_forecast, family="linear"),
-    Operator("SparseLinear", "e", fit_to_numbers, _RANGES | RESHAPED, REGRESSION, forecast=_forecast, family="linear"),
+    Operator("SparseLinear", "e", _fit_classifier, _RANGES, CLASSIFICATION, family="linear", cost=_cost),
+    Operator("SparseLinear", "e", _fit_regressor, _RANGES | RESHAPED, REGRESSION, family="linear", cost=_cost),
 )

@@ -9,6 +9,7 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import Node, Role, node_of_each_step
 from piper_automl.engine.journal import Trial
 from piper_automl.grammar.structure import Structure, families_of
+from piper_automl.operators.catalogues import family_of
 from piper_automl.operators.parts import stacked, with_generator
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.search.budget import TimeBudget
@@ -16,7 +17,7 @@ from piper_automl.search.default_strategy.origins import Origin
 from piper_automl.search.default_strategy.tuner import Tuner
 from piper_automl.search.ensemble.pool import Pool, learner_of
 from piper_automl.search.structure_search import StructureSearch
-from piper_automl.surrogate.portfolio.additions import branches_to_add
+from piper_automl.surrogate.portfolio.additions import pipelines_under
 
 # Only this many of the heaviest members are tuned and extended, since a change to a light one hardly shows.
 _MEMBERS_TO_VARY = 3
@@ -30,8 +31,6 @@ _SEEDS_FOR_ALL_WEIGHT = 6
 _MOST_STACKED = 4
 # A stack's input has a column for each class and each pipeline under it. More cells than this would fill the memory.
 _MOST_STACKED_PREDICTIONS = 8_000_000
-# The estimators that go on top of a stack, each with whether it reads the table too.
-_STACKERS = {"LogisticRegression": False, "Ridge": False, "ExtraTrees": True, "LightGBM": True, "KernelRidge": False}
 
 
 class Variations:
@@ -45,7 +44,7 @@ class Variations:
         self._catalogue = engine.catalogue
         self._random = Random(seed)
         self._tuner = Tuner(engine, seed)
-        self._generators = branches_to_add(self._catalogue)
+        self._generators = pipelines_under("branches", self._catalogue)
         self._derivations: dict[Pipeline, list[Pipeline]] = {}
         self._from_search: list[Pipeline] = []
 
@@ -102,10 +101,11 @@ class Variations:
                 by_learner.setdefault(learner_of(member.pipeline), member.pipeline.with_last())
         room = _MOST_STACKED_PREDICTIONS // (len(self._engine.table) * self._engine.table.problem.outputs)
         branches = list(by_learner.values())[: min(_MOST_STACKED, room)]
+        stackers = [each.steps[-1] for each in pipelines_under("stackers", self._catalogue)] if branches else []
+        # Trees can tell from the table's unscaled columns where each branch does well, so they read the table too.
         return [
-            stacked(branches, Step.of(name, self._catalogue[name].defaults), reads_table or len(branches) < 2)
-            for name, reads_table in _STACKERS.items()
-            if branches and name in self._catalogue
+            stacked(branches, step, len(branches) < 2 or family_of(step.operator) in ("boosting", "forest"))
+            for step in stackers
         ]
 
     def _new_structures(self, begun: Collection[Pipeline]) -> list[Pipeline]:

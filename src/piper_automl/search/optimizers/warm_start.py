@@ -13,8 +13,6 @@ _MOST_STARTS = 12
 _MOST_LEARNERS_AT_DEFAULTS = 3
 # With the defaults, this leaves hyperopt a few of its ten random trials.
 _MOST_OPENINGS_FROM_EXPERIENCE = 6
-# The paper's operators have no LightGBM, so its nearest relative stands in.
-_PAPERS_COUNTERPARTS = {"LightGBM": "GradientBoosting"}
 
 
 def openings(space: Space) -> list[Point]:
@@ -43,12 +41,13 @@ def _carried_over(pipeline: Pipeline, space: Space) -> Point | None:
     """Each node takes the next of the pipeline's steps whose operator it offers, or else its own first operator."""
     *unused, last = pipeline.steps
     if last.operator not in space.operators[-1]:
-        last = Step(_PAPERS_COUNTERPARTS.get(last.operator, last.operator))
-    if last.operator not in space.operators[-1]:
-        return None
+        stand_ins = [each.name for each in space.choices[-1] if each.stands_in_for == last.operator]
+        if not stand_ins:
+            return None
+        last = Step(stand_ins[0])
     if not space.structure.count("N") and not families_of(space.structure)[0]:
         # A feature generator would take the table's place.
-        generators = {operator.name for operator in space.choices[0] if operator.makes}
+        generators = {operator.name for operator in space.choices[0] if operator.is_generator}
         unused = [step for step in unused if step.operator not in generators]
     point = []
     for operators, names in zip(space.choices[:-1], space.operators, strict=False):

@@ -1,1 +1,1 @@
-"""Making a model small and quick to ask, and free of training rows."""
+"""Copies of a model that are small, quick to predict and free of training rows."""

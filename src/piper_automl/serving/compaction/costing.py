@@ -13,12 +13,10 @@ from piper_automl.model.training_rows import seen_rows
 from piper_automl.operators.learners.baseline import BASELINE
 from piper_automl.problems.prediction_intervals import MOST_ROWS, learn_intervals
 from piper_automl.problems.regression_scores import NumberAssessment
-from piper_automl.serving.compaction.distilling import codes_kept
-from piper_automl.serving.compaction.outcome import ROWS_TO_COMPARE_ON, features_for
 from piper_automl.tables.rounding import rounded_up
-from piper_automl.tables.synthetic_rows import made_up_codes
 from piper_automl.validation.inputs import checked_weights
 
+# A loss on fewer rows would be mostly chance.
 FEWEST_ROWS = 20
 # So small a share of new rows may equal training rows by chance, and could not flatter a loss in any case.
 _NEGLIGIBLE_SHARE = 0.005
@@ -35,7 +33,8 @@ class NewRows:
     @classmethod
     def among(cls, model: Model, X: Any, frame: pd.DataFrame, y: Any, sample_weight: Any) -> "NewRows":
         """`frame` is the user's X with the model's names."""
-        truth, is_new = model.info.problem.truth_of(y), seen_rows(model, X, y).is_new
+        truth = model.info.problem.truth_of(y)
+        is_new = seen_rows(model, X, y).is_new
         is_new = is_new | ((~is_new).mean() <= _NEGLIGIBLE_SHARE)
         if is_new.sum() < FEWEST_ROWS:
             raise PiperError(
@@ -51,7 +50,7 @@ class NewRows:
         return cls(frame[is_new], truth[is_new], weights)
 
     def loss(self, model: Model, predictions: np.ndarray) -> float:
-        """In the user's unit."""
+        """The loss is in the user's unit."""
         problem = model.pipeline.problem
         weights = problem.learning_weights(self.truth, self.weights)
         return problem.in_users_unit(problem.loss(predictions, problem.target_of(self.truth), weights))
@@ -63,12 +62,13 @@ class NewRows:
 
 
 def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cost]:
-    """The compact model with its scores and intervals from those rows, and what it cost."""
+    """Return the compact model with its scores and intervals from those rows, and what it cost."""
     before = _with_names(model).predictions(rows.frame)
     with collected_warnings(passes_on=False):  # The full model has warned of the same cells.
         batches = [(batch.codes, each) for batch, each in _with_names(compact).predicted_batches(rows.frame, -1)]
     codes, after = map(np.vstack, zip(*batches, strict=True))
-    info, counted = compact.info, np.arange(len(after)) if rows.weights is None else np.flatnonzero(rows.weights)
+    info = compact.info
+    counted = np.arange(len(after)) if rows.weights is None else np.flatnonzero(rows.weights)
     some = np.random.default_rng(0).permutation(counted)[:MOST_ROWS]
     known = rows.truth[some], None if rows.weights is None else rows.weights[some]
     intervals = learn_intervals(info.problem, info.encoder, compact.summary, codes[some], after[some], *known)
@@ -80,7 +80,7 @@ def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cos
         ]
         holdout = replace(holdout, by_prediction=bands)
     cost = Cost("given", len(after), rows.loss(model, before), rows.loss(model, after))
-    return replace(compact, info=replace(info, scores=replace(info.scores, holdout=holdout), intervals=intervals)), cost
+    return compact.with_info(scores=replace(info.scores, holdout=holdout), intervals=intervals), cost
 
 
 def require_better_than_a_constant(model: Model, cost: Cost, constant: float, advice: str) -> None:
@@ -93,24 +93,6 @@ def require_better_than_a_constant(model: Model, cost: Cost, constant: float, ad
         )
 
 
-def require_closer_than_a_constant(model: Model, compact: Model, frame: pd.DataFrame | None, advice: str) -> None:
-    """Without labels, the full model's predictions stand in for the truth."""
-    if frame is None and model.summary is None:  # Its file is too old to say what its rows were like.
-        return
-    given = None if frame is None else frame.iloc[:: 1 + len(frame) // MOST_ROWS]
-    rows = features_for(model, given, ROWS_TO_COMPARE_ON)
-    if given is None:
-        codes = made_up_codes(model.info.encoder, model.summary, ROWS_TO_COMPARE_ON)
-        own_rows = compact.info.encoder.features(codes[:, codes_kept(model, compact)])
-    else:
-        own_rows = compact.info.encoder.features_of(given)
-    before, after = model.pipeline.predict(rows), compact.pipeline.predict(own_rows)
-    if np.ptp(before, axis=0).any() and ((after - before) ** 2).mean() > before.var(axis=0).mean():
-        raise PiperError(
-            f"The compact model would be further from the full model's predictions than a constant is. {advice}"
-        )
-
-
 def _with_names(model: Model) -> Model:
-    """For a frame that has the names of the model's columns, even if those are positions."""
+    """Let the model take a frame that has the names of the model's columns, even if those are positions."""
     return model.with_info(schema=replace(model.info.schema, has_names=True))

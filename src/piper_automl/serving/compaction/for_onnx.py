@@ -6,34 +6,39 @@ import numpy as np
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.model.model import Model
-from piper_automl.serving.compaction.distilling import codes_kept
-from piper_automl.serving.compaction.outcome import features_for
-from piper_automl.serving.onnx.table import KINDS
+from piper_automl.serving.compaction.comparison_rows import codes_kept, synthetic_features
+from piper_automl.serving.onnx.table import PORTABLE_KINDS
 from piper_automl.tables.features import DenseFeatures, View
 
-# Shares of a model's importance. With less left than this, the rest may be no more than noise that it has fitted.
+# If less than this share of a model's importance is left, the rest may be no more than noise that it has fitted.
 # Merging rare categories is the gentler loss: their rows are predicted as those of a new category are.
-_LEAST_LEFT_OF_COLUMNS, _LEAST_LEFT_OF_CATEGORIES = 0.5, 0.05
+_LEAST_LEFT_OF_COLUMNS = 0.5
+_LEAST_LEFT_OF_CATEGORIES = 0.05
 
 
 def without_rare_categories(model: Model) -> Model:
     encoder = model.info.encoder
     columns = tuple(replace(each, tells_rare_levels_apart=not each.has_rare_levels) for each in encoder.columns)
-    return replace(model, info=replace(model.info, encoder=replace(encoder, columns=columns)))
+    return model.with_info(encoder=replace(encoder, columns=columns))
 
 
 def without_texts(model: Model) -> Model:
     encoder = model.info.encoder
-    if not (columns := tuple(each for each in encoder.columns if each.kind in KINDS)):
+    columns = tuple(each for each in encoder.columns if each.kind in PORTABLE_KINDS)
+    if not columns:
         raise PiperError("No column of this model can go into ONNX, which reads neither free text nor a sparse matrix")
     left_out = encoder.left_out | {each.name: "ONNX cannot read it" for each in encoder.columns if each not in columns}
-    small = replace(model, info=replace(model.info, encoder=replace(encoder, columns=columns, left_out=left_out)))
+    small = model.with_info(encoder=replace(encoder, columns=columns, left_out=left_out))
     return replace(small, summary=None if model.summary is None else model.summary[:, codes_kept(model, small)])
 
 
 def merged_columns(model: Model, compact: Model) -> list[str]:
-    """Those whose rare categories the model told apart, and the compact one does not."""
-    features, names = features_for(model, None, 1), set()
+    """Name the columns whose rare categories the model told apart, and the compact one does not.
+
+    One prediction shows which columns the model's steps read by more than their indicators.
+    """
+    features = synthetic_features(model, 1)
+    names = set()
 
     def read(name: str, view: View) -> np.ndarray:
         names.add(name)

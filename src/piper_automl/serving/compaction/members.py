@@ -1,14 +1,16 @@
-"""Taking an ensemble apart, and putting one together."""
+"""Taking a fitted ensemble apart into its members, and putting one together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.step_fit import Calibrated, uncalibrated
+from piper_automl.model.derived import derived
+from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
-from piper_automl.operators.generators.target_means import TargetMeans
 from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.parts import branch_order, stacked
 from piper_automl.operators.pipeline import Pipeline
@@ -22,27 +24,37 @@ class EnsembleMember:
     weight: float
 
     @property
+    def fold_models(self) -> list[Any]:
+        """The models of its last learner, whose mean it predicts."""
+        return self.fitted.fitted[self.fitted.nodes[-1].key]
+
+    @property
     def folds(self) -> int:
-        """How many models its last learner has, whose mean it predicts."""
-        return len(self.fitted.fitted[self.fitted.nodes[-1].key])
+        return len(self.fold_models)
 
     @property
     def operators(self) -> list[str]:
         return [node.step.operator for node in self.fitted.nodes]
 
     def thinned_to(self, folds: int) -> "EnsembleMember":
-        last, models = self.fitted.nodes[-1].key, self.fitted.fitted
-        return replace(self, fitted=replace(self.fitted, fitted=models | {last: models[last][:folds]}))
+        models = self.fitted.fitted | {self.fitted.nodes[-1].key: self.fold_models[:folds]}
+        return replace(self, fitted=replace(self.fitted, fitted=models))
 
 
-def with_joined_tables(pipeline: FittedPipeline) -> FittedPipeline:
-    """With one look-up where each fold of a maker had its own. It predicts the same."""
-    tables = {
-        key: [TargetMeans.mean_of(models)]
-        for key, models in pipeline.fitted.items()
-        if all(isinstance(each, TargetMeans) and each.tuples == models[0].tuples for each in models)
-    }
-    return replace(pipeline, fitted=pipeline.fitted | tables)
+# Some of a model's members, each under its position in the model's blend.
+Members = dict[int, EnsembleMember]
+
+
+def with_changed_models(
+    pipeline: FittedPipeline, change: Callable[[Any], Any], operators: Container[str] | None = None
+) -> FittedPipeline:
+    """Apply a change to each fitted model of those operators, or of all. The calibrations stay."""
+
+    def changed(model: Any) -> Any:
+        return replace(model, model=change(model.model)) if isinstance(model, Calibrated) else change(model)
+
+    keys = [node.key for node in pipeline.nodes if operators is None or node.step.operator in operators]
+    return replace(pipeline, fitted=pipeline.fitted | {key: list(map(changed, pipeline.fitted[key])) for key in keys})
 
 
 def blend_of(pipeline: FittedPipeline) -> Blend | None:
@@ -51,41 +63,51 @@ def blend_of(pipeline: FittedPipeline) -> Blend | None:
 
 
 def members_of(model: Model, fitted: FittedPipeline) -> list[EnsembleMember]:
-    """In the order of the blend. `fitted` is the model's own graph, or one of the same shape."""
-    pipelines = [member.pipeline for member in model.info.composition.members]
-    if not (blend := blend_of(fitted)):
+    """List them in the order of the blend. `fitted` is the model's own graph, or one of the same shape."""
+    blend = blend_of(fitted)
+    if not blend:
         return [EnsembleMember(model.info.composition.pipeline, fitted, 1)]
+    pipelines = [member.pipeline for member in model.info.composition.members]
     places = zip(branch_order(pipelines), fitted.nodes[-1].inputs, blend.weights, strict=True)
     return [EnsembleMember(pipelines[place], fitted.up_to(key), float(weight)) for place, key, weight in places]
 
 
-def side_by_side(members: Sequence[EnsembleMember]) -> FittedPipeline:
-    """One graph with all their nodes, so that any which they share is computed once."""
+def inputs_of_nodes(members: Sequence[EnsembleMember], features: Features) -> dict[str, Features]:
+    """Return what each node of the members reads for these rows, by its key. A shared node is computed once."""
     blend = Blend(np.full(len(members), 1 / len(members)))
-    return FittedPipeline.joining([member.fitted for member in members], blend.step, blend)
+    whole = FittedPipeline.joining([member.fitted for member in members], blend.step, blend)
+    outputs = whole.outputs(features)
+    return {node.key: Features.side_by_side([outputs[key] for key in node.inputs]) for node in whole.nodes}
 
 
-def by_fold(members: Sequence[EnsembleMember], features: Features) -> list[np.ndarray]:
-    """For each member, what each of its fold models predicts."""
-    whole = side_by_side(members)
-    outputs, found = whole.outputs(features), []
-    for member in members:
-        last = member.fitted.nodes[-1]
-        given = Features.side_by_side([outputs[key] for key in last.inputs])
-        found.append(np.array([whole.problem.repaired(each.output(given)) for each in member.fitted.fitted[last.key]]))
-    return found
+def predictions_by_fold(members: Sequence[EnsembleMember], features: Features) -> np.ndarray:
+    """Return the predictions of each fold model of the first member, then of the second, and so on."""
+    inputs = inputs_of_nodes(members, features)
+    return np.array(
+        [
+            member.fitted.problem.repaired(model.output(inputs[member.fitted.nodes[-1].key]))
+            for member in members
+            for model in member.fold_models
+        ]
+    )
 
 
-def joined(
-    members: Sequence[EnsembleMember], earlier: FittedPipeline | None
-) -> tuple[Pipeline, FittedPipeline, list[EnsembleMember]]:
-    """Their blend, calibrated as the `earlier` one was, and the members with the heaviest first."""
+def in_hundredths(weights: np.ndarray) -> list[float]:
+    """Round weights as a blend's step keeps them, so that their sum stays 1."""
+    return (np.diff(np.round(100 * np.cumsum([0, *weights]))) / 100).tolist()
+
+
+def made_of(model: Model, members: Sequence[EnsembleMember], keeps_calibration: bool) -> Model:
+    """Return the model with the blend of these members, which hold no training rows, in place of its pipeline."""
     by_weight = sorted(members, key=lambda member: -member.weight)
-    if len(members) == 1:
-        return members[0].pipeline, members[0].fitted, by_weight
-    ordered = [by_weight[place] for place in branch_order([member.pipeline for member in by_weight])]
-    blend = Blend(np.array([member.weight for member in ordered]))
-    old = earlier.fitted[earlier.nodes[-1].key][0] if earlier else None
-    last = Calibrated(blend, old.calibration) if isinstance(old, Calibrated) else blend
-    fitted = FittedPipeline.joining([member.fitted for member in ordered], blend.step, last)
-    return stacked([member.pipeline for member in ordered], blend.step), fitted, by_weight
+    pipeline, fitted = by_weight[0].pipeline, by_weight[0].fitted
+    if len(members) > 1:
+        ordered = [by_weight[place] for place in branch_order([member.pipeline for member in by_weight])]
+        blend = Blend(np.array([member.weight for member in ordered]))
+        old = model.pipeline.fitted[model.pipeline.nodes[-1].key][0]
+        last = Calibrated(blend, old.calibration) if keeps_calibration and isinstance(old, Calibrated) else blend
+        pipeline = stacked([member.pipeline for member in ordered], blend.step)
+        fitted = FittedPipeline.joining([member.fitted for member in ordered], blend.step, last)
+    model = model.with_info(composition=replace(model.info.composition, row_keepers=()))
+    weighted = [(member.pipeline, member.weight) for member in by_weight]
+    return derived(model, fitted, pipeline, weighted, Lineage((), True))

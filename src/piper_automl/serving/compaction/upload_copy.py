@@ -7,19 +7,18 @@ import pandas as pd
 
 from piper_automl.errors import collected_warnings
 from piper_automl.model.model import Model
-from piper_automl.serving.compaction.choosing import in_hundredths
-from piper_automl.serving.compaction.compacting import labelled, private, rows_kept_by
-from piper_automl.serving.compaction.condensing import CONDENSABLE, condensed, seconds_to_condense
-from piper_automl.serving.compaction.costing import (
-    NewRows,
-    measured_on,
-    require_better_than_a_constant,
-    require_closer_than_a_constant,
+from piper_automl.serving.compaction.comparison_rows import require_closer_than_a_constant
+from piper_automl.serving.compaction.condensed_members import (
+    condensed,
+    condensers_for,
+    condensing_tests,
+    lasting_row_keepers,
+    seconds_to_condense,
 )
-from piper_automl.serving.compaction.distilling import distilled
-from piper_automl.serving.compaction.members import EnsembleMember, members_of
-from piper_automl.serving.compaction.pruning import rehearsals_of, with_members
-from piper_automl.serving.compaction.students import rows_to_teach_on
+from piper_automl.serving.compaction.costing import NewRows, measured_on, require_better_than_a_constant
+from piper_automl.serving.compaction.distilled_model import distilled
+from piper_automl.serving.compaction.members import Members, in_hundredths, members_of
+from piper_automl.serving.compaction.pruned_model import with_members
 from piper_automl.serving.compaction.traces import without_traces
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
@@ -37,36 +36,39 @@ def copy_for_upload(
 
     `examples` show what rows are like, and `new_rows` measure the cost. A model without rows keeps its predictions.
     """
-    if not model.info.composition.row_keepers:
+    row_keepers = list(model.info.composition.row_keepers)
+    if not row_keepers:
         return without_traces(model)
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
-        if kept := _members_in_time(model, deadline):
-            outcome = with_members(model, model, kept, rehearsals_of(model, kept, deadline))
+        kept = _members_in_time(model, deadline)
+        if kept:
+            draft = with_members(model, model, kept, condensing_tests(model, kept, deadline)).anonymized()
         else:
-            lessons = rows_to_teach_on(model, deadline.remaining)
-            outcome = distilled(model, model, examples, list(model.info.composition.row_keepers), lessons)
-        outcome = private(outcome)
+            draft = distilled(model, model, examples, row_keepers, deadline.remaining).anonymized()
         if new_rows:
-            copy, cost = measured_on(new_rows, model, outcome.model)
-            if cost.full_loss <= (constant := new_rows.loss_of_a_constant(model)):
+            copy, cost = measured_on(new_rows, model, draft.model)
+            constant = new_rows.loss_of_a_constant(model)
+            if cost.full_loss <= constant:
                 require_better_than_a_constant(model, cost, constant, _ADVICE)
-            outcome = replace(outcome, model=copy, cost=cost)
+            draft = replace(draft, model=copy, cost=cost)
         elif not kept:
-            require_closer_than_a_constant(model, outcome.model, examples, _ADVICE)
-    return labelled(model, outcome)
+            require_closer_than_a_constant(model, draft.model, examples, _ADVICE)
+    return draft.finished(model)
 
 
-def _members_in_time(model: Model, deadline: Deadline) -> dict[int, EnsembleMember]:
-    """By their places, without rows, and with weights that sum to 1. The heaviest are condensed first."""
-    members = dict(enumerate(members_of(model, model.pipeline)))
-    able = {place: each for place, each in members.items() if not rows_kept_by(each, model)}
-    holds_rows = CONDENSABLE in model.info.composition.row_keepers
-    kept = {place: each for place, each in able.items() if not (holds_rows and CONDENSABLE in each.operators)}
-    for place in sorted(able.keys() - kept.keys(), key=lambda place: -able[place].weight):
+def _members_in_time(model: Model, deadline: Deadline) -> Members:
+    """Return members without rows, whose weights sum to 1. The heaviest are condensed first."""
+    condensers = condensers_for(model)
+    members = members_of(model, model.pipeline)
+    candidates = {place: each for place, each in enumerate(members) if not lasting_row_keepers(each, model)}
+    kept = {place: each for place, each in candidates.items() if not condensers.keys() & each.operators}
+    for place in sorted(candidates.keys() - kept.keys(), key=lambda place: -members[place].weight):
         seconds = deadline.remaining if kept else max(deadline.remaining, _LEAST_SECONDS_TO_DISTIL)
-        versions = (able[place].thinned_to(folds) for folds in range(able[place].folds, 0, -1))
-        if member := next((each for each in versions if seconds_to_condense(each.fitted) <= seconds), None):
-            kept[place] = replace(member, fitted=condensed(member.fitted))
+        for folds in range(members[place].folds, 0, -1):
+            member = members[place].thinned_to(folds)
+            if seconds_to_condense(member.fitted, condensers) <= seconds:
+                kept[place] = replace(member, fitted=condensed(member.fitted, condensers))
+                break
     kept = dict(sorted(kept.items()))
     if len(kept) in (0, len(members)):
         return kept

@@ -8,6 +8,7 @@ import pandas as pd
 
 from piper_automl.model.info import ModelInfo
 from piper_automl.tables.columns import Column
+from piper_automl.tables.features import Kind
 from piper_automl.tables.numbers import DURATION
 from piper_automl.utils import limits
 
@@ -33,7 +34,7 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class Input:
-    """`width` is that of its second axis, if it has one. `facts` say in JSON's types what it takes."""
+    """`width` is the size of its second axis, if it has one. `facts` say what it takes, in JSON's types."""
 
     name: str
     dtype: type
@@ -42,7 +43,7 @@ class Input:
 
 
 def inputs_of(info: ModelInfo) -> list[Input]:
-    """One for each column in use. A table of numbers that had no names stays one matrix."""
+    """There is one input for each column in use. But a table of numbers that had no names stays one matrix."""
     columns = info.encoder.columns
     if is_one_matrix(info):
         description = (
@@ -50,15 +51,15 @@ def inputs_of(info: ModelInfo) -> list[Input]:
         )
         facts = {"description": description, "columns": {each.name: _facts_of(each) for each in columns}}
         return [Input(WHOLE_TABLE, float, len(info.schema.columns), facts)]
-    dtypes = {"number": float, "vector": float}
+    dtypes = {Kind.NUMBER: float, Kind.VECTOR: float}
     return [
         Input(each.name or "(unnamed)", dtypes.get(each.kind, object), len(each.medians) or None, _facts_of(each))
         for each in columns
     ]
 
 
-def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Synthetic rows as the graph takes them."""
+def as_inputs(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Return synthetic rows as the graph takes them."""
     if is_one_matrix(info):
         return {WHOLE_TABLE: frame.reindex(columns=info.schema.columns).to_numpy(float)}
 
@@ -71,23 +72,25 @@ def fed(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
 
 
 def is_one_matrix(info: ModelInfo) -> bool:
-    is_of_numbers = all(column.kind == "number" for column in info.encoder.columns)
+    is_of_numbers = all(column.kind == Kind.NUMBER for column in info.encoder.columns)
     return not info.schema.has_names and is_of_numbers and len(info.schema.columns) <= limits.COLUMNS
 
 
 def _facts_of(column: Column) -> dict[str, Any]:
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         return {"description": _CATEGORY, "categories": list(column.levels)}
-    if column.kind == "moment":
+    if column.kind == Kind.DATE:
         return {"description": _DATE}
     unit = column.spelling.unit
-    if column.kind == "vector":
+    if column.kind == Kind.VECTOR:
         what = f"A row of {len(column.medians)} numbers"
     elif unit == DURATION:
-        what, unit = "A duration in seconds: 1:30:00 is 5400, and a day is 86400", "seconds"
+        what = "A duration in seconds: 1:30:00 is 5400, and a day is 86400"
+        unit = "seconds"
     elif unit:
         what = f"A number in {unit}: 12.5 {unit} is 12.5"
     else:
-        what, unit = _NUMBERS[column.notation], "fraction" if column.notation == "percentage" else None
+        what = _NUMBERS[column.notation]
+        unit = "fraction" if column.notation == "percentage" else None
     usual = [column.range.low, column.range.high] if column.range else None
     return {"description": f"{what}. NaN is a missing value", "unit": unit, "training_range": usual}

@@ -11,25 +11,30 @@ from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.regression import Regression
-from piper_automl.serving.onnx.inputs import fed, inputs_of
-from piper_automl.serving.onnx.steps import translated
-from piper_automl.serving.onnx.table import KINDS, features_in
-from piper_automl.serving.onnx.tensor import Graph, Operation, Tensor
+from piper_automl.serving.onnx.inputs import as_inputs, inputs_of
+from piper_automl.serving.onnx.pipeline import translated
+from piper_automl.serving.onnx.table import PORTABLE_KINDS, features_in
 from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+from piper_automl.utils.onnx_graph.tensor import Graph, Operation, Tensor, look_up
 
-_OPSETS, _IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 9
+# The operations on text need opset 20, which came with this version of the file format.
+_OPSETS = {"": 20, "ai.onnx.ml": 3}
+_IR_VERSION = 9
 _OF_MACHINE_LEARNING = ("LabelEncoder", "TreeEnsembleRegressor")
-_ROWS_TO_CHECK, _TOLERANCE = 300, 1e-4
+# So many synthetic rows reach most categories, and take a moment to check.
+_ROWS_TO_CHECK = 300
+# This is far above any difference of rounding, and far below any model's error.
+_TOLERANCE = 1e-4
 _OFFER = "`piper compact MODEL --for-onnx -o NEW`, or compact(for_onnx=True), gives a compact model without"
 
 
 def obstacles_in(model: Model) -> list[str]:
-    """All that cannot go into ONNX, in words."""
+    """Say in words what cannot go into ONNX."""
     return _translated(model)[1]
 
 
 def onnx_of(model: Model) -> bytes:
-    """It is run on made-up rows first, and has to agree with the model."""
+    """Return the content of the file. It is run on synthetic rows first, and has to agree with the model."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise PiperError("Exporting to ONNX needs the 'onnx' extra: install piper-automl[onnx]")
     predictions, obstacles = _translated(model)
@@ -41,16 +46,16 @@ def onnx_of(model: Model) -> bytes:
 
 
 def _translated(model: Model) -> tuple[Any, list[str]]:
-    info, encoder = model.info, model.info.encoder
-    if unread := [f"the {each.kind} of {each.name!r}" for each in encoder.columns if each.kind not in KINDS]:
-        return None, unread
+    encoder = model.info.encoder
+    unreadable = [f"the {each.kind} of {each.name!r}" for each in encoder.columns if each.kind not in PORTABLE_KINDS]
+    if unreadable:
+        return None, unreadable
     prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
     example = encoder.features(made_up_codes(encoder, model.summary, 1))
-    predictions, reasons = translated(model.pipeline, features_in(Graph(prefix), info), example)
-    reasons = dict.fromkeys(info.composition.row_keepers, "it holds training rows") | {
-        name: why for name, why in reasons.items() if why or name not in info.composition.row_keepers
-    }
-    return predictions, [f"{name}, as {reason}" if reason else name for name, reason in reasons.items()]
+    predictions, obstacles = translated(model.pipeline, features_in(Graph(prefix), model.info), example)
+    for name in model.info.composition.row_keepers:
+        obstacles[name] = obstacles.get(name) or "it holds training rows"
+    return predictions, [f"{name}, as {reason}" if reason else name for name, reason in obstacles.items()]
 
 
 def _answers(model: Model, predictions: Any) -> dict[str, Any]:
@@ -59,11 +64,11 @@ def _answers(model: Model, predictions: Any) -> dict[str, Any]:
         return {"prediction": problem.answers(predictions)}
     assert isinstance(problem, Classification)
     gains = predictions @ model.info.decision.gains(problem.outputs)
-    chosen = gains.through("ArgMax", dtype=np.int64, ndim=1, axis=1, keepdims=0)
+    chosen = gains.apply("ArgMax", dtype=np.int64, ndim=1, axis=1, keepdims=0)
     kinds = {"i": np.int64, "u": np.int64, "f": float, "b": bool}
     kind = kinds.get(problem.classes.dtype.kind)
     labels = problem.classes.astype(kind) if kind else np.array(problem.class_names, object)
-    return {"prediction": chosen.rows_of(labels), "probabilities": predictions}
+    return {"prediction": look_up(labels, chosen), "probabilities": predictions}
 
 
 def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
@@ -73,14 +78,18 @@ def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
         shape: list[Any] = ["rows"] if width is None else ["rows", width]
         return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, meaning)
 
-    info, graph = model.info, answers["prediction"].graph
-    inputs, operations, outputs = inputs_of(info), list(graph.operations), []
+    info = model.info
+    graph = answers["prediction"].graph
+    inputs = inputs_of(info)
+    operations = list(graph.operations)
+    outputs = []
     for name, tensor in answers.items():
         while name in (each.name for each in inputs):
             name += "_"
         operations.append(Operation("Identity", [tensor.name], name, {}))
         outputs.append(described(name, tensor.dtype, info.problem.outputs if tensor.ndim == 2 else None))
-    needed, nodes = {each.name for each in outputs}, []
+    needed = {each.name for each in outputs}
+    nodes = []
     for operation in reversed(operations):
         if operation.output in needed:
             needed.update(operation.inputs)
@@ -110,8 +119,9 @@ def _node(operation: Operation) -> Any:
             return helper.np_dtype_to_tensor_dtype(value)
         return numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
 
-    # A split also gives the number of its pieces.
-    outputs = [operation.output, *[f"{operation.output}n"] * (operation.kind == "StringSplit")]
+    outputs = [operation.output]
+    if operation.kind == "StringSplit":  # It also gives the number of the pieces.
+        outputs.append(f"{operation.output}n")
     domain = "ai.onnx.ml" if operation.kind in _OF_MACHINE_LEARNING else ""
     attributes = {name: attribute(value) for name, value in operation.attributes.items()}
     # ONNX Runtime 1.21 names the nodes that it fuses after the old ones, and refuses two of one name.
@@ -131,10 +141,11 @@ def _check(model: Model, content: bytes) -> None:
     options.intra_op_num_threads = 1
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        got = session.run(None, fed(info, frame))[-1]
+        got = session.run(None, as_inputs(info, frame))[-1]
     except Exception as error:  # Its errors have no common type.
         raise PiperError(f"ONNX Runtime {onnxruntime.__version__} cannot run this model: {error}") from error
     if isinstance(problem, Regression):
         got, expected = problem.target_of(got), problem.target_of(model.answers(expected))
-    if not (difference := np.abs(got - expected).max()) <= _TOLERANCE:
+    difference = np.abs(got - expected).max()
+    if not difference <= _TOLERANCE:
         raise PiperError(f"In ONNX Runtime {onnxruntime.__version__} this model would be off by up to {difference:.2g}")

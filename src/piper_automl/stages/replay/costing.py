@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 
 from piper_automl.stages.replay.recorded import Recorded
-from piper_automl.surrogate.portfolio.costs import OF_FORECAST, CostModel, Work
+from piper_automl.surrogate.portfolio.costs import CORRECTS_DECLARED_COST, CostModel, Work
 
 # The model predicts logarithms, and shorter times than this are noise.
 _LEAST_SECONDS = 0.001
@@ -42,8 +42,8 @@ def error_factor(costs: CostModel, recorded: Recorded) -> float:
 def _fit(nodes: list[_Node], largest: list[int]) -> dict[str, float]:
     works, seconds, was_stopped, counts = zip(*nodes, strict=True)
     features = pd.DataFrame([work.features(largest) for work in works], dtype=float).fillna(0)
-    if works[0].forecast:
-        expected, known = np.log([work.guess for work in works]), {OF_FORECAST: 1.0}
+    if works[0].declared_seconds_per_row is not None:
+        expected, known = np.log([work.guess for work in works]), {CORRECTS_DECLARED_COST: 1.0}
     else:
         expected = np.log([work.fits for work in works]) + features[list(_EXPECTED)].to_numpy() @ [*_EXPECTED.values()]
         known = _EXPECTED

@@ -1,40 +1,27 @@
-"""What the default strategy tries beyond the portfolio, since the record cannot teach it."""
+"""The pipelines of additions.txt, which are used beside those of the portfolio."""
 
 from functools import cache
+from pathlib import Path
 
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.surrogate.portfolio.branches import suited
-from piper_automl.surrogate.portfolio.notation import read_pipelines
+from piper_automl.surrogate.portfolio.notation import read_sections
 
-# From so many rows on, time ends a boosting before the rows do, so each round has to do more.
+# From so many rows on, a table is far larger than any that the portfolio learned from.
 _HUGE_FROM = 100_000
-_FOR_HUGE_TABLES = (
-    "(N & Dates & TargetMeans) > LightGBM("
-    "num_leaves=100, min_child_samples=40, learning_rate=0.14, colsample_bytree=0.7, categories='one-hot')"
-)
-_BRANCHES = """
-Dates
-TargetMeans
-Combinations
-Aggregates
-Arithmetic
-Crosses
-Words > Projection
-Words > SparseLinear(freedom=3)
-"""
-_read = cache(read_pipelines)
+
+
+def pipelines_under(heading: str, catalogue: Catalogue) -> list[Pipeline]:
+    """Return the pipelines under that heading, as far as the catalogue has their operators."""
+    return [pipeline for each in _sections()[heading] if (pipeline := suited(each, catalogue))]
 
 
 def opening_for(rows: int, catalogue: Catalogue) -> list[Pipeline]:
-    """What goes before the portfolio on a table far larger than any that it learned from."""
-    return _suited(_FOR_HUGE_TABLES, catalogue) if rows >= _HUGE_FROM else []
+    """Return the pipelines that go before the portfolio."""
+    return pipelines_under("huge tables", catalogue) if rows >= _HUGE_FROM else []
 
 
-def branches_to_add(catalogue: Catalogue) -> list[Pipeline]:
-    """Those that may go beside the table in any pipeline."""
-    return _suited(_BRANCHES, catalogue)
-
-
-def _suited(text: str, catalogue: Catalogue) -> list[Pipeline]:
-    return [pipeline for each in _read(text) if (pipeline := suited(each, catalogue))]
+@cache
+def _sections() -> dict[str, list[Pipeline]]:
+    return read_sections(Path(__file__).with_suffix(".txt").read_text())

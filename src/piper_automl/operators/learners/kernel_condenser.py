@@ -1,0 +1,124 @@
+"""Replacing the training rows of a kernel machine by a few means of rows, which give nearly the same function."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve
+from sklearn.metrics import euclidean_distances
+
+from piper_automl.operators.condenser import HeldOutRows
+from piper_automl.operators.learners.baseline import Constant
+from piper_automl.operators.learners.kernel_solutions import Piece, Split
+
+# As in the summaries of columns, no stored number is the mean of fewer rows.
+_FEWEST_ROWS = 5
+# The new function is fitted to the old one at the training rows, and at so many points at least that lie between a row
+# and one of its nearest neighbours. At the rows alone, it would be free to stray where new rows fall.
+_FEWEST_POINTS_BETWEEN = 4000
+_NEIGHBOURS = 8
+# When rows are grouped, a typical difference in their predictions counts as this many distances to a near neighbour.
+_WEIGHT_OF_OUTPUTS = 1.5
+# Showing the cost takes a solve and a condensing for each fold, so it uses no more rows than these.
+_MOST_ROWS_TO_SHOW_COST = 1500
+_FOLDS_TO_SHOW_COST = 5
+# The time grows with the pairs of a training row and a point at which the function is fitted. This is on one core.
+_SECONDS_PER_PAIR = 4e-8
+
+
+@dataclass(frozen=True)
+class KernelCondenser:
+    """A fold in which there was nothing to learn has a constant in place of a kernel machine."""
+
+    def condensed(self, model: Any) -> Any:
+        if isinstance(model, Constant):
+            return model
+        machine = copy(model.estimator)
+        machine.root_ = _condensed(machine.root_)
+        return replace(model, estimator=machine)
+
+    def seconds(self, model: Any) -> float:
+        sizes = [] if isinstance(model, Constant) else [len(piece.points) for piece in model.estimator.root_.pieces]
+        return sum(_SECONDS_PER_PAIR * size * (size + max(size, _FEWEST_POINTS_BETWEEN)) for size in sizes)
+
+    def held_out(self, model: Any, places_of: Callable[[int], np.ndarray]) -> Iterator[HeldOutRows]:
+        """The machine is solved again without some of its rows, whose targets follow from its weights."""
+        if isinstance(model, Constant):
+            return
+        machine = model.estimator
+        piece = machine.root_.pieces[0]
+        count = len(piece.points)
+        if count < 2 * _FEWEST_ROWS:
+            return
+        # A machine that is split into pieces has its rows in another order than the table.
+        places = places_of(count) if piece is machine.root_ else np.full(count, -1)
+        rows = np.random.default_rng(0).permutation(count)
+        rows = rows[np.argsort(np.where(places < 0, np.inf, places)[rows], kind="stable")][:_MOST_ROWS_TO_SHOW_COST]
+        points = piece.points[rows]
+        ridges = np.full(len(rows), machine.ridge) if piece.ridges is None else piece.ridges[rows]
+        targets = piece.predict(points + piece.centre) + ridges[:, None] * piece.weights[rows]
+        for held in np.array_split(np.arange(len(rows)), _FOLDS_TO_SHOW_COST):
+            kept = np.delete(np.arange(len(rows)), held)
+            whole = Piece(points[kept], targets[kept], ridges[kept], piece.kernel)
+            yield HeldOutRows(
+                places=places[rows[held]],
+                before=model.output_for_margins(whole.predict(points[held])),
+                after=model.output_for_margins(_condensed(whole).predict(points[held])),
+                perfect=model.output_for_margins(targets[held]),
+                weights=machine.ridge / ridges[held],
+            )
+
+
+def _condensed(solution: Piece | Split) -> Piece | Split:
+    if isinstance(solution, Piece):
+        return _condensed_piece(solution)
+    small = copy(solution)
+    small.halves = list(map(_condensed, solution.halves))
+    return small
+
+
+def _condensed_piece(piece: Piece) -> Piece:
+    points = piece.points.astype(float)
+    squared = euclidean_distances(points, squared=True).astype(np.float32)
+    fitted_at = np.vstack([points, _points_between(points, squared)])
+    wanted = piece.predict(fitted_at + piece.centre) - piece.offset
+    # The rows of a group should also be predicted alike.
+    of_outputs = euclidean_distances(wanted[: len(points)], squared=True)
+    near = min(_FEWEST_ROWS, len(points) - 1)
+    to_a_neighbour = np.median(np.partition(squared, near)[:, near])
+    squared += _WEIGHT_OF_OUTPUTS * to_a_neighbour / (of_outputs.mean() or 1) * of_outputs
+
+    small = copy(piece)
+    small.ridges = None
+    small.points = np.array([points[rows].mean(axis=0) for rows in _groups(squared, piece.weights)], np.float32)
+    similarities = piece.similarity(euclidean_distances(fitted_at, small.points.astype(float), squared=True))
+    gram = similarities.T @ similarities
+    gram[np.diag_indices_from(gram)] += 1e-9 * gram.diagonal().mean()
+    small.weights = solve(gram, similarities.T @ wanted, assume_a="sym")
+    return small
+
+
+def _points_between(points: np.ndarray, squared_distances: np.ndarray) -> np.ndarray:
+    """Return points where new rows may lie: on the lines from the rows to their neighbours."""
+    random = np.random.default_rng(0)
+    count = max(len(points), _FEWEST_POINTS_BETWEEN)
+    nearest = np.argpartition(squared_distances, min(_NEIGHBOURS, len(points) - 1), axis=1)[:, : _NEIGHBOURS + 1]
+    starts = np.arange(count) % len(points)
+    ends = nearest[starts, random.integers(nearest.shape[1], size=count)]
+    return points[starts] + random.uniform(-0.5, 0.5, (count, 1)) * (points[ends] - points[starts])
+
+
+def _groups(squared_distances: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Put each row into one group. The rows with the largest weights have the first pick of neighbours."""
+    is_free = np.ones(len(squared_distances), bool)
+    groups = []
+    for row in np.argsort(-np.abs(weights).sum(axis=1), kind="stable"):
+        if is_free[row]:
+            group = np.flatnonzero(is_free)
+            if len(group) >= 2 * _FEWEST_ROWS:
+                group = group[np.argpartition(squared_distances[row, group], _FEWEST_ROWS)[:_FEWEST_ROWS]]
+            groups.append(group)
+            is_free[group] = False
+    return groups

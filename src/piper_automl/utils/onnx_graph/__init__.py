@@ -1,0 +1,1 @@
+"""Building an ONNX graph as plain data, with NumPy's notation. Nothing here needs the `onnx` package."""
