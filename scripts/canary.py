@@ -21,7 +21,6 @@ from piper_automl.stages.record.measuring import empty_recording, lacking, measu
 from piper_automl.stages.record.stage import candidates_in
 from piper_automl.stages.record.tables import Listed, Rows
 from piper_automl.stages.results import Results
-from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.utils.atomic_writes import write_json
 
@@ -55,7 +54,7 @@ def recorded_losses(source: str, target: str | None) -> dict[str, float]:
     """Of the first candidates, on their validation and test rows."""
     rows = Rows.of(Listed(source, "canary", target), SETTINGS)
     empty = empty_recording("canary", "", "", rows, 0)
-    recording = measured(empty, lacking(empty, candidates_in(SETTINGS)), rows, Checkpoint("canary", ""), SETTINGS)
+    recording = measured(empty, lacking(empty, candidates_in(SETTINGS)), rows, Path("canary.npz"), SETTINGS)
     return {
         f"{number} {pipeline.outline}": float(recording.problem.losses(each.loss_inputs(recording.problem_name)).mean())
         for number, (pipeline, each) in enumerate(recording.by_pipeline.items())

@@ -310,7 +310,7 @@ def test_adding_a_dataset_recomputes_no_other(clone):
 @pytest.mark.slow
 def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
     def checkpointed():
-        return b"".join(contents(clone, "data/checkpoints/*.jsonl").values()).count(b'"trial":{')
+        return b"".join(contents(clone, "data/checkpoints/*/trials.jsonl").values()).count(b'"trial":{')
 
     stage("relabel", clone)
     command = [sys.executable, "-m", "piper_automl.stages.optimize"]
@@ -322,7 +322,7 @@ def test_a_killed_relabelling_loses_nothing_and_repeats_nothing(built, clone):
         process.wait()
     done = checkpointed()
     assert contents(clone, "data/results/*") == contents(built, "data/results/*")
-    with next(clone.glob("data/checkpoints/*.jsonl")).open("a") as checkpoint:
+    with next(clone.glob("data/checkpoints/*/trials.jsonl")).open("a") as checkpoint:
         checkpoint.write('\n{"structure":"t>e","tri')
 
     stage("relabel", clone)

@@ -12,7 +12,6 @@ from piper_automl.stages.portfolio import portfolio
 from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, HEURISTICS, PORTFOLIO, RECORD
 from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.record.stage import read_record, record
-from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 
 TABLES = [{"source": "credit.csv", "target": "class"}, {"source": "prices.csv", "target": "price"}]
@@ -74,16 +73,16 @@ def test_only_new_candidates_and_changed_files_are_measured(project, capsys):
 
 
 def test_an_interrupted_dataset_goes_on_from_its_trials(project, capsys, monkeypatch):
-    append = Checkpoint.append
+    write = Recording.write
 
-    def append_and_stop(self, line):
-        append(self, line)
+    def write_and_stop(self, path):
+        write(self, path)
         raise KeyboardInterrupt
 
     whole = Recording.read(RECORD / "credit.npz")
     (RECORD / "credit.npz").unlink()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Checkpoint, "append", append_and_stop)
+        patch.setattr(Recording, "write", write_and_stop)
         record(params_with())
     capsys.readouterr()
     record(params_with())

@@ -31,6 +31,7 @@ from piper_automl.engine.store import FolderStore
 from piper_automl.engine.validation_rows import Validation
 from piper_automl.errors import Halted, PiperError
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.tables.features import Features
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.threads import one_thread
 from piper_automl.validation.folds import FoldPlan, as_companions, nested_plans
@@ -239,6 +240,11 @@ class Engine:
     def fitted(self, pipeline: Pipeline, fold_plan: FoldPlan) -> FittedPipeline:
         """Read a pipeline's fitted nodes, which must be in the store."""
         return self.runner.fitter.fitted_pipeline(self.graph(pipeline, fold_plan))
+
+    def predict(self, pipeline: Pipeline, features: Features) -> np.ndarray:
+        """Predict new rows by the mean of all of a held pipeline's fold models."""
+        plans = self.runner.fold_plans_of(pipeline)
+        return np.mean([self.fitted(pipeline, plan).predict(features) for plan in plans], axis=0)
 
     def _next_number(self) -> int:
         self._last_number += 1

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
-from piper_automl.files.column_roles import Provenance
 from piper_automl.model.composition import Composition
 from piper_automl.model.derived import derived
 from piper_automl.model.lineage import Lineage
@@ -20,6 +19,7 @@ from piper_automl.model.validated import with_errors
 from piper_automl.problems.misleading_data import warn_of_doubts
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.frames import as_frame
+from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.summaries import summarize
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.folds import plan_folds

@@ -15,22 +15,26 @@ from piper_automl.stages.trials import Entry, setup_for
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 
 # One split costs a third of what three folds do, and from so many rows on it has enough to choose among a few trials.
-_ROWS_FOR_ONE_SPLIT, _PARTS = 1000, 4
+_ROWS_FOR_ONE_SPLIT = 1000
+# That split validates on a quarter of the rows, as the record's does.
+_PARTS = 4
 
 
 @dataclass(frozen=True)
 class FamilyLabels:
-    """The operators, folds and losses are those of a fit."""
+    """Measures a structure with the operators, folds and losses that a fit has."""
 
     split: Split
     params: Params
 
     def setup(self) -> Setup:
-        problem, blocks = self.split.table.problem.name, self.split.table.encoder.blocks
+        problem = self.split.table.problem.name
+        blocks = self.split.table.encoder.blocks
         return setup_for(CATALOGUES[problem]["default"].for_blocks(blocks), SCORING[problem], self.params)
 
     def fold_plans(self) -> tuple[FoldPlan, ...]:
-        table, seed = self.split.table, self.params["seed"]
+        table = self.split.table
+        seed = self.params["seed"]
         if len(table) >= _ROWS_FOR_ONE_SPLIT:
             return (one_holdout(table, _PARTS, seed),)
         return plan_folds(table, self.params["labels"]["folds"], seed)
@@ -45,8 +49,9 @@ class FamilyLabels:
         return {"loss": min(trials, key=self.loss)}
 
     def tested(self, predictions: np.ndarray) -> Entry:
-        """The log loss, or the RMSE in standard deviations of the target. Two classes also get 1 - AUC."""
-        problem, target = self.split.table.problem, self.split.test_labels
+        """Return the log loss, or the RMSE in standard deviations of the target. Two classes also get 1 - AUC."""
+        problem = self.split.table.problem
+        target = self.split.test_labels
         loss = problem.loss(problem.bounded(predictions), target)
         found = {"test_loss": _rounded(problem.in_users_unit(loss) / problem.in_users_unit(1))}
         if problem.outputs == 2 and np.ptp(target):

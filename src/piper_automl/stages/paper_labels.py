@@ -55,7 +55,8 @@ class PaperLabels:
     params: Params
 
     def setup(self) -> Setup:
-        require_one_of("labels.operators", operators := self.params["labels"]["operators"], AS_LABELLED)
+        operators = self.params["labels"]["operators"]
+        require_one_of("labels.operators", operators, AS_LABELLED)
         return setup_for(AS_LABELLED[operators], "accuracy", self.params, nests_stacks=False)
 
     def fold_plans(self) -> tuple[FoldPlan, ...]:

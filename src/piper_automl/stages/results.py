@@ -1,16 +1,16 @@
 """One dataset's labels. The committed file has a JSON line with a header, and then one for each structure."""
 
 import json
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from piper_automl.engine.run_folder import RunFolder
 from piper_automl.errors import PiperError
-from piper_automl.grammar import Structure
-from piper_automl.operators.pipeline import Pipeline
 from piper_automl.stages.grammars import PAPER, GrammarFiles
 from piper_automl.stages.labelled_tables import LabelledTable
 from piper_automl.stages.project import CHECKPOINTS, Params, fingerprint
-from piper_automl.stages.trials import Checkpoint, Entry, as_line
+from piper_automl.stages.trials import Entry, as_line
 from piper_automl.utils.atomic_writes import write_text
 
 # Format 1 has the paper's labels. In format 2 structures name families, and a trial has a loss in place of an accuracy.
@@ -26,23 +26,17 @@ class Results:
         self._fingerprint = fingerprint(dataset.fingerprint, params["labels"])
         self._path = grammar.results / f"{dataset.name}.jsonl"
         self._redo_mark = CHECKPOINTS / f"{dataset.name}-{grammar.name}.redo"
-        self.checkpoint = Checkpoint(dataset.name, self._fingerprint)
-        finished = [*self._committed(), *(line["result"] for line in self.checkpoint.lines if "result" in line)]
-        self.by_structure: dict[str, Entry] = {result["structure"]: result for result in finished}
+        # It holds the trials until the results are committed.
+        self.run_folder = CHECKPOINTS / f"{dataset.name}-{self._fingerprint}"
+        self.by_structure: dict[str, Entry] = {result["structure"]: result for result in self._committed()}
 
     @property
     def loose_trials(self) -> int:
-        """Of structures that a kill left unfinished."""
-        finished = {
-            Pipeline.from_data(str(Structure.parse(structure).shape), trial["steps"])
-            for structure, result in (self.by_structure.items() if self.checkpoint.lines else ())
-            for trial in result["trials"]
-        }
-        return len(self.checkpoint.trials.keys() - finished)
+        """The number of trials that an interrupted run has left, and that need not be run again."""
+        return len(RunFolder(self.run_folder, settings={}).trials)
 
     def add(self, result: Entry) -> None:
         self.by_structure[result["structure"]] = result
-        self.checkpoint.append({"result": result})
 
     def commit(self, structures: Sequence[str]) -> None:
         """Write the file, with the sampled structures first. Others stay, in case they are sampled again."""
@@ -51,12 +45,12 @@ class Results:
         ordered = {structure: self.by_structure[structure] for structure in [*labelled, *self.by_structure]}
         write_text(self._path, "".join(as_line(entry) + "\n" for entry in [header, *ordered.values()]))
         self._redo_mark.unlink(missing_ok=True)
-        self.checkpoint.discard()
+        shutil.rmtree(self.run_folder, ignore_errors=True)
 
     def mark_for_redo(self) -> None:
         """Have the next run compute everything again. The committed file stays until that run replaces it."""
         write_text(self._redo_mark, "")
-        self.checkpoint.discard()
+        shutil.rmtree(self.run_folder, ignore_errors=True)
 
     def _committed(self) -> list[Entry]:
         if not self._path.exists() or self._redo_mark.exists():
@@ -70,7 +64,7 @@ def redo_is_under_way() -> bool:
 
 
 def read_results(path: Path) -> tuple[Entry, list[Entry]]:
-    """A committed file's header and results."""
+    """Return a committed file's header and results."""
     try:
         header, *results = map(json.loads, path.read_bytes().splitlines())
     except ValueError as error:

@@ -1,1 +1,4 @@
-"""The record: what each candidate pipeline cost and predicted on each table."""
+"""The stored costs and predictions of many candidate pipelines on many tables, which params.yaml calls the record.
+
+The portfolio and the cost model are learned from them, and searches are replayed on them without fitting anything.
+"""

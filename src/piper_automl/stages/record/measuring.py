@@ -1,10 +1,10 @@
 """Measuring the candidates that one dataset's recording lacks."""
 
 import math
-from base64 import b64decode, b64encode
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.graph import node_of_each_step
 from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.search.budget import TrialLimits
+from piper_automl.search.optimizers.protocol import Proposal, Result
 from piper_automl.stages.project import Params, say
 from piper_automl.stages.record.recording import Measured, Recording
 from piper_automl.stages.record.tables import SCORING, Rows
-from piper_automl.stages.trials import Checkpoint, Entry, Lane, run_lanes, setup_for
+from piper_automl.stages.trials import run_to_the_end, setup_for
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.surrogate.portfolio.branches import suited
 from piper_automl.surrogate.portfolio.costs import Size
@@ -24,7 +26,8 @@ from piper_automl.tables.features import Features
 
 
 def empty_recording(name: str, content: str, fingerprint: str, rows: Rows, seed: int) -> Recording:
-    table, plans = rows.table, rows.fold_plans(seed)
+    table = rows.table
+    plans = rows.fold_plans(seed)
     size = Size.of(table, plans)
     size = replace(size, blocks=tuple(replace(block, name="") for block in size.blocks))
     validated = sum(len(plan.scored) for plan in plans)
@@ -32,6 +35,7 @@ def empty_recording(name: str, content: str, fingerprint: str, rows: Rows, seed:
 
 
 def described(rows: Rows, params: Params) -> dict[str, float | None]:
+    """Return the table's meta-features and probes, with None for those that it has no value for."""
     recipe = MetaFeatures(**params["meta_features"])
     recipe.check_measures()
     values = recipe.describe(rows.table) | probe(rows.table)
@@ -39,46 +43,62 @@ def described(rows: Rows, params: Params) -> dict[str, float | None]:
 
 
 def lacking(recording: Recording, candidates: Sequence[Pipeline]) -> list[Pipeline]:
+    """Return the candidates, suited to the table's columns, that the recording does not have yet."""
     pipelines = dict.fromkeys(suited(candidate, recording.catalogue) for candidate in candidates)
     return [each for each in pipelines if each and each not in recording.by_pipeline]
 
 
 def measured(
-    recording: Recording, pipelines: Sequence[Pipeline], rows: Rows, checkpoint: Checkpoint, params: Params
+    recording: Recording, pipelines: Sequence[Pipeline], rows: Rows, checkpoint: Path, params: Params
 ) -> Recording:
-    settings, entries = params["record"]["measure"], dict[Pipeline, Entry]()
-
-    def lane(pipeline: Pipeline) -> Lane:
-        entries[pipeline] = yield pipeline
-
+    """Return the recording with those pipelines added. Each is saved in the `checkpoint` as soon as it is measured."""
+    settings = params["record"]["measure"]
+    done = checkpointed(checkpoint)
     setup = setup_for(recording.catalogue, SCORING[recording.problem_name], params)
     test = rows.table.encoder.features_of(rows.X_test)
     with Engine(rows.table, rows.fold_plans(params["seed"]), setup) as engine:
-        entry_of = partial(_entry, engine, test, rows.test_target)
-        run_lanes(engine, map(lane, pipelines), checkpoint, entry_of, settings["timeout"], settings["rounds_seconds"])
-    return replace(recording, by_pipeline=recording.by_pipeline | {each: _from(entries[each]) for each in pipelines})
+
+        def save(trial: Trial) -> None:
+            done[trial.pipeline] = _measurement(engine, trial, test, rows.test_target)
+            engine.release(trial.pipeline)
+            replace(recording, by_pipeline=done).write(checkpoint)
+
+        queue = _Queue(engine, [each for each in pipelines if each not in done])
+        run_to_the_end(engine, [queue], TrialLimits(settings["timeout"], settings["rounds_seconds"]), save)
+    return replace(recording, by_pipeline=recording.by_pipeline | {each: done[each] for each in pipelines})
 
 
-def _entry(engine: Engine, test: Features, test_target: np.ndarray, trial: Trial) -> Entry:
-    """The test rows, which the engine has never been given, get the mean of the fold models."""
-    pipeline, runner, problem = trial.pipeline, engine.runner, engine.table.problem
-    if trial.status != "ok":
+def checkpointed(checkpoint: Path) -> dict[Pipeline, Measured]:
+    """Return what an interrupted run has measured."""
+    return Recording.read(checkpoint).by_pipeline if checkpoint.exists() else {}
+
+
+class _Queue:
+    """An optimizer that proposes given pipelines in order, and holds the nodes of each until it has been measured."""
+
+    def __init__(self, engine: Engine, pipelines: Sequence[Pipeline]) -> None:
+        self._engine = engine
+        self._waiting = deque(pipelines)
+
+    def ask(self) -> Proposal | None:
+        if not self._waiting:
+            return None
+        self._engine.hold(self._waiting[0])
+        return Proposal(self._waiting.popleft())
+
+    def tell(self, proposal: Proposal, result: Result) -> None:
+        """No result changes what comes next."""
+
+
+def _measurement(engine: Engine, trial: Trial, test: Features, test_target: np.ndarray) -> Measured:
+    pipeline = trial.pipeline
+    if not trial.succeeded:
         say(f"  {pipeline.outline}: {trial.reason}")
-        return {"seconds": Measured.failed(pipeline, round(trial.seconds, 4)).seconds}
-    plans = runner.fold_plans_of(pipeline)
-    graphs = [node_of_each_step(pipeline, plan, runner.data_key, runner.catalogue) for plan in plans]
-    seconds = np.sum([[engine.cost_of([node]) for node in nodes] for nodes in graphs], axis=0)
-    predicted = problem.bounded(np.mean([engine.fitted(pipeline, plan).predict(test) for plan in plans], axis=0))
-    loss_inputs = np.r_[
-        problem.loss_inputs(engine.predictions(pipeline), engine.validation.target),
-        problem.loss_inputs(predicted, test_target),
-    ]
-    result = Measured.of(tuple(seconds.round(4).tolist()), loss_inputs, problem.name, trial.was_cut_short)
-    return vars(result) | {"codes": b64encode(np.asarray(result.codes).tobytes()).decode()}
-
-
-def _from(entry: Entry) -> Measured:
-    if "codes" not in entry:
-        return Measured(tuple(entry["seconds"]))
-    codes = np.frombuffer(b64decode(entry["codes"]), np.int8)
-    return Measured(tuple(entry["seconds"]), codes, entry["scale"], entry["was_cut_short"])
+        return Measured.failed(pipeline, round(trial.seconds, 4))
+    plans = engine.runner.fold_plans_of(pipeline)
+    nodes_by_plan = [node_of_each_step(pipeline, plan, engine.runner.data_key, engine.catalogue) for plan in plans]
+    seconds = tuple(round(engine.cost_of(nodes), 4) for nodes in zip(*nodes_by_plan, strict=True))
+    problem = engine.table.problem
+    of_validation_rows = problem.loss_inputs(engine.predictions(pipeline), engine.validation.target)
+    of_test_rows = problem.loss_inputs(problem.bounded(engine.predict(pipeline, test)), test_target)
+    return Measured.of(seconds, np.concatenate([of_validation_rows, of_test_rows]), problem.name, trial.was_cut_short)

@@ -22,19 +22,22 @@ from piper_automl.problems.classification import LEAST_PROBABILITY, Classificati
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.surrogate.portfolio.costs import Size
-from piper_automl.tables.features import Block
+from piper_automl.tables.features import Block, Kind
 from piper_automl.utils.atomic_writes import replacing
 
 FORMAT = 2
-# A byte counts steps in the fourth root of a row's loss, up to the pipeline's greatest. They are finest near 0.
-_STEPS, _STEPS_OF_FORMAT_1 = 127, 24
+# A signed byte counts steps in the fourth root of a row's loss, up to the pipeline's greatest. They are finest near 0.
+_STEPS = 127
+_STEPS_OF_FORMAT_1 = 24
 _SIZE_OF_FORMAT_1 = ("rows", "fits", "inner_rows", "inner_fits", "columns", "width", "classes")
 _TIMEOUT_OF_FORMAT_1 = 8.0
 
 
 @dataclass(frozen=True)
 class Measured:
-    """`seconds` has the CPU time of each step, and `codes` the validation rows and then the test rows.
+    """One pipeline on one table. `seconds` has the CPU time of each step.
+
+    `codes` has a byte for each validation row and then for each test row, from which `loss_inputs` are restored.
 
     A pipeline that failed or took too long has no codes and no scale, and all its seconds in its last step.
     """
@@ -65,9 +68,10 @@ class Measured:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """`content` is the hash of the table's file, or its address. `rows` are those to train and validate on.
+    """Every pipeline that was measured on one table.
 
-    `described` has their meta-features, and `size` no column's name.
+    `content` is the hash of the table's file, or its address. `rows` counts the rows to train and validate on, and
+    `described` has their meta-features. `size` holds no column's name.
     """
 
     dataset: str
@@ -83,10 +87,10 @@ class Recording:
 
     @property
     def problem(self) -> Problem:
-        """It knows the loss, and nothing of the target."""
-        return (
-            Classification(np.arange(self.size.outputs)) if self.problem_name == Classification.name else Regression()
-        )
+        """A problem that knows the loss, and nothing of the target."""
+        if self.problem_name == Classification.name:
+            return Classification(np.arange(self.size.outputs))
+        return Regression()
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -108,14 +112,16 @@ class Recording:
     def read(cls, path: Path) -> "Recording":
         try:
             with np.load(path) as arrays:
-                header, codes = json.loads(arrays["header"].tobytes()), arrays["codes"].T
+                header = json.loads(arrays["header"].tobytes())
+                codes = arrays["codes"].T
         except (BadZipFile, EOFError, KeyError, ValueError) as error:
             raise PiperError(f"{path} is damaged. Restore it with git, or delete it to measure it again") from error
         if (version := header.pop("format")) > FORMAT:
             raise PiperError(f"{path} has format {version}, and this PIPER reads up to {FORMAT}. Upgrade PIPER")
         if version == 1:
             return _of_format_1(path.stem, header, codes)
-        rows, blocks = iter(codes), tuple(Block(**each) for each in header["size"]["blocks"])
+        rows = iter(codes)
+        blocks = tuple(Block(**each | {"kind": Kind(each["kind"])}) for each in header["size"]["blocks"])
         by_pipeline = {
             Pipeline.from_data(structure, steps): Measured(tuple(seconds), next(rows) if scale else None, scale, is_cut)
             for structure, steps, seconds, scale, is_cut in header["by_pipeline"]
@@ -124,17 +130,20 @@ class Recording:
 
 
 def _of_format_1(dataset: str, header: dict[str, Any], codes: np.ndarray) -> Recording:
-    """It is of classes, and has no meta-features and no test rows. Every other validation row becomes one."""
+    """Format 1 is of classification, and has no meta-features or test rows. Every other row becomes a test row."""
     size = Size(*(header["size"][name] for name in _SIZE_OF_FORMAT_1))
-    kinds = [Block("", "category", extra + 1, extra + 1)] if (extra := size.width - size.columns) > 0 else []
-    size = replace(size, blocks=(*kinds, *[Block("", "number", 1)] * (size.columns - len(kinds))))
+    indicators = size.width - size.columns + 1
+    kinds = [Block("", Kind.CATEGORY, indicators, indicators)] if indicators > 1 else []
+    size = replace(size, blocks=(*kinds, *[Block("", Kind.NUMBER, 1)] * (size.columns - len(kinds))))
     # It counted steps in the square root. The codes are not rounded again, so that nothing is lost.
-    recoded, by_pipeline = iter(_STEPS * np.sqrt(codes / _STEPS_OF_FORMAT_1)), {}
+    recoded = iter(_STEPS * np.sqrt(codes / _STEPS_OF_FORMAT_1))
+    by_pipeline = {}
     for structure, steps, seconds in header["candidates"]:
         pipeline = up_to_date(Pipeline.from_data(structure, steps))
         by_pipeline[pipeline] = Measured.failed(pipeline, _TIMEOUT_OF_FORMAT_1)
         if seconds:
-            own, padded = next(recoded), (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
+            own = next(recoded)
+            padded = (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
             by_pipeline[pipeline] = Measured(padded, np.r_[own[::2], own[1::2]], scale=1)
     count = codes.shape[-1]
     rows = count if size.fits > 1 else size.rows + count

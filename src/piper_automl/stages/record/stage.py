@@ -9,11 +9,10 @@ from pathlib import Path
 
 from piper_automl.errors import PiperError, quoted, require_integer, require_positive
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.stages.project import EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
-from piper_automl.stages.record.measuring import described, empty_recording, lacking, measured
+from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
+from piper_automl.stages.record.measuring import checkpointed, described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.tables import Listed, Rows, checked_tables
-from piper_automl.stages.trials import Checkpoint
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.portfolio.notation import read_pipelines, read_sections
 from piper_automl.utils.atomic_writes import read_json, write_json
@@ -22,7 +21,8 @@ _CONTENTS = RECORD / "contents.json"
 
 
 def candidates_in(params: Params) -> list[Pipeline]:
-    require_integer("record.candidates", count := params["record"]["candidates"], 2)
+    count = params["record"]["candidates"]
+    require_integer("record.candidates", count, 2)
     return read_pipelines(_text_of("candidates.txt"))[:count]
 
 
@@ -35,14 +35,15 @@ def _text_of(name: str) -> str:
 
 
 def read_record() -> list[Recording]:
-    """Those that params.yaml lists, and any that a release measured for its portfolio."""
+    """Read the recordings that params.yaml lists, and any that a release measured for its portfolio."""
     contents = read_json(_CONTENTS)
     listed = [RECORD / f"{name}.npz" for name in contents["listed"]]
     return list(map(Recording.read, [*listed, *(EARLIER_MEASUREMENTS / name for name in contents["earlier"])]))
 
 
 def record(params: Params) -> None:
-    everything, candidates = _checked_tables(params), candidates_in(params)
+    everything = _checked_tables(params)
+    candidates = candidates_in(params)
     left_out = [each for each in everything if not _update(each, candidates, params)]
     if left_out:
         sources = quoted([each.source for each in left_out], len(left_out))
@@ -59,30 +60,36 @@ def record(params: Params) -> None:
 
 
 def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
-    """Whether the dataset has a recording under the present settings. Without its file, that stays as it is."""
-    wanted = fingerprint(listed.target, listed.problem, params["seed"], params["record"]["measure"])
-    recipe, path = fingerprint(params["meta_features"], probes.VERSION), RECORD / f"{listed.name}.npz"
-    old, content = Recording.read(path) if path.exists() else None, listed.content(params)
-    old = old if old and old.fingerprint == wanted and content in (None, old.content) else None
-    if old and old.description_fingerprint == recipe and not lacking(old, candidates):
+    """Bring a dataset's recording up to date, and return whether it has one. Without its file, nothing is changed."""
+    of_settings = fingerprint(listed.target, listed.problem, params["seed"], params["record"]["measure"])
+    of_description = fingerprint(params["meta_features"], probes.VERSION)
+    path = RECORD / f"{listed.name}.npz"
+    content = listed.content(params)
+    old = Recording.read(path) if path.exists() else None
+    if old and (old.fingerprint != of_settings or content not in (None, old.content)):
+        old = None
+    is_described = old is not None and old.description_fingerprint == of_description
+    missing = lacking(old, candidates) if old else []
+    if is_described and not missing:
         return True
     if content is None:
-        if old and (missing := lacking(old, candidates)):
+        if missing:
             say(f"{listed.name} lacks {len(missing)} pipelines, which cannot be measured without {listed.source}")
-        return bool(old and old.description_fingerprint == recipe)
-    started, rows = time.monotonic(), Rows.of(listed, params)
-    recording = old or empty_recording(listed.name, content, wanted, rows, params["seed"])
-    recording = replace(recording, described=described(rows, params), description_fingerprint=recipe)
-    checkpoint = Checkpoint(listed.name, fingerprint(content, wanted))
+        return is_described
+    started = time.monotonic()
+    rows = Rows.of(listed, params)
+    recording = old or empty_recording(listed.name, content, of_settings, rows, params["seed"])
+    recording = replace(recording, described=described(rows, params), description_fingerprint=of_description)
+    checkpoint = CHECKPOINTS / f"{listed.name}-{fingerprint(content, of_settings)}.npz"
     if todo := lacking(recording, candidates):
-        say(f"{listed.name}: {len(todo) - len(checkpoint.trials.keys() & todo)} pipelines on {len(rows.table)} rows")
+        say(f"{listed.name}: {len(todo - checkpointed(checkpoint).keys())} pipelines on {len(rows.table)} rows")
         recording = measured(recording, todo, rows, checkpoint, params)
         say(f"  {time.monotonic() - started:.0f} seconds")
     if all(each.codes is None for each in recording.by_pipeline.values()):
-        checkpoint.discard()
+        checkpoint.unlink(missing_ok=True)
         raise PiperError(f"No pipeline succeeded on {listed.source}. Mend the table, or take it out of record.datasets")
     recording.write(path)
-    checkpoint.discard()
+    checkpoint.unlink(missing_ok=True)
     return True
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, require_one_of
-from piper_automl.files.column_roles import Provenance
 from piper_automl.files.sources import read_source
 from piper_automl.files.table_files import FileOptions
 from piper_automl.problems.by_name import PROBLEMS
@@ -21,6 +20,7 @@ from piper_automl.problems.problem import ProblemReader
 from piper_automl.problems.regression_scores import regression_for
 from piper_automl.problems.targets import target_to_fit
 from piper_automl.stages.project import Params, file_hash
+from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.values import Reader
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.inputs import Inputs
@@ -31,9 +31,13 @@ _READERS: dict[str, ProblemReader] = {
     "classification": Classification.learn,
     "regression": partial(regression_for, scoring="r2"),
 }
+# The paper's labels hold out the same share.
 _TEST_SHARE = 0.3
-# As in a fit that is short of time: five folds, three from so many rows on, and then one split.
-_ROWS_FOR_THREE_FOLDS, _ROWS_FOR_ONE_SPLIT, _PARTS = 1000, 5000, 4
+# As in a fit that is short of time: five folds, three from so many rows on, and then one split that
+# validates on a quarter.
+_ROWS_FOR_THREE_FOLDS = 1000
+_ROWS_FOR_ONE_SPLIT = 5000
+_PARTS_OF_ONE_SPLIT = 4
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Listed:
         return None if self.source.startswith(("openml:", "sklearn:")) else Path(params["folder"], self.source)
 
     def content(self, params: Params) -> str | None:
-        """What changes when the table does, or None if its file is not here. An OpenML id names one version."""
+        """Return what changes when the table does, or None if its file is not here. An OpenML id names one version."""
         path = self.file(params)
         return self.source if path is None else file_hash(path) if path.is_file() else None
 
@@ -83,7 +87,7 @@ class Rows:
 
     @classmethod
     def among(cls, inputs: Inputs, source: str, settings: Params, seed: int) -> "Rows":
-        """`settings` has `max_rows` and `max_test_rows`."""
+        """Split the inputs. `settings` has `max_rows` and `max_test_rows`."""
         try:
             inputs.hold_out(min(_TEST_SHARE, settings["max_test_rows"] / len(inputs.truth)), seed)
             table = inputs.prepared(inputs.sample(settings["max_rows"], seed))
@@ -93,15 +97,14 @@ class Rows:
 
     def fold_plans(self, seed: int) -> tuple[FoldPlan, ...]:
         if len(self.table) >= _ROWS_FOR_ONE_SPLIT:
-            return (one_holdout(self.table, _PARTS, seed),)
+            return (one_holdout(self.table, _PARTS_OF_ONE_SPLIT, seed),)
         return plan_folds(self.table, 3 if len(self.table) >= _ROWS_FOR_THREE_FOLDS else 5, seed)
 
 
 def checked_tables(entries: Iterable[Any], section: str) -> list[Listed]:
     everything = list(map(Listed.of, entries))
-    if unnamed := [
-        each.source for each in everything if each.name == each.source.replace("openml:", "openml_") != each.source
-    ]:
+    from_openml = [each for each in everything if each.source.startswith("openml:")]
+    if unnamed := [each.source for each in from_openml if each.name == each.source.replace(":", "_")]:
         # Under another name than its earlier results have, a table would be learned from while it is left out.
         raise PiperError(
             f"In {section}, give {quoted(unnamed)} their names, as in {{source: 'openml:2', name: anneal}}"
@@ -118,7 +121,8 @@ def inputs_of(listed: Listed, params: Params) -> Inputs:
     X, column = source.split(listed.target)
     try:
         y = target_to_fit(column, Reader(source.frame, source.conventions), listed.problem, X)
-        is_known, provenance = y.values.notna(), Provenance(source.conventions)
+        is_known = y.values.notna()
+        provenance = Provenance(source.conventions)
         return Inputs(X[is_known], y.values[is_known], _READERS[y.problem], provenance=provenance)
     except PiperError as error:
         raise PiperError(f"{listed.source}: {error}") from error
