@@ -31,7 +31,7 @@ __all__ = [
     "load",
 ]
 
-# Imported on first use, so that `piper --help` does not wait for scikit-learn.
+# Each name is imported on first use, so that `piper --help` does not wait for scikit-learn.
 _HOMES = {
     "ADMM": "search.optimizers.admm",
     "BLDS": "search.optimizers.blds",

@@ -116,7 +116,7 @@ IN_FILES = {
     "t.parquet": pyarrow.parquet.write_table,
     "t.xlsx": write_workbook,
 }
-# PIPER reads one row, up to 16, and more in three different ways.
+# Above 16 rows, PIPER reads each distinct cell of a column only once.
 BATCHES = [random.integers(ROWS, size=size) for size in (1, 1, 1, 2, 2, 3, 6, 16, 17, 60)]
 
 

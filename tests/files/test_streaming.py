@@ -16,8 +16,10 @@ from support import piper, quick
 
 from piper_automl import PiperError
 from piper_automl.files import table_files as files
-from piper_automl.files import text
+from piper_automl.files.sources import Source
 from piper_automl.files.table_files import FileOptions, read_file, read_parts
+from piper_automl.model.file import read_model
+from piper_automl.model.streaming import predictions_in_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 
@@ -55,7 +57,6 @@ SAVED = {
 def small_parts(size=2000):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "PART_BYTES", size)
-        patch.setattr(text, "_BLOCK_BYTES", 101)
         yield
 
 
@@ -69,6 +70,7 @@ def assert_parts_make_the_whole(path, **options):
     whole = read_file(path, options).frame
     with small_parts():
         parts = [part.frame for part in read_parts(path, options, path)]
+        pd.testing.assert_frame_equal(read_file(path, options).frame, whole)
     assert len(parts) > 1 and pd.concat(parts).to_csv(index=False) == whole.to_csv(index=False)
 
 
@@ -111,6 +113,43 @@ def test_a_bad_line_in_a_late_part_is_named_by_its_number(name, line, message, t
     path = saved(tmp_path, name, before.encode() + line + "".join(LINES[600:]).encode())
     with small_parts(), pytest.raises(PiperError, match=message):
         list(read_parts(path, FileOptions(), path))
+    with small_parts(), pytest.raises(PiperError, match=message):
+        read_file(path, FileOptions())
+
+
+def test_a_column_without_a_name_is_kept_though_only_late_rows_fill_it(tmp_path):
+    path = saved(tmp_path, "t.csv", "a,b,\n" + "1,2,\n" * 2000 + "3,4,late\n" * 2)
+    with small_parts():
+        assert read_file(path, FileOptions()).frame.iloc[-1].tolist() == [3, 4, "late"]
+
+
+def test_weights_that_begin_in_a_late_part_stay_with_their_rows(tmp_path):
+    path = saved(tmp_path, "t.arff", "@relation r\n@attribute a real\n@data\n" + "1\n" * 2000 + "2, {5}\n")
+    with small_parts():
+        content = read_file(path, FileOptions())
+    assert content.frame["a"].tolist() == [1] * 2000 + [2] and content.weights.tolist() == [1] * 2000 + [5]
+
+
+def test_a_whole_table_is_read_from_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    Thread(target=Path.write_text, args=(pipe, CLEAN), daemon=True).start()
+    assert read_file(pipe, FileOptions()).frame["amount"].tolist() == TABLE["amount"].tolist()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_keep_the_order_of_the_rows_and_read_only_a_few_parts_ahead(model, threads):
+    fitted, read = read_model(model), []
+
+    def parts():
+        for start in range(0, ROWS, 20):
+            read.append(start)
+            yield Source("table", TABLE[start : start + 20].reset_index(drop=True))
+
+    predicted = []
+    for _, _, predictions in predictions_in_parts(fitted, parts, threads):
+        predicted.append(predictions)
+        assert len(read) <= len(predicted) + 4 * threads + 1
+    np.testing.assert_allclose(np.vstack(predicted), fitted.predictions(TABLE), atol=1e-6)
 
 
 @pytest.mark.parametrize("flags", ["--proba --keep note --reasons 2", "--top 9 --reasons 1 --keep day"])

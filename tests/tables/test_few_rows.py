@@ -1,4 +1,4 @@
-"""A few rows are read cell by cell, and have to mean what they do among many."""
+"""A cell means the same in a table of one row as among many."""
 
 import numpy as np
 import pandas as pd

@@ -1,5 +1,6 @@
 """The `piper` command. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
@@ -26,6 +27,13 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        """Run as the whole process. At its end, Python would search every library's objects for garbage."""
+        try:
+            return self.main(*arguments, **settings)
+        finally:
+            gc.freeze()
+
     def main(self, *arguments: Any, **settings: Any) -> Any:
         """Neither a signal nor the state of standard error comes between a fit and the saving of its model."""
         occupy_closed_descriptors()
@@ -33,7 +41,7 @@ class _Commands(click.Group):
             return super().main(*arguments, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """A mistake or a warning is one message, with no traceback."""
+        """Show a mistake or a warning as one message, with no traceback."""
         said: set[str] = set()
 
         def show_once(message: Warning | str, *_: object, **__: object) -> None:

@@ -1,6 +1,6 @@
 """The options that say how to read DATA and MODEL."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from functools import partial, wraps
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from piper_automl.files.sources import Source
     from piper_automl.files.table_files import FileOptions
     from piper_automl.model.info import ModelInfo
+    from piper_automl.model.streaming import Parts
     from piper_automl.problems.targets import FileTarget
 
 trust_option = click.option(
@@ -33,6 +34,8 @@ _READING_OPTIONS = (
 
 @dataclass(frozen=True)
 class Reading:
+    """The flags that describe DATA, and the ways in which the commands read it."""
+
     encoding: str
     separator: str | None
     decimal: str | None
@@ -44,9 +47,7 @@ class Reading:
 
         return read_source(data, options=self._options(named, info))
 
-    def in_parts(
-        self, data: str, named: Sequence[str], info: "ModelInfo"
-    ) -> "AbstractContextManager[Callable[[], Iterator[Source]]]":
+    def in_parts(self, data: str, named: Sequence[str], info: "ModelInfo") -> "AbstractContextManager[Parts]":
         from piper_automl.files.sources import source_in_parts
 
         return source_in_parts(data, self._options(named, info))
@@ -55,9 +56,11 @@ class Reading:
         """The `named` columns stay as they are written, and so do those that a model's `info` read from text."""
         from piper_automl.files.table_files import FileOptions
         from piper_automl.tables.conventions import Conventions
+        from piper_automl.tables.features import Kind
 
-        columns, by_position = info.encoder.columns if info else (), bool(info and not info.schema.has_names)
-        of_text = [column.name for column in columns if column.kind != "number"]
+        columns = info.encoder.columns if info else ()
+        by_position = bool(info and not info.schema.has_names)
+        of_text = [column.name for column in columns if column.kind != Kind.NUMBER]
         return FileOptions(
             self.encoding,
             "\t" if self.separator == "tab" else self.separator,
@@ -72,7 +75,7 @@ class Reading:
     def to_fit(
         self, data: str, target: str | None, problem: str | None, no_features: Sequence[str] = ()
     ) -> "tuple[Source, FileTarget]":
-        """The rows that have a target, without it, and their target. With no `problem`, the rows tell which it is."""
+        """Return the rows that have a target, and that target. With no `problem`, the rows tell which one it is."""
         from piper_automl.problems.targets import target_to_fit
 
         source = self.source(data, [target] if target else [])
@@ -114,7 +117,8 @@ def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTar
 
     X, column = source.split(target)
     y = read(column, Reader(source.frame, source.conventions))
-    if (is_known := y.values.notna()).all():
+    is_known = y.values.notna()
+    if is_known.all():
         return replace(source, frame=X), y
     warn(f"Leaving out {(~is_known).sum()} of {len(X)} rows, which have no value in {column.name!r}")
     weights = None if source.weights is None else source.weights[is_known]
@@ -122,7 +126,7 @@ def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTar
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that describe DATA, which the command gets as one `reading`."""
+    """Add the options that describe DATA, which the command gets as one `reading`."""
 
     @wraps(command)
     def with_reading(**given: Any) -> None:

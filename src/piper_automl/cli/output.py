@@ -16,14 +16,14 @@ from piper_automl.utils.atomic_writes import is_stream, naming
 FILE = click.Path(dir_okay=False, path_type=Path)
 _CLEAR_LINE = "\r\x1b[K"
 
-Kind = Literal["model", "graph", "predictions", "report", "script"]
+OutputKind = Literal["model", "graph", "predictions", "report", "script"]
 
 _ENDINGS = {"report": (".html", ".htm"), "script": (".py",)}
 # A model may have any name that does not promise another format.
 _NOT_OF_A_MODEL = (".pkl", ".pickle", ".joblib", ".skops", ".onnx", ".pmml", ".json", ".py", ".csv", ".parquet", ".gz")
 
 
-def check_output(output: Path, kind: Kind, *inputs: str | Path | None) -> None:
+def check_output(output: Path, kind: OutputKind, *inputs: str | Path | None) -> None:
     """Fail before the work and not after it."""
     if output.is_file() and any(given and Path(given).exists() and output.samefile(given) for given in inputs):
         raise PiperError(f"{output} is an input of this command. Choose another file for the output")
@@ -40,17 +40,17 @@ def check_output(output: Path, kind: Kind, *inputs: str | Path | None) -> None:
 
 
 def has_content(output: Path) -> bool:
-    """Whether writing there would replace something."""
+    """Return whether writing there would replace something."""
     return not is_stream(output) and output.exists() and output.stat().st_size > 0
 
 
 def say(message: str) -> None:
-    """On a terminal it takes the place of the line of progress."""
+    """Write a message to standard error. On a terminal, it takes the place of the line of progress."""
     click.echo(_CLEAR_LINE * sys.stderr.isatty() + message, err=True)
 
 
 def named_stdout() -> IO[str]:
-    """Standard output, whose failure says that it is that."""
+    """Return standard output as a stream whose errors name it."""
     real = sys.__stdout__
     if real is None or real is not sys.stdout:
         return sys.stdout
@@ -66,7 +66,7 @@ class _Stdout(io.FileIO):
         return len(content)
 
 
-def _check_format(output: Path, kind: Kind) -> None:
+def _check_format(output: Path, kind: OutputKind) -> None:
     ending = output.suffix.lower()
     if kind == "predictions":
         from piper_automl.files.prediction_files import check_destination

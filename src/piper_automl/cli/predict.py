@@ -1,6 +1,9 @@
 """The commands that go through new rows, however many."""
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -8,6 +11,17 @@ import click
 from piper_automl.cli.decide import Rule, takes_a_rule
 from piper_automl.cli.input_options import Reading, reads_data, trust_option
 from piper_automl.cli.output import FILE, check_output
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Imports and a model make many objects and hardly any garbage, so searching them would only delay the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @click.command()
@@ -43,15 +57,17 @@ def predict(
     --top, `row` counts DATA's rows from 1. Nothing is written until all rows are predicted. A workbook is read and
     written whole, and any other file in parts.
     """
-    from piper_automl.cli.predictions import Wanted, tables_of
-    from piper_automl.files.prediction_files import write_predictions
-    from piper_automl.model.file import read_model
+    with _without_garbage_collection():
+        from piper_automl.cli.prediction_tables import OutputOptions, prediction_tables
+        from piper_automl.files.prediction_files import write_predictions
+        from piper_automl.model.file import read_model
 
-    if output:
-        check_output(output, "predictions", data, model)
-    fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(top or reasons))
+        if output:
+            check_output(output, "predictions", data, model)
+        fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(top or reasons))
+    options = OutputOptions(keep, proba, interval, reasons, top, rule.positive)
     with reading.in_parts(data, keep, fitted.info) as parts:
-        write_predictions(tables_of(fitted, parts, Wanted(keep, proba, interval, reasons, top, rule.positive)), output)
+        write_predictions(prediction_tables(fitted, parts, options), output)
 
 
 @click.command(short_help="Name the columns of DATA that are unlike MODEL's training rows.")
@@ -62,17 +78,18 @@ def predict(
 @reads_data
 def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: Reading) -> None:
     """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
-    from piper_automl.insights.drift import DriftMonitor
-    from piper_automl.insights.report.score_tables import aligned
-    from piper_automl.model.file import read_model
-    from piper_automl.model.streaming import batches_in_parts
+    with _without_garbage_collection():
+        from piper_automl.insights.drift import DriftMonitor
+        from piper_automl.insights.report.score_tables import aligned
+        from piper_automl.model.file import read_model
+        from piper_automl.model.streaming import batches_in_parts
 
-    fitted = read_model(model, trust)
-    watch = DriftMonitor(fitted)
+        fitted = read_model(model, trust)
+    monitor = DriftMonitor(fitted)
     with reading.in_parts(data, (), fitted.info) as parts:
         for batch, _ in batches_in_parts(fitted, parts):
-            watch.add(batch.codes, batch.cells)
-    table = watch.table()
+            monitor.add(batch.codes, batch.cells)
+    table = monitor.table()
     if as_json:
         click.echo(json.dumps(table.reset_index().to_dict("records"), indent=2))
         return

@@ -1,4 +1,4 @@
-"""Finding the table among the cells of a sheet or a text file: below a title and units, and above totals and notes.
+"""The table among the cells of a sheet or a text file: below a title and units, and above totals and notes.
 
 - A title fills at most half of the columns and not the last. Or it has another number of fields, and a # before it or a
   blank line below.
@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +26,19 @@ from piper_automl.tables import cells
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.numbers import read_numbers
 
-# Only so many rows at either end are looked at cell by cell.
-_EDGE_ROWS, _ROWS_TO_COMPARE_WITH = 50, 20
+# Titles and notes are looked for cell by cell, and so only in this many rows at either end.
+_EDGE_ROWS = 50
+# This many rows show what a column usually holds.
+_ROWS_TO_COMPARE_WITH = 20
+# This many columns of a last row show whether it is a total.
+_COLUMNS_OF_A_TOTAL = 50
+# A total may have been rounded to three digits.
+_ROUNDING_OF_A_TOTAL = 2e-3
 _TOTAL = re.compile(r"(?i)(grand |sub)?(total|sum|som|gesamt|итого|合計|合计|总计)")
 _VALUE = re.compile(r"(?!\[)\W*\d[\d\W]*([eET][\d\W]+Z?)?")
 _NOTE = re.compile(r"[#*(]|[^\W\d][\w ]*:(\s|$)")
 _NO_UNIT = re.compile(rf"{cells.NO_VALUE}|#.*|unknown|missing|[-+]?inf|<na>|nat|")
+# A longer text below the header is a cell of data, and no unit.
 _LONGEST_UNIT = 15
 # So many empty rows or columns put a cell out of sight of the table.
 _FAR = 20
@@ -63,7 +70,7 @@ class FoundTable:
 class Grid:
     """Cells as text, with "" for an empty one. In a text file, a blank line stands before the row `last_block`.
 
-    Of a long file it may hold a part. One that `is_last` can ask for the rows of data `above` it, to check a total.
+    A grid may be one part of a long file. The last part can read the rows of data `above` it again, to check a total.
     """
 
     texts: pa.Table
@@ -74,20 +81,34 @@ class Grid:
     above: Callable[[], Iterable[pa.Table]] = tuple
     _read_rows: dict[int, list[str]] = field(default_factory=dict, init=False)
 
+    @classmethod
+    def joined(cls, parts: list["Grid"]) -> "Grid":
+        """Join the parts of a file, of which each but the first begins with a copy of the header."""
+        texts = [parts[0].texts]
+        misfits = dict(parts[0].misfits)
+        offset = 0
+        for before, part in pairwise(parts):
+            offset += len(before.texts) - 1
+            texts.append(part.texts[1:])
+            misfits |= {offset + row: misfit for row, misfit in part.misfits.items()}
+        last_block = offset + parts[-1].last_block if parts[-1].last_block else 0
+        return cls(pa.concat_tables(texts), parts[0].path, misfits, last_block)
+
     @property
     def names(self) -> list[str]:
         return self._row(self._header) if self._places else []
 
     @property
     def header(self) -> list[str]:
-        """All of that row's cells, as they are written."""
+        """All cells of the header's row, as they are written."""
         return [column[self._header].as_py() for column in self.texts.columns]
 
     def find(self, may_lack_header: bool = False) -> FoundTable:
         if not self._places:
             raise PiperError(f"Cannot read {self.path} as a table: it is empty")
         names = [name or f"Unnamed: {place}" for place, name in zip(self._places, self.names, strict=True)]
-        places, start = self._places, self._header + 1
+        places = self._places
+        start = self._header + 1
         if may_lack_header and not self._is_header():
             start = next(row for row in range(start) if row not in self.misfits or row == self._header)
             # Here the position is all that names a column, so an empty one counts.
@@ -103,18 +124,29 @@ class Grid:
         return self._from(start, names, places, has_header=start > self._header)
 
     def find_more(self, first: FoundTable) -> FoundTable:
-        """In a later part of a file, whose first row is the first part's `header`."""
+        """Find the data in a later part of a file, which begins with a copy of the first part's `header`."""
         return self._from(1, first.names, first.places, first.has_header)
 
+    def cells_of(self, found: FoundTable) -> pa.Table:
+        texts = self.texts.select(found.places).rename_columns(found.names)
+        rows = found.rows
+        is_one_stretch = len(rows) and rows[-1] - rows[0] < len(rows)
+        return texts.slice(rows[0], len(rows)) if is_one_stretch else texts.take(rows)
+
     def _from(self, start: int, names: list[str], places: list[int], has_header: bool) -> FoundTable:
-        end = self._before_strays(start, len(self.texts)) if self.is_last else len(self.texts)
-        rows = np.arange(start, end := self._end(start, end) if len(places) > 1 and self.is_last else end)
+        end = len(self.texts)
+        if self.is_last:
+            end = self._before_strays(start, end)
+        if self.is_last and len(places) > 1:
+            end = self._end(start, end)
         if left_out := len(self.texts) - end:
             warn(f"Leaving out the last {left_out} rows of {self.path}, which hold totals, notes or nothing")
+        rows = np.arange(start, end)
         if has_header and (repeats := self._repeats_of_header()):
-            rows = np.setdiff1d(rows, repeats)
-        for row in np.intersect1d(list(self.misfits), rows) if self.misfits else ():
-            self._require_fields(row)
+            rows = rows[~np.isin(rows, repeats)]
+        if self.misfits:
+            for row in rows[np.isin(rows, list(self.misfits))]:
+                self._require_fields(row)
         return FoundTable(names, places, rows, has_header)
 
     @cached_property
@@ -143,12 +175,13 @@ class Grid:
 
     def _require_fields(self, row: int) -> None:
         """A line may lack only the separator that others have at their end."""
-        misfit, width = self.misfits.get(row), self._places[-1] + 1
+        misfit = self.misfits.get(row)
+        width = self._places[-1] + 1
         if misfit and not (misfit.fields == width and self._row(row)[-1]):
             raise misfit.error(self.path, self.texts.num_columns)
 
     def _sample(self, place: int, start: int, stop: int) -> list[str]:
-        """The filled cells of a column's first rows."""
+        """Return the filled cells of a column's first rows."""
         texts = self._columns[place][start : min(stop, start + _ROWS_TO_COMPARE_WITH)].to_pylist()
         return [text.strip() for text in texts if text.strip() not in cells.GAPS]
 
@@ -161,7 +194,7 @@ class Grid:
         return has_words or not (any(map(_VALUE.fullmatch, self.names)) or any(map(list.count, below, self.names)))
 
     def _words_above_values(self, row: int) -> list[bool]:
-        """For each cell, whether it is a word in a column of numbers or dates."""
+        """Return for each cell whether it is a word in a column of numbers or dates."""
 
         def holds_values(place: int) -> bool:
             below = self._sample(place, row + 1, len(self.texts))
@@ -171,12 +204,17 @@ class Grid:
         return [not (_VALUE.fullmatch(text) or _NO_UNIT.fullmatch(text)) and holds_values(at) for at, text in texts]
 
     def _are_units(self, row: int) -> bool:
-        """No value, but short words where values follow, and hardly anything else. Markdown has a rule there."""
-        if row + 1 >= len(self.texts) or any(map(_VALUE.fullmatch, texts := self._row(row))):
+        """A row of units has no value, but short words where values follow. Markdown has a rule in its place."""
+        if row + 1 >= len(self.texts):
+            return False
+        texts = self._row(row)
+        if any(map(_VALUE.fullmatch, texts)):
             return False
         if all(re.fullmatch(":?---+:?", text) for text in texts):
             return True
-        is_unit, others = self._words_above_values(row), []
+        is_unit = self._words_above_values(row)
+        # For each cell that is not clearly a unit, this says whether it also occurs in the rows below.
+        others = []
         for place, text in enumerate(texts):
             if not (is_unit[place] or _NO_UNIT.fullmatch(text) or text[0] in "(["):
                 others.append(text in self._sample(place, row + 1, len(self.texts)))
@@ -184,6 +222,7 @@ class Grid:
         return is_short and not any(others) and sum(is_unit) > min(len(others), 1) and len(texts) > 1
 
     def _before_strays(self, start: int, stop: int) -> int:
+        """Return where the rows stop, without any lone cells far below them."""
         last = self._without_empty_rows(start, stop) - 1
         if last <= start or sum(map(bool, self._row(last))) > 1:
             return stop
@@ -191,7 +230,7 @@ class Grid:
         return self._before_strays(start, above) if start < above <= last - _FAR else stop
 
     def _end(self, start: int, stop: int) -> int:
-        """Where the data stop: before notes, a total, and the empty rows that part or pad them."""
+        """Return where the data stop: before notes, a total, and the empty rows that part or pad them."""
         first = end = stop
         while first > max(start, stop - _EDGE_ROWS) and _is_remark(self._row(first - 1)):
             first -= 1
@@ -205,7 +244,7 @@ class Grid:
         if filled > start + 2 and self._is_total(start, filled - 1):
             end = filled - 1
             filled = self._without_empty_rows(start, end)
-        # One empty row at the very end is a row of gaps, as it would be anywhere else.
+        # One empty row at the very end is a row of missing values, as it would be anywhere else.
         return stop if end == stop and (filled >= stop - 1 or filled == start) else filled
 
     def _without_empty_rows(self, start: int, end: int) -> int:
@@ -219,37 +258,43 @@ class Grid:
         place, text = next(((at, text) for at, text in enumerate(self._row(row)) if text), (0, ""))
         above = self._sample(place, start, stop)
         is_prose = _NOTE.match(text) or _words(text) > max(map(_words, above), default=len(text))
-        return _words(text) > 0 and (row in self.misfits) + is_parted + bool(is_prose) >= 2
+        signs = [row in self.misfits, is_parted, bool(is_prose)]
+        return _words(text) > 0 and sum(signs) >= 2
 
     def _is_total(self, start: int, row: int) -> bool:
-        """Perhaps a label, and then numbers alone, most of which are the sums or the means of their columns."""
+        """A total has perhaps a label, and then only numbers, most of which are the sums or means of their columns."""
         filled = {place: text for place, text in zip(self._places, self._row(row), strict=True) if text}
-        label = "" if _VALUE.fullmatch(first := next(iter(filled.values()))) else first
-        others = list(filled.items())[bool(label) :]
-        places = [place for place, text in others if text.strip("0.,") and not _NO_UNIT.fullmatch(text)][:_EDGE_ROWS]
+        first = next(iter(filled.values()))
+        label = "" if _VALUE.fullmatch(first) else first
+        others = list(filled.items())[1:] if label else filled.items()
+        places = [place for place, text in others if text.strip("0.,") and not _NO_UNIT.fullmatch(text)]
+        places = places[:_COLUMNS_OF_A_TOTAL]
         if not (places and all(_VALUE.fullmatch(filled[place]) for place in places)):
             return False
+        sums_needed = 1 if len(filled) < len(self._places) else 2
+        if _TOTAL.match(label):
+            sums_needed = 0
 
-        def by_either_mark(texts: pa.Table) -> np.ndarray:
-            joined = pa.chunked_array([chunk for place in places for chunk in texts[place].chunks], texts[0].type)
-            readings = read_numbers(joined.to_pandas(), Spelling())
-            return np.reshape([readings.values(False), readings.values(True)], (2, len(places), len(texts)))
-
-        nearby = np.nan_to_num(by_either_mark(self.texts[max(start, row - _ROWS_TO_COMPARE_WITH) : row + 1]))
-        written, nearby = nearby[..., -1], nearby[..., :-1]
+        last_rows = np.nan_to_num(_numbers(self.texts[max(start, row - _ROWS_TO_COMPARE_WITH) : row + 1], places))
+        written, nearby = last_rows[..., -1], last_rows[..., :-1]
         stands_out = (np.abs(written) > np.abs(nearby).max(axis=2)) & (np.count_nonzero(nearby, axis=2) > 2)
         stands_out &= np.abs(written) > np.abs(nearby.sum(axis=2)) / 2
-        sums_needed = 0 if _TOTAL.match(label) else 1 if len(filled) < len(self._places) else 2
         if sums_needed and stands_out.any(axis=0).sum() < max(sums_needed, len(places) / 3):
             return False  # This spares ordinary files a pass over all of their rows.
-        parts = map(by_either_mark, chain(self.above(), [self.texts[start:row]]))
-        sums, counts = np.sum([(np.nansum(each, axis=2), np.isfinite(each).sum(axis=2)) for each in parts], axis=0)
-        are_sums, are_means = (np.isclose(each, written, rtol=2e-3) for each in (sums, sums / counts.clip(1)))
+
+        sums, counts = np.zeros((2, *written.shape))
+        for part in chain(self.above(), [self.texts[start:row]]):
+            for batch in part.to_batches():
+                numbers = _numbers(pa.Table.from_batches([batch]), places)
+                sums += np.nansum(numbers, axis=2)
+                counts += np.isfinite(numbers).sum(axis=2)
+        are_sums = np.isclose(sums, written, rtol=_ROUNDING_OF_A_TOTAL)
+        are_means = np.isclose(sums / counts.clip(1), written, rtol=_ROUNDING_OF_A_TOTAL)
         has_sums = are_sums.any() and (are_sums & stands_out).any(axis=0).sum() >= sums_needed
         return bool(has_sums and (are_sums | are_means).any(axis=0).mean() > 0.5)
 
     def _repeats_of_header(self) -> list[int]:
-        """As where files were joined. A header of numbers, or of one name, may equal a row by chance."""
+        """Joined files repeat their header. A header of numbers, or of one name, may equal a row by chance."""
         if len(self.names) == 1 or all(map(_VALUE.fullmatch, self.names)):
             return []
         rows = np.arange(len(self.texts))
@@ -260,12 +305,19 @@ class Grid:
         return [row for row in rows.tolist() if row > self._header]
 
 
+def _numbers(texts: pa.Table, places: list[int]) -> np.ndarray:
+    """Read those columns with either decimal mark. The axes are the mark, the column and the row."""
+    joined = pa.chunked_array([chunk for place in places for chunk in texts[place].chunks], texts[0].type)
+    readings = read_numbers(joined.to_pandas(), Spelling())
+    return np.reshape([readings.values(False), readings.values(True)], (2, len(places), len(texts)))
+
+
 def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.not_equal(pc.utf8_trim_whitespace(column), "")
 
 
 def _is_remark(row: list[str]) -> bool:
-    """It fills at most half of the columns, and not the last."""
+    """A title or a note fills at most half of the columns, and not the last."""
     return sum(map(bool, row)) <= len(row) / 2 and not row[-1]
 
 

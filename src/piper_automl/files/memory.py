@@ -15,7 +15,10 @@ class ReadingCost:
     per_byte: int
 
 
-TEXT = ReadingCost(per_cell=32, per_byte=5)
+# A file of text is decoded in parts, and only its cells and their values are all in memory together.
+TEXT = ReadingCost(per_cell=16, per_byte=2)
+# One part, which a long line can make as large as the file, is also in memory as strings and as bytes.
+TEXT_AT_ONCE = ReadingCost(per_cell=32, per_byte=5)
 PARQUET = ReadingCost(per_cell=40, per_byte=3)
 # The cells of workbooks and of ARFF pass through Python's objects.
 OBJECTS = ReadingCost(per_cell=200, per_byte=2)

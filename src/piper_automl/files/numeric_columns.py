@@ -1,4 +1,4 @@
-"""Letting Arrow type a text file's plain columns of numbers. It gives what the encoder would, many times sooner."""
+"""Floats from those columns of a text file that Arrow can cast. Any other column stays text, for `tables` to read."""
 
 import re
 from collections.abc import Mapping
@@ -15,30 +15,41 @@ from piper_automl.tables.conventions import Conventions, Spelling
 from piper_automl.tables.numbers import read_numbers
 from piper_automl.tables.values import Reader
 
-_FIRST_CELLS, _FIRST_ROWS = 20, 1000
-# A mark that cannot be one of thousands.
+# A column that has fractions shows its decimal mark within so many cells.
+_FIRST_CELLS = 20
+# Arrow takes as long to fail on a column as to cast it, so it is tried on this many rows first.
+_FIRST_ROWS = 1000
+# From this size on, a whole number may be a code whose last digits a float would lose.
+_LONG_CODE = 1e15
+# This matches a number whose mark cannot be one of thousands.
 _DECIMAL_MARK = re.compile(r"\s*-?((0|\d{4,})[.,]\d+|\d+[.,](\d\d?|\d{4,}))([eE]|\s*$)")
 _TO_FLOATS = pc.CastOptions(pa.float64())
-_GAPS = pa.array(sorted(cells.GAPS))
+_MISSING = pa.array(sorted(cells.GAPS))
 
 
 def typed_frame(
     texts: pa.Table, commas: Mapping[int, bool | None], conventions: Conventions
 ) -> tuple[pd.DataFrame, Conventions]:
-    """Only the columns in `commas` may be typed. It says whether each has a decimal comma, if that is known."""
+    """Only the columns in `commas` may become floats. It says whether each has a decimal comma, if that is known."""
+    names = texts.column_names
     shown: dict[str, bool] = {}
     places: list[int] = []
-    matrix, names = np.empty((len(commas), len(texts))), texts.column_names
+    matrix = np.empty((len(commas), len(texts)))
     for place, known in commas.items():
-        own = _shows_comma(column := texts[place])
-        if (values := _numbers(column, bool(own if known is None else known), is_sure=own is not None)) is not None:
-            matrix[len(places)] = values
-            places.append(place)
-            shown |= {} if own is None else {names[place]: own}
-    typed = pd.DataFrame(matrix[: len(places)].T, None, places, copy=False)
+        own = _shows_comma(texts[place])
+        values = _numbers(texts[place], has_comma=bool(own if known is None else known), shows_mark=own is not None)
+        if values is None:
+            continue
+        matrix[len(places)] = values
+        places.append(place)
+        if own is not None:
+            shown[names[place]] = own
+    typed = pd.DataFrame(matrix[: len(places)].T, columns=places, copy=False)
     conventions = replace(conventions, typed_commas=shown)
-    if conventions.has_semicolons or Reader(_rest(texts, set(places)), conventions).has_commas:  # Is 1.200 a fraction?
-        typed = typed.drop(columns=[at for at in places if names[at] not in shown and _has(texts[at], ".")])
+    # In a European table, 1.200 need not be a fraction.
+    unsure = [place for place in places if names[place] not in shown and _has(texts[place], ".")]
+    if unsure and (conventions.has_semicolons or Reader(_rest(texts, set(places)), conventions).has_commas):
+        typed = typed.drop(columns=unsure)
     frame = pd.concat([typed, _rest(texts, set(typed))], axis="columns")
     return frame.sort_index(axis="columns").set_axis(names, axis="columns"), conventions
 
@@ -57,15 +68,15 @@ def _has(texts: pa.ChunkedArray, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
-def _numbers(texts: pa.ChunkedArray, has_comma: bool, is_sure: bool) -> np.ndarray | None:
-    """None also where the floats would hide from the encoder that the cells may be codes, or thousands."""
+def _numbers(texts: pa.ChunkedArray, has_comma: bool, shows_mark: bool) -> np.ndarray | None:
+    """Return None unless all cells are numbers, and also if floats would hide that they may be codes or thousands."""
     if has_comma and _has(texts, "."):
         return None
     numbers = _as_floats(pc.replace_substring(texts, ",", ".") if has_comma else texts)
-    if numbers is None or is_sure:
+    if numbers is None or shows_mark:
         return numbers
     is_padded = pc.and_(pc.starts_with(pc.ascii_trim_whitespace(texts), "0"), pa.array(numbers >= 1))
-    if pc.any(is_padded).as_py() or (np.abs(numbers) >= 1e15).any():
+    if pc.any(is_padded).as_py() or (np.abs(numbers) >= _LONG_CODE).any():
         return None
     if _has(texts, ".") and not pc.all(pc.match_substring(texts.filter(~np.isnan(numbers)), ".")).as_py():
         readings = read_numbers(texts.to_pandas(), Spelling())
@@ -74,8 +85,8 @@ def _numbers(texts: pa.ChunkedArray, has_comma: bool, is_sure: bool) -> np.ndarr
 
 
 def _as_floats(texts: pa.ChunkedArray) -> np.ndarray | None:
-    """The quickest way is tried first. Arrow is slow to fail, so each way begins with the start of a long column."""
-    for tidied in (lambda each: each, _without_empty_cells, _without_gaps):
+    """Tidy the cells only as far as is needed, since that takes as long as the cast."""
+    for tidied in (lambda each: each, _without_empty_cells, _without_missing_values):
         with suppress(pa.ArrowInvalid):
             if len(texts) > _FIRST_ROWS:
                 pc.call_function("cast", [tidied(texts[:_FIRST_ROWS])], _TO_FLOATS)
@@ -87,6 +98,6 @@ def _without_empty_cells(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
 
 
-def _without_gaps(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+def _without_missing_values(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.ascii_trim_whitespace(texts)
-    return pc.if_else(pc.is_in(texts, _GAPS), None, texts)
+    return pc.if_else(pc.is_in(texts, _MISSING), None, texts)

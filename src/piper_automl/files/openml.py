@@ -1,4 +1,4 @@
-"""Downloading from OpenML. The client has no timeout, so it runs in a process that can be killed."""
+"""A dataset from OpenML. The client has no timeout, so it runs in a process that can be killed."""
 
 import pickle
 import subprocess
@@ -13,16 +13,16 @@ import pandas as pd
 from piper_automl.errors import PiperError
 from piper_automl.files.table_files import FileOptions, read_file
 
-# The exit status of a download that the server refused, which another attempt would not change.
+# This is the exit status of a download that the server refused, which another attempt would not change.
 _REFUSED = 3
 
 
 class _Unreachable(PiperError):
-    pass
+    """The server gave no usable answer, and another attempt may succeed."""
 
 
 def download(dataset_id: int, timeout: float, attempts: int) -> tuple[str, pd.DataFrame, str | None, int]:
-    """The dataset's name, table, default target and version."""
+    """Return the dataset's name, table, default target and version."""
     if not (find_spec("openml") and find_spec("tenacity")):
         raise PiperError("Reading from OpenML needs the 'openml' extra: install piper-automl[openml]")
     from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential

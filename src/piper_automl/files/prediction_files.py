@@ -1,4 +1,4 @@
-"""Writing predictions that come some rows at a time. Nothing reaches the output unless all of it does.
+"""Files of predictions, which are written some rows at a time. Nothing reaches the output unless all of it does.
 
 Predictions are .xlsx, .parquet or .pq, or text: .tsv, and for CSV .csv, .txt or no ending. Text may be compressed as
 .gz, .bz2, .xz or .zip.
@@ -23,8 +23,6 @@ import click
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from python_calamine import CalamineError, CalamineWorkbook
-from xlsxwriter.exceptions import XlsxWriterException
 
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables.cells import as_written
@@ -40,18 +38,21 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 _PACKINGS = (*_COMPRESSORS, ".zip")
 _SHEET = "predictions"
-_ROWS_IN_A_SHEET, _CHARACTERS_IN_A_CELL = 1_048_576, 32_767
+# These are the limits of Excel.
+_ROWS_IN_A_SHEET = 1_048_576
+_CHARACTERS_IN_A_CELL = 32_767
+# Output that has to wait goes to a temporary file once it is larger than this.
 _BYTES_IN_MEMORY = 2**23
-# A spreadsheet keeps no more of a number, and a float hardly more.
+# A spreadsheet keeps no more digits of a number, and a float hardly more.
 _EXACT_DIGITS = 15
 
 
 def write_predictions(tables: Iterable[pd.DataFrame], path: Path | None) -> None:
-    """With no path, to standard output. A stream cannot be replaced, so its content waits in a temporary file."""
+    """Write to the path, or else to standard output. A stream cannot be replaced, so its content has to wait."""
     if path and not is_stream(path):
         with replacing(path) as partial_file, partial_file.open("wb") as file:
             _write(tables, file, path)
-            check_destination(path)
+            check_destination(path)  # Someone may have added a sheet in the meantime.
         return
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
         with naming(f"a temporary file in {tempfile.gettempdir()}"):
@@ -60,14 +61,17 @@ def write_predictions(tables: Iterable[pd.DataFrame], path: Path | None) -> None
         if path:
             with naming(path), path.open("ab") as stream:  # Appending keeps what `>>` has put behind /dev/stdout.
                 shutil.copyfileobj(waiting, stream)
-        while content := waiting.read(_BYTES_IN_MEMORY):
-            click.echo(content, nl=False)
+        else:
+            while content := waiting.read(_BYTES_IN_MEMORY):
+                click.echo(content, nl=False)
 
 
 def check_destination(path: Path) -> None:
     """Refuse an ending whose format cannot be written, and a workbook that would lose sheets."""
     ending, _ = _endings(path)
     if ending == ".xlsx" and not is_stream(path) and path.exists() and path.stat().st_size:
+        from python_calamine import CalamineError, CalamineWorkbook  # Only a workbook is worth this import's time.
+
         try:
             with path.open("rb") as file:
                 others = [name for name in CalamineWorkbook.from_filelike(file).sheet_names if name != _SHEET]
@@ -78,7 +82,7 @@ def check_destination(path: Path) -> None:
 
 
 def _endings(path: Path) -> tuple[str, str]:
-    """That of the format and that of the packing, either of which may be empty."""
+    """Return the ending of the format and that of the compression, either of which may be empty."""
     packing = path.suffix.lower() if path.suffix.lower() in _PACKINGS else ""
     ending = (Path(path.stem) if packing else path).suffix.lower()
     if ending in _SEPARATORS or (ending in _BINARY and not packing):
@@ -111,17 +115,22 @@ def _write_text(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str)
     """CSV cannot mark a cell as text without changing it, and the cells have to stay as they were given."""
     has_warned = False
     for nth, table in enumerate(tables):
-        if not has_warned and (risky := (cells := _text_cells(table))[cells.str.match(_FORMULA).to_numpy(bool)]).size:
-            has_warned = True
-            warn(
-                f"A spreadsheet would take {risky.iloc[0]!r} in this CSV for a formula. With -o FILE.xlsx it stays text"
-            )
-        file.write(table.to_csv(index=False, header=not nth, sep=separator, lineterminator="\n").encode())
+        if not has_warned:
+            texts = _texts_in(table)
+            risky = texts[texts.str.match(_FORMULA).to_numpy(bool)]
+            has_warned = not risky.empty
+            if has_warned:
+                warn(
+                    f"A spreadsheet would take {risky.iloc[0]!r} in this CSV for a formula. "
+                    "With -o FILE.xlsx it stays text"
+                )
+        file.write(table.to_csv(index=False, header=nth == 0, sep=separator, lineterminator="\n").encode())
 
 
 def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
-    """The types are known only after the last table, since a column may hold only gaps in the first."""
-    sizes, schema = list[int](), pa.schema([])
+    """The types are known only after the last table, since a column may hold only missing values in the first."""
+    sizes: list[int] = []
+    schema = pa.schema([])
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
         for table in tables:
             with _converting(path):
@@ -129,7 +138,8 @@ def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) 
                 schema = pa.unify_schemas(
                     [schema, part.schema] if sizes else [part.schema], promote_options="permissive"
                 )
-            with pa.ipc.new_stream(content := io.BytesIO(), part.schema) as stream:
+            content = io.BytesIO()
+            with pa.ipc.new_stream(content, part.schema) as stream:
                 stream.write(part)
             sizes.append(waiting.write(content.getvalue()))
         waiting.seek(0)
@@ -139,16 +149,22 @@ def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) 
 
 
 def _write_workbook(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:
-    """The writer would drop what is beyond either limit."""
+    """XlsxWriter would silently drop what is beyond a sheet's limits, so they are checked here."""
+    from xlsxwriter.exceptions import XlsxWriterException  # Only a workbook is worth this import's time.
+
     gathered: list[pd.DataFrame] = []
     for table in tables:
         gathered.append(_with_nullable_long_integers(table))
         if sum(map(len, gathered)) >= _ROWS_IN_A_SHEET:
             raise PiperError(f"Cannot write {path}: a sheet holds only {_ROWS_IN_A_SHEET - 1} rows under its header")
-        if (_text_cells(table).str.len() > _CHARACTERS_IN_A_CELL).any():
+        if (_texts_in(table).str.len() > _CHARACTERS_IN_A_CELL).any():
             raise PiperError(f"Cannot write {path}: a cell of a sheet holds at most {_CHARACTERS_IN_A_CELL} characters")
-    content, options = io.BytesIO(), {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with _converting(path), pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": options}) as book:
+    content = io.BytesIO()
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    with (
+        _converting(path, XlsxWriterException),
+        pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": options}) as book,
+    ):
         # Left to itself, it writes "{=...}" as a formula whatever its options say.
         sheet = book.book.add_worksheet(_SHEET)
         sheet.add_write_handler(str, type(sheet).write_string)
@@ -178,13 +194,14 @@ def _for_a_sheet(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @contextmanager
-def _converting(path: Path) -> Iterator[None]:
+def _converting(path: Path, *other_errors: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (ValueError, pa.ArrowException, XlsxWriterException) as error:
+    except (ValueError, pa.ArrowException, *other_errors) as error:
         raise PiperError(f"Cannot write {path}: {error}") from error
 
 
-def _text_cells(table: pd.DataFrame) -> pd.Series:
-    texts = [table.columns.to_series(), *(column for _, column in table.select_dtypes(exclude="number").items())]
-    return pd.concat([each.astype("string") for each in texts]).dropna()
+def _texts_in(table: pd.DataFrame) -> pd.Series:
+    """Return the names of the columns, and the cells that are no numbers."""
+    columns = [table.columns.to_series(), *(column for _, column in table.select_dtypes(exclude="number").items())]
+    return pd.concat([column.astype("string") for column in columns], ignore_index=True).dropna()

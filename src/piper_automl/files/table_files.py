@@ -1,47 +1,56 @@
-"""Reading a table from a file, whole or in parts."""
+"""A table from a file of any format, whole or in parts."""
 
 import csv
 import lzma
-import re
+import shutil
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import islice
+from enum import Enum, auto
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.io.common import infer_compression
-from python_calamine import CalamineError
 
 from piper_automl.errors import PiperError
 from piper_automl.files import memory
-from piper_automl.files.arff import read_arff
+from piper_automl.files.arff import arff_parts
+from piper_automl.files.csv_cells import CsvFile
 from piper_automl.files.grid import FoundTable, Grid
 from piper_automl.files.numeric_columns import typed_frame
 from piper_automl.files.parquet import parquet_parts, read_parquet
-from piper_automl.files.separated import CHARACTERS_TO_LOOK_AT, SEPARATORS, Layout
-from piper_automl.files.text import Part, blocks_of, parts_of
-from piper_automl.files.workbooks import read_workbook
+from piper_automl.files.text_parts import TextFile
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
+from piper_automl.utils.atomic_writes import naming
 
-# ARFF passes through Python's objects, so its parts are smaller.
-PART_BYTES, _PARTS_OF_ARFF, _COLUMNS_FOR_A_PART = 2**23, 8, 2000
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# A part of this size takes little memory, and has enough rows to outweigh what each part costs.
+PART_BYTES = 2**23
+# Each column has a cost in each part, so a part grows by that size for every so many columns.
+_COLUMNS_FOR_A_PART = 2000
+# ARFF passes through Python's objects, so its parts are this many times smaller.
+_PARTS_OF_ARFF = 8
+_DAMAGE = (ValueError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+
+
+class _Format(Enum):
+    PARQUET = auto()
+    WORKBOOK = auto()
+    ARFF = auto()
+    CSV = auto()
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What the user says about a file, where with None the file itself has to show it, and what the job needs of it.
+    """What the user says about a file, and what the command needs of it. With None, the file itself has to show it.
 
-    `as_written` names the columns whose text matters even if it looks like numbers, and `commas` says of others whether
-    they had a decimal comma at fit. With `by_position`, the file need have no header.
+    `needed` names the columns by which a workbook's sheet is found. `as_written` names those whose text matters even
+    if it looks like numbers, and `commas` says of others whether they had a decimal comma at fit. With `by_position`,
+    the file need not have a header.
     """
 
     encoding: str = "utf-8"
@@ -55,62 +64,79 @@ class FileOptions:
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     frame: pd.DataFrame
     conventions: Conventions
     weights: np.ndarray | None = None
 
 
-def read_file(path: Path, options: FileOptions) -> Content:
-    with _reading(path):
-        match _format_of(path):
-            case "parquet":
-                return Content(read_parquet(path), options.conventions)
-            case "workbook":
-                return Content(_read_workbook(path, options), options.conventions)
-            case "arff":
-                frame, weights = read_arff(_text_of(path, options.encoding), path)
-                return Content(frame, options.conventions, weights)
-        layout = Layout.of(text := _text_of(path, options.encoding), options.separator, path)
-        grid = layout.split(text)
-        del text
-        return _typed(grid, grid.find(options.by_position), layout, options)
+def read_file(path: Path, options: FileOptions) -> FileContent:
+    with rereadable(path) as copy, _errors_named(path):
+        match _format_of(copy):
+            case _Format.PARQUET:
+                return FileContent(read_parquet(copy), options.conventions)
+            case _Format.WORKBOOK:
+                return _read_workbook(copy, options)
+            case _Format.ARFF:
+                memory.require_room(path, memory.OBJECTS, size=copy.stat().st_size)
+                return _joined(read_parts(copy, options, path), path)
+            case _Format.CSV:
+                memory.require_room(path, memory.TEXT, size=copy.stat().st_size)
+                file = CsvFile.of(TextFile(copy, path, options.encoding, PART_BYTES), options.separator)
+                grid = file.whole(_part_bytes(file.width))
+                return _typed(grid, grid.find(options.by_position), file.separator, options)
 
 
-def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[Content]:
-    """The same rows, of which only a few are in memory at a time. A workbook, whose sheets are bounded, is one part.
+def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[FileContent]:
+    """Yield the same rows, with only a few in memory at a time. A workbook, whose sheets are bounded, is one part.
 
-    It may read the file more than once. Messages name it as `shown`.
+    The file may be read more than once, so it must not be a pipe. Messages call it `shown`.
     """
-    with _reading(shown):
-        blocks = partial(blocks_of, path, options.encoding, shown)
+    with _errors_named(shown):
+        text = TextFile(path, shown, options.encoding, PART_BYTES)
         match _format_of(path):
-            case "parquet":
-                yield from (Content(frame, options.conventions) for frame in parquet_parts(path, _part_bytes))
-            case "workbook":
-                yield read_file(path, options)
-            case "arff":
-                yield from (Content(frame, options.conventions) for frame in _arff_parts(blocks(), shown))
-            case _:
-                layout = _layout_of_parts(blocks, options.separator, shown)
-                yield from (_typed(*each, layout, options) for each in _grids(blocks, layout, options.by_position))
-
-
-def _part_bytes(columns: int) -> int:
-    """Each column has a cost in each part, so a wide table has larger ones."""
-    return PART_BYTES * (1 + columns // _COLUMNS_FOR_A_PART)
-
-
-def _format_of(path: Path) -> str:
-    path.stat()
-    suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
-    if suffixes[-1] in (".parquet", ".pq"):
-        return "parquet"
-    return "workbook" if suffixes[-1] in _WORKBOOKS else "arff" if ".arff" in suffixes else "text"
+            case _Format.PARQUET:
+                for frame in parquet_parts(path, _part_bytes):
+                    yield FileContent(frame, options.conventions)
+            case _Format.WORKBOOK:
+                yield _read_workbook(path, options)
+            case _Format.ARFF:
+                for frame, weights in arff_parts(text.parts(PART_BYTES // _PARTS_OF_ARFF), shown):
+                    yield FileContent(frame, options.conventions, weights)
+            case _Format.CSV:
+                file = CsvFile.of(text, options.separator)
+                for grid, found in file.tables(_part_bytes(file.width), options.by_position):
+                    yield _typed(grid, found, file.separator, options)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def rereadable(path: Path) -> Iterator[Path]:
+    """Yield the path itself, or for a pipe a temporary file with its content."""
+    if not path.exists() or path.is_file() or path.is_dir():
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        with path.open("rb") as pipe, naming(copy), copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        yield copy
+
+
+def _part_bytes(columns: int) -> int:
+    return PART_BYTES * (1 + columns // _COLUMNS_FOR_A_PART)
+
+
+def _format_of(path: Path) -> _Format:
+    path.stat()  # A missing file gets the system's error, whichever library would have read it.
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _Format.PARQUET
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return _Format.WORKBOOK
+    return _Format.ARFF if ".arff" in map(str.lower, path.suffixes) else _Format.CSV
+
+
+@contextmanager
+def _errors_named(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -119,73 +145,48 @@ def _reading(path: Path) -> Iterator[None]:
         raise
     except MemoryError as error:
         raise PiperError(f"{path} is too large for the memory that is free") from error
-    except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
+    except _DAMAGE as error:
         raise PiperError(f"Cannot read {path} as a table: {str(error).strip()}") from error
 
 
-def _text_of(path: Path, encoding: str) -> str:
-    memory.require_room(path, memory.TEXT, size=path.stat().st_size)
-    blocks, size, count = [], 0, 0
-    for block in blocks_of(path, encoding, path):
-        blocks.append(block)
-        if infer_compression(path, "infer"):  # Only unpacking shows how large it is.
-            size, count = size + len(block), count + block.count("\n") + max(map(block.count, SEPARATORS))
-            memory.require_room(path, memory.TEXT, rows=count, columns=1, size=size)
-    return "".join(blocks)
+def _joined(parts: Iterator[FileContent], path: Path) -> FileContent:
+    """Join parts whose columns have the same types. Where only some rows have a weight, the others have 1."""
+    gathered = []
+    for part in parts:
+        gathered.append(part)
+        rows = sum(len(each.frame) for each in gathered)
+        memory.require_room(path, memory.TEXT, rows=rows, columns=part.frame.shape[1])
+    frame = pd.concat([part.frame for part in gathered], ignore_index=True)
+    if all(part.weights is None for part in gathered):
+        return replace(gathered[0], frame=frame)
+    weights = [np.ones(len(part.frame)) if part.weights is None else part.weights for part in gathered]
+    return replace(gathered[0], frame=frame, weights=np.concatenate(weights))
 
 
-def _read_workbook(path: Path, options: FileOptions) -> pd.DataFrame:
+def _read_workbook(path: Path, options: FileOptions) -> FileContent:
+    from piper_automl.files.workbooks import read_workbook  # Its libraries are slow to import.
+
     table = read_workbook(path, options.sheet, options.needed, options.by_position)
-    table, as_written = table.mask(table == "").convert_dtypes(), set(map(cells.folded, options.as_written))
-    mixed = [name for name, dtype in table.dtypes.items() if dtype == "O" and cells.folded(name) in as_written]
-    return table.astype(dict.fromkeys(mixed, "string"))
-
-
-def _arff_parts(blocks: Iterator[str], path: Path) -> Iterator[pd.DataFrame]:
-    header = ""
-    for part in parts_of(blocks, PART_BYTES // _PARTS_OF_ARFF, path):
-        text, left_out = header + part.text, part.lines_before - header.count("\n")
-        end = re.search(r"(?im)^[ \t]*@data\b.*\n", text)
-        header = text[: end.end()] if end else text
-        if end or part.is_last or "@attribute" not in part.text.lower():
-            yield read_arff(text, path, left_out)[0]
-
-
-def _layout_of_parts(blocks: Callable[[], Iterator[str]], separator: str | None, path: Path) -> Layout:
-    """Between tabs, one stray quote anywhere shows that all are part of the text."""
-    layout = Layout.of(next(parts_of(blocks(), CHARACTERS_TO_LOOK_AT, path)).text, separator, path)
-    if layout.separator != "\t":
-        return layout
-    return replace(
-        layout, has_quotes=not any(layout.has_a_stray_quote(part.text) for part in _text_parts(blocks, layout))
-    )
-
-
-def _text_parts(blocks: Callable[[], Iterator[str]], layout: Layout) -> Iterator[Part]:
-    size = _part_bytes(layout.width)
-    return parts_of(blocks(), size, layout.path, layout.ends_within_quotes)
-
-
-def _grids(blocks: Callable[[], Iterator[str]], layout: Layout, by_position: bool) -> Iterator[tuple[Grid, FoundTable]]:
-    def rows_of_the_first(count: int) -> Iterator[pa.Table]:
-        return (grid.texts.take(found.rows) for grid, found in islice(_grids(blocks, layout, by_position), count))
-
-    header, first = None, None
-    for count, part in enumerate(_text_parts(blocks, layout)):
-        grid = layout.split(part.text, header, part.lines_before, part.is_last)
-        grid = replace(grid, is_last=part.is_last, above=partial(rows_of_the_first, count))
-        found = grid.find_more(first) if first else grid.find(by_position)
-        header, first = header or grid.header, first or found
-        yield grid, found
-
-
-def _typed(grid: Grid, found: FoundTable, layout: Layout, options: FileOptions) -> Content:
+    table = table.mask(table == "").convert_dtypes()
     as_written = set(map(cells.folded, options.as_written))
-    texts, rows = grid.texts.select(found.places).rename_columns(found.names), found.rows
-    texts = texts.slice(rows[0], len(rows)) if len(rows) and rows[-1] - rows[0] < len(rows) else texts.take(rows)
-    told, known = options.conventions.decimal_comma, {cells.folded(name): way for name, way in options.commas.items()}
-    names = list(map(cells.folded, found.names))
-    commas = {at: known.get(name) if told is None else told for at, name in enumerate(names) if name not in as_written}
-    if options.by_position and (known or any(map(str.isdecimal, as_written))):
-        commas = {}  # Names do not tell which columns are the model's.
-    return Content(*typed_frame(texts, commas, replace(options.conventions, has_semicolons=layout.separator == ";")))
+    mixed = [name for name, dtype in table.dtypes.items() if dtype == "O" and cells.folded(name) in as_written]
+    return FileContent(table.astype(dict.fromkeys(mixed, "string")), options.conventions)
+
+
+def _typed(grid: Grid, found: FoundTable, separator: str, options: FileOptions) -> FileContent:
+    conventions = replace(options.conventions, has_semicolons=separator == ";")
+    return FileContent(*typed_frame(grid.cells_of(found), _decimal_commas(found.names, options), conventions))
+
+
+def _decimal_commas(names: list[str], options: FileOptions) -> dict[int, bool | None]:
+    """For the place of each column that may become floats, say whether it has a decimal comma, if that is known."""
+    as_written = set(map(cells.folded, options.as_written))
+    if options.by_position and (options.commas or any(map(str.isdecimal, as_written))):
+        return {}  # The names do not tell which columns the model reads in a way of their own.
+    told = options.conventions.decimal_comma
+    at_fit = {cells.folded(name): has_comma for name, has_comma in options.commas.items()}
+    return {
+        place: at_fit.get(name) if told is None else told
+        for place, name in enumerate(map(cells.folded, names))
+        if name not in as_written
+    }

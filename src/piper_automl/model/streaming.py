@@ -1,9 +1,11 @@
-"""Reading a table that comes in parts as a model would read the whole."""
+"""A table that comes in parts, read and predicted as a model would the whole."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,95 +16,147 @@ from piper_automl.model.batch import Batch
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.dates import read_dates
+from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.numbers import read_numbers
 
-_OPEN_TO_DOUBT = ("number", "moment")
+# Each call reads the table's parts from the beginning.
+Parts = Callable[[], Iterator[Source]]
+
+# So many batches wait for each thread, which keeps the threads at work while the next part is read.
+_BATCHES_FOR_A_THREAD = 3
 
 
-def batches_in_parts(model: Model, parts: Callable[[], Iterator[Source]]) -> Iterator[tuple[Batch, Source]]:
-    """Each batch, with its rows as they were read. A warning is given once, for the first part that draws it."""
-    evidence, done, said = _Evidence(model.info), 0, set[str]()
+def predictions_in_parts(model: Model, parts: Parts, threads: int) -> Iterator[tuple[Batch, Source, np.ndarray]]:
+    """Yield each batch in order, with its rows as they were read and with its predictions.
+
+    The threads predict the next few batches while this one reads the table and the caller writes the results.
+    """
+    batches = batches_in_parts(model, parts)
+    first = list(islice(batches, threads))
+    # A table with fewer batches than threads divides each batch among several.
+    threads_for_a_batch = max(threads // max(len(first), 1), 1)
+    pending: deque[tuple[Batch, Source, Future[np.ndarray]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for batch, source in chain(first, batches):
+            pending.append((batch, source, pool.submit(model.pipeline.predict, batch.features, threads_for_a_batch)))
+            if len(pending) > _BATCHES_FOR_A_THREAD * threads:
+                yield _finished(*pending.popleft())
+        while pending:
+            yield _finished(*pending.popleft())
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _finished(batch: Batch, source: Source, predictions: Future[np.ndarray]) -> tuple[Batch, Source, np.ndarray]:
+    return batch, source, predictions.result()
+
+
+def batches_in_parts(model: Model, parts: Parts) -> Iterator[tuple[Batch, Source]]:
+    """Yield each batch with its rows as they were read. A warning is given once, for the first part that draws it."""
+    evidence = _Evidence(model.info)
+    given_warnings: set[str] = set()
+    done = 0
     for part, following in pairwise(chain(parts(), [None])):
         assert part
-        heard: dict[str, str] = {}
-        if not done:  # A missing column needs no look at other parts.
-            next(model.batches(part.frame[:0]))
-        yield from _batches_of(model, part, evidence, parts if done or following else None, heard)
-        rows = f"In rows {done + 1:,} to {done + len(part.frame):,}: " if done or following else ""
-        for message, detail in heard.items():
-            if (but_for_the_count := re.sub(r"\d+ of its", "", message)) not in said:
-                said.add(but_for_the_count)
+        is_whole_table = not (done or following)
+        if following and not done:
+            next(model.batches(part.frame[:0]))  # A missing column is an error that needs no look at other parts.
+        new_warnings: dict[str, str] = {}
+        batches = _batches_of(model, part, evidence, new_warnings)
+        try:
+            first = list(islice(batches, 1))
+        except PiperError:
+            if is_whole_table or evidence.is_complete:
+                raise
+            evidence.complete(parts())  # Later rows may settle what is ambiguous here.
+            first = []
+            batches = _batches_of(model, part, evidence, new_warnings)
+        yield from chain(first, batches)
+        rows = "" if is_whole_table else f"In rows {done + 1:,} to {done + len(part.frame):,}: "
+        for message, detail in new_warnings.items():
+            without_count = re.sub(r"\d+ of its", "", message)
+            if without_count not in given_warnings:
+                given_warnings.add(without_count)
                 warn(rows + message, detail=detail)
         done += len(part.frame)
-        if following:
+        if following and not evidence.is_complete:
             evidence.add(part)
 
 
-@dataclass
 class _Evidence:
-    """The few rows of other parts that settle how 1,234 or 01/02/2020 is meant, or that show it to be in doubt."""
+    """The few rows of other parts that settle how 1,234 or 01/02/2020 is meant, or that show it to be ambiguous."""
 
-    info: ModelInfo
-    rows: list[pd.DataFrame] = field(default_factory=list)
-    typed_commas: dict[str, bool] = field(default_factory=dict)
-    shown: set[tuple[str, int]] = field(default_factory=set)
-    is_complete: bool = False
+    def __init__(self, info: ModelInfo) -> None:
+        self.is_complete = False
+        self._schema = info.schema
+        self._columns = [column for column in info.encoder.columns if column.kind in (Kind.NUMBER, Kind.DATE)]
+        self._rows: list[pd.DataFrame] = []
+        self._typed_commas: dict[str, bool] = {}
+        self._seen: set[tuple[str, str]] = set()
 
     def add(self, part: Source) -> None:
-        self.typed_commas |= part.conventions.typed_commas
+        """Keep the first row in which each column has a cell of each sort."""
+        self._typed_commas |= part.conventions.typed_commas
         places = set()
-        for column in (each for each in self.info.encoder.columns if each.kind in _OPEN_TO_DOUBT):
+        for column in self._columns:
             given = self._cells(part.frame, column.name)
-            if column.kind == "moment":
+            if column.kind == Kind.DATE:
                 readings = read_dates(given, column.spelling)
             else:
                 readings = read_numbers(given, column.spelling, part.conventions.has_semicolons)
-            has_one, has_other = ~np.isnan(readings.american), ~np.isnan(readings.european)
-            kinds = has_one & ~has_other, has_other & ~has_one, readings.is_doubtful, has_one | has_other
-            for kind, mask in enumerate(kinds):
-                if (column.name, kind) not in self.shown and mask.any():
-                    self.shown.add((column.name, kind))
+            is_american, is_european = ~np.isnan(readings.american), ~np.isnan(readings.european)
+            sorts = {
+                "only American": is_american & ~is_european,
+                "only European": is_european & ~is_american,
+                "ambiguous": readings.is_doubtful,
+                "readable": is_american | is_european,
+            }
+            for sort, mask in sorts.items():
+                if (column.name, sort) not in self._seen and mask.any():
+                    self._seen.add((column.name, sort))
                     places.add(int(mask.argmax()))
-        self.rows += [part.frame.iloc[sorted(places)].copy()] if places else []
+        if places:
+            self._rows.append(part.frame.iloc[sorted(places)].copy())
 
-    def before(self, part: Source) -> tuple[pd.DataFrame, Conventions]:
-        """The part's rows come last. Columns that are numbers already are open to no doubt."""
-        used = (self._cells(part.frame, each.name) for each in self.info.encoder.columns if each.kind in _OPEN_TO_DOUBT)
-        rows = [] if all(map(cells.is_quantity, used)) else self.rows
-        conventions = replace(part.conventions, typed_commas=self.typed_commas | dict(part.conventions.typed_commas))
-        return pd.concat([*rows, part.frame], ignore_index=True) if rows else part.frame, conventions
+    def complete(self, parts: Iterable[Source]) -> None:
+        for part in parts:
+            self.add(part)
+        self.is_complete = True
+
+    def put_before(self, part: Source) -> Source:
+        """Return the part with these rows before its own, unless its columns are numbers already."""
+        typed_commas = self._typed_commas | dict(part.conventions.typed_commas)
+        part = replace(part, conventions=replace(part.conventions, typed_commas=typed_commas))
+        if not self._rows or all(cells.is_quantity(self._cells(part.frame, each.name)) for each in self._columns):
+            return part
+        return replace(part, frame=pd.concat([*self._rows, part.frame], ignore_index=True))
 
     def _cells(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        if not self.info.schema.has_names:
-            return frame.iloc[:, self.info.schema.columns.index(name)]
-        others = frame.columns.difference(self.info.schema.columns) if name not in frame.columns else ()
-        return frame[same_name(name, others) or name]
+        if not self._schema.has_names:
+            return frame.iloc[:, self._schema.columns.index(name)]
+        if name in frame.columns:
+            return frame[name]
+        return frame[same_name(name, frame.columns.difference(self._schema.columns))]
 
 
 def _batches_of(
-    model: Model, part: Source, evidence: _Evidence, parts: Callable[[], Iterator[Source]] | None, heard: dict[str, str]
+    model: Model, part: Source, evidence: _Evidence, warnings: dict[str, str]
 ) -> Iterator[tuple[Batch, Source]]:
-    frame, conventions = evidence.before(part) if parts else (part.frame, part.conventions)
-    batches, start = model.told(conventions).batches(frame), len(part.frame) - len(frame)
+    """Yield the batches of the part's own rows, and collect the warnings that reading them draws."""
+    extended = evidence.put_before(part)
+    batches = model.told(extended.conventions).batches(extended.frame)
+    start = len(part.frame) - len(extended.frame)  # The rows of the evidence have negative positions.
     while True:
-        try:
-            with collected_warnings(passes_on=False) as new:
-                batch = next(batches, None)
-        except PiperError:
-            if not parts or evidence.is_complete or start > 0:
-                raise
-            evidence.is_complete = True  # Later rows may settle what is in doubt here.
-            for each in parts():
-                evidence.add(each)
-            yield from _batches_of(model, part, evidence, parts, heard)
-            return
-        heard |= new
+        with collected_warnings(passes_on=False) as collected:
+            batch = next(batches, None)
+        warnings |= collected
         if batch is None:
             return
-        if (stop := start + len(batch)) > 0 or not len(frame):
+        stop = start + len(batch)
+        if stop > 0 or not len(extended.frame):
             own = batch.take(slice(-start, None)) if start < 0 else batch
             yield own, replace(part, frame=part.frame.iloc[max(start, 0) : stop])
         start = stop

@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, sees either the old content or the whole new one."""
+"""Writes after which a reader, or a crash, sees either the old content or the whole new one."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class WriteError(OSError):
 
 @contextmanager
 def naming(written: object) -> Iterator[None]:
-    """The system's own error names no file, or a temporary one."""
+    """Name what is being written in any error, since the system's own names no file or a temporary one."""
     try:
         yield
     except BrokenPipeError:
@@ -31,7 +31,7 @@ def naming(written: object) -> Iterator[None]:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe, a device or an open descriptor, even one that leads to a file. It is written to, and not replaced."""
+    """Return whether this is a pipe, a device or an open descriptor, which is written to and never replaced."""
     return bool(_DESCRIPTOR.fullmatch(str(path))) or (path.exists() and not path.is_file())
 
 
@@ -76,7 +76,7 @@ def read_json(path: Path) -> Any:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """As far as this user and this file system allow."""
+    """Copy the owner and the permissions, as far as this user and this file system allow."""
     with suppress(OSError):
         os.chown(new, -1, old.stat().st_gid)
         os.chown(new, old.stat().st_uid, -1)

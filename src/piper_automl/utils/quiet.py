@@ -1,4 +1,4 @@
-"""Silencing libraries' warnings in one thread.
+"""A filter that silences the warnings of libraries in one thread.
 
 `warnings.catch_warnings` swaps the filters of the whole process. It silences the host's other threads, and two threads
 that leave it out of order leave them silenced for good. The filter here matches only in a thread that asked for it.

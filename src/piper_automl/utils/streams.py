@@ -9,6 +9,7 @@ from typing import IO
 
 # A pipe that has any room takes this much without blocking.
 _BYTES_AT_ONCE = 512
+# A reader that takes nothing for this long loses messages, so that it cannot hold up a fit.
 _SECONDS_FOR_A_SLOW_READER = 0.2
 
 
@@ -20,7 +21,7 @@ def occupy_closed_descriptors() -> None:
 
 
 class LossyStderr(io.TextIOBase):
-    """What `sys.stderr` is now, except that text which it does not take is dropped."""
+    """A wrapper of `sys.stderr` that drops any text which that stream does not take."""
 
     encoding = "utf-8"
 
