@@ -73,7 +73,7 @@ def test_no_setting_fails_and_a_row_is_predicted_alike_alone_and_among_others(pr
     weights = np.arange(len(y)) % 5 + (len(y) < 10)
     with engine_on(X, y, base=catalogue_of(problem), cv=2, weights=weights) as engine:
         features = engine.table.features()
-        for operator in engine.runner.catalogue.operators:
+        for operator in engine.catalogue.operators:
             engine.hold(tried := trying(operator, problem, [0, 1, 0.3, 0.6][nth % 4]))
             assert run_trial(engine, tried).reason is None, tried
             fitted = engine.fitted(tried, engine.fold_plan_of(tried))

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl.engine.graph import Part
+from piper_automl.engine.node_parts import Part
 from piper_automl.operators.migration import up_to_date
 
 RANDOM = np.random.default_rng(0)

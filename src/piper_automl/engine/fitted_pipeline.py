@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.engine.graph import SOURCE, Node
+from piper_automl.engine.graph import SOURCE, Node, Role
 from piper_automl.engine.step_fit import mean_output
 from piper_automl.operators.pipeline import Step
 from piper_automl.problems.problem import Problem
@@ -17,13 +17,15 @@ from piper_automl.tables.features import Features
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 
+# Rows are predicted in batches, so that the memory for the nodes' outputs does not grow with the table.
 _BATCH_ROWS = 4000
+# On fewer rows, most of the time goes to Python's own work, which threads cannot share.
 _FEWEST_ROWS_FOR_A_THREAD = 150
 
 
 @dataclass(frozen=True)
 class FittedPipeline:
-    """`fitted` holds each node's models, by its key."""
+    """Each of the `nodes` comes after its inputs, and the last one predicts. `fitted` has their models by key."""
 
     nodes: tuple[Node, ...]
     fitted: dict[str, list[Any]]
@@ -31,17 +33,18 @@ class FittedPipeline:
 
     @classmethod
     def joining(cls, members: Sequence["FittedPipeline"], step: Step, model: Any) -> "FittedPipeline":
-        """A fitted learner on top of the members' predictions. A node that they share is computed once."""
-        last = Node("ensemble", "final", step, tuple(member.nodes[-1].key for member in members))
+        """Put a fitted step on top of the predictions of an ensemble's members. A shared node is computed once."""
+        last = Node("ensemble", Role.FINAL_LEARNER, step, tuple(member.nodes[-1].key for member in members))
         nodes = {node.key: node for member in members for node in member.nodes}
         fitted = {key: models for member in members for key, models in member.fitted.items()}
         return cls((*nodes.values(), last), fitted | {last.key: [model]}, members[0].problem)
 
     def up_to(self, key: str) -> "FittedPipeline":
-        """The node of that key, and those that lead to it."""
+        """Return the pipeline that ends in the node with that key."""
         needed = {key}
         for node in reversed(self.nodes):
-            needed.update(node.inputs if node.key in needed else ())
+            if node.key in needed:
+                needed.update(node.inputs)
         nodes = tuple(node for node in self.nodes if node.key in needed)
         return FittedPipeline(nodes, {node.key: self.fitted[node.key] for node in nodes}, self.problem)
 
@@ -51,9 +54,8 @@ class FittedPipeline:
         threads = max(min(threads, len(features) // _FEWEST_ROWS_FOR_A_THREAD), 1)
         if threads == 1 and len(features) <= _BATCH_ROWS:
             return self._run(features)
-        edges = np.linspace(0, len(features), 1 + threads * math.ceil(len(features) / threads / _BATCH_ROWS)).astype(
-            int
-        )
+        batches_for_each_thread = math.ceil(len(features) / threads / _BATCH_ROWS)
+        edges = np.linspace(0, len(features), 1 + threads * batches_for_each_thread).astype(int)
         batches = [features.take(slice(start, stop)) for start, stop in pairwise(edges)]
         if threads == 1:
             return np.vstack([self._run(batch) for batch in batches])
@@ -61,24 +63,23 @@ class FittedPipeline:
             return np.vstack(list(pool.map(self._run, batches)))
 
     def made_features(self) -> dict[str, list[str]]:
-        """For each maker in use, the names of what it makes."""
-        made: dict[str, dict[str, None]] = {}
+        """Return the names of the generated features, by the operator that generates them."""
+        generated: dict[str, dict[str, None]] = {}
         for node in self.nodes:
             if names := getattr(self.fitted[node.key][0], "names", None):
-                made.setdefault(node.step.operator, {}).update(dict.fromkeys(names))
-        return {operator: list(names) for operator, names in made.items()}
+                generated.setdefault(node.step.operator, {}).update(dict.fromkeys(names))
+        return {operator: list(names) for operator, names in generated.items()}
 
     def outputs(self, source: Features) -> dict[str, Features]:
-        """Of each node, by its key."""
+        """Return the output of each node, by its key."""
         outputs = {SOURCE: source}
         with one_thread(), unchecked_and_quiet():
             for node in self.nodes:
-                output = mean_output(
-                    self.fitted[node.key], Features.side_by_side([outputs[key] for key in node.inputs])
-                )
-                outputs[node.key] = Features.of_numbers(
-                    node.step.operator, self.problem.repaired(output) if node.is_learner else output
-                )
+                inputs = Features.side_by_side([outputs[key] for key in node.inputs])
+                output = mean_output(self.fitted[node.key], inputs)
+                if node.is_learner:
+                    output = self.problem.repaired(output)
+                outputs[node.key] = Features.of_numbers(node.step.operator, output)
         return outputs
 
     def _run(self, source: Features) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.engine.node_parts import Part  # noqa: F401  TRANSITION
 from piper_automl.grammar.structure import term_of
 from piper_automl.grammar.terms import CHAIN, UNION, Term
 from piper_automl.operators.operator import Catalogue, Operator

@@ -102,23 +102,6 @@ class RunFolder:
     def is_in_time(self) -> bool:
         return any(plan.in_time for plan in self.plans)
 
-    # TRANSITION from here
-    @property
-    def rows(self) -> np.ndarray | None:
-        return self._sample
-
-    @property
-    def is_of_first_format(self) -> bool:
-        return self.format == 1
-
-    def splits_copies(self, table: Table) -> bool:
-        return migration._validates_on_copies(self, table)
-
-    def other_data(self) -> PiperError:
-        return PiperError(f"The run in {self.path} is of other data. Give the same rows, or choose another folder")
-
-    # TRANSITION to here
-
     def earlier_table(self, inputs: Inputs, as_given: Inputs, holdout: float, holdout_seed: int) -> Table | None:
         """Return the table of the earlier calls, or None if the run has to begin on a new one.
 

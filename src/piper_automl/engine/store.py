@@ -26,10 +26,6 @@ _SUFFIXES = _PICKLE, _ARRAY, _SHARED
 _ALIGNMENT = 64
 
 
-def output_key(node_key: str) -> str:  # TRANSITION
-    return Part.OUTPUT.of(node_key)
-
-
 class FolderStore:
     """Values by key, one file each. Writes are atomic, and arrays are memory-mapped, so that processes share them."""
 
@@ -63,8 +59,6 @@ class FolderStore:
         for suffix in _SUFFIXES:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self._folder}/{key}{suffix}")  # noqa: PTH108
-
-    get = __getitem__  # TRANSITION
 
     def share(self, key: str, value: Any) -> None:
         """Store an object with large arrays in it, for `shared` to read."""

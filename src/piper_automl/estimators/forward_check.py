@@ -12,10 +12,9 @@ from functools import partial
 import numpy as np
 
 from piper_automl.engine.processes.workers import Workers
-from piper_automl.engine.recipe import RecipeStep, fit_recipe
 from piper_automl.engine.setup import Setup
 from piper_automl.model.model import Model
-from piper_automl.model.recipe import recipe_for
+from piper_automl.model.recipe import RecipeStep, fit_recipe, recipe_for
 from piper_automl.model.stored_scores import ForwardCheck
 from piper_automl.problems.score_intervals import Dependence, with_intervals
 from piper_automl.search.budget import TimeBudget

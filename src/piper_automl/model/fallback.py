@@ -2,13 +2,11 @@
 
 from piper_automl.grammar import Structure
 from piper_automl.model.history import History
-from piper_automl.operators.pipeline import Pipeline, Step
+from piper_automl.operators.catalogues import FALLBACK_STEP
+from piper_automl.operators.pipeline import Pipeline
 
-FALLBACK = Pipeline(
-    Structure.parse("N>e"),
-    (Step.of("ExtraTrees", {"n_estimators": 16, "columns_exponent": 0.5, "min_samples_leaf": 2}),),
-)
+FALLBACK = Pipeline(Structure.parse("N>e"), (FALLBACK_STEP,))
 
 
 def no_trial_succeeded(history: History) -> bool:
-    return not any(trial.status == "ok" for trial in history.trials)
+    return not any(trial.succeeded for trial in history.trials)

@@ -165,7 +165,7 @@ def _operator_of(step: RecipeStep, problem: str) -> Operator:
 
 
 def _nodes_of(steps: Sequence[RecipeStep], operators: dict[str, Operator]) -> list[Node]:
-    learned_from = {name for step in steps if operators[step.name] is not BLEND for name in step.reads}
+    learned_from = {name for step in steps if operators[step.name].name != BLEND.name for name in step.reads}
     nodes = []
     for step in steps:
         operator = operators[step.name]
@@ -183,7 +183,7 @@ def _check_settings(step: RecipeStep, settings: Step, operator: Operator) -> Non
     require_integer(f"folds in {step.name!r}", step.folds, 1)
     if step.rounds is not None:
         require_integer(f"rounds in {step.name!r}", step.rounds, 1)
-    if operator is BLEND:
+    if operator.name == BLEND.name:
         weights = weights_of(settings)
         if len(weights) != len(step.reads) or min(weights) < 0 or not any(weights):
             raise PiperError(
@@ -195,7 +195,3 @@ def _check_settings(step: RecipeStep, settings: Step, operator: Operator) -> Non
             f"The step {step.name!r} cannot take {quoted(sorted(unknown))}. "
             f"{operator.name} has these parameters: {quoted(operator.ranges, 30) or 'none'}"
         )
-
-
-def positions_in(info: Any) -> Sequence[Any]:  # TRANSITION
-    return info.schema.labels

@@ -15,7 +15,6 @@ from piper_automl.utils import limits
 # Files and the leaderboard write a step's seed offset and its count of trainings among its parameters, by these names.
 _SEED_OFFSET = "nth_seed"
 _TRAININGS = "nth_leg"
-SEED, LEG = _SEED_OFFSET, _TRAININGS  # TRANSITION
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,6 @@ class Step:
 
     @classmethod
     def of(cls, operator: str, parameters: Mapping[str, Any]) -> "Step":
-        if _SEED_OFFSET in parameters or _TRAININGS in parameters:  # TRANSITION
-            return cls.from_data(operator, parameters)  # TRANSITION
         return cls(operator, tuple(sorted(parameters.items())))
 
     @classmethod
@@ -58,9 +55,6 @@ class Step:
     @property
     def own_parameters(self) -> dict[str, Any]:
         return dict(self.parameters)
-
-    def count(self, name: str, default: int) -> int:  # TRANSITION
-        return int(self.as_data().get(name, default))
 
     def __str__(self) -> str:
         return f"{self.operator}({', '.join(f'{name}={value!r}' for name, value in self.as_data().items())})"
@@ -102,8 +96,6 @@ class Pipeline:
         """Return whether a transformer in the pipeline reads the target."""
         return any(catalogue[step.operator].reads_target for step in self.steps)
 
-    has_maker_of_target = has_supervised_generator  # TRANSITION
-
     def with_last(self, **changes: Value) -> "Pipeline":
         """Return the pipeline with those parameters in its last step, which starts afresh with the fit's own seed."""
         last = self.steps[-1]
@@ -114,9 +106,6 @@ class Pipeline:
 
     def with_continuations(self, count: int) -> "Pipeline":
         return self._ending_in(replace(self.steps[-1], continuations=count))
-
-    def at_leg(self, leg: int) -> "Pipeline":  # TRANSITION
-        return self.with_continuations(max(leg - 1, 0))
 
     @property
     def outline(self) -> str:

@@ -13,12 +13,15 @@ _blas_limits: list[dict[LibController, int]] = []
 
 @cache
 def _pools(api: str) -> list[LibController]:
-    """Finding the libraries takes longer than a prediction."""
+    """The answer is cached, since finding the libraries takes longer than a prediction."""
     return ThreadpoolController().select(user_api=api).lib_controllers
 
 
 def _limited(api: str) -> dict[LibController, int]:
-    """The pools that had more threads, and how many. threadpoolctl's own `limit` describes every library each time."""
+    """Limit the pools to one thread, and return how many each had that had more.
+
+    threadpoolctl's own `limit` is too slow for a single prediction, because it describes every library each time.
+    """
     before = {pool: count for pool in _pools(api) if (count := pool.get_num_threads()) != 1}
     _set(dict.fromkeys(before, 1))
     return before
@@ -31,7 +34,10 @@ def _set(counts: dict[LibController, int]) -> None:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """OpenMP's limit is the calling thread's. That of BLAS is the process's, so the last to leave restores it."""
+    """Within the block, BLAS and OpenMP use one thread.
+
+    OpenMP's limit belongs to the calling thread. That of BLAS is the process's, so the last to leave restores it.
+    """
     with _lock:
         _blas_limits.append(_blas_limits[0] if _blas_limits else _limited("blas"))
     openmp = _limited("openmp")
