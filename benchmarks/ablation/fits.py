@@ -16,7 +16,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from piper_automl.search.default_strategy.offspring import Variations
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import train_test_split
 

@@ -23,20 +23,17 @@ TRIALS = (20, 50, 100)
 SWITCHES = {
     "nothing": nullcontext(),
     "the penalty on late trials": patch.object(selection, "_PENALTY_FOR_LATE_TRIALS", 0),
-    "the penalty on heavy weights": patch.object(selection, "_PENALTY_FOR_HEAVY_WEIGHTS", 0),
-    "the handicap of stacks": patch.object(selection, "_HANDICAP_OF_STACKS", 0),
-    "finer weights": patch.object(selection, "_VOTES", (20,)),
 }
 AFRESH = "moving votes"
 
 
 def weights_of(recorded: Recorded, places: list[int], earlier: dict[int, float]) -> dict[int, float]:
     rows = recorded.validation.shape[1]
-    weights = selection.cautious_weights(
+    weights = selection.select_weights(
         recorded.problem,
         recorded.validation[places],
         np.full(rows, 1 / rows, np.float32),
-        [(place + 1, recorded.pipelines[place]) for place in places],
+        [place + 1 for place in places],
         earlier=np.array([earlier.get(place, 0) for place in places]),
     )
     return {place: weight for place, weight in zip(places, weights, strict=True) if weight}

@@ -5,14 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.regression import Regression
 from piper_automl.search.ensemble.pool import thinned
-from piper_automl.search.ensemble.selection import Objective, select_weights
+from piper_automl.search.ensemble.selection import select_weights
 
 
-def log_loss_of(of_true_class, **penalties):
-    of_true_class = np.array(of_true_class, np.float32)
-    rows = of_true_class.shape[1]
-    return Objective(of_true_class, lambda each: -np.log(each), np.full(rows, 1 / rows), **penalties)
+def weights_of(of_true_class, numbers=None, **settings):
+    """Each trial gives the true class its probabilities over and over, on 1,000 rows."""
+    loss_inputs = np.array([np.resize(each, 1000) for each in of_true_class], np.float32)
+    numbers = numbers or [1] * len(loss_inputs)
+    return select_weights(Classification(np.arange(2)), loss_inputs, np.full(1000, 0.001), numbers, **settings).tolist()
 
 
 def test_selection_on_many_rows_keeps_a_rare_class_whole_and_each_class_at_its_weight():
@@ -22,42 +25,34 @@ def test_selection_on_many_rows_keeps_a_rare_class_whole_and_each_class_at_its_w
     assert np.bincount(strata[kept], stands_for) == pytest.approx(np.bincount(strata))
 
 
-def test_selection_mixes_candidates_that_err_on_different_rows_and_drops_a_useless_one():
-    objective = log_loss_of([[0.9, 0.1] * 5, [0.1, 0.9] * 5, [0.35] * 10])
-    assert select_weights(objective)[:2] == pytest.approx([0.5, 0.5], abs=0.051)
-    assert select_weights(objective, max_members=1).tolist() == [0, 0, 1]
+def test_selection_mixes_trials_that_err_on_different_rows_and_drops_a_useless_one():
+    of_true_class = [0.9, 0.1], [0.1, 0.9], [0.35]
+    assert weights_of(of_true_class)[:2] == pytest.approx([0.5, 0.5], abs=0.051)
+    assert weights_of(of_true_class, max_members=1) == [0, 0, 1]
 
 
-@pytest.mark.parametrize(("penalty", "weight"), [(0.08, 1), (0.11, 0)])
-def test_a_candidate_has_to_gain_more_than_its_penalty(penalty, weight):
-    assert select_weights(log_loss_of([[0.5] * 10, [0.55] * 10], penalties=np.array([0, penalty])))[1] == weight
-
-
-def test_equals_share_the_weight():
-    assert select_weights(log_loss_of([[0.5] * 10] * 2, penalty_for_heavy_weights=0.01)).tolist() == [0.5, 0.5]
+def test_a_late_trial_has_to_gain_more_than_an_early_one():
+    assert weights_of([[0.5], [0.501]], [1, 2]) == [0, 1]
+    assert weights_of([[0.5], [0.501]], [1, 200]) == [1, 0]
+    assert weights_of([[0.5], [0.51]], [1, 200]) == [0, 1]
 
 
 @pytest.mark.parametrize("max_members", [None, 1, 2])
 def test_a_newcomer_that_is_better_on_every_row_takes_all_the_weight(max_members):
-    objective = log_loss_of([[0.6, 0.4] * 5, [0.4, 0.6] * 5, [0.9] * 10])
     earlier = np.array([1, 0, 0] if max_members == 1 else [0.5, 0.5, 0])
-    assert select_weights(objective, max_members=max_members, earlier=earlier).tolist() == [0, 0, 1]
+    assert weights_of([[0.6, 0.4], [0.4, 0.6], [0.9]], max_members=max_members, earlier=earlier) == [0, 0, 1]
 
 
-@given(st.integers(0, 10_000), st.integers(2, 25), st.sampled_from([20, 50]), st.none() | st.integers(1, 5))
-def test_weights_that_follow_each_newcomer_are_as_good_as_those_chosen_afresh(seed, count, votes, max_members):
+@given(st.integers(0, 10_000), st.integers(2, 25), st.none() | st.integers(1, 5))
+def test_weights_that_follow_each_newcomer_are_as_good_as_those_chosen_afresh(seed, count, max_members):
     random = np.random.default_rng(seed)
-    errors = (random.normal(size=200) + random.normal(size=(count, 200)) * random.uniform(0.3, 1, (count, 1))) / 2
-    penalties = random.uniform(0, 0.01, count)
+    errors = random.normal(size=200) + random.normal(size=(count, 200)) * random.uniform(0.3, 1, (count, 1))
 
-    def objective(first):
-        return Objective(errors[:first].astype(np.float32), np.square, np.full(200, 1 / 200), penalties[:first], 0.01)
-
-    def value(weights):
-        return np.mean((weights @ errors) ** 2) + weights @ penalties + 0.01 * weights @ weights
+    def weigh(first, earlier=None):
+        return select_weights(Regression(), errors[:first], np.full(200, 1 / 200), [1] * first, max_members, earlier)
 
     weights = np.zeros(0)
     for first in range(1, count + 1):
-        weights = select_weights(objective(first), votes, max_members, np.append(weights, 0))
+        weights = weigh(first, np.append(weights, 0))
     assert weights.sum() == pytest.approx(1) and np.count_nonzero(weights) <= (max_members or count)
-    assert value(weights) <= 1.005 * value(select_weights(objective(count), votes, max_members))
+    assert np.mean((weights @ errors) ** 2) <= 1.005 * np.mean((weigh(count) @ errors) ** 2)

@@ -119,7 +119,11 @@ class OpenList:
 
     def _best_completion(self) -> Structure | None:
         unused = self._completed.keys() - self._handed_out
-        best = min(unused, key=lambda structure: _priority(structure, self._completed[structure]), default=None)
+
+        def place_in_line(structure: Structure) -> tuple[int, _Priority]:
+            return self._turns_of_family[families_of(structure)[-1]], _priority(structure, self._completed[structure])
+
+        best = min(unused, key=place_in_line, default=None)
         if best is None:
             return None
         self.was_cut_short = True
@@ -128,7 +132,8 @@ class OpenList:
 
     def _weigh(self, structures: list[Structure]) -> None:
         assert self.settings.completions and self.settings.aggregate
-        rollouts, aggregate = range(self.settings.completions), _AGGREGATES[self.settings.aggregate]
+        rollouts = range(self.settings.completions)
+        aggregate = _AGGREGATES[self.settings.aggregate]
         completions = {s: [self._grammar.complete(s, self._random) for _ in rollouts] for s in structures}
         batch = list(dict.fromkeys(complete for each in completions.values() for complete in each))
         self._completed.update(zip(batch, self._estimate(batch), strict=True))

@@ -29,10 +29,15 @@ class StructureSearch:
         assert found is not None
         return found
 
-    def next_structure(self, seconds: float = math.inf) -> Structure | None:
-        """Search for at most so many seconds. Return None once the grammar has no more structures."""
+    def next_structure(self, seconds: float = math.inf, expansions: float = math.inf) -> Structure | None:
+        """Search for at most so many seconds, and until so many structures have been expanded in all.
+
+        If either limit stops it, it returns the best completion that it has rated. It returns None once the grammar has
+        no more structures.
+        """
         limit = self._budget.deadline.within(min(self._budget.seconds_for_structure_search, seconds))
-        structure = self._open_list.next_structure(lambda: limit.remaining > 0)
+        expanded = self._open_list.expanded
+        structure = self._open_list.next_structure(lambda: limit.remaining > 0 and len(expanded) < expansions)
         self._seconds += limit.elapsed
         self.found_first = self.found_first or structure
         return structure

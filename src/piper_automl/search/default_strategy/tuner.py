@@ -20,12 +20,19 @@ _PULL = 0.5
 _FIRST_SQUARED_DISTANCE = 1 / 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Suggestion:
-    """Points in the unit cube of an operator's ranges, with the best first, and how many results they are based on."""
+    """Points in the unit cube of an operator's ranges, the best first, and the number of results that they rest on.
 
-    result_count: int
+    The first `used` points have been tried.
+    """
+
     points: np.ndarray
+    result_count: int
+    used: int = 0
+
+    def is_outdated(self, result_count: int) -> bool:
+        return result_count >= self.result_count + (1 if self.used else _RESULTS_A_SUGGESTION)
 
 
 class Tuner:
@@ -37,7 +44,7 @@ class Tuner:
         self._generator = np.random.default_rng(seed)
         self._centre = np.empty(0)
         self._optimizers: dict[str, BayesianOptimizer] = {}
-        self._suggestions: dict[str, _Suggestion] = {}
+        self._suggestions: dict[tuple[str, str, int | None], _Suggestion] = {}
 
     def tuned(self, member: Trial, place: int, begun: Collection[Pipeline]) -> Pipeline | None:
         """Return the member's pipeline with other parameters in the step at that place, if any are still untried."""
@@ -48,19 +55,23 @@ class Tuner:
         if not ranges:
             return None
 
-        def pipeline_at(point: np.ndarray) -> Pipeline:
-            step = Step.of(name, {key: ranges[key].at(float(x)) for key, x in zip(ranges, point, strict=True)})
-            return replace(original, steps=(*steps[:place], step, *steps[place + 1 :]))
+        def first_untried(suggestion: _Suggestion) -> Pipeline | None:
+            for point in suggestion.points[suggestion.used :]:
+                step = Step.of(name, {key: ranges[key].at(float(x)) for key, x in zip(ranges, point, strict=True)})
+                pipeline = replace(original, steps=(*steps[:place], step, *steps[place + 1 :]))
+                if pipeline not in begun:
+                    return pipeline
+                suggestion.used += 1
+            return None
 
         results = self._results(name, member)
-        suggestion = self._suggestions.get(name)
-        if (
-            suggestion is None
-            or len(results) >= suggestion.result_count + _RESULTS_A_SUGGESTION
-            or (len(results) != suggestion.result_count and pipeline_at(suggestion.points[0]) in begun)
-        ):
-            suggestion = self._suggestions[name] = _Suggestion(len(results), self._suggest(steps[place], results))
-        return next((pipeline for pipeline in map(pipeline_at, suggestion.points) if pipeline not in begun), None)
+        key = name, learner_of(original), member.rows
+        if suggestion := self._suggestions.get(key):
+            pipeline = first_untried(suggestion)
+            if not suggestion.is_outdated(len(results)):
+                return pipeline
+        self._suggestions[key] = _Suggestion(self._suggest(steps[place], results), len(results))
+        return first_untried(self._suggestions[key])
 
     def _results(self, operator: str, member: Trial) -> list[tuple[Step, float]]:
         learner = learner_of(member.pipeline)

@@ -23,6 +23,10 @@ from piper_automl.surrogate.portfolio.additions import pipelines_under
 _MEMBERS_TO_VARY = 3
 # The search is asked for one more structure after this many trials, even if the last one is still untried.
 _TRIALS_A_STRUCTURE = 16
+# Expanding a structure rates hundreds of completions, which takes this process as long as handling dozens of trials. So
+# the search expands the start and the best learner, and then one more structure after this many trials.
+_FIRST_EXPANSIONS = 2
+_TRIALS_AN_EXPANSION = 50
 # A boosting member is tried again with its learning rate divided by this, which takes about as many times as long.
 _SLOWING = 3
 # A member is tried with further seeds in proportion to its weight, and with this many if it has all the weight.
@@ -112,12 +116,10 @@ class Variations:
         """The search holds up the workers, so it is asked for one more structure only now and then."""
         all_have_begun = self._from_search and all(each in begun for each in self._from_search)
         is_due = all_have_begun or len(self._from_search) < len(begun) // _TRIALS_A_STRUCTURE
-        if (
-            self.search
-            and is_due
-            and (structure := self.search.next_structure(self._budget.seconds_for_a_new_structure))
-        ):
-            self._from_search.append(self._filled(structure))
+        if self.search and is_due:
+            expansions = _FIRST_EXPANSIONS + len(begun) // _TRIALS_AN_EXPANSION
+            if structure := self.search.next_structure(self._budget.seconds_for_a_new_structure, expansions):
+                self._from_search.append(self._filled(structure))
         return self._from_search
 
     def _filled(self, structure: Structure) -> Pipeline:

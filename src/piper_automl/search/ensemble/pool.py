@@ -8,7 +8,7 @@ import numpy as np
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.journal import Trial
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.search.ensemble.selection import MOST_IN_WAITING, cautious_weights, handicap_of
+from piper_automl.search.ensemble.selection import MOST_IN_WAITING, select_weights
 
 # The ensemble is selected on about this many validation rows at most, since that is done after every trial.
 _MOST_ROWS = 20_000
@@ -33,8 +33,6 @@ def thinned(positions: np.ndarray, strata: np.ndarray) -> tuple[np.ndarray, np.n
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """`loss` includes the handicap of a stack."""
-
     trial: Trial
     loss_inputs: np.ndarray
     loss: float
@@ -100,16 +98,15 @@ class Pool:
         predictions = self._engine.predictions(trial.pipeline, trial.rows)
         loss_inputs = self._problem.loss_inputs(predictions, self._engine.validation.target)
         loss_inputs = loss_inputs[self._positions].astype(np.float32)
-        loss = self._mean_loss(loss_inputs) * (1 + handicap_of(trial.pipeline))
-        self._candidates.append(_Candidate(trial, loss_inputs, loss))
+        self._candidates.append(_Candidate(trial, loss_inputs, self._mean_loss(loss_inputs)))
         self._candidates.sort(key=lambda each: each.loss)
 
     def _select(self) -> None:
         candidates = self._candidates
         loss_inputs = np.array([each.loss_inputs for each in candidates])
-        entrants = [(each.trial.number, each.trial.pipeline) for each in candidates]
+        numbers = [each.trial.number for each in candidates]
         earlier = np.array([self._members.get(each, 0) for each in candidates])
-        weights = cautious_weights(self._problem, loss_inputs, self._row_weights, entrants, self._max_members, earlier)
+        weights = select_weights(self._problem, loss_inputs, self._row_weights, numbers, self._max_members, earlier)
         heaviest_first = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         self._members = {candidates[place]: float(weights[place]) for place in heaviest_first}
         self.weights = {member.trial: weight for member, weight in self._members.items()}

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from piper_automl.search.ensemble.selection import MOST_IN_WAITING, cautious_weights
+from piper_automl.search.ensemble.selection import MOST_IN_WAITING, select_weights
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.replay.recorded import Recorded, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
@@ -87,9 +87,9 @@ class Replay:
             recorded, rows = self.recorded, self.recorded.validation.shape[1]
             waiting = sorted(set(self._ended) - self._last_weights.keys(), key=self._losses.__getitem__)
             members = sorted({*self._last_weights, *waiting[:MOST_IN_WAITING], *new})
-            entrants = [(self.begun.index(each) + 1, recorded.pipelines[each]) for each in members]
+            numbers = [self.begun.index(each) + 1 for each in members]
             row_weights = np.full(rows, 1 / rows, np.float32)
-            weights = cautious_weights(recorded.problem, recorded.validation[members], row_weights, entrants)
+            weights = select_weights(recorded.problem, recorded.validation[members], row_weights, numbers)
             self._last_weights = {each: float(weight) for each, weight in zip(members, weights, strict=True) if weight}
             self._weighed = len(self._ended)
         return self._last_weights
