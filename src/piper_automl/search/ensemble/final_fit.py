@@ -35,9 +35,11 @@ _SECONDS_A_PREDICTION = 1.5e-8
 _PASSES_TO_CALIBRATE = 3
 # The model and a baseline are each scored in the user's way and in our own, beside once for each decision rule.
 _FURTHER_SCORINGS = 4
-# These are a slow machine's paces of reading fitted models back, and of deleting the store.
+# A slow machine reads fitted models back at this pace.
 _BYTES_READ_PER_SECOND = 2e8
+# A run folder is tidied before the fit returns. A busy disk takes its time for each node's files, however small.
 _BYTES_DELETED_PER_SECOND = 3e9
+_SECONDS_TO_DELETE_A_NODE = 2e-3
 
 
 class FinalFit:
@@ -159,7 +161,11 @@ class FinalFit:
         predictions = len(validation.rows) * validation.problem.outputs
         before = _SECONDS_A_PREDICTION * predictions * (len(members) + _PASSES_TO_CALIBRATE)
         before += _SECONDS_TO_BLEND if members else SECONDS_FOR_FALLBACK
-        after = engine.bytes_in_store / _BYTES_DELETED_PER_SECOND
+        after = 0.0
+        # A temporary store is deleted in the background.
+        if engine.folder:
+            after += engine.bytes_in_store / _BYTES_DELETED_PER_SECOND
+            after += engine.nodes_in_store * _SECONDS_TO_DELETE_A_NODE
         if members:
             before += (self._decision_count + _FURTHER_SCORINGS) * engine.seconds_to_score
             after += sum(map(self._bytes_to_read, members)) / _BYTES_READ_PER_SECOND

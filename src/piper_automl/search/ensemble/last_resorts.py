@@ -4,7 +4,7 @@ import numpy as np
 
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.fitted_pipeline import FittedPipeline
-from piper_automl.engine.graph import SOURCE, Node
+from piper_automl.engine.graph import SOURCE, Node, Role
 from piper_automl.errors import Halted, PiperError, warn
 from piper_automl.grammar import Structure
 from piper_automl.model.fallback import FALLBACK
@@ -28,7 +28,7 @@ def baseline_model(engine: Engine) -> ChosenModel:
     step = Step(BASELINE.name)
     predictions = engine.validation.baseline
     trial = engine.record(Pipeline(Structure.parse("N>e"), (step,)), predictions, 0)
-    node = Node("baseline", "final", step, (SOURCE,))
+    node = Node("baseline", Role.FINAL_LEARNER, step, (SOURCE,))
     fitted = {node.key: [Constant(table.problem.baseline(table.target, table.learning_weights))]}
     return ChosenModel.of(engine, trial, FittedPipeline((node,), fitted, table.problem), predictions, PLAIN_DECISION)
 
