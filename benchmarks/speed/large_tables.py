@@ -45,7 +45,11 @@ def _fit(watcher: Connection, rows: int, classes: int, cores: int, budget: float
     watcher.send(time.monotonic() - started)
     watcher.send(split.loss((model.predict_proba if classes else model.predict)(split.X_test)))
     if budget is not None:
-        print(*model.warnings_, model.leaderboard_[["score", "status", "seconds", "sample_rows", "weight"]], sep="\n")
+        print(
+            *model.warnings_,
+            model.leaderboard_[["score", "status", "seconds", "elapsed", "sample_rows", "weight"]],
+            sep="\n",
+        )
 
 
 def _megabytes(root: psutil.Process) -> float:

@@ -79,9 +79,6 @@ class Features:
     sparse: Any
     read: Callable[[str, View], np.ndarray] | None
 
-    def __new__(cls, *fields: Any, **named: Any) -> Any:
-        return object.__new__(DenseFeatures if cls is Features else cls)
-
     @staticmethod
     def of_numbers(name: str, numbers: Any) -> "DenseFeatures":
         """Wrap a step's output, which is an array or a sparse array."""

@@ -2,141 +2,159 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from piper_automl.operators.examples import Examples
-from piper_automl.operators.learners.boosted_trees import BoostedTrees, Codes, as_predictions
+from piper_automl.operators.learners.bins import BinnedFold
+from piper_automl.operators.learners.boosted_trees import (
+    OBJECTIVES_OF_COUNTS,
+    BoostedTrees,
+    as_predictions,
+    with_earlier_trees,
+)
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
-from piper_automl.problems.problem import Problem
-from piper_automl.tables.features import Kind
 
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
-_FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True, "bagging_freq": 1}
-_FOR_CATEGORIES = {"min_data_per_group": 20, "cat_smooth": 20}
+_FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True}
+# A split that may choose many of hundreds of categories learns their noise, so it gets few, and a strong penalty.
+_FOR_SETS_OF_CATEGORIES = {"min_data_per_group": 20, "cat_smooth": 20, "max_cat_threshold": 8, "cat_l2": 30}
+# Each split sets one category apart, as it would on one-hot columns, however many categories there are.
+_FOR_SINGLE_CATEGORIES = {"max_cat_to_onehot": 2**30}
 _OUR_PARAMETERS = ("categories", "target", "loss")
+# This is LightGBM's own default.
 _ROUNDS_WITHOUT_VALIDATION = 100
+# Scoring the validation rows costs a good part of a round, and the best round is never that sharply defined.
 _ROUNDS_BETWEEN_LOOKS = 5
+# If most rows have one target, its median deviation is 0, and Huber's loss would have no slope to learn from.
 _LEAST_HUBER_WIDTH = 0.05
+# A leaf must be able to split off on a small table, and a sample of its rows must hold some.
+_FEWEST_POSSIBLE_LEAVES, _FEWEST_ROWS_TO_SAMPLE = 10, 21
 
-
-@dataclass(frozen=True)
-class _FoldInProgress:
-    """`target` and `weights` are the validation rows'. Only a number has a `reshaping`."""
-
-    booster: lightgbm.Booster
-    recoding: Codes | None
-    reshaping: Reshaping | None
-    target: np.ndarray
-    weights: np.ndarray
-    problem: Problem
-
-    def advance(self) -> None:
-        self.booster.update()
-
-    def look(self) -> tuple[float, np.ndarray]:
-        raw = self._raw_predictions()
-        return self._total_loss(raw), raw
-
-    def _raw_predictions(self) -> np.ndarray:
-        """LightGBM keeps them up to date, and shows them only to a metric. Predicting anew adds up to a third."""
-        shown = []
-
-        def metric(raw: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
-            shown.append(raw.copy())
-            return []
-
-        self.booster.eval_valid(metric)
-        return shown[0] if shown else np.empty(0)
-
-    def _total_loss(self, raw: np.ndarray) -> float:
-        """Of a number, in the shape in which it is learned."""
-        if not self.weights.any():
-            return 0
-        predictions = as_predictions(raw, self.reshaping and Reshaping())
-        return self.problem.loss(predictions, self.target, self.weights) * self.weights.sum()
-
-
-# From a job and a fold's training rows: LightGBM's settings of the objective, and how the target is reshaped.
+# From a job and a fold's training rows, it gives LightGBM's settings of the objective and how the target is reshaped.
 _Objective = Callable[[Job, Examples], tuple[dict[str, Any], Reshaping | None]]
 
 
-def boost_classes(job: Job) -> Fits:
+class _BoostingFold:
+    """One fold's booster while it trains. It adds trees to those of an `earlier` model, if there is one."""
+
+    def __init__(
+        self, job: Job, train: Examples, valid: Examples, objective: _Objective, earlier: BoostedTrees | None
+    ) -> None:
+        import lightgbm
+
+        settings, reshaping = objective(job, train)
+        self.reshaping = earlier.reshaping if earlier else reshaping
+        self.weights = valid.weights_or_ones
+        self.earlier = earlier
+        self._problem = job.problem
+        self._target = self._reshaped(valid.target)
+        self._training_rows = len(train)
+
+        max_bin = int(job.parameters["max_bin"])
+        if earlier:  # The earlier trees' scores go into the datasets, so no other trial can use those.
+            bins = BinnedFold.of(train, valid, max_bin, earlier.inputs)
+            for dataset, rows in ((bins.training, train), (bins.validation, valid)):
+                if dataset:
+                    dataset.set_init_score(earlier.scores(rows.features, are_raw=True))
+        else:
+            bins = BinnedFold.shared(train, valid, max_bin)
+        self._inputs = bins.inputs
+        target = self._reshaped(train.target)
+        # An earlier model's reshaping knew fewer rows, and may make some counts negative.
+        bins.training.set_label(target.clip(0) if settings["objective"] in OBJECTIVES_OF_COUNTS else target)
+        self._booster = lightgbm.Booster(settings | _settings(job, len(train)), bins.training)
+        if bins.validation:
+            self._booster.add_valid(bins.validation, "validation")
+
+    def advance(self) -> None:
+        self._booster.update()
+
+    def look(self) -> tuple[float, np.ndarray]:
+        """A regressor's loss is that of the target in the shape in which it is learned."""
+        scores = self._validation_scores()
+        if not self.weights.any():
+            return 0, scores
+        predictions = as_predictions(scores, self.reshaping and Reshaping())
+        return self._problem.loss(predictions, self._target, self.weights) * self.weights.sum(), scores
+
+    def finish(self, rounds: int) -> BoostedTrees:
+        """Return the model of so many rounds, and free the booster, which holds several numbers a row and class."""
+        text = self._booster.model_to_string(num_iteration=rounds - (self.earlier.rounds if self.earlier else 0))
+        del self._booster
+        text = with_earlier_trees(self.earlier.text, text) if self.earlier else text
+        return BoostedTrees(text, rounds, self._training_rows, self._inputs, self.reshaping)
+
+    def _reshaped(self, target: np.ndarray) -> np.ndarray:
+        return self.reshaping.forward(target) if self.reshaping else target
+
+    def _validation_scores(self) -> np.ndarray:
+        """LightGBM keeps them up to date, and shows them only to a metric. Predicting anew adds up to a third."""
+        shown = []
+
+        def metric(scores: np.ndarray, _: object) -> list[Any]:
+            shown.append(scores.copy())
+            return []
+
+        self._booster.eval_valid(metric)
+        return shown[0] if shown else np.empty(0)
+
+
+def fit_classifier(job: Job) -> Fits:
     count = job.problem.outputs
     objective = {"objective": "multiclass", "num_class": count} if count > 2 else {"objective": "binary"}
     return _boost(job, lambda *_: (objective, None))
 
 
-def boost_numbers(job: Job) -> Fits:
-    return _boost(job, _objective_for_numbers)
+def fit_regressor(job: Job) -> Fits:
+    return _boost(job, _objective_of_regressor)
 
 
-def _objective_for_numbers(job: Job, train: Examples) -> tuple[dict[str, Any], Reshaping]:
-    loss, quantile = job.parameters["loss"], job.problem.quantile
-    if loss in ("poisson", "tweedie") and np.ptp(train.target):
+def _objective_of_regressor(job: Job, train: Examples) -> tuple[dict[str, Any], Reshaping]:
+    loss = job.parameters["loss"]
+    if loss in OBJECTIVES_OF_COUNTS and np.ptp(train.target):
         return {"objective": loss}, Reshaping.of("counts", train.target, job.problem)
     reshaping = Reshaping.of(str(job.parameters["target"]), train.target, job.problem)
     if loss == "huber":
         reshaped = reshaping.forward(train.target)
         width = max(float(np.median(np.abs(reshaped - np.median(reshaped)))), _LEAST_HUBER_WIDTH)
         return {"objective": "huber", "alpha": width}, reshaping
+    quantile = job.problem.quantile
     return {"objective": "regression"} if quantile is None else {"objective": "quantile", "alpha": quantile}, reshaping
 
 
-def _boost(job: Job, objective: _Objective) -> Fits:
-    stop_at, earlier = time.monotonic() + job.fidelity.seconds, iter(job.earlier)
-    folds = [_start(job, train, valid, objective, next(earlier, None)) for train, valid in job.folds]
-    patience, done = 10 + 1 / float(job.parameters["learning_rate"]), folds[0].booster.current_iteration()
-    schedule = Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done)
-    stop = train_together(folds, schedule, job, stop_at)
-    outputs = [
-        as_predictions(raw, fold.reshaping) if len(raw) else np.empty((0, job.problem.outputs))
-        for fold, raw in zip(folds, stop.states, strict=True)
-    ]
-    models = [BoostedTrees(fold.booster, stop.rounds, fold.recoding, fold.reshaping) for fold in folds]
-    return Fits(models, outputs, stop.was_cut_short)
-
-
-def _start(
-    job: Job, train: Examples, valid: Examples, objective: _Objective, earlier: BoostedTrees | None
-) -> _FoldInProgress:
-    settings, reshaping = objective(job, train)
-    reshaping = earlier.reshaping if earlier else reshaping
-    settings = settings | {"seed": job.seed % 2**31, **_FIXED}
+def _settings(job: Job, rows: int) -> dict[str, Any]:
+    settings: dict[str, Any] = _FIXED | {"seed": job.seed % 2**31, "metric": "None", "bagging_freq": 1}
     settings |= {name: value for name, value in job.parameters.items() if name not in _OUR_PARAMETERS}
-    # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
-    settings["min_child_samples"] = min(settings["min_child_samples"], 1 + len(train) // 10)
-    settings["subsample"] = settings["subsample"] if len(train) > 20 else 1
-    placed = zip(train.features.blocks, train.features.starts, strict=True)
-    spans = [(start, start + block.indicators) for block, start in placed if block.kind == Kind.CATEGORY]
-    spans = spans if job.parameters["categories"] == "native" else []
-    recoding = Codes(spans, train.features.dense.shape[1]) if spans else None
-    settings |= _FOR_CATEGORIES if spans else {}
+    settings["min_child_samples"] = min(settings["min_child_samples"], 1 + rows // _FEWEST_POSSIBLE_LEAVES)
+    if rows < _FEWEST_ROWS_TO_SAMPLE:
+        settings["subsample"] = 1
+    # Extra trees try one random split of a column, and one random category among many would hardly ever gain.
+    splits_single_categories = job.parameters["categories"] == "one-hot" and not job.parameters["extra_trees"]
+    return settings | (_FOR_SINGLE_CATEGORIES if splits_single_categories else _FOR_SETS_OF_CATEGORIES)
 
-    def arrays(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-        dense, target = examples.features.dense, examples.target
-        target = reshaping.forward(target) if reshaping else target
-        # An earlier fit's reshaping knew fewer rows.
-        target = target.clip(0) if examples is train and settings["objective"] in ("poisson", "tweedie") else target
-        return recoding.transform(dense) if recoding else dense, target
 
-    data = lightgbm.Dataset(
-        *arrays(train), weight=train.weights, categorical_feature=list(range(len(spans))), params=settings
+def _boost(job: Job, objective: _Objective) -> Fits:
+    stop_at = time.monotonic() + job.fidelity.seconds
+    # A released model reads other columns, so training starts afresh after one.
+    earlier = iter(model for model in job.earlier if model.inputs)
+    folds = [_BoostingFold(job, train, valid, objective, next(earlier, None)) for train, valid in job.folds]
+    # A lower learning rate needs more rounds to show a gain.
+    patience = 10 + 1 / float(job.parameters["learning_rate"])
+    done = folds[0].earlier.rounds if folds[0].earlier else 0
+    stop = train_together(
+        folds, Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done), job, stop_at
     )
-    settings, (dense, target) = settings | {"metric": "None"}, arrays(valid)
-    if earlier:  # Only this way of making a booster takes over another's trees. It has to add a round.
-        booster = lightgbm.train(settings, data, 1, init_model=earlier.booster, keep_training_booster=True)
-    else:
-        booster = lightgbm.Booster(settings, data)
-    if len(valid):
-        booster.add_valid(data.create_valid(dense, target, valid.weights), "validation")
-    return _FoldInProgress(booster, recoding, reshaping, target, valid.weights_or_ones, job.problem)
+    models = [fold.finish(stop.rounds) for fold in folds]
+    outputs = [
+        as_predictions(scores, fold.reshaping) if len(scores) else np.empty((0, job.problem.outputs))
+        for fold, scores in zip(folds, stop.states, strict=True)
+    ]
+    return Fits(models, outputs, stop.was_cut_short)
 
 
 _RANGES: dict[str, Range] = {
@@ -151,8 +169,8 @@ _RANGES: dict[str, Range] = {
     "categories": Choice(("native", "one-hot")),
 }
 # The loss "own" is the problem's. "huber" suits outliers, "poisson" counts, and "tweedie" amounts that are often 0.
-_RANGES_FOR_NUMBERS = _RANGES | RESHAPED | {"loss": Choice(("own", "huber", "poisson", "tweedie"))}
+_REGRESSION_RANGES = _RANGES | RESHAPED | {"loss": Choice(("own", "huber", "poisson", "tweedie"))}
 LIGHTGBM = (
-    Operator("LightGBM", "e", boost_classes, _RANGES, CLASSIFICATION, has_rounds=True, family="boosting"),
-    Operator("LightGBM", "e", boost_numbers, _RANGES_FOR_NUMBERS, REGRESSION, has_rounds=True, family="boosting"),
+    Operator("LightGBM", "e", fit_classifier, _RANGES, CLASSIFICATION, has_rounds=True, family="boosting"),
+    Operator("LightGBM", "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, has_rounds=True, family="boosting"),
 )

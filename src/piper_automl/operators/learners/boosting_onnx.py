@@ -2,24 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-
-from piper_automl.operators.learners.reshaping import Reshaping
-from piper_automl.utils.onnx_graph.tensor import Tensor, softmax
+from piper_automl.utils.onnx_graph.tensor import Tensor
 from piper_automl.utils.onnx_graph.trees import LeafScore, TreeEnsemble, TreeNode
 
 
-def boosted_trees_in_onnx(dump: dict[str, Any], matrix: Tensor, reshaping: Reshaping | None) -> Any:
+def raw_scores_in_onnx(dump: dict[str, Any], matrix: Tensor) -> Any:
     """`dump` is the booster's `dump_model()`, and `matrix` has the columns that the booster reads."""
     outputs = dump["num_tree_per_iteration"]
     trees = TreeEnsemble()
     for number, tree in enumerate(dump["tree_info"]):
         _add_node(trees, tree["tree_structure"], number, number % outputs)
-    raw = trees.sums(matrix, outputs)
-    if reshaping:
-        has_log_link = dump["objective"].split()[0] in ("poisson", "tweedie")
-        return reshaping.backward(np.exp(raw) if has_log_link else raw)
-    return softmax(np.hstack([raw * 0, raw]) if outputs == 1 else raw)
+    return trees.sums(matrix, outputs)
 
 
 def _add_node(trees: TreeEnsemble, node: dict[str, Any], tree: int, output: int) -> int:
