@@ -25,10 +25,10 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from piper_automl.errors import PiperError, quoted, warn
-from piper_automl.tables.cells import as_written
+from piper_automl.tables.cells import as_written, matches
 from piper_automl.utils.atomic_writes import is_stream, naming, replacing
 
-_FORMULA = r"\s*(=|@\w+\(|[-+][^(|]*[(|])"
+_FORMULA = r"(?s)[\s\pZ\v]*(=|@[\pL\pN_]+\(|[-+][^(|]*[(|]).*"
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
 _BINARY = (".xlsx", ".parquet", ".pq")
 _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -117,7 +117,7 @@ def _write_text(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str)
     for nth, table in enumerate(tables):
         if not has_warned:
             texts = _texts_in(table)
-            risky = texts[texts.str.match(_FORMULA).to_numpy(bool)]
+            risky = texts[matches(texts, _FORMULA)]
             has_warned = not risky.empty
             if has_warned:
                 warn(
