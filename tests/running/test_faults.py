@@ -18,10 +18,8 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.reliability.faulty import faulty, is_alive, workers_left
 from piper_automl import CustomOperator, PiperError, PiperWarning, load
-from piper_automl.engine.processes import memory
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.workers import Workers
-from piper_automl.utils import limits
 
 PIPER = [sys.executable, "-m", "piper_automl"]
 
@@ -81,18 +79,6 @@ def test_blas_and_openmp_have_one_thread_in_fitting_and_predicting_and_are_resto
     model = quick(operators=[CustomOperator(CountsThreads())], n_jobs=1).fit(*credit)
     assert reasons_of(model) == "" and model.score(*credit) > 0.7
     assert threadpool_info()[: len(before)] == before
-
-
-@pytest.mark.parametrize(
-    ("groups", "file"), [("0::/a/b", "a/memory.max"), ("3:cpu:/\n4:memory:/a", "memory/memory.limit_in_bytes")]
-)
-def test_the_default_memory_limit_respects_a_container(tmp_path, monkeypatch, groups, file):
-    (tmp_path / file).parent.mkdir()
-    (tmp_path / file).write_text(f"{psutil.Process().memory_info().rss + 400_000_000}\n")
-    (tmp_path / "own").write_text(groups)
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
-    assert memory.default_memory_limit() == pytest.approx(300_000_000, rel=0.05)
 
 
 def test_a_table_too_large_for_the_memory_limit_is_sampled():

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import click
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -124,7 +125,20 @@ def _write_text(tables: Iterable[pd.DataFrame], file: IO[bytes], separator: str)
                     f"A spreadsheet would take {risky.iloc[0]!r} in this CSV for a formula. "
                     "With -o FILE.xlsx it stays text"
                 )
-        file.write(table.to_csv(index=False, header=nth == 0, sep=separator, lineterminator="\n").encode())
+        written = table.copy(deep=False)
+        for name, column in table.items():
+            if column.dtype == np.float64:
+                written[name] = _as_text(column)
+        file.write(written.to_csv(index=False, header=nth == 0, sep=separator, lineterminator="\n").encode())
+
+
+def _as_text(floats: pd.Series) -> np.ndarray:
+    """Arrow finds the same digits as Python several times sooner, but has other rules for ".0" and for exponents."""
+    values = floats.to_numpy()
+    texts = pa.array(values, from_pandas=True).cast(pa.string()).to_numpy(zero_copy_only=False)
+    differs = (np.abs(values) < 1e-4) | (np.abs(values) >= 1e10) | (values == values.round())
+    texts[differs] = list(map(repr, values[differs].tolist()))
+    return texts
 
 
 def _write_parquet(tables: Iterable[pd.DataFrame], file: IO[bytes], path: Path) -> None:

@@ -20,8 +20,6 @@ STRUCTURE_LENGTH = 100
 
 # The rest is left to other programs, and to what the estimates of memory miss.
 _SHARE_OF_FREE_MEMORY = 0.75
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 # These name the files of a group's limit and its usage, and the prefix of the statistics that include its subgroups.
 _CGROUPS_V1 = "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"
 _CGROUPS_V2 = "memory.max", "memory.current", ""
@@ -38,11 +36,14 @@ def require_small_archive(archive: zipfile.ZipFile | None, limit: int, subject: 
     require_within(sum(member.file_size for member in members), limit, subject, "bytes when unpacked")
 
 
-def usable_memory() -> int:
-    """Return a share of the bytes that are free, both on the machine and in its container."""
+def usable_memory(root: Path = Path("/")) -> int:
+    """Return a share of the bytes that are free, both on the machine and in its container.
+
+    The files that describe the container are below `root`.
+    """
     import psutil
 
-    return max(int(_SHARE_OF_FREE_MEMORY * min([psutil.virtual_memory().available, *_free_in_containers()])), 0)
+    return max(int(_SHARE_OF_FREE_MEMORY * min([psutil.virtual_memory().available, *_free_in_containers(root)])), 0)
 
 
 def usable_address_space() -> float:
@@ -55,14 +56,15 @@ def usable_address_space() -> float:
     return float(_SHARE_OF_FREE_MEMORY * (limit - process.memory_info().vms))
 
 
-def _free_in_containers() -> list[int]:
+def _free_in_containers(root: Path) -> list[int]:
     """Return the free bytes of this process's control group and of those above it, under either version of cgroups."""
     free = []
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []:
+    own_groups = root / "proc/self/cgroup"
+    for line in own_groups.read_text().splitlines() if own_groups.exists() else []:
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))
         limit, usage, prefix = _CGROUPS_V1 if controllers else _CGROUPS_V2
-        for folder in (_CGROUPS / controllers / each for each in (group, *group.parents)):
+        for folder in (root / "sys/fs/cgroup" / controllers / each for each in (group, *group.parents)):
             with suppress(OSError, ValueError):  # The group has no such file, or the file says "max".
                 free.append(int((folder / limit).read_text()) - _used_in(folder, usage, prefix))
     return free

@@ -8,15 +8,26 @@ import pandas as pd
 
 from piper_automl.tables import cells
 
-_ROWS_AT_A_GLANCE = 2000
+# So many rows from all over the table show how varied, how spread and how precise each column is.
+_SAMPLE_ROWS = 2000
 # With fewer values than this, rows are close to each other by nature.
 _FEWEST_VALUES = 10
-# More columns tell rows apart no better, and a table of millions of rows has to make do with fewer.
-_MOST_COLUMNS, _FEWEST_COLUMNS, _MOST_CELLS = 32, 6, 8_000_000
-_MOST_DISTANCES, _FEWEST_CENTRES = 2_000_000, 2
+# More columns tell rows apart no better. To bound the memory, a table of millions of rows makes do with fewer.
+_MOST_COLUMNS = 32
+_FEWEST_COLUMNS = 6
+_MOST_CELLS = 8_000_000
+# Each neighbourhood takes the distances to all rows, so these bound the time that a large table takes.
+_MOST_DISTANCES = 2_000_000
+_FEWEST_CENTRES = 2
+# A stretch of so many rows stays in the processor's cache, and spares a second copy of the table.
+_ROWS_AT_ONCE = 8192
+# People round to a few decimals. Programs write either about as many digits as a float32 has, or all of them.
 _MOST_DECIMALS = 6
-# The relative error of a number that was written with few digits, and that of one that was written in full.
-_SHORT_ERROR, _FULL_ERROR, _SHORT_DIGITS = 1e-6, 1e-10, 9
+_SHORT_DIGITS = 9
+# These are generous relative errors for numbers with those few digits, and for numbers that were written in full.
+_SHORT_ERROR = 1e-6
+_FULL_ERROR = 1e-10
+# Counting a value's digits is slow, and a few values show how all were written.
 _VALUES_TO_COUNT_DIGITS = 50
 
 
@@ -37,51 +48,67 @@ class Measurements:
     def of(cls, frame: pd.DataFrame) -> "Measurements":
         most = int(np.clip(_MOST_CELLS // max(len(frame), 1), _FEWEST_COLUMNS, _MOST_COLUMNS))
         is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)
-        glance = frame.iloc[:: 1 + len(frame) // _ROWS_AT_A_GLANCE, is_number]
-        in_order = np.sort(_finite(glance), axis=0)
+        sample = frame.iloc[:: 1 + len(frame) // _SAMPLE_ROWS].iloc[:, is_number]
+        in_order = np.sort(_finite(sample), axis=0)
         variety = (np.diff(in_order, axis=0) > 0).sum(axis=0) + 1
         # A copy may have been given a number of its own.
-        is_id = (variety == len(glance)) & (in_order % 1 == 0).all(axis=0)
+        is_id = (variety == len(sample)) & (in_order % 1 == 0).all(axis=0)
         usable = np.flatnonzero((variety >= _FEWEST_VALUES) & ~is_id)
         chosen = np.sort(usable[np.argsort(-variety[usable], kind="stable")[:most]])
-        names, seen = list(glance.columns[chosen]), in_order[:, chosen]
-        spread = np.nanstd(seen, axis=0).clip(1 / cells.LARGEST)
-        points = np.nan_to_num((_finite(frame[names]) - np.nanmean(seen, axis=0)) / spread)
-        return cls(
-            names,
-            np.ascontiguousarray(points),
-            (np.array([_error_of(each) for each in seen.T]) / spread).clip(_FULL_ERROR),
-            spread,
-        )
+        names = list(sample.columns[chosen])
+        seen = in_order[:, chosen]
+        means = np.nanmean(seen, axis=0)
+        spreads = np.nanstd(seen, axis=0).clip(1 / cells.LARGEST)
+        errors = (np.array([_rounding_error(each) for each in seen.T]) / spreads).clip(_FULL_ERROR)
+        points = np.empty((len(frame), len(names)))
+        columns = [frame[name].to_numpy(float, na_value=np.nan) for name in names]
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            stretch = points[start : start + _ROWS_AT_ONCE]
+            for place, column in enumerate(columns):
+                stretch[:, place] = column[start : start + _ROWS_AT_ONCE]
+            is_missing = ~(np.abs(stretch) <= cells.LARGEST)
+            stretch -= means
+            stretch /= spreads
+            stretch[is_missing] = 0
+        return cls(names, points, errors, spreads)
 
 
 def around(points: np.ndarray, centres: np.ndarray, size: int) -> list[np.ndarray]:
-    """For each of some rows, the positions of the `size` rows that are nearest to it, the nearest first.
+    """For each of some rows, return the positions of the `size` rows that are nearest to it, the nearest first.
 
     Each takes a pass over the table, so in a large one only the first few `centres` are used.
     """
     centres = centres[: max(_MOST_DISTANCES // len(points), _FEWEST_CENTRES)]
-    distances = np.einsum("ij,ij->i", points, points) - 2 * points[centres] @ points.T
-    nearest = np.argpartition(distances, min(size, len(points)) - 1, axis=1)[:, :size]
-    return [rows[np.argsort(own[rows])] for rows, own in zip(nearest, distances, strict=True)]
+    squares = np.einsum("ij,ij->i", points, points)
+    neighbourhoods = []
+    for centre in centres:
+        distances = points @ (-2 * points[centre])
+        distances += squares
+        nearest = np.argpartition(distances, min(size, len(points)) - 1)[:size]
+        neighbourhoods.append(nearest[np.argsort(distances[nearest])])
+    return neighbourhoods
 
 
 def covering(points: np.ndarray, size: int, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Sets of at most `size` rows that hold each row once: the leaves of a random projection tree."""
+    """Yield the leaves of a random projection tree, which have at most `size` rows and hold each row once."""
     waiting = [np.arange(len(points))]
     while waiting:
-        if len(rows := waiting.pop()) <= size:
+        rows = waiting.pop()
+        if len(rows) <= size:
             yield rows
             continue
         # A line through two rows tends to lie where the rows spread most.
         first, second = points[random.choice(rows, 2, replace=False)]
         direction = first - second + 1e-9 * random.normal(size=len(first))
-        waiting += np.split(rows[np.argpartition(points[rows] @ direction, len(rows) // 2)], [len(rows) // 2])
+        waiting += np.split(
+            rows[np.argpartition(points.take(rows, axis=0) @ direction, len(rows) // 2)], [len(rows) // 2]
+        )
 
 
 def nearest_within(points: np.ndarray, count: int, first: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, or only the `first` ones, the positions of its nearest other rows and the distances to them."""
-    points, count = points - points.mean(axis=0), min(count, len(points) - 1)
+    """For each row, or only the `first` ones, return the positions of its nearest rows and the distances to them."""
+    points = points - points.mean(axis=0)
+    count = min(count, len(points) - 1)
     squares = np.einsum("ij,ij->i", points, points)
     distances = squares[:first, None] + squares - 2 * points[:first] @ points.T
     np.fill_diagonal(distances, np.inf)
@@ -95,7 +122,8 @@ def _finite(frame: pd.DataFrame) -> np.ndarray:
     return np.where(np.abs(values) <= cells.LARGEST, values, np.nan)
 
 
-def _error_of(values: np.ndarray) -> float:
+def _rounding_error(values: np.ndarray) -> float:
+    """Return the most that writing a column with its number of digits may have moved one of its values."""
     values = values[~np.isnan(values)]
     largest = np.abs(values).max()
     for decimals in range(_MOST_DECIMALS + 1):

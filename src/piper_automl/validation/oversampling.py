@@ -7,27 +7,38 @@ oversampled stratum are dealt into as many sets of copies as there were rows bef
 import numpy as np
 import pandas as pd
 
-_FEWEST_ROWS, _FEWEST_CELLS = 10, 8
+# Fewer rows than this, or fewer distinct ones, show no pattern.
+_FEWEST_ROWS = 10
+_FEWEST_DISTINCT_ROWS = 8
 # Rows of other strata would have come up many times in so long a stretch.
 _FEWEST_MISSED_ROWS = 20
 # Copies that were appended repeat earlier rows, but for the few real rows at the end of the table.
 _LEAST_SHARE_REPEATED = 0.9
-# Oversampling brings a stratum near the largest one. Each row has to be there about twice for it to show.
-_LEAST_SHARE_OF_THE_LARGEST, _LEAST_FACTOR, _LEAST_EXCESS = 0.25, 1.7, 1.25
-_MARGIN_ON_SINGLE_ROWS, _LEAST_SHARE_IN_SHARED_CELLS = 0.1, 0.2
+# Oversampling brings a stratum near the largest one.
+_LEAST_SHARE_OF_THE_LARGEST = 0.25
+# Each row has to be there about twice for it to show, and clearly more often than nature explains.
+_LEAST_FACTOR = 1.7
+_LEAST_EXCESS = 1.25
+# The share of rows without a copy varies by chance.
+_MARGIN_ON_SINGLE_ROWS = 0.1
+# Where a rule decides the stratum, the untouched stratum has less than this share of its usual rows among them.
+_LEAST_SHARE_OF_SHARED_ROWS = 0.2
+# Each stratum takes a pass over the rows.
 _MOST_STRATA = 50
 
 
 def appended_rows(strata: np.ndarray) -> np.ndarray:
-    """A mask of rows that were added at the end to make the strata equal in size, as resampling libraries add them.
+    """Return a mask of the rows that were added at the end to make the strata equal, as resampling libraries do.
 
     The strata are then evenly mixed up to the last row of the one that was largest, and each other one follows in a
     block. A table that is merely sorted by stratum has no such mixed part.
     """
-    sizes, places = np.bincount(strata), np.arange(len(strata))
-    present, nothing = np.flatnonzero(sizes), np.zeros(len(strata), bool)
+    sizes = np.bincount(strata)
+    present = np.flatnonzero(sizes)
+    nothing = np.zeros(len(strata), bool)
     if len(present) < 2 or np.ptp(sizes[present]):
         return nothing
+    places = np.arange(len(strata))
     changes = np.flatnonzero(np.diff(strata)) + 1
     ends = pd.Series(places).groupby(strata).max()
     start = ends.min() + 1
@@ -38,43 +49,46 @@ def appended_rows(strata: np.ndarray) -> np.ndarray:
     if (len(strata) - start) * is_largest.mean() < _FEWEST_MISSED_ROWS or (~is_largest).sum() < _FEWEST_ROWS:
         return nothing
     others = np.flatnonzero(~is_largest) / start
+    # The mean of evenly spread places is within four standard errors of the middle.
     is_evenly_mixed = abs(others.mean() - 0.5) <= 4 / np.sqrt(12 * len(others))
     return places >= start if is_evenly_mixed else nothing
 
 
-def originals_by_counts(cells: np.ndarray, columns: list[np.ndarray], strata: np.ndarray) -> np.ndarray:
-    """For each row, the position of the row that it counts as a copy of, or its own.
+def originals_by_counts(row_codes: np.ndarray, columns: list[np.ndarray], strata: np.ndarray) -> np.ndarray:
+    """Return for each row the position of the row that it counts as a copy of, or its own.
 
-    `cells` has equal codes for equal rows, and `columns` has the codes of some columns' values.
+    `row_codes` has equal codes for equal rows, and `columns` has the codes of some columns' values.
     """
-    places = np.arange(len(cells))
-    sets = pd.factorize(cells * (strata.max() + 1) + strata)[0]
+    places = np.arange(len(row_codes))
+    sets = pd.factorize(row_codes * (strata.max() + 1) + strata)[0]
     counts = np.bincount(sets)
-    before = np.bincount(sets[~(is_appended := appended_rows(strata))], minlength=len(counts))
+    is_appended = appended_rows(strata)
+    before = np.bincount(sets[~is_appended], minlength=len(counts))
     if is_appended.any() and (before[sets[is_appended]] > 0).mean() >= _LEAST_SHARE_REPEATED:
         real = before[sets].clip(1)
     else:
-        factors = _factors(cells, columns, strata)
+        factors = _factors(row_codes, columns, strata)
         if (factors == 1).all():
             return places
         real = np.round(counts[sets] / factors[strata]).astype(int).clip(1)
     by_set = np.argsort(sets, kind="stable")
     starts = (np.cumsum(counts) - counts)[sets]
-    places[by_set] = np.arange(len(cells))
+    places[by_set] = np.arange(len(row_codes))
     return by_set[starts + (places - starts) % real]
 
 
-def _factors(cells: np.ndarray, columns: list[np.ndarray], strata: np.ndarray) -> np.ndarray:
-    """For each stratum, how many times over its rows seem to be there, or 1.
+def _factors(row_codes: np.ndarray, columns: list[np.ndarray], strata: np.ndarray) -> np.ndarray:
+    """Return for each stratum how many times over its rows seem to be there, or 1.
 
     A row of an oversampled stratum has more twins than those of an untouched one have, even allowing for the values
     that it favours in each column. And unlike a stratum that is concentrated by nature, it has few rows without any.
     """
     sizes = np.bincount(strata)
-    factors, large = np.ones(len(sizes)), np.flatnonzero(sizes >= _LEAST_SHARE_OF_THE_LARGEST * sizes.max())
+    factors = np.ones(len(sizes))
+    large = np.flatnonzero(sizes >= _LEAST_SHARE_OF_THE_LARGEST * sizes.max())
     if not 2 <= len(large) <= _MOST_STRATA:
         return factors
-    counts = {stratum: np.unique(cells[strata == stratum], return_counts=True)[1] for stratum in large}
+    counts = {stratum: np.unique(row_codes[strata == stratum], return_counts=True)[1] for stratum in large}
     twins = {stratum: (counts[stratum] ** 2).sum() / sizes[stratum] - 1 for stratum in large}
     untouched = max(large, key=lambda stratum: len(counts[stratum]))
 
@@ -83,11 +97,10 @@ def _factors(cells: np.ndarray, columns: list[np.ndarray], strata: np.ndarray) -
         return float(sum(np.log(shares @ shares) for shares in by_value))
 
     for stratum in large:
-        if twins[stratum] + 1 < _LEAST_FACTOR or len(counts[stratum]) < _FEWEST_CELLS or stratum == untouched:
+        if twins[stratum] + 1 < _LEAST_FACTOR or len(counts[stratum]) < _FEWEST_DISTINCT_ROWS or stratum == untouched:
             continue
-        # Where a rule decides the stratum, its rows fill cells from which the other stratum is absent.
-        shared = np.isin(cells[strata == untouched], cells[strata == stratum]).sum() / len(counts[stratum])
-        if twins[untouched] >= 1 and shared < _LEAST_SHARE_IN_SHARED_CELLS * twins[untouched]:
+        shared = np.isin(row_codes[strata == untouched], row_codes[strata == stratum]).sum() / len(counts[stratum])
+        if twins[untouched] >= 1 and shared < _LEAST_SHARE_OF_SHARED_ROWS * twins[untouched]:
             continue
         concentration = np.exp(np.clip(log_chance_of_agreeing(stratum) - log_chance_of_agreeing(untouched), 0, 50))
         by_nature = twins[untouched] * sizes[stratum] / sizes[untouched] * concentration

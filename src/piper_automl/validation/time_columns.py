@@ -1,4 +1,4 @@
-"""Reading a column as a time, however it is written, and listing the columns that may be one.
+"""The columns that may be a table's time, and their values, however those are written.
 
 This decides only the order of the rows. How a column becomes features is decided by `tables.kinds`.
 """
@@ -6,7 +6,7 @@ This decides only the order of the rows. How a column becomes features is decide
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,17 @@ from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.kinds import is_named_as_time, words_of_name
 from piper_automl.tables.values import moments_in, numbers_in
 
-# It joins the names of columns that hold one time between them, as in "year + month".
+# This joins the names of columns that hold one time between them, as in "year + month".
 JOINER = " + "
 
-_FIRST_YEAR, _LAST_YEAR = 1900, 2100
-# Any other cells may be gaps or notes, but numbers are dates only if nearly all of them can be.
+# A number between these may be a year.
+_FIRST_YEAR = 1900
+_LAST_YEAR = 2100
+# Any other cells may be missing or notes, but numbers are dates only if nearly all of them can be.
 _LEAST_SHARE_OF_DATES = 0.98
-# From 1990 to 2040. In any other range, seconds since 1970 are likelier to be a duration.
+# These are the years 1990 and 2040. In any other range, seconds since 1970 are likelier to be a duration.
 _UNIX_SECONDS = 6.3e8, 2.2e9
+# Each spelling is tried on only so many cells before the whole column is read by it.
 _CELLS_TO_TELL_A_SPELLING = 20
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -32,7 +35,8 @@ _MONTH_NAME = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     "|nov(?:ember)?|dec(?:ember)?"
 )
-_YEAR, _ANY_YEAR = r"(?:fy ?)?(?P<year>(?:19|20)\d\d)", r"(?:fy ?|')?(?P<year>(?:19|20)?\d\d)"
+_YEAR = r"(?:fy ?)?(?P<year>(?:19|20)\d\d)"
+_ANY_YEAR = r"(?:fy ?|')?(?P<year>(?:19|20)?\d\d)"
 _BREAK = "[-_/., ]*"
 _CLOCK = r"[t _-]?(?P<hour>\d\d)(?::?(?P<minute>\d\d)(?::?(?P<second>\d\d))?)?z?"
 _PARTS_OF_A_YEAR = (
@@ -60,7 +64,7 @@ _SPELLINGS_OF_NAMED_DATES = (
     rf"{_YEAR}[-/]\d\d(?:\d\d)?",
     r"(?P<year>\d\d)(?P<month>\d\d)(?P<day>\d\d)",
 )
-# Such as "week 3" or "FY2018".
+# This matches a text such as "week 3" or "FY2018".
 _LABELLED_NUMBER = r"(?:day|week|wk|month|quarter|year|period|fy|q)[-_ ]?(\d+)"
 
 _DATE_WORD = re.compile(r"\b(date\w*|timestamp|ts|dt|year\w*|month|week|quarter|period|season|ym|yyyy\w*)\b|\w at$")
@@ -72,14 +76,14 @@ _CLOCK_WORD = re.compile(r"\b(second|minute|hour|hr)\b")
 
 @dataclass(frozen=True)
 class Times:
-    """Seconds since 1970 if it `is_dated`, and otherwise numbers that grow with time. NaN where a row has none."""
+    """The `values` are seconds since 1970 if it `is_dated`, or else any numbers that grow with time, or NaN."""
 
     values: np.ndarray
     is_dated: bool
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TimeCandidate:
     """A column, or several joined, that may be a table's time.
 
     One that `may_cycle`, as the day of the month does, is in order within each month without being the time.
@@ -94,7 +98,8 @@ def columns_of(name: str, frame: pd.DataFrame) -> list[str]:
 
 
 def read_times(frame: pd.DataFrame, name: str, conventions: Conventions) -> Times:
-    if len(columns := columns_of(name, frame)) > 1:
+    columns = columns_of(name, frame)
+    if len(columns) > 1:
         parts = pd.DataFrame({_unit_of(each): _counts(frame, each, conventions) for each in columns})
         if "year" in parts and parts["year"].dropna().between(_FIRST_YEAR, _LAST_YEAR).all():
             return Times(_seconds(parts), True)
@@ -103,25 +108,27 @@ def read_times(frame: pd.DataFrame, name: str, conventions: Conventions) -> Time
     return Times(_counts(frame, name, conventions), False) if dates is None else Times(dates, True)
 
 
-def date_columns(frame: pd.DataFrame, conventions: Conventions) -> list[Candidate]:
-    """Those that hold dates, judged by some of the table's rows. Columns of a year and its parts count as one."""
+def date_columns(frame: pd.DataFrame, conventions: Conventions) -> list[TimeCandidate]:
+    """Return the columns that hold dates in these rows. Columns of a year and of its parts count as one."""
     found = []
     for name in _worth_reading(frame):
         with suppress(PiperError):  # They are dates, and only other rows can say whether the day or month comes first.
             if _dates(frame, name, conventions) is None:
                 continue
-        found.append(Candidate(name))
-    return found + [Candidate(JOINER.join(parts)) for parts in _calendar_parts(frame) if _unit_of(parts[0]) == "year"]
+        found.append(TimeCandidate(name))
+    return found + [
+        TimeCandidate(JOINER.join(parts)) for parts in _calendar_parts(frame) if _unit_of(parts[0]) == "year"
+    ]
 
 
-def counter_columns(frame: pd.DataFrame) -> list[Candidate]:
-    """Those whose names or labels say that they count time, such as "day", the coarsest first."""
+def counter_columns(frame: pd.DataFrame) -> list[TimeCandidate]:
+    """Return the columns whose names or labels say that they count time, such as "day", with the coarsest first."""
     joined = [JOINER.join(parts) for parts in _calendar_parts(frame) if _unit_of(parts[0]) != "year"]
     names = [name for name in frame.columns if is_named_as_time(name) or _has_labels_of_time(frame[name])]
     place_of = {unit: place for place, unit in enumerate([*_UNITS, None])}
     names.sort(key=lambda name: place_of[_unit_of(name)])
-    return [Candidate(name) for name in joined] + [
-        Candidate(name, may_cycle=bool(place or joined or _CLOCK_WORD.search(words_of_name(name))))
+    return [TimeCandidate(name) for name in joined] + [
+        TimeCandidate(name, may_cycle=bool(place or joined or _CLOCK_WORD.search(words_of_name(name))))
         for place, name in enumerate(names)
     ]
 
@@ -138,13 +145,15 @@ def _worth_reading(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def _dates(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarray | None:
-    column, words = frame[name], words_of_name(name)
+    """Return seconds since 1970, also for periods such as 2020Q1 and for Unix times, or None if these are no dates."""
+    column = frame[name]
+    words = words_of_name(name)
     is_named = bool(_DATE_WORD.search(words)) or is_named_as_time(name)
-    moments = moments_in(frame, name, conventions)
-    if moments is not None and np.isfinite(moments).sum() >= _LEAST_SHARE_OF_DATES * column.count():
-        return moments
+    dates = moments_in(frame, name, conventions)
+    if dates is not None and np.isfinite(dates).sum() >= _LEAST_SHARE_OF_DATES * column.count():
+        return dates
     if cells.is_binary(column) or (_CODE_WORD.search(words) and not is_named):
-        return moments
+        return dates
     first = _texts(column.dropna().iloc[:_CELLS_TO_TELL_A_SPELLING]).texts
     for spelling in (*_SPELLINGS, *_SPELLINGS_OF_NAMED_DATES) if is_named else _SPELLINGS:
         if 2 * sum(bool(re.fullmatch(spelling, text)) for text in first) > len(first):
@@ -153,9 +162,9 @@ def _dates(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarr
             is_date = ~np.isnan(seconds)
             if distinct.counts[is_date].sum() >= _LEAST_SHARE_OF_DATES * distinct.counts.sum():
                 return distinct.spread(seconds)
-    if moments is None and is_named and column.dtype.kind in "iuf":
+    if dates is None and is_named and column.dtype.kind in "iuf":
         return _unix_times(column.to_numpy(float, na_value=np.nan))
-    return moments
+    return dates
 
 
 def _unix_times(numbers: np.ndarray) -> np.ndarray | None:
@@ -183,11 +192,9 @@ def _has_labels_of_time(column: pd.Series) -> bool:
 
 
 def _texts(column: pd.Series) -> cells.Distinct:
-    """In lower case, and without the ".0" that whole numbers get in a column with missing values."""
-    rows, values = pd.factorize(column.astype("string") if column.dtype == object else column)
-    distinct = cells.Distinct.of(pd.Series(values))
-    texts = distinct.texts.str.lower().str.removesuffix(".0")
-    return cells.Distinct(texts, np.append(distinct.positions, -1)[rows])
+    """Return the texts in lower case, and without the ".0" that whole numbers get beside missing values."""
+    distinct = cells.Distinct.of(column)
+    return replace(distinct, texts=distinct.texts.str.lower().str.removesuffix(".0"))
 
 
 def _as_numbers(texts: pd.Series) -> pd.Series:
@@ -196,12 +203,12 @@ def _as_numbers(texts: pd.Series) -> pd.Series:
 
 
 def _seconds(parts: pd.DataFrame) -> np.ndarray:
-    """From a year and any of its parts. NaN where they name no date, as the 13th month does."""
+    """Join a year and any of its parts. The result is NaN where they name no date, as the 13th month does."""
 
     def part(name: str, first: int, last: int) -> pd.Series:
-        return (parts[name].fillna(first) if name in parts else pd.Series(first, parts.index)).where(
-            lambda values: values.between(first, last)
-        ) - first
+        """Count the part from 0."""
+        values = parts[name].fillna(first) if name in parts else pd.Series(first, parts.index)
+        return values.where(values.between(first, last)) - first
 
     # As in POSIX, a year of two digits lies between 1969 and 2068.
     year = parts["year"].mask(parts["year"] < 100, 1969 + (parts["year"] - 69) % 100)
@@ -220,7 +227,7 @@ def _unit_of(name: str) -> str | None:
 
 
 def _calendar_parts(frame: pd.DataFrame) -> Iterator[list[str]]:
-    """Columns such as "order_year", "order_month" and "order_day", whose names differ only in the unit."""
+    """Yield columns such as "order_year", "order_month" and "order_day", whose names differ only in the unit."""
     by_prefix: dict[str, dict[str, str]] = {}
     any_unit = "|".join(_UNITS.values())
     for name in frame.columns:

@@ -1,4 +1,4 @@
-"""Telling whether times run in order, through all rows or within the values of another column.
+"""Tests of whether times run in order, through all rows or within the values of another column.
 
 Times run upwards or downwards. An order counts only if shuffled rows would hardly ever show it, so a few dates with
 many rows each are enough, and a few rows are not.
@@ -10,32 +10,37 @@ from scipy.special import gammaln
 from scipy.stats import binom, norm, rankdata
 
 # A log that was written as things happened is seldom in perfect order.
-_LEAST_CORRELATION, _MOST_GAPS = 0.99, 0.1
+_LEAST_CORRELATION = 0.99
+# A column in which a larger share of the rows has no time cannot order the table.
+MOST_MISSING_TIMES = 0.1
 # Even two dates in order, of which one has only a twentieth of the rows, correlate more than this with their places.
 _LEAST_TREND = 0.25
 # Times that start again now and then, as with each new year, have hardly any correlation but still step one way.
 _LEAST_SHARE_OF_STEPS = 0.9
 # A column whose values repeat in only a few rows says nothing of the others.
 _LEAST_SHARE_OF_ROWS = 0.5
-# Dozens of columns may be tried as the one within whose values the times run.
-_CHANCE_OVERALL, _CHANCE_WITHIN = 1e-4, 1e-5
+# Shuffled rows may show an order this often. Within the values of a column it is less, since dozens may be tried.
+_CHANCE_OVERALL = 1e-4
+_CHANCE_WITHIN = 1e-5
 
 
 def runs_in_order(times: np.ndarray) -> bool:
-    if np.isnan(times).mean() > _MOST_GAPS:
+    if np.isnan(times).mean() > MOST_MISSING_TIMES:
         return False
     ranks = rankdata(times[~np.isnan(times)])
     return _chance_of_correlation(ranks, np.zeros(len(ranks), int)) <= _CHANCE_OVERALL
 
 
 def disorder_within(times: np.ndarray, key: np.ndarray) -> float | None:
-    """The share of steps against the order among rows of equal `key`, or None if the times are in no such order.
+    """Return the share of steps against the order among rows of equal `key`, or None if there is no such order.
 
     The rows of a key may lie in blocks, which another column may bring back later, or be mixed with those of others.
     """
-    if (is_gap := np.isnan(times)).mean() > _MOST_GAPS:
+    is_missing = np.isnan(times)
+    if is_missing.mean() > MOST_MISSING_TIMES:
         return None
-    ranks, key = rankdata(times[~is_gap]), key[~is_gap]
+    ranks = rankdata(times[~is_missing])
+    key = key[~is_missing]
     found = []
     for order in (np.arange(len(key)), np.argsort(key, kind="stable")):
         blocks = np.cumsum(np.diff(key[order], prepend=key[order[0]]) != 0)
@@ -52,16 +57,18 @@ def disorder_within(times: np.ndarray, key: np.ndarray) -> float | None:
 
 
 def _chance_of_correlation(ranks: np.ndarray, blocks: np.ndarray) -> float:
-    """That rows shuffled within each of the sorted `blocks` are as well in order. It is 1 unless they nearly are."""
+    """Return the chance that rows shuffled within the sorted `blocks` are as well in order, or 1 for a poor order."""
     sizes = np.bincount(blocks)
 
     def centred(values: np.ndarray) -> np.ndarray:
         return values - (np.bincount(blocks, values) / sizes)[blocks]
 
     ranks = centred(ranks)
-    places, total = centred(np.arange(len(ranks))), ranks @ ranks
+    places = centred(np.arange(len(ranks)))
+    total = ranks @ ranks
+    trend = places @ ranks
     # Sorting takes longest, and most columns show no trend at all.
-    if not total or (trend := places @ ranks) ** 2 < _LEAST_TREND**2 * total * (places @ places):
+    if not total or trend**2 < _LEAST_TREND**2 * total * (places @ places):
         return 1
     ordered = ranks[np.lexsort((np.sign(trend) * ranks, blocks))]
     if ordered @ ranks < _LEAST_CORRELATION * total:

@@ -12,22 +12,25 @@ from piper_automl.tables.frames import same_name
 from piper_automl.validation.series import codes_of, key_codes, possible_keys, series_columns
 from piper_automl.validation.time_columns import (
     JOINER,
-    Candidate,
+    TimeCandidate,
     Times,
     columns_of,
     counter_columns,
     date_columns,
     read_times,
 )
-from piper_automl.validation.time_order import disorder_within, runs_in_order
+from piper_automl.validation.time_order import MOST_MISSING_TIMES, disorder_within, runs_in_order
 
-_ROWS_TO_TELL_AN_ORDER, _ROWS_TO_TELL_AN_ORDER_WITHIN, _MOST_ROWS_TO_CONFIRM = 400, 2000, 50_000
-# Each takes a pass over every column that may be a key.
-_MOST_CANDIDATES_WITHIN = 6
+# A few rows show an order through the whole table. It takes more to show one within each of many series, and since
+# dozens of keys are tried, the best few are confirmed on many more.
+_ROWS_TO_TELL_AN_ORDER = 400
+_ROWS_TO_TELL_AN_ORDER_WITHIN = 2000
+_MOST_ROWS_TO_CONFIRM = 50_000
 _MOST_KEYS_TO_CONFIRM = 4
+# Each of these takes a pass over every column that may be a key.
+_MOST_CANDIDATES_WITHIN = 6
 # If nearly all rows are of one date, the few others are neither enough to learn from nor to score.
 _LEAST_SHARE_BESIDE_A_CUT = 0.05
-_MOST_GAPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,22 @@ class Timeline:
 
     @classmethod
     def named(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "Timeline":
+        """Return the timeline of a column that the user has named."""
         is_there = set(columns_of(name, frame)) <= set(frame.columns)
-        if not (column := name if is_there else same_name(name, frame.columns)):
+        column = name if is_there else same_name(name, frame.columns)
+        if not column:
             hint = suggestion(name, frame.columns) or f" Its columns are {quoted(frame.columns)}"
             raise PiperError(f"time must be a column, 'auto' or None, and the table has no column {name!r}.{hint}")
-        times, is_in_order, key = read_times(frame, column, conventions), True, None
-        if not runs_in_order(times.values[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)]):
+        times = read_times(frame, column, conventions)
+        if runs_in_order(times.values[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)]):
+            is_in_order, key = True, None
+        else:
             is_in_order, key = _order_within(frame, column, times.values, ())
-        if (is_gap := np.isnan(times.values)).all() or (is_gap.any() and not is_in_order):
+        is_missing = np.isnan(times.values)
+        if is_missing.all() or (is_missing.any() and not is_in_order):
             raise PiperError(
-                f"Column {column!r} needs a date or a number in every row. {is_gap.sum()} lack one, such as "
-                f"{frame[columns_of(column, frame)[-1]][is_gap].iloc[0]!r}"
+                f"Column {column!r} needs a date or a number in every row. {is_missing.sum()} lack one, such as "
+                f"{frame[columns_of(column, frame)[-1]][is_missing].iloc[0]!r}"
             )
         return cls._of(frame, column, times, key)
 
@@ -69,7 +77,7 @@ class Timeline:
     def found_in(
         cls, frame: pd.DataFrame, conventions: Conventions, other_keys: Sequence[np.ndarray] = ()
     ) -> "Timeline | None":
-        """Of the first column of dates that runs in order, overall or within the values of another column.
+        """Find the first column of dates that runs in order, overall or within the values of another column.
 
         Failing that, a column such as "day" or "year" will do. `other_keys` are codes that are no columns of the
         frame, such as the groups, within which the times may also run.
@@ -90,14 +98,14 @@ class Timeline:
 
     @classmethod
     def in_any_order(cls, frame: pd.DataFrame, conventions: Conventions) -> "Timeline | None":
-        """Of the dates that are latest on the whole, since a date of birth or of joining says less about a row's age.
+        """Find the dates that are latest on the whole, since a date of birth or of joining says less about a row.
 
         The few rows that have no date count as the earliest.
         """
         found = []
         for candidate in date_columns(frame.iloc[_spread(len(frame), _ROWS_TO_TELL_AN_ORDER)], conventions):
             times = _times_or_none(frame, candidate, conventions)
-            if times.is_dated and np.isnan(times.values).mean() <= _MOST_GAPS:
+            if times.is_dated and np.isnan(times.values).mean() <= MOST_MISSING_TIMES:
                 found.append(cls(candidate.name, np.nan_to_num(times.values, nan=np.nanmin(times.values)), True))
         return max(filter(cls._can_be_cut, found), key=lambda each: float(np.median(each.times)), default=None)
 
@@ -123,7 +131,7 @@ class Timeline:
         return replace(self, times=self.times[rows], series=None if self.series is None else self.series[rows])
 
     def period(self, rows: np.ndarray) -> str:
-        """The first and the last time of some rows. Of a longer span, the days say enough."""
+        """Describe the first and the last time of some rows. For a longer span, the days say enough."""
         ends = self.times[rows].min(), self.times[rows].max()
         if not self.is_dated:
             return " to ".join(f"{end:.10g}" for end in ends)
@@ -132,7 +140,7 @@ class Timeline:
 
 
 def cuts_in_time(times: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """In sorted times, the places nearest to those shares of the rows at which a new time begins.
+    """In sorted times, find the places nearest to those shares of the rows at which a new time begins.
 
     A place that leaves either side less than a quarter of its share is taken only if there is no other.
     """
@@ -150,14 +158,14 @@ def _spread(rows: int, most: int) -> slice:
     return slice(None, None, 1 + rows // most)
 
 
-def _times_of_some(frame: pd.DataFrame, some: pd.DataFrame, candidate: Candidate, told: Conventions) -> np.ndarray:
+def _times_of_some(frame: pd.DataFrame, some: pd.DataFrame, candidate: TimeCandidate, told: Conventions) -> np.ndarray:
     try:
         return read_times(some, candidate.name, told).values
     except PiperError:  # Only the other rows can say whether the day or the month comes first.
         return read_times(frame, candidate.name, told).values
 
 
-def _times_or_none(frame: pd.DataFrame, candidate: Candidate, conventions: Conventions) -> Times:
+def _times_or_none(frame: pd.DataFrame, candidate: TimeCandidate, conventions: Conventions) -> Times:
     """A column that cannot be read has no times. If it is a feature, reading it as one reports why."""
     try:
         return read_times(frame, candidate.name, conventions)
@@ -168,7 +176,7 @@ def _times_or_none(frame: pd.DataFrame, candidate: Candidate, conventions: Conve
 def _order_within(
     frame: pd.DataFrame, column: str, times: np.ndarray, other_keys: Sequence[np.ndarray]
 ) -> tuple[bool, str | None]:
-    """Whether the times run in order within the values of some key, and that key's name if it is a column.
+    """Return whether the times run in order within the values of some key, and its name if it is a column.
 
     The first rows show short series, and rows from all over show long ones. A key that passes is tried on many more.
     """
@@ -181,12 +189,16 @@ def _order_within(
     views = [(slice(_ROWS_TO_TELL_AN_ORDER_WITHIN), slice(_MOST_ROWS_TO_CONFIRM))]
     if len(frame) > _ROWS_TO_TELL_AN_ORDER_WITHIN:
         views.append((_spread(len(frame), _ROWS_TO_TELL_AN_ORDER_WITHIN), _spread(len(frame), _MOST_ROWS_TO_CONFIRM)))
-    passed = []
-    for place, key in enumerate(keys):
-        if shown := [(share, many) for few, many in views if (share := disorder(key, few)) is not None]:
-            passed.append((-len(shown), shown[-1][0], place, shown[-1][1]))
-    for *_, place, many in sorted(passed, key=lambda each: each[:3])[:_MOST_KEYS_TO_CONFIRM]:
-        if disorder(key := keys[place], many) is not None:
+    # The best key shows an order in the most views, and then has the least disorder.
+    passed: list[tuple[tuple[int, float], str | np.ndarray, slice]] = []
+    for key in keys:
+        shown = [(share, many) for few, many in views if (share := disorder(key, few)) is not None]
+        if shown:
+            share, many = shown[-1]
+            passed.append(((-len(shown), share), key, many))
+    passed.sort(key=lambda each: each[0])
+    for _, key, many in passed[:_MOST_KEYS_TO_CONFIRM]:
+        if disorder(key, many) is not None:
             # A column with one value names no series.
             return True, key if isinstance(key, str) and key_codes(frame[key]).any() else None
     return False, None
