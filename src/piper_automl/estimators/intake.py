@@ -18,7 +18,7 @@ from piper_automl.validation.table import Table
 
 # These are a slow machine's seconds to split, hash and store a table: for each row, and for each of its codes and
 # each of its predicted values.
-_SECONDS_A_ROW = 1e-6
+_SECONDS_A_ROW = 2e-6
 _SECONDS_A_CODE = 1e-8
 _SECONDS_AN_OUTPUT = 5e-8
 # However short the time is, a smaller sample would teach too little to be worth returning.
