@@ -2,6 +2,7 @@
 
 import time
 from copy import copy
+from functools import cache, partial
 from numbers import Integral
 
 import numpy as np
@@ -90,11 +91,12 @@ def _largest_table(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     # The paper's operators and the user's own get every number exactly as it was given.
     ours = CATALOGUES[inputs.problem.name]["default"].operators
     may_round = all(operator in ours for operator in plan.setup.catalogue.operators)
+    order = cache(partial(inputs.sampling_order, plan.setup.seed))
     was_too_large = False
     while True:
         started = time.monotonic()
         with collected_warnings(passes_on=False) as heard:
-            table = inputs.prepared(inputs.sample(rows, plan.setup.seed), may_round=may_round)
+            table = inputs.prepared(np.sort(order()[:rows]) if rows < available else None, may_round=may_round)
         if was_too_large:
             break
         most = max(_most_rows(table, plan, inputs, budget), fewest)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-# This holds the bins of dozens of feature sets of a mid-sized table, and is small beside a worker's libraries.
-_MOST_BYTES = 64_000_000
+# This holds the bins of about ten feature sets of a mid-sized table, and is small beside a worker's libraries.
+_MOST_BYTES = 32_000_000
 
 
 class Form(Protocol):

@@ -151,29 +151,37 @@ class Features:
 
 @dataclass(frozen=True)
 class DenseFeatures(Features):
-    """Features that are given in their dense form, as a step's output is. `read` gives their `values` and `texts`."""
+    """Features that are given as the `matrix` of their dense form, as a step's output is.
 
-    dense: np.ndarray
+    The matrix may be kept in single precision. `read` gives their `values` and `texts`.
+    """
+
+    matrix: np.ndarray
     blocks: tuple[Block, ...]
     read: Callable[[str, View], np.ndarray] | None = None
     sparse: Any = None
 
     def __len__(self) -> int:
-        return len(self.dense)
+        return len(self.matrix)
 
     def take(self, rows: Rows) -> "DenseFeatures":
         rows = as_slice_if_consecutive(rows)
         read = self.read
         return replace(
             self,
-            dense=self.dense[rows],
+            matrix=self.matrix[rows],
             read=read and (lambda name, view: read(name, view)[rows]),
             sparse=None if self.sparse is None else self.sparse[rows],
         )
 
     @cached_property
+    def dense(self) -> np.ndarray:  # type: ignore[override]
+        return np.asarray(self.matrix, float)
+
+    @cached_property
     def coded(self) -> np.ndarray:
-        parts, done = [], 0
+        parts = []
+        done = 0
         for block, start in zip(self.blocks, self.starts, strict=True):
             if block.kind == Kind.CATEGORY:
                 indicators = self.dense[:, start : start + block.indicators]

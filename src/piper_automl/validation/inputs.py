@@ -65,13 +65,12 @@ class Inputs:
         self.groups = _groups(groups)
         self._given_groups = groups
         self.provenance = provenance or Provenance()
-        self.available = np.arange(len(frame))
+        self.available = np.arange(len(frame), dtype=np.int32)
         self.held = np.arange(0)
         self.timeline: Timeline | None = None
         self._has_own_splits = False
         self._synthetic = 0
         self._no_honest_score: str | None = None
-        self._orders: dict[int, np.ndarray] = {}
 
     def order_by(self, time: Any, has_own_splits: bool) -> None:
         """`time` is the estimator's parameter. Splits of the user's own leave no room for "auto"."""
@@ -142,14 +141,16 @@ class Inputs:
         return before
 
     def sample(self, size: int, seed: int) -> np.ndarray | None:
-        """Return the places of so many rows in `available`, or None for all. Rows without weight are taken last."""
-        if size >= len(self.available):
-            return None
-        if seed not in self._orders:
-            order = stratified_order(self.strata[self.available], seed)
-            has_weight = np.ones(len(order), bool) if self.weights is None else self.weights[self.available[order]] > 0
-            self._orders[seed] = np.concatenate([order[has_weight], order[~has_weight]])
-        return np.sort(self._orders[seed][:size])
+        """Return the places of so many rows in `available`, or None for all."""
+        return np.sort(self.sampling_order(seed)[:size]) if size < len(self.available) else None
+
+    def sampling_order(self, seed: int) -> np.ndarray:
+        """Return the places in `available` in the order in which they join a sample. Rows without weight come last."""
+        order = stratified_order(self.strata[self.available], seed).astype(np.int32)
+        if self.weights is None:
+            return order
+        has_weight = self.weights[self.available[order]] > 0
+        return np.concatenate([order[has_weight], order[~has_weight]])
 
     def prepared(self, sample: np.ndarray | None, encoder: Encoder | None = None, may_round: bool = True) -> Table:
         """Encode a sample of the available rows, or all of them. A new encoder `may_round` to single precision."""
@@ -164,6 +165,7 @@ class Inputs:
         weights = None if self.weights is None else self.weights[rows]
         counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
         in_use = as_slice_if_consecutive(rows)
+        truth = self.truth[in_use]
         return Table(
             given_X=self.X,
             given_y=self._y,
@@ -176,8 +178,8 @@ class Inputs:
             encoder=encoder,
             codes=encoder.told(self.provenance.conventions).typed_codes(frame),
             problem=self.problem.taught_by(self.truth[counted]).limited_to(self.truth[counted], encoder.follows_time),
-            truth=self.truth[in_use],
-            strata=self.strata[in_use],
+            truth=truth,
+            strata=truth if self.strata is self.truth else self.strata[in_use],
             weights=weights if len(rows) == len(self.truth) else checked_weights(weights),
             groups=None if self.groups is None else _groups(self.groups[rows]),
             timeline=self.timeline and self.timeline.take(rows),

@@ -13,8 +13,9 @@ from piper_automl.tables.typed_codes import rows_in_a_batch
 if TYPE_CHECKING:
     import lightgbm
 
-# The edges of at most 255 bins are learned from so many rows, which leaves hundreds for each.
-_MOST_ROWS_FOR_EDGES = 65_536
+# A larger fold is binned in batches, after the edges have been learned from a sample with a hundred rows for each bin.
+_MOST_ROWS_AT_ONCE = 65_536
+_ROWS_FOR_EDGES = 25_000
 # Without `feature_pre_filter`, the bins do not depend on a trial's `min_child_samples`.
 _SETTINGS = {"num_threads": 1, "verbose": -1, "feature_pre_filter": False}
 # Beside a byte for each value, a dataset holds the rows' targets and weights, in LightGBM and again in Python.
@@ -41,9 +42,10 @@ class BinnedFold:
         """Nothing is learned from the validation rows. Trees that go on from earlier ones keep their `inputs`."""
         import lightgbm
 
-        is_sampled = len(train) > _MOST_ROWS_FOR_EDGES
-        rows = np.sort(np.random.default_rng(0).choice(len(train), _MOST_ROWS_FOR_EDGES, False)) if is_sampled else None
-        sample = train.features.take(slice(None) if rows is None else rows)
+        is_sampled = len(train) > _MOST_ROWS_AT_ONCE
+        sample = train.features
+        if is_sampled:
+            sample = sample.take(np.sort(np.random.default_rng(0).choice(len(train), _ROWS_FOR_EDGES, replace=False)))
         inputs = inputs or TreeInputs.of(train.features, sample)
         edges = lightgbm.Dataset(
             inputs.matrix(sample),
