@@ -144,11 +144,18 @@ def test_tuning_learns_from_its_results(tmp_path):
     assert tuned[-3:].max() < tuned[:3].mean()
 
 
-def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(with_expected_gains):
-    board, small = with_expected_gains.leaderboard_.set_index("trial").sort_index(), 0.03
+def test_the_real_gains_lead_from_the_first_trial_to_the_ensemble(with_expected_gains, tmp_path):
+    def loss_after_gains(board):
+        small = 0.03
+        return (board["log_loss"][1] + small) * (1 - board["gain"]).prod() - small
+
+    board = with_expected_gains.leaderboard_.set_index("trial").sort_index()
     assert board["gain"][1:-1].notna().all() and (board["expected_gain"][2:-1] >= 0).all()
-    reached = (board["log_loss"][1] + small) * (1 - board["gain"]).prod() - small
-    assert reached == pytest.approx(board["log_loss"].iloc[-1], rel=0.04)  # The blend is calibrated once more.
+    # The blend is calibrated once more if that lowers its loss. A single pipeline is not.
+    assert board["log_loss"].iloc[-1] - 1e-4 <= loss_after_gains(board) < board["log_loss"][:-1].min()
+    portfolio = portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, (plain("GaussianNB"), plain("KNeighbors"))))
+    single = auto(2, portfolio=portfolio).fit(*TRAIN).leaderboard_.set_index("trial")
+    assert single.index[0] != 1 and loss_after_gains(single) == pytest.approx(single["log_loss"].iloc[0], rel=1e-4)
 
 
 def test_gains_have_no_unit_and_outlast_a_call(tmp_path):
@@ -388,6 +395,19 @@ def test_if_nothing_seems_affordable_and_the_cheapest_fails_the_next_is_tried(tm
         model = PiperClassifier(600, max_trials=2, cv=3, random_state=0, **settings).fit(*TRAIN)
     assert model.leaderboard_.query("status == 'ok'")["origin"].item() == "opening"
     assert "Discriminant" in model.leaderboard_["pipeline"][0]
+
+
+def test_the_time_to_tidy_a_run_folder_grows_with_its_files_however_small_they_are(tmp_path, monkeypatch):
+    seconds_for_each_file = []
+
+    def note(budget, costs):
+        if files := len(list(tmp_path.glob("nodes/*-fitted*"))):
+            seconds_for_each_file.append(costs.after_refits / files)
+
+    monkeypatch.setattr(TimeBudget, "reserve", note)
+    settings = {"structure": "N>e", "operators": "GaussianNB", "optimizer": "random", "cv": 2, "n_jobs": 1}
+    PiperClassifier(6000, max_trials=20, run_dir=tmp_path, random_state=0, **settings).fit(*TRAIN)
+    assert len(seconds_for_each_file) == 20 and seconds_for_each_file[-1] > 1e-3
 
 
 def test_hundreds_of_classes_are_validated_on_one_split_however_much_time_there_is():
