@@ -1,6 +1,6 @@
 """Bayesian optimization of one step of an ensemble member."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,32 +46,46 @@ class Tuner:
         self._optimizers: dict[str, BayesianOptimizer] = {}
         self._suggestions: dict[tuple[str, str, int | None], _Suggestion] = {}
 
-    def tuned(self, member: Trial, place: int, begun: Collection[Pipeline]) -> Pipeline | None:
-        """Return the member's pipeline with other parameters in the step at that place, if any are still untried."""
-        original = member.pipeline.with_last()
-        steps = original.steps
-        name = steps[place].operator
-        ranges = self._catalogue[name].ranges
-        if not ranges:
-            return None
+    def tuned(self, places: Iterable[tuple[Trial, int]], begun: Collection[Pipeline]) -> Iterator[Pipeline]:
+        """For each member and place, yield its pipeline with other parameters in the step at that place.
 
-        def first_untried(suggestion: _Suggestion) -> Pipeline | None:
-            for point in suggestion.points[suggestion.used :]:
-                step = Step.of(name, {key: ranges[key].at(float(x)) for key, x in zip(ranges, point, strict=True)})
+        Most suggestions are never taken. So only the first that is missing or outdated is renewed in one call.
+        """
+        may_suggest = True
+        for member, place in places:
+            original = member.pipeline.with_last()
+            step = original.steps[place]
+            if not self._catalogue[step.operator].ranges:
+                continue
+            key = step.operator, learner_of(original), member.rows
+            suggestion = self._suggestions.get(key)
+            pipeline = self._first_untried(suggestion, original, place, begun) if suggestion else None
+            if may_suggest:
+                results = self._results(step.operator, member)
+                if suggestion is None or suggestion.is_outdated(len(results)):
+                    self._suggestions[key] = _Suggestion(self._suggest(step, results), len(results))
+                    pipeline = self._first_untried(self._suggestions[key], original, place, begun)
+                    may_suggest = False
+            if pipeline:
+                yield pipeline
+
+    def _first_untried(
+        self, suggestion: _Suggestion, original: Pipeline, place: int, begun: Collection[Pipeline]
+    ) -> Pipeline | None:
+        steps = original.steps
+        operator = self._catalogue[steps[place].operator]
+        # Where the ranges have few values, hundreds of points give the same ones.
+        seen = set()
+        for point in suggestion.points[suggestion.used :]:
+            values = tuple(each.at(x) for each, x in zip(operator.ranges.values(), point.tolist(), strict=True))
+            if values not in seen:
+                seen.add(values)
+                step = Step.of(operator.name, dict(zip(operator.ranges, values, strict=True)))
                 pipeline = replace(original, steps=(*steps[:place], step, *steps[place + 1 :]))
                 if pipeline not in begun:
                     return pipeline
-                suggestion.used += 1
-            return None
-
-        results = self._results(name, member)
-        key = name, learner_of(original), member.rows
-        if suggestion := self._suggestions.get(key):
-            pipeline = first_untried(suggestion)
-            if not suggestion.is_outdated(len(results)):
-                return pipeline
-        self._suggestions[key] = _Suggestion(self._suggest(steps[place], results), len(results))
-        return first_untried(self._suggestions[key])
+            suggestion.used += 1
+        return None
 
     def _results(self, operator: str, member: Trial) -> list[tuple[Step, float]]:
         learner = learner_of(member.pipeline)

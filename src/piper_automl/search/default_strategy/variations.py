@@ -82,7 +82,7 @@ class Variations:
         """Tune the last step of each member, and every step of the first."""
         places = [(member, len(member.pipeline.steps) - 1) for member in members]
         places += [(member, place) for member, last in places[:1] for place in range(last)]
-        return list(filter(None, (self._tuner.tuned(member, place, begun) for member, place in places)))
+        return list(self._tuner.tuned(places, begun))
 
     def _derived(self, pipeline: Pipeline) -> list[Pipeline]:
         """Give it one more feature generator beside the table, or another scaler before its estimator."""
