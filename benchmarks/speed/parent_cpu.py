@@ -18,7 +18,7 @@ from benchmarks.reliability.measuring import generated, warm_up
 from piper_automl import PiperClassifier
 from piper_automl.search.progress import Progress
 
-TRIALS = 120
+TRIALS = 100
 FIRST_TRIALS = 20
 # The budget is never reached. It makes the fit estimate costs and set time aside, as a usual fit does.
 SECONDS = 600

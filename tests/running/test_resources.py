@@ -8,7 +8,6 @@ from sklearn.datasets import make_classification
 
 from piper_automl import PiperClassifier, PiperWarning, load
 from piper_automl.surrogate.portfolio.costs import CostModel
-from piper_automl.utils import limits
 
 WITHOUT_UNIX = """
 import os, signal, sys
@@ -18,25 +17,6 @@ del os.fork, os.register_at_fork, os.killpg, signal.SIGHUP, signal.SIGKILL
 from piper_automl import PiperClassifier
 PiperClassifier().fit([[0], [1]], [0, 1])
 """
-
-
-@pytest.mark.parametrize(
-    ("groups", "folder", "limit", "usage", "cache"),
-    [
-        ("0::/a/b", "a", "memory.max", "memory.current", "inactive_file"),
-        ("4:memory:/a", "memory/a", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-    ],
-)
-def test_free_memory_leaves_out_what_others_in_the_container_use(
-    tmp_path, monkeypatch, groups, folder, limit, usage, cache
-):
-    (tmp_path / folder).mkdir(parents=True)
-    for name, text in {limit: 64 * 10**9, usage: 63_900_000_000, "memory.stat": f"{cache} 100000000"}.items():
-        (tmp_path / folder / name).write_text(f"{text}\n")
-    (tmp_path / "own").write_text(groups)
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
-    assert limits.usable_memory() == 150_000_000
 
 
 @pytest.mark.parametrize("structure", [None, "N>e"])

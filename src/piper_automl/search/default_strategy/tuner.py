@@ -49,7 +49,7 @@ class Tuner:
     def tuned(self, places: Iterable[tuple[Trial, int]], begun: Collection[Pipeline]) -> Iterator[Pipeline]:
         """For each member and place, yield its pipeline with other parameters in the step at that place.
 
-        Most suggestions are never taken. So only the first that is missing or outdated is renewed in one call.
+        Most suggestions are never taken. So a call renews only the first that is missing or outdated, and of use.
         """
         may_suggest = True
         for member, place in places:
@@ -65,7 +65,7 @@ class Tuner:
                 if suggestion is None or suggestion.is_outdated(len(results)):
                     self._suggestions[key] = _Suggestion(self._suggest(step, results), len(results))
                     pipeline = self._first_untried(self._suggestions[key], original, place, begun)
-                    may_suggest = False
+                    may_suggest = pipeline is None
             if pipeline:
                 yield pipeline
 
