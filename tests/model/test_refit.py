@@ -106,6 +106,6 @@ def test_rows_that_do_not_suit_the_model_are_refused(stack, credit, change, mess
 
 
 def test_a_column_that_has_lost_its_values_gives_a_warning_and_a_model_that_saves(stack, credit):
-    with pytest.warns(PiperWarning, match="only gaps.*'job'"):
+    with pytest.warns(PiperWarning, match="only missing values.*'job'"):
         new = stack.refit(credit[0].assign(job=None), credit[1])
     assert "'job'" in info_of(new).warnings[0]

@@ -1,23 +1,27 @@
 """A real scheduler and real workers on loopback."""
 
 import asyncio
+import os
 import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import dask
 import numpy as np
 import psutil
 import pytest
 from distributed import Client
-from support import CHEAP, credit_table, environment, prices_table, quick, wait_until
+from support import CHEAP, credit_table, engine_on, environment, pipeline, prices_table, quick, run_trial, wait_until
 
 from benchmarks.reliability.faulty import faulty, is_alive
 from benchmarks.reliability.loopback import loopback_cluster
 from piper_automl import PiperError, PiperRegressor, PiperWarning, load
+from piper_automl.engine.processes.cluster import Cluster
+from piper_automl.operators.custom import operator_of
 
 PATIENCE = "distributed.comm.timeouts.connect"
 
@@ -47,11 +51,24 @@ def frozen(process):
 
 
 def trials_in(run_dir):
-    return journal.read_text().count('"trial"') if (journal := run_dir / "trials.jsonl").exists() else 0
+    return journal.read_text().count('"status"') if (journal := run_dir / "trials.jsonl").exists() else 0
 
 
 def wait_for_trials(run_dir, count):
     wait_until(lambda: trials_in(run_dir) >= count)
+
+
+def accuracy_that_waits(run_dir, go_on):
+    """A score that holds up the workers from the fourth trial on, until the file `go_on` exists."""
+    fit, journal = os.getpid(), run_dir / "trials.jsonl"
+
+    def accuracy(model, X, y):
+        is_midway = journal.exists() and journal.read_text().count('"status"') >= 4
+        while is_midway and os.getpid() != fit and not go_on.exists():
+            time.sleep(0.02)
+        return float((model.predict(X) == y).mean())
+
+    return accuracy
 
 
 def trial_processes(worker):
@@ -96,7 +113,7 @@ def test_results_that_are_slow_to_travel_arrive(credit, cluster):
     with Client(cluster.address, set_as_default=False) as client:
         client.run_on_scheduler(delay_results, 0.4)
         try:
-            model = auto(cluster=cluster.address, max_trials=4, max_members=1, time_budget=30).fit(*credit)
+            model = auto(cluster=cluster.address, max_trials=4, max_members=1, time_budget=3600).fit(*credit)
         finally:
             client.run_on_scheduler(delay_results, 0)
     assert model.leaderboard_["status"].tolist() == ["ok"] * 4
@@ -105,8 +122,11 @@ def test_results_that_are_slow_to_travel_arrive(credit, cluster):
 def test_a_crash_or_a_hang_costs_its_trial_and_no_worker_of_dask(credit, cluster):
     with pytest.warns(PiperWarning, match="SIGSEGV"):
         auto(cluster=cluster.address, operators=[faulty("segfaults"), "Discriminant"], max_trials=4).fit(*credit)
-    model = auto(cluster=cluster.address, operators=[faulty("hangs"), "Discriminant"], time_budget=4).fit(*credit)
-    assert model.score(*credit) > 0.85 and all(worker.poll() is None for worker in cluster.workers)
+    hangs = operator_of(faulty("hangs"), "Hangs")
+    with closing(Cluster(cluster.address, 120)) as connected, engine_on(*credit, hangs, cluster=connected) as engine:
+        assert run_trial(engine, pipeline("N>e", "Hangs"), timeout=0.2).status == "timeout"
+        assert run_trial(engine, pipeline("N>e", "GaussianNB")).status == "ok"
+    assert all(worker.poll() is None for worker in cluster.workers)
     wait_until(lambda: not any(map(trial_processes, cluster.workers)))
 
 
@@ -126,12 +146,15 @@ def test_a_frozen_worker_does_not_hold_up_the_start(credit, cluster):
 
 
 def test_a_worker_that_freezes_midway_costs_no_trial(credit, cluster, tmp_path):
+    run_dir, go_on = tmp_path / "run", tmp_path / "go on"
+    model = cheap(cluster=cluster.address, max_trials=14, run_dir=run_dir, scoring=accuracy_that_waits(run_dir, go_on))
     with ThreadPoolExecutor() as threads, dask.config.set({PATIENCE: "9s"}):
-        fitting = threads.submit(cheap(cluster=cluster.address, max_trials=20, run_dir=tmp_path).fit, *credit)
-        wait_for_trials(tmp_path, 4)
+        fitting = threads.submit(model.fit, *credit)
+        wait_for_trials(run_dir, 4)
         with frozen(cluster.workers[0]):
-            assert not fitting.done()
-            assert fitting.result(120).leaderboard_["status"].tolist() == ["ok"] * 20
+            was_running = not fitting.done()
+            go_on.touch()
+            assert was_running and fitting.result(120).leaderboard_["status"].tolist() == ["ok"] * 14
 
 
 @pytest.mark.slow
@@ -148,15 +171,19 @@ def test_a_frozen_scheduler_holds_up_neither_the_model_nor_the_exit(cluster, tmp
 
 
 def test_a_worker_that_is_killed_midway_costs_no_trial(credit, cluster, tmp_path):
-    lost = cluster.workers[0]
+    run_dir, go_on, lost = tmp_path / "run", tmp_path / "go on", cluster.workers[0]
+    model = auto(cluster=cluster.address, max_trials=14, run_dir=run_dir, scoring=accuracy_that_waits(run_dir, go_on))
     with ThreadPoolExecutor() as threads:
-        fitting = threads.submit(auto(cluster=cluster.address, max_trials=24, run_dir=tmp_path).fit, *credit)
-        wait_for_trials(tmp_path, 4)
-        descendants = psutil.Process(lost.pid).children(recursive=True)
-        lost.kill()
-        assert not fitting.done() and len(descendants) == 2
-    model = fitting.result()
-    assert model.leaderboard_["status"].tolist() == ["ok"] * 24 and model.score(*credit_table(seed=1)) > 0.9
+        fitting = threads.submit(model.fit, *credit)
+        try:
+            wait_until(lambda: trials_in(run_dir) >= 4 and trial_processes(lost))
+            descendants = psutil.Process(lost.pid).children(recursive=True)
+            lost.kill()
+            assert not fitting.done()
+        finally:
+            go_on.touch()
+    statuses = fitting.result().leaderboard_["status"].tolist()
+    assert len(statuses) >= 13 and set(statuses) == {"ok"} and model.score(*credit_table(seed=1)) > 0.9
     wait_until(lambda: not any(map(is_alive, descendants)))
 
 

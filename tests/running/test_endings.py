@@ -25,7 +25,9 @@ def number(request):
 
 
 def test_the_command_saves_its_model_and_then_ends_by_the_signal(tmp_path, number):
-    command, settings = [*FIT, "--time-budget", "600"], environment(TMPDIR=str(tmp_path))
+    # With a named optimizer, the search never ends of its own accord.
+    command = [*FIT, "--time-budget", "600", "--optimizer", "random"]
+    settings = environment(TMPDIR=str(tmp_path))
     with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "the best so far" in line)
         launchers = psutil.Process(process.pid).children()

@@ -13,13 +13,14 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.model_selection import ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
-from support import credit_table, environment, piper, quick, run, wait_until
+from support import credit_table, engine_on, environment, pipeline, piper, quick, run, wait_until
 from threadpoolctl import threadpool_info
 
-from benchmarks.reliability.faulty import faulty, is_alive, workers_left
+from benchmarks.reliability.faulty import FAULTS, faulty, is_alive, workers_left
 from piper_automl import CustomOperator, PiperError, PiperWarning, load
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
 from piper_automl.engine.processes.workers import Workers
+from piper_automl.operators.custom import operator_of
 
 PIPER = [sys.executable, "-m", "piper_automl"]
 
@@ -43,12 +44,26 @@ def test_a_fault_fails_its_trial_with_a_reason_and_the_runner_up_wins(credit, fa
     assert not workers_left()
 
 
-@pytest.mark.parametrize("fault", ["hangs in native code", "waits for a child"])
-def test_a_hanging_operator_is_killed_with_its_children(credit, credit_model, fault):
-    model = auto(operators=[faulty(fault), "Discriminant"], time_budget=4, n_jobs=2).fit(*credit)
-    assert {"timeout", "stopped"} & set(model.leaderboard_["status"]) and model.score(*credit) > 0.85
-    assert not workers_left()
-    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "600"]]
+@pytest.mark.parametrize(("fault", "processes"), [("hangs in native code", 1), ("waits for a child", 2)])
+def test_a_hanging_operator_is_killed_with_its_children(credit, tmp_path, fault, processes):
+    class Hangs(GaussianNB):
+        def fit(self, X, y):
+            (tmp_path / "began").touch()
+            FAULTS[fault]()
+
+    with engine_on(*credit, operator_of(CustomOperator(Hangs()), "Hangs")) as engine:
+        engine.submit(pipeline("N>e", "Hangs"))
+        wait_until(lambda: (tmp_path / "began").exists() and len(workers_left()) == processes)
+        hanging = workers_left()
+        engine.stop_trials()
+        assert [trial.status for trial in engine.journal.trials] == ["stopped"]
+    wait_until(lambda: not any(map(is_alive, hanging)))
+
+
+def test_the_time_budget_ends_a_fit_whose_trials_all_hang(credit):
+    with pytest.warns(PiperWarning, match="No trial succeeded"):
+        model = auto(operators=[faulty("hangs in native code")], time_budget=1.5).fit(*credit)
+    assert model.score(*credit) > 0.85 and not workers_left()
 
 
 def test_a_fit_outlives_the_process_that_starts_its_workers(credit):
@@ -129,6 +144,7 @@ def test_a_full_disk_is_named_and_damages_neither_the_run_nor_the_model(tmp_path
 
 def test_ctrl_c_saves_the_best_model_so_far(tmp_path):
     command = [*PIPER, "fit", "sklearn:wine", "--time-budget", "600", "--cv", "2", "--verbose", "2"]
+    command += ["--optimizer", "random"]  # The search then never ends of its own accord.
     with subprocess.Popen(command, cwd=tmp_path, env=environment(), stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if "trial 3" in line.lower())
         descendants = psutil.Process(process.pid).children(recursive=True)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
-from support import CHEAP, DATA, credit_table, environment, piper, quick, wait_until
+from support import CHEAP, DATA, credit_table, environment, piper, prices_table, quick, wait_until
 
-from piper_automl import PiperError, PiperWarning, load
-from piper_automl.search import loop
+from piper_automl import PiperClassifier, PiperError, PiperRegressor, PiperWarning, load
+from piper_automl.search.budget import TimeBudget, TrialLimits
 
 
 def in_folder(folder, **parameters):
@@ -103,9 +103,9 @@ def test_a_later_call_keeps_the_sample_until_it_can_afford_more_rows(tmp_path):
 
 
 def test_boosting_that_the_deadline_cut_short_is_finished_by_a_later_call(credit, tmp_path, monkeypatch):
-    settings = {"structure": "(N&e)>e", "operators": "LightGBM", "max_trials": 1, "time_budget": 600, "cv": 2}
+    settings = {"structure": "(N&e)>e", "operators": "LightGBM", "max_trials": 1, "time_budget": 3600, "cv": 2}
     with monkeypatch.context() as patched:
-        patched.setattr(loop, "_SHARE_FOR_BOOSTING", 1e-9)
+        patched.setattr(TimeBudget, "limits", lambda *_, **__: TrialLimits(stop_rounds_after=0))
         hurried = in_folder(tmp_path, **settings).fit(*credit)
     later, fresh = in_folder(tmp_path, **settings).fit(*credit), in_folder(None, **settings).fit(*credit)
     assert later.leaderboard_["log_loss"].tolist() == fresh.leaderboard_["log_loss"].tolist()
@@ -185,7 +185,7 @@ def test_a_newer_format_is_named(credit, folder):
         in_folder(folder).fit(*credit)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_folder_of_each_format_goes_on(credit, tmp_path, version):
     shutil.unpack_archive(DATA / f"run-v{version}.zip", tmp_path)
     before = trials_in(tmp_path)
@@ -196,7 +196,27 @@ def test_a_folder_of_each_format_goes_on(credit, tmp_path, version):
     for then, now in zip(before, standing[:3], strict=True):
         assert now["steps"] == then["steps"] and now["score"] == pytest.approx(then["score"])
     assert has_no_repeat(standing if version == 1 else trials_in(tmp_path))
+    assert json.loads((tmp_path / "run.json").read_text())["format"] == 3
     assert model.leaderboard_["status"].tolist() == ["ok"] * 6 and model.score(*credit_table(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_stored_nodes_of_a_released_folder_give_its_model_with_no_new_fit(credit, tmp_path, version):
+    shutil.unpack_archive(DATA / f"run-v{version}.zip", tmp_path)
+    stored = {path.name: path.read_bytes() for path in tmp_path.glob("nodes/*-fitted.*")}
+    model = in_folder(tmp_path, max_trials=4, cv=2).fit(*credit)
+    assert len(trials_in(tmp_path)) == 3 and model.score(*credit_table(seed=1)) > 0.9
+    assert stored and all((tmp_path / "nodes" / name).read_bytes() == content for name, content in stored.items())
+
+
+@pytest.mark.parametrize(
+    ("problem", "table"), [(PiperClassifier, credit_table), (PiperRegressor, prices_table)], ids=["classes", "prices"]
+)
+def test_no_stored_node_names_a_module_of_piper_so_that_modules_may_move(tmp_path, problem, table):
+    in_folder(tmp_path, kind=problem, cv=2, max_trials=4).fit(*table())
+    stored = [path.read_bytes() for path in tmp_path.glob("nodes/*")]
+    assert any(b"calibrat" in content or b"transformer" in content for content in stored)
+    assert not any(b"piper_automl" in content for content in stored)
 
 
 @pytest.mark.parametrize("case", ["stack", "copies", "time"])

@@ -59,7 +59,8 @@ class FittedPipeline:
         batches = [features.take(slice(start, stop)) for start, stop in pairwise(edges)]
         if threads == 1:
             return np.vstack([self._run(batch) for batch in batches])
-        with ThreadPoolExecutor(threads) as pool:
+        # OpenBLAS may ignore a limit that is set within one of the pool's threads.
+        with one_thread(), ThreadPoolExecutor(threads) as pool:
             return np.vstack(list(pool.map(self._run, batches)))
 
     def made_features(self) -> dict[str, list[str]]:

@@ -236,7 +236,7 @@ def mean_output(models: Sequence[Any], features: Features) -> np.ndarray:
     """Return the mean of the fold models' outputs."""
     if len(models) == 1:
         return models[0].output(features)
-    return np.mean([each.output(features) for each in models], axis=0)
+    return np.mean([each.output(features) for each in models], axis=0, dtype=float)
 
 
 def uncalibrated(model: Any) -> Any:

@@ -102,10 +102,12 @@ def fit_recipe(steps: Sequence[RecipeStep], table: Table, seed: int, threads: in
 
     pool = ThreadPoolExecutor(threads)
     try:
-        for step, node in zip(steps, nodes, strict=True):
-            begun[step.name] = pool.submit(fit, step, node)
-        for each in begun.values():
-            each.result()
+        # OpenMP's limit is set in each thread. OpenBLAS may ignore one that is set there, so it is also set here.
+        with one_thread():
+            for step, node in zip(steps, nodes, strict=True):
+                begun[step.name] = pool.submit(fit, step, node)
+            for each in begun.values():
+                each.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return fitter.fitted_pipeline(nodes)

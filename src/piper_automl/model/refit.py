@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.model.composition import Composition
 from piper_automl.model.derived import derived
@@ -26,7 +27,10 @@ from piper_automl.validation.folds import plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-_FOLDS, _PERIODS = 5, 3
+# A model of four fifths of the rows errs much as the final one does.
+_FOLDS = 5
+# In time, each period needs enough earlier rows to learn from, so there are fewer.
+_PERIODS = 3
 # So many errors settle the coverage of a 90% interval to within about a percentage point.
 _ENOUGH_ERRORS = 1500
 
@@ -42,7 +46,7 @@ def refitted(
     finish: Callable[[Model], Model],
 ) -> tuple[Model, Table]:
     """Return the new model and its table. `finish` is applied to it, and to each model that measures its errors."""
-    info, history = model.info, model.info.history
+    info = model.info
     if y is None:
         raise PiperError("Refitting requires y to be passed, but the target y is None")
     with collected_warnings() as heard:
@@ -52,33 +56,20 @@ def refitted(
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
         table = table_for(inputs, info.encoder, info.training.time)
         _check_rows(table, model)
+        recipe = recipe_for(model.pipeline, len(table))
         try:
-            fitted = fit_recipe(recipe_for(model.pipeline, len(table)), table, history.seed, threads)
+            fitted = fit_recipe(recipe, table, info.history.seed, threads)
         except PiperError:
             raise
         except Exception as error:  # An operator may be the user's.
-            raise PiperError(f"Cannot refit on these {len(table)} rows: {type(error).__name__}: {error}") from error
-    on_new_rows = replace(
-        info,
-        intervals=None,
-        problem=table.problem,
-        encoder=table.encoder,
-        warnings=tuple(heard),
-        importance=None,
-        composition=Composition.of(info.composition.pipeline, info.composition.members, fitted),
-    )
-    period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
-    is_compact = bool(info.lineage and info.lineage.is_compact)
-    lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no new score",), is_compact)
-    members = [(member.pipeline, member.weight) for member in info.composition.members]
-    new = replace(model, info=on_new_rows, summary=summarize(table.codes, table.encoder))
-    new = with_training_rows(derived(new, fitted, info.composition.pipeline, members, lineage), table, provenance)
+            raise PiperError(f"Cannot refit on these {len(table)} rows: {error}") from error
+    new = with_training_rows(_with_new_fit(model, fitted, table, tuple(heard)), table, provenance)
 
     def fitted_on(rows: np.ndarray) -> Model:
-        # As in the search's validation, one model of each member predicts the rows that are held out.
-        recipe = [replace(step, folds=1) for step in recipe_for(model.pipeline, len(table))]
+        # As in the search's validation, one model of each ensemble member predicts the rows that are held out.
+        steps = [replace(step, folds=1) for step in recipe]
         part = inputs.prepared(np.sort(rows), table.encoder)
-        return finish(replace(new, pipeline=fit_recipe(recipe, part, history.seed, threads)))
+        return finish(replace(new, pipeline=fit_recipe(steps, part, info.history.seed, threads)))
 
     finished = finish(new)
     if isinstance(table.problem, Regression):
@@ -86,22 +77,42 @@ def refitted(
     return finished, table
 
 
+def _with_new_fit(model: Model, fitted: FittedPipeline, table: Table, warnings: tuple[str, ...]) -> Model:
+    """Return the model with the new fit, and with nothing that was learned or measured on its earlier rows."""
+    earlier = model.info.composition
+    period = f", from {table.timeline.period(np.arange(len(table)))}" if table.timeline else ""
+    is_compact = bool(model.info.lineage and model.info.lineage.is_compact)
+    lineage = Lineage((f"Refitted on {len(table)} rows{period}, with no search and no new score",), is_compact)
+    on_new_rows = replace(model, summary=summarize(table.codes, table.encoder)).with_info(
+        intervals=None,
+        problem=table.problem,
+        encoder=table.encoder,
+        warnings=warnings,
+        importance=None,
+        composition=Composition.of(earlier.pipeline, earlier.members, fitted),
+    )
+    members = [(member.pipeline, member.weight) for member in earlier.members]
+    return derived(on_new_rows, fitted, earlier.pipeline, members, lineage)
+
+
 def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
-    """From a cross-validation on the new rows, which keeps groups whole and goes forwards in time."""
-    if table.groups is None and (splitting := model.info.scores.splitting) and splitting.groups:
+    """Measure the intervals by a cross-validation that keeps groups whole and goes forwards in time."""
+    splitting = model.info.scores.splitting
+    if table.groups is None and splitting and splitting.groups:
         warn(
             "The refitted model has no intervals, since its fit had groups. To measure them, give refit the groups too"
         )
         return model
-    rows, predictions = list[np.ndarray](), []
+    rows: list[np.ndarray] = []
+    predictions = []
     # Rows of one group or period err alike, so many of them do not stand for the others.
     are_independent = table.groups is None and not table.is_in_time
     try:
         with collected_warnings(passes_on=False):
             plans = plan_folds(table, _PERIODS if table.is_in_time else _FOLDS, model.info.history.seed)
-            for train, held in ((plan.rows[a], plan.rows[b]) for plan in plans for a, b in plan.final):
-                features = table.features().take(held)
-                predictions.append(fitted_on(train).pipeline.predict(features, threads))
+            folds = ((plan.rows[train], plan.rows[held]) for plan in plans for train, held in plan.final)
+            for train, held in folds:
+                predictions.append(fitted_on(train).pipeline.predict(table.features().take(held), threads))
                 rows.append(held)
                 if are_independent and sum(map(len, rows)) >= _ENOUGH_ERRORS:
                     break
@@ -126,6 +137,6 @@ def _check_rows(table: Table, model: Model) -> None:
         warn(f"These rows lack {lacking} of the model's {table.problem.outputs} labels, which it will not predict")
     is_empty = [np.isnan(table.codes.column(start)).all() for start in table.encoder.code_edges[:-1]]
     if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
-        warn(f"These columns hold only gaps, so nothing is learned from them: {quoted(empty)}")
+        warn(f"These columns hold only missing values, so nothing is learned from them: {quoted(empty)}")
     scorer = table.scorer(model.scoring)
     warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)
