@@ -1,28 +1,37 @@
 """What the architecture page promises to those who work on the code."""
 
+import ast
 import re
 import shutil
 import sys
 
+import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
-from support import QUICK, ROOT, prices_table, python_path, run
+from support import QUICK, ROOT, python_path, run
+
+from piper_automl.operators.catalogues import CATALOGUES, built_in
 
 PACKAGE = ROOT / "src/piper_automl"
 MAY_KNOW_OF_CLASSES = (
     *("problems/", "operators/learners/", "insights/"),
-    # The entrances: ours, those of an exported script, and that of a user's own estimator.
-    *("__init__.py", "cli/", "estimators/", "stages/", "serving/script/runtime.py", "operators/custom.py"),
-    # Those of a model that is served, and the learners in ONNX.
-    *("pyfunc.py", "serving/tracking/signature.py", "serving/onnx/"),
+    # These are the entrances: ours, those of an exported script, and those of scikit-learn's estimators.
+    *("__init__.py", "cli/", "estimators/", "stages/", "serving/script/runtime.py"),
+    *("operators/custom.py", "operators/scikit.py"),
+    # These give the answers of a fitted or served model.
+    *("model/decision_rule.py", "model/model.py"),
+    *("serving/tracking/answers.py", "serving/tracking/signature.py", "serving/onnx/"),
     # Released formats have these words as keys or in the names of types.
-    *(
-        "model/migration.py",
-        "model/file.py",
-        "engine/journal.py",
-        "surrogate/portfolio/portfolio.py",
-        "surrogate/meta_features.py",
-    ),
+    *("model/migration/", "model/file.py", "engine/migration.py"),
+    *("surrogate/portfolio/portfolio.py", "surrogate/meta_features.py"),
+)
+MAY_NAME_OPERATORS = (
+    *("operators/catalogues.py", "operators/learners/", "operators/generators/", "operators/scalers/"),
+    # What was stored must not change when the catalogue does: released pipelines, and the paper's labels.
+    *("operators/migration.py", "stages/paper_labels.py"),
+    # This names the library, for a forest of the surrogate.
+    "stages/family_forests.py",
 )
 
 
@@ -33,28 +42,44 @@ def test_the_core_does_not_speak_of_classes():
     assert [name for name in found if not name.startswith(MAY_KNOW_OF_CLASSES)] == []
 
 
-def test_the_pages_operator_is_fitted_saved_and_exported(tmp_path):
+def test_the_pages_learner_takes_one_file_and_one_line_and_is_fitted_saved_and_exported(tmp_path):
+    section = (ROOT / "docs/architecture.md").read_text().partition("## Adding an operator")[2]
+    code, line = re.findall(r"```py\n(.*?)```", section, re.DOTALL)
     package = shutil.copytree(PACKAGE, tmp_path / "src/piper_automl")
-    (code,) = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
-    (package / "operators/generators/counts.py").write_text(code)
+    (package / "operators/learners/random_waves.py").write_text(code)
     catalogues = package / "operators/catalogues.py"
-    text = catalogues.read_text().replace("generators import (", "generators import (counts,")
-    catalogues.write_text(text.replace("    crosses.CROSSES,\n", "    crosses.CROSSES,\n    counts.COUNTS,\n"))
-    X, _ = prices_table()
-    X["job"] = ["rare", "common", "common", "common"] * 60
-    X.assign(price=X["job"].map({"rare": 1.5, "common": 9.5})).to_csv(tmp_path / "table.csv", index=False)
-    counting = ["--structure", "t>e", "--operators", "Counts,BayesianRidge"]
+    catalogues.write_text(catalogues.read_text().replace(")\n_PAPER =", f"{line})\n_PAPER ="))
+
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (300, 2)), columns=["a", "b"])
+    y = X["a"] * X["b"]
+    X.assign(product=y).to_csv(tmp_path / "table.csv", index=False)
+    by_family = ["--structure", "N>kernel", "--operators", "LightGBM,RandomWaves"]
     commands = [
-        ["fit", "table.csv", "--target", "price", "--problem", "regression", *QUICK, *counting],
+        ["fit", "table.csv", "--target", "product", *QUICK, *by_family],
         ["predict", "model.piper", "table.csv", "-o", "predicted.csv"],
-        ["export", "model.piper"],
+        ["export", "model.piper", "-o", "model.py"],
+        ["export", "model.piper", "-o", "model.onnx"],
     ]
     script = f"from piper_automl.cli import main\nfor each in {commands}: main(each, standalone_mode=False)"
     run(sys.executable, "-c", script, cwd=tmp_path, PYTHONPATH=python_path(tmp_path / "src"))
 
-    table, names = pd.read_csv(tmp_path / "table.csv"), {"__name__": "exported"}
-    y = table.pop("price")
-    exec((tmp_path / "model.py").read_text(), names)
     predicted = pd.read_csv(tmp_path / "predicted.csv")["prediction"].to_numpy()
-    assert "Counts" in names and predicted == pytest.approx(y, abs=0.1)
-    assert names["build"]().fit(table, y).predict(table) == pytest.approx(predicted)
+    assert predicted == pytest.approx(y, abs=0.1)
+    exported = (tmp_path / "model.py").read_text()
+    names = {"__name__": "exported"}
+    exec(exported, names)
+    assert "'RandomWaves'" in exported
+    assert names["build"]().fit(X, y).predict(X) == pytest.approx(predicted, abs=1e-6)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert session.run(None, {name: X[name].to_numpy() for name in X})[0] == pytest.approx(predicted, abs=1e-6)
+
+
+def test_only_the_catalogue_and_an_operators_own_file_name_an_operator():
+    operators = {name for problem in CATALOGUES for name in built_in(problem)}
+    naming = {
+        str(path.relative_to(PACKAGE))
+        for path in PACKAGE.rglob("*.py")
+        if operators & {node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)}
+    }
+    assert "operators/learners/kernels.py" in naming
+    assert [name for name in naming if not name.startswith(MAY_NAME_OPERATORS)] == []

@@ -12,7 +12,6 @@ import os
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,8 @@ _OPERATORS = [
     *("SquashingScaler", "QuantileScaler", "TargetMeans", "Combinations", "Arithmetic", "Aggregates", "Dates"),
     *("Indicators", "SparseLinear", "KernelRidge", "Network", "EmbeddingNetwork", "ExtraTrees"),
 ]
+# A learner that trains in rounds would go on for minutes. It gets this time, and its speed shows in its loss.
+_SECONDS_FOR_ROUNDS = 2
 # These learners follow a scaler in the portfolio.
 _AFTER_A_SCALER = ("KernelRidge", "Network")
 
@@ -37,12 +38,13 @@ def measure(folder: Path, table_name: str, names: list[str]) -> dict[str, dict[s
     from piper_automl.operators.examples import Examples
     from piper_automl.operators.operator import Fidelity, Job
     from piper_automl.problems.classification import Classification
-    from piper_automl.problems.regression_scores import regression_for
+    from piper_automl.problems.regression import Regression
     from piper_automl.tables.features import Features
     from piper_automl.validation.inputs import Inputs
 
     X, y, classes = read(folder, table_name)
-    table = Inputs(X, y, Classification.learn if classes else partial(regression_for, scoring="r2")).prepared(None)
+    read_target = Classification.learn if classes else lambda _: (Regression(y.mean(), y.std()), y)
+    table = Inputs(X, y, read_target).prepared(None)
     operators = built_in(table.problem.name)
     fifths = np.random.default_rng(0).permutation(len(table)) % 5
     splits = [(np.flatnonzero(fifths != fold), np.flatnonzero(fifths == fold)) for fold in range(2)]
@@ -50,7 +52,8 @@ def measure(folder: Path, table_name: str, names: list[str]) -> dict[str, dict[s
     def fit(name: str, features: Features):
         examples = Examples(features, table.target, None)
         folds = [(examples.take(train), examples.take(held_out)) for train, held_out in splits]
-        job = Job(operators[name].defaults, folds, table.problem, 0, Fidelity(), all_training=lambda: features)
+        fidelity = Fidelity(_SECONDS_FOR_ROUNDS)
+        job = Job(operators[name].defaults, folds, table.problem, 0, fidelity, all_training=lambda: features)
         return operators[name].fit(job)
 
     scaler = fit("SquashingScaler", table.features()).models[0]

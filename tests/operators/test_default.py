@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_moons
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from support import DEFAULT, engine_on, pipeline, run_trial
 
-from piper_automl.operators.learners import kernels
+from piper_automl.operators.examples import Examples
 from piper_automl.operators.learners.forests import SlimForest
+from piper_automl.operators.learners.kernel_solutions import Piece, Split
+from piper_automl.operators.operator import Fidelity, Job
 from piper_automl.problems.calibration import Calibration
-from piper_automl.problems.classification import log_loss
+from piper_automl.problems.classification import Classification, log_loss
+from piper_automl.tables.features import Features
 
 
 def default(structure, *steps):
@@ -36,11 +39,10 @@ def test_refining_its_distance_lets_a_kernel_ignore_noise():
     assert refined > 0.9 > 0.8 > plain
 
 
-def test_a_kernel_in_pieces_agrees_with_the_exact_one(monkeypatch):
+def test_a_kernel_in_pieces_agrees_with_the_exact_one():
     X, y = make_moons(900, noise=0.15, random_state=0)
-    exact = kernels.KernelClassifier().fit(X[:600], y[:600]).decision_function(X[600:])
-    monkeypatch.setattr(kernels, "MOST_ROWS", 200)
-    in_pieces = kernels.KernelClassifier().fit(X[:600], y[:600]).decision_function(X[600:])
+    training = X[:600].astype(np.float32), 2 * y[:600, None].astype(np.float32) - 1, np.full(600, 0.1), "laplace"
+    exact, in_pieces = (solution(*training).predict(X[600:]) for solution in (Piece, Split))
     assert 0 < np.abs(in_pieces - exact).mean() < 0.05
 
 
@@ -86,6 +88,18 @@ def test_a_slim_forest_predicts_what_scikit_learns_does():
     X, y = make_classification(300, n_informative=6, n_classes=4, random_state=0)
     forest = RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(X[:200], y[:200])
     assert SlimForest(forest).predict_proba(X) == pytest.approx(forest.predict_proba(X), abs=1e-6)
+
+
+def test_a_forest_of_many_classes_which_is_grown_a_few_trees_at_a_time_is_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(3000, 4))
+    y = np.arange(3000) % 300
+    extra_trees = DEFAULT["ExtraTrees"]
+    train = Examples(Features.of_numbers("X", X), y, None)
+    problem = Classification.learn(y)[0]
+    job = Job(extra_trees.defaults | {"n_estimators": 20}, [(train, train.take(np.arange(0)))], problem, 0, Fidelity())
+    (model,) = extra_trees.fit(job).models
+    whole = ExtraTreesClassifier(20, max_features=2, random_state=0).fit(X, y)
+    assert model.output(Features.of_numbers("X", X[:50] + 0.1)) == pytest.approx(whole.predict_proba(X[:50] + 0.1))
 
 
 @pytest.mark.parametrize("power", [0.3, 1, 4])

@@ -1,4 +1,4 @@
-"""Each maker finds the signal that it is for, says what it made, and finds none where there is none."""
+"""Each feature generator finds the signal that it is for, names its features, and finds none where there is none."""
 
 import json
 
@@ -14,7 +14,7 @@ from piper_automl.serving.script.script import script_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 ROWS = 2400
-MAKERS = [each.name for each in DEFAULT.operators if each.is_generator]
+GENERATORS = [each.name for each in DEFAULT.operators if each.is_generator]
 SMALL = ("LightGBM", {"num_leaves": 8, "learning_rate": 0.2})
 
 
@@ -46,14 +46,14 @@ def minutes(random):
     return pd.DataFrame({"at": moments}), moments.minute < 30
 
 
-def pairs_of_levels(random):
+def pairs_of_categories(random):
     levels = random.integers(14, size=(ROWS, 8))
     X = pd.DataFrame(levels).add_prefix("level").map("v{}".format)
     return X, random.integers(2, size=(14, 14))[levels[:, 2], levels[:, 5]]
 
 
-def two_levels(random):
-    X, y = pairs_of_levels(random)
+def two_categories(random):
+    X, y = pairs_of_categories(random)
     return X[["level2", "level5"]], y
 
 
@@ -64,8 +64,8 @@ def prices_within_shops(random):
 
 def close_numbers(random):
     X = pd.DataFrame(random.normal(size=(ROWS, 4)) * 100, columns=list("abcd"))
-    X["b"] = X["a"] + (gap := random.normal(size=ROWS) * 3)
-    return X, gap > 0
+    X["b"] = X["a"] + (difference := random.normal(size=ROWS) * 3)
+    return X, difference > 0
 
 
 @pytest.mark.parametrize(
@@ -75,9 +75,9 @@ def close_numbers(random):
         (endings_of_names, "(t>t)>e", ("Words", "Projection", SMALL), "words and spelling of 'name'"),
         (delays, "(N&t)>e", ("Dates", SMALL), "days from 'ordered' to 'sent'"),
         (minutes, "(N&t)>e", ("Dates", SMALL), "place of 'at' in its hour"),
-        (pairs_of_levels, "(N&t)>e", ("Combinations", SMALL), "by 'level2' and 'level5'"),
+        (pairs_of_categories, "(N&t)>e", ("Combinations", SMALL), "by 'level2' and 'level5'"),
         (
-            two_levels,
+            two_categories,
             "t>e",
             (("Indicators", {"pairs": 50, "strength": 2}), ("SparseLinear", {"freedom": 10})),
             "each value of",
@@ -87,7 +87,7 @@ def close_numbers(random):
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
-def test_a_maker_finds_what_the_table_alone_hides_and_names_it(table, structure, steps, said):
+def test_a_generator_finds_what_the_table_alone_hides_and_names_it(table, structure, steps, said):
     X, y = table(np.random.default_rng(0))
     made = pipeline(structure, *steps, base=DEFAULT)
     with engine_on(X, np.asarray(y), base=DEFAULT, cv=[(np.arange(2000), np.arange(2000, ROWS))]) as engine:
@@ -101,7 +101,7 @@ def test_a_maker_finds_what_the_table_alone_hides_and_names_it(table, structure,
 
 
 @pytest.mark.parametrize("split", ["shuffled", "groups", "time"])
-def test_with_shuffled_labels_and_2000_ids_every_maker_stays_at_chance(split):
+def test_with_shuffled_labels_and_2000_ids_every_generator_stays_at_chance(split):
     random, rows = np.random.default_rng(0), 4000
     ids = random.integers(2000, size=rows)
     X = orders_table(rows).assign(id=[f"id{each}" for each in ids], amount=random.normal(size=rows))
@@ -110,16 +110,16 @@ def test_with_shuffled_labels_and_2000_ids_every_maker_stays_at_chance(split):
     y = random.integers(2, size=rows)[ids if split == "groups" else slice(None)]
     folds = {"groups": {"groups": ids, "cv": 2}, "time": {"cv": TimeSeriesSplit(2)}}.get(split, {"cv": 2})
     with engine_on(X, y, base=DEFAULT, **folds) as engine:
-        for maker in MAKERS:
-            learner = "SparseLinear" if maker in ("Words", "Indicators") else SMALL
-            engine.submit(pipeline("t>e", maker, learner, base=DEFAULT))
-        scores = {(trial := engine.collect()).pipeline.outline: trial.score for _ in MAKERS}
+        for generator in GENERATORS:
+            learner = "SparseLinear" if generator in ("Words", "Indicators") else SMALL
+            engine.submit(pipeline("t>e", generator, learner, base=DEFAULT))
+        scores = {(trial := engine.collect()).pipeline.outline: trial.score for _ in GENERATORS}
     assert {name: score for name, score in scores.items() if score > 0.54} == {}
 
 
-@pytest.mark.parametrize("maker", ["Combinations", "Arithmetic"])
-def test_a_screen_does_not_see_the_rows_that_are_scored(maker):
-    random, tried = np.random.default_rng(0), pipeline("t>e", maker, "GaussianNB", base=DEFAULT)
+@pytest.mark.parametrize("generator", ["Combinations", "Arithmetic"])
+def test_a_screen_does_not_see_the_rows_that_are_scored(generator):
+    random, tried = np.random.default_rng(0), pipeline("t>e", generator, "GaussianNB", base=DEFAULT)
     X, noise = pd.DataFrame(random.integers(6, size=(1500, 6))).add_prefix("x"), random.integers(2, size=1500)
 
     def names_with(scored_labels):
@@ -157,32 +157,33 @@ def test_by_default_200_stores_that_settle_the_class_are_learned_and_get_the_imp
     assert model.importance().index[0] == model.importance(X).index[0] == "<b>store"
 
 
-def test_show_and_the_report_say_which_made_features_the_model_uses(stores, tmp_path):
+def test_show_and_the_report_say_which_generated_features_the_model_uses(stores, tmp_path):
     stores[0].save(path := tmp_path / "model.piper")
     made = json.loads(piper("show", path, "--json").stdout)["made_features"]
     assert any("'<b>store'" in name for names in made.values() for name in names)
     piper("report", path, "-o", page := tmp_path / "report.html")
     shown, listed = piper("show", path).stdout, page.read_text().partition('id="made"')[2].partition("</ul>")[0]
-    assert all(f"{maker}: {names[0]}" in shown and f"{maker}: " in listed for maker, names in made.items())
+    assert all(f"{generator}: {names[0]}" in shown and f"{generator}: " in listed for generator, names in made.items())
     assert "&lt;b&gt;store" in listed and "<b>" not in listed
 
 
-def test_the_signal_in_a_sparse_matrixs_rare_columns_is_found_saved_and_exported(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_signal_in_a_sparse_matrixs_rare_columns_is_found_saved_and_exported(tmp_path):
+    """With so many rows, only the 500 fullest columns become dense."""
     random = np.random.default_rng(0)
-    monkeypatch.setattr("piper_automl.tables.sparse._MOST_COLUMNS", 60)
-    rare = sparse.random_array((6000, 2000), density=0.003, random_state=random, format="csr")
-    full = sparse.random_array((6000, 60), density=0.05, random_state=random, format="csr")
+    rare = sparse.random_array((40_500, 2000), density=0.001, random_state=random, format="csr")
+    full = sparse.random_array((40_500, 500), density=0.004, random_state=random, format="csr")
     X, y = sparse.hstack([full, rare], format="csr"), rare @ random.normal(size=2000)
-    model = PiperRegressor(None, max_trials=2, cv=2, random_state=0).fit(X[:5500], y[:5500])
+    model = PiperRegressor(None, max_trials=2, cv=2, random_state=0).fit(X[:40_000], y[:40_000])
     model.save(tmp_path / "model.piper")
-    predicted = load(tmp_path / "model.piper").predict(X[5500:])
-    assert model.score(X[5500:], y[5500:]) > 0.7
-    assert predicted[:3] == pytest.approx(model.predict(X[5500:5503].toarray()), abs=1e-5)
+    predicted = load(tmp_path / "model.piper").predict(X[40_000:])
+    assert model.score(X[40_000:], y[40_000:]) > 0.7
+    assert predicted[:3] == pytest.approx(model.predict(X[40_000:40_003].toarray()), abs=1e-5)
     exec(script_of(model_of(model)), names := {"__name__": "exported"})
-    assert names["build"]().fit(X[:5500], y[:5500]).predict(X[5500:]) == pytest.approx(predicted, abs=1e-3)
+    assert names["build"]().fit(X[:40_000], y[:40_000]).predict(X[40_000:]) == pytest.approx(predicted, abs=1e-3)
 
 
-def test_a_run_folder_notices_that_only_rare_levels_have_changed(tmp_path):
+def test_a_run_folder_notices_that_only_rare_categories_have_changed(tmp_path):
     X, y = pd.DataFrame({"id": [f"id{each % 80}" for each in range(400)]}), np.arange(400) % 2
     quick(run_dir=tmp_path, operators="GaussianNB").fit(X, y)
     with pytest.raises(PiperError, match="other data"):

@@ -12,6 +12,7 @@ import numpy as np
 from piper_automl.grammar.families import FAMILIES
 from piper_automl.grammar.structure import Structure, families_of, slots
 from piper_automl.grammar.terms import SYMBOLS
+from piper_automl.operators.batches import in_batches
 from piper_automl.operators.condenser import Condenser
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator
@@ -69,7 +70,7 @@ class Job:
             model = fit(train)
             fits.models.append(model)
             if len(held_out):
-                fits.outputs.append(model.output(held_out.features))
+                fits.outputs.append(in_batches(model.output, held_out.features))
             else:  # Many estimators refuse to predict no rows.
                 fits.outputs.append(model.output(train.features.take(slice(1)))[:0])
         return fits

@@ -70,7 +70,7 @@ class FittedEstimator(FittedOperator):
 class FittedTransformer(FittedEstimator):
     def output(self, features: Features) -> np.ndarray:
         output = self.estimator.transform(features.dense)
-        return np.ascontiguousarray(output.toarray() if issparse(output) else output).clip(-LARGEST, LARGEST)
+        return np.clip(output.toarray() if issparse(output) else np.asarray(output), -LARGEST, LARGEST, order="C")
 
     def onnx(self, features: GraphFeatures) -> Any:
         return onnx_form(self.estimator, features).clip(-LARGEST, LARGEST)

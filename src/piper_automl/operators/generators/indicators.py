@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
@@ -30,9 +29,8 @@ from piper_automl.utils.stored_types import stored
 # These two bound the entries of a row and the width of the output, and so the time of the linear model.
 _MOST_KEYS = 100
 _MOST_INDICATORS = 200_000
-# These two bound the memory, at 8 bytes for each row and tuple of keys.
+# This bounds the memory of a fit, at 8 bytes for each row and tuple of keys.
 _HASHES_TO_LEARN_FROM = 20_000_000
-_HASHES_AT_ONCE = 4_000_000
 # With so many bins a linear model can follow a curve, and each bin keeps many rows.
 _BINS = 12
 # A number is clipped at so many standard deviations, so that an outlier cannot decide a prediction alone.
@@ -60,11 +58,15 @@ class Indicators(FittedOperator):
         return [f"each value of {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> Any:
-        rows = _HASHES_AT_ONCE // len(self.tuples)
-        if len(features) <= rows:
-            return self._matrix(features)
-        parts = [self._matrix(features.take(slice(start, start + rows))) for start in range(0, len(features), rows)]
-        return sparse.vstack(parts, format="csr")
+        positions = group_positions(self.cells, features, self.tuples)
+        scaled = self._scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
+        columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
+        values = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled])
+        is_entry = columns >= 0
+        ends = np.zeros(len(features) + 1, np.int32)
+        ends[1:] = is_entry.sum(axis=1).cumsum()
+        width = len(self.cells) + len(self.numbers)
+        return sparse_rows(values[is_entry], columns[is_entry].astype(np.int32), ends, width)
 
     def onnx(self, features: GraphFeatures) -> list[SparseRows]:
         positions = group_positions(self.cells, features, self.tuples)
@@ -81,17 +83,6 @@ class Indicators(FittedOperator):
     def _scaled(self, numbers: Any) -> Any:
         centres, spreads = np.reshape(list(self.numbers.values()), (-1, 2)).T
         return ((numbers - centres) / spreads).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-
-    def _matrix(self, features: Features) -> Any:
-        positions = group_positions(self.cells, features, self.tuples)
-        scaled = self._scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
-        columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
-        values = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled])
-        is_entry = columns >= 0
-        ends = np.zeros(len(features) + 1, np.int32)
-        ends[1:] = is_entry.sum(axis=1).cumsum()
-        width = len(self.cells) + len(self.numbers)
-        return sparse_rows(values[is_entry], columns[is_entry].astype(np.int32), ends, width)
 
 
 def fit_indicators(job: Job) -> Fits:

@@ -109,7 +109,7 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
     for key in keys:
         # Ids that repeat in a large table seldom do so in a sample of it.
         rows = features if key.kind == KeyKind.CATEGORY else sample
-        groups = len(pd.unique(key.hashes(rows)))
+        groups = len(pd.unique(key.groups_of(rows)))
         if 1 < groups <= _MOST_DISTINCT[key.kind] * len(rows):
             useful.append(replace(key, groups=groups))
     return sorted(useful, key=lambda key: -key.groups)
@@ -127,8 +127,11 @@ def _bin_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     return tuple(np.unique(edges.astype(np.float32)).tolist())
 
 
-def group_hashes(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndarray:
-    """For each row and each tuple of keys, return a hash that no other tuple or group is likely to have."""
+def group_hashes(features: Features, tuples: Sequence[Sequence[Key]], first: int = 0) -> np.ndarray:
+    """For each row and each tuple of keys, return a hash that no other tuple or group is likely to have.
+
+    A hash depends on its tuple's position, which is counted from `first`.
+    """
     places: dict[Key, int] = {}
     places_by_tuple = [[places.setdefault(key, len(places)) for key in keys] for keys in tuples]
     at_once = max(_HASHES_AT_ONCE // max(len(features), 1), 1)
@@ -139,7 +142,7 @@ def group_hashes(features: Features, tuples: Sequence[Sequence[Key]]) -> np.ndar
         by_key[start : start + at_once] = hashed(by_key[start : start + at_once])
 
     by_tuple = np.empty((len(tuples), len(features)), np.uint64)
-    numbers = np.arange(1, len(tuples) + 1, dtype=np.uint64)[:, None]
+    numbers = np.arange(first + 1, first + 1 + len(tuples), dtype=np.uint64)[:, None]
     for start in range(0, len(tuples), at_once):
         some = slice(start, start + at_once)
         hashes, own_places = by_tuple[some], places_by_tuple[some]

@@ -48,31 +48,36 @@ class TargetMeans(FittedOperator):
     def of(cls, tuples: list[tuple[Key, ...]], train: Examples, job: Job) -> "TargetMeans":
         statistics = job.problem.statistics(train.target)
         weights = train.weights_or_ones
-        groups, positions = Lookup.with_positions(group_hashes(train.features, tuples).T, _MOST_GROUPS)
-        positions = positions.ravel() + 1
-
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.append(np.bincount(positions, np.tile(values, len(tuples)), len(groups) + 1)[1:], 0)
+        summed = [weights, *(weights * each for each in statistics.T)]
+        hashes = []
+        totals = []
+        for place, keys in enumerate(tuples):
+            groups, positions = Lookup.with_positions(group_hashes(train.features, [keys], place), _MOST_GROUPS)
+            hashes.append(groups.hashes)
+            totals.append(np.column_stack([np.bincount(positions[:, 0] + 1, each)[1:] for each in summed]))
+        all_totals = np.vstack(totals)
+        kept = np.argsort(-all_totals[:, 0], kind="stable")[:_MOST_GROUPS]
+        # The last row, which is for any other group, has no training rows.
+        counts, sums = np.hsplit(np.vstack([all_totals[kept], np.zeros(len(summed))]), [1])
 
         smoothing = job.parameters["smoothing"]
         prior = np.average(statistics, axis=0, weights=weights)
-        counts = total(weights)
-        sums = np.column_stack([total(weights * each) for each in statistics.T])
-        means = (sums + smoothing * prior) / (counts[:, None] + smoothing)
+        means = (sums + smoothing * prior) / (counts + smoothing)
         # A step is a power of 2, so that all folds are likely to have the same.
         spreads = statistics.std(axis=0).clip(1e-3)
         steps = 2 ** np.round(np.log2(_STEP * np.minimum(spreads, 2 * spreads**2)))
         # A count is a share of the rows, so that folds of different sizes agree.
         shares = np.round(np.log2((counts + 1) / weights.sum()))
         shares[-1] = -np.log2(_MOST_GROUPS)
-        return cls(tuples, groups, np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32))
+        table = np.column_stack([np.round(means / steps) * steps, shares]).astype(np.float32)
+        return cls(tuples, Lookup(np.concatenate(hashes)[kept]), table)
 
     @property
     def names(self) -> list[str]:
         return [f"mean target and count by {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: AnyFeatures) -> Any:
-        return flattened(look_up(self.table, group_positions(self.cells, features, self.tuples))).astype(float)
+        return flattened(look_up(self.table, group_positions(self.cells, features, self.tuples)))
 
     onnx = output
 

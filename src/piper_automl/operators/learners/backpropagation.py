@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from piper_automl.operators.learners.layers import COLUMNS_PER_NUMBER, Activation, Layers
+from piper_automl.operators.learners.layers import COLUMNS_PER_CATEGORY, COLUMNS_PER_NUMBER, Activation, Layers
 
 # Adam's two rates of decay. The second is lower than usual, since a fit may take only some hundred steps.
 _MOMENTUM = 0.9
@@ -86,17 +85,16 @@ class Backpropagation:
     def _backward_through_embeddings(self, error: np.ndarray) -> None:
         layers, gradient = self.layers, self.gradient
         rows, numbers = self._numbers.shape
-        of_numbers, of_vectors = np.hsplit(error, [numbers * COLUMNS_PER_NUMBER])
+        of_numbers = error[:, : numbers * COLUMNS_PER_NUMBER]
         of_mixed = of_numbers.reshape(rows, numbers, COLUMNS_PER_NUMBER).transpose(1, 0, 2).copy()
         np.matmul(self._waves.transpose(0, 2, 1), of_mixed, out=gradient.mixes)
         of_angles = of_mixed @ -layers.mixes.transpose(0, 2, 1) * np.sin(self._angles)
         np.matmul(np.ones((1, rows), np.float32), of_angles, out=gradient.phases)
         np.matmul(self._numbers.T[:, None, :].copy(), of_angles, out=gradient.frequencies)
-        cells = self._categories.size
-        if cells:
-            one_per_cell = np.ones(cells, np.float32), self._categories.ravel(), np.arange(cells + 1)
-            uses = csr_array(one_per_cell, (cells, len(layers.vectors)))
-            gradient.vectors[:] = uses.T @ of_vectors.reshape(cells, -1)
+        of_vectors = error[:, numbers * COLUMNS_PER_NUMBER :]
+        cells = self._categories[:, :, None] * COLUMNS_PER_CATEGORY + np.arange(COLUMNS_PER_CATEGORY)
+        sums = np.bincount(cells.ravel(), of_vectors.ravel(), gradient.vectors.size)
+        gradient.vectors[:] = sums.reshape(gradient.vectors.shape)
 
 
 def generator_for(seed: int, target: np.ndarray) -> np.random.Generator:

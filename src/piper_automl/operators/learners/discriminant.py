@@ -39,7 +39,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         self.scaler_ = JointScaler(X)
         self.components_ = None
         if X.shape[1] > _MOST_COLUMNS:
-            scaled = self.scaler_.transform(X).astype(np.float32)
+            scaled = self.scaler_.in_single_precision(X)
             self.components_ = randomized_svd(scaled, _MOST_COLUMNS, n_iter=1, random_state=0)[2].T
         points = self._reduced(X)
         shares = np.bincount(labels, weights) / weights.sum()

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from piper_automl.operators.batches import in_batches
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import (
     MICROSECONDS_PER_FETCH,
@@ -34,7 +35,7 @@ from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer, Range, Real
-from piper_automl.operators.scalers.robust import SquashingScaler
+from piper_automl.operators.scalers.robust import SAMPLE_ROWS, SquashingScaler
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.onnx_graph.tensor import flattened, look_up, softmax
 from piper_automl.utils.stored_types import stored
@@ -54,6 +55,9 @@ _STEPS_PER_ROUND = 30
 _STEPS_TO_WARM_UP = 20
 _STEPS_TO_HALVE_THE_RATE = 3000
 _SCHEDULE = Schedule(patience=8, between_looks=2, without_validation=20)
+# With more validation rows than these, looking at them that often would take up to a fifth of the time.
+_MANY_VALIDATION_ROWS = 2000
+_BETWEEN_LOOKS_AT_MANY = 4
 # With so few rows at once, a layer's signals stay in the processor's cache.
 _ROWS_AT_ONCE = 128
 
@@ -82,16 +86,15 @@ class NetworkInputs:
                 keys.append(Key.of_category(block.name))
             elif block.kind == Kind.TEXT:  # The network would learn its many words by heart.
                 is_read[start + 1 : start + block.width] = False
-        scaler = SquashingScaler().fit(features.dense[:, is_read])
+        scaler = SquashingScaler().fit(features.thinned_to(SAMPLE_ROWS).dense[:, is_read])
         hashes = group_hashes(features, [(key,) for key in keys])
         categories = Lookup.of_commonest(hashes, _MOST_VECTORS, _FEWEST_ROWS_PER_VECTOR)
         return cls(np.flatnonzero(is_read), scaler, scaler.columns_[:_MOST_EMBEDDED_NUMBERS], keys, categories)
 
     def __call__(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Return the scaled columns and the positions of the categories, as `Layers` takes them."""
-        scaled = self.scaler.transform(features.dense[:, self.columns]).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
         categories = self.categories(features) if self.keys else np.empty((len(features), 0))
-        return scaled.astype(np.float32).take(self.order, axis=1), categories.astype(np.int32)
+        return in_batches(self._scaled, features), categories.astype(np.int32)
 
     @property
     def order(self) -> np.ndarray:
@@ -106,6 +109,10 @@ class NetworkInputs:
     def sizes(self, widths: list[int]) -> LayerSizes:
         plain = len(self.columns) - len(self.embedded)
         return LayerSizes(widths, plain, len(self.embedded), len(self.keys), len(self.levels) + len(self.keys))
+
+    def _scaled(self, features: Features) -> np.ndarray:
+        scaled = self.scaler.transform(features.dense[:, self.columns]).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
+        return scaled.astype(np.float32).take(self.order, axis=1)
 
 
 @stored("embedding network")
@@ -209,7 +216,10 @@ def fit_embedding_network(job: Job) -> Fits:
     stop_at = time.monotonic() + job.fidelity.seconds
     earlier = iter(job.earlier)
     folds = [_FoldInProgress(job, train, valid, next(earlier, None)) for train, valid in job.folds]
-    stop = train_together(folds, replace(_SCHEDULE, done=folds[0].model.rounds), job, stop_at)
+    schedule = replace(_SCHEDULE, done=folds[0].model.rounds)
+    if len(folds[0].weights) > _MANY_VALIDATION_ROWS:
+        schedule = replace(schedule, between_looks=_BETWEEN_LOOKS_AT_MANY)
+    stop = train_together(folds, schedule, job, stop_at)
     fits = Fits([], [], stop.was_cut_short)
     for fold, (values, outputs) in zip(folds, stop.states, strict=True):
         fits.models.append(replace(fold.model, values=values, rounds=stop.rounds))

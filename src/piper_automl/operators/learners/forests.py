@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -112,14 +113,14 @@ class SlimForest(OmitsCaches):
     @cached_property
     def _trees(self) -> list[Tree]:
         """scikit-learn's trees without their scores, which serve only to find each row's leaf."""
-        nodes = np.zeros(self.starts[-1], NODE_DTYPE)
-        for name, values in self.nodes.items():
-            nodes[name] = values
         trees = []
-        for part in np.split(nodes, self.starts[1:-1]):
+        for start, stop in pairwise(self.starts):
+            nodes = np.zeros(stop - start, NODE_DTYPE)
+            for name, values in self.nodes.items():
+                nodes[name] = values[start:stop]
             tree = Tree(self.width, np.ones(1, np.intp), 1)
-            values = np.zeros((len(part), 1, 1))
-            tree.__setstate__({"max_depth": 0, "node_count": len(part), "nodes": part, "values": values})
+            no_scores = np.zeros((len(nodes), 1, 1))
+            tree.__setstate__({"max_depth": 0, "node_count": len(nodes), "nodes": nodes, "values": no_scores})
             trees.append(tree)
         return trees
 

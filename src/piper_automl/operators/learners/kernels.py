@@ -57,7 +57,7 @@ class _KernelMachine(BaseEstimator):
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None) -> Self:
         self.scaler_ = JointScaler(X)
-        points = self.scaler_.transform(X).astype(np.float32)
+        points = self.scaler_.in_single_precision(X)
         ridges = self.ridge / (np.ones(len(X)) if sample_weight is None else sample_weight).clip(1e-9)
         self.map_ = self._sized(np.ones(X.shape[1], np.float32), points)
         random = np.random.default_rng(self.random_state)

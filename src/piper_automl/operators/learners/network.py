@@ -71,7 +71,7 @@ class _Network(BaseEstimator):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None, outputs: int) -> Self:
         self.scaler_ = JointScaler(X)
-        points = self.scaler_.transform(X).astype(np.float32)
+        points = self.scaler_.in_single_precision(X)
         weights = (np.ones(len(y)) if sample_weight is None else sample_weight).astype(np.float32)[:, None]
         random = generator_for(self.random_state, y)
         layers = Layers(LayerSizes([*[self.units] * self.layers, outputs], plain=X.shape[1]))

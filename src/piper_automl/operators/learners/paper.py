@@ -4,7 +4,7 @@ The committed labels were measured with the classifiers: a change to one calls f
 """
 
 from copy import copy
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.ensemble import (
@@ -31,7 +31,7 @@ from piper_automl.operators.scikit import onnx_form, rounded_copy, time_to_predi
 from piper_automl.tables.rounding import rounded
 from piper_automl.utils.onnx_graph.tensor import softmax
 
-_Forest = RandomForestClassifier | RandomForestRegressor | ExtraTreesClassifier | ExtraTreesRegressor
+_Forest: TypeAlias = RandomForestClassifier | RandomForestRegressor | ExtraTreesClassifier | ExtraTreesRegressor
 
 
 def _classifier(name: str, family: str, fit: ScikitClassifier, ranges: dict[str, Range], **traits: Any) -> Operator:

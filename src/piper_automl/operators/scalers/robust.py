@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from piper_automl.operators.batches import joined_batches, row_batches
 from piper_automl.operators.fitted import OmitsCaches, PredictionTime
 from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.operator import Operator
@@ -22,7 +23,7 @@ from piper_automl.utils.stored_types import stored
 # The quantiles that describe a column. With more, each would be learned from fewer rows and ONNX would be slower.
 _KNOTS = 64
 # More rows than these would hardly change a quantile or a spread.
-_SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000
 # A knot is rounded to this fraction of the way to its nearer neighbour, so an isolated extreme is rounded the most.
 _STEPS_BETWEEN_KNOTS = 8
 # At this slope, relative to the value, a difference in a double's last digit moves the score visibly.
@@ -38,7 +39,7 @@ def measured_columns(X: np.ndarray) -> np.ndarray:
 
 def spread_sample(X: np.ndarray) -> np.ndarray:
     """Return evenly spaced rows, enough to learn the columns' distributions from."""
-    return X[:: 1 + len(X) // _SAMPLE_ROWS]
+    return X[:: 1 + len(X) // SAMPLE_ROWS]
 
 
 class _ColumnScaler(OmitsCaches, TransformerMixin, BaseEstimator):
@@ -154,11 +155,16 @@ class JointScaler:
     """Centres the columns and divides them all by one number, which keeps distances in proportion."""
 
     def __init__(self, X: np.ndarray) -> None:
-        self.centre = X.mean(axis=0)
-        self.spread = float(np.sqrt(X.var(axis=0).mean())) or 1.0
+        self.centre = X.mean(axis=0, dtype=float)
+        squares = sum(np.square(X[rows] - self.centre).sum() for rows in row_batches(*X.shape))
+        self.spread = float(np.sqrt(squares / X.size)) or 1.0
 
     def transform(self, X: Any) -> Any:
         return ((X - self.centre) / self.spread).clip(-1e4, 1e4)  # A far row must not overflow in single precision.
+
+    def in_single_precision(self, X: np.ndarray) -> np.ndarray:
+        """Transform rows to train on, without a second copy of them in double precision."""
+        return joined_batches(len(X), (self.transform(X[rows]).astype(np.float32) for rows in row_batches(*X.shape)))
 
 
 @onnx_form.register
