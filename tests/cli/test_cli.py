@@ -32,7 +32,7 @@ def table(tmp_path, monkeypatch):
 
 def test_fit_show_and_predict(table):
     fitted = piper("fit", "credit.csv", "--target", "class", "--search", "piper", *QUICK)
-    assert "the best so far" in fitted.stderr and "selected on" in fitted.stdout
+    assert "the best so far" in fitted.stderr and "chose the model" in fitted.stdout
 
     shown = json.loads(piper("show", "model.piper", "--json").stdout)
     weighed = {each["structure"]: each["estimate"] for each in shown["search"]["weighed"]}

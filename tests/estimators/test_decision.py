@@ -146,7 +146,7 @@ def test_evaluate_gives_costs_lift_intervals_and_segments(costly, folder):
     is_right = predicted == NEW["y"]
     reach = 1.96 * is_right.sem()
     assert found["intervals"]["accuracy"] == pytest.approx(is_right.mean() + np.array([-reach, reach]), abs=reach / 5)
-    by_shop = is_right.groupby(np.resize(["north", "north", "south", "(gap)"], len(NEW))).mean().to_dict()
+    by_shop = is_right.groupby(np.resize(["north", "north", "south", "(missing)"], len(NEW))).mean().to_dict()
     assert {name: each["scores"]["accuracy"] for name, each in found["segments"].items()} == pytest.approx(by_shop)
 
 

@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from support import DATA, orders_table, piper, prices_table, quick
+from support import DATA, model_of, orders_table, piper, prices_table, quick
 
-from piper_automl import PiperError, PiperRegressor, load
+from piper_automl import PiperClassifier, PiperError, PiperRegressor, load
+from piper_automl.tables.synthetic_rows import as_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 
@@ -74,6 +77,67 @@ def test_a_linear_models_contributions_are_its_terms_in_the_users_unit(linear):
     assert found["AGE"].abs().max() < 10 and linear.explain(X[:0]).shape == (0, 4)
 
 
+def interacting_table(rows=600):
+    """Four columns of few values, one with missing values and one categorical, of which three interact."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(4, size=(rows, 3)), columns=["a", "b", "c"], dtype=float)
+    X["shop"] = random.choice(list("pqrstuvw"), rows)
+    y = X["a"] * (X["b"] > 1) * X["shop"].isin(["q", "t", "u"]) + X["c"] / 2 + X["a"] * X["c"] / 4
+    X.loc[::7, "b"] = np.nan
+    return X, y + random.normal(0, 0.1, rows)
+
+
+def shapley_values(estimator, predict, X):
+    """By their definition, from the predictions for all combinations of the values in the model's summary."""
+    model = model_of(estimator)
+    summary = as_cells(model.info.encoder, model.summary)
+    shares = [summary[name].value_counts(normalize=True, dropna=False) for name in X]
+    grid = pd.MultiIndex.from_product([each.index for each in shares]).to_frame(index=False).set_axis(list(X), axis=1)
+    chances = math.prod(np.ix_(*shares)).ravel()
+    subsets = [frozenset(each) for size in range(X.shape[1] + 1) for each in combinations(X, size)]
+    found = pd.DataFrame(0.0, X.index, X.columns)
+    for index, row in X.iterrows():
+        tables = pd.concat(grid.assign(**row[list(kept)]) for kept in subsets)
+        worth = dict(zip(subsets, predict(tables).reshape(len(subsets), -1) @ chances, strict=True))
+        for kept in subsets:
+            for name in set(X) - kept:
+                gain = worth[kept | {name}] - worth[kept]
+                found.loc[index, name] += gain / X.shape[1] / math.comb(X.shape[1] - 1, len(kept))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("structure", "operators"),
+    [("N>e", ["LightGBM"]), ("(N&t)>e", ["TargetMeans", "LightGBM"]), ("t>e", ["QuantileScaler", "Ridge"])],
+)
+def test_boosted_trees_and_linear_models_get_exact_shapley_values(structure, operators):
+    X, y = interacting_table()
+    model = quick(PiperRegressor, structure=structure, operators=operators, allow_negative=True).fit(X, y)
+    expected = shapley_values(model, model.predict, X[:8])
+    assert model.explain(X[:8])[list(X)].to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("structure", "operators"),
+    [("N>e", ["LightGBM"]), ("N>e", ["ExtraTrees"]), ("(N&t)>e", ["Arithmetic", "LightGBM"])],
+)
+def test_probabilities_get_values_that_are_close_to_exact_and_sum_exactly(structure, operators):
+    X, y = interacting_table()
+    noisy = y + np.random.default_rng(1).normal(0, 1, len(y))
+    model = quick(PiperClassifier, structure=structure, operators=operators).fit(X, noisy > 1.5)
+    expected = shapley_values(model, lambda rows: model.predict_proba(rows)[:, 1], X[:8]).to_numpy()
+    found = model.explain(X[:8])
+    assert np.abs(found[list(X)].to_numpy() - expected).sum() < 0.2 * np.abs(expected).sum()
+    assert found.sum(axis=1).to_numpy() == pytest.approx(model.predict_proba(X[:8])[:, 1], abs=1e-6)
+
+
+def test_a_new_fit_is_not_explained_by_the_earlier_model():
+    X, y = prices_table()
+    model = quick(PiperRegressor, operators="Ridge", cv=2)
+    first = model.fit(X, y).explain(X[:5])
+    assert model.fit(X, 2 * y).explain(X[:5])["job"].to_numpy() == pytest.approx(2 * first["job"], rel=0.01)
+
+
 def test_among_many_columns_the_few_that_matter_are_found():
     X = np.random.default_rng(0).normal(size=(600, 150))
     model = quick(PiperRegressor, operators="Ridge", cv=2).fit(X, 3 * X[:, 7] - 2 * X[:, 111])
@@ -104,7 +168,7 @@ def test_the_command_writes_the_largest_contributions_with_their_values(linear, 
 
 
 @pytest.mark.parametrize("version", [1, 3, 5])
-def test_an_old_model_an_ensemble_and_one_with_every_maker_are_explained(version):
+def test_an_old_model_an_ensemble_and_one_with_every_generator_are_explained(version):
     model = load(DATA / f"model-v{version}.piper")
     X = pd.DataFrame(json.loads((DATA / f"model-v{version}.json").read_text())["rows"])
     probabilities = model.predict_proba(X)

@@ -60,7 +60,7 @@ def test_names_that_look_like_html_stay_text_and_every_part_is_there(report, tmp
     assert page.locator("#importance td:first-child").all_inner_texts() == [SCRIPT, IMAGE, "age"]
     assert page.locator("#confusion thead th").all_inner_texts()[1:] == [IMAGE, TAGS]
     assert f"(constant): {TAGS}" in page.inner_text("#left-out") and "SVC raised" in page.inner_text("#left-out")
-    assert "selected on them" in page.inner_text("body")
+    assert "They chose the model" in page.inner_text("body")
     assert np.trace(np.reshape(matrix_of(page), (2, 2))) / 240 == pytest.approx(model.best_score_)
 
     boxes = page.get_by_label("The pipeline").locator("g")
@@ -88,7 +88,7 @@ def test_it_opens_with_the_verdict_and_honours_a_rule_that_was_set_after_the_fit
     credit_model.save(path := tmp_path / "model.piper")
     page = report(path, "--cost", "good", "bad", 4)
     assert page.locator("h2").all_inner_texts()[::3] == ["Whom to act on", "How it was found"]
-    assert "cost about" in page.inner_text("#verdict") and "goes mostly by income, job" in page.inner_text("#verdict")
+    assert "cost about" in page.inner_text("#verdict") and "relies mostly on income, job" in page.inner_text("#verdict")
     assert page.inner_text("#thresholds .present").split()[0] == "0.2" and not page.locator("#confusion").count()
     dots = page.get_by_label("By income").locator("circle title").all_text_contents()
     assert float(dots[0].split()[1]) < 0.2 and float(dots[-1].split()[1]) > 0.8

@@ -71,11 +71,11 @@ def test_a_class_that_persists_is_a_baseline_too():
     assert "worse than repeating the last known value" in verdict and "a lift of" not in verdict
 
 
-def shuffled_days(change):
+def shuffled_days(change, rows=600):
     """In the last fifth of the days, the effect of x grows by `change`."""
     random = np.random.default_rng(0)
-    days, x = random.permutation(600), random.normal(size=600)
-    y = x * (1 + change * (days >= 480)) + random.normal(0, 0.3, 600)
+    days, x = random.permutation(rows), random.normal(size=rows)
+    y = x * (1 + change * (days >= 0.8 * rows)) + random.normal(0, 0.3, rows)
     return pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D"), "x": x, "y": y})
 
 
@@ -98,12 +98,12 @@ def test_a_table_that_does_not_change_keeps_its_one_score_and_its_praise():
 
 
 def test_short_of_time_the_check_compares_samples_of_one_size(monkeypatch):
-    monkeypatch.setattr("piper_automl.estimators.forward_check.ForwardChecker._affordable_rows", lambda *_: 150)
+    monkeypatch.setattr("piper_automl.search.budget.TimeBudget.seconds_for_forward_fits", 0)
     for change in (0, 2):
-        shuffled_days(change).to_csv("old.csv", index=False)
+        shuffled_days(change, 1000).to_csv("old.csv", index=False)
         piper(*FIT, "--operators", "Ridge")
         check = as_json("show", "model.piper")["forward_check"]
-        assert (check["trained_on"], check["is_clearly_worse"]) == (150, bool(change))
+        assert (check["trained_on"], check["is_clearly_worse"]) == (500, bool(change))
 
 
 def test_a_fit_that_has_no_honest_score_gives_none():

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _as_costs(_: click.Context, __: click.Parameter, given: tuple[tuple[str, str, float], ...]) -> Any:
-    costs = {(true, said): cost for true, said, cost in given}
+    costs = {(true, predicted): cost for true, predicted, cost in given}
     if len(costs) < len(set(given)):
         raise click.BadParameter("two costs are given for one pair of classes")
     return costs or None

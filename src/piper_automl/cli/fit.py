@@ -103,11 +103,11 @@ def fit(
 ) -> None:
     """Find a model for DATA and save it.
 
-    --problem says whether the target has classes or numbers, and so does a flag that only one problem has, such as
+    --problem chooses classification or regression, and so does a flag that only one problem has, such as
     --cost. Otherwise plain fractions such as 4.99 are numbers. So are more than ten distinct numbers of any kind,
     unless the features show that their order means nothing, as with letters numbered 1 to 26. Up to ten are classes.
 
-    The columns of --drop, --groups and --weights are no features. One that is dropped can still be the --time.
+    The columns of --drop, --groups and --weights are not features. One that is dropped can still be the --time.
     """
     from piper_automl.engine.processes.launcher_handle import LAUNCHER
 
@@ -125,7 +125,8 @@ def fit(
     from piper_automl.model.model import Model
 
     parameters["search"] = _search_asked_for(parameters)
-    started, budget = monotonic(), parameters["time_budget"]
+    started = monotonic()
+    budget = parameters["time_budget"]
     problem = _problem_asked_for(problem, parameters)
     source, y = reading.to_fit(data, target, problem, [*drop, *filter(None, (groups, weights))])
     X, provenance = features_of(source, drop, groups, weights)
@@ -160,7 +161,7 @@ def fit(
 
 
 def _search_asked_for(parameters: dict[str, Any]) -> Any:
-    """The parameter `search`, with the flags that set its details."""
+    """Return the parameter `search`, with the flags that set its details."""
     from piper_automl.search.best_first import BestFirst
 
     details = {
@@ -174,7 +175,7 @@ def _search_asked_for(parameters: dict[str, Any]) -> Any:
 
 
 def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str | None:
-    """By --problem, or by a flag that only one problem has."""
+    """Return the problem that --problem names, or that a flag belongs to."""
     from piper_automl.problems.by_name import problem_scored_by
     from piper_automl.problems.scoring import require_scorer_name
 

@@ -21,8 +21,14 @@ from piper_automl.utils.atomic_writes import write_text
 
 _TEMPLATES = Path(__file__).with_name("template")
 # Under their own names, DVC and git would take some of them for a part of the repository that holds this package.
-_FILES = {"dvc.yaml": "dvc.yaml.in", "params.yaml": "params.yaml.in", ".gitignore": "gitignore.in"}
-_FILES |= {name: name for name in ("my_heuristics.py", "README.md")}
+_FILES = {
+    "dvc.yaml": "dvc.yaml.in",
+    "params.yaml": "params.yaml.in",
+    ".gitignore": "gitignore.in",
+    "my_heuristics.py": "my_heuristics.py",
+    "README.md": "README.md",
+}
+# These fill the template of params.yaml, without --small and with it.
 _FULL = {
     "candidates": 150,
     "max_rows": 8000,
@@ -77,24 +83,23 @@ def _checked(table: str, folder: Path) -> Listed:
 
 
 def _with_distinct_names(everything: list[Listed]) -> list[Listed]:
-    everything, seen = list(dict.fromkeys(everything)), Counter[str]()
+    everything = list(dict.fromkeys(everything))
+    seen = Counter[str]()
     for place, each in enumerate(everything):
-        seen[name := each.name.casefold()] += 1
+        name = each.name.casefold()
+        seen[name] += 1
         everything[place] = replace(each, name=f"{each.name}-{seen[name]}") if seen[name] > 1 else each
     return everything
 
 
 def _as_yaml(listed: Listed) -> str:
     """JSON is YAML, and its quotes keep a target such as `no` a text."""
-    return (
-        "{"
-        + ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in asdict(listed).items())
-        + "}"
-    )
+    entries = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in asdict(listed).items()]
+    return "{" + ", ".join(entries) + "}"
 
 
 def _start_dvc(folder: Path) -> None:
-    """Within the git repository that holds the folder, or else in a new one."""
+    """Start DVC within the git repository that holds the folder, or else in a new one."""
     root = None
     with suppress(SCMError):
         root = Path(SCM(str(folder)).root_dir).resolve()

@@ -9,7 +9,7 @@ from piper_automl.files.sources import Source
 from piper_automl.insights.report.evaluation import Evaluation
 from piper_automl.insights.segments import segments_of
 from piper_automl.model.model import Model
-from piper_automl.model.scored_rows import Tested
+from piper_automl.model.scored_rows import PredictedRows
 from piper_automl.model.training_rows import seen_rows
 from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import same_name
@@ -21,14 +21,15 @@ def evaluation_of(
 ) -> tuple[Source, Evaluation]:
     """Unless `all_rows`, the rows that the model may have been trained on are counted, and not scored."""
     source, y = reading.to_score(data, target, model.info, [by] if by else [])
-    model, segments = model.told(source.conventions), {}
+    model = model.told(source.conventions)
+    segments = {}
     if by:
         categories = [column.name for column in model.info.encoder.columns if column.kind == Kind.CATEGORY]
         segments = segments_of(source.frame, source.column(by), source.conventions, bool(same_name(by, categories)))
     weights = weights_column(source, weights, model.info.training.weights)
     scorer = model.scorer.with_truth_of(y, checked_weights(weights_in(source, weights)), source.frame)
     seen = seen_rows(model, source.frame, y)
-    tested = Tested.on(model, source.frame, scorer, seen.timeline)
+    predicted = PredictedRows.on(model, source.frame, scorer, seen.timeline)
     rows = np.flatnonzero(seen.is_new | all_rows)
     return source, Evaluation(
         name=source.name,
@@ -37,13 +38,13 @@ def evaluation_of(
         in_period=int(seen.in_period.sum()) if seen.timeline and model.info.training.period else None,
         scores_all_rows=all_rows,
         weights=weights,
-        overall=tested.overall(rows) if tested.has_weight(rows) else None,
-        segments=tested.by_segment(segments, rows),
+        overall=predicted.overall(rows) if predicted.has_weight(rows) else None,
+        segments=predicted.by_segment(segments, rows),
     )
 
 
 def weights_column(source: Source, named: str | None, at_fit: str | None) -> str | None:
-    """The column that the user names, or else the one that the fit used. "none" counts every row alike."""
+    """Return the column that the user names, or else the one that the fit used. "none" counts every row alike."""
     if named is not None:
         return None if named == "none" and named not in source.frame else source.column(named)
     if at_fit is None or at_fit in source.frame:

@@ -39,22 +39,24 @@ def refit(
 ) -> None:
     """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
     from piper_automl.cli.scoring import weights_column
-    from piper_automl.files.column_roles import Provenance, groups_in, weights_in
+    from piper_automl.files.column_roles import groups_in, weights_in
     from piper_automl.model.file import read_model
     from piper_automl.serving.production import refit_model
+    from piper_automl.tables.provenance import Provenance
 
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
     source, y = reading.to_score(data, target, fitted.info)
     at_fit = fitted.info.training
-    weights, groups = weights_column(source, weights, at_fit.weights), groups or at_fit.groups
+    weights = weights_column(source, weights, at_fit.weights)
+    groups = groups or at_fit.groups
     by_row = weights_in(source, weights), groups_in(source, groups)
     roles = {source.column(name): role for role, name in {"groups": groups, "weights": weights}.items() if name}
     provenance = Provenance(source.conventions, reasons=roles)
     _save(refit_model(fitted, source.frame, y, *by_row, provenance, n_jobs), output)
 
 
-@click.command(short_help="Make MODEL small, quick and free of training rows.")
+@click.command(short_help="Make MODEL small, fast and free of training rows.")
 @click.argument("model", type=FILE)
 @click.argument("data", required=False)
 @_output_option
@@ -73,7 +75,7 @@ def compact(
     trust: tuple[str, ...],
     reading: Reading,
 ) -> None:
-    """Make MODEL small, quick and free of training rows, and tell what that cost.
+    """Make MODEL small, fast and free of training rows, and tell what that cost.
 
     DATA with the target measures the cost and the intervals, on the rows that are new to MODEL, and nothing is trained
     on it. Without the target it shows what rows are like.
@@ -84,13 +86,14 @@ def compact(
     from piper_automl.serving.compaction.compacting import compacted
 
     check_output(output, "model", model, data)
-    fitted, X, y, by_row = read_model(model, trust), None, None, None
+    fitted = read_model(model, trust)
+    X = y = by_row = None
     if data:
         source, y = reading.to_score_if_labelled(data, target, fitted.info)
-        by_row = (
-            None if y is None else weights_in(source, weights_column(source, weights, fitted.info.training.weights))
-        )
-        fitted, X = fitted.told(source.conventions), source.frame
+        if y is not None:
+            by_row = weights_in(source, weights_column(source, weights, fitted.info.training.weights))
+        fitted = fitted.told(source.conventions)
+        X = source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 
 

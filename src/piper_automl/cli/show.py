@@ -1,4 +1,4 @@
-"""The commands that tell of a saved model."""
+"""The commands that describe a saved model: `evaluate`, `show` and `report`."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ from piper_automl.errors import PiperError
 from piper_automl.utils.atomic_writes import write_text
 
 _target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
-_by_option = click.option("--by", metavar="COLUMN", help="Also score each of its levels, or bands of its numbers.")
+_by_option = click.option("--by", metavar="COLUMN", help="Also score each of its categories, or bands of its numbers.")
 _weights_option = click.option(
     "--weights",
     metavar="COLUMN",
@@ -55,7 +55,7 @@ def evaluate(
     last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
     needs --trust MODULE.FUNCTION, and is null without it.
 
-    --by takes any column. Beyond 30 levels the rarest go together, and more than 12 numbers or dates are cut into five
+    --by takes any column. Beyond 30 values the rarest are pooled, and more than 12 numbers or dates are cut into five
     bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
     and `deciles`.
     """
@@ -68,7 +68,9 @@ def evaluate(
 
     fitted = rule.applied_to(read_model(model, trust))
     _, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
-    info, overall, segments = fitted.info, evaluation.overall, evaluation.segments
+    info = fitted.info
+    overall = evaluation.overall
+    segments = evaluation.segments
     if overall is None:
         raise PiperError(
             f"{'. '.join(evaluation.in_words()[:2])}. Give other rows, or see the fit's own scores with piper show. "
@@ -93,9 +95,9 @@ def evaluate(
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was weighed.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was rated.")
 def show(model: Path, as_json: bool) -> None:
-    """Tell how good MODEL is, what it goes by and how it was found.
+    """Tell how good MODEL is, which columns it relies on and how it was found.
 
     It builds none of the model's objects, so it needs no --trust.
     """
@@ -139,18 +141,20 @@ def report(
     threshold they are then read from the stored curves.
     """
     from piper_automl.cli.scoring import evaluation_of
-    from piper_automl.insights.report.page import NewRows, page_of
+    from piper_automl.insights.report.page import EvaluatedRows, page_of
     from piper_automl.insights.report.score_tables import segment_rows
     from piper_automl.model.file import read_model
 
     if by and not data:
-        raise PiperError("--by needs DATA, since a model holds no rows to part")
+        raise PiperError("--by needs DATA, since a model holds no rows to divide")
     check_output(output, "report", model, data)
-    fitted, rows = rule.applied_to(read_model(model, trust)), None
+    fitted = rule.applied_to(read_model(model, trust))
+    rows = None
     if data:
         source, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
-        fitted, overall = fitted.told(source.conventions), evaluation.overall
+        fitted = fitted.told(source.conventions)
+        overall = evaluation.overall
         segments = segment_rows(by, evaluation.segments, overall) if by and overall else []
-        rows = NewRows(source.frame, evaluation, segments)
+        rows = EvaluatedRows(source.frame, evaluation, segments)
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")

@@ -1,7 +1,8 @@
 """What the classifier and the regressor share."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, require_integer, warn
 from piper_automl.estimators.fit import FitArguments, fit_model
-from piper_automl.files.column_roles import Provenance
 from piper_automl.insights.drift import drift_of
-from piper_automl.insights.explanations import contributions_table, reasons_table
+from piper_automl.insights.explanations import Explainer, contributions_table, reasons_table
 from piper_automl.insights.importance import measure_importance, with_some_importance
 from piper_automl.insights.leaderboard import leaderboard_of
 from piper_automl.insights.report.summary import left_out_in_words
@@ -25,6 +25,7 @@ from piper_automl.model.model import Model
 from piper_automl.serving.compaction.compacting import compacted
 from piper_automl.serving.production import onnx_content, refit_model, upload_model
 from piper_automl.serving.tracking import without_autologging
+from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.atomic_writes import WriteError, replacing
 
 
@@ -128,28 +129,28 @@ class PiperEstimator(BaseEstimator):
         write_model(with_some_importance(self._model, worker_count(self.n_jobs)), Path(path))
 
     def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
-        """What each of X's columns adds to each row's prediction. A row sums to it, with the last column, "baseline".
+        """Return what each of X's columns adds to each row's prediction, and last a column "baseline".
 
-        For a classifier that is the probability of the class `label`. By default it is the positive one of two, and
-        each row's predicted one among more.
+        A row sums to its prediction. For a classifier that is the probability of the class `label`, which is by default
+        the positive one of two classes, and each row's predicted one among more.
 
-        Each row is reached from the same 8 to 32 made-up rows, so its explanation never depends on the rows beside it.
-        Beyond 64 columns, those that move a row little share their part equally.
+        The contributions are Shapley values against the model's summary of its training rows, so a row's explanation
+        never depends on the rows beside it. They are exact for linear regression and for boosted trees, unless those
+        read features that combine several columns, and are otherwise estimated. For a classifier, it is the values of
+        the log-odds that are exact, and their conversion to probabilities is estimated.
         """
-        model = self._model
-        return contributions_table(model, X, model.focus_for(label, "label"), self.n_jobs).pipe(_indexed_like, X)
+        return _indexed_like(contributions_table(self._explainer_for(label), X), X)
 
     def reasons(self, X: Any, count: int = 3, label: Any = None) -> pd.DataFrame:
-        """For each row, the columns with the largest contributions in `explain`, their values and those effects.
+        """Name each row's columns with the largest contributions in `explain`, their values and those effects.
 
-        They are named `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
+        The result's columns are `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
         """
         require_integer("count", count, 1)
-        model = self._model
-        return reasons_table(model, X, count, model.focus_for(label, "label"), self.n_jobs).pipe(_indexed_like, X)
+        return _indexed_like(reasons_table(self._explainer_for(label), X, count), X)
 
     def top(self, X: Any, count: int, label: Any = None) -> pd.Series:
-        """The highest predicted numbers, or probabilities of the class `label`, under the index of their rows in X."""
+        """Return the highest predicted numbers, or probabilities of the class `label`, with their rows' index in X."""
         require_integer("count", count, 1)
         model = self._model
         focus = model.focus_to_rank_by(label, "label")
@@ -157,10 +158,10 @@ class PiperEstimator(BaseEstimator):
         return _indexed_like(pd.Series(outcomes), X).iloc[np.argsort(-outcomes, kind="stable")[:count]]
 
     def importance(self, X: Any = None) -> pd.Series:
-        """How far a prediction moves, on average, when a column takes the value of another row. The greatest first.
+        """Return how far a prediction moves, on average, when a column takes the value of another row.
 
-        It is measured on a sample of X, or else of the rows of the fit, which includes each column's rare values.
-        A fit that had no time left used synthetic rows, which can only guess how rare those are.
+        The greatest comes first. It is measured on a sample of X, or else of the rows of the fit, which includes each
+        column's rare values. A fit that had no time left used synthetic rows, which can only guess how rare those are.
         """
         model = self._model
         importance = model.info.importance
@@ -169,7 +170,7 @@ class PiperEstimator(BaseEstimator):
         return pd.Series(importance.by_column, name="importance").rename_axis("column")
 
     def drift(self, X: Any) -> pd.DataFrame:
-        """A row for each column in use, the most changed first.
+        """Compare X with the training rows. The result has a row for each column in use, the most changed first.
 
         `drifted` says that it no longer looks like the training rows, `change` by how much from 0 to 1, and `detail`
         in what way.
@@ -177,10 +178,11 @@ class PiperEstimator(BaseEstimator):
         return drift_of(self._model, X)
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """A new model with the same pipelines and weights, fitted on these rows alone. It has no score.
+        """Return a new model with the same pipelines and weights, fitted on these rows alone. It has no score.
 
-        It learns fills, levels and words anew, and boosting's rounds follow the number of rows. It keeps the columns'
-        kinds, the labels, the calibrations and the decision. A compact model stays compact.
+        It learns categories, words and the values that replace missing ones anew, and boosting's rounds follow the
+        number of rows. It keeps the columns' kinds, the labels, the calibrations and the decision rule. A compact model
+        stays compact.
 
         A regressor's intervals are measured again, by a cross-validation on these rows that takes up to four times as
         long as the refit itself.
@@ -188,7 +190,7 @@ class PiperEstimator(BaseEstimator):
         return clone(self)._adopt(refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs))
 
     def compact(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, for_onnx: bool = False) -> Self:
-        """A new model that is small, quick to ask and free of training rows. Its `compaction_` says what that cost.
+        """Return a new model that is small, fast and free of training rows. Its `compaction_` says what that cost.
 
         Rows are optional. With `y`, those that are new to the model measure the cost and the intervals, and nothing is
         trained on them. Without `y`, they show what rows are like. With `for_onnx`, it does without all that `to_onnx`
@@ -202,9 +204,9 @@ class PiperEstimator(BaseEstimator):
 
     @property
     def compaction_(self) -> dict[str, Any] | None:
-        """Of a compact model: its `compact_loss` and the `full_loss`, on some `rows` that are `measured_on`.
+        """A compact model's `compact_loss` and its original's `full_loss`, on so many `rows`, and `measured_on`.
 
-        None if the cost could not be measured.
+        It is None if the cost could not be measured.
         """
         lineage = self._model.info.lineage
         return asdict(lineage.cost) if lineage and lineage.cost else None
@@ -212,9 +214,8 @@ class PiperEstimator(BaseEstimator):
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves.
 
-        The graph is first checked against the model on made-up rows. Free text, sparse matrices, Words, Projection,
-        naive Bayes, GradientBoosting, steps that hold rows and makers that read levels beyond the 50 commonest are
-        refused.
+        The graph is first checked against the model on synthetic rows. A model with a step or a column that has no
+        ONNX form is refused, with their names. `compact(for_onnx=True)` does without them.
         """
         content = onnx_content(self._model)
         try:
@@ -236,8 +237,18 @@ class PiperEstimator(BaseEstimator):
         """
         return upload_model(self._model, experiment, whole_model)
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        """It is kept, since preparing it takes longer than explaining a hundred rows."""
+        return Explainer.of(self._model, None, 1)
+
+    def _explainer_for(self, label: Any) -> Explainer:
+        model = self._model
+        focus = model.focus_for(label, "label")
+        return replace(self._explainer, model=model, focus=focus, threads=worker_count(self.n_jobs))
+
     def _repr_html_inner(self) -> str:
-        """scikit-learn's hook for notebooks. A fitted model shows its graph."""
+        """This is scikit-learn's hook for notebooks, in which a fitted model shows its pipeline."""
         if not hasattr(self, "_fitted"):
             return str(super()._repr_html_inner())
         from piper_automl.insights.report.page import notebook_html
@@ -266,8 +277,8 @@ class PiperEstimator(BaseEstimator):
         self.leaderboard_ = leaderboard_of(info)
         self.surrogate_ = info.history.search and info.history.search.surrogate_in_use
         self.n_features_in_ = len(info.schema.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.pop("mlflow_run_id_", None)
+        for of_an_earlier_fit in ("feature_names_in_", "mlflow_run_id_", "_explainer"):
+            vars(self).pop(of_an_earlier_fit, None)
         if info.schema.has_names:
             self.feature_names_in_ = np.array(info.schema.columns, dtype=object)
         return self

@@ -72,7 +72,7 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         self._store_parameters(locals())
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """One column for each of `classes_`."""
+        """Return the probabilities, with one column for each of `classes_`."""
         return self._model.predictions(X, self.n_jobs)
 
     @property

@@ -12,7 +12,6 @@ from piper_automl.estimators.intake import take_in
 from piper_automl.estimators.measurements import Measurements
 from piper_automl.estimators.parameters import fingerprints, plain_parameters
 from piper_automl.estimators.resources import equipped
-from piper_automl.files.column_roles import Provenance
 from piper_automl.model.composition import Composition, WeightedPipeline
 from piper_automl.model.decision_rule import with_users_rule
 from piper_automl.model.info import FitSettings, ModelInfo
@@ -33,6 +32,7 @@ from piper_automl.search.run import run
 from piper_automl.serving.production import copier_for_fit, require_boolean
 from piper_automl.serving.tracking import tracked_fit, without_autologging
 from piper_automl.tables.frames import has_names
+from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.summaries import summarize
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.threads import one_thread

@@ -23,7 +23,7 @@ def plain_parameters(given: dict[str, Any], problem: str) -> dict[str, Any]:
 
 
 def fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
-    """What tells two fits with the same parameters apart."""
+    """Return what tells two fits with the same parameters apart."""
     known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
     if guide := plan.guide:
         known |= {"surrogate_version": str(guide.origin), "surrogate_digest": guide.surrogate.digest}
@@ -33,11 +33,13 @@ def fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
 
 
 def _as_plain_data(name: str, value: Any, problem: str) -> Any:
-    """A parameter as a model file records it. Of a path or an object, only the name is kept."""
+    """Return a parameter as a model file records it. Of a path or an object, only the name is kept."""
     if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
         return Path(value).name
     if name == "costs":
-        return [[str(true), str(said), float(cost)] for (true, said), cost in value.items()] if value else None
+        return (
+            [[str(true), str(predicted), float(cost)] for (true, predicted), cost in value.items()] if value else None
+        )
     if name == "operators" and not isinstance(value, str):
         entries = value if isinstance(value, list | tuple) else [value]
         return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]

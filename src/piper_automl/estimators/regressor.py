@@ -61,7 +61,7 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         self._store_parameters(locals())
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """A low and a high end for each row. On rows like the fit's, that share of the truths lies between them.
+        """Return a lower and an upper bound for each row. On rows like the fit's, that share of the targets is within.
 
         Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
         1,000 validation rows.

@@ -17,18 +17,27 @@ from piper_automl.utils.deadline import Deadline
 
 # These parameters say only how long and where to work. Every call in one run folder has to share the others.
 _FREE = (
-    *("time_budget", "max_trials", "n_jobs", "memory_limit", "cluster", "run_dir", "verbose"),
-    *("mlflow_experiment", "mlflow_whole_model"),
+    "time_budget",
+    "max_trials",
+    "n_jobs",
+    "memory_limit",
+    "cluster",
+    "run_dir",
+    "verbose",
+    "mlflow_experiment",
+    "mlflow_whole_model",
 )
+# A longer setting is recorded as its hash, since it would make an error message unreadable.
 _LONGEST_SETTING = 300
 
 
 @contextmanager
 def equipped(plan: Plan, parameters: dict[str, Any], deadline: Deadline) -> Iterator[Plan]:
     with ExitStack() as opened:
-        setup, folder = plan.setup, None
+        setup = plan.setup
+        folder = None
         if parameters["run_dir"] is not None:
-            settings = {name: _spelt(value) for name, value in parameters.items() if name not in _FREE}
+            settings = {name: _as_text(value) for name, value in parameters.items() if name not in _FREE}
             folder = opened.enter_context(RunFolder.opened(parameters["run_dir"], settings))
             setup = setup if folder.seed is None else replace(setup, seed=folder.seed)
         if parameters["cluster"] is not None:
@@ -37,8 +46,8 @@ def equipped(plan: Plan, parameters: dict[str, Any], deadline: Deadline) -> Iter
         yield replace(plan, setup=setup, folder=folder)
 
 
-def _spelt(value: Any) -> str:
-    """The same in every process."""
+def _as_text(value: Any) -> str:
+    """Describe a parameter by a text that is the same in every process."""
     value = with_default_settings(value) if isinstance(value, BestFirst) else value
     if isinstance(value, list | tuple) and value and not isinstance(value[0], str) and hasattr(value[0], "__iter__"):
         return f"<{joblib.hash(value)}>"

@@ -14,8 +14,12 @@ from piper_automl.tables.columns import Column
 from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_behind
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 300, 2_000_000
-# The likelihood ratio that one column's difference needs, which is multiplied by the number of columns.
+# A larger sample would add little, since the summary that it is compared with comes from at most 2,000 rows.
+_MOST_ROWS = 5000
+# A wide table gets a smaller sample, to bound the memory.
+_MOST_CELLS = 2_000_000
+_FEWEST_ROWS = 300
+# A difference needs this likelihood ratio, times the number of columns, so that false alarms are rare in any table.
 _LEAST_ODDS = 1000
 _PART_OF_THE_CALENDAR = re.compile(
     r"(?i)(.*[_ .-])?(year|yr|season|quarter|month|mnth|week|weekday|day|hour|(day|week)_?of_?(year|month|week))"
@@ -54,7 +58,8 @@ class DriftMonitor:
         kept = np.sort(np.argsort(lots)[: self._size])
         old, new = np.split(kept, [kept.searchsorted(len(self))])
         new = new - len(self)
-        self._lots, self._codes = lots[kept], np.vstack([self._codes[old], codes[new]])
+        self._lots = lots[kept]
+        self._codes = np.vstack([self._codes[old], codes[new]])
         for column in self._encoder.columns:
             if seen := column.seen_categories:
                 given = None if cells is None else self._encoder.cells_of(cells, column.name).iloc[new]
@@ -62,7 +67,7 @@ class DriftMonitor:
                 self._is_new[column.name] = np.append(self._is_new[column.name][old], is_new)
 
     def table(self) -> pd.DataFrame:
-        """A row for each column in use, the most changed first.
+        """Return a row for each column in use, the most changed first.
 
         Rows of one month always differ from a whole year's in their month, so parts of the calendar come after the
         other columns that have drifted.
@@ -78,7 +83,7 @@ class DriftMonitor:
         return table.iloc[np.lexsort((-table["change"], is_calendar, ~table["drifted"]))]
 
     def _differences(self, column: Column, start: int) -> Iterator[tuple[int, Difference]]:
-        """Each comes after its place among the column's codes."""
+        """Yield each difference with the place of its code within the column."""
         comparison = Comparison(
             self._fitted_rows,
             rows_behind(self._summary, self._encoder, self._fitted_rows),
@@ -112,7 +117,9 @@ def _in_words(column: Column, nth: int, found: Difference) -> str:
         what = _categories_in_words(column, way, int(value))
     elif column.kind == Kind.TEXT and nth:
         has_it = way == "above" or (way == "at" and value > 0)
-        what, (now, then) = f"have the word {column.levels[nth - 1]!r}", (now, then) if has_it else (1 - now, 1 - then)
+        what = f"have the word {column.levels[nth - 1]!r}"
+        if not has_it:
+            now, then = 1 - now, 1 - then
     elif column.kind == Kind.DATE:
         when = {"at": "on", "above": "after", "below": "before"}[way]
         what = f"are {when} {_shown(column, value)}"
@@ -134,4 +141,4 @@ def _categories_in_words(column: Column, way: str, code: int) -> str:
         return f"are {column.levels[code]!r}" if code < len(column.levels) else "have a rare or new category"
     count = code + (way == "above")
     which = f"the category {column.levels[0]!r}" if count == 1 else f"one of the {count} commonest categories"
-    return f"{'do not ' * (way == 'above')}have {which}"
+    return f"do not have {which}" if way == "above" else f"have {which}"

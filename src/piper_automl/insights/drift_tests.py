@@ -17,7 +17,7 @@ from piper_automl.tables.value_range import isolating_distance
 
 Way = Literal["at", "above", "below", "outside", "new", "later"]
 _WAYS: tuple[Way, ...] = ("at", "above", "below")
-# In Cohen's h over pi. A share of 50% has to reach 66%, and one of 1% has to reach 7%.
+# This is Cohen's h divided by pi. A share of 50% has to reach 66%, and one of 1% has to reach 7%.
 _LEAST_CHANGE = 0.1
 # A model has learned nothing about values outside its training range, so fewer of those matter.
 _LEAST_SHARE_OUTSIDE = 0.01
@@ -41,8 +41,9 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The summary was made from `summarized_rows` of the `fitted_rows`. Drift needs a log likelihood ratio of
-    `needed_evidence`.
+    """Compares a column of new rows with its summary, which was made from `summarized_rows` of the `fitted_rows`.
+
+    Drift needs a log likelihood ratio of `needed_evidence`.
     """
 
     fitted_rows: int
@@ -50,8 +51,9 @@ class Comparison:
     needed_evidence: float
 
     def of_shares(self, column: Column, then: np.ndarray, now: np.ndarray) -> Difference:
-        """The largest difference in the shares that are missing, or at, above or below a value of the summary."""
-        then, now, is_category = np.sort(then), np.sort(now), column.kind == Kind.CATEGORY
+        """Find the largest difference in the shares that are missing, or at, above or below a summarized value."""
+        then, now = np.sort(then), np.sort(now)
+        is_category = column.kind == Kind.CATEGORY
         values = np.arange(len(column.levels) + 1.0) if is_category else np.unique(then[~np.isnan(then)])
         before, after = _shares(then, values), _shares(now, values)
         slack = np.full(len(before), 1 / len(then))  # The summary knows a share only to within one of its blocks.
@@ -76,7 +78,7 @@ class Comparison:
         return Difference(bool(drifted[best]), float(changes[best]), _WAYS[way], value, before[best], after[best])
 
     def of_range(self, column: Column, then: np.ndarray, now: np.ndarray) -> Difference | None:
-        """The rows outside the training range, if they are drift. The value is the one that lies farthest out."""
+        """Describe the rows outside the training range, if they are drift, by the value that lies farthest out."""
         if not (bounds := column.bounds):
             return None
         high = bounds.ceiling if column.follows_time else bounds.high
@@ -95,8 +97,9 @@ class Comparison:
         return Difference(True, float(_change(0.0, share)), "outside", float(farthest), 0.0, share)
 
     def of_categories(self, seen: SeenCategories, is_surely_new: np.ndarray) -> Difference | None:
-        """The rows whose category is new, if they are drift."""
-        expected, noticed = seen.expected_new * seen.chance_to_notice, float(is_surely_new.mean())
+        """Describe the rows whose category is new, if they are drift."""
+        expected = seen.expected_new * seen.chance_to_notice
+        noticed = float(is_surely_new.mean())
         share = min(noticed / seen.chance_to_notice, 1.0)
         # The expected share counts categories of two rows, so it is only as exact as half as many rows would make it.
         evidence = _evidence(expected, self.fitted_rows // 2, noticed, len(is_surely_new))
@@ -107,7 +110,7 @@ class Comparison:
 
 
 def _later_period(column: Column, values: np.ndarray, now: np.ndarray) -> Difference | None:
-    """That time has passed is no drift."""
+    """Describe rows that are simply later than the training rows, which is not drift."""
     if not column.follows_time or not len(values):
         return None
     share = float((now > values[-1]).mean())
@@ -116,7 +119,8 @@ def _later_period(column: Column, values: np.ndarray, now: np.ndarray) -> Differ
 
 
 def _shares(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Of missing values, and then in each way to each value. Another file may hold a value in single precision."""
+    """Return the share of missing values, and then the shares at, above and below each of the `values`."""
+    # Another file may hold the same value in single precision.
     margin = np.minimum(1e-6 * np.abs(values), 1e-3 * np.ptp(values) or np.inf) if len(values) else 0
     filled = ordered.searchsorted(np.nan)
     below, up_to = ordered.searchsorted(values - margin, "left"), ordered.searchsorted(values + margin, "right")
@@ -128,7 +132,7 @@ def _change(before: Any, after: Any) -> Any:
 
 
 def _evidence(before: Any, old_rows: int, after: Any, new_rows: int) -> Any:
-    """The log likelihood ratio of two different shares against a common one."""
+    """Return the log likelihood ratio of two different shares against a common one."""
     pooled = np.clip((old_rows * before + new_rows * after) / (old_rows + new_rows), 0, 1)
     return old_rows * _divergence(before, pooled) + new_rows * _divergence(after, pooled)
 

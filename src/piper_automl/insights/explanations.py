@@ -1,6 +1,17 @@
-"""Each row's prediction as a baseline plus a contribution from each column."""
+"""Explaining each row's prediction as a baseline plus a contribution from each column.
 
+The contributions are Shapley values. A column that is left out takes its values from the model's summary of the
+training rows, independently of the other columns.
+
+Shapley values add up as the models do, so each fold model of each ensemble member is explained by itself. They divide
+one set of paths among them. Their errors then average out as those of as many paths through the whole model would,
+while each path has to predict only one of them.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,83 +19,104 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 
-from piper_automl.engine.processes.workers import worker_count
-from piper_automl.insights.column_paths import MOST_STOPS, Paths
+from piper_automl.insights.column_paths import MOST_STOPS
+from piper_automl.insights.member_contributions import (
+    Contributions,
+    PredictedContributions,
+    TreeContributions,
+    fold_models_of,
+    tree_shapley_of,
+)
+from piper_automl.insights.rare_values import synthetic_codes
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
-from piper_automl.tables.features import Kind
+from piper_automl.tables.features import DenseFeatures, Kind
 from piper_automl.tables.frames import has_names, same_name
 from piper_automl.tables.summaries import rows_like
+from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.utils.quiet import unchecked_and_quiet
+from piper_automl.utils.threads import one_thread
 
-_PREDICTIONS_FOR_A_ROW, _MOST_PATHS = 512, 32
-_BACKGROUNDS_TO_CHOOSE_FROM = 16
-_CELLS_AT_ONCE = 500_000
+_PREDICTIONS_FOR_A_ROW = 512
+_MOST_PATHS = 32
+_FEWEST = 2
+_TREE = 1
+_SAME = False
+# So many rows make the cost of each call small, and keep the arrays of the trees' algorithm in the processor's cache.
+_ROWS_AT_ONCE = 256
+# These are enough rows to hold every frequent category and word of a column.
+_VARIED_ROWS = 200
 
 
 @dataclass(frozen=True)
 class Explainer:
-    """Estimates Shapley values by paths from a few made-up rows, the `background`, whose outcomes are `at_start`.
+    """Explains the output `focus` of a model, or each row's predicted class if that is None.
 
-    Every row is reached by the same paths, so its explanation is the same in any company.
+    `parts` has the weight and the contributions of each fold model. Every row is reached by the same paths, so its
+    explanation does not depend on the rows beside it.
     """
 
     model: Model
-    background: Batch
-    at_start: np.ndarray
-    orders: np.ndarray
     focus: int | None
     threads: int
+    parts: list[tuple[float, Contributions]]
 
     @classmethod
     def of(cls, model: Model, focus: int | None, threads: int) -> "Explainer":
-        """So few rows can be a poor stand-in for the table, so it takes the set whose mean outcome is most usual."""
-        columns = len(model.info.encoder.columns)
-        count = 2 * (min(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _MOST_PATHS) // 2)
-        codes = np.vstack([_usual_codes(model, count, seed) for seed in range(_BACKGROUNDS_TO_CHOOSE_FROM)])
-        outcomes = model.outcomes(model.info.encoder.features(codes), threads)
-        means = outcomes.reshape(_BACKGROUNDS_TO_CHOOSE_FROM, count, -1).mean(axis=1)
-        chosen = count * np.abs(means - means.mean(axis=0)).sum(axis=1).argmin() + np.arange(count)
-        orders = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (count // 2, 1)), axis=1)
-        # With each order also reversed, every column is as often before any other as after it.
-        orders = np.vstack([orders, orders[:, ::-1]])
-        return cls(model, Batch.of(model.info.encoder, codes[chosen]), outcomes[chosen], orders, focus, threads)
+        with one_thread(), unchecked_and_quiet():
+            return cls(model, focus, threads, _parts_of(model))
 
     def contributions(self, batch: Batch, predictions: np.ndarray) -> np.ndarray:
-        """A column for each that the model uses, and last the baseline."""
-        focus, count = self.model.focus_of_rows(predictions, self.focus), len(self.background)
-        at_end = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
-        found, size = np.empty((len(batch), self.orders.shape[1])), max(_CELLS_AT_ONCE // self.background.codes.size, 1)
-        for first in range(0, len(batch), size):
-            rows = np.arange(first, min(first + size, len(batch)))
-            starts, ends = np.tile(np.arange(count), len(rows)), np.repeat(rows, count)
-            pairs = np.column_stack([starts, ends])
-            paths = Paths(self.model, self.background, batch, pairs, self.orders[starts], focus[ends], self.threads)
-            steps = paths.steps(self.at_start[starts, focus[ends]], at_end[ends])
-            found[rows] = steps.reshape(len(rows), count, -1).mean(axis=1)
-        return np.column_stack([found, self.at_start.mean(axis=0)[focus]])
+        """Return a column for each one that the model uses, and last the baseline."""
+        if not len(batch):
+            return np.empty((0, len(self.model.info.encoder.columns) + 1))
+
+        def explain_from(start: int) -> np.ndarray:
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            with one_thread(), unchecked_and_quiet():
+                return self._contributions(_read_once(batch.take(rows)), predictions[rows])
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return np.vstack(list(pool.map(explain_from, range(0, len(batch), _ROWS_AT_ONCE))))
+
+    def _contributions(self, batch: Batch, predictions: np.ndarray) -> np.ndarray:
+        focus = self.model.focus_of_rows(predictions, self.focus)
+        found = np.sum([weight * part.to_rows(batch, focus) for weight, part in self.parts], axis=0)
+        baselines = np.sum([weight * part.baseline[focus] for weight, part in self.parts], axis=0)
+        outcomes = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
+        # The ensemble calibrates the mean of its members, and the parts calibrate each member. The columns share the
+        # small difference by the sizes of their contributions. If none contributes, it is a rounding of the baseline.
+        remainders = outcomes - baselines - found.sum(axis=1)
+        sizes = np.abs(found).sum(axis=1)
+        found += np.abs(found) * (remainders / np.where(sizes > 0, sizes, 1))[:, None]
+        return np.column_stack([found, np.where(sizes > 0, baselines, outcomes)])
 
     def reasons(self, batch: Batch, predictions: np.ndarray, count: int) -> pd.DataFrame:
-        """The columns that move each row the most, in either direction. One that does not move it is no reason."""
-        columns, contributions = self.model.info.encoder.columns, self.contributions(batch, predictions)[:, :-1]
-        rows, found = np.arange(len(batch)), {}
+        """Name the columns that move each row the most, in either direction. One that does not move it is left out."""
+        encoder = self.model.info.encoder
+        contributions = self.contributions(batch, predictions)[:, :-1]
+        found = {}
         for nth, places in enumerate(np.argsort(-np.abs(contributions), axis=1, kind="stable").T[:count], start=1):
-            effects, (names, values) = contributions[rows, places], np.full((2, len(rows)), None)
+            effects = contributions[np.arange(len(batch)), places]
+            names = np.full(len(batch), None)
+            values = np.full(len(batch), None)
             for place in np.unique(places[effects != 0]):
-                own = np.flatnonzero((places == place) & (effects != 0))
-                numbers = batch.codes[own, self.model.info.encoder.code_edges[place]]
-                names[own], values[own] = columns[place].name, _as_text(columns[place], numbers, batch.cells, own)
+                rows = np.flatnonzero((places == place) & (effects != 0))
+                column = encoder.columns[place]
+                names[rows] = column.name
+                values[rows] = _as_text(column, batch.codes[rows, encoder.code_edges[place]], batch.cells, rows)
             found[f"reason_{nth}"] = pd.array(names, "string")
             found[f"reason_{nth}_value"] = pd.array(values, "string")
             found[f"reason_{nth}_effect"] = effects
         return pd.DataFrame(found)
 
 
-def contributions_table(model: Model, X: Any, focus: int | None, n_jobs: int | None) -> pd.DataFrame:
+def contributions_table(explainer: Explainer, X: Any) -> pd.DataFrame:
     """Return a column for each of X's, in use or not, and last the baseline."""
-    explainer = Explainer.of(model, focus, worker_count(n_jobs))
-    found = np.vstack([explainer.contributions(*each) for each in model.predicted_batches(X, n_jobs)])
+    model = explainer.model
+    found = np.vstack([explainer.contributions(*each) for each in model.predicted_batches(X, explainer.threads)])
     labels, places = _users_columns(model, X)
     table = np.zeros((len(found), len(labels) + 1))
     table[:, [*places, -1]] = found
@@ -94,9 +126,52 @@ def contributions_table(model: Model, X: Any, focus: int | None, n_jobs: int | N
     return pd.DataFrame(table, columns=[*labels, baseline])
 
 
-def reasons_table(model: Model, X: Any, count: int, focus: int | None, n_jobs: int | None) -> pd.DataFrame:
-    explainer = Explainer.of(model, focus, worker_count(n_jobs))
-    return pd.concat(explainer.reasons(*each, count) for each in model.predicted_batches(X, n_jobs))
+def reasons_table(explainer: Explainer, X: Any, count: int) -> pd.DataFrame:
+    batches = explainer.model.predicted_batches(X, explainer.threads)
+    return pd.concat(explainer.reasons(batch, predictions, count) for batch, predictions in batches)
+
+
+def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
+    encoder = model.info.encoder
+    summary = model.summary
+    if summary is None:  # The file of an early release has only each column's usual value.
+        summary = np.array([[float(column.fill) for column in encoder.columns]])
+        varied = Batch.of(encoder, made_up_codes(encoder, None, _VARIED_ROWS))
+    else:
+        varied = Batch.of(encoder, synthetic_codes(encoder, summary, _VARIED_ROWS))
+    background = Batch.of(encoder, rows_like(summary, len(summary)))
+
+    fold_models = fold_models_of(model.pipeline)
+    columns = len(encoder.columns)
+    wanted = min(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _MOST_PATHS)
+    counts = [_FEWEST * max(round(wanted * each.weight / _FEWEST), 1) for each in fold_models]
+    starts = Batch.of(encoder, rows_like(summary, sum(counts), seed=1))
+    if _SAME:
+        starts = Batch.of(encoder, rows_like(summary, (sum(counts) + 1) // 2, seed=1).repeat(2, axis=0))
+    orders = _orders(sum(counts), columns)
+
+    parts: list[tuple[float, Contributions]] = []
+    for fold_model, paths in zip(fold_models, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True):
+        part: Contributions
+        if _TREE and (shapley := tree_shapley_of(fold_model, background, varied)):
+            part = TreeContributions(fold_model, shapley, background, paths % len(background), orders[paths])
+        else:
+            part = PredictedContributions(fold_model, encoder, background, starts.take(paths), orders[paths])
+        parts.append((fold_model.weight, part))
+    return parts
+
+
+def _read_once(batch: Batch) -> Batch:
+    """Keep each form of the rows, since every fold model asks for it again."""
+    features = batch.features
+    assert features.read
+    return Batch(batch.codes, DenseFeatures(features.dense, features.blocks, cache(features.read)), None)
+
+
+def _orders(count: int, columns: int) -> np.ndarray:
+    """Return random orders of the columns, each followed by its reverse, which evens out which of two comes first."""
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (math.ceil(count / 2), 1)), axis=1)
+    return np.stack([orders, orders[:, ::-1]], axis=1).reshape(-1, columns)[:count]
 
 
 def _column_labels(X: Any) -> list[Any]:
@@ -105,8 +180,9 @@ def _column_labels(X: Any) -> list[Any]:
 
 
 def _users_columns(model: Model, X: Any) -> tuple[list[Any], list[int]]:
-    """X's columns, and the place among them of each that the model uses. A sparse X may have millions of others."""
-    info, used = model.info, [column.name for column in model.info.encoder.columns]
+    """Return X's columns, and the place of each one in use. A sparse X may have millions, so it gets only those."""
+    info = model.info
+    used = [column.name for column in info.encoder.columns]
     if issparse(X) or any(column.kind == Kind.ENTRIES for column in info.encoder.columns):
         return list(used), list(range(len(used)))
     at_fit = info.schema.labels
@@ -115,13 +191,6 @@ def _users_columns(model: Model, X: Any) -> tuple[list[Any], list[int]]:
     places = {name: place for place, name in enumerate(names)}
     others = places.keys() - {*used, *info.encoder.left_out}
     return list(labels), [places[name if name in places else same_name(name, others) or name] for name in used]
-
-
-def _usual_codes(model: Model, count: int, seed: int) -> np.ndarray:
-    """A model without a summary knows only each column's usual value."""
-    if model.summary is None:
-        return np.tile([float(column.fill) for column in model.info.encoder.columns], (count, 1))
-    return rows_like(model.summary, count, seed)
 
 
 def _as_text(column: Column, numbers: np.ndarray, cells: pd.DataFrame | None, rows: np.ndarray) -> list[str | None]:

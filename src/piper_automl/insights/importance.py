@@ -7,6 +7,7 @@ many more rows, and measured apart.
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,30 @@ from piper_automl.tables.summaries import rows_like
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.table import Table
 
-_MOST_ROWS, _FEWEST_ROWS, _FIRST_ROWS = 300, 32, 8
-_MOST_PREDICTIONS, _MOST_CELLS = 6000, 10_000_000
-_SECONDS_TO_BEGIN, _MOST_SECONDS = 0.1, 3
+# The usual values are measured on as many rows as the limits on predictions and on cells allow, within these bounds.
+_MOST_ROWS = 300
+_FEWEST_ROWS = 32
+_MOST_PREDICTIONS = 6000
+_MOST_CELLS = 10_000_000
+# Under a deadline, so many rows are timed before any more are begun.
+_FIRST_ROWS = 8
+# A fit should not spend more on its importance, nor begin it when one prediction could make it late.
+_MOST_SECONDS = 3
+_SECONDS_TO_BEGIN = 0.1
 # Rare values are looked for in as many rows as these allow.
-_MOST_ROWS_TO_SEARCH, _CELLS_SEARCHED_IN_A_SECOND, _SECONDS_TO_SEARCH = 200_000, 10_000_000, 1
+_MOST_ROWS_TO_SEARCH = 200_000
+_CELLS_SEARCHED_IN_A_SECOND = 10_000_000
+_SECONDS_TO_SEARCH = 1
 # However short the time, enough rare cells are measured for all the categories of a few columns.
-_MOST_RARE_CELLS, _FEWEST_RARE_CELLS = 2000, 200
+_MOST_RARE_CELLS = 2000
+_FEWEST_RARE_CELLS = 200
+# The rest of the time is left for the rare values.
 _SHARE_OF_TIME_FOR_USUAL_VALUES = 0.6
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """In random order. Synthetic rows have no `cells`."""
+    """Rows in random order. Synthetic rows have no `cells`."""
 
     codes: np.ndarray
     cells: pd.DataFrame | None = None
@@ -69,7 +81,7 @@ def with_importance_on(model: Model, X: Any, threads: int) -> Model:
 
 
 def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threads: int) -> Model:
-    """On rows of the table, which have the rare categories and whole texts that synthetic rows lack, if time allows."""
+    """If time allows, measure it on the table, which has the rare categories and texts that synthetic rows lack."""
     if deadline.remaining < _SECONDS_TO_BEGIN:
         return model
     allowance = Deadline(min(deadline.remaining / 2, _MOST_SECONDS) if deadline.is_set else None)
@@ -85,9 +97,9 @@ def with_importance_of_fit(model: Model, table: Table, deadline: Deadline, threa
 
 
 def with_some_importance(model: Model, threads: int) -> Model:
-    """From synthetic rows, if its fit measured none."""
+    """Measure it on synthetic rows, if the fit had no time to."""
     if not model.info.importance:
-        with suppress(Exception):  # Nor must a row that an operator refuses keep the model from being saved.
+        with suppress(Exception):  # A row that a user's operator refuses must not keep the model from being saved.
             return with_importance_on(model, None, threads)
     return model
 
@@ -97,22 +109,25 @@ def few_rows(model: Model, X: Any) -> Batch:
         return next(model.batches(_sample_of(X, _rows_for(model))))
 
 
-def made_up_rows(model: Model) -> Batch | None:
+def synthetic_rows(model: Model) -> Batch | None:
     return None if model.summary is None else Batch.of(model.info.encoder, rows_like(model.summary, _rows_for(model)))
 
 
 def _sample_of(X: Any, most: int) -> Any:
-    """In random order, and with names only if X has them."""
+    """Return some rows in random order, with names only if X has them."""
     table = by_rows(X) if issparse(X) else as_frame(X)
     if not (count := table.shape[0]):
         raise PiperError("The table has no rows")
     rows = np.random.default_rng(0).choice(count, min(count, most), replace=False)
-    return table[rows] if issparse(X) else table.iloc[rows] if has_names(X) else table.iloc[rows].to_numpy(object)
+    if issparse(X):
+        return table[rows]
+    return table.iloc[rows] if has_names(X) else table.iloc[rows].to_numpy(object)
 
 
 def _measured(model: Model, rows: _Rows, allowance: Deadline, threads: int) -> Importance | None:
     """Return None if the time was too short for enough rows."""
-    encoder, first = model.info.encoder, np.arange(min(len(rows.codes), _rows_for(model)))
+    encoder = model.info.encoder
+    first = np.arange(min(len(rows.codes), _rows_for(model)))
     with allowance.setting_aside(1 - _SHARE_OF_TIME_FOR_USUAL_VALUES):
         moves, starts = _moves_within(allowance, model, rows.batch(model, first), threads)
     if len(moves) < min(_FEWEST_ROWS, len(first)):
@@ -130,11 +145,13 @@ def _measured(model: Model, rows: _Rows, allowance: Deadline, threads: int) -> I
 
 
 def _moves_of_rare_values(model: Model, rows: _Rows, rare: RareValues, most: int, threads: int) -> np.ndarray:
-    """For each column, the part of its importance that comes from pairs of rows in which one value is rare."""
-    (own, places, shares), width = rare.sample(most), len(model.info.encoder.columns)
+    """Return the part of each column's importance that comes from pairs of rows in which one value is rare."""
+    own, places, shares = rare.sample(most)
+    width = len(model.info.encoder.columns)
     if not len(own):
         return np.zeros(width)
-    others, pairs = np.random.default_rng(0).integers(len(rows.codes), size=len(own)), np.arange(len(own))
+    others = np.random.default_rng(0).integers(len(rows.codes), size=len(own))
+    pairs = np.arange(len(own))
     features, theirs = (rows.batch(model, each).features for each in (own, others))
     changed = mixed(features, theirs, np.column_stack([pairs, pairs]), places[:, None] == np.arange(width))
     predictions = model.pipeline.predict(features, threads)
@@ -144,29 +161,36 @@ def _moves_of_rare_values(model: Model, rows: _Rows, rare: RareValues, most: int
 
 
 def _moves_within(allowance: Deadline, model: Model, rows: Batch, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the first rows, and the row from which each was reached. Each round is as large as the time allows."""
-    moves, starts = np.empty((0, len(model.info.encoder.columns))), np.arange(0)
+    """Return the moves of as many of the first rows as the time allows, and the row from which each was reached."""
+    moves = np.empty((0, len(model.info.encoder.columns)))
+    starts = np.arange(0)
     size = float(len(rows))
     if allowance.is_set:
         started = allowance.elapsed
         model.outcomes(rows.features.take(slice(_FIRST_ROWS)), threads)
         # Most of that time does not grow with the rows.
-        size = _FIRST_ROWS * ((allowance.elapsed - started) * math.sqrt(moves.shape[1]) < allowance.remaining)
+        seconds_for_paths = (allowance.elapsed - started) * math.sqrt(moves.shape[1])
+        size = _FIRST_ROWS if seconds_for_paths < allowance.remaining else 0
     while (count := int(min(size, len(rows) - len(moves)))) > (1 if len(moves) else 0):
-        started, starts = allowance.elapsed, np.append(starts, len(moves) + np.roll(np.arange(count), 1))
+        started = allowance.elapsed
+        starts = np.append(starts, len(moves) + np.roll(np.arange(count), 1))
         moves = np.vstack([moves, _moves(model, rows.take(slice(len(moves), len(moves) + count)), threads)])
         size = count * allowance.remaining / (allowance.elapsed - started)
     return moves, starts
 
 
 def _moves(model: Model, rows: Batch, threads: int) -> np.ndarray:
-    """Along a path to each row from the one before it."""
-    predictions, ends = model.pipeline.predict(rows.features, threads), np.arange(len(rows))
-    outcomes, focus = model.info.problem.outcomes(predictions), model.focus_of_rows(predictions, model.focus)
+    """Return how far each column moves the outcome, along a path to each row from the one before it."""
+    predictions = model.pipeline.predict(rows.features, threads)
+    outcomes = model.info.problem.outcomes(predictions)
+    focus = model.focus_of_rows(predictions, model.focus)
     orders = np.tile(np.arange(len(model.info.encoder.columns)), (len(rows), 1))
-    orders, starts = np.random.default_rng(0).permuted(orders, axis=1), np.roll(ends, 1)
-    paths = Paths(model, rows, rows, np.column_stack([starts, ends]), orders, focus, threads)
-    return np.abs(paths.steps(outcomes[starts, focus], outcomes[ends, focus]))
+    orders = np.random.default_rng(0).permuted(orders, axis=1)
+    ends = np.arange(len(rows))
+    starts = np.roll(ends, 1)
+    predict = partial(model.outcomes, threads=threads)
+    paths = Paths(predict, model.info.encoder, rows, rows, np.column_stack([starts, ends]), orders, focus[:, None])
+    return np.abs(paths.steps(outcomes, outcomes)[:, :, 0])
 
 
 def _rows_for(model: Model) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,12 @@ from piper_automl.tables.summaries import rows_like
 # A value is rare if the sample of rows is expected to hold it fewer times than this.
 _ENOUGH_IN_A_SAMPLE = 6
 # A number with more values than this has ranges in their place: its middle, and tails of these shares of the rows.
-_MOST_VALUES, _TAILS = 50, np.array([0.001, 0.01])
-_SYNTHETIC_ROWS, _MOST_SYNTHETIC_CELLS = 2000, 4_000_000
+_MOST_VALUES = 50
+_TAILS = np.array([0.001, 0.01])
+# A value that one synthetic row has then counts as much as one that the summary's 2,000 rows would just have missed.
+_SYNTHETIC_ROWS = 2000
+# This bounds the memory for a wide table.
+_MOST_SYNTHETIC_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -36,34 +41,33 @@ class RareValues:
         return cls(kinds)
 
     def sample(self, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows and columns of up to `most` rare cells, and the share of its column's rows that each stands for.
+        """Return the rows and columns of up to `most` rare cells, and the share of the rows that each stands for.
 
         Every column gets its first cell before any gets a second, and so does every value within a column.
         """
         by_column = [self._in_turns(place, most) for place in range(self.kinds.shape[1])]
         turns = np.concatenate([np.arange(len(each)) for each in by_column])
-        counts = np.bincount(
-            np.repeat(np.arange(len(by_column)), list(map(len, by_column)))[np.argsort(turns, kind="stable")[:most]],
-            minlength=len(by_column),
-        )
+        columns = np.repeat(np.arange(len(by_column)), list(map(len, by_column)))
+        counts = np.bincount(columns[np.argsort(turns, kind="stable")[:most]], minlength=len(by_column))
         rows = [each[:count] for each, count in zip(by_column, counts, strict=True)]
         shares = [self._shares(place, each) for place, each in enumerate(rows)]
         return np.concatenate(rows), np.repeat(np.arange(len(rows)), counts), np.concatenate(shares)
 
     def orders_of(self, rows: np.ndarray, others: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """For pairs of a rare cell and another of its column: how many orders of the two each stands for.
+        """For pairs of a rare cell and another of its column, return how many orders of the two each stands for.
 
         A pair occurs both ways round. It is counted from its rarer value, which is the one that is sure to be drawn.
         """
         orders = np.empty(len(rows))
         for place in np.unique(places):
-            kinds, is_own = self.kinds[:, place], places == place
+            kinds = self.kinds[:, place]
+            is_own = places == place
             sizes = np.append(np.bincount(kinds[kinds >= 0]), len(kinds))
             orders[is_own] = 1 + np.sign(sizes[kinds[others[is_own]]] - sizes[kinds[rows[is_own]]])
         return orders
 
     def _in_turns(self, place: int, most: int) -> np.ndarray:
-        """The rows in which the column is rare: one of each value, the commonest first, then a second of each."""
+        """Order the rows with a rare value: one of each value, the commonest first, and then a second of each."""
         rows = np.random.default_rng(place).permutation(np.flatnonzero(self.kinds[:, place] >= 0))
         if not len(rows):
             return rows
@@ -76,14 +80,16 @@ class RareValues:
         if not len(rows):
             return np.empty(0)
         kinds = self.kinds[:, place]
-        sizes, drawn = np.bincount(kinds[kinds >= 0]), kinds[rows]
+        sizes = np.bincount(kinds[kinds >= 0])
+        drawn = kinds[rows]
         shares = sizes[drawn] / np.bincount(drawn)[drawn]
         return shares / shares.sum() * sizes.sum() / len(kinds)
 
 
 def _values_of(place: int, encoder: Encoder, codes: np.ndarray, cells: pd.DataFrame | None) -> np.ndarray:
-    """A number for each row, which rows that are alike in that column share."""
-    column, own = encoder.columns[place], codes[:, slice(*encoder.code_edges[place : place + 2])]
+    """Return a number for each row, which rows that are alike in that column share."""
+    column = encoder.columns[place]
+    own = codes[:, slice(*encoder.code_edges[place : place + 2])]
     if column.kind == Kind.CATEGORY:
         return encoder.features(codes, cells).values(column.name)
     if column.kind == Kind.TEXT:  # Its rarest word, since the words are in order of frequency.
@@ -96,19 +102,20 @@ def _values_of(place: int, encoder: Encoder, codes: np.ndarray, cells: pd.DataFr
     return np.where(np.isnan(numbers), np.nan, ranges)
 
 
-def synthetic_codes(encoder: Encoder, summary: np.ndarray) -> np.ndarray:
-    """Rows like the summary's, and one with each value that the columns know and the summary is too coarse to show."""
-    count = int(np.clip(_MOST_SYNTHETIC_CELLS // summary.shape[1], len(summary), _SYNTHETIC_ROWS))
-    codes, random = rows_like(summary, count), np.random.default_rng(0)
+def synthetic_codes(encoder: Encoder, summary: np.ndarray, most: int = _SYNTHETIC_ROWS) -> np.ndarray:
+    """Draw rows like the summary's, among them one with each known value that the summary is too coarse to show."""
+    count = int(np.clip(_MOST_SYNTHETIC_CELLS // summary.shape[1], len(summary), most))
+    codes = rows_like(summary, count)
+    random = np.random.default_rng(0)
     for column, start in zip(encoder.columns, encoder.code_edges, strict=False):
         own = summary[:, start : start + column.code_width]
-        for row, (offset, value) in zip(random.permutation(count), _unseen(column, own), strict=False):
+        for row, (offset, value) in zip(cycle(random.permutation(count)), _unseen(column, own)):
             codes[row, start + offset] = value
     return codes
 
 
 def _unseen(column: Column, summary: np.ndarray) -> Iterator[tuple[int, float]]:
-    """Each as the place of a code within the column, and its value."""
+    """Yield each value that the summary lacks, after the place of its code within the column."""
     first = summary[:, 0]
     if column.marks_gaps and not np.isnan(first).any():
         yield 0, np.nan

@@ -47,7 +47,8 @@ def check_model(model: Model, features: Features, probe: np.ndarray, probe_predi
     _require(problem.as_data() == model.info.problem.as_data(), "its descriptions of the target differ")
     _require(probe_predictions.shape[1] == problem.outputs, "it was fitted on another target")
     _require(features.width == probe.shape[1], "it was fitted on other columns")
-    summary, code_width = model.summary, model.info.encoder.code_edges[-1]
+    summary = model.summary
+    code_width = model.info.encoder.code_edges[-1]
     _require(summary is None or summary.shape[1:] == (code_width,), "its summary is of other columns")
     _check_graph(model.pipeline.nodes, model.pipeline.fitted)
     model.pipeline.predict(features)
@@ -67,8 +68,10 @@ def _require(holds: bool, problem: str) -> None:
 
 
 def _require_type(value: Any, annotation: Any, name: str) -> None:
-    """JSON does not tell a list from a tuple, or a whole float from an integer."""
-    origin, parts, problem = get_origin(annotation), get_args(annotation), f"its {name} has the wrong type"
+    """Check a value against its annotation. JSON does not tell a list from a tuple, or a whole float from an integer."""
+    origin = get_origin(annotation)
+    parts = get_args(annotation)
+    problem = f"its {name} has the wrong type"
     if origin in (Union, UnionType):
         options = [part for part in parts if part is not type(None)]
         _require(value is not None or options != list(parts), problem)

@@ -18,7 +18,7 @@ from piper_automl.engine.graph import Node
 from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.model.consistency import check_info, check_model
 from piper_automl.model.info import ModelInfo
-from piper_automl.model.migration.fitted_objects import present_content, present_model, with_present_types
+from piper_automl.model.migration.fitted_objects import upgraded_content, upgraded_model, upgraded_payload
 from piper_automl.model.migration.header import upgraded_header
 from piper_automl.model.model import Model
 from piper_automl.model.scorer_recipes import scorer_from
@@ -29,19 +29,20 @@ from piper_automl.utils import limits
 from piper_automl.utils.atomic_writes import replacing
 from piper_automl.utils.quiet import quietly
 from piper_automl.utils.stored_types import tagged, untagged
-from piper_automl.utils.trust import require_trust
+from piper_automl.utils.trust import KNOWN_TYPES, require_trust
 
-# From format 5 on, the fitted objects name our types by their tags. migration.py describes the earlier ones.
-FORMAT, _FIRST_WITH_TAGS = 6, 5
+# The package `migration` describes the earlier formats.
+FORMAT = 6
 _KIND = "piper-model"
 _HEADER = "model.json"
 _FITTED = "fitted.skops"
 _LIBRARIES = ("scikit-learn", "lightgbm")
+# A few synthetic rows show whether a model still predicts the same under other versions of those libraries.
 _PROBE_ROWS = 8
 
 
 def write_model(model: Model, path: Path) -> None:
-    import skops.io  # Slow to import, and fitting does not need it.
+    import skops.io  # It is slow to import, and fitting does not need it.
 
     header = {
         "kind": _KIND,
@@ -50,7 +51,7 @@ def write_model(model: Model, path: Path) -> None:
         "info": model.info.as_data(),
         "nodes": [node.as_data() for node in model.pipeline.nodes],
     }
-    probe = _made_up_rows(model.info.encoder)
+    probe = _probe_rows(model.info.encoder)
     content = {
         "problem": model.info.problem,
         "fitted": model.pipeline.fitted,
@@ -72,7 +73,7 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def is_model_file(path: Path) -> bool:
-    """Of any format, and whatever its fitted objects need."""
+    """Say whether it is a model file of any format, without reading it."""
     try:
         with zipfile.ZipFile(path) as archive:
             return {_HEADER, _FITTED} <= set(archive.namelist())
@@ -81,50 +82,56 @@ def is_model_file(path: Path) -> bool:
 
 
 def read_info(path: Path) -> ModelInfo:
-    """The plain part alone, which needs no trust and no particular scikit-learn."""
+    """Read the plain data alone, which needs no trust and no particular scikit-learn."""
     with _opened(path) as (header, _):
         return _checked_info(header, path)
 
 
 def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
-    import skops.io
-
     with _opened(path) as (header, archive):
-        info, payload = _checked_info(header, path), archive.read(_FITTED)
+        info = _checked_info(header, path)
+        nodes = tuple(map(Node.from_data, header["nodes"]))
+        payload = archive.read(_FITTED)
         with zipfile.ZipFile(io.BytesIO(payload)) as inner:
             limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
-        nodes = tuple(map(Node.from_data, header["nodes"]))
-        is_earlier = header["format"] < _FIRST_WITH_TAGS
-        payload, ours = with_present_types(payload) if is_earlier else (payload, set())
-        foreign = skops.io.get_untrusted_types(data=payload)
-        changed = {
-            name: then for name, then in header["versions"].items() if name in _LIBRARIES and then != version(name)
-        }
-    require_trust(set(foreign) - ours, trusted, path, "load(..., trusted=[...])")
+        payload, own_types = upgraded_payload(payload, header["format"])
+        pins = [
+            f"{name}=={then}"
+            for name, then in header["versions"].items()
+            if name in _LIBRARIES and then != version(name)
+        ]
+    try:
+        content = _unpacked(payload, [*own_types, *trusted], path)
+        content = upgraded_content(untagged(content), header["format"], info, nodes)
+        pipeline = FittedPipeline(nodes, content["fitted"], content["problem"])
+        model = Model(info, pipeline, content["summary"], None, content["row_hashes"], content["last_values"])
+        probe = _probe_rows(info.encoder)
+        check_model(model, probe, content["probe"], content["probe_predictions"])
+        if pins:
+            predictions = pipeline.predict(DenseFeatures(content["probe"], probe.blocks, probe.read))
+            if not np.allclose(predictions, content["probe_predictions"], atol=1e-4):
+                raise ValueError("it predicts differently")
+    except PiperError:
+        raise
+    except Exception as error:  # An object of another version can fail in any way.
+        advice = f"Install {' '.join(pins)}, which it was fitted with, or fit it again." if pins else "It is damaged."
+        raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}. {advice}") from error
+    model = replace(model, own_scorer=scorer_from(info.settings.scorer_recipe, trusted))
+    # The header has the labels only as text.
+    return upgraded_model(model.with_info(problem=pipeline.problem), header["format"])
+
+
+def _unpacked(payload: bytes, trusted: list[str], path: Path) -> Any:
+    """Build the fitted objects. skops checks every type before it builds any."""
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
     try:
         with quietly():  # The probe, and not a warning, says whether another version of scikit-learn will do.
-            content = skops.io.loads(payload, trusted=foreign)
-        content = present_content(content, info, nodes) if is_earlier else untagged(content)
-        pipeline, probe = FittedPipeline(nodes, content["fitted"], content["problem"]), _made_up_rows(info.encoder)
-        expected = content["probe_predictions"]
-        check_model(Model(info, pipeline, content["summary"]), probe, content["probe"], expected)
-        if changed and not np.allclose(
-            pipeline.predict(DenseFeatures(content["probe"], probe.blocks, probe.read)), expected, atol=1e-4
-        ):
-            raise ValueError("it predicts differently")
-    except Exception as error:  # An object of another version can fail in any way.
-        pins = " ".join(f"{name}=={then}" for name, then in changed.items())
-        advice = f" Install {pins}, which it was fitted with, or fit it again." if changed else " It is damaged."
-        raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}.{advice}") from error
-    model = Model(
-        replace(info, problem=pipeline.problem),
-        pipeline,
-        content["summary"],
-        scorer_from(info.settings.scorer_recipe, trusted),
-        content.get("row_hashes"),
-        content.get("last_values"),
-    )
-    return present_model(model) if is_earlier else model
+            return skops.io.loads(payload, trusted=[*KNOWN_TYPES, *trusted])
+    except UntrustedTypesFoundException:
+        require_trust(skops.io.get_untrusted_types(data=payload), trusted, path, "load(..., trusted=[...])")
+        raise
 
 
 @contextmanager
@@ -158,6 +165,5 @@ def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
     return info
 
 
-def _made_up_rows(encoder: Encoder) -> Features:
-    """Rows whose predictions show whether the model still predicts the same under other versions of its libraries."""
+def _probe_rows(encoder: Encoder) -> Features:
     return encoder.features(made_up_codes(encoder, None, _PROBE_ROWS))

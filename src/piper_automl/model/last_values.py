@@ -22,14 +22,15 @@ class KnownValues:
     """The targets of some rows, by series and time. `series` has an integer for each row, or is None for one series."""
 
     def __init__(self, problem: Problem, truth: np.ndarray, times: np.ndarray, series: np.ndarray | None) -> None:
-        self._problem, self._truth = problem, truth
+        self._problem = problem
+        self._truth = truth
         self._times, ranks = np.unique(times, return_inverse=True)
         # A key orders the rows by series and then by time, so one binary search finds the value before any row.
         self._first_keys = (np.zeros(len(times), int) if series is None else pd.factorize(series)[0]) * len(self._times)
         self._keys, self._key_of_row = np.unique(self._first_keys + ranks, return_inverse=True)
 
     def before(self, rows: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-        """For each row, the last value of its series before its cutoff, as a prediction, or NaN if there is none.
+        """Return the last value of each row's series before its cutoff, as a prediction, or NaN if there is none.
 
         Where a series has several rows at that time, it is their mean.
         """
@@ -55,18 +56,18 @@ class LastValues:
         return cls(means.index.to_numpy(), means.to_numpy(float))
 
     def of_rows(self, series: np.ndarray) -> np.ndarray:
-        """NaN for a series that the training rows lack."""
+        """Return each row's last value, or NaN for a series that the training rows lack."""
         return pd.DataFrame(self.values, self.series).reindex(series).to_numpy(float, copy=True)
 
 
 def find_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame | None:
-    """None if the table lacks any of them."""
+    """Return those columns of the table, or None if it lacks any of them."""
     found = [name if name in frame.columns else same_name(name, frame.columns) for name in names]
     return None if None in found else frame[found]
 
 
 def hash_series(columns: pd.DataFrame) -> np.ndarray:
-    """For each row, a number for its series that is the same in any table, whether it spells a store 7 or 7.0."""
+    """Number each row's series in a way that is the same in any table, whether it spells a store 7 or 7.0."""
     hashes = np.zeros(len(columns), np.uint64)
     for _, column in columns.items():
         positions, texts = cells.stripped(column)
@@ -86,7 +87,7 @@ class Repeated:
         return Repeated(self.last_known[places], self.last_trained[places])
 
     def added_to(self, assessment: Assessment, scorer: Scorer, rows: np.ndarray) -> Assessment:
-        """These are predictions for those `rows` of the scorer's."""
+        """Add the scores of these predictions, which are for those `rows` of the scorer's."""
         known, trained = (_scores(each, scorer, rows) for each in (self.last_known, self.last_trained))
         return replace(assessment, last_known=known, last_trained=trained)
 

@@ -37,7 +37,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Lineage:
-    """Of a model that was refitted or compacted, to which no score of the search applies.
+    """The record of a model that was refitted or compacted, to which no score of the search applies.
 
     `sentences` tell people what was done, and what it cost.
     """

@@ -13,6 +13,7 @@ from piper_automl.validation.table import Table
 
 # A number is hashed at single precision, so that it matches after a trip through a spreadsheet or a float32 column.
 _BITS_IGNORED = np.uint64(29)
+# This bounds the memory that hashing takes.
 _CELLS_AT_A_TIME = 1_000_000
 # More matches than chance would give once in so many tables show that the table holds training rows.
 _SIGNIFICANCE = 0.001
@@ -41,7 +42,7 @@ class RowHashes:
         return cls(np.sort(hashes[is_trained_on]), float(has_twin.sum() / max(len(has_twin), 1)))
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
-        """A mask of the rows, given by their hashes, that are taken for training rows."""
+        """Return a mask of the rows, given by their hashes, that are taken for training rows."""
         times_trained = self.hashes.searchsorted(hashes, "right") - self.hashes.searchsorted(hashes, "left")
         matches = times_trained > 0
         # Here each training row accounts for one row only, so that the rows which equal it by chance remain.
@@ -57,7 +58,7 @@ class RowHashes:
 
 
 def hash_rows(encoder: Encoder, codes: np.ndarray, features: Features, truth: np.ndarray) -> np.ndarray:
-    """Hashes the values as the model reads them, so the format of the file and the unused columns do not matter."""
+    """Hash the values as the model reads them, so the format of the file and the unused columns do not matter."""
     step = max(_CELLS_AT_A_TIME // codes.shape[1], 1)
     hashes = np.concatenate([_hash_numbers(codes[start : start + step]) for start in range(0, len(codes), step)])
     # The codes do not tell rare categories apart, nor the entries of a sparse matrix.

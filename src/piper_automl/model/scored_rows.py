@@ -15,11 +15,12 @@ from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs, checked_weights
 from piper_automl.validation.timeline import Timeline
 
+# The held-out rows are predicted in batches that double from this size, and each one times the next.
 _FIRST_HELD_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Tested:
+class PredictedRows:
     """A model's predictions for a table of labelled rows, which the scorer is on. Any of those rows can be scored."""
 
     model: Model
@@ -30,7 +31,7 @@ class Tested:
     repeated: Repeated | None
 
     @classmethod
-    def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "Tested":
+    def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "PredictedRows":
         dependence = Dependence(_groups(model, X), timeline.times if timeline else None)
         repeated = _repeated(model, X, scorer.truth, timeline.times) if timeline else None
         return cls(model, scorer, model.predictions(X), dependence, timeline, repeated)
@@ -45,7 +46,7 @@ class Tested:
         return assessment
 
     def by_segment(self, segments: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, Assessment]:
-        """Given each segment's rows, of which only those among `rows` count. One with no weight is left out."""
+        """Score each segment on those of its rows that are among `rows`. A segment with no weight is left out."""
         counted = {name: np.intersect1d(own, rows, assume_unique=True) for name, own in segments.items()}
         return {name: self._assess(own) for name, own in counted.items() if self.has_weight(own)}
 
@@ -67,12 +68,14 @@ def _groups(model: Model, X: pd.DataFrame) -> np.ndarray | None:
 
 
 def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarray) -> Repeated | None:
-    """From the earlier rows of this table, and from what the model remembers of each series."""
-    training, rows = model.info.training, np.arange(len(X))
+    """Repeat values from the earlier rows of this table, and from what the model remembers of each series."""
+    training = model.info.training
+    rows = np.arange(len(X))
     if (columns := find_columns(X, training.series)) is None:
         warn("The table lacks a column that tells its series apart, so the last known value is no baseline here")
         return None
-    series, end = hash_series(columns), training.period[1] if training.period else -np.inf
+    series = hash_series(columns)
+    end = training.period[1] if training.period else -np.inf
     known = KnownValues(model.info.problem, truth, times, series)
     last_known = known.before(rows, times)
     last_trained = known.before(rows, np.minimum(times, np.nextafter(end, np.inf)))
@@ -81,30 +84,37 @@ def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarra
         # What the model remembers is the latest value until the table's own rows of a later time take over.
         is_later = (times > end) & ~np.isnan(remembered[:, 0])
         is_first = times == pd.Series(times).where(is_later).groupby(series).transform("min").to_numpy()
-        last_trained[is_later], last_known[is_first] = remembered[is_later], remembered[is_first]
+        last_trained[is_later] = remembered[is_later]
+        last_known[is_first] = remembered[is_first]
     return Repeated(last_known, last_trained)
 
 
 def assess_held_rows(
     model: Model, inputs: Inputs, known: KnownValues | None, deadline: Deadline, n_jobs: int | None
 ) -> Assessment:
-    """On all rows that were held out, or on as large a sample of them as there is time to predict.
+    """Score all rows that were held out, or as large a sample of them as there is time to predict.
 
     `known` are the values of all the given rows, if they are in time.
     """
-    rows, batches, done = np.random.default_rng(0).permutation(inputs.held), [], 0
+    rows = np.random.default_rng(0).permutation(inputs.held)
+    batches = []
+    done = 0
     while done < len(rows):
-        started, size = deadline.elapsed, max(done, _FIRST_HELD_ROWS)
+        started = deadline.elapsed
+        size = max(done, _FIRST_HELD_ROWS)
         with collected_warnings(passes_on=False):  # A few rows may well lack a column's values.
             batches.append(model.predictions(_safe_indexing(inputs.X, rows[done : done + size]), n_jobs))
         done += len(batches[-1])
         if deadline.remaining < (deadline.elapsed - started) * min(done, len(rows) - done) / len(batches[-1]):
             break
-    rows, places, timeline = rows[:done], np.arange(done), inputs.timeline
+    rows = rows[:done]
+    places = np.arange(done)
+    timeline = inputs.timeline
     weights = None if inputs.weights is None else checked_weights(inputs.weights[rows])
     scorer = model.scorer.on(inputs.truth[rows], weights, inputs.X, rows)
     scored = np.vstack(batches), places, model.info.decision
-    assessment, times = scorer.assess(*scored), timeline.times[rows] if timeline else None
+    assessment = scorer.assess(*scored)
+    times = timeline.times[rows] if timeline else None
     if timeline and known and times is not None:
         start = np.full(done, timeline.times[inputs.held].min())
         repeated = Repeated(known.before(rows, times), known.before(rows, start))

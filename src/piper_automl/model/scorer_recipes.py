@@ -15,10 +15,11 @@ _METRICS = metrics.__name__
 
 
 def recipe_of(scoring: Any) -> dict[str, Any] | None:
-    """None for a name, and for code that could not be imported again."""
+    """Describe how to import the scorer. Return None for a name, and for code that could not be imported again."""
     is_made = hasattr(scoring, "_score_func")  # By make_scorer, which has no public way to ask.
     function = scoring._score_func if is_made else scoring
-    name, module = getattr(function, "__name__", ""), getattr(function, "__module__", "")
+    name = getattr(function, "__name__", "")
+    module = getattr(function, "__module__", "")
     module = _METRICS if getattr(metrics, name, None) is function else module
     if module == "__main__" or getattr(sys.modules.get(module), name, None) is not function:
         return None
@@ -33,7 +34,7 @@ def recipe_of(scoring: Any) -> dict[str, Any] | None:
 
 
 def scorer_from(recipe: dict[str, Any] | None, trusted: Collection[str]) -> Any:
-    """None unless the function is one of scikit-learn's metrics, or is trusted by name."""
+    """Import the scorer. Return None unless its function is one of scikit-learn's metrics, or is trusted by name."""
     if not recipe:
         return None
     module, _, name = recipe["function"].rpartition(".")

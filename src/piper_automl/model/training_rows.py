@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import collected_warnings, warn
-from piper_automl.files.column_roles import Provenance
 from piper_automl.model.last_values import LastValues, find_columns, hash_series
 from piper_automl.model.model import Model
 from piper_automl.model.row_hashes import RowHashes, hash_rows
 from piper_automl.model.training_data import TrainingData
 from piper_automl.tables.frames import as_frame, has_names, same_name
+from piper_automl.tables.provenance import Provenance
 from piper_automl.validation.table import Table
 from piper_automl.validation.time_columns import columns_of, read_times
 from piper_automl.validation.timeline import Timeline
@@ -45,7 +45,7 @@ class TrainingMemory:
 
 
 def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
-    """With those that are no features, since one of them may name the series."""
+    """Include the columns that are not features, since one of them may name the series."""
     frame = table.cells(slice(None))
     if provenance.set_aside is None:
         return frame
@@ -53,13 +53,13 @@ def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
 
 
 def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
-    """The model, remembering the rows of the table in place of any earlier ones."""
+    """Return the model, remembering the rows of the table in place of any earlier ones."""
     memory = TrainingMemory.of(table, provenance)
     return replace(model, row_hashes=memory.hashes, last_values=memory.last_values).with_info(training=memory.data)
 
 
 def without_row_hashes(model: Model) -> Model:
-    """The model without all that could show whether someone was in its training data. It keeps the period."""
+    """Return the model without all that could show whether someone was in its training data. It keeps the period."""
     return replace(model, row_hashes=None, last_values=None)
 
 
@@ -77,8 +77,9 @@ class SeenRows:
 
 
 def seen_rows(model: Model, X: Any, y: Any) -> SeenRows:
-    """Which of these labelled rows are not new to the model, as far as it can tell."""
-    matching, timeline = _matching(model, X, y), _timeline(model, X)
+    """Find which of these labelled rows are not new to the model, as far as it can tell."""
+    matching = _matching(model, X, y)
+    timeline = _timeline(model, X)
     in_period = np.zeros(len(matching), bool)
     if timeline and (period := model.info.training.period):
         in_period = (timeline.times >= period[0]) & (timeline.times <= period[1]) & ~matching
@@ -89,7 +90,8 @@ def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
     truth = model.info.problem.truth_of_any(y)
     if model.row_hashes is None or not len(truth):
         return np.zeros(len(truth), bool)
-    hashes, done = [], 0
+    hashes = []
+    done = 0
     with collected_warnings(passes_on=False):  # Predicting the rows warns of their cells.
         for batch in model.batches(X):
             hashes.append(hash_rows(model.info.encoder, batch.codes, batch.features, truth[done : done + len(batch)]))

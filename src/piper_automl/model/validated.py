@@ -12,24 +12,30 @@ from piper_automl.problems.score_intervals import Dependence, with_intervals
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.table import Table
 
-_SECONDS_TO_TRY_COLUMNS, _MOST_CELLS, _FEWEST_ROWS = 0.1, 5_000_000, 1000
+# With less time left, the intervals' width does not depend on the columns, since learning that could make the fit late.
+_SECONDS_TO_TRY_COLUMNS = 0.1
+# A wide table keeps fewer errors, to bound the memory, but enough for a coverage of 0.999.
+_MOST_CELLS = 5_000_000
+_FEWEST_ROWS = 1000
 
 
 def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline) -> Model:
-    """Those that intervals around its predictions are made from. `predictions` are for those `rows` of the table."""
+    """Give the model prediction intervals, from the errors of `predictions` for those `rows` of the table."""
     counted = np.arange(len(rows)) if table.weights is None else np.flatnonzero(table.weights[rows])
     most = int(np.clip(_MOST_CELLS // table.codes.shape[1], _FEWEST_ROWS, MOST_ROWS))
     some = np.random.default_rng(0).choice(counted, min(len(counted), most), replace=False)
-    summary, rows = model.summary if deadline.remaining > _SECONDS_TO_TRY_COLUMNS else None, rows[some]
+    summary = model.summary if deadline.remaining > _SECONDS_TO_TRY_COLUMNS else None
+    rows = rows[some]
     known = table.truth[rows], None if table.weights is None else table.weights[rows]
     intervals = learn_intervals(table.problem, table.encoder, summary, table.codes[rows], predictions[some], *known)
     return model.with_info(intervals=intervals)
 
 
 def repeated_in_folds(known: KnownValues, table: Table, rows: np.ndarray, fold_sizes: Sequence[int]) -> Repeated:
-    """What repeating a value predicts for the validation rows. `known` has all the given rows."""
+    """Return what repeating a value predicts for the validation rows. `known` has all the given rows."""
     assert table.timeline
-    times, given = table.timeline.times[rows], table.positions[rows]
+    times = table.timeline.times[rows]
+    given = table.positions[rows]
     starts = np.minimum.reduceat(times, np.cumsum(fold_sizes) - fold_sizes)
     return Repeated(known.before(given, times), known.before(given, np.repeat(starts, fold_sizes)))
 
@@ -37,7 +43,7 @@ def repeated_in_folds(known: KnownValues, table: Table, rows: np.ndarray, fold_s
 def with_scores(
     model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, repeated: Repeated | None, deadline: Deadline
 ) -> Model:
-    """Under the user's decision, which the search did not know, with their intervals and the baselines in time."""
+    """Complete the validation scores with the user's decision rule, their intervals and the baselines in time."""
     info = model.info
     scorer = table.scorer(model.scoring)
     history = info.history

@@ -7,7 +7,6 @@ import numpy as np
 
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, warn
-from piper_automl.files.column_roles import Provenance
 from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.model import Model
 from piper_automl.model.refit import refitted
@@ -17,6 +16,7 @@ from piper_automl.serving.compaction.exact_values import rounding_moves_predicti
 from piper_automl.serving.compaction.upload_copy import copy_for_upload
 from piper_automl.serving.onnx.writing import onnx_of
 from piper_automl.serving.tracking import Copier, log_model, without_autologging
+from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 

@@ -20,7 +20,9 @@ from piper_automl.errors import PiperError
 
 _Answer = TypeVar("_Answer")
 
+# A store that is silent for this many seconds is taken to be down.
 LONGEST_WAIT = 60.0
+# Even a fit with little time waits this long for a registered file, without which it cannot begin.
 _SHORTEST_WAIT_FOR_A_FILE = 3.0
 _EMBEDDED = "sqlite:///"
 # Left alone, MLflow retries a server that refuses the connection for four minutes.
@@ -45,7 +47,7 @@ def require_mlflow(what: str) -> None:
 
 
 def tracking_uri() -> str:
-    """The store that the user chose, or else mlflow.db in the current folder."""
+    """Return the store that the user chose, or else mlflow.db in the current folder."""
     import mlflow
     from mlflow.utils.file_utils import path_to_local_sqlite_uri
 
@@ -53,7 +55,7 @@ def tracking_uri() -> str:
 
 
 def registry_uri() -> str:
-    """The registry that the user chose, or else the store's own."""
+    """Return the registry that the user chose, or else the store's own."""
     import mlflow
 
     chosen = str(mlflow.get_registry_uri())
@@ -108,7 +110,7 @@ def awaited(answer: Future[_Answer], seconds: float) -> _Answer:
 
 
 def experiment_id(client: Any, name: str) -> str:
-    """Creates the experiment if there is none."""
+    """Return the experiment's id, and create the experiment if there is none."""
     from mlflow import MlflowException
 
     if not client.get_experiment_by_name(name):
@@ -125,7 +127,7 @@ def experiment_id(client: Any, name: str) -> str:
 def read_registered(
     address: str, file_name: str, read: Callable[[Path], _Answer], seconds_left: float = math.inf
 ) -> tuple[_Answer, str]:
-    """A file of the model at a `models:/` address, and that model's version. A server gets half of `seconds_left`."""
+    """Read a file of the model at a `models:/` address, with its version. A server gets half of `seconds_left`."""
     require_mlflow("Loading from the registry")
     import mlflow
 
@@ -145,7 +147,8 @@ def read_registered(
         )
 
     def fetch() -> tuple[_Answer, str]:
-        client, (name, alias, number) = mlflow.MlflowClient(registry, registry), parts.groups()
+        client = mlflow.MlflowClient(registry, registry)
+        name, alias, number = parts.groups()
         version = _version(client, name, alias, number)
         with tempfile.TemporaryDirectory() as folder:
             _download(client.get_model_version_download_uri(name, version), Path(folder, file_name), store, registry)
@@ -166,7 +169,7 @@ def _version(client: Any, name: str, alias: str | None, number: str | None) -> s
 
 
 def _download(location: str, path: Path, store: str, registry: str) -> None:
-    """The model's file that has the name of `path`."""
+    """Download the model's file that has the name of `path`."""
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     artifacts = get_artifact_repository(location, tracking_uri=store, registry_uri=registry)

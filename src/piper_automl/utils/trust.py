@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from piper_automl.errors import PiperError, quoted
 
-# What scikit-learn's and LightGBM's models are made of, beyond the types that skops trusts itself.
-_KNOWN_TYPES = frozenset(
+# scikit-learn's and LightGBM's models are made of these, beyond the types that skops trusts itself.
+KNOWN_TYPES = frozenset(
     {
         "collections.OrderedDict",
         "collections.defaultdict",
@@ -32,7 +32,7 @@ def trusted_through_mlflow() -> Iterator[list[str]]:
 
 
 def needing_trust(types: Collection[str]) -> list[str]:
-    return sorted(set(types) - _KNOWN_TYPES)
+    return sorted(set(types) - KNOWN_TYPES)
 
 
 def require_trust(types: Collection[str], trusted: Collection[str], subject: object, argument: str) -> None:

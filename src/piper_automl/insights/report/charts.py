@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from piper_automl.errors import figure
-from piper_automl.insights.report.trends import CHARACTERS_OF_LEVELS, Trend
+from piper_automl.insights.report.trends import CHARACTERS_UNDER_A_CHART, Trend
 from piper_automl.model.history import History
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.decision import Decision
@@ -15,6 +15,7 @@ from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.regression_scores import NumberAssessment
 from piper_automl.tables.features import Kind
 
+# The size of a chart and its margins are in pixels.
 WIDTH, HEIGHT = 440, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 42
 _TICKS = 5
@@ -66,12 +67,16 @@ class Chart:
 
 def score_over_time(history: History) -> Chart:
     scored = [(trial, trial.score) for trial in history.trials if trial.score is not None]
-    scores, end = [score for _, score in scored], max(history.seconds, 1e-3)
-    low, high = float(np.quantile(scores, _SHARE_BELOW_THE_CHART, method="lower")), max(scores)
+    scores = [score for _, score in scored]
+    end = max(history.seconds, 1e-3)
+    low = float(np.quantile(scores, _SHARE_BELOW_THE_CHART, method="lower"))
+    high = max(scores)
     margin = max((high - low) / 15, abs(high) / 1000) or 0.01
     line: list[tuple[float, float]] = []
     for _, last, best in history.best_so_far():
-        line += [*((last.elapsed, earlier) for _, earlier in line[-1:]), (last.elapsed, best.score or 0)]
+        if line:
+            line.append((last.elapsed, line[-1][1]))
+        line.append((last.elapsed, best.score or 0))
     dots = [
         (trial.elapsed, score, 2.5, f"Trial {trial.number}: {figure(score)}, {trial.pipeline.outline}")
         for trial, score in scored
@@ -89,7 +94,8 @@ def calibration(assessment: ClassAssessment) -> Chart:
 
 
 def precision_and_recall(ranking: Ranking, decision: Decision) -> Chart:
-    points, now = _at_each_threshold(ranking, decision), ranking.under(decision)["threshold"]
+    points = _at_each_threshold(ranking, decision)
+    now = ranking.under(decision)["threshold"]
     precision, recall = (
         [(each["threshold"], each[name]) for each in points if name in each] for name in ("precision", "recall")
     )
@@ -98,7 +104,8 @@ def precision_and_recall(ranking: Ranking, decision: Decision) -> Chart:
 
 def cost(ranking: Ranking, decision: Decision) -> Chart:
     line = [(each["threshold"], each["cost"]) for each in _at_each_threshold(ranking, decision)]
-    now, costs = ranking.under(decision), [cost for _, cost in line]
+    now = ranking.under(decision)
+    costs = [cost for _, cost in line]
     low, high = min(0, 1.05 * min(costs)), max(0, 1.05 * max(costs))
     dot = now["threshold"], now["cost"], 4, f"{figure(now['cost'])} at {now['threshold']:.3g}"
     axes = _axes(("Threshold", 0, 1), ("Cost for a row", low, high if high > low else 1))
@@ -106,7 +113,7 @@ def cost(ranking: Ranking, decision: Decision) -> Chart:
 
 
 def trends(found: Sequence[Trend], title: str) -> list[Chart]:
-    """They share a scale, so that their slopes compare."""
+    """The charts share a scale, so that their slopes can be compared."""
     if not found:
         return []
     means = np.concatenate([trend.means for trend in found])
@@ -115,13 +122,20 @@ def trends(found: Sequence[Trend], title: str) -> list[Chart]:
 
 
 def _trend(trend: Trend, y: tuple[str, float, float]) -> Chart:
-    column, values, marks = trend.column, trend.values, []
+    column = trend.column
+    values = trend.values
     if column.kind == Kind.CATEGORY:
-        order, room = np.argsort(-trend.means, kind="stable"), CHARACTERS_OF_LEVELS // len(values)
-        names, means, ends = [column.levels[at] for at in order], trend.means[order], (-0.5, len(values) - 0.5)
+        order = np.argsort(-trend.means, kind="stable")
+        names = [column.levels[at] for at in order]
+        means = trend.means[order]
+        ends = -0.5, len(values) - 0.5
+        room = CHARACTERS_UNDER_A_CHART // len(values)
         marks = [(at, name if len(name) <= room else f"{name[: room - 1]}…") for at, name in enumerate(names)]
     else:
-        names, means, ends = [f"{value:.6g}" for value in values], trend.means, (values[0], values[-1])
+        names = [f"{value:.6g}" for value in values]
+        means = trend.means
+        ends = values[0], values[-1]
+        marks = []
     if column.kind == Kind.DATE:
         names = list(map(_day, values))
         marks = [(value, _day(value)) for value in np.linspace(*ends, 7)[1::2]]
@@ -151,23 +165,26 @@ def predicted_against_actual(assessment: NumberAssessment) -> Chart:
 
 
 def residuals(assessment: NumberAssessment) -> Chart:
-    bars, top = assessment.residuals, 1.05 * max(rows for _, _, rows in assessment.residuals)
+    bars = assessment.residuals
+    top = 1.05 * max(rows for _, _, rows in bars)
     width = (WIDTH - _LEFT - _RIGHT) / len(bars) - 2
-    axes = _axes(("Actual less predicted", bars[0][0], bars[-1][1]), ("Rows", 0, top))
+    axes = _axes(("Actual minus predicted", bars[0][0], bars[-1][1]), ("Rows", 0, top))
     return Chart(
         *axes, [], [], [(0, 0), (0, top)], [((start + stop) / 2, 0, rows, width) for start, stop, rows in bars]
     )
 
 
 def confusion(assessment: ClassAssessment, class_names: list[str]) -> tuple[list[str], list[list[int]]]:
-    """The names and the matrix. Beyond a dozen classes, the rarest are taken together."""
+    """Return the names and the matrix. Beyond a dozen classes, the rarest are pooled."""
     true, predicted, rows = np.array(assessment.confusion).T
     if assessment.new_classes:
-        true, class_names = np.minimum(true, len(class_names)), [*class_names, "new classes"]
+        true = np.minimum(true, len(class_names))
+        class_names = [*class_names, "new classes"]
     commonest = np.argsort(-np.bincount(true, rows, len(class_names)), kind="stable")
     shown = np.sort(commonest[: _MOST_CLASSES_SHOWN - (len(class_names) > _MOST_CLASSES_SHOWN)])
     names = [class_names[each] for each in shown]
-    names += [f"{len(class_names) - len(shown)} others"] * (len(shown) < len(class_names))
+    if len(shown) < len(class_names):
+        names.append(f"{len(class_names) - len(shown)} others")
     place = np.full(len(class_names), len(shown))
     place[shown] = np.arange(len(shown))
     matrix = np.zeros((len(names), len(names)), int)

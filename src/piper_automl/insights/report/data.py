@@ -17,8 +17,9 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
     names = class_names(info)
     decision = info.decision
     scored_by = info.scores.earlier_decision or decision
-    # They describe the model of the search, and not one that was made from it.
-    splitting, check = (None, None) if info.lineage else (info.scores.splitting, info.scores.forward_check)
+    # It describes the model of the search, and not a refitted or compact one.
+    splitting = None if info.lineage else info.scores.splitting
+    check = info.scores.forward_check
     return {
         "warnings": list(info.warnings),
         "target": info.schema.target,
@@ -81,11 +82,13 @@ def assessment_data(assessment: Assessment, info: ModelInfo, decision: Decision)
     }
     if not isinstance(assessment, ClassAssessment):
         return data
-    names, ranking = [*class_names(info), *assessment.new_classes], assessment.ranking
+    names = [*class_names(info), *assessment.new_classes]
+    ranking = assessment.ranking
+    errors = assessment.errors_as_amounts
     confusion = [{"true": names[true], "predicted": names[said], "rows": n} for true, said, n in assessment.confusion]
     return data | {
         "confusion": confusion,
-        "mean_absolute_error": (errors := assessment.errors_as_amounts) and {"model": errors[0], "constant": errors[1]},
+        "mean_absolute_error": errors and {"model": errors[0], "constant": errors[1]},
         "cost_of_most_likely": assessment.plain_cost,
         "decision": ranking and {"positive": names[ranking.positive], **ranking.under(decision)},
         "deciles": ranking and ranking.deciles(),

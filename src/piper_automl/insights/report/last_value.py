@@ -7,12 +7,12 @@ from piper_automl.problems.scoring import Assessment
 
 
 def beats_the_model(assessment: Assessment, info: ModelInfo) -> bool:
-    """Whether repeating a value does better by the model's score, or by any that the verdict quotes."""
+    """Say whether repeating a value does better by the model's score, or by any that the verdict quotes."""
     return any(_better_by(each, assessment, info) for each in (assessment.last_known, assessment.last_trained))
 
 
 def shortcoming(assessment: Assessment, info: ModelInfo) -> list[str]:
-    """The sentence that leads the verdict of a model which is worse than repeating a value."""
+    """Return the sentence that leads the verdict of a model which is worse than repeating a value."""
     by_known, by_trained = (
         _better_by(each, assessment, info) for each in (assessment.last_known, assessment.last_trained)
     )

@@ -1,4 +1,4 @@
-"""Filling the templates. Jinja escapes every value, so a user's names and labels stay text."""
+"""The report's page, from its templates. Jinja escapes every value, so a user's names and labels stay text."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -12,12 +12,12 @@ import pandas as pd
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import collected_warnings, figure
 from piper_automl.insights.drift import drift_of
-from piper_automl.insights.importance import few_rows, made_up_rows, measure_importance
+from piper_automl.insights.importance import few_rows, measure_importance, synthetic_rows
 from piper_automl.insights.report import charts, verdict
+from piper_automl.insights.report.diagram import Diagram
 from piper_automl.insights.report.evaluation import Evaluation
-from piper_automl.insights.report.graph import Graph
 from piper_automl.insights.report.score_tables import score_rows
-from piper_automl.insights.report.summary import gain_in_words, made_in_words
+from piper_automl.insights.report.summary import gain_in_words, generated_features_in_words
 from piper_automl.insights.report.trends import trend_of
 from piper_automl.insights.report.validation_sentences import resampling_in_words
 from piper_automl.model.info import ModelInfo
@@ -28,12 +28,17 @@ from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.regression_scores import NumberAssessment
 from piper_automl.problems.scoring import Assessment
 
-_TRIALS_SHOWN, _COLUMNS_SHOWN, _MADE_SHOWN, _TRENDS_SHOWN = 15, 25, 12, 4
+# Each list is cut to a length that can be taken in at a glance.
+_TRIALS_SHOWN = 15
+_COLUMNS_SHOWN = 25
+_FEATURES_SHOWN = 12
+_TRENDS_SHOWN = 4
+# Low thresholds lie closer together, since the positive class is usually the rare one.
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
-class NewRows:
+class EvaluatedRows:
     """Labelled rows, and how the model did on them. `segments` is a table of text."""
 
     X: pd.DataFrame
@@ -41,7 +46,7 @@ class NewRows:
     segments: list[list[str]] = field(default_factory=list)
 
 
-def page_of(model: Model, rows: NewRows | None = None) -> str:
+def page_of(model: Model, rows: EvaluatedRows | None = None) -> str:
     info = model.info
     given = rows.evaluation.overall if rows else None
     assessment = given or verdict.stored_assessment(info)
@@ -67,7 +72,7 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
         scores=assessment and score_rows(assessment),
         charts=_charts_of(assessment, info),
         kinds={column.name: column.kind for column in info.encoder.columns},
-        made=made_in_words(info, _MADE_SHOWN),
+        generated=generated_features_in_words(info, _FEATURES_SHOWN),
         left_out=left_out,
         **_reasons(model, rows),
         **_search(info),
@@ -75,13 +80,13 @@ def page_of(model: Model, rows: NewRows | None = None) -> str:
 
 
 def notebook_html(info: ModelInfo) -> str:
-    return _render("notebook.html", info=info, graph=Graph.of(info.composition.pipeline))
+    return _render("notebook.html", info=info, graph=Diagram.of(info.composition.pipeline))
 
 
-def _drift_in_words(model: Model, rows: NewRows | None) -> list[str]:
+def _drift_in_words(model: Model, rows: EvaluatedRows | None) -> list[str]:
     if not rows or model.summary is None:
         return []
-    with collected_warnings(passes_on=False):  # Scoring the rows has told of their cells.
+    with collected_warnings(passes_on=False):  # Scoring the rows has already warned of their cells.
         table = drift_of(model, rows.X)
     details = table["detail"][table["drifted"] & (table.index != model.info.training.time)].head(_TRENDS_SHOWN)
     return [
@@ -113,9 +118,12 @@ def _thresholds(ranking: Ranking, info: ModelInfo) -> dict[str, Any]:
     }
 
 
-def _reasons(model: Model, rows: NewRows | None) -> dict[str, Any]:
-    info, threads, names = model.info, worker_count(-1), verdict.class_names(model.info)
-    some, importance = few_rows(model, rows.X) if rows else made_up_rows(model), info.importance
+def _reasons(model: Model, rows: EvaluatedRows | None) -> dict[str, Any]:
+    info = model.info
+    threads = worker_count(-1)
+    names = verdict.class_names(info)
+    some = few_rows(model, rows.X) if rows else synthetic_rows(model)
+    importance = info.importance
     if some and (rows or not importance):
         importance = measure_importance(model, rows.X if rows else None, threads)
     moves = importance.by_column if importance else {}
@@ -134,7 +142,7 @@ def _search(info: ModelInfo) -> dict[str, Any]:
     weights = info.composition.weights_by_trial
     ranked = [trial for trial in history.best_first if trial.score is not None]
     return {
-        "graph": Graph.of(info.composition.pipeline),
+        "graph": Diagram.of(info.composition.pipeline),
         "structure": structure_in_families(info.composition.pipeline),
         "over_time": charts.score_over_time(history),
         "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],

@@ -25,8 +25,8 @@ def score_rows(assessment: Assessment) -> list[list[str]]:
 
 
 def segment_rows(column: str, segments: dict[str, Assessment], overall: Assessment) -> list[list[str]]:
-    """The score that matters most with its baseline and interval, and then two others."""
-    first, *others = sorted(overall.scores, key=COST.__ne__)
+    """Show the score that matters most with its baseline and interval, and then two other scores."""
+    first, *others = sorted(overall.scores, key=lambda name: name != COST)
     del others[1:-1]
     rows = (
         [name, f"{each.rows:,}", *_cells(each, first), *(_cells(each, other)[0] for other in others)]
@@ -36,7 +36,7 @@ def segment_rows(column: str, segments: dict[str, Assessment], overall: Assessme
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A cell of the user's cannot begin a line, or steer the terminal."""
+    """Align the columns. A user's cell is escaped if it could begin a line or control the terminal."""
     rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["   ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]

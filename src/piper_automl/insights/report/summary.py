@@ -27,11 +27,15 @@ from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import OF_ONE_CLASS
 from piper_automl.problems.scoring import Assessment
 
-_STRUCTURES_SHOWN, _MADE_SHOWN, _COLUMNS_SHOWN, _CHOICES_SHOWN = 10, 3, 5, 12
+# These keep the summary to about one screen. The option --json has the whole lists.
+_STRUCTURES_SHOWN = 10
+_FEATURES_SHOWN = 3
+_COLUMNS_SHOWN = 5
+_CHOICES_SHOWN = 12
 
 
 def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
-    """Unless `in_full`, pipelines are shown without their parameters, and the fit's warnings not again."""
+    """Describe the model. Unless `in_full`, leave out the fit's warnings and the ensemble members' parameters."""
     assessment = stored_assessment(info)
     return [
         *(f"Warning     {warning}" for warning in info.warnings if in_full),
@@ -41,13 +45,13 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_score_lines(info),
         *_under("Decision", [decision_in_words(info)]),
         *_importance_lines(info),
-        *_under("Beware", cautions(assessment, info)),
+        *_under("Caution", cautions(assessment, info)),
         *_under("Privacy", [kept_rows_in_words(info)]),
         f"Table       {info.training.rows} rows, {len(info.encoder.columns)} columns in use",
         *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
         "",
         *_trial_lines(info.history),
-        *_under("Made", made_in_words(info)),
+        *_under("Generated", generated_features_in_words(info)),
         *_pipeline_lines(info.composition, in_full),
     ]
 
@@ -57,11 +61,11 @@ def left_out_in_words(left_out: dict[str, str]) -> list[str]:
     return [f"{quoted(name for name, why in left_out.items() if why == reason)}: {reason}" for reason in reasons]
 
 
-def made_in_words(info: ModelInfo, most: int = _MADE_SHOWN) -> list[str]:
-    """A line for each maker that the model uses."""
+def generated_features_in_words(info: ModelInfo, most: int = _FEATURES_SHOWN) -> list[str]:
+    """Return a line for each feature generator that the model uses."""
     return [
-        f"{maker}: {'; '.join(names[:most])}" + (f"; and {len(names) - most} more" if len(names) > most else "")
-        for maker, names in info.composition.generated_features.items()
+        f"{generator}: {'; '.join(names[:most])}" + (f"; and {len(names) - most} more" if len(names) > most else "")
+        for generator, names in info.composition.generated_features.items()
     ]
 
 
@@ -75,22 +79,12 @@ def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
-    best, validation, holdout = info.history.best, info.scores.validation, info.scores.holdout
-    scoring, lines = info.settings.scoring, []
     if why_no_score(info):
         return []
-    if not info.lineage:
-        lines = _under(
-            "Score",
-            [
-                f"{figure(best.score or 0)} {scoring} in validation{_interval(validation, scoring)}. "
-                "It was selected on, so expect less",
-                f"It is about the class {class_names(info)[positive_of(info)]!r}"
-                if scoring in OF_ONE_CLASS and len(class_names(info)) == 2 and validation
-                else None,
-                f"That trial was trained on a sample of {best.rows} rows" if best.rows else None,
-            ],
-        )
+    validation = info.scores.validation
+    holdout = info.scores.holdout
+    scoring = info.settings.scoring
+    lines = [] if info.lineage else _under("Score", _validation_score_in_words(info))
     if holdout and scoring in holdout.scores:
         score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
         lines += _under("Held out", [score + _interval(holdout, scoring)])
@@ -98,15 +92,30 @@ def _score_lines(info: ModelInfo) -> list[str]:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
         if scoring in latest.last_known:
             lines.append(f"            {figure(latest.last_known[scoring])} from the last known value")
-    check = None if info.lineage else info.scores.forward_check
+    check = info.scores.forward_check
     if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
         score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
         lines += _under("Latest", [score + _interval(later, scoring)])
     if lines and info.scores.earlier_decision:
         lines.append(
-            "            These scores are from before its rule was changed. piper evaluate gives the present ones"
+            "            These scores are from before its decision rule was changed. piper evaluate gives new ones"
         )
     return lines
+
+
+def _validation_score_in_words(info: ModelInfo) -> list[str]:
+    best = info.history.best
+    scoring = info.settings.scoring
+    validation = info.scores.validation
+    sentences = [
+        f"{figure(best.score or 0)} {scoring} in validation{_interval(validation, scoring)}. "
+        "These rows chose the model, so expect less"
+    ]
+    if scoring in OF_ONE_CLASS and len(class_names(info)) == 2 and validation:
+        sentences.append(f"It is about the class {class_names(info)[positive_of(info)]!r}")
+    if best.rows:
+        sentences.append(f"That trial was trained on a sample of {best.rows} rows")
+    return sentences
 
 
 def _interval(assessment: Assessment | None, scoring: str) -> str:
@@ -123,9 +132,9 @@ def _importance_lines(info: ModelInfo) -> list[str]:
     moving = [(name, move) for name, move in info.importance.by_column.items() if move][:_COLUMNS_SHOWN]
     if not moving:
         return []
-    made_up = "" if info.importance.real_rows else " over synthetic rows"
+    basis = "" if info.importance.real_rows else " over synthetic rows"
     return [
-        f"Importance  How far each column moves {outcome_in_words(info)}, on average{made_up}",
+        f"Importance  How far each column moves {outcome_in_words(info)}, on average{basis}",
         *(f"  {move_in_words(move, info):<9} {name!r}" for name, move in moving),
     ]
 
@@ -156,20 +165,18 @@ def search_lines(info: ModelInfo) -> list[str]:
     if search is None:
         why = "the structure was given" if info.settings.parameters["structure"] else "there was no time for one"
         return [f"Search      none: {why}"]
-    guide = [
-        f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}",
-        *["            It learned on classes, and was shown the target in bins"]
-        * (not class_names(info) and search.estimate_of == "accuracy"),
-    ]
-    return [*guide, *_choice_lines(info.history), *(_structure_lines(search) if search.found else [])]
+    lines = [f"Surrogate   {search.surrogate}, digest {search.surrogate_digest}"]
+    if not class_names(info) and search.estimate_of == "accuracy":
+        lines.append("            It was trained on classification, so it was shown the target in bins")
+    return [*lines, *_choice_lines(info.history), *(_structure_lines(search) if search.found else [])]
 
 
 def _choice_lines(history: History) -> list[str]:
-    if not (shown := telling_choices(history, _CHOICES_SHOWN)):
+    if not (shown := _notable_choices(history, _CHOICES_SHOWN)):
         return []
     hidden = len(history.choices) - len(shown)
     return [
-        "Steps       What each was expected to take off the ensemble's validation loss, and what it took",
+        "Steps       How much each was expected to lower the ensemble's validation loss, and how much it did",
         "  Trial     Expected  Real      From        Pipeline",
         *(
             f"  {choice.trial:<10}{gain_in_words(choice.expected_gain):<10}{gain_in_words(choice.gain):<10}"
@@ -180,8 +187,8 @@ def _choice_lines(history: History) -> list[str]:
     ]
 
 
-def telling_choices(history: History, most: int) -> list[tuple[TrialReason, Trial]]:
-    """The first few and those that gained most, in the order in which they ended."""
+def _notable_choices(history: History, most: int) -> list[tuple[TrialReason, Trial]]:
+    """Return the first few trials and those that gained most, in the order in which they ended."""
     chosen = history.trials_with_reasons
     by_gain = sorted(chosen[most // 3 :], key=lambda each: -(each[0].gain or 0))
     return [each for each in chosen if each not in by_gain[most - most // 3 :]]
@@ -195,13 +202,15 @@ def _structure_lines(search: SearchRecord) -> list[str]:
     ranked = sorted(search.weighed, key=lambda each: (each.structure != search.found, -each.estimate))
     hidden = len(ranked) - _STRUCTURES_SHOWN
     return [
-        f"Search      {search.settings['variant']} weighed {len(ranked)} structures in {search.seconds:.2f} s"
+        f"Search      {search.settings['variant']} rated {len(ranked)} structures in {search.seconds:.2f} s"
         + (", and was cut short" if search.cut_short else ""),
         f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",
-        *(f"  {each.estimate:<10.4f}{each.structure}{_fate(each, search)}" for each in ranked[:_STRUCTURES_SHOWN]),
+        *(f"  {each.estimate:<10.4f}{each.structure}{_remark(each, search)}" for each in ranked[:_STRUCTURES_SHOWN]),
         *([f"            and {hidden} more, which --json lists"] if hidden > 0 else []),
     ]
 
 
-def _fate(weighed: Weighed, search: SearchRecord) -> str:
-    return "  (first choice)" if weighed.structure == search.found else "  (expanded)" if weighed.expanded else ""
+def _remark(weighed: Weighed, search: SearchRecord) -> str:
+    if weighed.structure == search.found:
+        return "  (first choice)"
+    return "  (expanded)" if weighed.expanded else ""

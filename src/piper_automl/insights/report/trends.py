@@ -9,15 +9,19 @@ from piper_automl.model.model import Model
 from piper_automl.tables.columns import Column
 from piper_automl.tables.features import Kind
 
-_MOST_ROWS, _MOST_LEVELS, _FEWEST_LEVELS = 100, 12, 5
+# The same rows take every value, so a hundred show the shape of the curve.
+_MOST_ROWS = 100
+_MOST_CATEGORIES = 12
+_FEWEST_CATEGORIES = 5
+# The outermost values are left out, since they would squeeze the rest of the chart.
 _SHARES = np.linspace(0.02, 0.98, 17)
-# Under a chart, for the names of all levels.
-CHARACTERS_OF_LEVELS = 50
+# So many characters fit under a chart, for the names of all its categories.
+CHARACTERS_UNDER_A_CHART = 50
 
 
 @dataclass(frozen=True)
 class Trend:
-    """`values` are codes, and `means` those of the predictions' column `focus`."""
+    """A partial dependence curve. `values` are the column's codes, and `means` the mean outcomes of output `focus`."""
 
     column: Column
     values: np.ndarray
@@ -27,9 +31,11 @@ class Trend:
 
 def trend_of(model: Model, rows: Batch, name: str, threads: int) -> Trend | None:
     """Among more than two classes, it follows the one that moves the most. A text or a vector has none."""
-    encoder, rows = model.info.encoder, rows.take(slice(_MOST_ROWS))
+    encoder = model.info.encoder
+    rows = rows.take(slice(_MOST_ROWS))
     is_it = np.array([column.name == name for column in encoder.columns])
-    column, start = encoder.columns[is_it.argmax()], encoder.code_edges[is_it.argmax()]
+    column = encoder.columns[is_it.argmax()]
+    start = encoder.code_edges[is_it.argmax()]
     if not is_it.any() or len(values := _values_to_try(column, rows.codes[:, start])) < 2:
         return None
     codes = np.tile(rows.codes[0], (len(values), 1))
@@ -43,8 +49,8 @@ def trend_of(model: Model, rows: Batch, name: str, threads: int) -> Trend | None
 
 def _values_to_try(column: Column, codes: np.ndarray) -> np.ndarray:
     if column.kind == Kind.CATEGORY:
-        fitting = CHARACTERS_OF_LEVELS // max(map(len, column.levels[:_MOST_LEVELS]), default=1)
-        return np.arange(min(len(column.levels), np.clip(fitting, _FEWEST_LEVELS, _MOST_LEVELS)), dtype=float)
+        fitting = CHARACTERS_UNDER_A_CHART // max(map(len, column.levels[:_MOST_CATEGORIES]), default=1)
+        return np.arange(min(len(column.levels), np.clip(fitting, _FEWEST_CATEGORIES, _MOST_CATEGORIES)), dtype=float)
     if column.kind not in (Kind.NUMBER, Kind.DATE) or np.isnan(codes).all():
         return np.empty(0)
     return np.unique(np.nanquantile(codes, _SHARES, method="nearest"))

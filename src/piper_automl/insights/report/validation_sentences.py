@@ -1,4 +1,4 @@
-"""How a model was validated, and which rows of a file were scored, in plain sentences."""
+"""How a model was validated, in plain sentences."""
 
 from piper_automl.model.info import ModelInfo
 from piper_automl.problems.scoring import Assessment
@@ -6,7 +6,7 @@ from piper_automl.validation.splitting import Splitting
 
 
 def validation_in_words(info: ModelInfo) -> list[str]:
-    """How the rows were chosen that the model's stored scores are from."""
+    """Say how the rows were chosen that the model's stored scores are from."""
     scores = info.scores
     if info.lineage:
         return []

@@ -1,4 +1,4 @@
-"""A model in plain sentences: how good it is, against what, and what to beware of."""
+"""A model in plain sentences: how good it is, against which baseline, and what to be careful of."""
 
 import math
 import shlex
@@ -15,7 +15,10 @@ from piper_automl.problems.decision import Decision
 from piper_automl.problems.regression_scores import MAE, R2, RMSE
 from piper_automl.problems.scoring import Assessment
 
-_FEW_ROWS, _COSTS_SHOWN = 100, 6
+# With fewer rows, the 95% interval of an accuracy can be over 20 points wide.
+_FEW_ROWS = 100
+# These are all the mistakes among three classes.
+_COSTS_SHOWN = 6
 
 
 def class_names(info: ModelInfo) -> list[str]:
@@ -23,7 +26,7 @@ def class_names(info: ModelInfo) -> list[str]:
 
 
 def positive_of(info: ModelInfo) -> int:
-    """Of two classes, the one that a threshold is about."""
+    """Return the position of the class that a threshold is about, for a model of two classes."""
     if info.decision.threshold is not None:
         return info.decision.positive
     known = info.scores.holdout or info.scores.validation
@@ -33,12 +36,12 @@ def positive_of(info: ModelInfo) -> int:
 
 
 def why_no_score(info: ModelInfo) -> str | None:
-    """Why no score of the fit can be taken for that of new rows, as a clause, if that is so."""
+    """If no score of the fit says how new rows will do, return the reason as a clause."""
     return info.scores.splitting.no_honest_score if info.scores.splitting and not info.lineage else None
 
 
 def stored_assessment(info: ModelInfo) -> Assessment | None:
-    """The most honest that the model holds, without what was true only of a rule that it no longer follows."""
+    """Return the holdout's scores, or else the validation's, without those of an earlier decision rule."""
     found = None if why_no_score(info) else info.scores.holdout or info.scores.validation
     if not (info.scores.earlier_decision and isinstance(found, ClassAssessment)):
         return found
@@ -47,7 +50,7 @@ def stored_assessment(info: ModelInfo) -> Assessment | None:
 
 
 def stored_verdict(info: ModelInfo) -> list[str]:
-    """The verdict on the model's own held-out or validation rows, with how they were chosen."""
+    """Return the verdict on the model's own held-out or validation rows, with how they were chosen."""
     if why := why_no_score(info):
         sentences = [f"PIPER has no score for new rows, since {why}. Score other rows with piper evaluate"]
     else:
@@ -60,14 +63,18 @@ def verdict(assessment: Assessment | None, info: ModelInfo) -> list[str]:
         return []
     beaten = last_value.beats_the_model(assessment, info)
     if isinstance(assessment, ClassAssessment):
-        own = [*_of_costs(assessment, info), *_of_classes(assessment, info, beaten), *_of_amounts(assessment, info)]
+        own = [
+            *_of_costs(assessment, info),
+            *_of_classification(assessment, info, beaten),
+            *_of_amounts(assessment, info),
+        ]
     else:
-        own = _of_numbers(assessment, beaten)
+        own = _of_regression(assessment, beaten)
     return [*last_value.shortcoming(assessment, info), *own, *last_value.in_words(assessment, info)]
 
 
 def _forward_check_in_words(info: ModelInfo) -> list[str]:
-    if info.lineage or not (check := info.scores.forward_check):
+    if not (check := info.scores.forward_check):
         return []
     advice = f"To predict later dates, fit with --time {shlex.quote(check.column)}"
     if not check.assessment:
@@ -80,7 +87,8 @@ def _forward_check_in_words(info: ModelInfo) -> list[str]:
             f"Fitted on {check.trained_on:,} earlier rows, it does not do clearly worse on the latest by "
             f"{check.column!r}"
         ]
-    scores, scoring = check.assessment.scores, info.settings.scoring
+    scores = check.assessment.scores
+    scoring = info.settings.scoring
     if info.scores.earlier_decision:
         scores = {name: score for name, score in scores.items() if not depends_on_the_decision(name)}
     found = [result] if (result := last_value.result_in_words(scores)) else []
@@ -103,7 +111,7 @@ def _of_amounts(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
     ]
 
 
-def _of_numbers(assessment: Assessment, is_beaten: bool) -> list[str]:
+def _of_regression(assessment: Assessment, is_beaten: bool) -> list[str]:
     if not {RMSE, MAE} <= assessment.scores.keys():
         return []
     mean, root, constant = (
@@ -136,39 +144,50 @@ def cautions(assessment: Assessment | None, info: ModelInfo) -> list[str]:
         for share, position in ((now["recall"], ranking.positive), (now["specificity"], 1 - ranking.positive)):
             if share < 0.5:
                 found.append(
-                    f"It misses {1 - share:.0%} of the rows of {class_names(info)[position]!r}. If that is the dearer "
+                    f"It misses {1 - share:.0%} of the rows of {class_names(info)[position]!r}. If that is the costlier "
                     "mistake, give it costs or a threshold with piper decide"
                 )
     return found
 
 
 def decision_in_words(info: ModelInfo) -> str | None:
-    """None if the model predicts the most likely class."""
-    decision, names = info.decision, class_names(info)
+    """Return None if the model predicts the most likely class."""
+    decision = info.decision
+    names = class_names(info)
     if not (decision.is_the_users or decision.costs_of_missing):
         return None
     why = "At the least expected cost" if decision.costs else f"To suit {info.settings.parameters['scoring']}"
     if len(names) > 2:
-        rule = f"{why}, each class's probability is weighed before one is taken"
+        rule = f"{why}, it weights the classes' probabilities before it chooses one"
     else:
-        why, positive = why if decision.threshold is None else "As it was told", positive_of(info)
+        positive = positive_of(info)
+        why = why if decision.threshold is None else "By its threshold"
         rule = f"{why}, it predicts {names[positive]!r} above a probability of {decision.threshold_for(positive):.3g}"
     return f"{rule}. The costs: {_costs_in_words(decision, names)}" if decision.costs else rule
 
 
 def _costs_in_words(decision: Decision, names: list[str]) -> str:
-    costs = [f"{cost:g} for {names[true]!r} predicted as {names[said]!r}" for true, said, cost in decision.costs]
-    hidden, mistakes = len(costs) - _COSTS_SHOWN, sum(true != said for true, said, _ in decision.costs)
-    others = ["1 for any other mistake"] * (mistakes < len(names) * (len(names) - 1))
-    return ", ".join([*costs[:_COSTS_SHOWN], *[f"{hidden} more"] * (hidden > 0), *others])
+    parts = [
+        f"{cost:g} for {names[true]!r} predicted as {names[predicted]!r}"
+        for true, predicted, cost in decision.costs[:_COSTS_SHOWN]
+    ]
+    if len(decision.costs) > _COSTS_SHOWN:
+        parts.append(f"{len(decision.costs) - _COSTS_SHOWN} more")
+    mistakes_with_a_cost = sum(true != predicted for true, predicted, _ in decision.costs)
+    if mistakes_with_a_cost < len(names) * (len(names) - 1):
+        parts.append("1 for any other mistake")
+    return ", ".join(parts)
 
 
 def kept_rows_in_words(info: ModelInfo) -> str | None:
     ours = [name for name in info.composition.row_keepers if name in built_in(info.problem.name)]
-    others = [name for name in info.composition.row_keepers if name not in built_in(info.problem.name)]
-    parts = [f"The model holds training rows, which it needs for {' and '.join(ours)}"] * bool(ours)
-    parts += [f"Training rows may be held by {' and '.join(others)}"] * bool(others)
-    return ". ".join(parts) or None
+    others = [name for name in info.composition.row_keepers if name not in ours]
+    sentences = []
+    if ours:
+        sentences.append(f"The model holds training rows, which it needs for {' and '.join(ours)}")
+    if others:
+        sentences.append(f"Training rows may be held by {' and '.join(others)}")
+    return ". ".join(sentences) or None
 
 
 def baseline_in_words(info: ModelInfo) -> str:
@@ -176,7 +195,7 @@ def baseline_in_words(info: ModelInfo) -> str:
 
 
 def outcome_in_words(info: ModelInfo) -> str:
-    """What importance and contributions are about."""
+    """Name what importance and contributions are about."""
     if not (names := class_names(info)):
         return "the prediction"
     return f"the probability of {repr(names[positive_of(info)]) if len(names) == 2 else 'the predicted class'}"
@@ -190,7 +209,7 @@ def _amount(cost: float) -> str:
     return f"{cost + 0:,.0f}" if abs(cost) >= 100 else f"{cost + 0:.3g}"
 
 
-def _of_classes(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -> list[str]:
+def _of_classification(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -> list[str]:
     found = []
     if "accuracy" in assessment.scores:
         found.append(
@@ -198,7 +217,9 @@ def _of_classes(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -
             f"{assessment.baseline['accuracy']:.1%} for always predicting the commonest class"
         )
     if ranking := assessment.ranking:
-        name, now, first = class_names(info)[ranking.positive], ranking.under(info.decision), ranking.deciles()[0]
+        name = class_names(info)[ranking.positive]
+        now = ranking.under(info.decision)
+        first = ranking.deciles()[0]
         found.append(
             f"It predicts {name!r} for {now['chosen']:.1%} of the rows. Of those {now['precision']:.0%} are {name!r}, "
             f"and it finds {now['recall']:.0%} of all {name!r}"
@@ -215,10 +236,12 @@ def _of_classes(assessment: ClassAssessment, info: ModelInfo, is_beaten: bool) -
 
 def _of_costs(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
     if COST in assessment.scores and assessment.plain_cost is not None:
-        about, costs = "", (-assessment.scores[COST], assessment.plain_cost, -assessment.baseline[COST])
+        about = ""
+        costs = -assessment.scores[COST], assessment.plain_cost, -assessment.baseline[COST]
     elif info.decision.costs and (ranking := assessment.ranking):
         plain, *constants = (ranking.at(threshold, info.decision)["cost"] for threshold in (0.5, -1, 1))
-        about, costs = "about ", (ranking.under(info.decision)["cost"], plain, min(constants))
+        about = "about "
+        costs = ranking.under(info.decision)["cost"], plain, min(constants)
     else:
         return []
     own, most_likely, constant = (_amount(each * assessment.rows) for each in costs)

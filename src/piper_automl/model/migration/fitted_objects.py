@@ -1,4 +1,4 @@
-"""Upgrading the fitted objects of a model file of format 1 to 4."""
+"""Upgrading the fitted objects of a model file."""
 
 import io
 import json
@@ -25,6 +25,8 @@ from piper_automl.problems.labels import positive_position
 from piper_automl.tables.summaries import summarize
 from piper_automl.utils.stored_types import TYPES_BY_TAG, stored
 
+# Earlier formats name PIPER's types by their modules.
+_FIRST_FORMAT_WITH_TAGS = 5
 _TAGS_BY_PATH = {
     "piper_automl.evaluation.classification.Calibrated": "calibrated",
     "piper_automl.operators.blend.Blend": "blend",
@@ -47,7 +49,7 @@ _TAGS_BY_PATH = {
 
 @stored("shares of levels")
 class _SharesOfLevels:
-    """The target encoding within a fitted LightGBM of those formats. No fit makes one."""
+    """The target encoding within a fitted LightGBM of format 1 to 4. No fit makes one any more."""
 
     codes: Codes
     pairs: np.ndarray
@@ -61,8 +63,10 @@ class _SharesOfLevels:
         return np.hstack([coded, self.shares[places].reshape(len(X), -1)])
 
 
-def with_present_types(payload: bytes) -> tuple[bytes, set[str]]:
-    """skops' archive with each of our types under its present name, and those names."""
+def upgraded_payload(payload: bytes, format: int) -> tuple[bytes, set[str]]:
+    """Return skops' archive with each of PIPER's types under its present name, and those names."""
+    if format >= _FIRST_FORMAT_WITH_TAGS:
+        return payload, set()
     ours = set()
 
     def renamed(node: dict[str, Any]) -> dict[str, Any]:
@@ -81,13 +85,20 @@ def with_present_types(payload: bytes) -> tuple[bytes, set[str]]:
     return copy.getvalue(), ours
 
 
-def present_content(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
+def upgraded_content(content: dict[str, Any], format: int, info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
+    if format < _FIRST_FORMAT_WITH_TAGS:
+        content = _in_format_5(content, info, nodes)
+    return {"row_hashes": None, "last_values": None} | content
+
+
+def _in_format_5(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
     classes = content["classes"]
     commonest = tuple(range(min(len(classes) - 1, MOST_STATISTICS)))
     problem = Classification(
         classes, positive_position(classes, info.settings.parameters.get("positive_class")), commonest
     )
-    no_opinion, roles = Constant(np.full(len(classes), 1 / len(classes))), {node.key: node.role for node in nodes}
+    no_opinion = Constant(np.full(len(classes), 1 / len(classes)))
+    roles = {node.key: node.role for node in nodes}
     fitted = {
         key: [_as_fitted(each, roles[key], len(classes)) for each in models] or [no_opinion]
         for key, models in content["fitted"].items()
@@ -97,8 +108,10 @@ def present_content(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node,
     return {"problem": problem, "fitted": fitted, "summary": summary, **probes}
 
 
-def present_model(model: Model) -> Model:
-    """The last step tilted the probabilities to suit the score. As a decision, that tilt gives the same classes."""
+def upgraded_model(model: Model, format: int) -> Model:
+    """Up to format 4, the last step tilted the probabilities to suit the score. That tilt becomes a decision rule."""
+    if format >= _FIRST_FORMAT_WITH_TAGS:
+        return model
     model = model.with_info(warnings=())  # The scrambled rows that it warned of have become a summary.
     last = model.pipeline.nodes[-1].key
     step = model.pipeline.fitted[last][0]
@@ -134,7 +147,7 @@ def _as_fitted(model: Any, role: str, class_count: int) -> Any:
 
 
 def _of_classes_alone(assessment: Any) -> Any:
-    """Without the figures that describe the tilted probabilities."""
+    """Leave out the figures that describe the tilted probabilities."""
     if assessment is None:
         return None
     scores = {name: score for name, score in assessment.scores.items() if name != "neg_log_loss"}

@@ -51,7 +51,7 @@ def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
 
 @cache
 def own_code() -> tuple[bytes, tuple[str, ...]]:
-    """PIPER's source as one archive, since each file would be a request, and the installed versions of its needs."""
+    """Return PIPER's source as one archive, since each file would be a request, and its pinned requirements."""
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         _add_source(archive, __name__.partition(".")[0])
     needs = (re.split(r"[^\w.-]", each)[0] for each in requires("piper-automl") or () if "extra ==" not in each)
@@ -59,7 +59,7 @@ def own_code() -> tuple[bytes, tuple[str, ...]]:
 
 
 def _foreign_modules(model: Model, file: Path) -> set[str]:
-    """The packages and modules from which the user's own operators come."""
+    """Return the packages and modules from which the user's own operators come."""
     import skops.io
 
     if set(model.info.composition.row_keepers) <= built_in(model.info.problem.name).keys():
@@ -75,7 +75,7 @@ def _add_source(archive: zipfile.ZipFile, module: str) -> None:
 
 
 def _source_files(module: str) -> Iterator[tuple[Path, str]]:
-    """Only Python's files, and none of the data that may lie beside them."""
+    """Yield only Python's files, and none of the data that may lie beside them."""
     if not (file := getattr(sys.modules.get(module), "__file__", None)):
         return
     path = Path(file)

@@ -1,4 +1,4 @@
-"""What a logged model takes and gives, and a made-up example of a request."""
+"""What a logged model takes and gives, and a synthetic example of a request."""
 
 from typing import Any
 
@@ -12,7 +12,10 @@ from piper_automl.tables.features import Kind
 from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
 
 PROBA, INTERVAL = "proba", "interval"
-_ROWS_OF_AN_EXAMPLE, _ROWS_TO_CHOOSE_FROM = 3, 30
+# An example has the synthetic rows with the fewest missing values.
+_ROWS_OF_AN_EXAMPLE = 3
+_ROWS_TO_CHOOSE_FROM = 30
+# A table with more columns is in practice a sparse matrix, which no signature or example can describe.
 _MOST_COLUMNS = 5000
 
 
@@ -30,9 +33,11 @@ def signature_of(info: ModelInfo) -> Any:
     else:
         inputs = [ColSpec(AnyType()) for _ in info.schema.columns] if _fits_a_frame(info) else []
     if isinstance(info.problem, Classification):
-        answer, option = np.array(info.problem.classes.tolist()).dtype.type, ParamSpec(PROBA, "boolean", False)
+        answer = np.array(info.problem.classes.tolist()).dtype.type
+        option = ParamSpec(PROBA, "boolean", False)
     else:
-        answer, option = np.float64, ParamSpec(INTERVAL, "double", 0.0)
+        answer = np.float64
+        option = ParamSpec(INTERVAL, "double", 0.0)
     # MLflow takes a column with an empty name for one that has none.
     is_expressible = inputs and "" not in (each.name for each in inputs)
     outputs = Schema([TensorSpec(np.dtype(answer), (-1,))])
@@ -40,12 +45,12 @@ def signature_of(info: ModelInfo) -> Any:
 
 
 def example_of(model: Model) -> pd.DataFrame | None:
-    """Drawn from the columns' summaries, and with as few gaps as they allow. A category has its commonest level."""
+    """Draw a few rows from the columns' summaries. Each categorical column has its commonest value."""
     info = model.info
     if not _fits_a_frame(info):
         return None
     codes = made_up_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
-    # A rare level may be one person's name.
+    # A rare category may be one person's name.
     is_category = np.repeat(
         [each.kind == Kind.CATEGORY for each in info.encoder.columns], np.diff(info.encoder.code_edges)
     )
@@ -59,7 +64,6 @@ def example_of(model: Model) -> pd.DataFrame | None:
 
 
 def _fits_a_frame(info: ModelInfo) -> bool:
-    """A large sparse matrix does not."""
     return len(info.schema.columns) <= _MOST_COLUMNS and all(
         column.kind != Kind.ENTRIES for column in info.encoder.columns
     )

@@ -8,7 +8,12 @@ from piper_automl.grammar.terms import CHAIN, UNION, Term
 from piper_automl.operators.learners.blend import weights_of
 from piper_automl.operators.pipeline import Pipeline, Step
 
-_ROW, _GAP, _PADDING, _LETTER, _WEIGHT = 40, 22, 20, 7.6, 40
+# These sizes are in pixels, and suit the font in page.css.
+_ROW = 40
+_GAP = 22
+_PADDING = 20
+_LETTER = 7.6
+_WEIGHT = 40
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Box:
 
 
 @dataclass
-class Graph:
+class Diagram:
     """`wires` are SVG paths, and `notes` are short texts with their places."""
 
     width: float = 0
@@ -34,17 +39,18 @@ class Graph:
     notes: list[tuple[float, float, str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> "Graph":
-        term, last = term_of(pipeline.structure), pipeline.steps[-1]
-        graph, middle = cls(height=_ROW * _rows(term)), _ROW * _rows(term) / 2
-        weights = [f"{weight:.2f}" for weight in weights_of(last)]
-        x = graph._box(1, middle, "end", "Table")
-        x = graph._draw(term, iter(pipeline.steps), x, middle, weights)
-        graph.width = graph._box(graph._wire(x, middle, x + _GAP), middle, "end", "Prediction") + 1
-        return graph
+    def of(cls, pipeline: Pipeline) -> "Diagram":
+        term = term_of(pipeline.structure)
+        diagram = cls(height=_ROW * _rows(term))
+        middle = diagram.height / 2
+        weights = [f"{weight:.2f}" for weight in weights_of(pipeline.steps[-1])]
+        x = diagram._box(1, middle, "end", "Table")
+        x = diagram._draw(term, iter(pipeline.steps), x, middle, weights)
+        diagram.width = diagram._box(diagram._wire(x, middle, x + _GAP), middle, "end", "Prediction") + 1
+        return diagram
 
     def _draw(self, term: Term, steps: Iterator[Step], x: float, y: float, weights: list[str]) -> float:
-        """From the end of what came before, to the end of this term. `weights` go on the branches of an ensemble."""
+        """Draw the term from `x` on, and return where it ends. `weights` go on the branches of an ensemble."""
         if term.kind == CHAIN:
             for part in term.parts:
                 x = self._draw(part, steps, x, y, weights)
@@ -58,7 +64,9 @@ class Graph:
         return self._box(self._wire(x, y, x + _GAP), y, term.kind, step.operator, details)
 
     def _branches(self, term: Term, steps: Iterator[Step], x: float, y: float, weights: list[str]) -> float:
-        fork, top, ends = self._wire(x, y, x + _GAP), y - _ROW * _rows(term) / 2, []
+        fork = self._wire(x, y, x + _GAP)
+        top = y - _ROW * _rows(term) / 2
+        ends = []
         for part in term.parts:
             middle = top + _ROW * _rows(part) / 2
             ends.append((self._draw(part, steps, fork, middle, []), middle))
