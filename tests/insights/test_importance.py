@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from support import model_of, quick
 
+from piper_automl.estimators.loading import estimator_of
 from piper_automl import PiperRegressor
 
 ROWS, RARE_ROWS, EFFECT = 12_000, 12, 20
@@ -46,5 +47,5 @@ def test_rare_values_count_as_much_as_they_move_the_prediction(model, table, is_
 
 def test_synthetic_rows_have_the_rare_values_too(model):
     saved = model_of(model)
-    found = PiperRegressor()._adopt(saved.with_info(importance=None)).importance()
+    found = estimator_of(saved.with_info(importance=None)).importance()
     assert found[RARE].between(EXPECTED / 4, EXPECTED * 4).all()

@@ -64,7 +64,7 @@ def test_names_that_look_like_html_stay_text_and_every_part_is_there(report, tmp
     assert np.trace(np.reshape(matrix_of(page), (2, 2))) / 240 == pytest.approx(model.best_score_)
 
     boxes = page.get_by_label("The pipeline").locator("g")
-    steps = info_of(model).history.best.pipeline.steps
+    steps = info_of(model).composition.pipeline.steps
     assert boxes.locator("text").all_text_contents() == ["Table", *(step.operator for step in steps), "Prediction"]
     assert all(
         box.locator("text").bounding_box()["width"] < box.locator("rect").bounding_box()["width"] for box in boxes.all()

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 from piper_automl.engine.journal import Journal, Trial, TrialReason
-from piper_automl.model.stored_scores import ForwardCheck  # noqa: F401  TEMPORARY
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.operators.pipeline import Pipeline
 
@@ -65,25 +63,19 @@ class History:
     `portfolio` is the digest of the portfolio, and `choices` say why each trial was run.
     """
 
-    rows: int = 0  # TEMPORARY
-    seed: int = 0
-    seconds: float = 0
-    search: SearchRecord | None = None
-    trials: tuple[Trial, ...] = ()
-    best_trial: int = 0
-    members: Any = ()  # TEMPORARY
+    seed: int
+    seconds: float
+    search: SearchRecord | None
+    trials: tuple[Trial, ...]
+    best_trial: int
     portfolio: str | None = None
-    validation: Any = None  # TEMPORARY
     choices: tuple[TrialReason, ...] = ()
     names_families: bool = False
-    splitting: Any = None  # TEMPORARY
-    folds: int = 0  # TEMPORARY
-    forward_check: Any = None  # TEMPORARY
 
     def trial(self, number: int) -> Trial:
         return {trial.number: trial for trial in self.trials}[number]
 
-    @cached_property
+    @property
     def best(self) -> Trial:
         """The trial that the search chose."""
         return self.trial(self.best_trial)
@@ -124,7 +116,6 @@ class History:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "History":
         parts = {
-            "rows": 0,  # TEMPORARY
             "search": data["search"] and SearchRecord.from_data(data["search"]),
             "trials": tuple(map(Trial.from_data, data["trials"])),
             "choices": tuple(TrialReason(**each) for each in data["choices"]),

@@ -87,11 +87,6 @@ class Model:
             info.problem, info.encoder, batch.codes, predictions, coverage
         )
 
-    def watch(self) -> Any:  # TEMPORARY
-        from importlib import import_module
-
-        return import_module("piper_automl.insights.drift").DriftMonitor(self)
-
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         return self.info.problem.answers(predictions, self.info.decision)
 
