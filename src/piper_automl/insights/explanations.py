@@ -8,7 +8,6 @@ one set of paths among them. Their errors then average out as those of as many p
 while each path has to predict only one of them.
 """
 
-import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -39,11 +38,13 @@ from piper_automl.tables.synthetic_rows import made_up_codes
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 
-_PREDICTIONS_FOR_A_ROW = 512
-_MOST_PATHS = 32
-_FEWEST = 2
-_TREE = 1
-_SAME = False
+# The estimates are to be as precise as this many paths through the whole model would make them. Long paths are fewer.
+_PATHS = 32
+_STOPS_OF_ALL_PATHS = 512
+# This bounds the paths of a model that is very cheap to predict.
+_MOST_PATHS = 64
+# Mixing two rows and calibrating the prediction take about this long, whatever the learner.
+_MICROSECONDS_A_STOP = 0.3
 # So many rows make the cost of each call small, and keep the arrays of the trees' algorithm in the processor's cache.
 _ROWS_AT_ONCE = 256
 # These are enough rows to hold every frequent category and word of a column.
@@ -142,23 +143,36 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
     background = Batch.of(encoder, rows_like(summary, len(summary)))
 
     fold_models = fold_models_of(model.pipeline)
-    columns = len(encoder.columns)
-    wanted = min(_PREDICTIONS_FOR_A_ROW // min(columns, MOST_STOPS), _MOST_PATHS)
-    counts = [_FEWEST * max(round(wanted * each.weight / _FEWEST), 1) for each in fold_models]
-    starts = Batch.of(encoder, rows_like(summary, sum(counts), seed=1))
-    if _SAME:
-        starts = Batch.of(encoder, rows_like(summary, (sum(counts) + 1) // 2, seed=1).repeat(2, axis=0))
-    orders = _orders(sum(counts), columns)
+    exact = [tree_shapley_of(each, background, varied) for each in fold_models]
+    microseconds = [
+        _MICROSECONDS_A_STOP + (0 if shapley else each.microseconds_a_row(background.features.take(slice(1))))
+        for each, shapley in zip(fold_models, exact, strict=True)
+    ]
+    counts = _path_counts(np.array([each.weight for each in fold_models]), np.array(microseconds), len(encoder.columns))
+    starts = Batch.of(encoder, rows_like(summary, counts.sum(), seed=1))
+    orders = _orders(counts.sum(), len(encoder.columns))
 
     parts: list[tuple[float, Contributions]] = []
-    for fold_model, paths in zip(fold_models, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True):
+    shares = np.split(np.arange(counts.sum()), counts.cumsum()[:-1])
+    for fold_model, shapley, paths in zip(fold_models, exact, shares, strict=True):
         part: Contributions
-        if _TREE and (shapley := tree_shapley_of(fold_model, background, varied)):
+        if shapley:
             part = TreeContributions(fold_model, shapley, background, paths % len(background), orders[paths])
         else:
             part = PredictedContributions(fold_model, encoder, background, starts.take(paths), orders[paths])
         parts.append((fold_model.weight, part))
     return parts
+
+
+def _path_counts(weights: np.ndarray, microseconds: np.ndarray, columns: int) -> np.ndarray:
+    """Return an even number of paths for each fold model, which reach the wanted precision in the least time.
+
+    This is Neyman's allocation: a model's share grows with its weight, and falls with the root of its time.
+    """
+    wanted = min(_STOPS_OF_ALL_PATHS // min(columns, MOST_STOPS), _PATHS)
+    roots = np.sqrt(microseconds)
+    counts = wanted * weights / roots * (weights @ roots)
+    return 2 * np.round(counts.clip(2, _MOST_PATHS) / 2).astype(int)
 
 
 def _read_once(batch: Batch) -> Batch:
@@ -170,8 +184,8 @@ def _read_once(batch: Batch) -> Batch:
 
 def _orders(count: int, columns: int) -> np.ndarray:
     """Return random orders of the columns, each followed by its reverse, which evens out which of two comes first."""
-    orders = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (math.ceil(count / 2), 1)), axis=1)
-    return np.stack([orders, orders[:, ::-1]], axis=1).reshape(-1, columns)[:count]
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(columns), (count // 2, 1)), axis=1)
+    return np.stack([orders, orders[:, ::-1]], axis=1).reshape(count, columns)
 
 
 def _column_labels(X: Any) -> list[Any]:

@@ -16,7 +16,7 @@ from piper_automl.insights.column_paths import Paths
 from piper_automl.insights.tree_shapley import Trees, TreeShapley
 from piper_automl.model.batch import Batch, mixed
 from piper_automl.operators.learners.blend import Blend
-from piper_automl.operators.learners.boosting import BoostedTrees
+from piper_automl.operators.learners.boosted_trees import BoostedTrees
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features
 
@@ -44,6 +44,15 @@ class FoldModel:
         *earlier, last = self.pipeline.nodes
         outputs = replace(self.pipeline, nodes=tuple(earlier)).outputs(features)
         return Features.side_by_side([outputs[key] for key in last.inputs])
+
+    def microseconds_a_row(self, features: Features) -> float:
+        """Estimate the time to predict a row like these. It is never timed, so it is the same on any machine."""
+        outputs = self.pipeline.outputs(features)
+        total = 0.0
+        for node in self.pipeline.nodes:
+            inputs = Features.side_by_side([outputs[key] for key in node.inputs])
+            total += sum(uncalibrated(each).prediction_time(inputs).per_row for each in self.pipeline.fitted[node.key])
+        return total
 
     def outcomes(self, features: Features) -> np.ndarray:
         return self.outcomes_of_predictions(self.pipeline.predict(features))
