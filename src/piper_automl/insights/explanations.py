@@ -38,11 +38,12 @@ from piper_automl.tables.synthetic_rows import made_up_codes
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 
-# The estimates are to be as precise as this many paths through the whole model would make them. Long paths are fewer.
-_PATHS = 32
-_STOPS_OF_ALL_PATHS = 512
-# This bounds the paths of a model that is very cheap to predict.
-_MOST_PATHS = 64
+# The fold models divide at least this many paths among them. A wide table gets fewer, which have this many stops.
+_FEWEST_PATHS = 32
+_MOST_STOPS_OF_ALL_PATHS = 512
+# Those that are cheap to predict get more paths, within their share of this time for a row.
+_MICROSECONDS_A_ROW = 300
+_MOST_PATHS = 256
 # Mixing two rows and calibrating the prediction take about this long, whatever the learner.
 _MICROSECONDS_A_STOP = 0.3
 # So many rows make the cost of each call small, and keep the arrays of the trees' algorithm in the processor's cache.
@@ -79,7 +80,8 @@ class Explainer:
             with one_thread(), unchecked_and_quiet():
                 return self._contributions(_read_once(batch.take(rows)), predictions[rows])
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        # Only the calling thread can limit BLAS, and each thread has to limit its own OpenMP.
+        with one_thread(), ThreadPoolExecutor(self.threads) as pool:
             return np.vstack(list(pool.map(explain_from, range(0, len(batch), _ROWS_AT_ONCE))))
 
     def _contributions(self, batch: Batch, predictions: np.ndarray) -> np.ndarray:
@@ -148,7 +150,8 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
         _MICROSECONDS_A_STOP + (0 if shapley else each.microseconds_a_row(background.features.take(slice(1))))
         for each, shapley in zip(fold_models, exact, strict=True)
     ]
-    counts = _path_counts(np.array([each.weight for each in fold_models]), np.array(microseconds), len(encoder.columns))
+    weights = np.array([each.weight for each in fold_models])
+    counts = _path_counts(weights, np.array(microseconds), len(encoder.columns))
     starts = Batch.of(encoder, rows_like(summary, counts.sum(), seed=1))
     orders = _orders(counts.sum(), len(encoder.columns))
 
@@ -165,14 +168,11 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
 
 
 def _path_counts(weights: np.ndarray, microseconds: np.ndarray, columns: int) -> np.ndarray:
-    """Return an even number of paths for each fold model, which reach the wanted precision in the least time.
-
-    This is Neyman's allocation: a model's share grows with its weight, and falls with the root of its time.
-    """
-    wanted = min(_STOPS_OF_ALL_PATHS // min(columns, MOST_STOPS), _PATHS)
-    roots = np.sqrt(microseconds)
-    counts = wanted * weights / roots * (weights @ roots)
-    return 2 * np.round(counts.clip(2, _MOST_PATHS) / 2).astype(int)
+    """Return an even number of paths for each fold model, given its weight and its time to predict a row."""
+    stops = min(columns, MOST_STOPS)
+    fewest = min(_FEWEST_PATHS, _MOST_STOPS_OF_ALL_PATHS // stops)
+    counts = weights * np.clip(_MICROSECONDS_A_ROW / (stops * microseconds), fewest, _MOST_PATHS)
+    return 2 * np.round(counts / 2).astype(int).clip(1)
 
 
 def _read_once(batch: Batch) -> Batch:

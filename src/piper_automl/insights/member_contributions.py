@@ -171,7 +171,7 @@ class TreeContributions(Contributions):
 
     def _outcomes(self, scores: np.ndarray) -> np.ndarray:
         learner = self._model.learner
-        predictions = uncalibrated(learner).from_raw(scores[:, 0] if scores.shape[1] == 1 else scores)
+        predictions = uncalibrated(learner).from_raw(scores)
         if isinstance(learner, Calibrated):
             predictions = learner.calibration(predictions)
         return self._model.outcomes_of_predictions(self._model.pipeline.problem.repaired(predictions))
