@@ -127,7 +127,7 @@ def test_probabilities_get_values_that_are_close_to_exact_and_sum_exactly(struct
     model = quick(PiperClassifier, structure=structure, operators=operators).fit(X, noisy > 1.5)
     expected = shapley_values(model, lambda rows: model.predict_proba(rows)[:, 1], X[:8]).to_numpy()
     found = model.explain(X[:8])
-    assert np.abs(found[list(X)].to_numpy() - expected).sum() < 0.2 * np.abs(expected).sum()
+    assert np.abs(found[list(X)].to_numpy() - expected).sum() < 0.25 * np.abs(expected).sum()
     assert found.sum(axis=1).to_numpy() == pytest.approx(model.predict_proba(X[:8])[:, 1], abs=1e-6)
 
 

@@ -135,9 +135,9 @@ class PiperEstimator(BaseEstimator):
         the positive one of two classes, and each row's predicted one among more.
 
         The contributions are Shapley values against the model's summary of its training rows, so a row's explanation
-        never depends on the rows beside it. They are exact for linear regression and for boosted trees, unless those
-        read features that combine several columns, and are otherwise estimated. For a classifier, it is the values of
-        the log-odds that are exact, and their conversion to probabilities is estimated.
+        never depends on the rows beside it. They are exact for linear regression on up to 64 columns, and for boosted
+        trees whose features each come from one column. Otherwise they are estimated. For a classifier, it is the trees'
+        log-odds that are split exactly, and the conversion to probabilities is estimated.
         """
         return _indexed_like(contributions_table(self._explainer_for(label), X), X)
 

@@ -38,9 +38,9 @@ from piper_automl.tables.synthetic_rows import made_up_codes
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 
-# The fold models divide at least this many paths among them. A wide table gets fewer, which have this many stops.
-_FEWEST_PATHS = 32
-_MOST_STOPS_OF_ALL_PATHS = 512
+# The fold models divide this many paths among them, or as many as keep their stops within these bounds.
+_PATHS = 32
+_STOPS_OF_ALL_PATHS = 256, 512
 # Those that are cheap to predict get more paths, within their share of this time for a row.
 _MICROSECONDS_A_ROW = 300
 _MOST_PATHS = 256
@@ -170,7 +170,7 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
 def _path_counts(weights: np.ndarray, microseconds: np.ndarray, columns: int) -> np.ndarray:
     """Return an even number of paths for each fold model, given its weight and its time to predict a row."""
     stops = min(columns, MOST_STOPS)
-    fewest = min(_FEWEST_PATHS, _MOST_STOPS_OF_ALL_PATHS // stops)
+    fewest = np.clip(_PATHS * stops, *_STOPS_OF_ALL_PATHS) // stops
     counts = weights * np.clip(_MICROSECONDS_A_ROW / (stops * microseconds), fewest, _MOST_PATHS)
     return 2 * np.round(counts / 2).astype(int).clip(1)
 
