@@ -110,7 +110,7 @@ def test_a_fitted_model_takes_another_rule_at_once_and_is_saved_with_it(costly, 
     for each in (model, load(path)):
         assert np.array_equal(each.predict(NEW) == "no", probabilities[:, 0] > 0.95)
     assert np.array_equal(model.predict_proba(NEW), probabilities)
-    assert "before its rule was changed" in piper("show", path).stdout
+    assert "before its decision rule was changed" in piper("show", path).stdout
     assert np.array_equal(model.set_params(threshold=None, costs=None).predict(NEW) == "yes", probabilities[:, 1] > 0.5)
 
 

@@ -278,7 +278,7 @@ class PiperEstimator(BaseEstimator):
         self.surrogate_ = info.history.search and info.history.search.surrogate_in_use
         self.n_features_in_ = len(info.schema.columns)
         for of_an_earlier_fit in ("feature_names_in_", "mlflow_run_id_", "_explainer"):
-            vars(self).pop(of_an_earlier_fit, None)
+            self.__dict__.pop(of_an_earlier_fit, None)
         if info.schema.has_names:
             self.feature_names_in_ = np.array(info.schema.columns, dtype=object)
         return self

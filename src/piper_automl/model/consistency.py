@@ -23,7 +23,9 @@ def check_info(info: ModelInfo) -> None:
     succeeded = {trial.number for trial in history.trials if trial.score is not None}
     chosen = {history.best_trial, *info.composition.weights_by_trial}
     _require(chosen <= succeeded and bool(info.composition.members), "it is made of a trial that it lacks")
-    pipelines = [info.composition.pipeline, *(each.pipeline for each in (*history.trials, *info.composition.members))]
+    pipelines = [info.composition.pipeline]
+    pipelines += [member.pipeline for member in info.composition.members]
+    pipelines += [trial.pipeline for trial in history.trials]
     _require(
         all(len(slots(pipeline.structure)) == len(pipeline.steps) for pipeline in pipelines),
         "a pipeline's steps do not fill its structure",
@@ -68,7 +70,7 @@ def _require(holds: bool, problem: str) -> None:
 
 
 def _require_type(value: Any, annotation: Any, name: str) -> None:
-    """Check a value against its annotation. JSON does not tell a list from a tuple, or a whole float from an integer."""
+    """Check a value against its annotation. JSON does not tell a list from a tuple, or 1.0 from 1."""
     origin = get_origin(annotation)
     parts = get_args(annotation)
     problem = f"its {name} has the wrong type"

@@ -1,7 +1,7 @@
 """How a model was found: the search for its structure, and the trials."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from piper_automl.engine.journal import Journal, Trial, TrialReason
@@ -52,7 +52,7 @@ class SearchRecord:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "SearchRecord":
-        return cls(**data | {"weighed": tuple(Weighed(**each) for each in data["weighed"])})
+        return replace(cls(**data), weighed=tuple(Weighed(**each) for each in data["weighed"]))
 
 
 @dataclass(frozen=True)
@@ -115,9 +115,9 @@ class History:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "History":
-        parts = {
-            "search": data["search"] and SearchRecord.from_data(data["search"]),
-            "trials": tuple(map(Trial.from_data, data["trials"])),
-            "choices": tuple(TrialReason(**each) for each in data["choices"]),
-        }
-        return cls(**data | parts)
+        return replace(
+            cls(**data),
+            search=data["search"] and SearchRecord.from_data(data["search"]),
+            trials=tuple(map(Trial.from_data, data["trials"])),
+            choices=tuple(TrialReason(**each) for each in data["choices"]),
+        )

@@ -8,6 +8,7 @@ from scipy.special import bdtrc
 
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
+from piper_automl.tables.typed_codes import TypedCodes
 from piper_automl.utils.stored_types import stored
 from piper_automl.validation.table import Table
 
@@ -57,7 +58,7 @@ class RowHashes:
         return not matches or bool(bdtrc(matches - 1, rows, min(highest, 1)) > _SIGNIFICANCE)
 
 
-def hash_rows(encoder: Encoder, codes: np.ndarray, features: Features, truth: np.ndarray) -> np.ndarray:
+def hash_rows(encoder: Encoder, codes: np.ndarray | TypedCodes, features: Features, truth: np.ndarray) -> np.ndarray:
     """Hash the values as the model reads them, so the format of the file and the unused columns do not matter."""
     step = max(_CELLS_AT_A_TIME // codes.shape[1], 1)
     hashes = np.concatenate([_hash_numbers(codes[start : start + step]) for start in range(0, len(codes), step)])

@@ -1,7 +1,7 @@
 """The layout of the table that a model was fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from piper_automl.tables.conventions import Spelling
@@ -27,4 +27,4 @@ class Schema:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Schema":
         spelling = data["target_spelling"] and Spelling(**data["target_spelling"])
-        return cls(**data | {"target_spelling": spelling})
+        return replace(cls(**data), target_spelling=spelling)

@@ -144,8 +144,8 @@ def cautions(assessment: Assessment | None, info: ModelInfo) -> list[str]:
         for share, position in ((now["recall"], ranking.positive), (now["specificity"], 1 - ranking.positive)):
             if share < 0.5:
                 found.append(
-                    f"It misses {1 - share:.0%} of the rows of {class_names(info)[position]!r}. If that is the costlier "
-                    "mistake, give it costs or a threshold with piper decide"
+                    f"It misses {1 - share:.0%} of the rows of {class_names(info)[position]!r}. If that is the "
+                    "costlier mistake, give it costs or a threshold with piper decide"
                 )
     return found
 
