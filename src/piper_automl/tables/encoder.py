@@ -14,7 +14,7 @@ from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column, in_single_precision
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.features import Block, Kind, View
+from piper_automl.tables.features import Block, Kind
 from piper_automl.tables.frames import require_distinct_names, same_name
 from piper_automl.tables.kinds import ROW_NUMBER, decide_column, is_named_as_time, words_of_name
 from piper_automl.tables.table_features import Cells, TableFeatures, TableLayout
@@ -138,9 +138,6 @@ class Encoder:
         """Return the features of a frame's rows from their codes. Synthetic rows have no frame."""
         own_cells = None if frame is None else Cells(self.columns, partial(self.cells_of, frame))
         return TableFeatures(self.layout, codes, own_cells)
-
-    def read(self, codes: np.ndarray, frame: pd.DataFrame | None, name: str, view: View) -> np.ndarray:
-        return self.features(codes, frame).read(name, view)
 
     def cells_of(self, frame: pd.DataFrame, name: str) -> pd.Series:
         """Return the frame's column that stands for the one of that name at fit."""

@@ -71,14 +71,7 @@ class TypedCodes:
     def missing_share(self) -> float:
         return sum(int(np.isnan(self.column(place)).sum()) for place in range(len(self.types))) / math.prod(self.shape)
 
-    def __array__(self, dtype: None = None, copy: None = None) -> np.ndarray:
-        return self[:]
-
     def __getitem__(self, rows: Rows) -> np.ndarray:
-        if isinstance(rows, tuple):
-            return self[rows[0] if isinstance(rows[0], slice) else rows[0].ravel()][
-                :, np.squeeze(rows[1]) if np.ndim(rows[1]) < 1 else np.ravel(rows[1])
-            ]
         parts = self.take(rows).matrices
         codes = np.empty((len(self.types), parts[0].shape[1]))
         for each, part in enumerate(parts):

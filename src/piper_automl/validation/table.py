@@ -63,10 +63,6 @@ class Table:
     def learning_weights(self) -> np.ndarray | None:
         return self.problem.learning_weights(self.truth, self.weights)
 
-    @property
-    def frame(self) -> pd.DataFrame:
-        return self.cells(slice(None))
-
     def cells(self, rows: np.ndarray | slice) -> pd.DataFrame:
         """Return some rows as the user gave them, numbered from 0."""
         return self.given_frame.iloc[as_slice_if_consecutive(self.positions[rows])].reset_index(drop=True)
