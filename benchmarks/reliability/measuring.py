@@ -40,7 +40,7 @@ def timed_fit(model: PiperClassifier | PiperRegressor, X: Any, y: Any) -> Row:
 def rows_used(model: PiperClassifier | PiperRegressor) -> int:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.piper"))
-        return read_info(path).history.rows
+        return read_info(path).training.rows
 
 
 def warm_up() -> None:
