@@ -32,7 +32,7 @@ def problem_scored_by(scoring: str) -> str:
 
 
 def problem_from(data: dict[str, Any]) -> Problem:
-    """Classes come back as their names."""
+    """Read a stored problem. Its classes come back as their names."""
     if data["name"] == Regression.name:
         return Regression.from_data(data)
     require_one_of("The problem", data["name"], PROBLEMS)

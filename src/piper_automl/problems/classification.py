@@ -1,4 +1,4 @@
-"""Predicting a class."""
+"""The problem of predicting a class."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from piper_automl.problems.labels import encode_labels, positions_among, positiv
 from piper_automl.problems.problem import Calibrator, Problem
 from piper_automl.utils.stored_types import stored
 
+# Feature generators describe the target by the shares of at most this many classes, which bounds their columns.
 MOST_STATISTICS = 6
 # No row may cost the ensemble more than 14 nats, or one that every member gets wrong would decide the weights.
 LEAST_PROBABILITY = 1e-6
@@ -60,7 +61,8 @@ class Classification(Problem):
         return {"name": self.name, "classes": self.class_names}
 
     def truth_of(self, y: Any) -> np.ndarray:
-        if ((labels := positions_among(self.classes, y)) < 0).any():
+        labels = positions_among(self.classes, y)
+        if (labels < 0).any():
             raise PiperError(
                 f"Every label must be one of {quoted(self.signature)}; got {np.asarray(y)[labels < 0][0]!r}"
             )
@@ -128,6 +130,6 @@ class Classification(Problem):
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """scikit-learn's log loss without its checks of the input, which cost more than a small fit."""
+    """Compute scikit-learn's log loss without its checks of the input, which cost more than a small fit."""
     of_true_class = probabilities[np.arange(len(labels)), labels].clip(np.finfo(float).eps)
     return float(np.average(-np.log(of_true_class), weights=weights))

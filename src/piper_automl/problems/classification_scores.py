@@ -14,7 +14,7 @@ from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.labels import MOST_AMBIGUOUS_NUMBERS, positions_among
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.ranking import Cut, Ranking, area_under_roc, cuts_of
-from piper_automl.problems.scoring import ALL_ROWS, Assessment, Replay, Scorer
+from piper_automl.problems.scoring import ALL_ROWS, Assessment, Scorer, StandIn
 from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.numbers import read_numbers, unit_of
 
@@ -23,7 +23,7 @@ _FOLLOW_PROBABILITIES = ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc
 OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
 # These see two classes as the positive one and the rest.
 _OF_TWO_CLASSES = (*OF_ONE_CLASS, "roc_auc", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
-# Told the classes, these also work on rows that lack one.
+# If they are told the classes, these also work on rows that lack one.
 _TOLD_THE_CLASSES = {
     "neg_log_loss": metrics.log_loss,
     "neg_brier_score": metrics.brier_score_loss,
@@ -31,8 +31,11 @@ _TOLD_THE_CLASSES = {
     "d2_brier_score": metrics.d2_brier_score,
 }
 # Scores such as balanced accuracy and F1 want a rare class predicted more often than it is likely. Missing a class
-# costs its share raised to one of these. Two classes of equal shares may still want another threshold.
-_POWERS_OF_SHARES, _LEAST_LOG_ODDS = (-0.25, -0.5, -0.75, -1, 0.25, 0.5), 1.5
+# costs its share raised to one of these.
+_POWERS_OF_SHARES = (-0.25, -0.5, -0.75, -1, 0.25, 0.5)
+# Two classes of equal shares may still want another threshold, so their shares count as at least this far apart.
+_LEAST_LOG_ODDS = 1.5
+# A calibration curve has a point for each tenth of the probabilities, as is usual.
 _CALIBRATION_BINS = 10
 # The mean of the user's costs over the rows, negated as scikit-learn's losses are.
 COST = "neg_cost"
@@ -60,7 +63,7 @@ class ClassAssessment(Assessment):
 
     @property
     def ranking(self) -> Ranking | None:
-        """None unless the model has two classes, and the rows have both."""
+        """It is None unless the model has two classes, and the rows have both."""
         if self.positive is None or not self.cuts or min(self.cuts[0][1:]) <= 0:
             return None
         return Ranking(self.cuts, self.positive)
@@ -70,7 +73,7 @@ class ClassAssessment(Assessment):
         return isinstance(problem, Classification) and bool(self.confusion) and named <= set(range(problem.outputs))
 
 
-class _ClassifierReplay(ClassifierMixin, Replay):
+class _StandInClassifier(ClassifierMixin, StandIn):
     def __init__(self, X: Any, classes: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray) -> None:
         super().__init__(X, classes[predicted])
         self.classes_ = classes
@@ -117,7 +120,8 @@ class ClassScorer(Scorer):
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
         """A row of a class that the model lacks is one that it gets wrong."""
         labels = positions_among(self.problem.classes, y)
-        if (is_new := labels < 0).all():
+        is_new = labels < 0
+        if is_new.all():
             raise PiperError(f"No row has one of the model's classes, which are {quoted(self.problem.class_names)}")
         numbers, new_classes = pd.factorize(pd.Series(y)[is_new])
         labels[is_new] = self.problem.outputs + numbers
@@ -129,15 +133,19 @@ class ClassScorer(Scorer):
         return replace(self.on(labels, weights, X), new_classes=tuple(new_classes))
 
     def assess(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> Assessment:
-        labels, weights = self.truth[rows], None if self.weights is None else self.weights[rows]
-        count, predicted = self.problem.outputs, decision(predictions)
+        labels = self.truth[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        count = self.problem.outputs
+        predicted = decision(predictions)
         shares = np.bincount(labels, weights, count)[:count] + np.finfo(float).tiny
         pairs, counts = np.unique(labels * count + predicted, return_counts=True)
         positive = self.focus if decision.threshold is None else decision.positive
-        claimed = predicted if positive is None else np.full(len(labels), positive)
-        claims, came_true = predictions[np.arange(len(labels)), claimed], labels == claimed
+        watched = predicted if positive is None else np.full(len(labels), positive)
+        probabilities = predictions[np.arange(len(labels)), watched]
+        came_true = labels == watched
         by_shares = np.broadcast_to(shares / shares.sum(), predictions.shape)
-        baseline, plain_cost = self.usual_scores(by_shares, rows, PLAIN_DECISION), None
+        baseline = self.usual_scores(by_shares, rows, PLAIN_DECISION)
+        plain_cost = None
         if decision.costs:
             baseline[COST] = -_cost(decision, labels, Decision(costs=decision.costs)(by_shares), weights)
             plain_cost = _cost(decision, labels, PLAIN_DECISION(predictions), weights)
@@ -147,28 +155,31 @@ class ClassScorer(Scorer):
             baseline=baseline,
             period=None,
             confusion=np.column_stack([*np.divmod(pairs, count), counts]).tolist(),
-            calibration=_calibration_curve(claims, came_true, weights),
+            calibration=_calibration_curve(probabilities, came_true, weights),
             positive=positive,
             new_classes=tuple(map(str, self.new_classes)),
-            cuts=[] if positive is None else cuts_of(claims, came_true, weights, decision.threshold_for(positive)),
+            cuts=[]
+            if positive is None
+            else cuts_of(probabilities, came_true, weights, decision.threshold_for(positive)),
             plain_cost=plain_cost,
             errors_as_amounts=_errors_as_amounts(self._amounts, labels, predicted, weights),
         )
 
     def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """A row of the rarest class gets the prediction of a typical other row, or the other way round."""
-        labels, weights = self.truth[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        labels = self.truth[rows]
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         sizes = np.bincount(labels, weights)
         rarest = int(np.where(sizes > 0, sizes, np.inf).argmin())
-        claims = self._with_new_classes(predictions)[:, rarest]
+        probabilities = self._with_new_classes(predictions)[:, rarest]
         sides = [np.flatnonzero(mask & (weights > 0)) for mask in (labels == rarest, labels != rarest)]
-        rare, other = (_median_place(claims, side, weights) if len(side) else None for side in sides)
+        rare, other = (_median_place(probabilities, side, weights) if len(side) else None for side in sides)
         assert rare is not None
         if other is None:  # All rows have one class, so any other is a mistake.
             return [(np.vstack([predictions, np.roll(predictions[rare], 1)]), np.append(rows, rows[rare]))]
         return [
-            (np.vstack([predictions, predictions[said]]), np.append(rows, rows[true]))
-            for said, true in ((other, rare), (rare, other))
+            (np.vstack([predictions, predictions[predicted]]), np.append(rows, rows[true]))
+            for predicted, true in ((other, rare), (rare, other))
         ]
 
     @property
@@ -195,26 +206,32 @@ class ClassScorer(Scorer):
         return np.pad(predictions, [(0, 0), (0, len(self.new_classes))]) if self.new_classes else predictions
 
     def _score(self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict) -> float:
-        classes, predicted = self.problem.classes, decision(predictions)
+        classes = self.problem.classes
+        predicted = decision(predictions)
         if self.function:
             names = np.append(classes, self.new_classes) if self.new_classes else classes
-            return self.function(_ClassifierReplay(X, classes, predictions, predicted), X, names[truth], **weighted)
+            return self.function(_StandInClassifier(X, classes, predictions, predicted), X, names[truth], **weighted)
         predictions = self._with_new_classes(predictions)
         if self.name in _OF_TWO_CLASSES and len(classes) == 2:
             truth, predicted = ((each == self._positive_of_two).astype(int) for each in (truth, predicted))
-            predictions = np.column_stack([1 - (of_positive := predictions[:, self._positive_of_two]), of_positive])
-        numbers, function = np.arange(predictions.shape[1]), metrics.get_scorer(self.name)
+            of_positive = predictions[:, self._positive_of_two]
+            predictions = np.column_stack([1 - of_positive, of_positive])
+        numbers = np.arange(predictions.shape[1])
+        function = metrics.get_scorer(self.name)
         if metric := _TOLD_THE_CLASSES.get(self.name):
             is_gain = not self.name.startswith("neg_")
             function = metrics.make_scorer(
                 metric, greater_is_better=is_gain, response_method="predict_proba", labels=numbers
             )
-        return function(_ClassifierReplay(X, numbers, predictions, predicted), X, truth, **weighted)
+        return function(_StandInClassifier(X, numbers, predictions, predicted), X, truth, **weighted)
 
     def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
-        labels, weights = self.truth[rows], None if self.weights is None else self.weights[rows]
-        is_right = (predicted := decision(predictions)) == labels
-        sizes, hits = np.bincount(labels, weights), np.bincount(labels, is_right * (1 if weights is None else weights))
+        labels = self.truth[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        predicted = decision(predictions)
+        is_right = predicted == labels
+        sizes = np.bincount(labels, weights)
+        hits = np.bincount(labels, is_right * (1 if weights is None else weights))
         found = {
             "accuracy": hits.sum() / sizes.sum(),
             "balanced_accuracy": (hits[sizes > 0] / sizes[sizes > 0]).mean(),
@@ -229,9 +246,10 @@ class ClassScorer(Scorer):
 
 
 def _median_place(values: np.ndarray, places: np.ndarray, weights: np.ndarray) -> int:
-    """Among those places, that of the weighted median of the values."""
+    """Return the one of those places that has the weighted median of the values."""
     ordered = places[np.argsort(values[places], kind="stable")]
-    return int(ordered[(totals := np.cumsum(weights[ordered])).searchsorted(totals[-1] / 2)])
+    totals = np.cumsum(weights[ordered])
+    return int(ordered[totals.searchsorted(totals[-1] / 2)])
 
 
 def _errors_as_amounts(
@@ -258,11 +276,11 @@ def depends_on_the_decision(scoring: str) -> bool:
 
 
 def _calibration_curve(
-    claims: np.ndarray, came_true: np.ndarray, weights: np.ndarray | None
+    probabilities: np.ndarray, came_true: np.ndarray, weights: np.ndarray | None
 ) -> list[tuple[float, float, int]]:
-    weights = np.ones(len(claims)) if weights is None else weights
-    bins = np.minimum(claims * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    total, claimed, true, rows = (
-        np.bincount(bins, each) for each in (weights, weights * claims, weights * came_true, None)
+    weights = np.ones(len(probabilities)) if weights is None else weights
+    bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    total, expected, true, rows = (
+        np.bincount(bins, each) for each in (weights, weights * probabilities, weights * came_true, None)
     )
-    return [(float(claimed[i] / total[i]), float(true[i] / total[i]), int(rows[i])) for i in np.flatnonzero(total)]
+    return [(float(expected[i] / total[i]), float(true[i] / total[i]), int(rows[i])) for i in np.flatnonzero(total)]

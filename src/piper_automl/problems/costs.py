@@ -12,7 +12,7 @@ _FORM = "costs must map pairs of a true and a predicted class to numbers, as in 
 
 
 def checked_costs(problem: Classification, costs: Any) -> tuple[tuple[int, int, float], ...]:
-    """As a `Decision` holds them."""
+    """Check the user's costs, and return them as a `Decision` holds them."""
     if costs is None:
         return ()
     if not isinstance(costs, Mapping):
@@ -21,11 +21,11 @@ def checked_costs(problem: Classification, costs: Any) -> tuple[tuple[int, int, 
     for pair, cost in costs.items():
         if not (isinstance(pair, tuple) and len(pair) == 2 and _is_finite(cost)):
             raise PiperError(f"{_FORM}; got {pair!r}: {cost!r}")
-        true, said = (problem.position_of(label, "A class in the costs") for label in pair)
-        if found.setdefault((true, said), float(cost)) != float(cost):
+        true, predicted = (problem.position_of(label, "A class in the costs") for label in pair)
+        if found.setdefault((true, predicted), float(cost)) != float(cost):
             raise PiperError(f"Two costs are given for {pair!r}")
-    _require_dearer_mistakes(problem, found)
-    return tuple((true, said, cost) for (true, said), cost in found.items())
+    _require_costly_mistakes(problem, found)
+    return tuple((true, predicted, cost) for (true, predicted), cost in found.items())
 
 
 def checked_threshold(problem: Classification, threshold: Any) -> float | None:
@@ -38,11 +38,11 @@ def checked_threshold(problem: Classification, threshold: Any) -> float | None:
     return float(threshold)
 
 
-def _require_dearer_mistakes(problem: Classification, costs: dict[tuple[int, int], float]) -> None:
-    """Otherwise they were probably meant as gains, and the model would aim to be wrong."""
+def _require_costly_mistakes(problem: Classification, costs: dict[tuple[int, int], float]) -> None:
+    """Costs that favour a mistake were probably meant as gains, and the model would aim to be wrong."""
     margins = []
     for true in sorted({true for true, _ in costs}):
-        of_mistakes = [costs.get((true, said), 1) for said in range(problem.outputs) if said != true]
+        of_mistakes = [costs.get((true, predicted), 1) for predicted in range(problem.outputs) if predicted != true]
         margins.append(max(of_mistakes) - costs.get((true, true), 0))
         if min(of_mistakes) < costs.get((true, true), 0):
             raise PiperError(

@@ -1,4 +1,4 @@
-"""The rule that turns probabilities into a class. Kept apart, they stay honest whatever the score."""
+"""The rule that turns probabilities into a class. It is kept apart from them, so no score distorts them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -43,13 +43,13 @@ class Decision:
         return self._worth(probabilities).argmax(axis=1)
 
     def gains(self, outputs: int) -> np.ndarray:
-        """The rule as a matrix: the class is where the probabilities times this are greatest."""
+        """Return the rule as a matrix. The predicted class is where the probabilities times this are greatest."""
         if self.threshold is not None:
             return np.diag(np.where(np.arange(2) == self.positive, 1 - self.threshold, self.threshold))
         return self._worth(np.eye(outputs))
 
     def threshold_for(self, positive: int) -> float:
-        """Of two classes, the probability above which that one is predicted."""
+        """Return the probability above which that one of two classes is predicted."""
         if self.threshold is not None:
             return self.threshold if positive == self.positive else 1 - self.threshold
         gains = self.gains(2)
@@ -58,17 +58,17 @@ class Decision:
 
     def costs_of(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         found = (truth != predicted).astype(float)
-        for true, said, cost in self.costs:
-            found[(truth == true) & (predicted == said)] = cost
+        for true, chosen, cost in self.costs:
+            found[(truth == true) & (predicted == chosen)] = cost
         return found
 
     def _worth(self, probabilities: np.ndarray) -> np.ndarray:
-        """Of predicting each class. Under costs it is 1 less the expected cost."""
+        """Return the worth of predicting each class. Under costs it is 1 less the expected cost."""
         if not self.costs:
             return probabilities if self.costs_of_missing is None else probabilities * np.array(self.costs_of_missing)
         worth = probabilities.astype(float)
-        for true, said, cost in self.costs:
-            worth[:, said] -= (cost - (true != said)) * probabilities[:, true]
+        for true, chosen, cost in self.costs:
+            worth[:, chosen] -= (cost - (true != chosen)) * probabilities[:, true]
         return worth
 
 

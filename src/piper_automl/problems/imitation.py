@@ -1,4 +1,4 @@
-"""Teaching one model to predict what another does."""
+"""The targets on which one model learns to predict what another does, as in distillation."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,14 @@ import numpy as np
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 
-_MOST_CLASSES_OF_A_ROW, _LEAST_PROBABILITY = 3, 0.005
+# A row is repeated for each of its classes, so only the likeliest few count, and none that is all but impossible.
+_MOST_CLASSES_OF_A_ROW = 3
+_LEAST_PROBABILITY = 0.005
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """A target and a weight for each of the `rows`, among which one may recur. They pose that `problem`."""
+    """A target and a weight for each of the `rows`, which may repeat, and the `problem` of learning them."""
 
     problem: Problem
     rows: np.ndarray
@@ -32,12 +34,12 @@ def lessons_from(problem: Problem, predictions: np.ndarray) -> Lessons:
 
 
 def target_behind(problem: Problem, predictions: np.ndarray) -> np.ndarray:
-    """The target of the rows, from predictions that are right."""
+    """Return the target of the rows, given predictions that are right."""
     return predictions[:, 0] if isinstance(problem, Regression) else predictions.argmax(axis=1)
 
 
 def expected_squared_error(problem: Problem, predictions: np.ndarray, loss: float) -> float:
-    """Of a model that makes these predictions and had that loss in validation, summed over the outputs."""
+    """Estimate it, summed over the outputs, for a model with these predictions and that validation loss."""
     if isinstance(problem, Regression):
         return loss if problem.quantile is None else 2 * loss**2
     return float(1 - (predictions**2).sum(axis=1).mean())

@@ -1,4 +1,4 @@
-"""Correcting predicted numbers by a straight line."""
+"""A straight line that corrects predicted numbers."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from scipy.optimize import minimize_scalar
 
 from piper_automl.utils.stored_types import stored
 
+# A quantile's line is found by a search, and two parameters need no more rows than this.
 _MOST_ROWS = 5000
 # A negative slope would only read back what each fold's training rows were short of.
 _SLOPES = (0, 3)
@@ -22,7 +23,7 @@ class LinearCalibration:
     def learn(
         cls, predicted: np.ndarray, target: np.ndarray, weights: np.ndarray | None, quantile: float | None
     ) -> "LinearCalibration":
-        """The one with the least squared error, or with the least pinball loss for a quantile."""
+        """Find the line with the least squared error, or with the least pinball loss for a quantile."""
         weights = np.ones(len(target)) if weights is None else weights
         if not weights.any():
             return cls(1.0, 0.0)
@@ -31,7 +32,9 @@ class LinearCalibration:
             slope = float(np.clip((weights * centred) @ target / ((weights * centred) @ centred or np.inf), *_SLOPES))
             return cls(slope, float(np.average(target - slope * predicted, weights=weights)))
         rows = np.flatnonzero(weights)[:: 1 + np.count_nonzero(weights) // _MOST_ROWS]
-        predicted, target, weights = predicted[rows], target[rows], weights[rows]
+        predicted = predicted[rows]
+        target = target[rows]
+        weights = weights[rows]
 
         def offset_for(slope: float) -> float:
             return float(np.quantile(target - slope * predicted, quantile, weights=weights, method="inverted_cdf"))

@@ -11,14 +11,27 @@ from piper_automl.tables.features import Kind
 from piper_automl.tables.typed_codes import TypedCodes
 from piper_automl.utils.quiet import quietly
 
+# When one class has this share of the rows, accuracy says little about the others.
 _SKEWED_FROM = 0.9
+# An honest feature hardly ever has this rank correlation with the target.
 _LEAKING_CORRELATION = 0.9999
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 2000, 1_000_000, 200
+# The checks run before every fit, so they look at a sample, which is smaller for a wide table.
+_MOST_ROWS = 2000
+_MOST_CELLS = 1_000_000
+_FEWEST_ROWS = 200
 # With fewer changes of class between neighbouring rows than this, chance or an easy task explains it.
 _FEWEST_CHANGES_BY_CHANCE = 20
-# A leak is seldom perfect, and on many rows a nearly perfect one is no accident.
-_SHARE_OF_CHANCE, _SHARE_OF_MANY, _MANY_CHANGES = 0.02, 0.12, 250
-_MARKED_SHARE, _STRAY_SHARE, _FEWEST_MARKED, _MOST_CLASSES_TO_MARK = 0.5, 0.002, 20, 4
+# A leak is seldom perfect, so it may have this share of the changes that chance would give.
+_SHARE_OF_CHANCE = 0.02
+# Where chance would give many changes, even a larger share of them is no accident.
+_MANY_CHANGES = 250
+_SHARE_OF_MANY = 0.12
+# A column marks a class if most of that class's rows depart from its usual value, and only stray others do.
+_MARKED_SHARE = 0.5
+_STRAY_SHARE = 0.002
+# On fewer rows that could be chance. Among more classes, it is what an honest feature of one of them looks like.
+_FEWEST_MARKED = 20
+_MOST_CLASSES_TO_MARK = 4
 # Repeated measurements of one thing, such as a patient's height, differ a little.
 _MOST_VARIANCE_WITHIN_GROUPS = 0.05
 
@@ -26,7 +39,7 @@ _MOST_VARIANCE_WITHIN_GROUPS = 0.05
 def warn_of_doubts(
     scorer: Scorer, encoder: Encoder, codes: TypedCodes, has_own_rule: bool = False, groups: np.ndarray | None = None
 ) -> None:
-    """The scorer is on the rows that the codes are of. Costs or a threshold show that the user knows of a skew."""
+    """Warn of skewed classes and of leaks. A user who has a rule, such as costs, already knows of a skew."""
     is_classification = isinstance(scorer.problem, Classification)
     if is_classification and not has_own_rule:
         _warn_of_skew(scorer)
@@ -35,9 +48,8 @@ def warn_of_doubts(
     if groups is not None and leaks.any():
         # A column that describes the group says the same in all its rows, so each group is evidence only once.
         once = np.flatnonzero(~pd.DataFrame({"group": groups, "truth": scorer.truth}).duplicated())
-        describes_group = _hardly_varies_in_groups(
-            np.column_stack([codes.column(each) for each in encoder.code_edges[:-1][leaks]]), groups
-        )
+        suspects = np.column_stack([codes.column(each) for each in encoder.code_edges[:-1][leaks]])
+        describes_group = _hardly_varies_in_groups(suspects, groups)
         leaks[leaks] = ~describes_group | find_leaks(encoder, codes.take(once), scorer.truth[once])[leaks]
     if leaks.any():
         names = quoted(encoder.columns[place].name for place in np.flatnonzero(leaks))
@@ -72,7 +84,7 @@ def _rows_to_look_at(encoder: Encoder) -> int:
 
 
 def _follows_the_number(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
-    """For each column, whether it is a number that puts the rows in the target's order, as another unit of it would."""
+    """Say for each column whether it is a number that puts the rows in the target's order."""
     rows = _some_rows(encoder, len(truth))
     values = pd.DataFrame(codes[rows][:, encoder.code_edges[:-1]])
     is_number = np.array([column.kind == Kind.NUMBER for column in encoder.columns])
@@ -82,11 +94,9 @@ def _follows_the_number(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) 
 
 
 def _marks_one_class(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
-    """For each column, whether most rows of one class, and no others, depart from one value, such as 0 or a gap.
-
-    Among many classes, that is what an honest feature of one of them looks like.
-    """
-    columns, sizes = encoder.code_edges[:-1], np.bincount(truth)
+    """Say for each column whether most rows of one class, and no others, depart from one value, such as 0."""
+    columns = encoder.code_edges[:-1]
+    sizes = np.bincount(truth)
     marks = np.zeros(len(columns), bool)
     if np.count_nonzero(sizes) > _MOST_CLASSES_TO_MARK:
         return marks
@@ -103,13 +113,14 @@ def _marks_one_class(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> 
 
 
 def _sorts_the_classes(encoder: Encoder, codes: TypedCodes, truth: np.ndarray) -> np.ndarray:
-    """For each column, whether the class hardly ever changes with the rows sorted by it."""
+    """Say for each column whether the class hardly ever changes when the rows are sorted by it."""
     columns = encoder.columns
     rows = _some_rows(encoder, len(truth))
-    values, labels = codes[rows][:, encoder.code_edges[:-1]], truth[rows]
+    values = codes[rows][:, encoder.code_edges[:-1]]
+    labels = truth[rows]
     order = np.argsort(values, axis=0, kind="stable")
     changes = np.diff(labels[order], axis=0) != 0
-    # Levels have no order, and a gap has no place in one, so only rows of the same level are neighbours.
+    # Categories have no order, so only rows of the same category are neighbours. Missing values come last.
     is_category = np.array([column.kind == Kind.CATEGORY for column in columns])
     in_order = np.nan_to_num(np.take_along_axis(values, order, axis=0), nan=np.finfo(float).max / 2)
     are_neighbours = ~is_category | (np.diff(in_order, axis=0) == 0)

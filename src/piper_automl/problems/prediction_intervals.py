@@ -19,19 +19,34 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
 from piper_automl.tables.rounding import rounded_up, rounded_within
 
+# The intervals are learned at the end of a fit, where time is short, so from at most this many rows and columns.
 MOST_ROWS = 5000
-_MOST_COLUMNS, _MOST_TERMS, _MOST_ERRORS = 60, 6, 999
-_MOST_BINS, _ROWS_IN_A_BIN = 12, 60
-# Each bin begins with so many rows of the usual error. A term has to gain this in chi-squared, and this for each bin.
-_PRIOR_ROWS, _LEAST_GAIN, _GAIN_FOR_A_BIN = 10, 8, 3
+_MOST_COLUMNS = 60
+# Each further term fits the validation rows a little by chance, and their factors multiply.
+_MOST_TERMS = 6
+# This many errors allow a coverage in steps of a thousandth, and keep the model's file small.
+_MOST_ERRORS = 999
+# A bin needs enough rows for its mean error to be steady.
+_MOST_BINS = 12
+_ROWS_IN_A_BIN = 60
+# Each bin begins with this many rows of the usual error, so that a small bin gets a factor near 1.
+_PRIOR_ROWS = 10
+# A term has to gain this in chi-squared, and this for each bin, since the best of many gains something by chance.
+_LEAST_GAIN = 8
+_GAIN_FOR_A_BIN = 3
+# A bin that had no errors must not get intervals of no width.
 _LEAST_FACTOR = 0.1
-# While none of these quantiles of the errors has grown by more, the errors still lie where they did.
-_COMPARED, _MOST_WIDENING = (0.25, 0.5, 0.75, 0.9), 1.2
+# While none of these quantiles of the errors has grown by more than the factor, the errors still lie where they did.
+_COMPARED = (0.25, 0.5, 0.75, 0.9)
+_MOST_WIDENING = 1.2
 
 
 @dataclass(frozen=True)
-class Term:
-    """A factor for each bin of a column, or with None of the prediction. The last is for gaps and other levels."""
+class WidthTerm:
+    """A factor for each bin of a column, or of the prediction if `column` is None.
+
+    `levels` are a column's categories. The last factor is for missing values and for other categories.
+    """
 
     column: str | None
     edges: tuple[float, ...] = ()
@@ -43,7 +58,7 @@ class Term:
         return len(self.levels) + 1 if self.levels else len(self.edges) + 2
 
     def bins(self, encoder: Encoder, codes: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Columns and levels go by name, since a refit may number them in another way."""
+        """Return each row's bin. Columns and categories go by name, since a refit may number them anew."""
         if self.column is None:
             return np.searchsorted(self.edges, answers)
         place = next((place for place, each in enumerate(encoder.columns) if each.name == self.column), None)
@@ -61,15 +76,15 @@ class Term:
 
 @dataclass(frozen=True)
 class Intervals:
-    """`errors` are in the user's unit, each over its row's factors, and sorted. Of many it has some evenly spaced."""
+    """`errors` are sorted, in the user's unit, and each divided by its row's factors. Of many, it keeps quantiles."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[WidthTerm, ...]
     errors: tuple[float, ...]
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Intervals":
         terms = (
-            Term(each["column"], tuple(each["edges"]), tuple(each["levels"]), tuple(each["factors"]))
+            WidthTerm(each["column"], tuple(each["edges"]), tuple(each["levels"]), tuple(each["factors"]))
             for each in data["terms"]
         )
         return cls(tuple(terms), tuple(data["errors"]))
@@ -79,23 +94,26 @@ class Intervals:
         return isinstance(problem, Regression) and is_whole
 
     def reach(self, coverage: Any) -> float:
-        """Half the width where all factors are 1. A new error is as likely to fall into any gap between the known."""
+        """Return half the width where all factors are 1. A new error may take any rank among the known ones."""
         if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
             raise PiperError(f"The coverage of an interval must be between 0 and 1, such as 0.9; got {coverage!r}")
-        gaps = len(self.errors) + 1
-        if (rank := max(math.ceil(float(coverage) * gaps - 1e-9), 1)) == gaps:
-            most = math.floor(1000 * (gaps - 1) / gaps) / 1000
+        places = len(self.errors) + 1
+        rank = max(math.ceil(float(coverage) * places - 1e-9), 1)
+        if rank == places:
+            most = math.floor(1000 * (places - 1) / places) / 1000
             raise PiperError(f"The errors that this model knows allow a coverage of at most {most}; got {coverage!r}")
         return self.errors[rank - 1]
 
     def around(
         self, problem: Any, encoder: Encoder, codes: np.ndarray, predictions: np.ndarray, coverage: float
     ) -> np.ndarray:
-        answers, reach = problem.answers(predictions), np.full(len(codes), self.reach(coverage))
+        answers = problem.answers(predictions)
+        reach = np.full(len(codes), self.reach(coverage))
         for term in self.terms:
             reach *= np.array(term.factors)[term.bins(encoder, codes, answers)]
         least = -np.inf if problem.least is None else problem.least
-        lower, upper = answers - reach, answers + reach
+        lower = answers - reach
+        upper = answers + reach
         if problem.range:  # No validation row had a far value, so such a row may have any target that was seen.
             is_far = encoder.has_far_values(codes)
             lower[is_far] = lower[is_far].clip(max=problem.range.low)
@@ -124,12 +142,13 @@ def learn_intervals(
     truth: np.ndarray,
     weights: np.ndarray | None,
 ) -> Intervals | None:
-    """From rows that the predicting models had not learned. Without the columns' summary it tries no column."""
+    """Learn them from rows that the models had not seen. Without the columns' summary, no column is tried."""
     if not isinstance(problem, Regression) or not len(truth):
         return None
     answers = problem.answers(predictions)
-    errors, bins = np.abs(truth - answers), int(np.clip(len(truth) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
-    candidates = [Term(None, _edges(answers, bins))]
+    errors = np.abs(truth - answers)
+    bins = int(np.clip(len(truth) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
+    candidates = [WidthTerm(None, _edges(answers, bins))]
     if summary is not None:
         usable = [
             place for place, each in enumerate(encoder.columns) if each.kind in (Kind.NUMBER, Kind.DATE, Kind.CATEGORY)
@@ -143,7 +162,7 @@ def learn_intervals(
 def intervals_after(
     intervals: Intervals | None, problem: Problem, before: np.ndarray, after: np.ndarray, weights: np.ndarray | None
 ) -> Intervals | None:
-    """For a changed model, from its errors and the original's on the same held-out rows, as the loss takes them.
+    """Adapt them to a changed model, given its errors and the original's on the same held-out rows.
 
     The rows' columns are not known. So if the errors have changed much, every row gets an interval of the same width.
     """
@@ -160,22 +179,22 @@ def intervals_after(
 
 
 def _sorted_errors(errors: np.ndarray, weights: np.ndarray | None) -> tuple[float, ...]:
-    """Rounded, since the largest error of a simple model would give the largest target away."""
+    """They are rounded, since the largest error of a simple model would give the largest target away."""
     count = min(len(errors), _MOST_ERRORS)
     weights = np.ones(len(errors)) if weights is None else weights
     kept = np.quantile(errors, np.arange(1, count + 1) / (count + 1), weights=weights, method="inverted_cdf")
     return tuple(rounded_up(kept).tolist())
 
 
-def _term_of(column: Column, spread: np.ndarray, bins: int) -> Term:
+def _term_of(column: Column, spread: np.ndarray, bins: int) -> WidthTerm:
     """Edges come from the summary, so that none is one row's cell."""
     if column.kind == Kind.CATEGORY:
-        return Term(column.name, levels=column.levels)
-    return Term(column.name, _edges(spread[~np.isnan(spread)], bins))
+        return WidthTerm(column.name, levels=column.levels)
+    return WidthTerm(column.name, _edges(spread[~np.isnan(spread)], bins))
 
 
 def _edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
-    """Narrower at the ends, where errors change the most."""
+    """The bins are narrower at the ends, where errors change the most."""
     shares = (1 - np.cos(np.pi * np.arange(1, bins) / bins)) / 2
     if not len(values):
         return ()
@@ -185,26 +204,31 @@ def _edges(values: np.ndarray, bins: int) -> tuple[float, ...]:
     return tuple(np.unique(np.where(is_shared, edges, rounded_within(edges, spread))).tolist())
 
 
-def _chosen(candidates: dict[Term, np.ndarray], errors: np.ndarray) -> tuple[list[Term], np.ndarray]:
-    """The terms that tell most, one after another, and for each row the product of their factors.
+def _chosen(candidates: dict[WidthTerm, np.ndarray], errors: np.ndarray) -> tuple[list[WidthTerm], np.ndarray]:
+    """Choose the terms that tell most, one after another, and give each row the product of their factors.
 
     A row's own error is left out of its factors, or it would look more usual than a new row's will. Roots keep a few
     huge errors from deciding.
     """
-    terms, of_rows, roots = list[Term](), np.ones(len(errors)), np.sqrt(errors)
+    terms = list[WidthTerm]()
+    of_rows = np.ones(len(errors))
+    roots = np.sqrt(errors)
     while candidates and len(terms) < _MOST_TERMS and np.ptp(roots):
         roots = roots / roots.mean()
         gains = {term: _gain(bins, roots) for term, bins in candidates.items()}
-        if gains[best := max(gains, key=gains.__getitem__)] < _LEAST_GAIN:
+        best = max(gains, key=gains.__getitem__)
+        if gains[best] < _LEAST_GAIN:
             break
         bins = candidates.pop(best)
         sums, counts = (np.bincount(bins, each, best.size) + _PRIOR_ROWS for each in (roots, None))
         terms.append(replace(best, factors=tuple(((sums / counts).clip(_LEAST_FACTOR) ** 2).tolist())))
         without_own = ((sums[bins] - roots) / (counts[bins] - 1)).clip(_LEAST_FACTOR)
-        roots, of_rows = roots / without_own, of_rows * without_own**2
+        roots = roots / without_own
+        of_rows = of_rows * without_own**2
     return terms, of_rows
 
 
 def _gain(bins: np.ndarray, roots: np.ndarray) -> float:
-    sums, counts = np.bincount(bins, roots - 1), np.bincount(bins)
+    sums = np.bincount(bins, roots - 1)
+    counts = np.bincount(bins)
     return float((sums**2 / (counts + _PRIOR_ROWS)).sum() / roots.var() - _GAIN_FOR_A_BIN * np.count_nonzero(counts))

@@ -1,4 +1,4 @@
-"""What the rest of PIPER may ask of the thing to predict."""
+"""The interface through which the rest of PIPER handles classification and regression alike."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -37,21 +37,21 @@ class Problem(ABC):
     @property
     @abstractmethod
     def signature(self) -> Any:
-        """What tells it from another problem with the same truth. Run folders record a digest of it."""
+        """Data that tells it from another problem with the same truth. Run folders record a digest of it."""
 
     @abstractmethod
     def as_data(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def truth_of(self, y: Any) -> np.ndarray:
-        """Of other rows than it was made from."""
+        """Return the truth of other rows than those that the problem was made from."""
 
     def truth_of_any(self, y: Any) -> np.ndarray:
-        """Like `truth_of`, but a label that the problem lacks becomes -1 and is no error."""
+        """Do as `truth_of` does, but turn an unknown label into -1 rather than raise an error."""
         return self.truth_of(y)
 
     def taught_by(self, truth: np.ndarray) -> "Problem":
-        """With what it takes from the rows to learn from, such as their scale. No other row may shape it."""
+        """Return it with what it learns from the training rows, such as their scale. No other row may shape it."""
         return self
 
     def limited_to(self, truth: np.ndarray, follows_time: bool) -> "Problem":
@@ -62,56 +62,56 @@ class Problem(ABC):
         return truth
 
     def learning_weights(self, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
-        """How much each row counts in the loss, from how much it counts for the user."""
+        """Return how much each row counts in the loss, given how much it counts for the user."""
         return weights
 
     @abstractmethod
     def strata(self, truth: np.ndarray) -> np.ndarray:
-        """A number from 0 up for each row, which folds and samples keep in proportion."""
+        """Number each row's stratum from 0 up. Folds and samples keep the strata in proportion."""
 
     def is_learnable(self, target: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
-        """A mask of the rows that a model could get right after training on some others."""
+        """Return a mask of the rows that a model could get right after training on some others."""
         return np.ones(len(target), bool)
 
     @abstractmethod
     def statistics(self, target: np.ndarray) -> np.ndarray:
-        """A few columns whose means over some rows say what the target is like there."""
+        """Return a few columns whose means over some rows say what the target is like there."""
 
     @abstractmethod
     def baseline(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """The one prediction that has the least loss on all those rows."""
+        """Return the one prediction that has the least loss on all those rows."""
 
     @abstractmethod
     def perfect(self, target: np.ndarray) -> np.ndarray:
-        """The predictions that have no loss."""
+        """Return the predictions that have no loss."""
 
     @abstractmethod
     def guesses(self, count: int) -> np.ndarray:
-        """Random predictions, to try a scorer on."""
+        """Return random predictions, to try a scorer on."""
 
     def bounded(self, predictions: np.ndarray) -> np.ndarray:
-        """Within what the target can be."""
+        """Keep the predictions within what the target can be."""
         return predictions
 
     @abstractmethod
     def repaired(self, predictions: np.ndarray) -> np.ndarray:
-        """For new rows. One far outside the training data can overflow a learner, which then has no opinion on it."""
+        """Replace predictions that are not finite. A row far outside the training data can overflow a learner."""
 
     @abstractmethod
     def answers(self, predictions: np.ndarray, decision: Decision) -> np.ndarray:
-        """In the terms of the user's y."""
+        """Return the predicted classes or numbers, in the terms of the user's y."""
 
     @abstractmethod
     def outcomes(self, predictions: np.ndarray) -> np.ndarray:
-        """The predictions as the numbers that a user reads, in a matrix of the same shape."""
+        """Return the predictions as the numbers that a user reads, in a matrix of the same shape."""
 
     @abstractmethod
     def position_of(self, label: Any, role: str) -> int:
-        """The column of the predictions that a user's label means. `role` names the label in an error."""
+        """Return the column of the predictions that a user's label means. `role` names the label in an error."""
 
     @abstractmethod
     def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """One number a row, which is all that its loss needs. That of a mean of predictions is the mean of theirs."""
+        """Return the one number of each row that its loss needs. It is linear in the predictions."""
 
     @abstractmethod
     def losses(self, loss_inputs: np.ndarray) -> np.ndarray: ...
@@ -121,7 +121,7 @@ class Problem(ABC):
 
     @property
     def calibrates_every_learner(self) -> bool:
-        """Whether a learner left to itself aims at something else than the loss wants."""
+        """Whether a learner that is left to itself aims at something other than the loss."""
         return False
 
     def in_users_unit(self, loss: float) -> float:
@@ -129,7 +129,7 @@ class Problem(ABC):
 
     @abstractmethod
     def unit_of_evidence(self, loss: float) -> float:
-        """At that mean loss, the gain in the total loss that makes the validation rows e times as likely."""
+        """Return the gain in the total loss that, at that mean loss, makes the validation rows e times as likely."""
 
     @abstractmethod
     def learn_calibration(
@@ -141,12 +141,12 @@ class Problem(ABC):
         in_time: bool,
         caution: float = 0.5,
     ) -> Calibrator | None:
-        """A correction with so few parameters that out-of-fold predictions can teach it.
+        """Learn a correction with so few parameters that out-of-fold predictions can teach it.
 
         `baselines` is the sum over the rows of their folds' baselines. `caution` is the evidence that a large change
         needs.
         """
 
 
-# Checks a y, and gives its problem and its truth.
+# A function that checks a y, and returns its problem and its truth.
 ProblemReader = Callable[[Any], tuple[Problem, np.ndarray]]

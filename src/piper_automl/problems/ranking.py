@@ -10,28 +10,37 @@ from piper_automl.problems.decision import Decision
 Cut = tuple[float, float, float]
 
 _HUNDREDTHS = np.arange(101) / 100
+# Percentiles are found on a sample of about this size, since sorting all rows is slow.
+_ROWS_FOR_PERCENTILES = 50_000
 
 
-def cuts_of(claims: np.ndarray, came_true: np.ndarray, weights: np.ndarray | None, threshold: float) -> list[Cut]:
-    """At each hundredth of the probability and of the rows, and at the threshold. The first is below all rows."""
-    places = np.unique([-1, *_HUNDREDTHS, *np.quantile(claims[:: 1 + len(claims) // 50_000], _HUNDREDTHS), threshold])
-    weights, bins = np.ones(len(claims)) if weights is None else weights, places.searchsorted(claims) - 1
+def cuts_of(
+    probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None, threshold: float
+) -> list[Cut]:
+    """Cut at each hundredth of the probability and of the rows, and at the threshold. The first is below all rows."""
+    percentiles = np.quantile(probabilities[:: 1 + len(probabilities) // _ROWS_FOR_PERCENTILES], _HUNDREDTHS)
+    places = np.unique([-1, *_HUNDREDTHS, *percentiles, threshold])
+    weights = np.ones(len(probabilities)) if weights is None else weights
+    bins = places.searchsorted(probabilities) - 1
     hits, misses = (
-        np.bincount(bins, weights * each, len(places))[::-1].cumsum()[::-1].tolist() for each in (came_true, ~came_true)
+        np.bincount(bins, weights * each, len(places))[::-1].cumsum()[::-1].tolist()
+        for each in (is_positive, ~is_positive)
     )
     return list(zip(places.tolist(), hits, misses, strict=True))
 
 
-def area_under_roc(claims: np.ndarray, came_true: np.ndarray, weights: np.ndarray | None) -> float:
-    """scikit-learn's `roc_auc_score` without its checks of the input, which resampling would repeat many times."""
-    ranks, weights = np.unique(claims, return_inverse=True)[1], np.ones(len(claims)) if weights is None else weights
-    hits, misses = np.bincount(ranks, weights * came_true), np.bincount(ranks, weights * ~came_true)
+def area_under_roc(probabilities: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None) -> float:
+    """Compute `roc_auc_score` without scikit-learn's checks of the input, which resampling would repeat."""
+    ranks = np.unique(probabilities, return_inverse=True)[1]
+    weights = np.ones(len(probabilities)) if weights is None else weights
+    hits = np.bincount(ranks, weights * is_positive)
+    misses = np.bincount(ranks, weights * ~is_positive)
     return float(hits @ (misses.cumsum() - misses / 2) / (hits.sum() * misses.sum()))
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Reads the cuts of the `positive` class. Between two of them, which few rows lie between, it interpolates."""
+    """It reads the cuts of the `positive` class, and interpolates between them."""
 
     cuts: list[Cut]
     positive: int
@@ -50,10 +59,12 @@ class Ranking:
         With no row above it, there is no precision.
         """
         places, *above = np.transpose(self.cuts)
-        (_, all_hits, all_misses), other = self.cuts[0], 1 - self.positive
+        (_, all_hits, all_misses) = self.cuts[0]
+        other = 1 - self.positive
         hits, misses = (float(np.interp(threshold, places, each)) for each in above)
-        truth, said = np.repeat([self.positive, other], 2), np.tile([self.positive, other], 2)
-        cost = decision.costs_of(truth, said) @ [hits, all_hits - hits, misses, all_misses - misses]
+        truth = np.repeat([self.positive, other], 2)
+        predicted = np.tile([self.positive, other], 2)
+        cost = decision.costs_of(truth, predicted) @ [hits, all_hits - hits, misses, all_misses - misses]
         return {
             "threshold": threshold,
             "chosen": (hits + misses) / (all_hits + all_misses),
@@ -64,7 +75,7 @@ class Ranking:
         }
 
     def deciles(self) -> list[dict[str, float]]:
-        """From the likeliest tenth of the rows on: its `rate` of the class, its `lift`, and the `recall` up to it."""
+        """Give each tenth of the rows, the likeliest first, its `rate` of the class, `lift`, and `recall` so far."""
         _, hits, misses = np.transpose(self.cuts[::-1])
         recalls = np.interp(np.arange(11) / 10, (hits + misses) / (hits[-1] + misses[-1]), hits / hits[-1])
         return [

@@ -1,4 +1,4 @@
-"""Predicting a number."""
+"""The problem of predicting a number."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,9 +14,14 @@ from piper_automl.problems.problem import Calibrator, Problem
 from piper_automl.tables.value_range import ValueRange
 from piper_automl.utils.stored_types import stored
 
-_MOST_STRATA, _FEWEST_ROWS_IN_A_STRATUM, _ROWS_TO_FIND_STRATA = 5, 10, 10_000
-# In units of the target's spread. It keeps the square of an error finite in single precision.
+# A few strata are enough to give every fold low and high targets, and each needs a few rows for every fold.
+_MOST_STRATA = 5
+_FEWEST_ROWS_IN_A_STRATUM = 10
+# The strata's edges come from a sample of about this size, since sorting a large target is slow.
+_ROWS_TO_FIND_STRATA = 10_000
+# This bound is in units of the target's spread. It keeps the square of an error finite in single precision.
 _FARTHEST = 1e9
+# The exponential of a larger number would soon overflow.
 _LARGEST_LOGARITHM = 700
 # Deviances need a prediction above 0, which is then at least this share of the mean.
 _LEAST_SHARE_OF_THE_MEAN = 1e-3
@@ -25,8 +30,8 @@ _LEAST_SHARE_OF_THE_MEAN = 1e-3
 @stored("regression")
 @dataclass(frozen=True)
 class Regression(Problem):
-    """The truth is in the user's unit. The target is it, or log(1 + it) if `is_logged`,
-    less `centre`, over `scale`.
+    """The truth is in the user's unit. The target is the truth, or log(1 + truth) if `is_logged`, less `centre` and
+    divided by `scale`.
 
     The loss is the squared error, or with a `quantile` twice the pinball loss, which at a half is the absolute error.
     If it `is_relative`, a row counts in inverse proportion to its truth. No answer is below `least`, nor
@@ -46,7 +51,7 @@ class Regression(Problem):
     scores_have_a_unit = True
 
     def taught_by(self, truth: np.ndarray) -> "Regression":
-        """A floor of 0 goes if the truth is below it, and one above 0 follows the truth's mean."""
+        """Learn the scale. A floor of 0 is dropped if the truth is below it, and one above 0 follows the mean."""
         self.require_a_loss_for(truth)
         if not len(truth) or truth.min() == truth.max():
             raise PiperError(
@@ -111,7 +116,7 @@ class Regression(Problem):
         return relative / relative[relative > 0].mean()
 
     def strata(self, truth: np.ndarray) -> np.ndarray:
-        """Bins by rank, in which equal values stay together."""
+        """Bin the rows by rank, so that equal values stay together."""
         ordered = np.sort(truth[:: 1 + len(truth) // _ROWS_TO_FIND_STRATA])
         count = np.clip(len(truth) // _FEWEST_ROWS_IN_A_STRATUM, 2, _MOST_STRATA)
         ranks = (ordered.searchsorted(truth, "left") + ordered.searchsorted(truth, "right")) / 2
@@ -165,11 +170,11 @@ class Regression(Problem):
         return self.quantile is not None
 
     def in_users_unit(self, loss: float) -> float:
-        """The root of a squared error."""
+        """Take the root of a squared error, and undo the scaling."""
         return (loss**0.5 if self.quantile is None else loss) * self.scale
 
     def unit_of_evidence(self, loss: float) -> float:
-        """As if the errors were normal, or for a quantile Laplace's, with the spread that the loss shows."""
+        """Take the errors to be normal, or Laplace's for a quantile, with the spread that the loss shows."""
         return 2 * loss if self.quantile is None else loss
 
     def learn_calibration(
@@ -181,7 +186,7 @@ class Regression(Problem):
         in_time: bool,
         caution: float = 0.5,
     ) -> Calibrator | None:
-        """A line, which also turns a learner's means into the quantile that is wanted, and the other way round."""
+        """Learn a line, which also turns a learner's means into the quantile that is wanted, or the reverse."""
         # That earlier models ran high or low in later periods says nothing of the next one.
         if (in_time and self.quantile is None) or len(target) < _FEWEST_ROWS_IN_A_STRATUM:
             return None
@@ -203,8 +208,9 @@ def checked_numbers(y: Any) -> np.ndarray:
     if (words := given[numbers.isna() & given.notna()]).size:
         raise PiperError(f"{len(words)} values of the target are no numbers, such as {words.iloc[0]!r}")
     truth = numbers.to_numpy(float, na_value=np.nan)
-    if gaps := int((~np.isfinite(truth)).sum()):
+    if unusable := int((~np.isfinite(truth)).sum()):
         raise PiperError(
-            f"{gaps} of the {len(truth)} values of the target are missing or infinite. Drop those rows or fill them in"
+            f"{unusable} of the {len(truth)} values of the target are missing or infinite. "
+            "Drop those rows or fill them in"
         )
     return truth

@@ -12,22 +12,32 @@ from piper_automl.errors import PiperError
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression, checked_numbers
-from piper_automl.problems.scoring import ALL_ROWS, Assessment, Replay, Scorer
+from piper_automl.problems.scoring import ALL_ROWS, Assessment, Scorer, StandIn
 from piper_automl.utils.quiet import unchecked_and_quiet
 
-RMSE, MAE, R2 = "neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"
+RMSE = "neg_root_mean_squared_error"
+MAE = "neg_mean_absolute_error"
+R2 = "r2"
 _MAPE = "neg_mean_absolute_percentage_error"
 _OF_LOGARITHMS = ("neg_mean_squared_log_error", "neg_root_mean_squared_log_error")
 _DEVIANCES = ("neg_mean_poisson_deviance", "neg_mean_gamma_deviance")
 _OF_MEDIANS = (MAE, _MAPE, "neg_median_absolute_error", "d2_absolute_error_score")
-# No loss per row is exactly these.
+# No mean of a loss over the rows is exactly one of these.
 _BESIDE_THE_LOSS = ("neg_median_absolute_error", "neg_max_error")
 # The power of the target's unit that a score is in. These are computed in a unit near 1, where no square overflows.
 _POWERS_OF_THE_UNIT = {RMSE: 1, MAE: 1, "neg_mean_squared_error": 2, _MAPE: 0, R2: 0, "explained_variance": 0}
 NUMBER_SCORES = frozenset({*_POWERS_OF_THE_UNIT, *_OF_LOGARITHMS, *_DEVIANCES, *_OF_MEDIANS, *_BESIDE_THE_LOSS})
-_ROWS_TO_PROBE, _QUANTILES_TO_PROBE = 2000, np.arange(1, 20) / 20
-_BANDS_TO_PROBE, _FEWEST_ROWS_IN_A_BAND = 10, 40
-_MOST_BINS, _FEWEST_ROWS_IN_A_BIN = 20, 10
+# The user's own scorer is called twice for each of these quantiles, so it gets only a sample of the rows.
+_QUANTILES_TO_PROBE = np.arange(1, 20) / 20
+_ROWS_TO_PROBE = 2000
+# The rows are divided into bands of like targets, each of which needs enough rows to tell those quantiles apart.
+_BANDS_TO_PROBE = 10
+_FEWEST_ROWS_IN_A_BAND = 40
+# The report's charts have about this many bins. Each has several rows, so that it gives no single row away.
+_MOST_BINS = 20
+_FEWEST_ROWS_IN_A_BIN = 10
+# The histogram of the errors spans this share of them, since a few huge ones would squeeze the rest into one bin.
+_SHARE_IN_HISTOGRAM = 0.98
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class NumberAssessment(Assessment):
         return isinstance(problem, Regression) and bool(self.by_prediction) and bool(self.residuals)
 
 
-class _RegressorReplay(RegressorMixin, Replay):
+class _StandInRegressor(RegressorMixin, StandIn):
     pass
 
 
@@ -58,12 +68,15 @@ class NumberScorer(Scorer):
         return not self.function and self.name not in _BESIDE_THE_LOSS
 
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
-        _require_scorable(self.name, truth := checked_numbers(y))
+        truth = checked_numbers(y)
+        _require_scorable(self.name, truth)
         self.problem.require_a_loss_for(truth)
         return self.on(truth, weights, X)
 
     def assess(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> Assessment:
-        problem, truth, answers = self.problem, self.truth[rows], self.problem.answers(predictions)
+        problem = self.problem
+        truth = self.truth[rows]
+        answers = self.problem.answers(predictions)
         weights = None if self.weights is None else self.weights[rows]
         best_constant = problem.baseline(problem.target_of(truth), problem.learning_weights(truth, weights))
         own, baseline = (
@@ -74,7 +87,7 @@ class NumberScorer(Scorer):
             (*map(float, (answers[each].mean(), truth[each].mean(), *np.quantile(truth[each], [0.1, 0.9]))), len(each))
             for each in np.array_split(np.argsort(answers, kind="stable"), count)
         ]
-        reach = float(np.quantile(np.abs(truth - answers), 0.98)) or problem.scale
+        reach = float(np.quantile(np.abs(truth - answers), _SHARE_IN_HISTOGRAM)) or problem.scale
         counts, edges = np.histogram(((truth - answers) / reach).clip(-1, 1), _MOST_BINS + 1, (-1, 1))
         residuals = list(zip((edges * reach).tolist(), (edges[1:] * reach).tolist(), counts.tolist(), strict=False))
         return NumberAssessment(len(truth), own, baseline, None, by_prediction, residuals)  # type: ignore[arg-type]
@@ -90,20 +103,21 @@ class NumberScorer(Scorer):
     def _score(self, predictions: np.ndarray, decision: Decision, X: Any, truth: np.ndarray, weighted: dict) -> float:
         answers = self.problem.answers(predictions)
         if self.function:
-            return self.function(_RegressorReplay(X, answers), X, truth, **weighted)
+            return self.function(_StandInRegressor(X, answers), X, truth, **weighted)
         power = _POWERS_OF_THE_UNIT.get(self.name)
         unit = 1 if power is None else _unit_near(truth)
-        score = metrics.get_scorer(self.name)(_RegressorReplay(X, answers / unit), X, truth / unit, **weighted)
+        score = metrics.get_scorer(self.name)(_StandInRegressor(X, answers / unit), X, truth / unit, **weighted)
         return score * unit ** (power or 0)
 
     def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
-        """Without scikit-learn's checks of the input, which resampling would repeat many times."""
+        """Compute them without scikit-learn's checks of the input, which resampling would repeat many times."""
         mean = partial(np.average, weights=None if self.weights is None else self.weights[rows])
         unit = _unit_near(self.truth[rows])
         with unchecked_and_quiet():
             truth = self.truth[rows] / unit
             errors = self.problem.answers(predictions) / unit - truth
-            squared, spread = mean(errors**2), mean((truth - mean(truth)) ** 2) * bool(np.ptp(truth))
+            squared = mean(errors**2)
+            spread = mean((truth - mean(truth)) ** 2) * bool(np.ptp(truth))
             # The baseline's R² is 0 but for rounding.
             found = {RMSE: -unit * squared**0.5, MAE: -unit * mean(np.abs(errors)), R2: round(1 - squared / spread, 12)}
         return self._with_own_score(found, predictions, rows, PLAIN_DECISION)
@@ -114,7 +128,7 @@ def _unit_near(truth: np.ndarray) -> float:
 
 
 def regression_for(y: Any, scoring: Any, allow_negative: bool = False, X: Any = None) -> tuple[Regression, np.ndarray]:
-    """The problem whose loss serves the score, still to be taught, and the truth. One's own scorer may need X."""
+    """Return the problem whose loss serves the score, still to be taught, and the truth. A scorer may need X."""
     truth = checked_numbers(y)
     name = _name_among_scikit_learns(scoring)
     _require_scorable(name, truth)
@@ -127,7 +141,7 @@ def regression_for(y: Any, scoring: Any, allow_negative: bool = False, X: Any = 
 
 
 def _name_among_scikit_learns(scoring: Any) -> str | None:
-    """Also of a scorer that `make_scorer` made of the same metric, for which there is no public way to ask."""
+    """It also recognizes what `make_scorer` made of the same metric, for which there is no public way to ask."""
     if isinstance(scoring, str):
         return scoring
     metric = getattr(scoring, "_score_func", None)
@@ -135,7 +149,7 @@ def _name_among_scikit_learns(scoring: Any) -> str | None:
 
 
 def _quantile_that_serves(scorer: NumberScorer) -> float | None:
-    """That which scores best within bands of like targets, or None if the mean does as well.
+    """Return the quantile that scores best within bands of like targets, or None if the mean does as well.
 
     A band stands for what a model leaves unexplained. The whole target is far wider, and there a relative error would
     favour a much lower quantile than it does for a model. It only settles ties, as among a few whole numbers.

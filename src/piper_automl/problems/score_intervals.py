@@ -19,16 +19,21 @@ from piper_automl.problems.scoring import Assessment, Scorer
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
 
-_FEWEST_ROWS, _FEWEST_SUBSETS = 20, 20
+# With fewer rows or subsets than these, a variance is too rough to give an interval.
+_FEWEST_ROWS = 20
+_FEWEST_SUBSETS = 20
+# Scoring one subset cannot be interrupted, so none is begun with less time than this.
 _SECONDS_TO_SPARE = 0.05
-# So many subsets, of about so many rows at most.
-_THOROUGH, _QUICK = (200, 10_000), (50, 2000)
-# A subset of a few large groups may be so many times as large, before its rows are thinned out.
+# Each has a number of subsets, and about the most rows in one. A fit with a deadline takes the quick one.
+_THOROUGH = (200, 10_000)
+_QUICK = (50, 2000)
+# A subset of a few large groups may be this many times as large, before its rows are thinned out.
 _ALLOWANCE_FOR_LARGE_UNITS = 5
 # Errors persist from one time to the next. Fewer and longer periods hold more of that, and give a rougher variance.
 _PERIODS = 6
 # With fewer units than this in a subset, its score is biased, as R² is within a single period.
 _FEWEST_UNITS_IN_A_SUBSET = 20
+# A 95% interval leaves 2.5% on each side.
 _UPPER_TAIL = 0.975
 
 
@@ -40,7 +45,7 @@ class Dependence:
     times: np.ndarray | None = None
 
     def units(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """For each kind of unit that these rows have several of, each row's unit, numbered from 0."""
+        """For each kind of unit that these rows have several of, number each row's unit from 0."""
         units = {"rows": np.arange(len(rows))}
         if self.groups is not None:
             units["groups"] = pd.factorize(self.groups[rows])[0]
@@ -61,7 +66,7 @@ class _Variance:
 
     @property
     def widened(self) -> float:
-        """Larger by as much as Student's t is than the normal distribution, since it is only an estimate."""
+        """The value, widened by as much as Student's t is wider than the normal, since it is only an estimate."""
         return float(self.value * (stdtrit(self.degrees_of_freedom, _UPPER_TAIL) / ndtri(_UPPER_TAIL)) ** 2)
 
 
@@ -80,7 +85,8 @@ def with_intervals(
     """
     if len(rows) < _FEWEST_ROWS or (deadline and deadline.remaining < _SECONDS_TO_SPARE):
         return assessment
-    scorer, units = scorer.without_function() if deadline else scorer, dependence.units(rows)
+    scorer = scorer.without_function() if deadline else scorer
+    units = dependence.units(rows)
     # In units of each score, so that the squares of very large or small errors stay within a float's range.
     scales = {name: abs(score) or 1 for name, score in assessment.scores.items()}
     with unchecked_and_quiet():
@@ -94,7 +100,8 @@ def with_intervals(
     for name, score in assessment.scores.items():
         if not all(name in each for each in variances):
             continue
-        scale, (worst, best) = scales[name], scorer.range_of(name)
+        scale = scales[name]
+        (worst, best) = scorer.range_of(name)
         variance = max((each[name] for each in variances), key=lambda each: each.widened)
         mistake = max(0, *((score - each.get(name, score)) / scale for each in with_mistakes))
         below, above = _reach((best - score) / scale, variance, mistake, group_size)
@@ -104,9 +111,10 @@ def with_intervals(
 
 
 def _reach(shortfall: float, variance: _Variance, mistake: float, group_size: float) -> tuple[float, float]:
-    """How far an interval reaches below and above a score that is `shortfall` below a perfect one."""
+    """Return how far an interval reaches below and above a score that is `shortfall` below a perfect one."""
     if np.isinf(shortfall):
-        return (reach := float(ndtri(_UPPER_TAIL) * (variance.widened + mistake**2) ** 0.5)), reach
+        reach = float(ndtri(_UPPER_TAIL) * (variance.widened + mistake**2) ** 0.5)
+        return reach, reach
     if shortfall <= 0:  # No mistake shows whether the rows of a group fail together, so they are taken to.
         return _gamma_quantile(mistake * group_size, (mistake * group_size) ** 2, _UPPER_TAIL), 0
     # Mistakes that come in clusters show in the variance.
@@ -129,12 +137,16 @@ class _Subsets:
     deadline: Deadline | None
 
     def variances(self, units: np.ndarray, scores: dict[str, float], scales: dict[str, float]) -> dict[str, _Variance]:
-        """Of each score of all the rows, from subsets of whole units. This is the delete-d jackknife."""
+        """Estimate the variance of each score from subsets of whole units. This is the delete-d jackknife."""
         subsets, most_rows = _QUICK if self.deadline else _THOROUGH
-        order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
-        starts, count = np.cumsum(sizes) - sizes, len(sizes)
+        order = np.argsort(units, kind="stable")
+        sizes = np.bincount(units)
+        starts = np.cumsum(sizes) - sizes
+        count = len(sizes)
         taken = min(count // 2, max(count * most_rows // len(units), _FEWEST_UNITS_IN_A_SUBSET))
-        random, weights, squares = np.random.default_rng(0), self.scorer.weights, defaultdict(list)
+        random = np.random.default_rng(0)
+        weights = self.scorer.weights
+        squares = defaultdict(list)
         for _ in range(subsets):
             if self.deadline and self.deadline.remaining < _SECONDS_TO_SPARE:
                 break

@@ -19,7 +19,7 @@ from piper_automl.tables.frames import as_frame
 from piper_automl.utils.quiet import unchecked_and_quiet
 
 ALL_ROWS = slice(None)
-# A right answer may cost something too, or earn something.
+# These scores have no perfect value. Under costs, for example, a right answer may cost or earn something too.
 _WITHOUT_A_BEST = ("neg_cost", "positive_likelihood_ratio", "mutual_info_score")
 _MAY_BE_NEGATIVE = ("r2", "d2_", "explained_variance", "matthews_corrcoef", "adjusted_")
 
@@ -65,7 +65,7 @@ class Scorer(ABC):
     X: Any = None
 
     def on(self, truth: np.ndarray, weights: np.ndarray | None, X: Any, positions: np.ndarray | None = None) -> Self:
-        """`positions` are those of the rows in X, if they are not all of it."""
+        """Return it for those rows. `positions` are those of the rows in X, if they are not all of it."""
         if self.function and positions is not None and not np.array_equal(positions, np.arange(np.shape(X)[0])):
             X = _safe_indexing(X, positions)
         return replace(self, truth=truth, weights=weights, X=X if self.function else None)
@@ -86,11 +86,11 @@ class Scorer(ABC):
         return 0
 
     def without_function(self) -> Self:
-        """Its usual scores then lack the user's own."""
+        """Return it without the user's function, which its usual scores then lack."""
         return replace(self, function=None, X=None)
 
     def decisions(self) -> list[Decision]:
-        """Those that are worth trying, the plain one first."""
+        """List the decision rules that are worth trying, with the plain one first."""
         return [PLAIN_DECISION]
 
     def __call__(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> float:
@@ -105,14 +105,14 @@ class Scorer(ABC):
 
     @abstractmethod
     def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
-        """Its own, and those that are given beside any."""
+        """Compute its own score, and those that are reported beside any."""
 
     @abstractmethod
     def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Copies of the predictions and their rows, each with one badly predicted row added."""
+        """Return copies of the predictions and their rows, each with one badly predicted row added."""
 
     def range_of(self, name: str) -> tuple[float, float]:
-        """The worst and the best that one of its usual scores can be."""
+        """Return the worst and the best that one of its usual scores can be."""
         if name.startswith("<") or name in _WITHOUT_A_BEST:
             return -math.inf, math.inf
         if name.startswith("neg_"):
@@ -121,7 +121,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
-        """Like `on`, for rows that the problem was not made from."""
+        """Do as `on` does, for rows that the problem was not made from."""
 
     @abstractmethod
     def _score(
@@ -131,14 +131,14 @@ class Scorer(ABC):
     def _with_own_score(
         self, found: dict[str, Any], predictions: np.ndarray, rows: Any, decision: Decision
     ) -> dict[str, float]:
-        """It comes first. Scores that are not defined for these rows are left out."""
+        """Put its own score before the others. Scores that are not defined for these rows are left out."""
         if self.name not in found and (self.function or not self.name.startswith("<")):
             with suppress(Exception), unchecked_and_quiet():  # The scorer may be the user's.
                 found = found | {self.name: self(predictions, rows, decision)}
         return {each: float(found[each]) for each in sorted(found, key=self.name.__ne__) if np.isfinite(found[each])}
 
 
-class Replay(BaseEstimator):
+class StandIn(BaseEstimator):
     """A stand-in for a fitted model, which knows the answers for one table."""
 
     def __init__(self, X: Any, answers: np.ndarray) -> None:

@@ -17,12 +17,13 @@ from piper_automl.tables.conventions import Spelling
 from piper_automl.tables.numbers import read_numbers, unit_of
 from piper_automl.tables.values import Reader
 
+# A column of numbers may have up to this many words, such as "unknown", for each number.
 _MOST_STRAYS = 0.1
 
 
 @dataclass(frozen=True)
 class FileTarget:
-    """`values` has a gap for each row without one. `spelling` is that of numbers, and `remark` explains the problem."""
+    """`values` is missing where a row has no target. `spelling` is the numbers', and `remark` explains the problem."""
 
     problem: str
     values: pd.Series
@@ -61,7 +62,7 @@ def target_to_fit(column: pd.Series, reader: Reader, problem: str | None, X: pd.
 
 
 def target_to_score(column: pd.Series, reader: Reader, problem: Problem, spelling: Spelling | None) -> FileTarget:
-    """For a fitted model, which finds its classes among the spellings by itself."""
+    """Read the target for a fitted model, which finds its classes among the spellings by itself."""
     if isinstance(problem, Regression):
         return _as_numbers(column, reader, spelling)
     return FileTarget(problem.name, labels_from_file(column, joins_spellings=False))
@@ -75,19 +76,19 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def _holds_codes(column: pd.Series) -> bool:
-    """The file declares the column's categories, as ARFF does, or pads its numbers with zeros, as in 007."""
+    """Say whether the file declares the column's categories, as ARFF does, or pads its numbers, as in 007."""
     return isinstance(column.dtype, pd.CategoricalDtype) or bool(cells.matches(cells.glance(column), r"0\d+").any())
 
 
 def _numbers_if_readable(column: pd.Series, reader: Reader) -> FileTarget | None:
-    """None if some cells are codes, such as V27 among diagnoses."""
+    """Return None if some cells are codes, such as V27 among diagnoses."""
     with suppress(PiperError):
         return _as_numbers(column, reader)
     return None
 
 
 def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = None) -> FileTarget:
-    """As a feature is read, but never clipped."""
+    """Read the column as a feature is read, but never clip it."""
     if spelling is None:
         spelling = _plain_spelling(column)
         spelling = reader.spelling_of_numbers(
@@ -95,7 +96,7 @@ def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = N
         )
     values, is_stray = reader.numbers(column, spelling)
     strays = column[is_stray].astype(str)
-    # A few words stand for gaps. A cell such as 90-100 does not, and without its row the score would be flattered.
+    # A few words stand for missing values. A cell such as 90-100 does not, and dropping it would flatter the score.
     if len(strays) <= _MOST_STRAYS * np.isfinite(values).sum():
         strays = strays[strays.str.contains(r"\d")]
     if len(strays):

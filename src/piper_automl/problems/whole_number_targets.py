@@ -13,20 +13,27 @@ from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.encoder import Encoder
 
 # These keep the decision within about a second on any table.
-_MOST_ROWS, _MOST_COLUMNS, _MOST_FEATURES = 4000, 200, 400
+_MOST_ROWS = 4000
+_MOST_COLUMNS = 200
+_MOST_FEATURES = 400
 # Most classes have several rows each. Prices are spread thinly over many values, and counts have a thin tail.
-_FEW_ROWS, _MOST_THIN_VALUES = 5, 0.25
+_FEW_ROWS = 5
+_MOST_THIN_VALUES = 0.25
 # Neighbouring classes differ about as much as any two, and neighbouring amounts hardly at all. This is halfway.
 _LEAST_SHARE_OF_DIFFERENCE = 0.5
-# The difference between neighbours must be so many standard deviations above that of shuffled targets.
-_LEAST_EVIDENCE, _SHUFFLES = 4, 20
+# The difference between neighbours must be this many standard deviations above that of shuffled targets.
+_LEAST_EVIDENCE = 4
+# This many shuffles estimate that standard deviation well enough.
+_SHUFFLES = 20
 # A feature follows the target if their rank correlation is this strong, and hardly possible by chance.
-_CORRELATION_OF_A_TREND, _SIGNIFICANCE_OF_A_TREND = 0.8, 1e-5
+_CORRELATION_OF_A_TREND = 0.8
+_SIGNIFICANCE_OF_A_TREND = 1e-5
 
 
 def order_is_arbitrary(numbers: np.ndarray, X: pd.DataFrame, conventions: Conventions) -> bool:
-    """Whether the features show that the order of the target's numbers means nothing. In doubt they are amounts."""
-    random, known = np.random.default_rng(0), np.flatnonzero(~np.isnan(numbers))
+    """Say whether the features show that the order of the numbers means nothing. In doubt they are amounts."""
+    random = np.random.default_rng(0)
+    known = np.flatnonzero(~np.isnan(numbers))
     if (pd.Series(numbers).value_counts() < _FEW_ROWS).mean() > _MOST_THIN_VALUES:
         return False
     rows = np.sort(random.permutation(known)[:_MOST_ROWS])
@@ -44,7 +51,7 @@ def order_is_arbitrary(numbers: np.ndarray, X: pd.DataFrame, conventions: Conven
 
 
 def _features(X: pd.DataFrame, rows: np.ndarray, conventions: Conventions) -> np.ndarray | None:
-    """The ranks of the rows in each feature, so that no unit and no outlier dominates."""
+    """Return the ranks of the rows in each feature, so that no unit and no outlier dominates."""
     columns = X.iloc[:, :: 1 + X.shape[1] // _MOST_COLUMNS]
     # In a file that is sorted by its classes, a row number would follow their order.
     counters = [name for name, column in columns.items() if _counts_the_rows(column)]
@@ -62,7 +69,7 @@ def _counts_the_rows(column: pd.Series) -> bool:
 
 
 def _has_a_trend(features: np.ndarray, values: np.ndarray) -> bool:
-    """Whether one feature rises or falls with the target, as a flight's time does with its distance."""
+    """Say whether one feature rises or falls with the target, as a flight's time does with its distance."""
     means = pd.DataFrame(features).groupby(values).mean()
     ranks = means.loc[:, means.nunique() > 1].rank().to_numpy()
     trend = pearsonr(ranks, np.arange(len(ranks))[:, None], axis=0)
@@ -70,8 +77,9 @@ def _has_a_trend(features: np.ndarray, values: np.ndarray) -> bool:
 
 
 def _differences(features: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """The mean squared distance between the mean features of neighbouring values, and of any two, less the noise."""
-    sizes, ordered = np.bincount(values), features[np.argsort(values, kind="stable")]
+    """Return the squared distance between the mean features of neighbouring values, and of any two, less noise."""
+    sizes = np.bincount(values)
+    ordered = features[np.argsort(values, kind="stable")]
     means = np.add.reduceat(ordered, np.cumsum(sizes) - sizes) / sizes[:, None]
     squares = np.bincount(values, np.einsum("ij,ij->i", features, features)) / sizes
     noise = (squares - (means**2).sum(axis=1)) / (sizes - 1)

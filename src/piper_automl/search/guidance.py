@@ -49,9 +49,9 @@ StepRatings = Callable[[Sequence[Pipeline], Sequence[int]], np.ndarray]
 class Guidance:
     def __init__(self, surrogate: AnySurrogate, engine: Engine, costs: CostModel, budget: TimeBudget) -> None:
         self.surrogate = surrogate
-        self.catalogue = engine.runner.catalogue
+        self.catalogue = engine.catalogue
         self._table = engine.table
-        self._seed = engine.runner.seed
+        self._seed = engine.seed
         size = Size.of(engine.table, engine.validation.plans)
         self._affordable = affordable_cost(engine, costs, budget)
         self._seconds_for_a_trial = budget.core_seconds / _TRIALS_TO_TUNE
@@ -75,7 +75,8 @@ class Guidance:
             return lambda pipelines, _: random.random(len(pipelines))
         if not isinstance(self.surrogate, FamilySurrogate):
             return None
-        quality, in_families = self._quality, cache(structure_in_families)
+        quality = self._quality
+        in_families = cache(structure_in_families)
         return lambda pipelines, places: rated_by_quality(quality(list(map(in_families, pipelines))), places)
 
     @cached_property
@@ -165,7 +166,8 @@ class Guidance:
         """Fill a structure with operators. Where no family is named, transformers beside the table generate features,
         and the others scale.
         """
-        transformers, is_beside_table = self.catalogue.for_symbol("t"), bool(flow_features(structure)[0])
+        transformers = self.catalogue.for_symbol("t")
+        is_beside_table = bool(flow_features(structure)[0])
         upcoming = {
             "t": cycle([each for each in transformers if each.is_generator == is_beside_table] or transformers),
             "e": cycle([each for each in self.catalogue.for_symbol("e") if each is not last] or [last]),
