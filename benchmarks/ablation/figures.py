@@ -35,14 +35,15 @@ def ratios(results: pd.DataFrame, pair: list[str], column: str) -> pd.DataFrame:
 
 def main() -> None:
     fits = pd.read_csv(RESULTS / "fits.csv")
-    is_classification = fits["log_loss"].notna() | (fits["score"] != "default")
+    is_classification = fits["log_loss"].notna() | (fits["score"] == "balanced_accuracy")
     fits["loss"] += FLOOR * is_classification
     fits["log_loss"] += FLOOR
     by_default = fits["score"] == "default"
     tables = {
         "Fits": ratios(fits[by_default], ["table", "seed"], "loss"),
         "Fits, by log loss": ratios(fits[by_default], ["table", "seed"], "log_loss"),
-        "Fits under balanced accuracy": ratios(fits[~by_default], ["table", "seed"], "loss"),
+        "Fits under balanced accuracy": ratios(fits[fits["score"] == "balanced_accuracy"], ["table", "seed"], "loss"),
+        "Intervals": ratios(fits[fits["score"] == "intervals"], ["table", "seed"], "loss"),
         "Replays": ratios(pd.read_csv(RESULTS / "replays.csv"), ["table", "trials"], "loss"),
     }
     for title, table in tables.items():

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -24,7 +25,8 @@ from benchmarks.panel.tables import Split, read
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.engine.engine import Engine
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
-from piper_automl.estimators.measurements import Measurements
+from piper_automl.estimators import measurements
+from piper_automl.problems import prediction_intervals
 from piper_automl.problems.classification_scores import ClassScorer
 from piper_automl.problems.decision import PLAIN_DECISION
 from piper_automl.search import run
@@ -41,6 +43,7 @@ TRIALS = 40
 TRAINING_ROWS = 700
 MOST_TEST_ROWS = 4000
 BALANCED = "balanced_accuracy"
+COVERAGE = 0.9
 
 
 def without_steps_from(origin: Origin) -> AbstractContextManager:
@@ -51,9 +54,8 @@ def without_steps_from(origin: Origin) -> AbstractContextManager:
 def without_calibrated_learners() -> AbstractContextManager:
     def engine(table, fold_plans, setup, *others):
         operators = tuple(replace(each, is_calibrated=False) for each in setup.catalogue.operators)
-        return Engine(
-            table, fold_plans, replace(setup, catalogue=replace(setup.catalogue, operators=operators)), *others
-        )
+        uncalibrated = replace(setup, catalogue=replace(setup.catalogue, operators=operators))
+        return Engine(table, fold_plans, uncalibrated, *others)
 
     return patch.object(run, "Engine", engine)
 
@@ -75,6 +77,10 @@ SWITCHES_OF_DECISIONS: dict[str, Callable[[], AbstractContextManager]] = {
     "decision rules": lambda: patch.object(ClassScorer, "decisions", return_value=[PLAIN_DECISION]),
     "one pipeline for the ensemble": lambda: patch.object(final_fit, "beats_the_ensemble", return_value=False),
 }
+SWITCHES_OF_INTERVALS: dict[str, Callable[[], AbstractContextManager]] = {
+    "nothing": nullcontext,
+    "widths that vary by row": lambda: patch.object(prediction_intervals, "_MOST_TERMS", 0),
+}
 
 
 def small_split(folder: Path, name: str, seed: int) -> Split:
@@ -86,15 +92,19 @@ def small_split(folder: Path, name: str, seed: int) -> Split:
     return Split(X.reset_index(drop=True), y, X_test.reset_index(drop=True), y_test, classes, seed)
 
 
-def measured(split: Split, store: Path, **settings: str) -> dict:
+def fitted(split: Split, store: Path, **settings: str) -> PiperClassifier | PiperRegressor:
     kind = PiperClassifier if split.classes else PiperRegressor
     model = kind(None, max_trials=TRIALS, cv=3, time=None, n_jobs=2, random_state=split.seed, **settings)
     store.mkdir(exist_ok=True)
     with (
-        patch.object(LAUNCHER, "temporary_folder", return_value=nullcontext(str(store))),
-        patch.object(Measurements, "added_to", lambda self, model, found: model),
+        patch.object(LAUNCHER, "temporary_folder", return_value=SimpleNamespace(name=store, cleanup=lambda: None)),
+        patch.object(measurements, "with_importance_of_fit", lambda model, *_: model),
     ):
-        model.fit(split.X, split.y)
+        return model.fit(split.X, split.y)
+
+
+def measured(split: Split, store: Path, **settings: str) -> dict:
+    model = fitted(split, store, **settings)
     board = model.leaderboard_
     row = {"members": (board["weight"] > 0).sum(), "from_portfolio": (board["origin"] == "portfolio").sum()}
     if settings:
@@ -106,15 +116,28 @@ def measured(split: Split, store: Path, **settings: str) -> dict:
     return row | {"loss": split.loss(probabilities), "log_loss": of_probabilities}
 
 
+def rows_of_intervals(split: Split, store: Path) -> Iterator[dict]:
+    """The loss is the interval score of Gneiting and Raftery (2007): the width, plus a penalty for each miss."""
+    for name, switch in SWITCHES_OF_INTERVALS.items():
+        with switch():
+            lower, upper = fitted(split, store).predict_interval(split.X_test, COVERAGE).T
+        misses = (lower - split.y_test).clip(0) + (split.y_test - upper).clip(0)
+        yield {"without": name, "score": "intervals", "loss": np.mean(upper - lower + 2 / (1 - COVERAGE) * misses)}
+
+
 def rows_of(split: Split, scratch: Path) -> Iterator[dict]:
     for name, switch in SWITCHES.items():
         # A node's key does not say whether it was calibrated, so that variant needs a store of its own.
         is_of_learners = switch is without_calibrated_learners
         with switch():
-            yield {"without": name, "score": "default"} | measured(split, scratch / str(is_of_learners))
+            yield {"without": name, "score": "default"} | measured(
+                split, scratch / ("own" if is_of_learners else "shared")
+            )
     for name, switch in SWITCHES_OF_DECISIONS.items() if split.classes else ():
         with switch():
-            yield {"without": name, "score": BALANCED} | measured(split, scratch / "False", scoring=BALANCED)
+            yield {"without": name, "score": BALANCED} | measured(split, scratch / "shared", scoring=BALANCED)
+    if not split.classes:
+        yield from rows_of_intervals(split, scratch / "shared")
 
 
 def main(folder: Path, seed: int, tables: Sequence[str]) -> None:
