@@ -5,13 +5,12 @@ from dataclasses import replace
 from statistics import fmean
 
 from piper_automl.engine.engine import Engine
-from piper_automl.engine.graph import build_graph
 from piper_automl.grammar import Structure
 from piper_automl.grammar.structure import names_families
 from piper_automl.operators.operator import Catalogue
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.search.budget import TimeBudget
-from piper_automl.surrogate.portfolio.costs import CostModel, Size, work_of
+from piper_automl.surrogate.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.validation.folds import FoldPlan
 from piper_automl.validation.table import Table
 
@@ -26,7 +25,7 @@ _FEWEST_ROWS_FOR_AN_OUTPUT = 3
 def affordable_cost(engine: Engine, costs: CostModel, budget: TimeBudget) -> float:
     """Return what a trial may cost, as a multiple of a trial of a lone estimator. It is at least 1."""
     size = Size.of(engine.table, engine.validation.plans)
-    seconds = _typical_seconds(LONE_ESTIMATOR, size, engine.largest_fold_plan(), engine.catalogue, costs)
+    seconds = _typical_seconds(LONE_ESTIMATOR, size, engine.catalogue, costs)
     return max(budget.core_seconds / _FEWEST_TRIALS / seconds, 1)
 
 
@@ -40,24 +39,19 @@ def affordable_rows(
 ) -> int | None:
     """Return the size of a sample on which a typical trial keeps to its share, or None if it does so on all rows."""
     size = Size.of(table, fold_plans)
-    fold_plan = max(fold_plans, key=lambda each: len(each.fitted))
+    all_rows = max(len(each.fitted) for each in fold_plans)
     allowed = budget.seconds_for_a_typical_trial(names_families(structure))
     fewest = max(_FEWEST_ROWS, _FEWEST_ROWS_FOR_AN_OUTPUT * size.outputs)
-    rows = len(fold_plan.fitted)
-    while rows // 2 >= fewest and _typical_seconds(structure, size, fold_plan, catalogue, costs) > allowed:
+    rows = all_rows
+    while rows // 2 >= fewest and _typical_seconds(structure, size, catalogue, costs) > allowed:
         rows //= 2
         size = replace(size, rows=size.rows // 2, inner_rows=size.inner_rows // 2)
-    return rows if rows < len(fold_plan.fitted) else None
+    return rows if rows < all_rows else None
 
 
-def _typical_seconds(
-    structure: Structure, size: Size, fold_plan: FoldPlan, catalogue: Catalogue, costs: CostModel
-) -> float:
+def _typical_seconds(structure: Structure, size: Size, catalogue: Catalogue, costs: CostModel) -> float:
     """Estimate a trial with default parameters, as the mean over the estimators that may come last."""
     plain = Pipeline.at_defaults(structure, catalogue)
-    seconds = []
-    for last in catalogue.choices_in(structure)[-1]:
-        pipeline = replace(plain, steps=(*plain.steps[:-1], Step.of(last.name, last.defaults)))
-        nodes = build_graph(pipeline, fold_plan, "", catalogue)
-        seconds.append(sum(map(costs.seconds, work_of(nodes, size, catalogue))))
-    return fmean(seconds)
+    last_steps = (Step.of(each.name, each.defaults) for each in catalogue.choices_in(structure)[-1])
+    pipelines = (replace(plain, steps=(*plain.steps[:-1], last)) for last in last_steps)
+    return fmean(seconds_of(pipeline, size, catalogue, costs) for pipeline in pipelines)

@@ -19,7 +19,7 @@ from piper_automl.search.progress import Progress
 from piper_automl.search.structure_search import StructureSearch
 from piper_automl.search.validation_scheme import fewest_folds
 from piper_automl.surrogate.portfolio.loading import portfolio_for
-from piper_automl.validation.folds import FoldPlan, nested_plans, plan_folds
+from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 
 # Describing a table cannot be interrupted, and with less time than this there would be none left for a trial.
@@ -107,7 +107,5 @@ def _expected_structure(settings: Plan) -> Structure:
 def _most_rows(
     structure: Structure, table: Table, settings: Plan, fold_plans: tuple[FoldPlan, ...], budget: TimeBudget
 ) -> int | None:
-    if structure.count("e") > 1:
-        fold_plans = nested_plans(table, fold_plans, settings.setup.seed)
     costs = portfolio_for(table.problem.name).costs
     return affordable_rows(structure, fold_plans, table, settings.setup.catalogue, costs, budget)

@@ -49,7 +49,6 @@ class Variations:
         self._random = Random(seed)
         self._tuner = Tuner(engine, seed)
         self._generators = pipelines_under("branches", self._catalogue)
-        self._derivations: dict[Pipeline, list[Pipeline]] = {}
         self._from_search: list[Pipeline] = []
 
     def by_origin(self, begun: Collection[Pipeline]) -> dict[Origin, list[Pipeline]]:
@@ -84,18 +83,15 @@ class Variations:
         places += [(member, place) for member, last in places[:1] for place in range(last)]
         return list(self._tuner.tuned(places, begun))
 
-    def _derived(self, pipeline: Pipeline) -> list[Pipeline]:
+    def _derived(self, pipeline: Pipeline) -> Iterator[Pipeline]:
         """Give it one more feature generator beside the table, or another scaler before its estimator."""
-        if pipeline not in self._derivations:
-            lacking = (each for each in self._generators if each.steps[0].operator not in pipeline.outline)
-            derived = list(filter(None, (with_generator(pipeline, each) for each in lacking)))
-            scalers = [each for each in self._catalogue.for_symbol("t") if not each.is_generator]
-            *before, last = pipeline.steps
-            if before and self._catalogue[before[-1].operator] in scalers:
-                for scaler in scalers:
-                    derived.append(replace(pipeline, steps=(*before[:-1], Step.of(scaler.name, scaler.defaults), last)))
-            self._derivations[pipeline] = derived
-        return self._derivations[pipeline]
+        lacking = (each for each in self._generators if each.steps[0].operator not in pipeline.outline)
+        yield from filter(None, (with_generator(pipeline, each) for each in lacking))
+        scalers = [each for each in self._catalogue.for_symbol("t") if not each.is_generator]
+        *before, last = pipeline.steps
+        if before and self._catalogue[before[-1].operator] in scalers:
+            for scaler in scalers:
+                yield replace(pipeline, steps=(*before[:-1], Step.of(scaler.name, scaler.defaults), last))
 
     def _stacks(self) -> list[Pipeline]:
         """Put estimators on top of the heaviest members that had all rows, taking one member for each learner."""
