@@ -25,6 +25,8 @@ MAY_KNOW_OF_CLASSES = (
     # Released formats have these words as keys or in the names of types.
     *("model/migration/", "model/file.py", "engine/migration.py"),
     *("surrogate/portfolio/portfolio.py", "surrogate/meta_features.py"),
+    # These speak of Python's classes.
+    *("serving/script/literals.py", "surrogate/heuristic.py"),
 )
 MAY_NAME_OPERATORS = (
     *("operators/catalogues.py", "operators/learners/", "operators/generators/", "operators/scalers/"),

@@ -95,7 +95,7 @@ class FittedClassifier(FittedEstimator):
             return self._for_all_classes(estimator.predict_proba(features.dense))
         if hasattr(estimator, "decision_function"):
             return self.output_for_margins(estimator.decision_function(features.dense).reshape(len(features), -1))
-        return self._for_all_classes(estimator.predict(features.dense).reshape(-1, 1) == estimator.classes_)
+        return np.eye(self.class_count)[estimator.predict(features.dense)]
 
     def output_for_margins(self, margins: np.ndarray) -> np.ndarray:
         return self._for_all_classes(probabilities_from_margins(margins, len(self.estimator.classes_)))
@@ -104,7 +104,7 @@ class FittedClassifier(FittedEstimator):
         return onnx_form(self.estimator, features) @ np.eye(self.class_count)[self.estimator.classes_]
 
     def _for_all_classes(self, of_seen_classes: np.ndarray) -> np.ndarray:
-        if len(self.estimator.classes_) == self.class_count:
+        if np.array_equal(self.estimator.classes_, np.arange(self.class_count)):
             return np.asarray(of_seen_classes, float)
         probabilities = np.zeros((len(of_seen_classes), self.class_count))
         probabilities[:, self.estimator.classes_] = of_seen_classes

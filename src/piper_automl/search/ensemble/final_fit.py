@@ -110,7 +110,7 @@ class FinalFit:
         if len(members) == 1:
             return self._predictions(members[0]), None
         validation = self._engine.validation
-        # With hundreds of classes, the predictions of all members would not fit into memory at once.
+        # With hundreds of outputs, the predictions of all members would not fit into memory at once.
         mean = np.zeros((len(validation.rows), validation.problem.outputs))
         for member, weight in zip(members, blend.weights, strict=True):
             mean += weight * self._predictions(member)
