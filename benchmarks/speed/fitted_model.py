@@ -18,7 +18,6 @@ from pathlib import Path
 import pandas as pd
 
 HERE = Path(__file__).parents[2]
-# Explaining takes far longer for a row than all else, and a refit is about as long as one trial.
 PROGRAM = """
 import json, sys, time, pandas, piper_automl
 model = piper_automl.load(sys.argv[1]).set_params(n_jobs=1)
@@ -31,6 +30,7 @@ for name, statement in json.loads(sys.argv[4]).items():
     seconds[name] = time.process_time() - began
 print(json.dumps(seconds))
 """
+# Explaining and refitting take far longer for a row than all else, so they get fewer rows.
 STATEMENTS = {
     "load": "piper_automl.load(sys.argv[1])",
     "save": "model.save('saved.piper')",

@@ -45,7 +45,8 @@ _STOPS_OF_ALL_PATHS = 256, 512
 _MICROSECONDS_A_ROW = 300
 _MOST_PATHS = 256
 # Mixing two rows and calibrating the prediction take about this long, whatever the learner.
-_MICROSECONDS_A_STOP = 0.3
+_MICROSECONDS_A_STOP = 0.2
+_MICROSECONDS_AN_OUTPUT = 0.05
 # So many rows make the cost of each call small, and keep the arrays of the trees' algorithm in the processor's cache.
 _ROWS_AT_ONCE = 256
 # These are enough rows to hold every frequent category and word of a column.
@@ -146,8 +147,9 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
 
     fold_models = fold_models_of(model.pipeline)
     exact = [tree_shapley_of(each, background, varied) for each in fold_models]
+    at_least = _MICROSECONDS_A_STOP + _MICROSECONDS_AN_OUTPUT * model.info.problem.outputs
     microseconds = [
-        _MICROSECONDS_A_STOP + (0 if shapley else each.microseconds_a_row(background.features.take(slice(1))))
+        at_least + (0 if shapley else each.microseconds_a_row(background.features.take(slice(1))))
         for each, shapley in zip(fold_models, exact, strict=True)
     ]
     weights = np.array([each.weight for each in fold_models])

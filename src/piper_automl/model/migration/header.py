@@ -30,8 +30,6 @@ def upgraded_header(header: Data) -> Data:
         header = header | {"info": _in_format_5(header)}
     if header["format"] < 6:
         header = header | {"info": _in_format_6(_without_inherited_figures(header["info"]))}
-    elif "parameters" in header["info"]:  # TEMPORARY: format 6 before its header was divided.
-        header = header | {"info": _in_format_6(header["info"])}
     return header
 
 
@@ -80,7 +78,7 @@ def _without_inherited_figures(info: Data) -> Data:
 def _in_format_6(info: Data) -> Data:
     history = info["history"]
     importance = info.get("importance")
-    training = info.get("training") or asdict(TrainingData.from_roles(history["rows"], info["encoder"]["left_out"]))
+    training = asdict(TrainingData.from_roles(history["rows"], info["encoder"]["left_out"]))
     return {
         "schema": {
             "columns": info["columns"],
@@ -96,16 +94,16 @@ def _in_format_6(info: Data) -> Data:
         "settings": {
             "parameters": info["parameters"],
             "scorer_recipe": info.get("scorer_recipe"),
-            "problem_was_named": info.get("problem_was_named", False),
+            "problem_was_named": False,
         },
-        "training": training | {"rows": history["rows"], "time": info.get("time")},
+        "training": training | {"time": info.get("time")},
         "history": _history(history),
         "scores": {
             "validation": history.get("validation"),
             "holdout": info["holdout"],
-            "splitting": history.get("splitting") or _splitting(info),
-            "folds": history.get("folds", 0),
-            "forward_check": history.get("forward_check"),
+            "splitting": _splitting(info),
+            "folds": 0,
+            "forward_check": None,
             "earlier_decision": info.get("scored_decision"),
         },
         "importance": {"by_column": importance, "real_rows": info["importance_rows"]} if importance else None,
@@ -154,7 +152,7 @@ def _history(history: Data) -> Data:
         "best_trial": best_trial,
         "portfolio": history.get("portfolio"),
         "choices": history.get("choices", []),
-        "names_families": history.get("names_families", False),
+        "names_families": False,
     }
 
 
