@@ -41,12 +41,6 @@ from piper_automl.utils.threads import one_thread
 # The fold models divide this many paths among them, or as many as keep their stops within these bounds.
 _PATHS = 32
 _STOPS_OF_ALL_PATHS = 256, 512
-# Those that are cheap to predict get more paths, within their share of this time for a row.
-_MICROSECONDS_A_ROW = 300
-_MOST_PATHS = 256
-# Mixing two rows and calibrating the prediction take about this long, whatever the learner.
-_MICROSECONDS_A_STOP = 0.2
-_MICROSECONDS_AN_OUTPUT = 0.05
 # So many rows make the cost of each call small, and keep the arrays of the trees' algorithm in the processor's cache.
 _ROWS_AT_ONCE = 256
 # These are enough rows to hold every frequent category and word of a column.
@@ -146,35 +140,22 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
     background = Batch.of(encoder, rows_like(summary, len(summary)))
 
     fold_models = fold_models_of(model.pipeline)
-    exact = [tree_shapley_of(each, background, varied) for each in fold_models]
-    at_least = _MICROSECONDS_A_STOP + _MICROSECONDS_AN_OUTPUT * model.info.problem.outputs
-    microseconds = [
-        at_least + (0 if shapley else each.microseconds_a_row(background.features.take(slice(1))))
-        for each, shapley in zip(fold_models, exact, strict=True)
-    ]
-    weights = np.array([each.weight for each in fold_models])
-    counts = _path_counts(weights, np.array(microseconds), len(encoder.columns))
+    stops = min(len(encoder.columns), MOST_STOPS)
+    in_all = np.clip(_PATHS * stops, *_STOPS_OF_ALL_PATHS) // stops
+    counts = np.array([2 * max(round(in_all * each.weight / 2), 1) for each in fold_models])
     starts = Batch.of(encoder, rows_like(summary, counts.sum(), seed=1))
     orders = _orders(counts.sum(), len(encoder.columns))
 
     parts: list[tuple[float, Contributions]] = []
     shares = np.split(np.arange(counts.sum()), counts.cumsum()[:-1])
-    for fold_model, shapley, paths in zip(fold_models, exact, shares, strict=True):
+    for fold_model, paths in zip(fold_models, shares, strict=True):
         part: Contributions
-        if shapley:
+        if shapley := tree_shapley_of(fold_model, background, varied):
             part = TreeContributions(fold_model, shapley, background, paths % len(background), orders[paths])
         else:
             part = PredictedContributions(fold_model, encoder, background, starts.take(paths), orders[paths])
         parts.append((fold_model.weight, part))
     return parts
-
-
-def _path_counts(weights: np.ndarray, microseconds: np.ndarray, columns: int) -> np.ndarray:
-    """Return an even number of paths for each fold model, given its weight and its time to predict a row."""
-    stops = min(columns, MOST_STOPS)
-    fewest = np.clip(_PATHS * stops, *_STOPS_OF_ALL_PATHS) // stops
-    counts = weights * np.clip(_MICROSECONDS_A_ROW / (stops * microseconds), fewest, _MOST_PATHS)
-    return 2 * np.round(counts / 2).astype(int).clip(1)
 
 
 def _read_once(batch: Batch) -> Batch:

@@ -45,15 +45,6 @@ class FoldModel:
         outputs = replace(self.pipeline, nodes=tuple(earlier)).outputs(features)
         return Features.side_by_side([outputs[key] for key in last.inputs])
 
-    def microseconds_a_row(self, features: Features) -> float:
-        """Estimate the time to predict a row like these. It is never timed, so it is the same on any machine."""
-        outputs = self.pipeline.outputs(features)
-        total = 0.0
-        for node in self.pipeline.nodes:
-            inputs = Features.side_by_side([outputs[key] for key in node.inputs])
-            total += sum(uncalibrated(each).prediction_time(inputs).per_row for each in self.pipeline.fitted[node.key])
-        return total
-
     def outcomes(self, features: Features) -> np.ndarray:
         return self.outcomes_of_predictions(self.pipeline.predict(features))
 

@@ -40,7 +40,7 @@ class PredictedRows:
         return bool(len(rows) if self.scorer.weights is None else self.scorer.weights[rows].any())
 
     def overall(self, rows: np.ndarray) -> Assessment:
-        assessment = self._assess(rows)
+        assessment = self.assess(rows)
         if self.scorer.name not in assessment.scores:
             warn(f"The score {self.scorer.name} is missing: {_why_unscored(self.model)}")
         return assessment
@@ -48,11 +48,11 @@ class PredictedRows:
     def by_segment(self, segments: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, Assessment]:
         """Score each segment on those of its rows that are among `rows`. A segment with no weight is left out."""
         counted = {name: np.intersect1d(own, rows, assume_unique=True) for name, own in segments.items()}
-        return {name: self._assess(own) for name, own in counted.items() if self.has_weight(own)}
+        return {name: self.assess(own) for name, own in counted.items() if self.has_weight(own)}
 
-    def _assess(self, rows: np.ndarray) -> Assessment:
+    def assess(self, rows: np.ndarray, deadline: Deadline | None = None) -> Assessment:
         scored = self.predictions[rows], rows, self.model.info.decision
-        assessment = with_intervals(self.scorer.assess(*scored), self.scorer, *scored, self.dependence)
+        assessment = with_intervals(self.scorer.assess(*scored), self.scorer, *scored, self.dependence, deadline)
         if self.repeated:
             assessment = self.repeated.take(rows).added_to(assessment, self.scorer, rows)
         return replace(assessment, period=self.timeline.period(rows)) if self.timeline else assessment
@@ -108,19 +108,18 @@ def assess_held_rows(
         if deadline.remaining < (deadline.elapsed - started) * min(done, len(rows) - done) / len(batches[-1]):
             break
     rows = rows[:done]
-    places = np.arange(done)
-    timeline = inputs.timeline
     weights = None if inputs.weights is None else checked_weights(inputs.weights[rows])
     scorer = model.scorer.on(inputs.truth[rows], weights, inputs.X, rows)
-    scored = np.vstack(batches), places, model.info.decision
-    assessment = scorer.assess(*scored)
-    times = timeline.times[rows] if timeline else None
-    if timeline and known and times is not None:
-        start = np.full(done, timeline.times[inputs.held].min())
-        repeated = Repeated(known.before(rows, times), known.before(rows, start))
-        assessment = replace(repeated.added_to(assessment, scorer, places), period=timeline.period(inputs.held))
-    groups = None if inputs.groups is None else inputs.groups[rows]
-    return with_intervals(assessment, scorer, *scored, Dependence(groups, times), deadline)
+    timeline = inputs.timeline.take(rows) if inputs.timeline else None
+    repeated = None
+    if timeline and inputs.timeline and known:
+        start = np.full(done, inputs.timeline.times[inputs.held].min())
+        repeated = Repeated(known.before(rows, timeline.times), known.before(rows, start))
+    dependence = Dependence(
+        None if inputs.groups is None else inputs.groups[rows], timeline.times if timeline else None
+    )
+    predicted = PredictedRows(model, scorer, np.vstack(batches), dependence, timeline, repeated)
+    return predicted.assess(np.arange(done), deadline)
 
 
 def _why_unscored(model: Model) -> str:
