@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from piper_automl.engine.graph import Graph, Node, Role, build_graph
 from piper_automl.engine.graph_fit import GraphFitter
@@ -25,6 +26,8 @@ from piper_automl.validation.samples import stratified_sample
 from piper_automl.validation.table import Table
 
 _TABLE = "table"
+# A smaller table leaves little memory unused, and its quick trials would lose time in getting it again.
+_FEWEST_ROWS_TO_RETURN_MEMORY = 100_000
 # A training score only guides an optimizer, so it must cost little beside the fit.
 _ROWS_FOR_TRAINING_SCORE = 1000
 
@@ -121,6 +124,7 @@ class TrialRunner:
         self.store.share(_TABLE, table.features())
         table.use_stored(self.store.shared(_TABLE))
         self.store.share(WORK, self)
+        self._return_free_memory()
 
     def keys_to_carry(self, request: Request) -> dict[str, list[str]]:
         """Return, for each node of a request, the keys of its parts that go between machines.
@@ -140,6 +144,7 @@ class TrialRunner:
         nodes = [node for graph in graphs for node in graph.nodes]
         reused = sum(map(self.has, nodes))
         self._fit(graphs, request)
+        self._return_free_memory()
         plans = [graph.plan for graph in graphs]
         scored_rows = np.concatenate([plan.rows[plan.scored] for plan in plans])
         with unchecked_and_quiet():
@@ -180,6 +185,11 @@ class TrialRunner:
         continues = request.continues if all(map(self.has, request.continues)) else ()
         operator = self.catalogue[request.pipeline.steps[-1].operator]
         self.fitter.fit(operator, last, seconds_for(len(last)), settled, continues)
+
+    def _return_free_memory(self) -> None:
+        """The C library keeps freed arrays of up to 32 MB for later use, and Arrow knows how to make it let go."""
+        if len(self.strata) >= _FEWEST_ROWS_TO_RETURN_MEMORY:
+            pa.system_memory_pool().release_unused()
 
     def _graphs(self, request: Request) -> list[Graph]:
         plans = request.fold_plans or self.fold_plans_of(request.pipeline, request.rows)

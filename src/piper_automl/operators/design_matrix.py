@@ -1,4 +1,4 @@
-"""The view of features for operators that take sparse columns."""
+"""The form of features for learners that take sparse columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from piper_automl.operators.batches import in_batches
 from piper_automl.operators.scalers.robust import measured_columns, spread_sample
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.stored_types import stored
@@ -40,7 +41,7 @@ class DesignMatrix:
         return (_STRENGTH_OF_DENSE * standardized).astype(np.float32)
 
     def __call__(self, features: Features) -> Any:
-        dense = sparse.csr_array(self.scaled(features.unsketched))
+        dense = in_batches(lambda batch: sparse.csr_array(self.scaled(batch.unsketched)), features)
         both = dense if features.sparse is None else sparse.hstack([dense, features.sparse], "csr", np.float32)
         # scikit-learn's solvers take no larger indices.
         return sparse.csr_array((both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)), both.shape)

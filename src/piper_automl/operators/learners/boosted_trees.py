@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from piper_automl.operators.batches import in_batches
 from piper_automl.operators.fitted import FittedOperator, OmitsCaches, PredictionTime
 from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.learners.boosting_onnx import raw_scores_in_onnx
 from piper_automl.operators.learners.reshaping import Reshaping
 from piper_automl.operators.learners.tree_inputs import TreeInputs
 from piper_automl.tables.features import Features
-from piper_automl.tables.typed_codes import rows_in_a_batch
 from piper_automl.utils.onnx_graph.tensor import NotPortable, softmax
 from piper_automl.utils.stored_types import stored
 
@@ -77,11 +77,8 @@ class BoostedTrees(FittedOperator):
 
     def scores(self, features: Features, are_raw: bool) -> np.ndarray:
         """Return what LightGBM predicts, or the sums of the leaves if they `are_raw`."""
-        size = rows_in_a_batch(len(features.blocks))
-        starts = range(0, len(features), size)
-        batches = (features.take(slice(start, start + size)) for start in starts) if len(starts) > 1 else [features]
         options: dict[str, Any] = {"num_iteration": self.rounds, "raw_score": are_raw, "num_threads": 1}
-        return np.concatenate([np.asarray(self.booster.predict(self.matrix(batch), **options)) for batch in batches])
+        return np.asarray(in_batches(lambda batch: self.booster.predict(self.matrix(batch), **options), features))
 
     def matrix(self, features: Features) -> np.ndarray:
         """Return the columns that the trees split on."""
