@@ -16,21 +16,24 @@ import pandas as pd
 import psutil
 
 from piper_automl.cli.input_options import Reading
-from piper_automl.files.column_roles import Provenance
 from piper_automl.problems.classification import Classification
+from piper_automl.tables.provenance import Provenance
 from piper_automl.validation.inputs import Inputs
 
 RESULTS = Path(__file__).with_name("results") / "reading.csv"
-# Rows, columns of numbers, and columns of each of levels and dates.
+# Each shape has so many rows, columns of numbers, and columns of each of categories and dates.
 SHAPES = {"wide": (500, 20_000, 0), "long": (1_000_000, 20, 0), "mixed": (1_000_000, 12, 4)}
-MOST_TIMES_PANDAS, MOST_GROWTH, RUNS = 3, 12, 3
+MOST_TIMES_PANDAS = 3
+# Ten times the rows may take this many times the time and the memory.
+MOST_GROWTH = 12
+RUNS = 3
 
 
 def write_table(path: Path, rows: int, numbers: int, others: int) -> None:
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(rows, numbers)).round(4)).add_prefix("number_")
     for place in range(others):
-        table[f"level_{place}"] = random.choice([f"level {each}" for each in range(30)], rows)
+        table[f"category_{place}"] = random.choice([f"value {each}" for each in range(30)], rows)
         table[f"day_{place}"] = np.datetime64("2020-01-01") + random.integers(2000, size=rows)
         table[f"number_{place}"] = table[f"number_{place}"].mask(random.random(rows) < 0.1)
     table.assign(y=random.choice(["no", "yes"], rows)).to_csv(path, index=False)

@@ -112,7 +112,8 @@ class CsvFile:
             raise PiperError(
                 f"In {path}, a quote on line {lines_before + line} takes in the rows below it. Close it, or remove it"
             )
-        return _split(self._unspaced(text), self.separator, self.width, path, self.has_quotes, lines_before)
+        has_quotes = self.has_quotes and '"' in text  # Arrow is quicker if it need not look for them.
+        return _split(self._unspaced(text), self.separator, self.width, path, has_quotes, lines_before)
 
     def _quoted_if_needed(self, cell: str) -> str:
         """A part without any quote is spared the search for a stray one."""
@@ -206,7 +207,7 @@ def _split(
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 quote_char='"' if has_quotes else False,
-                newlines_in_values=True,
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=width > 1,  # With one column, an empty line is a missing value.
                 invalid_row_handler=put_aside,
             ),

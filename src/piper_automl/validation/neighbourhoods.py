@@ -20,7 +20,7 @@ _MOST_CELLS = 8_000_000
 _MOST_DISTANCES = 2_000_000
 _FEWEST_CENTRES = 2
 # A stretch of so many rows stays in the processor's cache, and spares a second copy of the table.
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 32_768
 # People round to a few decimals. Programs write either about as many digits as a float32 has, or all of them.
 _MOST_DECIMALS = 6
 _SHORT_DIGITS = 9
@@ -79,14 +79,16 @@ def around(points: np.ndarray, centres: np.ndarray, size: int) -> list[np.ndarra
     Each takes a pass over the table, so in a large one only the first few `centres` are used.
     """
     centres = centres[: max(_MOST_DISTANCES // len(points), _FEWEST_CENTRES)]
-    squares = np.einsum("ij,ij->i", points, points)
-    neighbourhoods = []
-    for centre in centres:
-        distances = points @ (-2 * points[centre])
-        distances += squares
-        nearest = np.argpartition(distances, min(size, len(points)) - 1)[:size]
-        neighbourhoods.append(nearest[np.argsort(distances[nearest])])
-    return neighbourhoods
+    rows = []
+    distances = []
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        stretch = points[start : start + _ROWS_AT_ONCE]
+        # This leaves out the centre's own square, which does not change the order.
+        own = np.einsum("ij,ij->i", stretch, stretch) - 2 * points[centres] @ stretch.T
+        nearest = np.argpartition(own, min(size, len(stretch)) - 1, axis=1)[:, :size]
+        rows.append(start + nearest)
+        distances.append(np.take_along_axis(own, nearest, axis=1))
+    return list(np.take_along_axis(np.hstack(rows), np.hstack(distances).argsort(axis=1)[:, :size], axis=1))
 
 
 def covering(points: np.ndarray, size: int, random: np.random.Generator) -> Iterator[np.ndarray]:
