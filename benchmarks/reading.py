@@ -18,6 +18,7 @@ import psutil
 from piper_automl.cli.input_options import Reading
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.provenance import Provenance
+from piper_automl.utils.threads import one_thread
 from piper_automl.validation.inputs import Inputs
 
 RESULTS = Path(__file__).with_name("results") / "reading.csv"
@@ -41,7 +42,8 @@ def write_table(path: Path, rows: int, numbers: int, others: int) -> None:
 
 def ready_to_fit(path: Path) -> None:
     source, y = Reading("utf-8", None, None, None, None).to_fit(str(path), "y", None)
-    Inputs(source.frame, y.values, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
+    with one_thread():
+        Inputs(source.frame, y.values, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
 
 
 def cost_of(read, path: Path) -> tuple[float, float]:

@@ -123,6 +123,22 @@ def test_a_column_without_a_name_is_kept_though_only_late_rows_fill_it(tmp_path)
         assert read_file(path, FileOptions()).frame.iloc[-1].tolist() == [3, 4, "late"]
 
 
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [
+        ("1.50", "unknown", ["1.50", "unknown"]),
+        ("", "007", ["", "007"]),
+        ("2.5", "2", [2.5, 2]),
+        ("0,5", "1,250", [0.5, 1.25]),
+        ("0.5", "0,5", ["0.5", "0,5"]),
+    ],
+)
+def test_a_column_is_typed_by_all_of_its_parts(tmp_path, early, late, expected):
+    path = saved(tmp_path, "t.csv", "a;b\n" + f"x;{early}\n" * 2000 + f"y;{late}\n" * 2000)
+    with small_parts():
+        assert read_file(path, FileOptions()).frame["b"].tolist() == np.repeat(expected, 2000).tolist()
+
+
 def test_weights_that_begin_in_a_late_part_stay_with_their_rows(tmp_path):
     path = saved(tmp_path, "t.arff", "@relation r\n@attribute a real\n@data\n" + "1\n" * 2000 + "2, {5}\n")
     with small_parts():

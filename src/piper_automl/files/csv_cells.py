@@ -67,43 +67,28 @@ class CsvFile:
             return replace(file, has_quotes=False)
         return file
 
-    def whole(self, part_size: int) -> Grid:
-        grids = []
-        rows = size = 0
-        for grid in self._grids(part_size):
-            grids.append(grid)
-            rows += len(grid.texts)
-            size += grid.texts.nbytes
-            memory.require_room(self.text.shown, memory.TEXT, rows=rows, columns=self.width, size=size)
-        return Grid.joined(grids)
-
     def tables(self, part_size: int, may_lack_header: bool) -> Iterator[tuple[Grid, FoundTable]]:
-        """Yield the cells of each part, and where the data are among them."""
+        """Yield each part's cells, and where the data are among them. A later part begins with the header again."""
 
         def data_of_first_parts(count: int) -> Iterator[pa.Table]:
             return (
                 grid.texts.take(found.rows) for grid, found in islice(self.tables(part_size, may_lack_header), count)
             )
 
+        header = ""
         first = None
-        for count, cells in enumerate(self._grids(part_size)):
-            grid = replace(cells, above=partial(data_of_first_parts, count))
+        for count, part in enumerate(self._parts(part_size)):
+            text = _without_fence(part.text, not count, part.is_last) if self.is_fenced else part.text
+            grid = self._split(header + text, part.lines_before - header.count("\n"))
+            grid = replace(grid, is_last=part.is_last, above=partial(data_of_first_parts, count))
             found = grid.find_more(first) if first else grid.find(may_lack_header)
-            first = first or found
             yield grid, found
+            if not first:
+                first = found
+                header = self.separator.join(map(self._quoted_if_needed, grid.header)) + "\n"
 
     def _parts(self, size: int) -> Iterator[TextPart]:
         return self.text.parts(size, self._ends_within_quotes)
-
-    def _grids(self, part_size: int) -> Iterator[Grid]:
-        """Each part after the first begins with a copy of the header."""
-        header = ""
-        for part in self._parts(part_size):
-            text = _without_fence(part.text, not header, part.is_last) if self.is_fenced else part.text
-            grid = self._split(header + text, part.lines_before - header.count("\n"))
-            yield replace(grid, is_last=part.is_last)
-            if not (header or part.is_last):
-                header = self.separator.join(map(self._quoted_if_needed, grid.header)) + "\n"
 
     def _split(self, text: str, lines_before: int) -> Grid:
         path = self.text.shown

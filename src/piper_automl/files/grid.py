@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -81,19 +81,6 @@ class Grid:
     above: Callable[[], Iterable[pa.Table]] = tuple
     _read_rows: dict[int, list[str]] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def joined(cls, parts: list["Grid"]) -> "Grid":
-        """Join the parts of a file, of which each but the first begins with a copy of the header."""
-        texts = [parts[0].texts]
-        misfits = dict(parts[0].misfits)
-        offset = 0
-        for before, part in pairwise(parts):
-            offset += len(before.texts) - 1
-            texts.append(part.texts[1:])
-            misfits |= {offset + row: misfit for row, misfit in part.misfits.items()}
-        last_block = offset + parts[-1].last_block if parts[-1].last_block else 0
-        return cls(pa.concat_tables(texts), parts[0].path, misfits, last_block)
-
     @property
     def names(self) -> list[str]:
         return self._row(self._header) if self._places else []
@@ -106,8 +93,8 @@ class Grid:
     def find(self, may_lack_header: bool = False) -> FoundTable:
         if not self._places:
             raise PiperError(f"Cannot read {self.path} as a table: it is empty")
-        names = [name or f"Unnamed: {place}" for place, name in zip(self._places, self.names, strict=True)]
         places = self._places
+        names = self._names_in(self._header, places)
         start = self._header + 1
         if may_lack_header and not self._is_header():
             start = next(row for row in range(start) if row not in self.misfits or row == self._header)
@@ -125,13 +112,20 @@ class Grid:
 
     def find_more(self, first: FoundTable) -> FoundTable:
         """Find the data in a later part of a file, which begins with a copy of the first part's `header`."""
-        return self._from(1, first.names, first.places, first.has_header)
+        if not first.has_header:
+            return self._from(1, first.names, first.places, has_header=False)
+        # A column without a name may have been empty until now.
+        places = sorted({*first.places, *self._places})
+        return self._from(1, self._names_in(0, places), places, has_header=True)
 
     def cells_of(self, found: FoundTable) -> pa.Table:
         texts = self.texts.select(found.places).rename_columns(found.names)
         rows = found.rows
         is_one_stretch = len(rows) and rows[-1] - rows[0] < len(rows)
         return texts.slice(rows[0], len(rows)) if is_one_stretch else texts.take(rows)
+
+    def _names_in(self, row: int, places: list[int]) -> list[str]:
+        return [self.texts[place][row].as_py().strip() or f"Unnamed: {place}" for place in places]
 
     def _from(self, start: int, names: list[str], places: list[int], has_header: bool) -> FoundTable:
         end = len(self.texts)

@@ -15,7 +15,7 @@ class ReadingCost:
     per_byte: int
 
 
-# A file of text is decoded in parts, and only its cells and their values are all in memory together.
+# A file of text is read in parts. Its values are in memory twice while the parts are joined.
 TEXT = ReadingCost(per_cell=16, per_byte=2)
 # One part, which a long line can make as large as the file, is also in memory as strings and as bytes.
 TEXT_AT_ONCE = ReadingCost(per_cell=32, per_byte=5)
@@ -29,8 +29,9 @@ def require_room(path: Path, cost: ReadingCost, rows: int = 0, columns: int = 0,
     limits.require_within(columns, limits.COLUMNS, path, "columns")
     room = min(limits.usable_memory(), limits.usable_address_space())
     if cost.per_cell * rows * columns + cost.per_byte * size > room:
-        cells = f" and {rows * columns:,} cells" if rows else ""
+        amounts = {"bytes": size, "cells": rows * columns}
+        at_least = " and ".join(f"{amount:,} {unit}" for unit, amount in amounts.items() if amount)
         raise PiperError(
             f"{path} is too large for the {room / 1e9:.2f} GB of memory that PIPER can use here: unpacked, it has at "
-            f"least {size:,} bytes{cells}. Give it fewer rows or columns"
+            f"least {at_least}. Give it fewer rows or columns"
         )

@@ -16,16 +16,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from piper_automl.errors import PiperError
+from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.files import memory
 from piper_automl.files.arff import arff_parts
 from piper_automl.files.csv_cells import CsvFile
-from piper_automl.files.grid import FoundTable, Grid
 from piper_automl.files.numeric_columns import typed_frame
 from piper_automl.files.parquet import parquet_parts, read_parquet
 from piper_automl.files.text_parts import TextFile
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.frames import require_distinct_names
 from piper_automl.utils.atomic_writes import naming
 
 # A part of this size takes little memory, and has enough rows to outweigh what each part costs.
@@ -72,19 +72,20 @@ class FileContent:
 
 def read_file(path: Path, options: FileOptions) -> FileContent:
     with rereadable(path) as copy, _errors_named(path):
-        match _format_of(copy):
-            case _Format.PARQUET:
-                return FileContent(read_parquet(copy), options.conventions)
-            case _Format.WORKBOOK:
-                return _read_workbook(copy, options)
-            case _Format.ARFF:
-                memory.require_room(path, memory.OBJECTS, size=copy.stat().st_size)
-                return _joined(read_parts(copy, options, path), path)
-            case _Format.CSV:
-                memory.require_room(path, memory.TEXT, size=copy.stat().st_size)
-                file = CsvFile.of(TextFile(copy, path, options.encoding, PART_BYTES), options.separator)
-                grid = file.whole(_part_bytes(file.width))
-                return _typed(grid, grid.find(options.by_position), file.separator, options)
+        if _format_of(copy) is _Format.PARQUET:
+            return FileContent(read_parquet(copy), options.conventions)
+        memory.require_room(path, memory.TEXT, size=copy.stat().st_size)
+        parts = _gathered(read_parts(copy, options, path), path)
+        if len(parts) == 1:
+            return parts[0]
+        require_distinct_names(parts[0].frame)
+        # A column that is text in any part has to be text in all, so the file is read again.
+        while mixed := _typed_in_some(parts):
+            parts.clear()
+            options = replace(options, as_written=[*options.as_written, *mixed])
+            with collected_warnings(passes_on=False):
+                parts = _gathered(read_parts(copy, options, path), path)
+        return _joined(parts)
 
 
 def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[FileContent]:
@@ -104,9 +105,7 @@ def read_parts(path: Path, options: FileOptions, shown: Path) -> Iterator[FileCo
                 for frame, weights in arff_parts(text.parts(PART_BYTES // _PARTS_OF_ARFF), shown):
                     yield FileContent(frame, options.conventions, weights)
             case _Format.CSV:
-                file = CsvFile.of(text, options.separator)
-                for grid, found in file.tables(_part_bytes(file.width), options.by_position):
-                    yield _typed(grid, found, file.separator, options)
+                yield from _csv_parts(CsvFile.of(text, options.separator), options)
 
 
 @contextmanager
@@ -149,18 +148,33 @@ def _errors_named(path: Path) -> Iterator[None]:
         raise PiperError(f"Cannot read {path} as a table: {str(error).strip()}") from error
 
 
-def _joined(parts: Iterator[FileContent], path: Path) -> FileContent:
-    """Join parts whose columns have the same types. Where only some rows have a weight, the others have 1."""
+def _gathered(parts: Iterator[FileContent], path: Path) -> list[FileContent]:
+    """Only unpacking shows how large a compressed file is, so the memory is checked as its parts come in."""
     gathered = []
+    rows = size = 0
     for part in parts:
         gathered.append(part)
-        rows = sum(len(each.frame) for each in gathered)
-        memory.require_room(path, memory.TEXT, rows=rows, columns=part.frame.shape[1])
-    frame = pd.concat([part.frame for part in gathered], ignore_index=True)
-    if all(part.weights is None for part in gathered):
-        return replace(gathered[0], frame=frame)
-    weights = [np.ones(len(part.frame)) if part.weights is None else part.weights for part in gathered]
-    return replace(gathered[0], frame=frame, weights=np.concatenate(weights))
+        rows += len(part.frame)
+        size += part.frame.select_dtypes("string").memory_usage(index=False).sum()
+        memory.require_room(path, memory.TEXT, rows=rows, columns=part.frame.shape[1], size=int(size))
+    return gathered
+
+
+def _typed_in_some(parts: list[FileContent]) -> set[str]:
+    """Return the columns that became floats in some parts, and stayed text in others."""
+    floats = {name for part in parts for name in part.frame.select_dtypes(float).columns}
+    return floats & {name for part in parts for name in part.frame.select_dtypes("string").columns}
+
+
+def _joined(parts: list[FileContent]) -> FileContent:
+    """Where only some rows have a weight, the others have 1."""
+    frame = pd.concat([part.frame for part in parts], ignore_index=True)
+    typed_commas = {name: has_comma for part in parts for name, has_comma in part.conventions.typed_commas.items()}
+    conventions = replace(parts[0].conventions, typed_commas=typed_commas)
+    if all(part.weights is None for part in parts):
+        return FileContent(frame, conventions)
+    weights = [np.ones(len(part.frame)) if part.weights is None else part.weights for part in parts]
+    return FileContent(frame, conventions, np.concatenate(weights))
 
 
 def _read_workbook(path: Path, options: FileOptions) -> FileContent:
@@ -173,9 +187,17 @@ def _read_workbook(path: Path, options: FileOptions) -> FileContent:
     return FileContent(table.astype(dict.fromkeys(mixed, "string")), options.conventions)
 
 
-def _typed(grid: Grid, found: FoundTable, separator: str, options: FileOptions) -> FileContent:
-    conventions = replace(options.conventions, has_semicolons=separator == ";")
-    return FileContent(*typed_frame(grid.cells_of(found), _decimal_commas(found.names, options), conventions))
+def _csv_parts(file: CsvFile, options: FileOptions) -> Iterator[FileContent]:
+    conventions = replace(options.conventions, has_semicolons=file.separator == ";")
+    shown_so_far: dict[str, bool] = {}
+    for grid, found in file.tables(_part_bytes(file.width), options.by_position):
+        commas = {
+            place: shown_so_far.get(found.names[place]) if known is None else known
+            for place, known in _decimal_commas(found.names, options).items()
+        }
+        content = FileContent(*typed_frame(grid.cells_of(found), commas, conventions))
+        shown_so_far |= content.conventions.typed_commas
+        yield content
 
 
 def _decimal_commas(names: list[str], options: FileOptions) -> dict[int, bool | None]:

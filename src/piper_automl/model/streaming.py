@@ -20,6 +20,7 @@ from piper_automl.tables.dates import read_dates
 from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import same_name
 from piper_automl.tables.numbers import read_numbers
+from piper_automl.utils.threads import one_thread
 
 # Each call reads the table's parts from the beginning.
 Parts = Callable[[], Iterator[Source]]
@@ -38,16 +39,14 @@ def predictions_in_parts(model: Model, parts: Parts, threads: int) -> Iterator[t
     # A table with fewer batches than threads divides each batch among several.
     threads_for_a_batch = max(threads // max(len(first), 1), 1)
     pending: deque[tuple[Batch, Source, Future[np.ndarray]]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
+    # OpenBLAS takes its limit only from the thread that first set one.
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
         for batch, source in chain(first, batches):
             pending.append((batch, source, pool.submit(model.pipeline.predict, batch.features, threads_for_a_batch)))
             if len(pending) > _BATCHES_FOR_A_THREAD * threads:
                 yield _finished(*pending.popleft())
         while pending:
             yield _finished(*pending.popleft())
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _finished(batch: Batch, source: Source, predictions: Future[np.ndarray]) -> tuple[Batch, Source, np.ndarray]:
