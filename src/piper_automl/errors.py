@@ -80,6 +80,14 @@ def require_integer(name: str, value: object, minimum: int) -> None:
         raise PiperError(f"{name} must be a whole number of at least {minimum}; got {value!r}")
 
 
+def require_boolean(name: str, value: object) -> None:
+    """The text "false" must not count as true, least of all as consent to upload rows."""
+    import numpy as np  # `piper --help` imports this module, and should not wait for NumPy.
+
+    if not isinstance(value, bool | np.bool_):
+        raise PiperError(f"{name} must be True or False; got {value!r}")
+
+
 def require_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise PiperError(f"{name} must be a number above 0; got {value!r}")

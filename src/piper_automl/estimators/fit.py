@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
-from piper_automl.errors import collected_warnings, require_integer, require_positive
+from piper_automl.errors import collected_warnings, require_boolean, require_integer, require_positive
 from piper_automl.estimators.intake import take_in
 from piper_automl.estimators.measurements import Measurements
 from piper_automl.estimators.parameters import fingerprints, plain_parameters
@@ -29,7 +29,7 @@ from piper_automl.search.budget import TimeBudget
 from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
-from piper_automl.serving.production import copier_for_fit, require_boolean
+from piper_automl.serving.production import copier_for_fit
 from piper_automl.serving.tracking import tracked_fit, without_autologging
 from piper_automl.tables.frames import has_names
 from piper_automl.tables.provenance import Provenance

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from piper_automl.engine.processes.workers import worker_count
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import require_boolean, warn
 from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.model import Model
 from piper_automl.model.refit import refitted
@@ -63,9 +63,3 @@ def copier_for_fit(inputs: Inputs) -> Copier:
     can_measure = len(held) >= FEWEST_ROWS and (weights is None or weights.any())
     new_rows = NewRows(inputs.frame.iloc[held], inputs.truth[held], weights) if can_measure else None
     return partial(copy_for_upload, examples=inputs.frame.iloc[training], new_rows=new_rows)
-
-
-def require_boolean(name: str, value: object) -> None:
-    """The text "false" must not count as true, least of all as consent to upload rows."""
-    if not isinstance(value, bool | np.bool_):
-        raise PiperError(f"{name} must be True or False; got {value!r}")
