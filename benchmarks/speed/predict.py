@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.predict OTHER_CHECKOUT
 
-Both read the same model, which the other checkout fits. The rate for the large file leaves out the time that ten rows
+Both read the same model file. The rate for the large file leaves out the time that ten rows
 take. Each checkout runs from a compiled copy of its source, as an installed package does. This needs Linux.
 """
 
@@ -90,6 +90,7 @@ def predicting(data: str, output: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="The checkout to compare with.")
+    parser.add_argument("--fitted-by", type=Path, help="A checkout whose models both can read, if not the other.")
     parser.add_argument("--rows", type=int, default=1_000_000, help=f"A multiple of {TRAINING_ROWS}.")
     parser.add_argument("--trials", type=int, default=1, help="With more trials, the model is an ensemble.")
     given = parser.parse_args()
@@ -98,7 +99,8 @@ def main() -> None:
         ours = compiled(Path(__file__).parents[2], folder / "our")
         other = compiled(given.other, folder / "other")
         write_tables(folder, given.rows)
-        cost_of(f"-m piper_automl fit train.csv --target y --seed 0 --max-trials {given.trials}".split(), other)
+        fitter = compiled(given.fitted_by, folder / "fitter") if given.fitted_by else other
+        cost_of(f"-m piper_automl fit train.csv --target y --seed 0 --max-trials {given.trials}".split(), fitter)
 
         def least_seconds(arguments: list[str], source: Path) -> float:
             return min(cost_of(arguments, source) for _ in range(RUNS_OF_TEN_ROWS)).seconds

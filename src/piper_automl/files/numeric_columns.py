@@ -85,17 +85,13 @@ def _numbers(texts: pa.ChunkedArray, has_comma: bool, shows_mark: bool) -> np.nd
 
 
 def _as_floats(texts: pa.ChunkedArray) -> np.ndarray | None:
-    """Tidy the cells only as far as is needed, since that takes as long as the cast."""
-    for tidied in (lambda each: each, _without_empty_cells, _without_missing_values):
+    """Look for missing values only if the cast fails, since that takes as long as the cast."""
+    for tidied in (lambda each: each, _without_missing_values):
         with suppress(pa.ArrowInvalid):
             if len(texts) > _FIRST_ROWS:
                 pc.call_function("cast", [tidied(texts[:_FIRST_ROWS])], _TO_FLOATS)
             return pc.call_function("cast", [tidied(texts)], _TO_FLOATS).to_numpy()
     return None
-
-
-def _without_empty_cells(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.equal(pc.binary_length(texts), 0), None, texts)
 
 
 def _without_missing_values(texts: pa.ChunkedArray) -> pa.ChunkedArray:

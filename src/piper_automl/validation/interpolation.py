@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.utils.deadline import Deadline
-from piper_automl.validation.neighbourhoods import Measurements, around, covering, nearest_within
+from piper_automl.validation.neighbourhoods import NumericPoints, around, covering, nearest_within
 from piper_automl.validation.oversampling import appended_rows
 
 # A smaller stratum shows no pattern, and looking at only the largest strata bounds the time.
@@ -85,7 +85,7 @@ def find_interpolated(
     largest = [each for each in np.argsort(-sizes, kind="stable")[:_MOST_STRATA] if sizes[each] >= _FEWEST_ROWS]
     if len(largest) < 2:
         return None
-    measured = Measurements.of(frame)
+    measured = NumericPoints.of(frame)
     if len(measured.names) < 2:
         return None
     random = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def find_interpolated(
     return Interpolated(is_interpolated)
 
 
-def _look_at(measured: Measurements, is_own: np.ndarray, is_discrete: bool, random: np.random.Generator) -> list[int]:
+def _look_at(measured: NumericPoints, is_own: np.ndarray, is_discrete: bool, random: np.random.Generator) -> list[int]:
     """Count the rows of a stratum that it looks at, and those that surely, likely and possibly lie between others."""
     points = measured.points[is_own] if is_discrete else measured.points
     own = np.arange(len(points)) if is_discrete else np.flatnonzero(is_own)
@@ -134,7 +134,7 @@ def _look_at(measured: Measurements, is_own: np.ndarray, is_discrete: bool, rand
 
 
 def _real_rows(
-    measured: Measurements, rows: np.ndarray, random: np.random.Generator, deadline: Deadline
+    measured: NumericPoints, rows: np.ndarray, random: np.random.Generator, deadline: Deadline
 ) -> np.ndarray | None:
     """Return the real ones among the rows, or None if the time runs out.
 
@@ -157,7 +157,7 @@ def _real_rows(
 
 
 def _chance_of_lying_between(
-    points: np.ndarray, measured: Measurements, count: int, first: int | None = None
+    points: np.ndarray, measured: NumericPoints, count: int, first: int | None = None
 ) -> np.ndarray:
     """Return how many pairs chance would put a row between, or infinity for a row that lies between none."""
     if len(points) < 3:

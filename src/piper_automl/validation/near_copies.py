@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from piper_automl.validation.neighbourhoods import Measurements, around, covering, nearest_within
+from piper_automl.validation.neighbourhoods import NumericPoints, around, covering, nearest_within
 
 # In a smaller table, a few close rows may well be chance.
 _FEWEST_ROWS = 50
@@ -55,7 +55,7 @@ def near_pairs(frame: pd.DataFrame, truth: np.ndarray, is_discrete: bool) -> np.
     no_pairs = np.zeros((2, 0), int)
     if len(frame) < _FEWEST_ROWS:
         return no_pairs
-    measured = Measurements.of(frame)
+    measured = NumericPoints.of(frame)
     if not measured.names:
         return no_pairs
     points = measured.points

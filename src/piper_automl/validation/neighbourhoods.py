@@ -32,7 +32,7 @@ _VALUES_TO_COUNT_DIGITS = 50
 
 
 @dataclass(frozen=True)
-class Measurements:
+class NumericPoints:
     """A table's columns of many different numbers, in standard deviations from their means.
 
     `errors` has for each column the most that rounding may have moved a value, in the same unit, and `spreads`
@@ -45,7 +45,7 @@ class Measurements:
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Measurements":
+    def of(cls, frame: pd.DataFrame) -> "NumericPoints":
         most = int(np.clip(_MOST_CELLS // max(len(frame), 1), _FEWEST_COLUMNS, _MOST_COLUMNS))
         is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)
         sample = frame.iloc[:: 1 + len(frame) // _SAMPLE_ROWS].iloc[:, is_number]
