@@ -9,7 +9,7 @@ import pandas as pd
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
-from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, group_positions, keys_of
+from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, keys_of
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
 from piper_automl.operators.generators.screen import probe_of_output
@@ -58,7 +58,7 @@ class Aggregates(FittedOperator):
 
     def output(self, features: AnyFeatures) -> Any:
         lookups = {each.key: each.groups for each in self.aggregates}
-        positions = {key: group_positions(groups, features, [(key,)])[:, 0] for key, groups in lookups.items()}
+        positions = {key: groups.positions(group_hashes(features, [(key,)]))[:, 0] for key, groups in lookups.items()}
         columns = []
         for each in self.aggregates:
             numbers = features.numbers(each.number)

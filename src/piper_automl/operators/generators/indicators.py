@@ -14,7 +14,6 @@ from piper_automl.operators.generators.keys import (
     KeyKind,
     can_be_key,
     group_hashes,
-    group_positions,
     keys_of,
     name_of,
 )
@@ -58,7 +57,7 @@ class Indicators(FittedOperator):
         return [f"each value of {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: Features) -> Any:
-        positions = group_positions(self.cells, features, self.tuples)
+        positions = self.cells.positions(group_hashes(features, self.tuples))
         scaled = self._scaled(np.reshape([features.numbers(name) for name in self.numbers], (-1, len(features))).T)
         columns = np.hstack([positions, np.where(scaled == 0, -1, len(self.cells) + np.arange(len(self.numbers)))])
         values = np.hstack([np.broadcast_to(self.strengths, positions.shape), scaled])
@@ -69,7 +68,7 @@ class Indicators(FittedOperator):
         return sparse_rows(values[is_entry], columns[is_entry].astype(np.int32), ends, width)
 
     def onnx(self, features: GraphFeatures) -> list[SparseRows]:
-        positions = group_positions(self.cells, features, self.tuples)
+        positions = self.cells.positions(group_hashes(features, self.tuples))
         parts = [SparseRows(positions, positions.graph.constant(self.strengths[None], float), len(self.cells))]
         if self.numbers:
             scaled = self._scaled(np.hstack([features.numbers(name) for name in self.numbers]))
@@ -78,7 +77,7 @@ class Indicators(FittedOperator):
 
     def prediction_time(self, features: Features) -> PredictionTime:
         keys = sum(map(len, self.tuples))
-        return PredictionTime(200 + 3 * keys, 0.12 * keys)
+        return PredictionTime(200 + 9 * keys, 0.12 * keys)
 
     def _scaled(self, numbers: Any) -> Any:
         centres, spreads = np.reshape(list(self.numbers.values()), (-1, 2)).T

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.operators.generators.lookup import Lookup, hashed, mixed
+from piper_automl.operators.generators.lookup import hashed, mixed
 from piper_automl.operators.graph_features import AnyFeatures, GraphFeatures
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.onnx_graph.tensor import bits_of
@@ -22,8 +23,6 @@ _SAMPLE_ROWS = 20_000
 _MOST_NUMBERS = 100
 # A bin's edge moves this share of the way to the next value. That hides the row's value, and parts new rows alike.
 _NUDGE = 0.06
-# So many hashes stay in the processor's cache. A few rows go through all keys at once, and many through one at a time.
-_HASHES_AT_ONCE = 30_000
 
 
 class KeyKind(StrEnum):
@@ -59,8 +58,8 @@ class Key:
     def of_category(cls, column: str) -> "Key":
         return cls(repr(column), column, KeyKind.CATEGORY.value)
 
-    def hashes(self, features: Features) -> np.ndarray:
-        return hashed(self.groups_of(features))
+    def hashes(self, features: AnyFeatures) -> Any:
+        return hashed(self.groups_of(features) if isinstance(features, Features) else self._groups_in_onnx(features))
 
     def groups_of(self, features: Features) -> np.ndarray:
         """For each row, return 64 bits that its group has to itself."""
@@ -71,7 +70,7 @@ class Key:
         numbers = features.numbers(self.column) + 0.0  # This turns -0.0 into 0.0.
         return (np.searchsorted(self.marks, numbers) if self.marks else numbers).view(np.uint64)
 
-    def groups_in_onnx(self, features: GraphFeatures) -> Any:
+    def _groups_in_onnx(self, features: GraphFeatures) -> Any:
         if self.kind == KeyKind.CATEGORY:
             return features.values(self.column)
         if self.kind == KeyKind.DATE:
@@ -127,42 +126,17 @@ def _bin_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     return tuple(np.unique(edges.astype(np.float32)).tolist())
 
 
-def group_hashes(features: Features, tuples: Sequence[Sequence[Key]], first: int = 0) -> np.ndarray:
+def group_hashes(features: AnyFeatures, tuples: Sequence[Sequence[Key]], first: int = 0) -> Any:
     """For each row and each tuple of keys, return a hash that no other tuple or group is likely to have.
 
     A hash depends on its tuple's position, which is counted from `first`.
     """
-    places: dict[Key, int] = {}
-    places_by_tuple = [[places.setdefault(key, len(places)) for key in keys] for keys in tuples]
-    at_once = max(_HASHES_AT_ONCE // max(len(features), 1), 1)
-    by_key = np.empty((len(places), len(features)), np.uint64)
-    for key, place in places.items():
-        by_key[place] = key.groups_of(features)
-    for start in range(0, len(places), at_once):
-        by_key[start : start + at_once] = hashed(by_key[start : start + at_once])
-
-    by_tuple = np.empty((len(tuples), len(features)), np.uint64)
-    numbers = np.arange(first + 1, first + 1 + len(tuples), dtype=np.uint64)[:, None]
-    for start in range(0, len(tuples), at_once):
-        some = slice(start, start + at_once)
-        hashes, own_places = by_tuple[some], places_by_tuple[some]
-        hashes[:] = mixed(numbers[some], by_key[[each[0] for each in own_places]])
-        for depth in range(1, max(map(len, own_places))):
-            longer = [nth for nth, each in enumerate(own_places) if len(each) > depth]
-            hashes[longer] = mixed(hashes[longer], by_key[[own_places[nth][depth] for nth in longer]])
-    return by_tuple.T
-
-
-def group_positions(groups: Lookup, features: AnyFeatures, tuples: Sequence[Sequence[Key]]) -> Any:
-    """For each row and each tuple of keys, return the position of its group among the `groups`, or -1."""
-    if isinstance(features, Features):
-        return groups.positions(group_hashes(features, tuples))
-    by_key = {key: hashed(key.groups_in_onnx(features)) for keys in tuples for key in keys}
+    by_key = {key: key.hashes(features) for key in dict.fromkeys(chain.from_iterable(tuples))}
     by_tuple = [
         reduce(mixed, [by_key[key] for key in keys], np.array([number], np.uint64))
-        for number, keys in enumerate(tuples, start=1)
+        for number, keys in enumerate(tuples, start=first + 1)
     ]
-    return groups.positions(np.hstack(by_tuple))
+    return np.column_stack(by_tuple) if tuples else np.empty(0, np.uint64)
 
 
 def name_of(keys: Sequence[Key]) -> str:

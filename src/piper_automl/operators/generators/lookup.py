@@ -11,9 +11,6 @@ from piper_automl.operators.fitted import OmitsCaches
 from piper_automl.utils.onnx_graph.tensor import Tensor
 from piper_automl.utils.stored_types import stored
 
-# For so few hashes, a binary search is over before pandas has checked its arguments.
-_FEW_HASHES = 500
-
 
 @stored("lookup")
 @dataclass(frozen=True)
@@ -46,16 +43,7 @@ class Lookup(OmitsCaches):
             keys = [*self.hashes.view(np.int64).tolist(), 0]
             values = [*range(len(self)), -1]
             return hashes.apply("LabelEncoder", keys_int64s=keys, values_int64s=values, default_int64=-1)
-        if hashes.size > _FEW_HASHES or not len(self):
-            return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
-        order, ordered = self._sorted
-        places = np.minimum(ordered.searchsorted(hashes), len(order) - 1)
-        return np.where(ordered[places] == hashes, order[places], -1)
-
-    @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        order = np.argsort(self.hashes)
-        return order, self.hashes[order]
+        return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
 
     @cached_property
     def _index(self) -> pd.Index:

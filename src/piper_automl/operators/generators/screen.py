@@ -4,7 +4,6 @@ A candidate is given as a grouping: an array with a code for each row, which is 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -145,11 +144,7 @@ class Screen:
 
 def probe_of_output(fit: Callable[[Job], Fits]) -> Callable[[Job, Screen], float]:
     """Return the probe of a generator that reads no target: it is fitted on the judged rows, and judged there."""
-    return partial(_probe_of_output, fit)
-
-
-def _probe_of_output(fit: Callable[[Job], Fits], job: Job, screen: Screen) -> float:
-    return screen.probe_of_columns(fit(job).outputs[0])
+    return lambda job, screen: screen.probe_of_columns(fit(job).outputs[0])
 
 
 def _sample(examples: Examples, most: int) -> Examples:

@@ -8,7 +8,7 @@ import numpy as np
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
-from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, group_positions, keys_of, name_of
+from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, keys_of, name_of
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
 from piper_automl.operators.generators.screen import Screen
@@ -77,13 +77,13 @@ class TargetMeans(FittedOperator):
         return [f"mean target and count by {name_of(keys)}" for keys in self.tuples]
 
     def output(self, features: AnyFeatures) -> Any:
-        return flattened(look_up(self.table, group_positions(self.cells, features, self.tuples)))
+        return flattened(look_up(self.table, self.cells.positions(group_hashes(features, self.tuples))))
 
     onnx = output
 
     def prediction_time(self, features: Features) -> PredictionTime:
         keys = sum(map(len, self.tuples))
-        return PredictionTime(100 + 3 * keys, 0.12 * keys)
+        return PredictionTime(100 + 9 * keys, 0.12 * keys)
 
     @classmethod
     def merged(cls, fold_models: list[Any]) -> list[Any]:

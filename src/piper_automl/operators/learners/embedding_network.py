@@ -20,7 +20,7 @@ from piper_automl.operators.fitted import (
     FittedOperator,
     PredictionTime,
 )
-from piper_automl.operators.generators.keys import Key, group_hashes, group_positions
+from piper_automl.operators.generators.keys import Key, group_hashes
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.graph_features import AnyFeatures, GraphFeatures
 from piper_automl.operators.learners.backpropagation import (
@@ -103,7 +103,7 @@ class NetworkInputs:
 
     def categories(self, features: AnyFeatures) -> Any:
         """Each column has one more vector, for all its rare and new categories."""
-        positions = group_positions(self.levels, features, [(key,) for key in self.keys])
+        positions = self.levels.positions(group_hashes(features, [(key,) for key in self.keys]))
         return np.where(positions < 0, len(self.levels) + np.arange(len(self.keys)), positions)
 
     def sizes(self, widths: list[int]) -> LayerSizes:
@@ -149,7 +149,7 @@ class EmbeddingNetwork(FittedOperator):
 
     def prediction_time(self, features: Features) -> PredictionTime:
         return PredictionTime(
-            200 + 5 * len(self.inputs.keys) + MICROSECONDS_PER_FETCH * len(self.values),
+            200 + 11 * len(self.inputs.keys) + MICROSECONDS_PER_FETCH * len(self.values),
             1 + 0.25 * len(self.inputs.embedded) + 1.2 * MICROSECONDS_PER_PRODUCT * len(self.values),
         )
 

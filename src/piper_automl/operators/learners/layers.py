@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,15 +19,9 @@ COLUMNS_PER_CATEGORY = 8
 _GATE_PACE = 6
 
 
-class Activation(Protocol):
-    def __call__(self, signal: Any) -> Any:
-        """Apply it to an array, which may be overwritten, or to a tensor."""
-
-    def train(self, signal: np.ndarray, dropout_mask: np.ndarray) -> np.ndarray:
-        """Apply it and the mask in place, and return the slope of each result."""
-
-
 class Relu:
+    """Calling an activation may overwrite its argument. `train` also applies dropout, and returns the slopes."""
+
     def __call__(self, signal: Any) -> Any:
         return np.maximum(signal, 0, out=signal)
 
@@ -59,6 +53,9 @@ class Silu:
         np.exp(inverse, out=inverse)
         inverse += 1
         return inverse
+
+
+Activation = Relu | Silu
 
 
 def forward(signal: Any, weights: Sequence[np.ndarray], biases: Sequence[np.ndarray], activation: Activation) -> Any:

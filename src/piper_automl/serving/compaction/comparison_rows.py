@@ -12,7 +12,7 @@ from piper_automl.tables.synthetic_rows import made_up_codes
 # So many rows show a mean squared difference to within a few percent.
 ROWS_TO_COMPARE_ON = 1000
 # A model may have no error at all, and errors are divided by.
-LEAST_ERROR = 1e-12
+_LEAST_ERROR = 1e-12
 
 
 def features_for_both(model: Model, copy: Model, frame: pd.DataFrame | None, count: int) -> tuple[Features, Features]:
@@ -21,10 +21,6 @@ def features_for_both(model: Model, copy: Model, frame: pd.DataFrame | None, cou
         return model.info.encoder.features_of(frame), copy.info.encoder.features_of(frame)
     codes = made_up_codes(model.info.encoder, model.summary, count)
     return model.info.encoder.features(codes), copy.info.encoder.features(codes[:, codes_kept(model, copy)])
-
-
-def synthetic_features(model: Model, count: int) -> Features:
-    return model.info.encoder.features(made_up_codes(model.info.encoder, model.summary, count))
 
 
 def predictions_of_both(model: Model, copy: Model, frame: pd.DataFrame | None) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +43,7 @@ def codes_kept(model: Model, copy: Model) -> np.ndarray:
 def squared_error(model: Model, predictions: np.ndarray) -> float:
     """Estimate the model's own squared error on the rows with these predictions. It is the unit of any difference."""
     loss = min(trial.loss for trial in model.info.history.trials if trial.loss is not None)
-    return max(expected_squared_error(model.pipeline.problem, predictions, loss), LEAST_ERROR)
+    return max(expected_squared_error(model.pipeline.problem, predictions, loss), _LEAST_ERROR)
 
 
 def require_closer_than_a_constant(model: Model, copy: Model, frame: pd.DataFrame | None, advice: str) -> None:

@@ -11,7 +11,6 @@ from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import built_in, row_keepers
 from piper_automl.operators.condenser import Condenser, HeldOutRows
 from piper_automl.problems.imitation import target_behind
-from piper_automl.problems.problem import Problem
 from piper_automl.serving.compaction.members import EnsembleMember, Members, blend_of, members_of, with_changed_models
 from piper_automl.utils.deadline import Deadline
 
@@ -62,10 +61,6 @@ class CondensingTest:
     after: np.ndarray
     target: np.ndarray
     weights: np.ndarray
-
-    def share_added_to_error(self, problem: Problem) -> float:
-        error = ((self.before - problem.perfect(self.target)) ** 2).sum()
-        return float(((self.after - self.before) ** 2).sum() / (error or np.inf))
 
 
 # It has an entry for each member that is condensed, under its position. That is None if it cannot be tested.

@@ -20,10 +20,9 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.imitation import lessons_from
 from piper_automl.problems.problem import Problem
 from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for_both
-from piper_automl.serving.compaction.departures import departures_from
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.member_choice import chosen
-from piper_automl.serving.compaction.members import EnsembleMember, made_of, predictions_by_fold
+from piper_automl.serving.compaction.members import EnsembleMember, made_of
 from piper_automl.surrogate.portfolio.additions import pipelines_under
 from piper_automl.tables.features import Features
 
@@ -54,16 +53,15 @@ def distilled(
     problem = model.pipeline.problem
     count = _rows_to_learn_from(model, seconds) + ROWS_TO_COMPARE_ON
     rows, features = features_for_both(model, small, None if frame is None else _multiplied(frame, count), count)
-    predictions = model.pipeline.predict(rows)
     training, held_out = slice(-ROWS_TO_COMPARE_ON), slice(-ROWS_TO_COMPARE_ON, None)
+    predictions = model.pipeline.predict(rows.take(training))
     operators = CATALOGUES[problem.name]["default"]
     students = [
-        _trained(pipeline, problem, features.take(training), predictions[training])
+        _trained(pipeline, problem, features.take(training), predictions)
         for pipeline in pipelines_under("students", operators)
         if problem.outputs <= _MOST_OUTPUTS_FOR_ROUNDS or not operators[pipeline.steps[-1].operator].has_rounds
     ]
-    departures = departures_from(model, predictions[held_out], predictions_by_fold(students, features.take(held_out)))
-    kept = list(chosen(students, departures, small.info.encoder).values())
+    kept = list(chosen(students, model, rows.take(held_out), small, features.take(held_out)).values())
 
     source = "synthetic rows" if frame is None else f"{len(frame)} given rows"
     learners = " and ".join(student.operators[-1] for student in kept)

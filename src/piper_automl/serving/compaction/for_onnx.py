@@ -6,7 +6,7 @@ import numpy as np
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.model.model import Model
-from piper_automl.serving.compaction.comparison_rows import codes_kept, synthetic_features
+from piper_automl.serving.compaction.comparison_rows import codes_kept, features_for_both
 from piper_automl.serving.onnx.table import PORTABLE_KINDS
 from piper_automl.tables.features import DenseFeatures, View
 
@@ -37,7 +37,7 @@ def merged_columns(model: Model, compact: Model) -> list[str]:
 
     One prediction shows which columns the model's steps read by more than their indicators.
     """
-    features = synthetic_features(model, 1)
+    features, _ = features_for_both(model, model, None, 1)
     names = set()
 
     def read(name: str, view: View) -> np.ndarray:

@@ -9,9 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from piper_automl.engine.step_fit import uncalibrated
-from piper_automl.serving.compaction.members import EnsembleMember, Members, in_hundredths, inputs_of_nodes
+from piper_automl.model.model import Model
+from piper_automl.serving.compaction.comparison_rows import squared_error
+from piper_automl.serving.compaction.members import (
+    EnsembleMember,
+    Members,
+    in_hundredths,
+    inputs_of_nodes,
+    predictions_by_fold,
+)
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Kind
+from piper_automl.tables.features import Features, Kind
 from piper_automl.tables.synthetic_rows import made_up_codes
 
 # All times are microseconds on one core, estimated as `PredictionTime` says. One row alone should take under 2 ms. An
@@ -28,8 +36,6 @@ _PER_HASHED_CELL = 50
 # Saving as much time as the aim is worth these shares of the loss: little within the aim, and much beyond it.
 _WORTH_WITHIN = 0.004
 _WORTH_BEYOND = 0.15
-# The best single model need not be in the best pair, so the search keeps several selections of each size.
-_BEAM = 12
 # Weights are kept in hundredths, and a member with less than this is not worth its time.
 _LEAST_WEIGHT = 0.02
 
@@ -43,19 +49,24 @@ class _Selection:
     regret: float
 
 
-def chosen(members: Sequence[EnsembleMember], departures: np.ndarray, encoder: Encoder) -> Members:
-    """Return those to keep, under their positions among the `members`. A beam search adds one fold model at a time."""
-    judge = _Judge(members, departures, encoder)
-    beam = [(0,) * len(members)]
-    best = None
+def chosen(
+    members: Sequence[EnsembleMember], model: Model, rows: Features, small: Model, small_rows: Features
+) -> Members:
+    """Add one fold model at a time, and return the members to keep under their positions among the given ones.
+
+    They are to imitate the `model` on the `rows`, which they read as the `small` model does.
+    """
+    predictions = model.pipeline.predict(rows)
+    departures = (predictions_by_fold(members, small_rows) - predictions).reshape(-1, predictions.size)
+    products = departures @ departures.T / len(rows) / squared_error(model, predictions)
+    judge = _Judge(members, products, small.info.encoder)
+    best = _Selection((0,) * len(members), np.empty(0), np.inf)
     while True:
-        larger = sorted({each for folds in beam for each in _with_one_more(folds, members)})
-        ranked = sorted(filter(None, map(judge.rated, larger)), key=lambda selection: selection.regret)
-        if not ranked or (best and ranked[0].regret >= best.regret):
+        larger = filter(None, map(judge.rated, _with_one_more(best.folds, members)))
+        better = min([best, *larger], key=lambda selection: selection.regret)
+        if better is best:
             break
-        best = ranked[0]
-        beam = [selection.folds for selection in ranked[:_BEAM]]
-    assert best
+        best = better
     pairs = zip(np.flatnonzero(best.folds).tolist(), in_hundredths(best.weights), strict=True)
     return {place: replace(members[place].thinned_to(best.folds[place]), weight=weight) for place, weight in pairs}
 
@@ -67,9 +78,14 @@ def _with_one_more(folds: tuple[int, ...], members: Sequence[EnsembleMember]) ->
 
 
 class _Judge:
-    def __init__(self, members: Sequence[EnsembleMember], departures: np.ndarray, encoder: Encoder) -> None:
+    """`products` has the mean product of each two fold models' departures from the whole model's predictions.
+
+    It is in units of that model's squared error. The squared departure of any weighted mean follows from it.
+    """
+
+    def __init__(self, members: Sequence[EnsembleMember], products: np.ndarray, encoder: Encoder) -> None:
         self._members = members
-        self._departures = departures
+        self._products = products
         self._starts = np.cumsum([0, *(member.folds for member in members)])
         inputs = inputs_of_nodes(members, encoder.features(made_up_codes(encoder, None, 1)))
         self._times = {
@@ -87,7 +103,7 @@ class _Judge:
         means = np.zeros((len(kept), self._starts[-1]))
         for row, place in zip(means, kept, strict=True):
             row[self._starts[place] :][: folds[place]] = 1 / folds[place]
-        products = means @ self._departures @ means.T
+        products = means @ self._products @ means.T
         ridge = 1e-3 * products.trace() / len(kept) + 1e-12  # Members may be nearly the same.
         weights = np.linalg.solve(products + ridge * np.eye(len(kept)), np.ones(len(kept)))
         weights /= weights.sum()

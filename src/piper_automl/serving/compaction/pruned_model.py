@@ -4,12 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from piper_automl.model.model import Model
 from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for_both, thinned
 from piper_automl.serving.compaction.condensed_members import CondensingTests, condensers_for, condensing_tests
-from piper_automl.serving.compaction.departures import departures_of_members
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.member_choice import chosen
 from piper_automl.serving.compaction.members import EnsembleMember, Members, made_of, members_of
@@ -23,24 +21,20 @@ _FEWEST_ROWS = 20
 
 def pruned(model: Model, small: Model, candidates: Members, frame: pd.DataFrame | None) -> Draft:
     """The `candidates` are the members that may stay, as they are in the `small` model."""
-    problem = model.info.problem
-    count = int(np.clip(_MOST_PREDICTED_VALUES // problem.outputs, _FEWEST_ROWS, ROWS_TO_COMPARE_ON))
+    count = int(np.clip(_MOST_PREDICTED_VALUES // model.info.problem.outputs, _FEWEST_ROWS, ROWS_TO_COMPARE_ON))
     rows, small_rows = features_for_both(model, small, thinned(frame, count), count)
-    departures = departures_of_members(model, candidates, rows, small_rows, are_synthetic=frame is None)
-    tests = condensing_tests(model, candidates, Deadline(None))
-    added = {place: test.share_added_to_error(problem) for place, test in tests.items() if test}
-    departures += block_diag(*(np.full((each.folds,) * 2, added.get(place, 0.0)) for place, each in candidates.items()))
-    picked = chosen(list(candidates.values()), departures, small.info.encoder)
-    if _fold_models_in(picked.values()) == _fold_models_in(members_of(model, model.pipeline)):
-        return with_members(model, small, candidates, tests)  # If all stay, so do their weights.
-    return with_members(model, small, {list(candidates)[nth]: member for nth, member in picked.items()}, tests)
+    picked = chosen(list(candidates.values()), model, rows, small, small_rows)
+    kept = {list(candidates)[nth]: member for nth, member in picked.items()}
+    if _fold_models_in(kept.values()) == _fold_models_in(members_of(model, model.pipeline)):
+        kept = candidates  # If all stay, so do their weights.
+    return with_members(model, small, kept, Deadline(None))
 
 
-def with_members(model: Model, small: Model, kept: Members, tests: CondensingTests) -> Draft:
+def with_members(model: Model, small: Model, kept: Members, deadline: Deadline) -> Draft:
     """Blend the members that are `kept`, and give the cost and the intervals that need no new rows."""
     members = members_of(model, model.pipeline)
     weights = {place: member.weight for place, member in kept.items()}
-    tests = {place: test for place, test in tests.items() if place in kept}
+    tests = condensing_tests(model, kept, deadline)
     before, after = _fold_models_in(members), _fold_models_in(kept.values())
     sentences = [f"Compacted to {len(kept)} of {len(members)} pipelines, and {after} of their {before} fitted models"]
     if tests:

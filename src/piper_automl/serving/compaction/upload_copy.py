@@ -11,7 +11,6 @@ from piper_automl.serving.compaction.comparison_rows import require_closer_than_
 from piper_automl.serving.compaction.condensed_members import (
     condensed,
     condensers_for,
-    condensing_tests,
     lasting_row_keepers,
     seconds_to_condense,
 )
@@ -42,7 +41,7 @@ def copy_for_upload(
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
         kept = _members_in_time(model, deadline)
         if kept:
-            draft = with_members(model, model, kept, condensing_tests(model, kept, deadline)).anonymized()
+            draft = with_members(model, model, kept, deadline).anonymized()
         else:
             draft = distilled(model, model, examples, row_keepers, deadline.remaining).anonymized()
         if new_rows:
