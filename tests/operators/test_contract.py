@@ -11,10 +11,13 @@ import pytest
 from support import credit_table, engine_on, model_of, orders_table, pipeline, prices_table, quick, run, run_trial
 
 from piper_automl import PiperClassifier, PiperRegressor
+from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.model.file import read_model, write_model
 from piper_automl.operators.catalogues import built_in
 from piper_automl.operators.operator import Catalogue
+from piper_automl.serving.compaction.traces import without_traces
 from piper_automl.serving.script.script import script_of
+from piper_automl.tables.features import Features
 from piper_automl.validation.folds import refit_plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
@@ -104,7 +107,7 @@ def test_on_a_shuffled_target_none_scores_above_chance(problem):
 
 @pytest.fixture(scope="module")
 def everything(problem):
-    """A model with every operator in it, its rows and weights, and new rows with a new level."""
+    """A model with every operator in it, its rows and weights, and new rows with a new category."""
     (kind, table), base = KINDS[problem], catalogue_of(problem)
     (X, y), weights, new = table(), 1 + np.arange(240) % 3, table(seed=1)[0].replace("chef", "baker")
     X, new = X.join(orders_table(240)), new.join(orders_table(240, seed=1))
@@ -121,11 +124,20 @@ def everything(problem):
     return replace(model_of(quick(kind).fit(X, y)), pipeline=fitted), (X, y, weights, new)
 
 
-def test_with_new_levels_and_gaps_a_row_is_predicted_alike_alone_and_among_others(everything):
+def test_with_new_categories_and_missing_values_a_row_is_predicted_alike_alone_and_among_others(everything):
     model, (*_, new) = everything
     new = pd.concat([new[:5], new[:1].mask(np.ones((1, new.shape[1]), bool)), new[5:]], ignore_index=True)
     alone = np.vstack([model.predictions(new[row : row + 1]) for row in range(8)])
     assert alone == pytest.approx(model.predictions(new)[:8], abs=1e-6)
+
+
+def test_each_predicts_the_same_without_traces_of_rows_and_says_how_long_it_takes(everything):
+    model, (*_, new) = everything
+    assert without_traces(model).predictions(new) == pytest.approx(model.predictions(new))
+    outputs = model.pipeline.outputs(model.info.encoder.features_of(new))
+    for node in model.pipeline.nodes:
+        read = Features.side_by_side([outputs[key] for key in node.inputs])
+        assert min(uncalibrated(model.pipeline.fitted[node.key][0]).prediction_time(read)) > 0, node.step
 
 
 def test_each_is_saved_under_a_tag_and_loads_without_being_named(everything, tmp_path):

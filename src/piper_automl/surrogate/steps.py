@@ -40,8 +40,9 @@ OPERATOR_FEATURES = (
     *(f"maker_{name}" for name in _GENERATORS),
     *(*_PARAMETERS, "log_target"),
 )
-# The shares of a quick model's errors that a step's makers explain, and the makers that it lacks. How much its family
-# explains and lags. The target's skew, if the step takes its logarithm.
+# These are the shares of a quick model's errors that a step's feature generators explain, and that those explain which
+# it lacks; what a small model of its learner's group explains, and how far that is behind; and the target's skew, if
+# the step takes its logarithm.
 PROBE_FEATURES = ("probe_makers", "probe_missed", "probe_family", "probe_lag", "probe_log_target", *_PROBES_OF_TABLE)
 TRIAL_FEATURES = (
     *("trials", "learner_trials", "learner_lag", "learner_weight", "family_lag", "family_weight"),
@@ -53,9 +54,7 @@ OWN_FEATURES = (*SEARCH_FEATURES, *SHAPE_FEATURES, *OPERATOR_FEATURES, *PROBE_FE
 
 
 class Tried(NamedTuple):
-    """A trial that has begun. It has no `loss` while it runs or if it failed. `weight` is its weight in the
-    ensemble.
-    """
+    """A trial that has begun, with its `weight` in the ensemble. It has no `loss` while it runs or if it failed."""
 
     pipeline: Pipeline
     loss: float | None = None
@@ -63,17 +62,20 @@ class Tried(NamedTuple):
 
 
 class Steps:
-    """Computes the features of steps on one table. `described` has the table's meta-features and probes, and
-    `usual_seconds` is what the median pipeline costs on it.
+    """Computes the features of steps on one table.
+
+    `described` has the table's meta-features and probes, and `usual_seconds` is what the median pipeline costs on it.
     """
 
     def __init__(
         self, problem: Problem, blocks: Sequence[Block], described: Mapping[str, float | None], usual_seconds: float
     ) -> None:
-        self._small_loss, self._usual_seconds = problem.small_loss, usual_seconds
+        self._small_loss = problem.small_loss
+        self._usual_seconds = usual_seconds
         self._probed = pd.Series(described, probes.PROBES, float).to_dict()
         meta_features = {name: value for name, value in described.items() if name not in probes.PROBES}
-        texts, dates = sum(each.has_texts for each in blocks), sum(each.kind == Kind.DATE for each in blocks)
+        texts = sum(each.has_texts for each in blocks)
+        dates = sum(each.kind == Kind.DATE for each in blocks)
         table = [problem.outputs, texts, dates, max((each.indicators for each in blocks), default=0)]
         self._table = np.array([*table, *meta_features.values()], float)
         self._columns = pd.Index([*OWN_FEATURES, *meta_features], object)
@@ -82,9 +84,7 @@ class Steps:
     def frame(
         self, pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[Tried]
     ) -> pd.DataFrame:
-        """Return a row for each pipeline, given its place in the portfolio and the seconds that it is expected
-        to take.
-        """
+        """Return a row for each pipeline, given its place in the portfolio and its expected seconds."""
         names, own, traits = zip(*map(self._of_pipeline, pipelines), strict=True)
         parts = [
             np.column_stack([places, seconds, seconds / self._usual_seconds]),
@@ -110,9 +110,12 @@ class Steps:
             *(name == last.operator for name in _LEARNERS),
             *(name == group for name in LEARNER_GROUPS),
             *(name in operators for name in _GENERATORS),
-            *(*(parameters.get(name, math.nan) for name in _PARAMETERS), takes_log),
-            *(sum(share for name, share in shares.items() if (name in used) == has) for has in (True, False)),
-            *(probed.get(f"probe_{probed_group}", math.nan), probed.get(f"probe_{probed_group}_lag", 0)),
+            *(parameters.get(name, math.nan) for name in _PARAMETERS),
+            takes_log,
+            sum(share for name, share in shares.items() if name in used),
+            sum(share for name, share in shares.items() if name not in used),
+            probed.get(f"probe_{probed_group}", math.nan),
+            probed.get(f"probe_{probed_group}_lag", 0),
             takes_log * probed["probe_skew"],
             *(probed[name] for name in _PROBES_OF_TABLE),
         )
@@ -124,25 +127,25 @@ class Steps:
             return np.tile([math.nan if name.endswith("lag") else 0 for name in TRIAL_FEATURES], (len(pipelines), 1))
         learners = [each.steps[-1].operator for each in pipelines]
         theirs = [each.pipeline.steps[-1].operator for each in tried]
-        weights, losses = np.array([each.weight for each in tried]), np.array([each.loss for each in tried], float)
+        weights = np.array([each.weight for each in tried])
+        losses = np.array([each.loss for each in tried], float)
         logarithms = np.log(np.maximum(losses + self._small_loss, 1e-300))
-        lags, has_ended = logarithms - np.fmin.reduce(logarithms), ~np.isnan(losses)
-        same_learner, same_group = (
-            np.array(list(map(key, learners)))[:, None] == np.array(list(map(key, theirs))) for key in (str, group_of)
-        )
+        lags = logarithms - np.fmin.reduce(logarithms)
+        has_ended = ~np.isnan(losses)
+        same_learner = np.array(learners)[:, None] == np.array(theirs)
+        same_group = np.array(list(map(group_of, learners)))[:, None] == np.array(list(map(group_of, theirs)))
         alike = likeness(traits, np.array([traits_of(each.pipeline) for each in tried]))
-        says = alike[:, has_ended] ** 3 + 1e-9
+        closeness = alike[:, has_ended] ** 3 + 1e-9
         columns = [np.full(len(pipelines), len(tried)), same_learner.sum(axis=1)]
         for same in (same_learner, same_group):
             columns += [np.fmin.reduce(np.where(same, lags, np.nan), axis=1), (same * weights).sum(axis=1)]
-        alike_lag = (says * lags[has_ended].clip(max=1)).sum(axis=1) / (says.sum(axis=1) if says.size else np.nan)
+        total_closeness = closeness.sum(axis=1) if closeness.size else np.nan
+        alike_lag = (closeness * lags[has_ended].clip(max=1)).sum(axis=1) / total_closeness
         return np.column_stack([*columns, alike.max(axis=1), alike_lag, (alike * weights).sum(axis=1)])
 
 
 def rated_by_quality(qualities: Sequence[float], places: Sequence[int]) -> np.ndarray:
-    """Correct the portfolio's order, which knows what steps cost and add to each other, by the quality of their
-    structures.
-    """
+    """The portfolio's order knows what steps cost and add to each other. Correct it by their structures' quality."""
     return np.maximum(qualities, 0) ** _TRUST_IN_QUALITY / (np.array(places) + 2)
 
 
