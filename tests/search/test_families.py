@@ -41,9 +41,10 @@ def operators_of(model):
 
 
 def test_a_given_structure_is_optimized_within_its_families_and_shown_with_them(tmp_path):
-    model = quick(structure="(words&N)>linear", max_trials=4).fit(*reviews_table())
+    model = quick(structure="(words&N)>linear", max_trials=5).fit(*reviews_table())
     tried = operators_of(model)
-    assert tried[:3] == [["Words", each] for each in ("LogisticRegression", "SparseLinear", "Discriminant")]
+    # Learners at their defaults take turns with pipelines of the portfolio.
+    assert tried[::2] == [["Words", each] for each in ("LogisticRegression", "SparseLinear", "Discriminant")]
     assert model.structure_ == "(N&words)>linear" and set(model.leaderboard_["structure"]) == {"(N&words)>linear"}
     model.save(path := tmp_path / "model.piper")
     assert load(path).structure_ == model.structure_ and "Structure   (N&words)>linear" in piper("show", path).stdout

@@ -8,7 +8,7 @@ import numpy as np
 from piper_automl.engine.setup import Setup
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.by_name import scorer_for
-from piper_automl.surrogate.portfolio.costs import CostModel, Size, work_by_node
+from piper_automl.surrogate.portfolio.costs import CostModel, Size, Work, work_by_node
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.table import Table
 
@@ -39,7 +39,7 @@ def affordable_folds(
     for folds in (5, 3):
         fold_plans = plan_folds(table, folds, setup.seed)
         size = Size.of(table, fold_plans)
-        works = {}
+        works: dict[str, Work] = {}
         for pipeline in pipelines[:_OPENING_PIPELINES]:
             works.update(work_by_node(pipeline, size, setup.catalogue))
         if sum(map(costs.seconds, works.values())) <= core_seconds:
