@@ -355,6 +355,18 @@ def test_a_sample_that_leads_gets_more_rows_unless_the_final_fit_will_give_it_al
         assert promotion_after(engine, seconds, rows=200) == promotion
 
 
+def test_on_a_huge_table_other_learners_wait_until_boosting_has_had_all_rows():
+    budget = TimeBudget(Deadline(50, clock=lambda: 0))
+    with engine_on(*TRAIN, base=DEFAULT) as engine:
+        pool = Pool(engine, None)
+        sizes = SampleSizes(engine, budget, pool, CostEstimator(engine, PACKAGED.costs), frozenset({"LightGBM"}))
+        assert sizes.for_trial(plain("LightGBM")) == Proposal(plain("LightGBM"))
+        for rows, proposal in [(200, None), (None, Proposal(plain("Network")))]:
+            engine.submit(plain("LightGBM"), rows=rows)
+            pool.add(engine.collect())
+            assert sizes.for_trial(plain("Network")) == proposal
+
+
 @pytest.mark.parametrize(("seconds", "goes_on"), [(50, False), (5000, True)])
 def test_boosting_that_time_cut_short_goes_on_after_folds_if_there_is_time(seconds, goes_on):
     with engine_on(*TRAIN, base=DEFAULT) as engine:

@@ -12,10 +12,15 @@ from piper_automl.validation.table import Table
 
 @dataclass(frozen=True)
 class Opening:
-    """`first` are those that no surrogate may put off, and `others` follow in the portfolio's order."""
+    """`first` are those that no surrogate may put off, and `others` follow in the portfolio's order.
+
+    On a huge table, only the operators that are `for_huge_table` are tried until there has been time for all rows. The
+    others convert the table to dense floats, and would take most of the memory to learn from a small sample.
+    """
 
     first: tuple[Pipeline, ...]
     others: tuple[Pipeline, ...]
+    for_huge_table: frozenset[str] = frozenset()
 
     @classmethod
     def for_table(cls, table: Table, strategy: Auto) -> "Opening":
@@ -28,12 +33,15 @@ class Opening:
         own = [each for each in catalogue.operators if each.name not in built_in(strategy.problem)]
         if strategy.digest is None:
             own += estimators
-        first = [*(_trying(each, catalogue) for each in own), *opening_for(len(table), strategy.default_operators)]
+        huge = opening_for(len(table), strategy.default_operators)
+        first = [*(_trying(each, catalogue) for each in own), *huge]
         others = strategy.portfolio.pipelines_for(len(table), strategy.default_operators, table.encoder.blocks)
         if estimators != CATALOGUES[strategy.problem]["default"].for_symbol("e"):
             tried = {pipeline.steps[-1].operator for pipeline in (*first, *others)}
             others += [_trying(each, catalogue) for each in estimators if each.name not in tried]
-        return cls(tuple(dict.fromkeys(first)), tuple(each for each in dict.fromkeys(others) if each not in first))
+        others = [each for each in dict.fromkeys(others) if each not in first]
+        for_huge_table = frozenset(step.operator for each in first for step in each.steps if huge)
+        return cls(tuple(dict.fromkeys(first)), tuple(others), for_huge_table)
 
     @property
     def pipelines(self) -> tuple[Pipeline, ...]:

@@ -19,7 +19,16 @@ _PLAINLY_TOO_COSTLY = 4
 class SampleSizes:
     """A pipeline is tried on all training rows, or on a half, a quarter, and so on."""
 
-    def __init__(self, engine: Engine, budget: TimeBudget, pool: Pool, estimator: CostEstimator) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        budget: TimeBudget,
+        pool: Pool,
+        estimator: CostEstimator,
+        for_huge_table: frozenset[str] = frozenset(),
+    ) -> None:
+        """If some operators are named `for_huge_table`, no other is tried until there has been time for all rows."""
+        self._for_huge_table = for_huge_table if budget.is_set else frozenset()
         self._engine = engine
         self._budget = budget
         self._pool = pool
@@ -30,6 +39,8 @@ class SampleSizes:
 
     def for_trial(self, pipeline: Pipeline) -> Proposal | None:
         """Propose it on the most rows that are affordable, unless its learner has already been tried on more."""
+        if self._must_wait_for_rows(pipeline):
+            return None
         kind = TrialKind.ORDINARY if self._pool.weights or self._engine.running else TrialKind.FIRST
         if self._budget.may_start(pipeline, None, kind):
             return Proposal(pipeline)
@@ -49,6 +60,11 @@ class SampleSizes:
     def cheapest(self, pipelines: Sequence[Pipeline]) -> Proposal:
         """Propose what to try when nothing seems affordable, since an estimate may be wrong."""
         return Proposal(min(pipelines, key=self._estimator.seconds), min(self._sizes, default=None))
+
+    def _must_wait_for_rows(self, pipeline: Pipeline) -> bool:
+        if not self._for_huge_table or self._for_huge_table.issuperset(step.operator for step in pipeline.steps):
+            return False
+        return self._engine.table.sample is not None or all(each.rows for each in self._pool.trials)
 
     def _first_affordable(self, pipeline: Pipeline, sizes: Iterable[int | None], kind: TrialKind) -> Proposal | None:
         return next((Proposal(pipeline, rows) for rows in sizes if self._budget.may_start(pipeline, rows, kind)), None)

@@ -86,7 +86,7 @@ class DefaultStrategy:
         budget.begin_search(self._estimator.least_seconds, len(earlier) + may_blend)
         self.final_fit = FinalFit(engine, self._estimator, budget, self.pool)
         self._trials = TrialLoop(engine, budget, self.final_fit.costs)
-        self._sample_sizes = SampleSizes(engine, budget, self.pool, self._estimator)
+        self._sample_sizes = SampleSizes(engine, budget, self.pool, self._estimator, opening.for_huge_table)
         self._promotions = Promotions(engine, budget, self.pool, self._sample_sizes, self.final_fit.planned_refits)
         self._variations = Variations(engine, budget, self.pool, settings.setup.seed + len(earlier))
         self._frontier = Frontier(opening, self._variations, self._sample_sizes, self._estimator, budget, self._tried)

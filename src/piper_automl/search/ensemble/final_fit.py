@@ -28,6 +28,8 @@ from piper_automl.search.ensemble.verdicts import baseline_wins, beats_the_ensem
 from piper_automl.utils.deadline import as_timeout
 from piper_automl.validation.folds import FoldPlan, refit_plan
 
+# A refit takes as long again as its trial, which is better spent on other trials if it would add so few rows.
+_NEARLY_ALL_ROWS = 0.97
 # Joining the members' graphs and writing the ensemble's pipeline take about this long.
 _SECONDS_TO_BLEND = 0.05
 # Blending copies the predictions of each member, at a slow machine's pace, and calibrating passes over a few more.
@@ -140,7 +142,9 @@ class FinalFit:
         heaviest = members[0]
         seconds = self._budget.seconds_for_refits(costs)
         # An estimate may be too high, and time that nothing else needs is worth staking on the missing rows.
-        if not chosen and self._lacks_rows(heaviest) and seconds > 0:
+        # But a refit on more rows cannot be quicker than one fold of its trial was.
+        least = (heaviest.cost or 0) / self._fold_count(heaviest)
+        if not chosen and self._lacks_rows(heaviest) and seconds > least:
             chosen = [heaviest]
         if not chosen:
             return {}
@@ -172,17 +176,22 @@ class FinalFit:
         return FinalCosts(before, tuple(map(self._seconds_to_refit, self._worth_refitting(members))), after)
 
     def _worth_refitting(self, members: list[Trial]) -> list[Trial]:
-        """A model that lacks rows always gains from a refit. After folds, only the default strategy refits."""
-        catalogue = self._engine.catalogue
-        return [
-            member
-            for member in members
-            if self._lacks_rows(member)
-            or (self._pool and not member.pipeline.is_stack and not catalogue[learner_of(member.pipeline)].is_random)
-        ]
+        return [member for member in members if self._lacks_rows(member) or self._gains_speed(member)]
 
     def _lacks_rows(self, trial: Trial) -> bool:
-        return len(self._fold_plan(trial).held) > 0
+        """Under a time budget a few rows do not count, unless they are the latest of a table in time."""
+        plan = self._fold_plan(trial)
+        has_nearly_all = len(plan.fitted) >= _NEARLY_ALL_ROWS * len(self._engine.table)
+        return len(plan.held) > 0 and not (has_nearly_all and self._pool and self._budget.is_set and not plan.in_time)
+
+    def _gains_speed(self, trial: Trial) -> bool:
+        """Say whether one model should replace those of the trial's folds. Only the default strategy does that."""
+        if not self._pool or len(self._fold_plan(trial).held):
+            return False
+        return not trial.pipeline.is_stack and not self._engine.catalogue[learner_of(trial.pipeline)].is_random
+
+    def _fold_count(self, trial: Trial) -> int:
+        return sum(len(plan.final) for plan in self._engine.runner.fold_plans_of(trial.pipeline, trial.rows))
 
     def _fold_plan(self, trial: Trial) -> FoldPlan:
         return self._engine.fold_plan_of(trial.pipeline, trial.rows)
