@@ -1,4 +1,4 @@
-"""The CPU time of each default operator but LightGBM on large tables of the panel, against another checkout.
+"""The CPU time of the default operators that PIPER implements itself, on large tables of the panel, against another checkout.
 
 Each operator is fitted at its defaults on two folds. A learner also gives its loss on the held-out rows, so that a
 gain of speed cannot hide a loss of accuracy. The folder holds each table of the panel as NAME.parquet.
@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.panel.tables import read
 
 _THIS_CHECKOUT = Path(__file__).parents[2]
-_TABLES = ["hotel_bookings", "letter", "protein"]
+_TABLES = ["hotel_bookings", "letter"]
 _OPERATORS = [
     *("SquashingScaler", "QuantileScaler", "TargetMeans", "Combinations", "Arithmetic", "Aggregates", "Dates"),
-    *("Indicators", "SparseLinear", "KernelRidge", "Network", "EmbeddingNetwork", "ExtraTrees"),
+    *("Indicators", "SparseLinear", "KernelRidge", "Network", "EmbeddingNetwork"),
 ]
 # A learner that trains in rounds would go on for minutes. It gets this time, and its speed shows in its loss.
 _SECONDS_FOR_ROUNDS = 2
