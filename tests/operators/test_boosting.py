@@ -2,10 +2,12 @@
 
 import lightgbm
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
-from support import engine_on, pipeline
+from support import engine_on, pipeline, quick
 
+from piper_automl import PiperError
 from piper_automl.engine.runner import Request
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.examples import Examples
@@ -88,6 +90,42 @@ def test_later_trials_use_the_bins_of_the_first_and_give_the_same_as_without(cre
         assert len(built) == datasets > 0
     with engine_on(*credit, base=DEFAULT) as engine:
         assert engine.runner.run(Request(second)).loss == after_first.loss
+
+
+def in_onnx(model, X, path):
+    model.to_onnx(path)
+    inputs = {
+        name: column.to_numpy(float) if column.dtype.kind == "f" else column.fillna("").to_numpy(object)
+        for name, column in X.items()
+    }
+    return onnxruntime.InferenceSession(path).run(["probabilities"], inputs)[0]
+
+
+def test_onnx_follows_missing_values_categories_and_single_precision(tmp_path):
+    rows = 100_000
+    is_missing = RANDOM.random(rows) < 0.2
+    X = pd.DataFrame(
+        {
+            "far": np.where(is_missing, np.nan, 1e9 + RANDOM.normal(size=rows)),
+            "tenths": RANDOM.integers(30, size=rows) / 10,
+            "size": RANDOM.choice(["S", "M", "L", None], rows),
+        }
+    )
+    y = (is_missing | (X["far"] > 1e9 + 1)) ^ X["size"].isin(["S"]) ^ X["size"].isna() ^ (X["tenths"] == 0.7)
+    model = quick(structure="N>boosting", cv=[(np.arange(2000), np.arange(2000, 3000))], n_jobs=1).fit(X, y)
+    new = X[:500].assign(size=X["size"][:500].replace("L", "XL"), tenths=X["tenths"][:500].replace(0.1, np.nan))
+    assert model.score(X[:500], y[:500]) > 0.98
+    assert in_onnx(model, new, tmp_path / "model.onnx") == pytest.approx(model.predict_proba(new), abs=1e-6)
+
+
+def test_trees_that_know_rare_categories_go_into_onnx_once_those_are_merged(tmp_path):
+    shops = np.r_[RANDOM.integers(50, size=3000), np.repeat([50, 51], 40)]
+    X, y = pd.DataFrame({"shop": [f"s{each}" for each in shops]}), shops % 2
+    model = quick(structure="N>boosting", cv=2, n_jobs=1).fit(X, y)
+    with pytest.raises(PiperError, match="rare.*'shop'"):
+        model.to_onnx(tmp_path / "model.onnx")
+    small = model.compact(for_onnx=True)
+    assert in_onnx(small, X, tmp_path / "model.onnx") == pytest.approx(small.predict_proba(X), abs=1e-6)
 
 
 def test_the_cache_drops_the_least_recently_used_form():

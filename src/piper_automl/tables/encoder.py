@@ -106,7 +106,8 @@ class Encoder:
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & self._is_number
         reader = Reader(frame, self.at_hand)
-        others = {place: frame[frame.columns[places[place]]] for place in np.flatnonzero(~is_plain).tolist()}
+        names = [] if is_plain.all() else frame.columns.tolist()
+        others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain).tolist()}
         # Any cell of a column of numbers or dates may show that another is ambiguous, so it is read as a whole.
         whole = {
             place: self.columns[place].codes(column, reader)
