@@ -111,7 +111,7 @@ def test_onnx_follows_missing_values_categories_and_single_precision(tmp_path):
             "size": RANDOM.choice(["S", "M", "L", None], rows),
         }
     )
-    y = (is_missing | (X["far"] > 1e9 + 1)) ^ X["size"].isin(["S"]) ^ X["size"].isna() ^ (X["tenths"] == 0.7)
+    y = (is_missing | (X["far"] > 1e9 + 1)) & (X["size"].isin(["S"]) | X["size"].isna()) | (X["tenths"] == 0.7)
     model = quick(structure="N>boosting", cv=[(np.arange(2000), np.arange(2000, 3000))], n_jobs=1).fit(X, y)
     new = X[:500].assign(size=X["size"][:500].replace("L", "XL"), tenths=X["tenths"][:500].replace(0.1, np.nan))
     assert model.score(X[:500], y[:500]) > 0.98
@@ -122,7 +122,7 @@ def test_trees_that_know_rare_categories_go_into_onnx_once_those_are_merged(tmp_
     shops = np.r_[RANDOM.integers(50, size=3000), np.repeat([50, 51], 40)]
     X, y = pd.DataFrame({"shop": [f"s{each}" for each in shops]}), shops % 2
     model = quick(structure="N>boosting", cv=2, n_jobs=1).fit(X, y)
-    with pytest.raises(PiperError, match="rare.*'shop'"):
+    with pytest.raises(PiperError, match=r"rare.*'shop'"):
         model.to_onnx(tmp_path / "model.onnx")
     small = model.compact(for_onnx=True)
     assert in_onnx(small, X, tmp_path / "model.onnx") == pytest.approx(small.predict_proba(X), abs=1e-6)

@@ -53,4 +53,4 @@ class Examples:
 
 
 def _key_of(rows: Rows) -> Hashable:
-    return repr(rows) if isinstance(rows, slice) else hashlib.sha256(np.ascontiguousarray(rows)).digest()
+    return repr(rows) if isinstance(rows, slice) else hashlib.sha256(rows.tobytes()).digest()

@@ -215,7 +215,7 @@ class _JoinedFeatures(Features):
         return np.concatenate([part.coded for part in self._parts], axis=1)
 
     @cached_property
-    def sparse(self) -> Any:  # type: ignore[override]
+    def sparse(self) -> Any:
         matrices = [part.sparse for part in self._parts if part.sparse is not None]
         return sparse_beside(matrices) if matrices else None
 

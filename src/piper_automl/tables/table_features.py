@@ -99,7 +99,7 @@ class TableFeatures(Features):
     def numbers(self, name: str) -> np.ndarray:
         return self.coded[:, self._layout.coded.starts[self._layout.places[name]]]
 
-    def read(self, name: str, view: View) -> np.ndarray:  # type: ignore[override]
+    def read(self, name: str, view: View) -> np.ndarray:
         place = self._layout.places[name]
         column = self._layout.columns[place]
         if self.cells is None or not column.has_more_in_cells:

@@ -40,7 +40,7 @@ class TypedCodes:
         cls, columns: Sequence[Column], rows: int, batches_of: Callable[[int], Iterable[np.ndarray]]
     ) -> "TypedCodes":
         """`batches_of` yields the float64 codes of all `rows`, a given number of rows at a time."""
-        dtypes = [np.uint8, np.float32, np.float64]
+        dtypes: list[type] = [np.uint8, np.float32, np.float64]
         types = np.array([dtypes.index(dtype) for column in columns for dtype in _dtypes_of(column)])
         centres = np.repeat([column.centre or 0.0 for column in columns], [column.code_width for column in columns])
         places = np.array([np.cumsum(types == each) - 1 for each in range(len(dtypes))])[types, np.arange(len(types))]

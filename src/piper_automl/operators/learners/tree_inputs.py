@@ -41,7 +41,11 @@ class TreeInputs:
     def of(cls, features: Features, sample: Features) -> Self:
         """The `sample` is the rows that the trees' bins are learned from."""
         kept: list[int] = []
-        marks, marked, replacements, categories, rare = [], [], [], [], []
+        marks = []
+        marked = []
+        replacements = []
+        categories = []
+        rare = []
         for block, start in zip(features.blocks, _coded_starts(features.blocks), strict=False):
             place = len(kept)
             kept += range(start, start + block.coded_width)
@@ -55,8 +59,9 @@ class TreeInputs:
                 lookup = _rare_categories(features, block)
                 if len(lookup):
                     rare.append((block.name, place, block.indicators + 2, lookup))
-        places = (np.array(each, int) for each in (kept, marks, marked))
-        return cls(*places, np.array(replacements, float), categories, rare)  # type: ignore[call-arg]
+        return cls(
+            np.array(kept), np.array(marks, int), np.array(marked, int), np.array(replacements), categories, rare
+        )
 
     def matrix(self, features: Features) -> np.ndarray:
         coded = features.coded
