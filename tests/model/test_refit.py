@@ -56,7 +56,7 @@ def test_every_format_is_refitted_and_compacted_with_no_stale_score(name, tmp_pa
         new.best_score_ is new.holdout_score_ is shown["best_score"] is shown["validation"] is shown["holdout"] is None
     )
     assert shown["rows"] == 150 and "Refitted on 150 rows" in piper("show", path).stdout
-    assert not info_of(old.compact()).row_keepers
+    assert not info_of(old.compact()).composition.row_keepers
 
 
 def test_the_command_takes_the_fits_weights_groups_and_time_and_learns_the_latest_rows(tmp_path):

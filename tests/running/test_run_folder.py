@@ -194,7 +194,10 @@ def test_a_folder_of_each_format_goes_on(credit, tmp_path, version):
     # Format 1's nodes are fitted again. Another processor rounds otherwise, and its line then replaces the trial's.
     standing = list({each["number"]: each for each in trials_in(tmp_path)}.values())
     for then, now in zip(before, standing[:3], strict=True):
-        assert now["steps"] == then["steps"] and now["score"] == pytest.approx(then["score"])
+        # Since that release, LightGBM is given missing values as such, so fitting it again gives other trees.
+        has_changed = version == 1 and then["steps"][-1][0] == "LightGBM"
+        assert now["steps"] == then["steps"]
+        assert now["score"] == pytest.approx(then["score"], abs=0.03 if has_changed else 1e-6)
     assert has_no_repeat(standing if version == 1 else trials_in(tmp_path))
     assert json.loads((tmp_path / "run.json").read_text())["format"] == 3
     assert model.leaderboard_["status"].tolist() == ["ok"] * 6 and model.score(*credit_table(seed=1)) > 0.9

@@ -29,10 +29,12 @@ def inherit(folder: RunFolder, runner: TrialRunner, journal: Journal, seconds: f
     """Record the folder's trials in the journal, where only those that still have their nodes can lead."""
     to_finish = _cut_trials_to_finish(folder.trials, runner.store, seconds)
     earlier_journal = Journal()
+    stored = []
     try:
-        stored = [trial for trial in folder.trials if trial.succeeded and runner.has_all(trial.pipeline, trial.rows)]
         for trial in folder.trials:
             earlier_journal.record(trial)
+            if trial.succeeded and all(map(runner.has, runner.nodes_of(trial.pipeline, trial.rows))):
+                stored.append(trial)
     except DAMAGE as error:
         raise folder.damage() from error
     have_nodes = {trial.number for trial in stored}

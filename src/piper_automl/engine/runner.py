@@ -111,9 +111,6 @@ class TrialRunner:
     def has(self, node: Node) -> bool:
         return self.fitter.has(node)
 
-    def has_all(self, pipeline: Pipeline, rows: int | None) -> bool:
-        return all(map(self.has, self.nodes_of(pipeline, rows)))
-
     @property
     def table_keys(self) -> list[str]:
         """The keys of what every trial needs from the store."""

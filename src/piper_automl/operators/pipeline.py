@@ -37,7 +37,7 @@ class Step:
     @classmethod
     def from_data(cls, operator: str, data: Mapping[str, Any]) -> "Step":
         """Read a step as `as_data` gives it, or as any release stored it."""
-        parameters = {name: tuple(value) if isinstance(value, list) else value for name, value in data.items()}
+        parameters: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in data.items()}
         seed_offset = int(parameters.pop(_SEED_OFFSET, 0))
         continuations = int(parameters.pop(_TRAININGS, 1)) - 1
         if operator == "Blend" and isinstance(parameters.get("weights"), str):  # Up to model format 5.

@@ -1,1 +1,1 @@
-"""The processes that run trials, on this machine or on a Dask cluster. They know nothing of tables."""
+"""The processes that run trials, on this machine or on a Dask cluster."""

@@ -18,7 +18,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
@@ -26,10 +26,12 @@ from piper_automl.engine.processes.cluster_worker import RemoteWorkspace, call_a
 from piper_automl.engine.processes.roster import Roster, in_background
 from piper_automl.engine.processes.workers import RUN_ENDED, CallOutcome
 from piper_automl.engine.status import Status
-from piper_automl.engine.store import FolderStore
 from piper_automl.errors import Halted, PiperError, warn
 from piper_automl.utils.mlflow_store import without_password
 from piper_automl.utils.quiet import quietly
+
+if TYPE_CHECKING:
+    from piper_automl.engine.runner import TrialRunner
 
 # A wrong address should give its error soon, and a scheduler that works answers far sooner than this.
 SECONDS_TO_CONNECT = 10
@@ -41,20 +43,6 @@ _SECONDS_TO_LEAVE = 0.1
 _MOST_STARTS_OF_A_CALL = 4
 
 _Answer = tuple[CallOutcome, dict[str, bytes]]
-
-
-class Work(Protocol):
-    """What the cluster's workers run. It has put itself into its store, where a `StoredWork` finds it."""
-
-    @property
-    def store(self) -> FolderStore: ...
-
-    @property
-    def table_keys(self) -> list[str]:
-        """The keys of what every call needs from the store."""
-
-    def keys_to_carry(self, request: Any) -> dict[str, list[str]]:
-        """Return the keys of the parts of each node that a call needs or fits. The last shows that it is whole."""
 
 
 class Cluster:
@@ -100,7 +88,7 @@ class Cluster:
 class _SentTable:
     """As the result of a task, a table goes to the scheduler once, and Dask hands it on from worker to worker."""
 
-    def __init__(self, cluster: Cluster, work: Work, memory_limit: int | None) -> None:
+    def __init__(self, cluster: Cluster, work: "TrialRunner", memory_limit: int | None) -> None:
         self._roster = cluster.roster
         self._hosts = list(cluster.threads)
         self.users: frozenset[str] = frozenset(self._hosts)
@@ -118,7 +106,7 @@ class _SentTable:
 class ClusterWorkers:
     """Does what `Workers` does, on a cluster. Each call is bound to one worker, and moves if that worker is lost."""
 
-    def __init__(self, cluster: Cluster, work: Work, memory_limit: int | None) -> None:
+    def __init__(self, cluster: Cluster, work: "TrialRunner", memory_limit: int | None) -> None:
         self.count = sum(cluster.threads.values())
         self._cluster = cluster
         self._work = work
