@@ -76,13 +76,7 @@ class Piece(OmitsCaches):
         return _with_norms(self.points.astype(float))
 
     def _solve(self, points: np.ndarray, targets: np.ndarray, ridges: np.ndarray) -> np.ndarray:
-        # The factorization reads one triangle alone. That is filled a few rows at a time, which stay in the cache.
-        known = _with_norms(points)
-        gram = np.zeros((len(points), len(points)), points.dtype)
-        step = max(_BATCH_CELLS // len(points), 1)
-        for start in range(0, len(points), step):
-            rows = slice(start, start + step)
-            gram[rows, start:] = self.similarity(_squared_distances(points[rows], known[start:]))
+        gram = self.similarity(_squared_distances(points, _with_norms(points)))
         np.fill_diagonal(gram, 1 + ridges)
         factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
         return cho_solve(factor, targets - self.offset, check_finite=False)
