@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks.reliability.faulty import faulty
 from piper_automl import CustomOperator, PiperClassifier, PiperRegressor, PiperWarning, Structure, load
 from piper_automl.cli import main
+from piper_automl.engine.engine import Engine
 from piper_automl.engine.setup import Setup
 from piper_automl.estimators import fit
 from piper_automl.operators.pipeline import Pipeline, Step
@@ -422,8 +423,14 @@ def test_the_time_to_tidy_a_run_folder_grows_with_its_files_however_small_they_a
     assert len(seconds_for_each_file) == 20 and seconds_for_each_file[-1] > 1e-3
 
 
-def test_hundreds_of_classes_are_validated_on_one_split_however_much_time_there_is():
+def test_hundreds_of_classes_get_one_split_and_no_stack_however_much_time_there_is():
     rows = np.arange(30_000)
     table = table_to_measure(np.sin(rows)[:, None], rows % 300)
     (fold_plan,) = affordable_folds(table, PIPELINES, PACKAGED.costs, np.inf, SETUP)
     assert len(fold_plan.scored) == 6000
+    with Engine(table, (fold_plan,), SETUP) as engine:
+        sizes = SampleSizes(
+            engine, TimeBudget(Deadline(None)), Pool(engine, None), CostEstimator(engine, PACKAGED.costs)
+        )
+        assert sizes.for_trial(plain("LightGBM")) == Proposal(plain("LightGBM"))
+        assert sizes.for_trial(pipeline("(N&e)>e", "GaussianNB", "LightGBM", base=DEFAULT)) is None

@@ -14,6 +14,8 @@ _FEWEST_ROWS = 1500
 # Drawing a sample takes time too. So one is passed over unseen if its share of the rows, times the cost on all rows, is
 # this many times too much.
 _PLAINLY_TOO_COSTLY = 4
+# Each estimator under a stack gives a prediction for every row and class. More than this many would fill the memory.
+_MOST_STACKED_PREDICTIONS = 8_000_000
 
 
 class SampleSizes:
@@ -39,7 +41,9 @@ class SampleSizes:
 
     def for_trial(self, pipeline: Pipeline) -> Proposal | None:
         """Propose it on the most rows that are affordable, unless its learner has already been tried on more."""
-        if self._must_wait_for_rows(pipeline):
+        table = self._engine.table
+        stacked_predictions = (pipeline.structure.count("e") - 1) * len(table) * table.problem.outputs
+        if stacked_predictions > _MOST_STACKED_PREDICTIONS or self._must_wait_for_rows(pipeline):
             return None
         kind = TrialKind.ORDINARY if self._pool.weights or self._engine.running else TrialKind.FIRST
         if self._budget.may_start(pipeline, None, kind):

@@ -33,8 +33,6 @@ _SLOWING = 3
 _SEEDS_FOR_ALL_WEIGHT = 6
 # Each pipeline under a stack is fitted again in nested folds, so a stack has at most this many.
 _MOST_STACKED = 4
-# A stack's input has a column for each class and each pipeline under it. More cells than this would fill the memory.
-_MOST_STACKED_PREDICTIONS = 8_000_000
 
 
 class Variations:
@@ -99,8 +97,7 @@ class Variations:
         for member in self._pool.weights:
             if not member.rows and not member.pipeline.is_stack:
                 by_learner.setdefault(learner_of(member.pipeline), member.pipeline.with_last())
-        room = _MOST_STACKED_PREDICTIONS // (len(self._engine.table) * self._engine.table.problem.outputs)
-        branches = list(by_learner.values())[: min(_MOST_STACKED, room)]
+        branches = list(by_learner.values())[:_MOST_STACKED]
         stackers = [each.steps[-1] for each in pipelines_under("stackers", self._catalogue)] if branches else []
         # Trees can tell from the table's unscaled columns where each branch does well, so they read the table too.
         return [
