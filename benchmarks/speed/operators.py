@@ -1,4 +1,4 @@
-"""The CPU time of the default operators that PIPER implements itself, on large tables of the panel, against another checkout.
+"""The CPU time of the default operators that PIPER implements itself, on large tables, against another checkout.
 
 Each operator is fitted at its defaults on two folds. A learner also gives its loss on the held-out rows, so that a
 gain of speed cannot hide a loss of accuracy. The folder holds each table of the panel as NAME.parquet.
