@@ -162,7 +162,7 @@ def test_show_and_the_report_say_which_generated_features_the_model_uses(stores,
     made = json.loads(piper("show", path, "--json").stdout)["made_features"]
     assert any("'<b>store'" in name for names in made.values() for name in names)
     piper("report", path, "-o", page := tmp_path / "report.html")
-    shown, listed = piper("show", path).stdout, page.read_text().partition('id="made"')[2].partition("</ul>")[0]
+    shown, listed = piper("show", path).stdout, page.read_text().partition('id="generated"')[2].partition("</ul>")[0]
     assert all(f"{generator}: {names[0]}" in shown and f"{generator}: " in listed for generator, names in made.items())
     assert "&lt;b&gt;store" in listed and "<b>" not in listed
 
