@@ -128,11 +128,14 @@ def test_trees_that_know_rare_categories_go_into_onnx_once_those_are_merged(tmp_
     assert in_onnx(small, X, tmp_path / "model.onnx") == pytest.approx(small.predict_proba(X), abs=1e-6)
 
 
-def test_the_cache_drops_the_least_recently_used_form():
-    cache = FormCache(most_bytes=20)
-    kept = {key: cache.get(key, lambda: np.zeros(1)) for key in "ab"}
-    assert cache.get("a", lambda: np.zeros(1)) is kept["a"]
-    cache.get("too large to keep", lambda: np.zeros(3))
-    cache.get("c", lambda: np.zeros(1))
-    assert cache.get("a", lambda: np.zeros(1)) is kept["a"]
-    assert cache.get("b", lambda: np.zeros(1)) is not kept["b"]
+def test_the_cache_drops_the_least_recently_used_forms_before_it_builds_another():
+    cache = FormCache(most_bytes=16)
+
+    def get(key, size=1):
+        return cache.get(key, lambda: np.zeros(size))
+
+    a, b, _ = get("a"), get("b"), get("c")
+    assert get("a") is a
+    large = get("large", 100)
+    assert get("a") is a and get("large") is large
+    assert get("b") is not b and get("large") is not large

@@ -97,10 +97,13 @@ class TrialRunner:
         plans = self.nested if is_nested else self.validation.plans
         if not rows:
             return plans
-        if (is_nested, rows) not in self._sampled_plans:
+        # One split is nested already, so its samples serve both kinds of pipeline.
+        key = plans is self.validation.plans, rows
+        if key not in self._sampled_plans:
             sampled = tuple(sampled_plan(each, self.strata, rows, self.seed) for each in plans)
-            self._sampled_plans[is_nested, rows] = as_companions(sampled)
-        return self._sampled_plans[is_nested, rows]
+            self._sampled_plans[key] = as_companions(sampled)
+            self._return_free_memory()
+        return self._sampled_plans[key]
 
     def graph(self, pipeline: Pipeline, plan: FoldPlan) -> list[Node]:
         return build_graph(pipeline, plan, self.data_key, self.catalogue)

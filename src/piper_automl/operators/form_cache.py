@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-# This holds the bins of about ten feature sets of a mid-sized table, and is small beside a worker's libraries.
-_MOST_BYTES = 32_000_000
+# This holds the bins of several feature sets of a mid-sized table, and is small beside a worker's libraries.
+_MOST_BYTES = 16_000_000
 
 
 class Form(Protocol):
@@ -14,7 +14,11 @@ class Form(Protocol):
 
 
 class FormCache:
-    """Drops the least recently used forms when all take more than `most_bytes`. It serves one trial at a time."""
+    """Before a form is built, the least recently used ones are dropped until the others take at most `most_bytes`.
+
+    So a form of any size serves the trials that follow it, and two large ones never exist at once. The cache serves one
+    trial at a time.
+    """
 
     def __init__(self, most_bytes: int = _MOST_BYTES) -> None:
         self._most_bytes = most_bytes
@@ -25,11 +29,13 @@ class FormCache:
         return Forms(self, key)
 
     def get(self, key: Hashable, build: Callable[[], Form]) -> Any:
-        form = self._forms.pop(key) if key in self._forms else build()
-        if form.nbytes <= self._most_bytes:
-            self._forms[key] = form
-        while sum(each.nbytes for each in self._forms.values()) > self._most_bytes:
-            del self._forms[next(iter(self._forms))]
+        if key in self._forms:
+            form = self._forms.pop(key)
+        else:
+            while sum(each.nbytes for each in self._forms.values()) > self._most_bytes:
+                del self._forms[next(iter(self._forms))]
+            form = build()
+        self._forms[key] = form
         return form
 
 
