@@ -30,6 +30,8 @@ _OUR_PARAMETERS = ("categories", "target", "loss")
 _ROUNDS_WITHOUT_VALIDATION = 100
 # Scoring the validation rows costs a good part of a round, and the best round is never that sharply defined.
 _ROUNDS_BETWEEN_LOOKS = 5
+# A round grows a tree for each class, and a tree takes a few kilobytes, so hundreds of classes would fill the memory.
+_MOST_TREES = 30_000
 # If most rows have one target, its median deviation is 0, and Huber's loss would have no slope to learn from.
 _LEAST_HUBER_WIDTH = 0.05
 # A leaf must be able to split off on a small table, and a sample of its rows must hold some.
@@ -146,9 +148,9 @@ def _boost(job: Job, objective: _Objective) -> Fits:
     # A lower learning rate needs more rounds to show a gain.
     patience = 10 + 1 / float(job.parameters["learning_rate"])
     done = folds[0].earlier.rounds if folds[0].earlier else 0
-    stop = train_together(
-        folds, Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done), job, stop_at
-    )
+    most = max(_MOST_TREES // job.problem.outputs, done + _ROUNDS_WITHOUT_VALIDATION)
+    schedule = Schedule(patience, _ROUNDS_BETWEEN_LOOKS, _ROUNDS_WITHOUT_VALIDATION, done, most)
+    stop = train_together(folds, schedule, job, stop_at)
     models = [fold.finish(stop.rounds) for fold in folds]
     outputs = [
         as_predictions(scores, fold.reshaping) if len(scores) else np.empty((0, job.problem.outputs))

@@ -38,13 +38,14 @@ class FoldInProgress(Protocol):
 class Schedule:
     """Training stops when the rounds without a gain exceed `patience` by a tenth of those before them.
 
-    All fields count rounds. Those that are `done` were trained by an earlier fit.
+    All fields count rounds. An earlier fit trained those that are `done`, and no validated fit exceeds the `most`.
     """
 
     patience: float
     between_looks: int
     without_validation: int
     done: int = 0
+    most: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Stop:
 def train_together(folds: Sequence[FoldInProgress], schedule: Schedule, job: Job, stop_at: float) -> Stop:
     """Train until the folds' joint loss stops falling, or `time.monotonic()` passes `stop_at`."""
     validation_weight = 0 if job.fidelity.rounds else sum(fold.weights.sum() for fold in folds)
-    most = math.inf if validation_weight else job.fidelity.rounds or schedule.without_validation
+    most = schedule.most if validation_weight else job.fidelity.rounds or schedule.without_validation
     done = best = gained_at = schedule.done
     least_loss = loss_at_gain = math.inf
     states: list[Any] = []
