@@ -67,7 +67,7 @@ class Promotions:
         is_sure = has_rounds or len(self._pool.trials) >= _FEWEST_RIVALS
         if not member.rows or not is_sure or not self._gained_from_rows(member):
             return more_rounds
-        larger = self._sample_sizes.for_promotion(pipeline.with_continuations(0), member.rows)
+        larger = self._sample_sizes.for_promotion(pipeline.with_continuations(0), member.rows, member.was_cut_short)
         # A fresh start ends a little better, so it goes on from its earlier rounds only where time is what limits it.
         if larger and larger.rows and has_rounds and len(pipeline.steps) == 1:
             return Proposal(continued, larger.rows)

@@ -56,9 +56,13 @@ class SampleSizes:
         most = _PLAINLY_TOO_COSTLY * affordable_share * self._all_rows
         return self._first_affordable(pipeline, (rows for rows in self._sizes if fewest <= rows < most), kind)
 
-    def for_promotion(self, pipeline: Pipeline, rows: int) -> Proposal | None:
-        """Propose it on the most rows that are affordable, if those are more than it had."""
+    def for_promotion(self, pipeline: Pipeline, rows: int, was_cut_short: bool) -> Proposal | None:
+        """Propose it on the most rows that are affordable, if those are more than it had.
+
+        If time cut its rounds short, it gets only the next size. On more, it would have fewer rounds and do worse.
+        """
         larger = [None, *(size for size in self._sizes if size > rows)]
+        larger = larger[-1:] if was_cut_short else larger
         return self._first_affordable(pipeline, larger, TrialKind.PROMOTION)
 
     def cheapest(self, pipelines: Sequence[Pipeline]) -> Proposal:
