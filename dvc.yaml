@@ -143,11 +143,11 @@ stages:
       - src/piper_automl/stages/portfolio.py
       - src/piper_automl/stages/record/candidates.txt
       - src/piper_automl/stages/record/openings.txt
-      - src/piper_automl/stages/replay/costing.py
-      - src/piper_automl/stages/replay/judging.py
-      - src/piper_automl/stages/replay/ordering.py
-      - src/piper_automl/stages/replay/recorded.py
-      - src/piper_automl/stages/replay/searching.py
+      - src/piper_automl/stages/replay/learned_costs.py
+      - src/piper_automl/stages/replay/left_out_groups.py
+      - src/piper_automl/stages/replay/portfolio_order.py
+      - src/piper_automl/stages/replay/prediction_arrays.py
+      - src/piper_automl/stages/replay/replayed_search.py
     params: [seed, record.candidates, replay]
     outs:
       - models/portfolio: {cache: false, persist: true}
@@ -168,8 +168,8 @@ stages:
       deps:
         - data/record
         - models/portfolio
-        - src/piper_automl/stages/replay/contenders.py
-        - src/piper_automl/stages/replay/lessons.py
+        - src/piper_automl/stages/replay/listed_heuristics.py
+        - src/piper_automl/stages/replay/training_steps.py
         - src/piper_automl/surrogate/heuristic.py
         - src/piper_automl/surrogate/similarity.py
         - src/piper_automl/surrogate/steps.py
@@ -186,7 +186,7 @@ stages:
         - data/record
         - models/portfolio
         - ${item.file}
-        - src/piper_automl/stages/replay/lessons.py
+        - src/piper_automl/stages/replay/training_steps.py
         - src/piper_automl/surrogate/similarity.py
         - src/piper_automl/surrogate/steps.py
       params: [seed, meta_features, replay, "heuristics.${key}"]

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from piper_automl.cli.input_options import Reading
+from piper_automl.cli.input_options import InputOptions
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.threads import one_thread
@@ -41,7 +41,7 @@ def write_table(path: Path, rows: int, numbers: int, others: int) -> None:
 
 
 def ready_to_fit(path: Path) -> None:
-    source, y = Reading("utf-8", None, None, None, None).to_fit(str(path), "y", None)
+    source, y = InputOptions("utf-8", None, None, None, None).to_fit(str(path), "y", None)
     with one_thread():
         Inputs(source.frame, y.values, Classification.learn, provenance=Provenance(source.conventions)).prepared(None)
 

@@ -14,11 +14,11 @@ from piper_automl.search.default_strategy.opening import Opening
 from piper_automl.search.default_strategy.strategy import DefaultStrategy
 from piper_automl.search.default_strategy.variations import Variations
 from piper_automl.search.ensemble.final_fit import FinalFit
-from piper_automl.search.plan import Plan
+from piper_automl.search.settings import SearchSettings
 from piper_automl.stages.project import HEURISTICS, PARAMS, RECORD
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.record.tables import SCORING, Listed, Rows
-from piper_automl.stages.replay.searching import Replay
+from piper_automl.stages.record.tables import SCORING, ListedTable, SplitTable
+from piper_automl.stages.replay.replayed_search import ReplayedSearch
 from piper_automl.utils.deadline import Deadline
 
 RESULTS = Path(__file__).with_name("results") / "replay.csv"
@@ -26,15 +26,15 @@ DATASETS = ("kickstarter", "hotel_bookings", "vowel", "used_cars_india", "avocad
 SECONDS, WORKERS = 10, 2
 
 
-def plan_for(rows: Rows) -> Plan:
+def plan_for(rows: SplitTable) -> SearchSettings:
     problem = rows.table.problem.name
     kind = PiperRegressor if problem == "regression" else PiperClassifier
     settings = {"scoring": SCORING[problem], "surrogate": HEURISTICS / "forest", "n_jobs": WORKERS, "random_state": 0}
     parameters = kind(SECONDS, **settings).get_params()
-    return Plan.from_parameters(parameters, problem).for_table(rows.table)
+    return SearchSettings.from_parameters(parameters, problem).for_table(rows.table)
 
 
-def real_fit(rows: Rows, plan: Plan) -> tuple[float, set]:
+def real_fit(rows: SplitTable, plan: SearchSettings) -> tuple[float, set]:
     """The test loss and the pipelines begun. As in a replay, all the time goes on the search, with no refit."""
     table, deadline = rows.table, Deadline(SECONDS)
     auto, problem = plan.strategy, table.problem
@@ -57,12 +57,12 @@ def real_fit(rows: Rows, plan: Plan) -> tuple[float, set]:
     return problem.loss(problem.bounded(predicted), rows.test_target), begun
 
 
-def compared(listed: Listed, params: dict) -> dict:
-    rows = Rows.of(listed, params)
+def compared(listed: ListedTable, params: dict) -> dict:
+    rows = SplitTable.of(listed, params)
     plan = plan_for(rows)
     loss, begun = real_fit(rows, plan)
-    replay = Replay(Recording.read(RECORD / f"{listed.name}.npz"), plan.strategy.portfolio)
-    (replayed,) = replay.run(lambda state: plan.guide.surrogate.predict(state.steps()), [SECONDS], WORKERS)
+    replay = ReplayedSearch(Recording.read(RECORD / f"{listed.name}.npz"), plan.strategy.portfolio)
+    (replayed,) = replay.run(lambda state: plan.structure_search.surrogate.predict(state.steps()), [SECONDS], WORKERS)
     problem, in_replay = replay.recorded.problem, {replay.recorded.pipelines[place] for place in replay.begun}
     return {
         "dataset": listed.name,
@@ -76,7 +76,7 @@ def compared(listed: Listed, params: dict) -> dict:
 def main() -> None:
     PiperClassifier(None, max_trials=2).fit([[0], [1]] * 10, [0, 1] * 10)  # Imports, which a replay does not count.
     params = yaml.safe_load(PARAMS.read_bytes())
-    everything = {each.name: each for each in map(Listed.of, params["record"]["datasets"])}
+    everything = {each.name: each for each in map(ListedTable.of, params["record"]["datasets"])}
     results = pd.DataFrame([compared(everything[name], params) for name in DATASETS]).round(4)
     results.to_csv(RESULTS, index=False)
     print(results.to_string(index=False))

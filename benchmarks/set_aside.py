@@ -24,10 +24,10 @@ from piper_automl.problems.by_name import PROBLEMS
 from piper_automl.stages.portfolio import learn_portfolio
 from piper_automl.stages.project import PARAMS
 from piper_automl.stages.record.stage import candidates_in, read_record
-from piper_automl.stages.record.tables import Listed
-from piper_automl.stages.replay.contenders import contenders_in
-from piper_automl.stages.replay.recorded import Recorded
-from piper_automl.stages.replay.searching import Replay, as_oracle, in_portfolio_order
+from piper_automl.stages.record.tables import ListedTable
+from piper_automl.stages.replay.listed_heuristics import heuristics_in
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays
+from piper_automl.stages.replay.replayed_search import ReplayedSearch, as_oracle, in_portfolio_order
 from piper_automl.surrogate.portfolio.portfolio import write_portfolios
 
 RESULTS = Path(__file__).with_name("results") / "set-aside"
@@ -48,9 +48,9 @@ def learn_and_replay(params: dict, folder: Path) -> None:
     if missing := set(SET_ASIDE) - {each.dataset for each in record}:
         sys.exit(f"The record lacks {sorted(missing)}")
     seen = [each for each in record if each.dataset not in SET_ASIDE]
-    everything = [Recorded(each, candidates) for each in seen]
+    everything = [PredictionArrays(each, candidates) for each in seen]
     portfolios = {problem: learn_portfolio(everything, candidates, problem) for problem in PROBLEMS}
-    champion = contenders_in(params)[VARIANT].learn(seen, portfolios, params)
+    champion = heuristics_in(params)[VARIANT].learn(seen, portfolios, params)
     write_portfolios(folder / "portfolio.json", portfolios)
     champion.save(folder / "surrogate.npz")
     rates = {"fixed-order": in_portfolio_order, "oracle": as_oracle}
@@ -61,14 +61,14 @@ def learn_and_replay(params: dict, folder: Path) -> None:
         {"table": each.dataset, "order": name, "budget": budget, "loss": loss}
         for each in record
         if each.dataset in SET_ASIDE
-        for replay in [Replay(each, portfolios[each.problem_name])]
+        for replay in [ReplayedSearch(each, portfolios[each.problem_name])]
         for name, rate in rates.items()
         for budget, loss in zip(seconds, replay.run(rate, seconds, workers, delay * (name == "surrogate")), strict=True)
     ]
     pd.DataFrame(rows).to_csv(RESULTS / "replays.csv", index=False, float_format="%.6g")
 
 
-def split_for(listed: Listed, params: dict, seed: int) -> Split:
+def split_for(listed: ListedTable, params: dict, seed: int) -> Split:
     path = listed.file(params)
     X, y = (
         ((frame := pd.read_parquet(path)).drop(columns=listed.target), frame[listed.target])
@@ -79,12 +79,12 @@ def split_for(listed: Listed, params: dict, seed: int) -> Split:
 
 
 def fit_all(params: dict, folder: Path, seeds: int) -> None:
-    tables = [each for each in map(Listed.of, params["record"]["datasets"]) if each.name in SET_ASIDE]
+    tables = [each for each in map(ListedTable.of, params["record"]["datasets"]) if each.name in SET_ASIDE]
     path = RESULTS / "fits.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
     PiperClassifier(3, surrogate=folder).fit([[0], [1]] * 30, [0, 1] * 30)  # So that no order pays for the imports.
     for seed in range(seeds):
-        for listed in [*tables, *map(Listed.of, CONFIRM)]:
+        for listed in [*tables, *map(ListedTable.of, CONFIRM)]:
             runs = [{"table": listed.name, "order": order, "budget": budget, "seed": seed} for order, budget in FITS]
             for run in [each for each in runs if not any(each.items() <= row.items() for row in rows)]:
                 split = split_for(listed, params, seed)

@@ -13,14 +13,14 @@ import yaml
 
 from piper_automl.stages.datasets import Split, fetch, load_split
 from piper_automl.stages.family_labels import FamilyLabels
-from piper_automl.stages.grammars import FAMILIES, PAPER
+from piper_automl.stages.grammars import FAMILY_GRAMMAR, PAPER
 from piper_automl.stages.labelled_tables import LabelledTable
-from piper_automl.stages.labelling import label
 from piper_automl.stages.paper_labels import PaperLabels
-from piper_automl.stages.record.measuring import empty_recording, lacking, measured
+from piper_automl.stages.record.measurement import empty_recording, lacking, measured
 from piper_automl.stages.record.stage import candidates_in
-from piper_automl.stages.record.tables import Listed, Rows
+from piper_automl.stages.record.tables import ListedTable, SplitTable
 from piper_automl.stages.results import Results
+from piper_automl.stages.structure_labels import label
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.utils.atomic_writes import write_json
 
@@ -52,7 +52,7 @@ MEASURES = {
 
 def recorded_losses(source: str, target: str | None) -> dict[str, float]:
     """Of the first candidates, on their validation and test rows."""
-    rows = Rows.of(Listed(source, "canary", target), SETTINGS)
+    rows = SplitTable.of(ListedTable(source, "canary", target), SETTINGS)
     empty = empty_recording("canary", "", "", rows, 0)
     recording = measured(empty, lacking(empty, candidates_in(SETTINGS)), rows, Path("canary.npz"), SETTINGS)
     return {
@@ -63,9 +63,12 @@ def recorded_losses(source: str, target: str | None) -> dict[str, float]:
 
 def family_label(source: str, target: str | None) -> dict[str, float]:
     """The validation loss of each trial, and the test loss of the best."""
-    rows, settings = Rows.of(Listed(source, "canary", target), SETTINGS), SETTINGS | {"labels": FAMILY_LABELS}
+    rows, settings = (
+        SplitTable.of(ListedTable(source, "canary", target), SETTINGS),
+        SETTINGS | {"labels": FAMILY_LABELS},
+    )
     split = Split(rows.table, rows.table.encoder.features_of(rows.X_test), rows.test_target)
-    results = Results(LabelledTable("canary", 0, 0, source, None), FAMILIES, settings)
+    results = Results(LabelledTable("canary", 0, 0, source, None), FAMILY_GRAMMAR, settings)
     label([FAMILY_STRUCTURE], FamilyLabels(split, settings), results, on_trial=lambda: None)
     result = results.by_structure[FAMILY_STRUCTURE]
     losses = {f"{nth} {trial['steps'][-1][0]}": trial["loss"] for nth, trial in enumerate(result["trials"])}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from piper_automl.stages.intervals import MeanRatio
+from piper_automl.stages.mean_ratio import MeanRatio
 
 RESULTS = Path(__file__).parents[1] / "results" / "ablation"
 # This is added to a classifier's loss, so that a table that is nearly solved decides nothing.

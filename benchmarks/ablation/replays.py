@@ -16,8 +16,8 @@ from benchmarks.ablation.figures import RESULTS
 from piper_automl.search.ensemble import selection
 from piper_automl.stages.project import RECORD
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.replay.recorded import Recorded
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 
 TRIALS = (20, 50, 100)
 SWITCHES = {
@@ -27,7 +27,7 @@ SWITCHES = {
 AFRESH = "moving votes"
 
 
-def weights_of(recorded: Recorded, places: list[int], earlier: dict[int, float]) -> dict[int, float]:
+def weights_of(recorded: PredictionArrays, places: list[int], earlier: dict[int, float]) -> dict[int, float]:
     rows = recorded.validation.shape[1]
     weights = selection.select_weights(
         recorded.problem,
@@ -39,13 +39,13 @@ def weights_of(recorded: Recorded, places: list[int], earlier: dict[int, float])
     return {place: weight for place, weight in zip(places, weights, strict=True) if weight}
 
 
-def measured(recorded: Recorded, weights: dict[int, float]) -> dict:
+def measured(recorded: PredictionArrays, weights: dict[int, float]) -> dict:
     problem = recorded.problem
     loss = float(problem.losses(np.array(list(weights.values())) @ recorded.test[list(weights)]).mean())
     return {"members": len(weights), "loss": problem.in_users_unit(loss + problem.small_loss)}
 
 
-def rows_of(recorded: Recorded, without: str) -> Iterator[dict]:
+def rows_of(recorded: PredictionArrays, without: str) -> Iterator[dict]:
     """Take the portfolio's pipelines in their order, and weigh after each one as a fit does."""
     losses = recorded.problem.losses(recorded.validation).mean(axis=1)
     weights: dict[int, float] = {}
@@ -65,7 +65,7 @@ def main() -> None:
     for path in sorted(RECORD.glob("*.npz")):
         recording = Recording.read(path)
         order = portfolio_for(recording.problem_name).order_for(recording.rows, recording.size.blocks)
-        recorded = Recorded(recording, order)
+        recorded = PredictionArrays(recording, order)
         for name, switch in SWITCHES.items():
             with switch:
                 rows += [{"table": path.stem} | row for row in rows_of(recorded, name)]

@@ -13,8 +13,8 @@ from piper_automl.engine.runner import Request
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.one_pipeline import run_trials
-from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
+from piper_automl.search.settings import SearchSettings
 from piper_automl.stages.datasets import table_to_measure
 from piper_automl.tables.frames import as_frame
 from piper_automl.utils.deadline import Deadline
@@ -33,7 +33,10 @@ def run_piper(split: Split, budget: float, seed: int, **parameters: Any) -> dict
     """All of `fit` but its last step. No system refits on the validation rows, so none sets time aside for that."""
     deadline = Deadline(budget)
     model = PiperClassifier(budget, operators="paper", surrogate="paper", random_state=seed, **parameters)
-    plan, table = Plan.from_parameters(model.get_params(), "classification"), table_to_measure(split.X, split.y)
+    plan, table = (
+        SearchSettings.from_parameters(model.get_params(), "classification"),
+        table_to_measure(split.X, split.y),
+    )
     fold_plans = plan_folds(table, [(split.train, split.valid)], seed)
     with Engine(table, fold_plans, plan.setup, deadline=deadline) as engine:
         search = run_trials(

@@ -15,7 +15,7 @@ from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.scikit import ScikitTransformer
 from piper_automl.search.optimizers.space import Space
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 
 PAPER = CATALOGUES["classification"]["paper"]
 

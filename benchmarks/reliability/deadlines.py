@@ -17,7 +17,7 @@ from benchmarks.reliability.measuring import ESTIMATORS, Cases, Row, generated_f
 from piper_automl.files.sources import read_source
 from piper_automl.search.optimizers.by_name import OPTIMIZERS
 from piper_automl.stages.project import PARAMS, Params
-from piper_automl.stages.record.tables import Listed
+from piper_automl.stages.record.tables import ListedTable
 
 _LARGE = {"a million rows": (1_001_000, 20, 2), "5,000 columns": (3000, 5000, 2)}
 GENERATED = {"classification": _LARGE | {"300 classes": (31_000, 20, 300)}, "regression": _LARGE}
@@ -34,9 +34,9 @@ def _params() -> Params:
     return yaml.safe_load(PARAMS.read_bytes())
 
 
-def _listed(problem: str) -> dict[str, Listed]:
+def _listed(problem: str) -> dict[str, ListedTable]:
     params = _params()
-    listed = map(Listed.of, params["datasets"] + params["record"]["datasets"])
+    listed = map(ListedTable.of, params["datasets"] + params["record"]["datasets"])
     own = {each.source: each for each in listed if (each.problem or "classification") == problem}
     return {each.name: each for each in own.values() if not (path := each.file(params)) or path.exists()}
 

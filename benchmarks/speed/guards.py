@@ -16,7 +16,7 @@ import pandas as pd
 
 from piper_automl.tables.conventions import Conventions
 from piper_automl.utils.deadline import Deadline
-from piper_automl.validation.interpolation import find_interpolated
+from piper_automl.validation.interpolated_rows import find_interpolated
 from piper_automl.validation.near_copies import near_pairs
 from piper_automl.validation.oversampling import appended_rows
 from piper_automl.validation.timeline import Timeline

@@ -7,7 +7,7 @@ from benchmarks.structures import RESULTS
 from benchmarks.structures.repeated_labels import agreement
 from piper_automl import Structure
 from piper_automl.stages.features import comparable_loss
-from piper_automl.stages.intervals import MeanRatio
+from piper_automl.stages.mean_ratio import MeanRatio
 from piper_automl.stages.searches.comparison import SearchComparison
 
 TPOT_RESULTS = RESULTS / "tpot.csv"

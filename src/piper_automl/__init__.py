@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
     from piper_automl.estimators.classifier import PiperClassifier
-    from piper_automl.estimators.loading import load
     from piper_automl.estimators.regressor import PiperRegressor
+    from piper_automl.estimators.saved_models import load
     from piper_automl.grammar import Structure
     from piper_automl.operators.custom import CustomOperator
     from piper_automl.search.best_first import BestFirst
@@ -44,7 +44,7 @@ _HOMES = {
     "PiperError": "errors",
     "PiperWarning": "errors",
     "Structure": "grammar",
-    "load": "estimators.loading",
+    "load": "estimators.saved_models",
 }
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.estimators.base import model_of
-from piper_automl.estimators.loading import load
+from piper_automl.estimators.saved_models import load
 from piper_automl.serving.tracking.answers import answer_request
-from piper_automl.serving.tracking.request_parsing import adapt_mlflow
+from piper_automl.serving.tracking.request_parsers import adapt_mlflow
 from piper_automl.utils.trust import trusted_through_mlflow
 
 

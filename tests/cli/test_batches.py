@@ -14,7 +14,7 @@ from scipy import sparse
 from support import model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
-from piper_automl.cli.input_options import Reading
+from piper_automl.cli.input_options import InputOptions
 from piper_automl.files import table_files as files
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
@@ -147,8 +147,8 @@ def test_a_row_of_a_file_is_predicted_alike_in_any_batch(fitted, tmp_path_factor
     (table, _, model, expected), path = fitted, tmp_path_factory.mktemp("batch") / name
     for rows in BATCHES:
         IN_FILES[name](table.take(rows).append_column("id", pa.array(rows)), path)
-        source = Reading("utf-8", None, None, None, None).source(str(path), info=model.info)
-        predicted = model.answers(model.told(source.conventions).predictions(source.frame))
+        source = InputOptions("utf-8", None, None, None, None).source(str(path), info=model.info)
+        predicted = model.answers(model.with_conventions(source.conventions).predictions(source.frame))
         assert predicted == pytest.approx(expected[rows], abs=1e-6)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import model_of, quick
 
 from piper_automl import PiperRegressor, load
-from piper_automl.serving.onnx.writing import onnx_of
+from piper_automl.serving.onnx.file import onnx_of
 from piper_automl.serving.script.script import script_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")

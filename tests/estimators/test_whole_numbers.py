@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from support import FIXED, piper
 
-from piper_automl.cli.input_options import Reading
-from piper_automl.stages.record.tables import Listed, inputs_of
+from piper_automl.cli.input_options import InputOptions
+from piper_automl.stages.record.tables import ListedTable, inputs_of
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(1300, 6)), columns=list("abcdef"))
@@ -40,8 +40,8 @@ def test_the_command_and_the_stages_tell_amounts_from_classes_alike(tmp_path):
     by_command, by_stages = {}, {}
     for name, (table, _) in TABLES.items():
         table.to_csv(path := tmp_path / "table.csv", index=False)
-        by_command[name] = Reading("utf-8", None, None, None, None).to_fit(str(path), "y", None)[1].problem
-        listed = Listed.of({"source": path, "target": "y"})
+        by_command[name] = InputOptions("utf-8", None, None, None, None).to_fit(str(path), "y", None)[1].problem
+        listed = ListedTable.of({"source": path, "target": "y"})
         by_stages[name] = inputs_of(listed, {"folder": ".", "download": {}}).problem.name
     assert by_command == by_stages == {name: problem for name, (_, problem) in TABLES.items()}
 

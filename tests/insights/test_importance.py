@@ -6,7 +6,7 @@ import pytest
 from support import model_of, quick
 
 from piper_automl import PiperRegressor
-from piper_automl.estimators.loading import estimator_of
+from piper_automl.estimators.saved_models import estimator_of
 
 ROWS, RARE_ROWS, EFFECT = 12_000, 12, 20
 RARE = ["category", "flag", "missing", "word", "extreme"]

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from support import DATA, FIXED, credit_table, info_of, piper, prices_table, quick
 
 from piper_automl import PiperError, PiperRegressor, PiperWarning, load
-from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 
@@ -47,7 +47,7 @@ def test_weights_decide_between_rows_that_contradict_each_other(stack):
 def test_every_format_is_refitted_and_compacted_with_no_stale_score(name, tmp_path):
     old = load(DATA / f"model-{name}.piper")
     encoder = info_of(old).encoder
-    X = as_cells(encoder, made_up_codes(encoder, None, 150))
+    X = as_cells(encoder, synthetic_codes(encoder, None, 150))
     y = old.predict(X) if name.endswith("regression") else np.resize(old.classes_, 150)
     old.refit(X, y).save(path := tmp_path / "new.piper")
     new, shown = load(path), json.loads(piper("show", path, "--json").stdout)

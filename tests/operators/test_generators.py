@@ -95,7 +95,7 @@ def test_a_generator_finds_what_the_table_alone_hides_and_names_it(table, struct
         error, without = (
             1 - run_trial(engine, each).score for each in (made, pipeline("N>e", steps[-1], base=DEFAULT))
         )
-        names = engine.fitted(made, engine.fold_plan_of(made)).made_features()[made.steps[0].operator]
+        names = engine.fitted(made, engine.fold_plan_of(made)).generated_features()[made.steps[0].operator]
     assert error < min(0.15, 0.6 * without)
     assert any(said in name for name in names)
 
@@ -126,7 +126,7 @@ def test_a_screen_does_not_see_the_rows_that_are_scored(generator):
         y = np.concatenate([noise[:500], scored_labels[500:]])
         with engine_on(X, y, base=DEFAULT, cv=[(np.arange(500), np.arange(500, 1500))]) as engine:
             run_trial(engine, tried)
-            return engine.fitted(tried, engine.fold_plan_of(tried)).made_features()
+            return engine.fitted(tried, engine.fold_plan_of(tried)).generated_features()
 
     assert names_with((X["x0"] + X["x1"]) % 2) == names_with(X["x4"] > X["x5"]) != {}
 

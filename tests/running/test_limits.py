@@ -17,9 +17,9 @@ from support import DATA, quick, run
 
 from piper_automl import PiperError, Structure, load
 from piper_automl.files.table_files import FileOptions, read_file
-from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES
-from piper_automl.surrogate.portfolio.loading import load_portfolios
+from piper_automl.surrogate.portfolio.by_name import load_portfolios
 from piper_automl.utils import limits
 
 UNDER_A_CAP = """

@@ -25,7 +25,6 @@ from piper_automl.engine.engine import Engine
 from piper_automl.engine.setup import Setup
 from piper_automl.estimators import fit
 from piper_automl.operators.pipeline import Pipeline, Step
-from piper_automl.search import plan
 from piper_automl.search.budget import TimeBudget, TrialKind
 from piper_automl.search.cost_estimates import CostEstimator
 from piper_automl.search.default_strategy.promotions import Promotions
@@ -36,10 +35,10 @@ from piper_automl.search.optimizers.protocol import Proposal
 from piper_automl.search.progress import Progress
 from piper_automl.search.validation_scheme import affordable_folds
 from piper_automl.stages.datasets import table_to_measure
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.heuristic import GainForest
-from piper_automl.surrogate.loading import load_surrogate
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 from piper_automl.surrogate.portfolio.portfolio import KINDS, write_portfolios
 from piper_automl.surrogate.steps import OWN_FEATURES
 from piper_automl.utils.deadline import Deadline
@@ -198,7 +197,7 @@ def test_max_members_caps_the_ensemble():
 
 
 def test_a_seed_repeats_on_another_number_of_cores_and_with_the_smallest_cache(ensemble, monkeypatch):
-    monkeypatch.setattr(plan, "Setup", partial(Setup, cache_bytes=1))
+    monkeypatch.setattr("piper_automl.search.settings.Setup", partial(Setup, cache_bytes=1))
     again = auto(30, n_jobs=1).fit(*TRAIN)
     assert again.leaderboard_["pipeline"].tolist() == ensemble.leaderboard_["pipeline"].tolist()
     assert again.predict_proba(TEST[0]) == pytest.approx(ensemble.predict_proba(TEST[0]), abs=1e-6)

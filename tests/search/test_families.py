@@ -13,12 +13,12 @@ from support import CHEAP, DATA, DEFAULT, QUICK, credit_table, info_of, piper, q
 
 from piper_automl import BestFirst, PiperError, Structure, load
 from piper_automl.stages.datasets import table_to_measure
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.family_features import STRUCTURE_FEATURES, structure_features
 from piper_automl.surrogate.family_surrogate import FamilySurrogate
 from piper_automl.surrogate.forest import Forest
-from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.meta_features import VERSION, MetaFeatures
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 
 
 def surrogate_with(path, qualities):
@@ -128,7 +128,7 @@ def test_within_families_the_portfolios_parameters_come_before_random_ones(credi
     board = quick(structure="scale>linear", max_trials=4).fit(*credit).leaderboard_
     portfolio = portfolio_for("classification").pipelines_for(len(credit[1]), DEFAULT)
     known = next(each.steps[-1] for each in portfolio if DEFAULT[each.steps[-1].operator].family == "linear")
-    assert known.own_parameters != DEFAULT[known.operator].defaults
+    assert known.arguments != DEFAULT[known.operator].defaults
     assert board["pipeline"].str.endswith(str(known)).any()
 
 

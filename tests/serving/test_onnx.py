@@ -14,7 +14,7 @@ from support import credit_table, model_of, orders_table, piper, prices_table, q
 from piper_automl import PiperClassifier, PiperError, PiperRegressor, load
 from piper_automl.model.recipe import RecipeStep, fit_recipe
 from piper_automl.operators.catalogues import LAST_STEPS, built_in
-from piper_automl.serving.onnx.writing import onnx_of
+from piper_automl.serving.onnx.file import onnx_of
 from piper_automl.validation.inputs import Inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")

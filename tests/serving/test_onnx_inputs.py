@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import model_of, quick
 
 from piper_automl import PiperRegressor
-from piper_automl.serving.onnx.writing import onnx_of
+from piper_automl.serving.onnx.file import onnx_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 TOWNS = [

@@ -20,7 +20,7 @@ import requests
 from support import DATA, credit_table, environment, model_of, piper, prices_table, quick, wait_until
 
 from piper_automl import PiperError, PiperRegressor
-from piper_automl.serving.tracking.packaging import save_for_mlflow
+from piper_automl.serving.tracking.model_folder import save_for_mlflow
 
 NEW = credit_table(12, seed=1)[0].replace("chef", "baker").astype({"job": "category"}).assign(income=np.arange(12) * 9)
 CELLS = NEW.astype(object).where(NEW.notna(), None)

@@ -24,8 +24,8 @@ from support import run as run_command
 
 from piper_automl import BestFirst, PiperError, PiperRegressor, PiperWarning
 from piper_automl.cli import main
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.flow import FLOW_FEATURES
-from piper_automl.surrogate.loading import load_surrogate
 
 
 def free_port():

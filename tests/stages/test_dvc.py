@@ -27,7 +27,7 @@ from piper_automl.stages.project import run_stage
 from piper_automl.stages.register import register
 from piper_automl.stages.results import read_results
 from piper_automl.stages.surrogates import left_out_with, trained_without
-from piper_automl.surrogate.loading import load_surrogate
+from piper_automl.surrogate.by_name import load_surrogate
 
 OWN = {"source": "credit.csv", "target": "class"}
 TINY = {

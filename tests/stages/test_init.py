@@ -19,7 +19,7 @@ from support import ROOT, credit_table, piper, python_path, quick, reviews_table
 from tutorials import DECISION, SURROGATE, as_script, follow, sections_of
 
 from piper_automl import PiperError, load
-from piper_automl.surrogate.portfolio.loading import load_portfolios
+from piper_automl.surrogate.portfolio.by_name import load_portfolios
 
 WITH_THE_WHEEL_ALONE = """
 import sys

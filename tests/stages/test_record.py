@@ -10,7 +10,7 @@ from piper_automl import PiperError
 from piper_automl.stages.heuristic import heuristic
 from piper_automl.stages.portfolio import portfolio
 from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, HEURISTICS, PORTFOLIO, RECORD
-from piper_automl.stages.record.recording import Measured, Recording
+from piper_automl.stages.record.recording import PipelineRecording, Recording
 from piper_automl.stages.record.stage import read_record, record
 from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 
@@ -59,7 +59,7 @@ def test_a_byte_a_row_keeps_the_loss_of_a_blend(problem, seed):
         exact, loss = random.beta(10.0**seed / 10 + 1, 1, (2, 2000)), lambda each: -np.log(each).mean()
     else:
         exact, loss = random.standard_t(4, (2, 2000)) / 10.0**seed, lambda each: np.square(each).mean()
-    kept = np.array([Measured.of((), each, problem, False).loss_inputs(problem) for each in exact])
+    kept = np.array([PipelineRecording.of((), each, problem, False).loss_inputs(problem) for each in exact])
     assert loss(kept.mean(axis=0)) == pytest.approx(loss(exact.mean(axis=0)), rel=0.01)
 
 

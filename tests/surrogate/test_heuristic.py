@@ -8,9 +8,9 @@ from sklearn.linear_model import LinearRegression
 from support import DATA, DEFAULT, credit_table, info_of, quick
 
 from piper_automl import PiperWarning
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.heuristic import OwnClass
-from piper_automl.surrogate.loading import load_surrogate
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 from piper_automl.surrogate.steps import SEARCH_FEATURES
 
 

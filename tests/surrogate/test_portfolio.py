@@ -7,8 +7,8 @@ from piper_automl import PiperError, PiperRegressor
 from piper_automl.operators.catalogues import CATALOGUES, catalogue_from
 from piper_automl.stages.record.stage import candidates_in, read_openings
 from piper_automl.surrogate.portfolio.branches import suited
+from piper_automl.surrogate.portfolio.by_name import load_portfolios, portfolio_for
 from piper_automl.surrogate.portfolio.costs import Size, work_by_node
-from piper_automl.surrogate.portfolio.loading import load_portfolios, portfolio_for
 from piper_automl.surrogate.portfolio.notation import checked, read_pipelines
 
 SAMPLE = DATA / "portfolio-v1.json"
@@ -48,7 +48,7 @@ def test_a_candidate_loses_the_branches_and_parameters_that_do_not_apply(operato
     (candidate,) = read_pipelines("((Words > SparseLinear) & Dates & N) > LightGBM(num_leaves=5, target='log')")
     own = suited(candidate, catalogue_from(operators, "classification"))
     assert (own and own.outline) == expected
-    assert not own or own.steps[-1].own_parameters == DEFAULT["LightGBM"].defaults | {"num_leaves": 5}
+    assert not own or own.steps[-1].arguments == DEFAULT["LightGBM"].defaults | {"num_leaves": 5}
 
 
 def test_a_portfolio_of_format_1_still_opens_a_fit_and_leaves_numbers_to_ours(credit):

@@ -9,9 +9,9 @@ from support import DATA, credit_table, quick
 
 from piper_automl import PiperError, Structure
 from piper_automl.stages.datasets import table_to_measure
+from piper_automl.surrogate.by_name import load_surrogate
 from piper_automl.surrogate.flow import FLOW_FEATURES, flow_features
 from piper_automl.surrogate.forest import Forest
-from piper_automl.surrogate.loading import load_surrogate
 from piper_automl.surrogate.paper_features import STRUCTURAL_FEATURES, structural_features
 
 SAMPLE = DATA / "surrogate-v1.npz"

@@ -125,7 +125,7 @@ def test_whole_numbers_take_the_decimal_mark_of_their_table(tmp_path):
 
 def test_a_file_with_semicolons_gives_its_decimal_point_to_the_model(tmp_path):
     encoder = from_file(tmp_path / "t.csv", "x;z\n9.5;a\n20;a\n")[0]
-    assert codes(encoder.told(Conventions(has_semicolons=True)), ["1.200"]) == [1.2]
+    assert codes(encoder.with_conventions(Conventions(has_semicolons=True)), ["1.200"]) == [1.2]
 
 
 def test_a_cell_that_is_a_number_already_has_no_decimal_comma():
@@ -274,4 +274,6 @@ def test_a_table_survives_being_saved(tmp_path_factory, table, form, ending):
     expected = in_memory.features(in_memory.codes(table)).dense
     assert np.array_equal(encoder.features(read).dense, expected)
     source = read_source(str(path))
-    assert np.array_equal(in_memory.features(in_memory.told(source.conventions).codes(source.frame)).dense, expected)
+    assert np.array_equal(
+        in_memory.features(in_memory.with_conventions(source.conventions).codes(source.frame)).dense, expected
+    )

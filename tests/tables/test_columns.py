@@ -10,7 +10,7 @@ from scipy import sparse
 from support import DEFAULT, credit_table, engine_on, info_of, pipeline, quick, reviews_table, run_trial
 
 from piper_automl import PiperError, PiperWarning
-from piper_automl.tables.columns import MOST_LEVELS
+from piper_automl.tables.columns import MOST_CATEGORIES
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.words import word_places
 
@@ -181,7 +181,7 @@ def test_an_unknown_category_does_not_blow_up_pca(credit):
 
 
 def test_many_levels_make_a_bounded_matrix():
-    assert len(features([f"level {n // 2}" for n in range(4000)])[0]) == MOST_LEVELS + 1
+    assert len(features([f"level {n // 2}" for n in range(4000)])[0]) == MOST_CATEGORIES + 1
 
 
 def test_useless_columns_are_left_out_with_a_reason(credit):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import FIXED, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, load
-from piper_automl.cli.input_options import Reading
+from piper_automl.cli.input_options import InputOptions
 from piper_automl.files.sources import read_source
 from piper_automl.files.table_files import FileOptions
 from piper_automl.problems.labels import labels_from_file
@@ -185,8 +185,8 @@ def german(tmp_path_factory):
 def test_the_prediction_for_a_line_does_not_depend_on_the_other_lines(german, tmp_path_factory, rows, separator):
     (table, model, expected), path = german, tmp_path_factory.mktemp("batch") / "t.csv"
     table.iloc[rows].to_csv(path, sep=separator, index=False)
-    source = Reading("utf-8", None, None, None, None).source(str(path), info=model.info)
-    assert model.told(source.conventions).predictions(source.frame) == pytest.approx(expected[rows])
+    source = InputOptions("utf-8", None, None, None, None).source(str(path), info=model.info)
+    assert model.with_conventions(source.conventions).predictions(source.frame) == pytest.approx(expected[rows])
 
 
 ARFF = """% A comment

@@ -12,7 +12,7 @@ from piper_automl.cli.fit import fit
 from piper_automl.cli.init import init
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.predict import drift, predict
-from piper_automl.cli.shipping import compact, export, log, refit
+from piper_automl.cli.production import compact, export, log, refit
 from piper_automl.cli.show import evaluate, report, show
 from piper_automl.errors import PiperError, PiperWarning
 from piper_automl.utils.deadline import signals_postponed

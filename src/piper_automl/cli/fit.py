@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from piper_automl.cli.decide import cost_option, threshold_option
-from piper_automl.cli.input_options import Reading, reads_data, weights_option
+from piper_automl.cli.input_options import InputOptions, reads_data, weights_option
 from piper_automl.cli.output import FILE, check_output, has_content, say
 from piper_automl.errors import PiperError, warn
 
@@ -95,7 +95,7 @@ def fit(
     target: str | None,
     problem: str | None,
     output: Path,
-    reading: Reading,
+    reading: InputOptions,
     drop: tuple[str, ...],
     groups: str | None,
     weights: str | None,
@@ -116,7 +116,7 @@ def fit(
 
     from piper_automl.engine.processes.workers import worker_count
     from piper_automl.estimators.fit import FitArguments, fit_model
-    from piper_automl.estimators.loading import ESTIMATORS
+    from piper_automl.estimators.saved_models import ESTIMATORS
     from piper_automl.files.column_roles import features_of, groups_in, weights_in
     from piper_automl.insights.importance import with_some_importance
     from piper_automl.insights.report.summary import result_lines
@@ -177,7 +177,7 @@ def _search_asked_for(parameters: dict[str, Any]) -> Any:
 def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str | None:
     """Return the problem that --problem names, or that a flag belongs to."""
     from piper_automl.problems.by_name import problem_scored_by
-    from piper_automl.problems.scoring import require_scorer_name
+    from piper_automl.problems.scorer import require_scorer_name
 
     asked = {f"--problem {problem}": problem} if problem else {}
     if scoring := parameters["scoring"]:

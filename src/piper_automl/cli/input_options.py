@@ -33,7 +33,7 @@ _READING_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class InputOptions:
     """The flags that describe DATA, and the ways in which the commands read it."""
 
     encoding: str
@@ -113,10 +113,10 @@ def _to_score(source: "Source", target: str | None, info: "ModelInfo") -> "tuple
 
 
 def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTarget]") -> "tuple[Source, FileTarget]":
-    from piper_automl.tables.values import Reader
+    from piper_automl.tables.value_reader import ValueReader
 
     X, column = source.split(target)
-    y = read(column, Reader(source.frame, source.conventions))
+    y = read(column, ValueReader(source.frame, source.conventions))
     is_known = y.values.notna()
     if is_known.all():
         return replace(source, frame=X), y
@@ -130,7 +130,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_reading(**given: Any) -> None:
-        reading = Reading(**{field.name: given.pop(field.name) for field in fields(Reading)})
+        reading = InputOptions(**{field.name: given.pop(field.name) for field in fields(InputOptions)})
         command(reading=reading, **given)
 
     for option in reversed(_READING_OPTIONS):

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from piper_automl.cli.decide import Rule, takes_a_rule
-from piper_automl.cli.input_options import Reading, reads_data, trust_option
+from piper_automl.cli.input_options import InputOptions, reads_data, trust_option
 from piper_automl.cli.output import FILE, check_output
 
 
@@ -49,7 +49,7 @@ def predict(
     output: Path | None,
     trust: tuple[str, ...],
     rule: Rule,
-    reading: Reading,
+    reading: InputOptions,
 ) -> None:
     """Write a prediction for each row of DATA, as CSV.
 
@@ -76,7 +76,7 @@ def predict(
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @trust_option
 @reads_data
-def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: Reading) -> None:
+def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: InputOptions) -> None:
     """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
     with _without_garbage_collection():
         from piper_automl.insights.drift import DriftMonitor

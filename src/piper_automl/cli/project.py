@@ -16,7 +16,7 @@ from scmrepo.git import Git
 from piper_automl.cli.output import say
 from piper_automl.errors import PiperError, quoted
 from piper_automl.problems.by_name import PROBLEMS
-from piper_automl.stages.record.tables import Listed, inputs_of
+from piper_automl.stages.record.tables import ListedTable, inputs_of
 from piper_automl.utils.atomic_writes import write_text
 
 _TEMPLATES = Path(__file__).with_name("template")
@@ -66,7 +66,7 @@ def write_project(folder: Path, tables: Sequence[str], is_small: bool) -> None:
     _start_dvc(folder.resolve())
 
 
-def _checked(table: str, folder: Path) -> Listed:
+def _checked(table: str, folder: Path) -> ListedTable:
     """A file's name and a column's may both have a colon."""
     rest, _, problem = table.rpartition(":")
     rest, given = (rest, {"problem": problem}) if problem in PROBLEMS and ":" in rest else (table, {})
@@ -75,14 +75,14 @@ def _checked(table: str, folder: Path) -> Listed:
     source, target = next(((file, column) for file, column in ways if Path(file).expanduser().is_file()), ("", ""))
     if not target:
         raise PiperError(f"--table takes a file that exists and its target, such as churn.csv:churned; got {table!r}")
-    listed = Listed.of({"source": Path(source).expanduser(), "target": target, **given})
+    listed = ListedTable.of({"source": Path(source).expanduser(), "target": target, **given})
     inputs = inputs_of(listed, {"folder": ".", "download": {}})
     say(f"{listed.name}: {len(inputs.truth)} rows, {inputs.problem.name}")
     relative = os.path.relpath(Path(listed.source).resolve(), folder.resolve())
     return replace(listed, source=relative, problem=inputs.problem.name)
 
 
-def _with_distinct_names(everything: list[Listed]) -> list[Listed]:
+def _with_distinct_names(everything: list[ListedTable]) -> list[ListedTable]:
     everything = list(dict.fromkeys(everything))
     seen = Counter[str]()
     for place, each in enumerate(everything):
@@ -92,7 +92,7 @@ def _with_distinct_names(everything: list[Listed]) -> list[Listed]:
     return everything
 
 
-def _as_yaml(listed: Listed) -> str:
+def _as_yaml(listed: ListedTable) -> str:
     """JSON is YAML, and its quotes keep a target such as `no` a text."""
     entries = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in asdict(listed).items()]
     return "{" + ", ".join(entries) + "}"

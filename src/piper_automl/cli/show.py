@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from piper_automl.cli.decide import Rule, takes_a_rule
-from piper_automl.cli.input_options import Reading, reads_data, trust_option
+from piper_automl.cli.input_options import InputOptions, reads_data, trust_option
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.errors import PiperError
 from piper_automl.utils.atomic_writes import write_text
@@ -44,7 +44,7 @@ def evaluate(
     as_json: bool,
     trust: tuple[str, ...],
     rule: Rule,
-    reading: Reading,
+    reading: InputOptions,
 ) -> None:
     """Score MODEL on the labelled rows of DATA that are new to it.
 
@@ -59,7 +59,7 @@ def evaluate(
     bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
     and `deciles`.
     """
-    from piper_automl.cli.scoring import evaluation_of
+    from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.data import assessment_data
     from piper_automl.insights.report.score_tables import aligned, score_rows, segment_rows
     from piper_automl.insights.report.validation_sentences import resampling_in_words
@@ -133,14 +133,14 @@ def report(
     all_rows: bool,
     trust: tuple[str, ...],
     rule: Rule,
-    reading: Reading,
+    reading: InputOptions,
 ) -> None:
     """Write one HTML page about MODEL. With DATA, its figures come from the labelled rows that are new to it.
 
     Without such rows they come from the fit's holdout, or else from its validation rows. After a change of costs or
     threshold they are then read from the stored curves.
     """
-    from piper_automl.cli.scoring import evaluation_of
+    from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.page import EvaluatedRows, page_of
     from piper_automl.insights.report.score_tables import segment_rows
     from piper_automl.model.file import read_model
@@ -152,7 +152,7 @@ def report(
     rows = None
     if data:
         source, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
-        fitted = fitted.told(source.conventions)
+        fitted = fitted.with_conventions(source.conventions)
         overall = evaluation.overall
         segments = segment_rows(by, evaluation.segments, overall) if by and overall else []
         rows = EvaluatedRows(source.frame, evaluation, segments)

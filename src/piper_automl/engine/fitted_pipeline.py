@@ -63,7 +63,7 @@ class FittedPipeline:
         with one_thread(), ThreadPoolExecutor(threads) as pool:
             return np.vstack(list(pool.map(self._run, batches)))
 
-    def made_features(self) -> dict[str, list[str]]:
+    def generated_features(self) -> dict[str, list[str]]:
         """Return the names of the generated features, by the operator that generates them."""
         generated: dict[str, dict[str, None]] = {}
         for node in self.nodes:

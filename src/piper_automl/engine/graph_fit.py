@@ -12,7 +12,7 @@ import numpy as np
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Graph, Node
 from piper_automl.engine.node_parts import Part
-from piper_automl.engine.step_fit import NotFinite, Settled, StepInPlan, fit_step, mean_output
+from piper_automl.engine.step_fit import NotFinite, StepInPlan, ValidatedSettings, fit_step, mean_output
 from piper_automl.errors import PiperError
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.form_cache import FormCache
@@ -70,7 +70,7 @@ class GraphFitter:
         operator: Operator,
         places: Sequence[tuple[Graph, Node]],
         seconds: float = math.inf,
-        settled: Settled | None = None,
+        settled: ValidatedSettings | None = None,
         continues: Sequence[Node] = (),
     ) -> None:
         """Fit one step whose inputs are in the store, and store it. It has a node in each of one or more graphs.

@@ -12,7 +12,7 @@ from piper_automl.engine.graph import Graph, Node, Role, build_graph
 from piper_automl.engine.graph_fit import GraphFitter
 from piper_automl.engine.node_parts import Part
 from piper_automl.engine.processes.stored_work import WORK
-from piper_automl.engine.step_fit import Settled
+from piper_automl.engine.step_fit import ValidatedSettings
 from piper_automl.engine.store import FolderStore
 from piper_automl.engine.validation_rows import Validation
 from piper_automl.operators.form_cache import FormCache
@@ -181,7 +181,9 @@ class TrialRunner:
             return
         settled = None
         if request.validated:
-            settled = Settled.for_final_fit(self.fitter.models_of(request.validated)[0], len(graphs[0].plan.fitted))
+            settled = ValidatedSettings.for_final_fit(
+                self.fitter.models_of(request.validated)[0], len(graphs[0].plan.fitted)
+            )
         continues = request.continues if all(map(self.has, request.continues)) else ()
         operator = self.catalogue[request.pipeline.steps[-1].operator]
         self.fitter.fit(operator, last, seconds_for(len(last)), settled, continues)

@@ -45,20 +45,20 @@ class Calibrated:
 
 
 @dataclass(frozen=True)
-class Settled:
+class ValidatedSettings:
     """What validation rows have decided for a step. A fit that has no such rows takes these values over."""
 
     rounds: int | None = None
     calibration: Any = None
 
     @classmethod
-    def of(cls, model: Any) -> "Settled":
+    def of(cls, model: Any) -> "ValidatedSettings":
         """Take the values from one of an earlier fit's models."""
         calibration = model.calibration if isinstance(model, Calibrated) else None
         return cls(getattr(uncalibrated(model), "rounds", None), calibration)
 
     @classmethod
-    def for_final_fit(cls, model: Any, training_rows: int) -> "Settled":
+    def for_final_fit(cls, model: Any, training_rows: int) -> "ValidatedSettings":
         """Take the values from a validated model, with as many more rounds as suit so many training rows."""
         settled = cls.of(model)
         if not settled.rounds:
@@ -94,7 +94,7 @@ def fit_step(
     problem: Problem,
     seed: int,
     seconds: float = math.inf,
-    settled: Settled | None = None,
+    settled: ValidatedSettings | None = None,
     earlier: Sequence[Any] = (),
 ) -> list[FittedStep]:
     """Fit a step in several plans at once, whose folds then share one calibration and one number of rounds.
@@ -121,7 +121,7 @@ def fit_step(
         return parts[0].read().features.take(parts[0].plan.fitted)
 
     job = Job(
-        parameters=node.step.own_parameters,
+        parameters=node.step.arguments,
         folds=folds(),
         problem=problem,
         seed=(seed + node.step.seed_offset) % 2**32,

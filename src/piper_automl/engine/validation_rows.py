@@ -8,7 +8,7 @@ import numpy as np
 
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.problem import Problem
-from piper_automl.problems.scoring import Scorer
+from piper_automl.problems.scorer import Scorer
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.validation.folds import FoldPlan
 from piper_automl.validation.splits import Fold
@@ -44,7 +44,7 @@ class Validation:
         return self.weights_of(self.rows)
 
     @cached_property
-    def teaching_weights(self) -> np.ndarray:
+    def learnable_weights(self) -> np.ndarray:
         """The weights, but 0 for a row whose target its fold could not have learned.
 
         Such a row says nothing of a model that is refitted on all rows.

@@ -22,7 +22,7 @@ from piper_automl.insights.leaderboard import leaderboard_of
 from piper_automl.insights.report.summary import left_out_in_words
 from piper_automl.model.file import write_model
 from piper_automl.model.model import Model
-from piper_automl.serving.compaction.compacting import compacted
+from piper_automl.serving.compaction.compact_copy import compacted
 from piper_automl.serving.production import onnx_content, refit_model, upload_model
 from piper_automl.serving.tracking import without_autologging
 from piper_automl.tables.provenance import Provenance

@@ -11,7 +11,7 @@ from piper_automl.errors import collected_warnings, require_boolean, require_int
 from piper_automl.estimators.intake import take_in
 from piper_automl.estimators.measurements import Measurements
 from piper_automl.estimators.parameters import fingerprints, plain_parameters
-from piper_automl.estimators.resources import equipped
+from piper_automl.estimators.resources import with_run_folder_and_cluster
 from piper_automl.model.composition import Composition, WeightedPipeline
 from piper_automl.model.decision_rule import with_users_rule
 from piper_automl.model.info import FitSettings, ModelInfo
@@ -22,13 +22,13 @@ from piper_automl.model.stored_scores import StoredScores
 from piper_automl.model.training_rows import TrainingMemory
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.costs import checked_costs, checked_threshold
-from piper_automl.problems.misleading_data import warn_of_doubts
+from piper_automl.problems.misleading_data import warn_of_misleading_data
 from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.problems.regression_scores import regression_for
 from piper_automl.search.budget import TimeBudget
-from piper_automl.search.plan import Plan
 from piper_automl.search.progress import Progress
 from piper_automl.search.run import run
+from piper_automl.search.settings import SearchSettings
 from piper_automl.serving.production import copier_for_fit
 from piper_automl.serving.tracking import tracked_fit, without_autologging
 from piper_automl.tables.frames import has_names
@@ -65,16 +65,18 @@ def fit_model(
         require_integer("verbose", parameters["verbose"], 0)
     deadline = Deadline(parameters["time_budget"])
     LAUNCHER.start()  # It imports the libraries while this process prepares the table.
-    plan = Plan.from_parameters(parameters, problem, deadline.remaining)
+    plan = SearchSettings.from_parameters(parameters, problem, deadline.remaining)
     with one_thread(), without_autologging(), ExitStack() as opened:
         warnings = opened.enter_context(collected_warnings())
         reader = _problem_reader(problem, parameters, given.X)
         inputs = Inputs(given.X, given.y, reader, given.sample_weight, given.groups, given.provenance)
-        plan = opened.enter_context(equipped(plan, parameters, deadline))
+        plan = opened.enter_context(with_run_folder_and_cluster(plan, parameters, deadline))
         has_own_rule = _has_own_rule(inputs.problem, parameters)
         budget = TimeBudget(deadline, plan.setup.worker_count, plan.max_trials)
         table = take_in(inputs, plan, budget)
-        warn_of_doubts(table.scorer(parameters["scoring"]), table.encoder, table.codes, has_own_rule, table.groups)
+        warn_of_misleading_data(
+            table.scorer(parameters["scoring"]), table.encoder, table.codes, has_own_rule, table.groups
+        )
         warn_of_repeating_ids(table, inputs.frame)
         tracked = None
         if parameters["mlflow_experiment"] is not None:
@@ -109,7 +111,12 @@ def _has_own_rule(problem: Problem, parameters: dict[str, Any]) -> bool:
 
 
 def _search_and_measure(
-    parameters: dict[str, Any], given: FitArguments, inputs: Inputs, table: Table, plan: Plan, budget: TimeBudget
+    parameters: dict[str, Any],
+    given: FitArguments,
+    inputs: Inputs,
+    table: Table,
+    plan: SearchSettings,
+    budget: TimeBudget,
 ) -> Model:
     # All that needs no model is done first, while time is not yet short.
     summary = summarize(table.codes, table.encoder)

@@ -12,7 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from piper_automl.errors import PiperError, collected_warnings, warn
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.search.budget import TimeBudget
-from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
@@ -34,7 +34,7 @@ _NUMBERS_A_TEXT = 50
 _WORTHWHILE_GROWTH = 1.5
 
 
-def take_in(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
+def take_in(inputs: Inputs, plan: SearchSettings, budget: TimeBudget) -> Table:
     inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
     if inputs.timeline and not np.ptp(inputs.timeline.times):
         raise PiperError("All rows are of one time, so none can be held out for validation")
@@ -62,7 +62,7 @@ def take_in(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
     return table
 
 
-def _worthwhile_table(table: Table, inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table | None:
+def _worthwhile_table(table: Table, inputs: Inputs, plan: SearchSettings, budget: TimeBudget) -> Table | None:
     """Return a table with so many more rows than an earlier call took that it pays to begin again, or else None."""
     enough = min(_WORTHWHILE_GROWTH * len(table), table.available)
     if table.sample is None or _most_rows(table, plan, inputs, budget) < enough:
@@ -80,7 +80,7 @@ def _pass_on(heard: dict[str, str]) -> None:
         warn(message, detail=detail)
 
 
-def _largest_table(inputs: Inputs, plan: Plan, budget: TimeBudget) -> Table:
+def _largest_table(inputs: Inputs, plan: SearchSettings, budget: TimeBudget) -> Table:
     """Prepare ever larger samples, each as large as the time that the last one took says that it can be."""
     available = len(inputs.available)
     allowance = budget.deadline.within(budget.seconds_for_encoding)
@@ -118,7 +118,7 @@ def _effort_of_a_cell(dtype: object) -> int:
     return _NUMBERS_A_CATEGORY if isinstance(dtype, CategoricalDtype) else _NUMBERS_A_TEXT
 
 
-def _most_rows(table: Table, plan: Plan, inputs: Inputs, budget: TimeBudget) -> float:
+def _most_rows(table: Table, plan: SearchSettings, inputs: Inputs, budget: TimeBudget) -> float:
     return min(_rows_in_time(table.codes.shape[1], inputs, budget), _rows_in_memory(table, plan))
 
 
@@ -127,13 +127,16 @@ def _rows_in_time(codes: int, inputs: Inputs, budget: TimeBudget) -> float:
     return budget.seconds_for_handling / pace
 
 
-def _rows_in_memory(table: Table, plan: Plan) -> int:
+def _rows_in_memory(table: Table, plan: SearchSettings) -> int:
     """The store holds the table and what transformers make of it, and a worker converts the rows that it trains on.
 
     The default strategy can keep to boosted trees, which never need the dense form. Any other search may need it.
     """
     copies = 3 + 2 * (1 if plan.setup.cluster else plan.setup.worker_count)
     float_bytes = np.dtype(float).itemsize
-    stays_typed = isinstance(plan.strategy, Auto) and plan.setup.catalogue is CATALOGUES[table.problem.name]["default"]
+    stays_typed = (
+        isinstance(plan.strategy, DefaultStrategySettings)
+        and plan.setup.catalogue is CATALOGUES[table.problem.name]["default"]
+    )
     row_bytes = table.codes.nbytes // len(table) if stays_typed else float_bytes * table.encoder.width
     return plan.setup.memory_bytes // (copies * (row_bytes + float_bytes * table.problem.outputs))

@@ -10,10 +10,10 @@ from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.last_values import KnownValues
 from piper_automl.model.model import Model
 from piper_automl.model.scored_rows import assess_held_rows
-from piper_automl.model.validated import repeated_in_folds, with_errors, with_scores
+from piper_automl.model.validation_results import repeated_in_folds, with_prediction_intervals, with_scores
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.ensemble.chosen_model import ChosenModel
-from piper_automl.search.plan import Plan
+from piper_automl.search.settings import SearchSettings
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
@@ -24,7 +24,9 @@ _BYTES_PARSED_PER_SECOND = 5e7
 class Measurements:
     """It is made before the search, so that the work that needs no model is done while time is not yet short."""
 
-    def __init__(self, inputs: Inputs, table: Table, settings: Plan, budget: TimeBudget, n_jobs: int | None) -> None:
+    def __init__(
+        self, inputs: Inputs, table: Table, settings: SearchSettings, budget: TimeBudget, n_jobs: int | None
+    ) -> None:
         self._inputs = inputs
         self._table = table
         self._holdout = settings.holdout
@@ -49,7 +51,7 @@ class Measurements:
         validated = chosen.validated
         model = _recording(model, splitting=self._splitting, folds=len(chosen.fold_sizes))
         if validated:
-            model = with_errors(model, table, *validated, deadline)
+            model = with_prediction_intervals(model, table, *validated, deadline)
         if len(self._inputs.held) and not self._splitting.no_honest_score:
             with self._budget.leaving_time_to_measure(checks_forwards=self._checker is not None):
                 holdout = assess_held_rows(model, self._inputs, self._known, deadline, self._n_jobs)

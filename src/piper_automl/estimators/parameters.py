@@ -11,7 +11,7 @@ from piper_automl.grammar import Structure
 from piper_automl.operators.catalogues import name_of
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.by_name import SETTINGS, settings_as_data
-from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
 from piper_automl.validation.table import Table
 
 # A model holds no path, no host, no trust and no consent to upload its rows, and may be fitted again elsewhere.
@@ -22,12 +22,12 @@ def plain_parameters(given: dict[str, Any], problem: str) -> dict[str, Any]:
     return {name: _as_plain_data(name, value, problem) for name, value in given.items() if name not in _OF_THE_MACHINE}
 
 
-def fingerprints(plan: Plan, table: Table) -> dict[str, Any]:
+def fingerprints(plan: SearchSettings, table: Table) -> dict[str, Any]:
     """Return what tells two fits with the same parameters apart."""
     known: dict[str, Any] = {"seed": plan.setup.seed, "rows": len(table), "columns": len(table.columns)}
-    if guide := plan.guide:
-        known |= {"surrogate_version": str(guide.origin), "surrogate_digest": guide.surrogate.digest}
-    if isinstance(plan.strategy, Auto):
+    if search := plan.structure_search:
+        known |= {"surrogate_version": str(search.origin), "surrogate_digest": search.surrogate.digest}
+    if isinstance(plan.strategy, DefaultStrategySettings):
         known["portfolio_digest"] = plan.strategy.digest
     return known
 

@@ -12,7 +12,7 @@ import sklearn
 from piper_automl.engine.processes.cluster import SECONDS_TO_CONNECT, Cluster
 from piper_automl.engine.run_folder import RunFolder
 from piper_automl.search.best_first import BestFirst, with_default_settings
-from piper_automl.search.plan import Plan
+from piper_automl.search.settings import SearchSettings
 from piper_automl.utils.deadline import Deadline
 
 # These parameters say only how long and where to work. Every call in one run folder has to share the others.
@@ -32,7 +32,9 @@ _LONGEST_SETTING = 300
 
 
 @contextmanager
-def equipped(plan: Plan, parameters: dict[str, Any], deadline: Deadline) -> Iterator[Plan]:
+def with_run_folder_and_cluster(
+    plan: SearchSettings, parameters: dict[str, Any], deadline: Deadline
+) -> Iterator[SearchSettings]:
     with ExitStack() as opened:
         setup = plan.setup
         folder = None

@@ -9,7 +9,7 @@ from piper_automl.errors import PiperError
 from piper_automl.files.sources import Source
 from piper_automl.tables import cells
 from piper_automl.tables.provenance import Provenance
-from piper_automl.tables.values import numbers_in
+from piper_automl.tables.value_reader import numbers_in
 
 
 def features_of(

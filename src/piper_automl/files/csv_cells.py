@@ -17,8 +17,8 @@ import pyarrow.csv
 
 from piper_automl.errors import PiperError
 from piper_automl.files import memory
-from piper_automl.files.grid import FoundTable, Grid, Misfit
 from piper_automl.files.text_parts import TextFile, TextPart
+from piper_automl.files.titles_and_totals import FoundTable, Grid, Misfit
 
 # A comma comes last, since it also occurs within the cells of files that another character separates.
 _SEPARATORS = "\t;|,"

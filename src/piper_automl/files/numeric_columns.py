@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.conventions import ColumnFormat, Conventions
 from piper_automl.tables.numbers import read_numbers
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 
 # A column that has fractions shows its decimal mark within so many cells.
 _FIRST_CELLS = 20
@@ -24,7 +24,7 @@ _LONG_CODE = 1e15
 # This matches a number whose mark cannot be one of thousands.
 _DECIMAL_MARK = re.compile(r"\s*-?((0|\d{4,})[.,]\d+|\d+[.,](\d\d?|\d{4,}))([eE]|\s*$)")
 _TO_FLOATS = pc.CastOptions(pa.float64())
-_MISSING = pa.array(sorted(cells.GAPS))
+_MISSING = pa.array(sorted(cells.MISSING_TEXTS))
 
 
 def typed_frame(
@@ -48,7 +48,7 @@ def typed_frame(
     conventions = replace(conventions, typed_commas=shown)
     # In a European table, 1.200 need not be a fraction.
     unsure = [place for place in places if names[place] not in shown and _has(texts[place], ".")]
-    if unsure and (conventions.has_semicolons or Reader(_rest(texts, set(places)), conventions).has_commas):
+    if unsure and (conventions.has_semicolons or ValueReader(_rest(texts, set(places)), conventions).has_commas):
         typed = typed.drop(columns=unsure)
     frame = pd.concat([typed, _rest(texts, set(typed))], axis="columns")
     return frame.sort_index(axis="columns").set_axis(names, axis="columns"), conventions
@@ -79,7 +79,7 @@ def _numbers(texts: pa.ChunkedArray, has_comma: bool, shows_mark: bool) -> np.nd
     if pc.any(is_padded).as_py() or (np.abs(numbers) >= _LONG_CODE).any():
         return None
     if _has(texts, ".") and not pc.all(pc.match_substring(texts.filter(~np.isnan(numbers)), ".")).as_py():
-        readings = read_numbers(texts.to_pandas(), Spelling())
+        readings = read_numbers(texts.to_pandas(), ColumnFormat())
         return None if readings.defies_custom and not readings.shown else numbers
     return numbers
 

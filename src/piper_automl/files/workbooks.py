@@ -19,7 +19,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from piper_automl.errors import PiperError, quoted
 from piper_automl.files import memory
-from piper_automl.files.grid import Grid
+from piper_automl.files.titles_and_totals import Grid
 from piper_automl.tables import cells
 
 _SAVE_AGAIN = "has formulas that were never calculated. Open it in a spreadsheet program and save it"

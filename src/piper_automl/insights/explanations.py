@@ -26,7 +26,7 @@ from piper_automl.insights.member_contributions import (
     fold_models_of,
     tree_shapley_of,
 )
-from piper_automl.insights.rare_values import synthetic_codes
+from piper_automl.insights.rare_values import codes_with_rare_values
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.tables.cells import as_written
@@ -34,7 +34,7 @@ from piper_automl.tables.columns import Column
 from piper_automl.tables.features import DenseFeatures, Kind
 from piper_automl.tables.frames import has_names, same_name
 from piper_automl.tables.summaries import rows_like
-from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.tables.synthetic_rows import synthetic_codes
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
 
@@ -134,9 +134,9 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
     summary = model.summary
     if summary is None:  # The file of an early release has only each column's usual value.
         summary = np.array([[float(column.fill) for column in encoder.columns]])
-        varied = Batch.of(encoder, made_up_codes(encoder, None, _VARIED_ROWS))
+        varied = Batch.of(encoder, synthetic_codes(encoder, None, _VARIED_ROWS))
     else:
-        varied = Batch.of(encoder, synthetic_codes(encoder, summary, _VARIED_ROWS))
+        varied = Batch.of(encoder, codes_with_rare_values(encoder, summary, _VARIED_ROWS))
     background = Batch.of(encoder, rows_like(summary, len(summary)))
 
     fold_models = fold_models_of(model.pipeline)

@@ -16,7 +16,7 @@ from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.insights.column_paths import MOST_STOPS, Paths
-from piper_automl.insights.rare_values import RareValues, synthetic_codes
+from piper_automl.insights.rare_values import RareValues, codes_with_rare_values
 from piper_automl.model.batch import Batch, mixed
 from piper_automl.model.info import Importance
 from piper_automl.model.model import Model
@@ -66,7 +66,7 @@ def measure_importance(model: Model, X: Any, threads: int) -> Importance:
     if X is None:
         if model.summary is None:
             raise PiperError("This model's file is too old to tell its importance without rows. Give X")
-        rows = _Rows(synthetic_codes(model.info.encoder, model.summary))
+        rows = _Rows(codes_with_rare_values(model.info.encoder, model.summary))
     else:
         with collected_warnings(passes_on=False):  # A sample may well lack a column's values.
             batches = list(model.batches(_sample_of(X, _rows_to_search(model, _SECONDS_TO_SEARCH))))

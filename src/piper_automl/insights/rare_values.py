@@ -102,7 +102,7 @@ def _values_of(place: int, encoder: Encoder, codes: np.ndarray, cells: pd.DataFr
     return np.where(np.isnan(numbers), np.nan, ranges)
 
 
-def synthetic_codes(encoder: Encoder, summary: np.ndarray, most: int = _SYNTHETIC_ROWS) -> np.ndarray:
+def codes_with_rare_values(encoder: Encoder, summary: np.ndarray, most: int = _SYNTHETIC_ROWS) -> np.ndarray:
     """Draw rows like the summary's, among them one with each known value that the summary is too coarse to show."""
     count = int(np.clip(_MOST_SYNTHETIC_CELLS // summary.shape[1], len(summary), most))
     codes = rows_like(summary, count)

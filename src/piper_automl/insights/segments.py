@@ -5,7 +5,7 @@ import pandas as pd
 
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.values import moments_in, numbers_in
+from piper_automl.tables.value_reader import dates_in, numbers_in
 
 # A table of more segments could not be read at a glance.
 _MOST_CATEGORIES = 30
@@ -20,10 +20,10 @@ def segments_of(
     frame: pd.DataFrame, name: str, conventions: Conventions, is_categorical: bool
 ) -> dict[str, np.ndarray]:
     """Return each segment's rows. Many numbers or dates are cut into bands, unless the column `is_categorical`."""
-    distinct = cells.Distinct.of(frame[name])
+    distinct = cells.DistinctTexts.of(frame[name])
     is_missing = distinct.positions < 0
     if not is_categorical and len(distinct.texts) > _MOST_VALUES:
-        moments = moments_in(frame, name, conventions)
+        moments = dates_in(frame, name, conventions)
         values = numbers_in(frame, name, conventions) if moments is None else moments
         if np.isfinite(values).sum() >= _SHARE_OF_NUMBERS * (~is_missing).sum():
             return _with_rows(_bands(values, moments is not None) | {"(missing)": np.isnan(values)})

@@ -34,7 +34,7 @@ class Composition:
     @classmethod
     def of(cls, pipeline: Pipeline, members: Sequence[WeightedPipeline], fitted: FittedPipeline) -> "Composition":
         keepers = row_keepers((node.step.operator for node in fitted.nodes), fitted.problem.name)
-        return cls(pipeline, tuple(members), keepers, fitted.made_features())
+        return cls(pipeline, tuple(members), keepers, fitted.generated_features())
 
     @property
     def is_ensemble(self) -> bool:

@@ -24,7 +24,7 @@ from piper_automl.model.model import Model
 from piper_automl.model.scorer_recipes import scorer_from
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import DenseFeatures, Features
-from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.tables.synthetic_rows import synthetic_codes
 from piper_automl.utils import limits
 from piper_automl.utils.atomic_writes import replacing
 from piper_automl.utils.quiet import quietly
@@ -166,4 +166,4 @@ def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
 
 
 def _probe_rows(encoder: Encoder) -> Features:
-    return encoder.features(made_up_codes(encoder, None, _PROBE_ROWS))
+    return encoder.features(synthetic_codes(encoder, None, _PROBE_ROWS))

@@ -10,7 +10,7 @@ from piper_automl.operators.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
-class Weighed:
+class RatedStructure:
     """A structure whose score the search estimated. A `d` in it is a place that was still open."""
 
     structure: str
@@ -42,7 +42,7 @@ class SearchRecord:
     found: str | None
     cut_short: bool
     seconds: float
-    weighed: tuple[Weighed, ...]
+    weighed: tuple[RatedStructure, ...]
     surrogate_address: str
     surrogate_version: int | None
 
@@ -52,7 +52,7 @@ class SearchRecord:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "SearchRecord":
-        return replace(cls(**data), weighed=tuple(Weighed(**each) for each in data["weighed"]))
+        return replace(cls(**data), weighed=tuple(RatedStructure(**each) for each in data["weighed"]))
 
 
 @dataclass(frozen=True)

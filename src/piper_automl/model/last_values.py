@@ -8,7 +8,7 @@ import pandas as pd
 
 from piper_automl.problems.decision import PLAIN_DECISION
 from piper_automl.problems.problem import Problem
-from piper_automl.problems.scoring import Assessment, Scorer
+from piper_automl.problems.scorer import Assessment, Scorer
 from piper_automl.tables import cells
 from piper_automl.tables.frames import same_name
 from piper_automl.utils.quiet import unchecked_and_quiet
@@ -71,20 +71,20 @@ def hash_series(columns: pd.DataFrame) -> np.ndarray:
     hashes = np.zeros(len(columns), np.uint64)
     for _, column in columns.items():
         positions, texts = cells.stripped(column)
-        meanings = np.array([str(cells.level_meaning(text)) for text in texts], object)
+        meanings = np.array([str(cells.category_key(text)) for text in texts], object)
         hashes = pd.util.hash_array(hashes) + pd.util.hash_array(meanings)[positions]
     return hashes
 
 
 @dataclass(frozen=True)
-class Repeated:
+class LastValuePredictions:
     """What repeating a value predicts for some rows: the previous one of the series, or its last one in training."""
 
     last_known: np.ndarray
     last_trained: np.ndarray
 
-    def take(self, places: np.ndarray) -> "Repeated":
-        return Repeated(self.last_known[places], self.last_trained[places])
+    def take(self, places: np.ndarray) -> "LastValuePredictions":
+        return LastValuePredictions(self.last_known[places], self.last_trained[places])
 
     def added_to(self, assessment: Assessment, scorer: Scorer, rows: np.ndarray) -> Assessment:
         """Add the scores of these predictions, which are for those `rows` of the scorer's."""

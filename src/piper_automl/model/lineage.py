@@ -13,7 +13,7 @@ _ROWS_IN_WORDS = {
 
 
 @dataclass(frozen=True)
-class Cost:
+class CompactionCost:
     """The loss before and after compacting, in the user's unit.
 
     It is measured on rows that were `given`, on those of the search's `validation`, or on training rows that were
@@ -44,8 +44,8 @@ class Lineage:
 
     sentences: tuple[str, ...]
     is_compact: bool = False
-    cost: Cost | None = None
+    cost: CompactionCost | None = None
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Lineage":
-        return cls(tuple(data["sentences"]), data["is_compact"], data["cost"] and Cost(**data["cost"]))
+        return cls(tuple(data["sentences"]), data["is_compact"], data["cost"] and CompactionCost(**data["cost"]))

@@ -17,7 +17,7 @@ from piper_automl.model.last_values import LastValues
 from piper_automl.model.row_hashes import RowHashes
 from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.prediction_intervals import required
-from piper_automl.problems.scoring import Scorer
+from piper_automl.problems.scorer import Scorer
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.features import Features, Kind
 from piper_automl.tables.frames import as_frame, has_names
@@ -47,9 +47,9 @@ class Model:
         """Return the model with those parts of its `info` replaced."""
         return replace(self, info=replace(self.info, **parts))
 
-    def told(self, conventions: Conventions) -> "Model":
+    def with_conventions(self, conventions: Conventions) -> "Model":
         """Return the model, set to read numbers and dates as the user or the next table's file says."""
-        return self.with_info(encoder=self.info.encoder.told(conventions))
+        return self.with_info(encoder=self.info.encoder.with_conventions(conventions))
 
     @property
     def scoring(self) -> Any:

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Graph, Node, Role
 from piper_automl.engine.graph_fit import GraphFitter
-from piper_automl.engine.step_fit import GROWTH_OF_ROUNDS, Settled, uncalibrated
+from piper_automl.engine.step_fit import GROWTH_OF_ROUNDS, ValidatedSettings, uncalibrated
 from piper_automl.errors import PiperError, quoted, require_integer, suggestion
 from piper_automl.operators.catalogues import LAST_STEPS, built_in, name_of
 from piper_automl.operators.custom import CustomOperator, operator_of
@@ -76,7 +76,7 @@ def recipe_for(pipeline: FittedPipeline, rows: int | None = None) -> list[Recipe
                 folds=len(models) if node.is_learner and node.key not in learned_from else 1,
                 rounds=_rounds_for(models, rows),
                 seed_offset=step.seed_offset,
-                calibration=Settled.of(models[0]).calibration,
+                calibration=ValidatedSettings.of(models[0]).calibration,
             )
         )
     return steps
@@ -98,7 +98,7 @@ def fit_recipe(steps: Sequence[RecipeStep], table: Table, seed: int, threads: in
         has_folds = step.folds > 1 and node.role is Role.FINAL_LEARNER and not table.is_in_time
         graph = Graph(plan_folds(table, step.folds, seed)[0] if has_folds else whole, nodes)
         with one_thread():
-            fitter.fit(operators[step.name], [(graph, node)], settled=Settled(step.rounds, step.calibration))
+            fitter.fit(operators[step.name], [(graph, node)], settled=ValidatedSettings(step.rounds, step.calibration))
 
     pool = ThreadPoolExecutor(threads)
     try:
@@ -118,8 +118,8 @@ def _operator_and_parameters(
 ) -> tuple[str | CustomOperator, dict[str, Any]]:
     """An operator that PIPER does not have, or not with those parameters, becomes a copy of what was fitted."""
     ours = built_in(problem).get(step.operator)
-    if step.operator in LAST_STEPS or (ours and step.own_parameters.keys() <= ours.ranges.keys()):
-        return step.operator, step.own_parameters
+    if step.operator in LAST_STEPS or (ours and step.arguments.keys() <= ours.ranges.keys()):
+        return step.operator, step.arguments
     # A fold in which there was nothing to learn has no estimator.
     fitted = next((each.estimator for each in map(uncalibrated, models) if hasattr(each, "estimator")), None)
     return BASELINE.name if fitted is None else CustomOperator(clone(fitted), name=step.operator), {}
@@ -127,7 +127,7 @@ def _operator_and_parameters(
 
 def _rounds_for(models: list[Any], rows: int | None) -> int | None:
     """Return the rounds of a step's fold models, scaled to suit the same folds of a table of so many rows."""
-    rounds = Settled.of(models[0]).rounds
+    rounds = ValidatedSettings.of(models[0]).rounds
     rows_before = getattr(uncalibrated(models[0]), "training_rows", None)
     if not (rounds and rows and rows_before):
         return rounds

@@ -10,14 +10,14 @@ import numpy as np
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.model.composition import Composition
-from piper_automl.model.derived import derived
+from piper_automl.model.derived_models import derived_model
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import fit_recipe, recipe_for
 from piper_automl.model.refit_inputs import table_for, with_known_names
 from piper_automl.model.training_rows import with_training_rows
-from piper_automl.model.validated import with_errors
-from piper_automl.problems.misleading_data import warn_of_doubts
+from piper_automl.model.validation_results import with_prediction_intervals
+from piper_automl.problems.misleading_data import warn_of_misleading_data
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.provenance import Provenance
@@ -92,7 +92,7 @@ def _with_new_fit(model: Model, fitted: FittedPipeline, table: Table, warnings: 
         composition=Composition.of(earlier.pipeline, earlier.members, fitted),
     )
     members = [(member.pipeline, member.weight) for member in earlier.members]
-    return derived(on_new_rows, fitted, earlier.pipeline, members, lineage)
+    return derived_model(on_new_rows, fitted, earlier.pipeline, members, lineage)
 
 
 def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
@@ -119,7 +119,7 @@ def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndar
     except Exception as error:  # An operator may be the user's, and need more rows than a fold has.
         warn("The refitted model has no intervals, since it cannot be cross-validated on these rows", detail=str(error))
         return model
-    return with_errors(model, table, np.concatenate(rows), np.vstack(predictions), Deadline(None))
+    return with_prediction_intervals(model, table, np.concatenate(rows), np.vstack(predictions), Deadline(None))
 
 
 def _truth(model: Model, y: Any) -> np.ndarray:
@@ -139,4 +139,4 @@ def _check_rows(table: Table, model: Model) -> None:
     if empty := [column.name for column in compress(table.encoder.columns, is_empty)]:
         warn(f"These columns hold only missing values, so nothing is learned from them: {quoted(empty)}")
     scorer = table.scorer(model.scoring)
-    warn_of_doubts(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)
+    warn_of_misleading_data(scorer, table.encoder, table.codes, model.info.decision.is_the_users, table.groups)

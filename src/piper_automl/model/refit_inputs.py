@@ -43,5 +43,5 @@ def table_for(inputs: Inputs, encoder: Encoder, time: str | None) -> Table:
     inputs.order_by(time, has_own_splits=False)
     inputs.provenance = provenance
     inputs.leave_out_synthetic_rows(Deadline(None))
-    learned = encoder.told(conventions).fitted_to(inputs.frame.iloc[inputs.available])
+    learned = encoder.with_conventions(conventions).fitted_to(inputs.frame.iloc[inputs.available])
     return inputs.prepared(None, Encoder(learned.columns, encoder.left_out))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import ColumnFormat
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Schema:
     columns: list[str]
     has_names: bool
     target: str | None = None
-    target_spelling: Spelling | None = None
+    target_spelling: ColumnFormat | None = None
 
     @property
     def labels(self) -> Sequence[Any]:
@@ -26,5 +26,5 @@ class Schema:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Schema":
-        spelling = data["target_spelling"] and Spelling(**data["target_spelling"])
+        spelling = data["target_spelling"] and ColumnFormat(**data["target_spelling"])
         return replace(cls(**data), target_spelling=spelling)

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 
 from piper_automl.errors import collected_warnings, warn
-from piper_automl.model.last_values import KnownValues, Repeated, find_columns, hash_series
+from piper_automl.model.last_values import KnownValues, LastValuePredictions, find_columns, hash_series
 from piper_automl.model.model import Model
 from piper_automl.problems.score_intervals import Dependence, with_intervals
-from piper_automl.problems.scoring import Assessment, Scorer
+from piper_automl.problems.scorer import Assessment, Scorer
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs, checked_weights
 from piper_automl.validation.timeline import Timeline
@@ -28,7 +28,7 @@ class PredictedRows:
     predictions: np.ndarray
     dependence: Dependence
     timeline: Timeline | None
-    repeated: Repeated | None
+    repeated: LastValuePredictions | None
 
     @classmethod
     def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "PredictedRows":
@@ -67,7 +67,7 @@ def _groups(model: Model, X: pd.DataFrame) -> np.ndarray | None:
     return hash_series(column)
 
 
-def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarray) -> Repeated | None:
+def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarray) -> LastValuePredictions | None:
     """Repeat values from the earlier rows of this table, and from what the model remembers of each series."""
     training = model.info.training
     rows = np.arange(len(X))
@@ -86,7 +86,7 @@ def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarra
         is_first = times == pd.Series(times).where(is_later).groupby(series).transform("min").to_numpy()
         last_trained[is_later] = remembered[is_later]
         last_known[is_first] = remembered[is_first]
-    return Repeated(last_known, last_trained)
+    return LastValuePredictions(last_known, last_trained)
 
 
 def assess_held_rows(
@@ -114,7 +114,7 @@ def assess_held_rows(
     repeated = None
     if timeline and inputs.timeline and known:
         start = np.full(done, inputs.timeline.times[inputs.held].min())
-        repeated = Repeated(known.before(rows, timeline.times), known.before(rows, start))
+        repeated = LastValuePredictions(known.before(rows, timeline.times), known.before(rows, start))
     dependence = Dependence(
         None if inputs.groups is None else inputs.groups[rows], timeline.times if timeline else None
     )

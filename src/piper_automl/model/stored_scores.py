@@ -5,8 +5,8 @@ from typing import Any
 
 from piper_automl.problems.by_name import assessment_from
 from piper_automl.problems.decision import Decision
-from piper_automl.problems.scoring import Assessment
-from piper_automl.validation.splitting import Splitting
+from piper_automl.problems.scorer import Assessment
+from piper_automl.validation.split_summary import SplitSummary
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class StoredScores:
 
     validation: Assessment | None = None
     holdout: Assessment | None = None
-    splitting: Splitting | None = None
+    splitting: SplitSummary | None = None
     folds: int = 0
     forward_check: ForwardCheck | None = None
     earlier_decision: Decision | None = None
@@ -44,7 +44,7 @@ class StoredScores:
         return cls(
             validation=assessment_from(data["validation"]),
             holdout=assessment_from(data["holdout"]),
-            splitting=splitting and Splitting(**splitting | {"series": tuple(splitting["series"])}),
+            splitting=splitting and SplitSummary(**splitting | {"series": tuple(splitting["series"])}),
             folds=data["folds"],
             forward_check=check and ForwardCheck(**check | {"assessment": assessment_from(check["assessment"])}),
             earlier_decision=data["earlier_decision"] and Decision.from_data(data["earlier_decision"]),

@@ -110,7 +110,7 @@ class _Evidence:
             sorts = {
                 "only American": is_american & ~is_european,
                 "only European": is_european & ~is_american,
-                "ambiguous": readings.is_doubtful,
+                "ambiguous": readings.is_ambiguous,
                 "readable": is_american | is_european,
             }
             for sort, mask in sorts.items():
@@ -146,7 +146,7 @@ def _batches_of(
 ) -> Iterator[tuple[Batch, Source]]:
     """Yield the batches of the part's own rows, and collect the warnings that reading them draws."""
     extended = evidence.put_before(part)
-    batches = model.told(extended.conventions).batches(extended.frame)
+    batches = model.with_conventions(extended.conventions).batches(extended.frame)
     start = len(part.frame) - len(extended.frame)  # The rows of the evidence have negative positions.
     while True:
         with collected_warnings(passes_on=False) as collected:

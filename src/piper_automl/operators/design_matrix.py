@@ -47,5 +47,5 @@ class DesignMatrix:
         return sparse.csr_array((both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)), both.shape)
 
 
-def entries_a_row(blocks: Sequence[Block]) -> float:
+def entries_per_row(blocks: Sequence[Block]) -> float:
     return sum(each.cell_length if each.kind == Kind.SKETCH else each.width for each in blocks)

@@ -53,7 +53,7 @@ class Step:
         return dict(sorted(data.items()))
 
     @property
-    def own_parameters(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         return dict(self.parameters)
 
     def __str__(self) -> str:
@@ -99,7 +99,7 @@ class Pipeline:
     def with_last(self, **changes: Value) -> "Pipeline":
         """Return the pipeline with those parameters in its last step, which starts afresh with the fit's own seed."""
         last = self.steps[-1]
-        return self._ending_in(Step.of(last.operator, last.own_parameters | changes))
+        return self._ending_in(Step.of(last.operator, last.arguments | changes))
 
     def with_seed_offset(self, offset: int) -> "Pipeline":
         return self._ending_in(replace(self.steps[-1], seed_offset=offset, continuations=0))

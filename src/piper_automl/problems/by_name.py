@@ -10,7 +10,7 @@ from piper_automl.problems.classification_scores import ClassAssessment, ClassSc
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.problems.regression_scores import NUMBER_SCORES, NumberAssessment, NumberScorer
-from piper_automl.problems.scoring import Assessment, Scorer, require_scorer_name
+from piper_automl.problems.scorer import Assessment, Scorer, require_scorer_name
 
 PROBLEMS = (Classification.name, Regression.name)
 

@@ -14,8 +14,8 @@ from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.labels import MOST_AMBIGUOUS_NUMBERS, positions_among
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.ranking import Cut, Ranking, area_under_roc, cuts_of
-from piper_automl.problems.scoring import ALL_ROWS, Assessment, Scorer, StandIn
-from piper_automl.tables.conventions import Spelling
+from piper_automl.problems.scorer import ALL_ROWS, Assessment, Scorer, StandIn
+from piper_automl.tables.conventions import ColumnFormat
 from piper_automl.tables.numbers import read_numbers, unit_of
 
 # Scores for which nothing beats honest probabilities and the most likely class.
@@ -195,7 +195,7 @@ class ClassScorer(Scorer):
         if not 2 < self.problem.outputs <= MOST_AMBIGUOUS_NUMBERS:
             return None
         names = pd.Series([*self.problem.class_names, *map(str, self.new_classes)], dtype="string")
-        amounts = read_numbers(names, Spelling(unit=unit_of(names)), False).values()
+        amounts = read_numbers(names, ColumnFormat(unit=unit_of(names)), False).values()
         return amounts if np.isfinite(amounts).all() else None
 
     @property

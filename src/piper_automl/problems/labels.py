@@ -51,9 +51,9 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
 def positions_among(classes: np.ndarray, labels: Any) -> np.ndarray:
     """Return each label's position, or -1. A label may be spelt another way, such as "1" or 1.0 for 1."""
     exact = {str(each): place for place, each in enumerate(classes.tolist())}
-    alike = {cells.level_meaning(name.strip()): place for name, place in reversed(exact.items())}
+    alike = {cells.category_key(name.strip()): place for name, place in reversed(exact.items())}
     positions, distinct = pd.factorize(np.asarray(labels, dtype=object))
-    found = [exact.get(str(each), alike.get(cells.level_meaning(str(each).strip()), -1)) for each in distinct]
+    found = [exact.get(str(each), alike.get(cells.category_key(str(each).strip()), -1)) for each in distinct]
     return np.array([*found, -1])[positions]
 
 
@@ -89,7 +89,7 @@ def labels_from_file(column: pd.Series, joins_spellings: bool = True) -> pd.Seri
     """Labels that were read as text become numbers or booleans only where they would print the same again."""
     if not isinstance(column.dtype, pd.StringDtype):
         return column
-    distinct = cells.Distinct.of(column, cells.GAPS - _MAY_BE_CLASSES)
+    distinct = cells.DistinctTexts.of(column, cells.MISSING_TEXTS - _MAY_BE_CLASSES)
     texts = distinct.texts.tolist()
     labels = distinct.texts
     numbers, unreadable = cells.as_numbers(labels)

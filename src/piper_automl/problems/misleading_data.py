@@ -5,7 +5,7 @@ import pandas as pd
 
 from piper_automl.errors import quoted, warn
 from piper_automl.problems.classification import Classification
-from piper_automl.problems.scoring import Scorer
+from piper_automl.problems.scorer import Scorer
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
 from piper_automl.tables.typed_codes import TypedCodes
@@ -36,7 +36,7 @@ _MOST_CLASSES_TO_MARK = 4
 _MOST_VARIANCE_WITHIN_GROUPS = 0.05
 
 
-def warn_of_doubts(
+def warn_of_misleading_data(
     scorer: Scorer, encoder: Encoder, codes: TypedCodes, has_own_rule: bool = False, groups: np.ndarray | None = None
 ) -> None:
     """Warn of skewed classes and of leaks. A user who has a rule, such as costs, already knows of a skew."""

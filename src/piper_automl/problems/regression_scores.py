@@ -12,7 +12,7 @@ from piper_automl.errors import PiperError
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression, checked_numbers
-from piper_automl.problems.scoring import ALL_ROWS, Assessment, Scorer, StandIn
+from piper_automl.problems.scorer import ALL_ROWS, Assessment, Scorer, StandIn
 from piper_automl.utils.quiet import unchecked_and_quiet
 
 RMSE = "neg_root_mean_squared_error"

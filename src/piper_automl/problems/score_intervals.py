@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import gammaincinv, ndtri, stdtrit
 
 from piper_automl.problems.decision import Decision
-from piper_automl.problems.scoring import Assessment, Scorer
+from piper_automl.problems.scorer import Assessment, Scorer
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
 

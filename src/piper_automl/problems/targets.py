@@ -13,9 +13,9 @@ from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.problems.whole_number_targets import order_is_arbitrary
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import ColumnFormat
 from piper_automl.tables.numbers import read_numbers, unit_of
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 
 # A column of numbers may have up to this many words, such as "unknown", for each number.
 _MOST_STRAYS = 0.1
@@ -27,11 +27,11 @@ class FileTarget:
 
     problem: str
     values: pd.Series
-    spelling: Spelling | None = None
+    spelling: ColumnFormat | None = None
     remark: str | None = None
 
 
-def target_to_fit(column: pd.Series, reader: Reader, problem: str | None, X: pd.DataFrame) -> FileTarget:
+def target_to_fit(column: pd.Series, reader: ValueReader, problem: str | None, X: pd.DataFrame) -> FileTarget:
     """With no `problem`, the target tells which it is. If it has many whole numbers, the features `X` help."""
     if problem == Regression.name:
         return _as_numbers(column, reader)
@@ -61,7 +61,9 @@ def target_to_fit(column: pd.Series, reader: Reader, problem: str | None, X: pd.
     return replace(as_classes, remark=f"{remark}. To predict a number, give --problem regression")
 
 
-def target_to_score(column: pd.Series, reader: Reader, problem: Problem, spelling: Spelling | None) -> FileTarget:
+def target_to_score(
+    column: pd.Series, reader: ValueReader, problem: Problem, spelling: ColumnFormat | None
+) -> FileTarget:
     """Read the target for a fitted model, which finds its classes among the spellings by itself."""
     if isinstance(problem, Regression):
         return _as_numbers(column, reader, spelling)
@@ -77,17 +79,19 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 def _holds_codes(column: pd.Series) -> bool:
     """Say whether the file declares the column's categories, as ARFF does, or pads its numbers, as in 007."""
-    return isinstance(column.dtype, pd.CategoricalDtype) or bool(cells.matches(cells.glance(column), r"0\d+").any())
+    return isinstance(column.dtype, pd.CategoricalDtype) or bool(
+        cells.matches(cells.sample_texts(column), r"0\d+").any()
+    )
 
 
-def _numbers_if_readable(column: pd.Series, reader: Reader) -> FileTarget | None:
+def _numbers_if_readable(column: pd.Series, reader: ValueReader) -> FileTarget | None:
     """Return None if some cells are codes, such as V27 among diagnoses."""
     with suppress(PiperError):
         return _as_numbers(column, reader)
     return None
 
 
-def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = None) -> FileTarget:
+def _as_numbers(column: pd.Series, reader: ValueReader, spelling: ColumnFormat | None = None) -> FileTarget:
     """Read the column as a feature is read, but never clip it."""
     if spelling is None:
         spelling = _plain_spelling(column)
@@ -109,6 +113,6 @@ def _as_numbers(column: pd.Series, reader: Reader, spelling: Spelling | None = N
     return FileTarget(Regression.name, numbers, spelling)
 
 
-def _plain_spelling(column: pd.Series) -> Spelling:
-    texts = cells.glance(column)
-    return Spelling(unit=None if cells.is_quantity(column) or texts.empty else unit_of(texts))
+def _plain_spelling(column: pd.Series) -> ColumnFormat:
+    texts = cells.sample_texts(column)
+    return ColumnFormat(unit=None if cells.is_quantity(column) or texts.empty else unit_of(texts))

@@ -58,7 +58,7 @@ def _features(X: pd.DataFrame, rows: np.ndarray, conventions: Conventions) -> np
     frame = columns.drop(columns=counters).iloc[rows].reset_index(drop=True)
     try:
         with collected_warnings(passes_on=False):  # The fit tells of whatever is wrong with the columns.
-            dense = Encoder.learn(frame, conventions=conventions).told(conventions).features_of(frame).dense
+            dense = Encoder.learn(frame, conventions=conventions).with_conventions(conventions).features_of(frame).dense
     except PiperError:
         return None
     return np.asarray(rankdata(dense[:, :: 1 + dense.shape[1] // _MOST_FEATURES], axis=0) / len(rows))

@@ -11,7 +11,7 @@ from piper_automl.engine.journal import Trial
 from piper_automl.engine.status import Status
 from piper_automl.engine.step_fit import more_rounds
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.surrogate.portfolio.costs import SECONDS_A_TRIAL, CostModel, Size, work_of
+from piper_automl.surrogate.portfolio.costs import SECONDS_PER_TRIAL, CostModel, Size, work_of
 from piper_automl.validation.folds import FoldPlan
 
 # A transformer that is quicker than this is timed too roughly to say anything about the machine.
@@ -47,7 +47,7 @@ class CostEstimator:
     def seconds(self, pipeline: Pipeline, rows: int | None = None) -> float:
         """Estimate a trial's seconds. A node that an earlier trial has costs nothing."""
         predicted = self._predicted(pipeline, rows)
-        return SECONDS_A_TRIAL + sum(self._corrected(node, seconds) for node, seconds in predicted.items())
+        return SECONDS_PER_TRIAL + sum(self._corrected(node, seconds) for node, seconds in predicted.items())
 
     def least_seconds(self, pipeline: Pipeline, rows: int | None = None) -> float:
         """Estimate the fewest seconds in which a trial gives a useful result. Rounds can be stopped at any time."""
@@ -67,7 +67,7 @@ class CostEstimator:
             trained_on, _ = engine.fold_plan_of(trial.pipeline, trial.rows).final[-1]
             growth *= more_rounds(len(engine.table) / len(trained_on))
         # On a busy machine a trial takes longer than its processor time, and so will its refit.
-        return SECONDS_A_TRIAL + growth * max(trial.cost or 0, trial.seconds)
+        return SECONDS_PER_TRIAL + growth * max(trial.cost or 0, trial.seconds)
 
     def note_start(self, pipeline: Pipeline, rows: int | None) -> None:
         self._started_nodes.update(node.key for node in self._predicted(pipeline, rows))

@@ -9,8 +9,8 @@ from piper_automl.grammar.parser import parse_term
 from piper_automl.grammar.rules import FAMILY_RULES, RULES, Derivations
 from piper_automl.grammar.structure import leaves_of
 from piper_automl.operators.operator import Catalogue
+from piper_automl.surrogate.by_name import AnySurrogate
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
-from piper_automl.surrogate.loading import AnySurrogate
 
 # The name of a grammar, or a list of what `d` may become.
 GrammarSetting = str | Sequence[str]

@@ -18,14 +18,14 @@ from piper_automl.operators.operator import Operator
 from piper_automl.operators.pipeline import Pipeline, Step
 from piper_automl.search.affordable import LONE_ESTIMATOR, affordable_cost
 from piper_automl.search.budget import TimeBudget
+from piper_automl.surrogate.by_name import AnySurrogate
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, RandomRatings
 from piper_automl.surrogate.flow import flow_features
 from piper_automl.surrogate.heuristic import Heuristic
-from piper_automl.surrogate.loading import AnySurrogate
-from piper_automl.surrogate.paper_surrogate import Estimate, Surrogate
+from piper_automl.surrogate.paper_surrogate import Estimate, PaperSurrogate
 from piper_automl.surrogate.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.surrogate.probes import probe
-from piper_automl.surrogate.steps import Steps, rated_by_quality
+from piper_automl.surrogate.steps import StepFeatures, rated_by_quality
 
 # A heuristic rates a structure by this many of its pipelines. A search rates hundreds of structures, so they are few.
 _FILLINGS = 3
@@ -58,13 +58,13 @@ class Guidance:
         self._seconds = cache(lambda pipeline: seconds_of(pipeline, size, self.catalogue, costs))
         self._by_structure: dict[Structure, float] = {}
 
-    def steps(self, usual_seconds: float) -> Steps:
-        return Steps(self._table.problem, self._table.encoder.blocks, self._described, usual_seconds)
+    def steps(self, usual_seconds: float) -> StepFeatures:
+        return StepFeatures(self._table.problem, self._table.encoder.blocks, self._described, usual_seconds)
 
     def of_structures(self) -> Estimate:
         if isinstance(self.surrogate, RandomRatings):
             return self.surrogate.given(self._table, self._seed)
-        if isinstance(self.surrogate, Surrogate):
+        if isinstance(self.surrogate, PaperSurrogate):
             return self.surrogate.given(self._described, self._affordable)
         return self._by_fillings if isinstance(self.surrogate, Heuristic) else self._affordable_quality
 
@@ -82,7 +82,7 @@ class Guidance:
     @cached_property
     def _described(self) -> dict[str, float]:
         surrogate = self.surrogate
-        assert isinstance(surrogate, Surrogate | Heuristic)
+        assert isinstance(surrogate, PaperSurrogate | Heuristic)
         probed = probe(self._table) if isinstance(surrogate, Heuristic) and surrogate.reads_probes else {}
         if not surrogate.reads_the_table:
             return probed

@@ -14,11 +14,11 @@ from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.space import Space
 from piper_automl.search.paper_variants import optimize_each, sample_each
-from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
+from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
 from piper_automl.search.structure_search import StructureSearch
 from piper_automl.search.validation_scheme import fewest_folds
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 from piper_automl.validation.folds import FoldPlan, plan_folds
 from piper_automl.validation.table import Table
 
@@ -28,7 +28,7 @@ _SECONDS_TO_DESCRIBE = 0.5
 _MOST_ROWS_FOR_FIVE_FOLDS = 5000
 
 
-def folds_for_one_pipeline(table: Table, settings: Plan, budget: TimeBudget) -> tuple[FoldPlan, ...]:
+def folds_for_one_pipeline(table: Table, settings: SearchSettings, budget: TimeBudget) -> tuple[FoldPlan, ...]:
     """Choose five folds or three, unless their trials could afford only a sample."""
     folds = plan_folds(table, 5 if len(table) <= _MOST_ROWS_FOR_FIVE_FOLDS else 3, settings.setup.seed)
     needs_a_sample = _most_rows(_expected_structure(settings), table, settings, folds, budget) is not None
@@ -36,7 +36,7 @@ def folds_for_one_pipeline(table: Table, settings: Plan, budget: TimeBudget) -> 
 
 
 def find_pipeline(
-    engine: Engine, settings: Plan, budget: TimeBudget, progress: Progress
+    engine: Engine, settings: SearchSettings, budget: TimeBudget, progress: Progress
 ) -> tuple[ChosenModel, SearchRecord | None]:
     most_rows = _most_rows(_expected_structure(settings), engine.table, settings, engine.validation.plans, budget)
     costs = CostEstimator(engine, portfolio_for(engine.table.problem.name).costs)
@@ -48,7 +48,7 @@ def find_pipeline(
     return final_fit.model(), search
 
 
-def run_trials(table: Table, settings: Plan, trials: TrialLoop, progress: Progress) -> SearchRecord | None:
+def run_trials(table: Table, settings: SearchSettings, trials: TrialLoop, progress: Progress) -> SearchRecord | None:
     """Run the trials, and return how the structure was found if there was a search for it."""
     engine = trials.engine
     seed = settings.setup.seed
@@ -67,7 +67,7 @@ def run_trials(table: Table, settings: Plan, trials: TrialLoop, progress: Progre
 
     repeated = trials.repeat_inherited()
     strategy = settings.strategy
-    assert not isinstance(strategy, Auto)
+    assert not isinstance(strategy, DefaultStrategySettings)
     record = None
     if isinstance(strategy, Structure):
         structure = strategy
@@ -99,13 +99,13 @@ def run_trials(table: Table, settings: Plan, trials: TrialLoop, progress: Progre
     return record
 
 
-def _expected_structure(settings: Plan) -> Structure:
+def _expected_structure(settings: SearchSettings) -> Structure:
     """Return the structure to plan the time for, before any search has chosen one."""
     return settings.strategy if isinstance(settings.strategy, Structure) else LONE_ESTIMATOR
 
 
 def _most_rows(
-    structure: Structure, table: Table, settings: Plan, fold_plans: tuple[FoldPlan, ...], budget: TimeBudget
+    structure: Structure, table: Table, settings: SearchSettings, fold_plans: tuple[FoldPlan, ...], budget: TimeBudget
 ) -> int | None:
     costs = portfolio_for(table.problem.name).costs
     return affordable_rows(structure, fold_plans, table, settings.setup.catalogue, costs, budget)

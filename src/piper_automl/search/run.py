@@ -11,13 +11,13 @@ from piper_automl.search.default_strategy.opening import Opening
 from piper_automl.search.default_strategy.strategy import find_ensemble
 from piper_automl.search.ensemble.chosen_model import ChosenModel
 from piper_automl.search.one_pipeline import find_pipeline, folds_for_one_pipeline
-from piper_automl.search.plan import Auto, Plan
 from piper_automl.search.progress import Progress
+from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
 from piper_automl.search.validation_scheme import affordable_folds
 from piper_automl.validation.table import Table
 
 
-def run(table: Table, settings: Plan, budget: TimeBudget, progress: Progress) -> tuple[ChosenModel, History]:
+def run(table: Table, settings: SearchSettings, budget: TimeBudget, progress: Progress) -> tuple[ChosenModel, History]:
     progress.say(f"{len(table)} rows, {len(table.encoder.columns)} columns")
     if settings.folder and settings.folder.trials:
         progress.say(f"going on after {len(settings.folder.trials)} trials")
@@ -25,7 +25,7 @@ def run(table: Table, settings: Plan, budget: TimeBudget, progress: Progress) ->
     strategy = settings.strategy
     deadline = budget.deadline
     with deadline.cut_by_signals():
-        if isinstance(strategy, Auto):
+        if isinstance(strategy, DefaultStrategySettings):
             opening = Opening.for_table(table, strategy)
             seconds = budget.core_seconds_for_opening
             choose_folds = partial(
@@ -40,5 +40,5 @@ def run(table: Table, settings: Plan, budget: TimeBudget, progress: Progress) ->
             chosen, search = find(engine, settings, budget)
     if deadline.cut_by:
         warn("The fit ended early, and the model is the best that was found until then", detail=deadline.cut_by)
-    history = chosen.history(engine, search, strategy.digest if isinstance(strategy, Auto) else None)
+    history = chosen.history(engine, search, strategy.digest if isinstance(strategy, DefaultStrategySettings) else None)
     return chosen, replace(history, names_families=settings.names_families)

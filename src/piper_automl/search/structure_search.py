@@ -4,17 +4,17 @@ import math
 from dataclasses import asdict
 
 from piper_automl.grammar import Structure
-from piper_automl.model.history import SearchRecord, Weighed
+from piper_automl.model.history import RatedStructure, SearchRecord
 from piper_automl.search.best_first import OpenList
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.guidance import Guidance
-from piper_automl.search.plan import Guide
+from piper_automl.search.settings import StructureSearchSettings
 
 
 class StructureSearch:
     """It hands out structures, the most promising first, and keeps a record of how it found them."""
 
-    def __init__(self, settings: Guide, guidance: Guidance, seed: int, budget: TimeBudget) -> None:
+    def __init__(self, settings: StructureSearchSettings, guidance: Guidance, seed: int, budget: TimeBudget) -> None:
         started = budget.deadline.elapsed
         self.seed = seed
         self.found_first: Structure | None = None
@@ -57,5 +57,7 @@ class StructureSearch:
             found=str(found) if found else None,
             cut_short=open_list.was_cut_short,
             seconds=self._seconds,
-            weighed=tuple(Weighed(str(each), value, each in expanded) for each, value in open_list.weighed.items()),
+            weighed=tuple(
+                RatedStructure(str(each), value, each in expanded) for each, value in open_list.weighed.items()
+            ),
         )

@@ -10,11 +10,11 @@ from piper_automl.errors import require_boolean, warn
 from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.model import Model
 from piper_automl.model.refit import refitted
-from piper_automl.serving.compaction.compacting import tightened
-from piper_automl.serving.compaction.costing import FEWEST_ROWS, NewRows
+from piper_automl.serving.compaction.compact_copy import compact_after_refit
 from piper_automl.serving.compaction.exact_values import rounding_moves_predictions, without_exact_values
+from piper_automl.serving.compaction.new_rows import FEWEST_ROWS, NewRows
 from piper_automl.serving.compaction.upload_copy import copy_for_upload
-from piper_automl.serving.onnx.writing import onnx_of
+from piper_automl.serving.onnx.file import onnx_of
 from piper_automl.serving.tracking import Copier, log_model, without_autologging
 from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.deadline import Deadline
@@ -28,7 +28,7 @@ def refit_model(
     model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, n_jobs: int | None
 ) -> Model:
     """Fit the model's pipelines on other rows, and measure its importance there. A compact model stays compact."""
-    finish = tightened if model.info.lineage and model.info.lineage.is_compact else lambda new: new
+    finish = compact_after_refit if model.info.lineage and model.info.lineage.is_compact else lambda new: new
     threads = worker_count(n_jobs)
     with without_autologging():
         new, table = refitted(model, X, y, sample_weight, groups, provenance, threads, finish)

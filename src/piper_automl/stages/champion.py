@@ -3,20 +3,20 @@
 from pathlib import Path
 
 from piper_automl.stages.project import Params, copy
-from piper_automl.stages.replay.comparison import Comparison
+from piper_automl.stages.replay.comparison import ReplayComparison
 from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.stages.surrogates import surrogate_files
 from piper_automl.surrogate.heuristic import Heuristic
 
 
-def ranked_surrogates(replays: Comparison, searches: SearchComparison | None) -> list[str]:
+def ranked_surrogates(replays: ReplayComparison, searches: SearchComparison | None) -> list[str]:
     """List the surrogates, the best first. Replays rank those that no real search has tried, and "portfolio" stands for
     the fixed order.
     """
     return list(dict.fromkeys([*(searches.best_surrogates if searches else ()), *replays.ranked]))
 
 
-def save_surrogate(name: str, replays: Comparison, params: Params, path: Path) -> None:
+def save_surrogate(name: str, replays: ReplayComparison, params: Params, path: Path) -> None:
     if name == "portfolio":
         Heuristic.of_fixed_order(list(replays.log_losses[name].index)).save(path)
     else:

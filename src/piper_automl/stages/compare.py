@@ -5,26 +5,26 @@ import shutil
 from piper_automl.stages import project
 from piper_automl.stages.champion import ranked_surrogates, save_surrogate
 from piper_automl.stages.project import Params, run_stage, write_csv
-from piper_automl.stages.replay.comparison import Comparison
+from piper_automl.stages.replay.comparison import ReplayComparison
 from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.stages.surrogates import left_out_metrics
 from piper_automl.utils.atomic_writes import read_json, write_json
 
 
 def compare(params: Params) -> None:
-    replays, searches = Comparison.read(params), SearchComparison.read(params) if "searches" in params else None
+    replays, searches = ReplayComparison.read(params), SearchComparison.read(params) if "searches" in params else None
     save_surrogate(ranked_surrogates(replays, searches)[0], replays, params, project.CHAMPION)
     _write_replays(replays)
     if searches:
         _write_searches(searches, params)
 
 
-def _write_replays(replays: Comparison) -> None:
+def _write_replays(replays: ReplayComparison) -> None:
     write_csv(project.COMPARISON, replays.table().reset_index())
     replays.figure(replays.ranked).savefig(project.COMPARISON.with_suffix(".png"), dpi=90)
     metrics = {}
     if "paper" in replays.log_losses:
-        metrics["paper_spearman"] = read_json(project.PAPER_VERDICT / "metrics.json")["spearman"]
+        metrics["paper_spearman"] = read_json(project.PAPER_EVALUATION / "metrics.json")["spearman"]
     for name, each in (("champion", replays.ranked[0]), ("oracle", "oracle")):
         metrics[f"{name}_loss_ratio"] = replays.metrics(each)["loss_ratio"]
     write_json(project.METRICS, metrics)

@@ -19,7 +19,7 @@ from piper_automl.stages.project import MANIFEST, TABLES, Params, fingerprint, s
 from piper_automl.tables import cells
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
-from piper_automl.tables.kinds import ROW_NUMBER
+from piper_automl.tables.kind_detection import ROW_NUMBER
 from piper_automl.utils.atomic_writes import read_json, replacing
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.samples import stratified_sample

@@ -11,13 +11,13 @@ from pathlib import Path
 from piper_automl.errors import PiperError, quoted
 from piper_automl.stages.datasets import Dataset, fetch, read_manifest
 from piper_automl.stages.project import MANIFEST, Params, run_stage, say
-from piper_automl.stages.record.tables import Listed
+from piper_automl.stages.record.tables import ListedTable
 from piper_automl.utils.atomic_writes import write_json
 
 
 def download(params: Params, again: bool = False) -> None:
     pinned = read_manifest() if MANIFEST.exists() and not again else []
-    datasets = [_dataset(each.source, each.target, pinned, params) for each in map(Listed.of, params["datasets"])]
+    datasets = [_dataset(each.source, each.target, pinned, params) for each in map(ListedTable.of, params["datasets"])]
     names = Counter(dataset.name.casefold() for dataset in datasets)
     if repeated := [name for name, count in names.items() if count > 1]:
         raise PiperError(f"Two entries of `datasets` have the same name: {quoted(repeated)}")

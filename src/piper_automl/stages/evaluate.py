@@ -10,7 +10,7 @@ from piper_automl.stages import family_forests
 from piper_automl.stages.family_forests import FamilyForest, family_forests_in, groups_of_tables
 from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
-from piper_automl.stages.project import FAMILY_VERDICTS, PAPER_VERDICT, Params, say, write_csv
+from piper_automl.stages.project import FAMILY_EVALUATIONS, PAPER_EVALUATION, Params, say, write_csv
 from piper_automl.stages.train import LABEL, learn_as_in_paper
 from piper_automl.utils.atomic_writes import write_json
 
@@ -29,13 +29,13 @@ def evaluate(grammar: GrammarFiles, params: Params) -> None:
         own = forest.own_rows(rows)
         judged = _by_table(left_out_predictions(forest, own, params))
         metrics = _metrics(judged, len(own))
-        write_csv(FAMILY_VERDICTS / name / "by_dataset.csv", judged.reset_index())
-        write_json(FAMILY_VERDICTS / name / "metrics.json", metrics)
+        write_csv(FAMILY_EVALUATIONS / name / "by_dataset.csv", judged.reset_index())
+        write_json(FAMILY_EVALUATIONS / name / "metrics.json", metrics)
         say(f"{name}, on {len(judged)} tables left out: {_SUMMARY.format(**metrics)}")
     first = next(iter(forests.values()))
     curve = _learning_curve(first, first.own_rows(rows), params)
-    write_csv(FAMILY_VERDICTS / "learning_curve.csv", curve)
-    _plot_of(curve).savefig(FAMILY_VERDICTS / "learning_curve.png", dpi=90)
+    write_csv(FAMILY_EVALUATIONS / "learning_curve.csv", curve)
+    _plot_of(curve).savefig(FAMILY_EVALUATIONS / "learning_curve.png", dpi=90)
 
 
 def _evaluate_paper(rows: pd.DataFrame, features: list[str], params: Params) -> None:
@@ -46,9 +46,9 @@ def _evaluate_paper(rows: pd.DataFrame, features: list[str], params: Params) -> 
         left_out.loc[own.index, "predicted"] = forest.predict(own).round(6)
     judged = _by_table(left_out)
     metrics = _metrics(judged, len(left_out))
-    write_csv(PAPER_VERDICT / "left_out.csv", left_out)
-    write_csv(PAPER_VERDICT / "by_dataset.csv", judged.reset_index())
-    write_json(PAPER_VERDICT / "metrics.json", metrics)
+    write_csv(PAPER_EVALUATION / "left_out.csv", left_out)
+    write_csv(PAPER_EVALUATION / "by_dataset.csv", judged.reset_index())
+    write_json(PAPER_EVALUATION / "metrics.json", metrics)
     say(f"Left out: {_SUMMARY.format(**metrics)}")
 
 

@@ -13,9 +13,9 @@ from sklearn.ensemble import RandomForestRegressor
 from piper_automl.errors import PiperError, require_integer, require_one_of
 from piper_automl.stages.features import NOT_FEATURES
 from piper_automl.stages.project import FAMILY_FORESTS, Params, require_name_for_alias
+from piper_automl.surrogate.by_name import FILE_NAME
 from piper_automl.surrogate.family_surrogate import FEATURE_GROUPS, PYMFE, FamilySurrogate, group_of
 from piper_automl.surrogate.forest import Forest
-from piper_automl.surrogate.loading import FILE_NAME
 from piper_automl.surrogate.meta_features import MetaFeatures
 
 LABEL = "quality"

@@ -37,12 +37,12 @@ class GrammarFiles:
         return params if self == PAPER else params | params[self.name]
 
 
-PAPER, FAMILIES = GrammarFiles("paper", Path("data")), GrammarFiles("families", Path("data/families"))
+PAPER, FAMILY_GRAMMAR = GrammarFiles("paper", Path("data")), GrammarFiles("families", Path("data/families"))
 
 
 def grammars_in(params: Params) -> list[GrammarFiles]:
     """A team's project has only the family grammar."""
-    return [grammar for grammar, key in ((PAPER, "labels"), (FAMILIES, "families")) if key in params]
+    return [grammar for grammar, key in ((PAPER, "labels"), (FAMILY_GRAMMAR, "families")) if key in params]
 
 
 def run_stage_of_grammar(stage: Callable[[GrammarFiles, Params], None]) -> None:

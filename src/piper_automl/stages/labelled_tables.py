@@ -9,7 +9,7 @@ from piper_automl.stages.datasets import Dataset, Split, load_rows, load_split, 
 from piper_automl.stages.grammars import PAPER, GrammarFiles
 from piper_automl.stages.project import MANIFEST, Params, fingerprint
 from piper_automl.stages.record.stage import read_record
-from piper_automl.stages.record.tables import Listed, Rows, inputs_of
+from piper_automl.stages.record.tables import ListedTable, SplitTable, inputs_of
 from piper_automl.validation.inputs import Inputs
 
 
@@ -52,7 +52,7 @@ def _of_dataset(dataset: Dataset, params: Params) -> LabelledTable:
 def _of_record(params: Params) -> list[LabelledTable]:
     """The record knows each table's size and content, also where its file is not here."""
     recordings, tables = {each.dataset: each for each in read_record()}, []
-    for listed in map(Listed.of, params["record"]["datasets"]):
+    for listed in map(ListedTable.of, params["record"]["datasets"]):
         if recording := recordings.get(listed.name):
             rows = fingerprint(recording.content, listed.target, listed.problem, params["seed"], params["split"])
             load = partial(_load_listed, listed, params) if listed.content(params) else None
@@ -60,10 +60,10 @@ def _of_record(params: Params) -> list[LabelledTable]:
     return tables
 
 
-def _load_listed(listed: Listed, params: Params) -> Split:
+def _load_listed(listed: ListedTable, params: Params) -> Split:
     return _split_of(inputs_of(listed, params), listed.source, params)
 
 
 def _split_of(inputs: Inputs, source: str, params: Params) -> Split:
-    rows = Rows.among(inputs, source, params["split"], params["seed"])
+    rows = SplitTable.among(inputs, source, params["split"], params["seed"])
     return Split(rows.table, rows.table.encoder.features_of(rows.X_test), rows.test_target)

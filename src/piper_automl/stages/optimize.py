@@ -8,10 +8,10 @@ from piper_automl.errors import PiperError, quoted, require_integer, require_pos
 from piper_automl.stages.family_labels import FamilyLabels
 from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.labelled_tables import LabelledTable, labelled_tables
-from piper_automl.stages.labelling import label
 from piper_automl.stages.paper_labels import AS_LABELLED, PaperLabels
 from piper_automl.stages.project import Params, say
 from piper_automl.stages.results import Results
+from piper_automl.stages.structure_labels import label
 from piper_automl.stages.trials import setup_for
 from piper_automl.utils.atomic_writes import read_json
 
@@ -27,7 +27,7 @@ def optimize(grammar: GrammarFiles, params: Params) -> None:
     if absent := [r.dataset.name for r in everything if todo[r] and not r.dataset.load]:
         say(f"These tables lack labels, and the folder {params['folder']!r} lacks their files: {quoted(absent)}")
     everything = [r for r in everything if r.dataset.name not in absent]
-    trials = {r: max(len(todo[r]) * params["labels"]["trials"] - r.loose_trials, 0) for r in everything}
+    trials = {r: max(len(todo[r]) * params["labels"]["trials"] - r.uncommitted_trials, 0) for r in everything}
     pace = {r: _core_seconds_per_trial(r.dataset, params) for r in everything}
     work = sum(trials[r] * pace[r] for r in everything)
     say(

@@ -13,11 +13,11 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.stages.project import PORTFOLIO, Params, run_stage, say
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.stage import candidates_in, read_openings, read_record
-from piper_automl.stages.replay.costing import error_factor, learn_costs
-from piper_automl.stages.replay.judging import MARKS, in_turns, write_losses
-from piper_automl.stages.replay.ordering import corrected_order
-from piper_automl.stages.replay.recorded import Recorded
-from piper_automl.stages.replay.searching import Replay, as_oracle, at_random, in_portfolio_order
+from piper_automl.stages.replay.learned_costs import error_factor, learn_costs
+from piper_automl.stages.replay.left_out_groups import BASELINES, in_turns, write_losses
+from piper_automl.stages.replay.portfolio_order import corrected_order
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays
+from piper_automl.stages.replay.replayed_search import ReplayedSearch, as_oracle, at_random, in_portfolio_order
 from piper_automl.surrogate.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
 
 # There are few tables of each kind and problem, so the others still have some say in its order.
@@ -27,7 +27,7 @@ _WEIGHT_OF_OTHER_PROBLEM = 0.4
 _RANDOM_ORDERS = 2
 
 
-def learn_portfolio(everything: Sequence[Recorded], candidates: Sequence[Pipeline], problem: str) -> Portfolio:
+def learn_portfolio(everything: Sequence[PredictionArrays], candidates: Sequence[Pipeline], problem: str) -> Portfolio:
     recordings, openings = [each.recording for each in everything], read_openings()
     weights = np.array([1 if each.problem_name == problem else _WEIGHT_OF_OTHER_PROBLEM for each in recordings])
 
@@ -49,7 +49,7 @@ def portfolio(params: Params) -> None:
     problems = sorted({each.problem_name for each in record})
     turns = in_turns(partial(_turn, candidates, problems, params), record, params)
     judged = {dataset: result for turn in turns for dataset, result in turn.items()}
-    for nth, mark in enumerate(MARKS):
+    for nth, mark in enumerate(BASELINES):
         write_losses(PORTFOLIO / f"{mark}.csv", {name: losses[nth] for name, (losses, _) in judged.items()}, params)
     factor = geometric_mean(factor for _, factor in judged.values())
     say(f"On datasets left out, a predicted cost is off by a factor of {factor:.2f}")
@@ -66,11 +66,11 @@ def _turn(
     """For each table left out, return the losses of each baseline, and the factor by which the predicted costs
     are off.
     """
-    everything, judged = [Recorded(each, candidates) for each in seen], {}
+    everything, judged = [PredictionArrays(each, candidates) for each in seen], {}
     portfolios = {problem: learn_portfolio(everything, candidates, problem) for problem in problems}
     write_portfolios(path, portfolios)
     for recording in left_out:
-        replay = Replay(recording, own := portfolios[recording.problem_name])
+        replay = ReplayedSearch(recording, own := portfolios[recording.problem_name])
         run = partial(replay.run, seconds=params["replay"]["seconds"], workers=params["replay"]["workers"])
         shuffled = [run(at_random(params["seed"] + nth)) for nth in range(_RANDOM_ORDERS)]
         losses = [run(in_portfolio_order), np.exp(np.log(shuffled).mean(axis=0)).tolist(), run(as_oracle)]

@@ -25,8 +25,8 @@ from piper_automl.stages.registration import (
     register_surrogate,
     use_experiment,
 )
-from piper_automl.stages.replay.comparison import Comparison
-from piper_automl.stages.replay.contenders import Own, contenders_in
+from piper_automl.stages.replay.comparison import ReplayComparison
+from piper_automl.stages.replay.listed_heuristics import OwnClassEntry, heuristics_in
 from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.stages.searches.mlflow_runs import log_searches
 from piper_automl.stages.surrogates import surrogate_files
@@ -34,7 +34,7 @@ from piper_automl.surrogate.archive import summary_of
 from piper_automl.surrogate.heuristic import names_to_trust
 from piper_automl.surrogate.portfolio import portfolio
 
-_MARKS = {
+_BASELINES = {
     "portfolio": "A baseline: the fixed order, which is the greedy portfolio's own.",
     "random": "A baseline: random orders.",
     "oracle": "A baseline: an order that knows every step's cost and validation result.",
@@ -46,12 +46,12 @@ _METRICS = (
 
 
 def publish(packages: bool, params: Params) -> None:
-    replays, searches = Comparison.read(params), SearchComparison.read(params) if "searches" in params else None
+    replays, searches = ReplayComparison.read(params), SearchComparison.read(params) if "searches" in params else None
     ranked = ranked_surrogates(replays, searches)
     _publish_replays(replays, ranked[0], params)
     if packages and not is_experiment():
-        contenders = contenders_in(params)
-        plain = next(name for name in [*ranked, "portfolio"] if not isinstance(contenders.get(name), Own))
+        contenders = heuristics_in(params)
+        plain = next(name for name in [*ranked, "portfolio"] if not isinstance(contenders.get(name), OwnClassEntry))
         save_surrogate(plain, replays, params, project.PACKAGE / "surrogate/packaged/champion.npz")
         copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "surrogate/portfolio" / portfolio.FILE_NAME)
     print(replays.table().to_string(index_names=False))
@@ -62,11 +62,11 @@ def publish(packages: bool, params: Params) -> None:
     print(f"The champion {'would be' if is_experiment() else 'is'} the surrogate '{ranked[0]}'.")
 
 
-def _publish_replays(comparison: Comparison, champion: str, params: Params) -> None:
-    contenders, files, name = contenders_in(params), surrogate_files(params), params["register"]["name"]
+def _publish_replays(comparison: ReplayComparison, champion: str, params: Params) -> None:
+    contenders, files, name = heuristics_in(params), surrogate_files(params), params["register"]["name"]
     with in_store("log the heuristics to") as client:
         use_experiment(params["register"]["variants_experiment"])
-        runs = {each: _log_once(each, text, {}, comparison, params) for each, text in _MARKS.items()}
+        runs = {each: _log_once(each, text, {}, comparison, params) for each, text in _BASELINES.items()}
         for each in (each for each in reversed(comparison.ranked) if each in contenders):
             own = asdict(contenders[each]) | {"digest": summary_of(files[each])[0]}
             runs[each] = _log_once(each, contenders[each].description, own, comparison, params)
@@ -84,7 +84,7 @@ def _publish_replays(comparison: Comparison, champion: str, params: Params) -> N
         _register_portfolio(client, runs["portfolio"], params["register"]["portfolio_name"])
 
 
-def _log_once(name: str, description: str, settings: Params, comparison: Comparison, params: Params) -> str:
+def _log_once(name: str, description: str, settings: Params, comparison: ReplayComparison, params: Params) -> str:
     """Log a heuristic's replays unless the store has them, and return the id of the run."""
     losses, project_name = comparison.log_losses[name].map(math.exp), params["register"]["name"]
     portfolio_digest = project.file_hash(project.PORTFOLIO / portfolio.FILE_NAME)[:16]

@@ -12,7 +12,7 @@ import mlflow
 from piper_automl.errors import PiperError
 from piper_automl.stages import project
 from piper_automl.stages.family_forests import family_forests_in
-from piper_automl.stages.grammars import FAMILIES, PAPER, GrammarFiles, run_stage_of_grammar
+from piper_automl.stages.grammars import FAMILY_GRAMMAR, PAPER, GrammarFiles, run_stage_of_grammar
 from piper_automl.stages.project import Params, copy, file_hash
 from piper_automl.stages.registration import (
     DESCRIPTION,
@@ -42,7 +42,7 @@ def register(grammar: GrammarFiles, params: Params) -> None:
         return
     if "champion" in (aliases := params["register"]["aliases"]):
         raise PiperError("Take `champion` out of register.aliases. That alias goes to the surrogate that searches best")
-    log = partial(_log, "paper", _OF_PAPER, {}, project.PAPER_VERDICT, grammar, params)
+    log = partial(_log, "paper", _OF_PAPER, {}, project.PAPER_EVALUATION, grammar, params)
     register_surrogate(project.SURROGATE, "paper", name, aliases, log)
     if "paper" in aliases and not is_experiment():
         copy(project.SURROGATE, project.PACKAGE / "surrogate/packaged/paper.npz")
@@ -50,9 +50,9 @@ def register(grammar: GrammarFiles, params: Params) -> None:
 
 def log_family_forest(name: str, params: Params) -> str:
     """Log the forest, and return the id of its run."""
-    forest, settings = family_forests_in(params)[name], FAMILIES.settings_in(params)
+    forest, settings = family_forests_in(params)[name], FAMILY_GRAMMAR.settings_in(params)
     description = f"{forest.description} {_OF_FAMILIES}"
-    return _log(name, description, asdict(forest), project.FAMILY_VERDICTS / name, FAMILIES, settings)
+    return _log(name, description, asdict(forest), project.FAMILY_EVALUATIONS / name, FAMILY_GRAMMAR, settings)
 
 
 def _log(name: str, description: str, own: Params, evaluation: Path, grammar: GrammarFiles, params: Params) -> str:

@@ -21,7 +21,7 @@ from mlflow.utils.file_utils import path_to_local_sqlite_uri
 from piper_automl.errors import PiperError
 from piper_automl.stages.project import Params, say
 from piper_automl.surrogate.archive import summary_of
-from piper_automl.surrogate.loading import FILE_NAME
+from piper_automl.surrogate.by_name import FILE_NAME
 from piper_automl.utils.mlflow_store import (
     asking_store,
     embedded_file,

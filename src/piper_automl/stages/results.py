@@ -31,7 +31,7 @@ class Results:
         self.by_structure: dict[str, Entry] = {result["structure"]: result for result in self._committed()}
 
     @property
-    def loose_trials(self) -> int:
+    def uncommitted_trials(self) -> int:
         """The number of trials that an interrupted run has left, and that need not be run again."""
         return len(RunFolder(self.run_folder, settings={}).trials)
 

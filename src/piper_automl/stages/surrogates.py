@@ -5,17 +5,17 @@ from pathlib import Path
 from piper_automl.stages import project
 from piper_automl.stages.family_forests import family_forests_in, file_of_forest, groups_of_tables
 from piper_automl.stages.features import read_meta_dataset
-from piper_automl.stages.grammars import FAMILIES
+from piper_automl.stages.grammars import FAMILY_GRAMMAR
 from piper_automl.stages.project import Params
 from piper_automl.stages.record.stage import read_record
-from piper_automl.stages.replay.contenders import Paper, contenders_in
-from piper_automl.surrogate.loading import FILE_NAME, StoredSurrogate
+from piper_automl.stages.replay.listed_heuristics import PaperForestEntry, heuristics_in
+from piper_automl.surrogate.by_name import FILE_NAME, StoredSurrogate
 from piper_automl.surrogate.portfolio import portfolio
 from piper_automl.utils.atomic_writes import read_json
 
 
 def surrogate_files(params: Params) -> dict[str, Path]:
-    of_steps = {name: project.HEURISTICS / name / FILE_NAME for name in contenders_in(params)}
+    of_steps = {name: project.HEURISTICS / name / FILE_NAME for name in heuristics_in(params)}
     of_families = {name: file_of_forest(name) for name in family_forests_in(params)}
     return of_steps | of_families | ({"paper": project.SURROGATE} if "paper" in of_steps else {})
 
@@ -24,21 +24,23 @@ def left_out_metrics(name: str, params: Params) -> dict[str, float]:
     """Say how well a surrogate orders the structures of tables left out. A heuristic has no such figures."""
     if name != "paper" and name not in family_forests_in(params):
         return {}
-    metrics = read_json((project.PAPER_VERDICT if name == "paper" else project.FAMILY_VERDICTS / name) / "metrics.json")
+    metrics = read_json(
+        (project.PAPER_EVALUATION if name == "paper" else project.FAMILY_EVALUATIONS / name) / "metrics.json"
+    )
     return {key: metrics[key] for key in ("spearman", "regret", "random_regret")}
 
 
 def left_out_with(table: str, params: Params) -> tuple[str, ...]:
     """List the tables that a surrogate must not have learned from, if it is to be judged on this one."""
-    groups = groups_of_tables(read_meta_dataset(FAMILIES)[0], params) if "families" in params else []
+    groups = groups_of_tables(read_meta_dataset(FAMILY_GRAMMAR)[0], params) if "families" in params else []
     return tuple(next((group for group in groups if table in group), [table]))
 
 
 def trained_without(name: str, tables: tuple[str, ...], params: Params) -> StoredSurrogate:
     if forest := family_forests_in(params).get(name):
-        return forest.learn(read_meta_dataset(FAMILIES)[0], params, without=tables)
-    contender = contenders_in(params)[name]
-    if isinstance(contender, Paper):
+        return forest.learn(read_meta_dataset(FAMILY_GRAMMAR)[0], params, without=tables)
+    contender = heuristics_in(params)[name]
+    if isinstance(contender, PaperForestEntry):
         return contender.without(tables, params)
     seen = [each for each in read_record() if each.dataset not in tables]
     return contender.learn(seen, portfolio.read_portfolios(project.PORTFOLIO / portfolio.FILE_NAME), params)

@@ -10,18 +10,20 @@ from piper_automl.stages.grammars import PAPER, GrammarFiles, run_stage_of_gramm
 from piper_automl.stages.project import SURROGATE, Params
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.surrogate.paper_surrogate import Surrogate
+from piper_automl.surrogate.paper_surrogate import PaperSurrogate
 
 LABEL = "accuracy"
 
 
-def learn_as_in_paper(rows: pd.DataFrame, features: list[str], params: Params) -> Surrogate:
+def learn_as_in_paper(rows: pd.DataFrame, features: list[str], params: Params) -> PaperSurrogate:
     try:
         regressor = RandomForestRegressor(**{"random_state": params["seed"], **params["forest"]})
         forest = Forest.from_sklearn(regressor.fit(rows[features].to_numpy(float), rows[LABEL]))
     except (TypeError, ValueError) as error:
         raise PiperError(f"Cannot train with the `forest` settings of params.yaml: {error}") from error
-    return Surrogate(forest, features, MetaFeatures(**params["meta_features"]), LABEL, list(rows["dataset"].unique()))
+    return PaperSurrogate(
+        forest, features, MetaFeatures(**params["meta_features"]), LABEL, list(rows["dataset"].unique())
+    )
 
 
 def train(grammar: GrammarFiles, params: Params) -> None:

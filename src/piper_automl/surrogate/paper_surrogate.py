@@ -26,7 +26,7 @@ def shape_features(structure: Structure) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True)
-class Surrogate(Archived):
+class PaperSurrogate(Archived):
     """A forest that predicts `label` from `features`, and the `datasets` that it was trained on.
 
     A file of format 2 also has a `cost` forest. It predicts the logarithm to base 2 of a structure's seconds over those
@@ -92,7 +92,7 @@ class Surrogate(Archived):
         return header, vars(self.forest) | cost
 
     @classmethod
-    def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray]) -> "Surrogate":
+    def from_contents(cls, header: Header, arrays: Mapping[str, np.ndarray]) -> "PaperSurrogate":
         forest, meta_features = forest_in(arrays, header["features"]), MetaFeatures(**header["meta_features"])
         surrogate = cls(forest, header["features"], meta_features, header["label"], header["datasets"])
         if header["format"] == 1:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.surrogate.loading import StoredSurrogate, read_surrogate
+from piper_automl.surrogate.by_name import StoredSurrogate, read_surrogate
 from piper_automl.utils.trust import trusted_through_mlflow
 
 

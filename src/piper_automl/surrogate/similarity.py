@@ -47,7 +47,7 @@ def traits_of(pipeline: Pipeline) -> np.ndarray:
         traits["trees"] = _OTHER_LEARNER
     traits |= {f"reads {step.operator}": _OTHER_INPUT for step in inputs}
     ranges = OPERATORS[last.operator].ranges if last.operator in OPERATORS else {}
-    for name, value in last.own_parameters.items():
+    for name, value in last.arguments.items():
         values = ranges.get(name)
         if name == "target":
             traits["log"] = _LOG_TARGET * (value == "log")

@@ -53,7 +53,7 @@ KIND_FEATURES = ("outputs", "texts", "dates", "most_levels")
 OWN_FEATURES = (*SEARCH_FEATURES, *SHAPE_FEATURES, *OPERATOR_FEATURES, *PROBE_FEATURES, *TRIAL_FEATURES, *KIND_FEATURES)
 
 
-class Tried(NamedTuple):
+class StartedTrial(NamedTuple):
     """A trial that has begun, with its `weight` in the ensemble. It has no `loss` while it runs or if it failed."""
 
     pipeline: Pipeline
@@ -61,7 +61,7 @@ class Tried(NamedTuple):
     weight: float = 0
 
 
-class Steps:
+class StepFeatures:
     """Computes the features of steps on one table.
 
     `described` has the table's meta-features and probes, and `usual_seconds` is what the median pipeline costs on it.
@@ -82,7 +82,7 @@ class Steps:
         self._of_pipeline = cache(self._name_and_features)
 
     def frame(
-        self, pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[Tried]
+        self, pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[StartedTrial]
     ) -> pd.DataFrame:
         """Return a row for each pipeline, given its place in the portfolio and its expected seconds."""
         names, own, traits = zip(*map(self._of_pipeline, pipelines), strict=True)
@@ -99,7 +99,7 @@ class Steps:
         operators = {step.operator for step in pipeline.steps}
         probed = self._probed
         # An operator of the user's own may have anything under these names.
-        parameters = last.own_parameters if last.operator in OPERATORS else {}
+        parameters = last.arguments if last.operator in OPERATORS else {}
         group = group_of(last.operator)
         takes_log = parameters.get("target") == "log"
         used = operators | {TARGET_MEANS.name} if operators & _WEIGH_CATEGORIES else operators
@@ -121,7 +121,9 @@ class Steps:
         )
         return str(pipeline), np.array(features, float), traits_of(pipeline)
 
-    def _of_trials(self, pipelines: Sequence[Pipeline], traits: np.ndarray, tried: Sequence[Tried]) -> np.ndarray:
+    def _of_trials(
+        self, pipelines: Sequence[Pipeline], traits: np.ndarray, tried: Sequence[StartedTrial]
+    ) -> np.ndarray:
         """Compute how the trials so far speak of each pipeline. A feature that no trial tells is NaN."""
         if not tried:
             return np.tile([math.nan if name.endswith("lag") else 0 for name in TRIAL_FEATURES], (len(pipelines), 1))

@@ -18,14 +18,14 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import ColumnFormat
 
 # This gives the convention of the table's other columns, if they agree. It is slow, and called only where it matters.
 Elsewhere = Callable[[], bool | None]
 
 
 @dataclass(frozen=True)
-class Readings:
+class ParsedColumn:
     """Each cell's value by either convention, or NaN where that convention cannot read it.
 
     A stray is a cell that holds text of another kind, such as a word among numbers. `doubt` is the end of the error
@@ -44,7 +44,7 @@ class Readings:
     may_mix: bool = True
 
     @classmethod
-    def plain(cls, column: pd.Series, values: np.ndarray) -> "Readings":
+    def plain(cls, column: pd.Series, values: np.ndarray) -> "ParsedColumn":
         """Wrap values that are the same by both conventions."""
         return cls(column, values, values, np.zeros(len(values), bool))
 
@@ -58,7 +58,7 @@ class Readings:
         return {is_european for is_european, mask in only.items() if mask.any()}
 
     @property
-    def is_doubtful(self) -> np.ndarray:
+    def is_ambiguous(self) -> np.ndarray:
         """A mask of the cells that both conventions read, and read differently."""
         return (self.american < self.european) | (self.american > self.european)
 
@@ -67,22 +67,22 @@ class Readings:
         first, second = (self.european, self.american) if is_european else (self.american, self.european)
         return first if first is second else np.where(np.isnan(first), second, first)
 
-    def settled(self, spelling: Spelling, told: bool | None, elsewhere: Elsewhere) -> Spelling:
+    def settled(self, spelling: ColumnFormat, told: bool | None, elsewhere: Elsewhere) -> ColumnFormat:
         """Choose the column's convention at fit. `told` is the one that the user has named, if any."""
         shown = self.shown
         if told is not None:
             return replace(spelling, is_european=told, is_firm=(not told) in shown)
-        if self.is_doubtful.any() or len(shown) > 1:
+        if self.is_ambiguous.any() or len(shown) > 1:
             return replace(spelling, is_european=self._by_evidence(shown, elsewhere))
         return replace(spelling, is_european=shown.pop()) if shown else spelling
 
-    def by(self, spelling: Spelling, elsewhere: Elsewhere) -> np.ndarray:
+    def by(self, spelling: ColumnFormat, elsewhere: Elsewhere) -> np.ndarray:
         """Return the values at predict, where other rows only settle a cell that would be an error alone."""
         way = spelling.is_european
         if spelling.is_firm or self.american is self.european:
             return self.values(way)
         shown = self.shown
-        if len(shown) < 2 and not self.is_doubtful.any():
+        if len(shown) < 2 and not self.is_ambiguous.any():
             return self.values(way)
         if way is None or len(shown) > 1:
             found = self._by_evidence(shown, elsewhere)
@@ -96,7 +96,7 @@ class Readings:
     def _by_evidence(self, shown: set[bool], elsewhere: Elsewhere) -> bool | None:
         if len(shown) == 1:
             return next(iter(shown))
-        if shown and self.may_mix and not self.is_doubtful.any():
+        if shown and self.may_mix and not self.is_ambiguous.any():
             return None
         if shown:
             raise self._ambiguity(", since the column has cells of both sorts")
@@ -106,6 +106,6 @@ class Readings:
         return self.custom if way is None else way
 
     def _ambiguity(self, cause: str = "") -> PiperError:
-        rows = self.is_doubtful if self.is_doubtful.any() else np.isnan(self.american) != np.isnan(self.european)
+        rows = self.is_ambiguous if self.is_ambiguous.any() else np.isnan(self.american) != np.isnan(self.european)
         cell = str(self.column.iloc[rows.argmax()]).strip()
         return PiperError(f"In column {self.column.name!r}, {cell!r} may have {self.doubt.format(cause)}")

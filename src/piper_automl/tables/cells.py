@@ -18,7 +18,7 @@ from piper_automl.errors import PiperError
 LARGEST = 1e30
 
 # These texts mean a missing value in any column.
-GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"})
+MISSING_TEXTS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None"})
 # This pattern means a missing value among numbers or dates. Among words, it may be a category.
 NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
 # A table for `str.translate`. Unicode's own folding of full-width characters would also turn 10² into 102.
@@ -26,8 +26,8 @@ FULL_WIDTH_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 # This many cells show the kind of a column. They come from several stretches, since the table may be sorted.
-CELLS_IN_A_GLANCE = 500
-_STRETCHES_IN_A_GLANCE = 4
+CELLS_IN_A_SAMPLE = 500
+_STRETCHES_IN_A_SAMPLE = 4
 # In a column as short as this, looking for equal cells takes longer than reading each one.
 _FEW_ROWS = 16
 
@@ -36,7 +36,7 @@ Stripped = tuple[np.ndarray, list[str]]
 
 
 @dataclass(frozen=True)
-class Distinct:
+class DistinctTexts:
     """A column's distinct stripped texts, in the order of their first rows.
 
     `positions` holds each row's position among the texts, or -1 for a missing value.
@@ -46,7 +46,7 @@ class Distinct:
     positions: np.ndarray
 
     @classmethod
-    def of(cls, column: pd.Series, missing: frozenset[str] = GAPS) -> Self:
+    def of(cls, column: pd.Series, missing: frozenset[str] = MISSING_TEXTS) -> Self:
         rows, written = _factorized(column)
         texts = written.str.strip()
         places, distinct = pd.factorize(texts.mask(texts.isin(missing)))
@@ -88,21 +88,21 @@ def _factorized(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return positions, as_written(pd.Series(distinct))
 
 
-def glance(column: pd.Series) -> pd.Series:
+def sample_texts(column: pd.Series) -> pd.Series:
     """Return some distinct texts from all over a column, which rule out a kind of column at little cost."""
     if is_binary(column):
         column = column[:0]
-    length = CELLS_IN_A_GLANCE // _STRETCHES_IN_A_GLANCE
-    starts = range(0, len(column), max(len(column) // _STRETCHES_IN_A_GLANCE, length))
+    length = CELLS_IN_A_SAMPLE // _STRETCHES_IN_A_SAMPLE
+    starts = range(0, len(column), max(len(column) // _STRETCHES_IN_A_SAMPLE, length))
     stretches = pd.concat([column.iloc[start : start + length] for start in starts] or [column])
     texts = _texts_with_a_value(stretches)
     if texts.empty:
         texts = _texts_with_a_value(column)
-    return in_ascii(texts.head(CELLS_IN_A_GLANCE))
+    return in_ascii(texts.head(CELLS_IN_A_SAMPLE))
 
 
 def _texts_with_a_value(column: pd.Series) -> pd.Series:
-    texts = Distinct.of(column).texts
+    texts = DistinctTexts.of(column).texts
     return texts[~matches(texts, NO_VALUE)]
 
 
@@ -147,7 +147,7 @@ def as_written(column: pd.Series) -> pd.Series:
 def as_text(column: pd.Series) -> pd.Series:
     """Return the cells as stripped text, in which every spelling of a missing value is a real one."""
     text = as_written(column).str.strip()
-    return text.mask(text.isin(GAPS))
+    return text.mask(text.isin(MISSING_TEXTS))
 
 
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +163,7 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     elif is_quantity(column):
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        distinct = Distinct.of(column)
+        distinct = DistinctTexts.of(column)
         parsed = list(map(plain_number, distinct.texts.tolist()))
         numbers = distinct.spread(np.array(parsed, float))
         unreadable = distinct.spread(np.array([number is None for number in parsed], bool), False)
@@ -242,7 +242,7 @@ def _evenly_spaced(text: str) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def level_meaning(category: str) -> Any:
+def category_key(category: str) -> Any:
     """Return what a category has in common with its other spellings: `1`, `1.0`, `1,0` and `01`, or `Red` and `RED`."""
     number = plain_number(category.replace(",", "."))
     if number is not None and abs(number) < 2**53:

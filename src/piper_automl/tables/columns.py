@@ -14,17 +14,17 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import ColumnFormat
 from piper_automl.tables.features import Block, Kind, View
 from piper_automl.tables.rounding import rounded_within
 from piper_automl.tables.seen_categories import SeenCategories
 from piper_automl.tables.sparse import entry_counts
 from piper_automl.tables.value_range import ValueRange
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 from piper_automl.tables.words import commonest_words, word_places
 
 # Rarer categories share one indicator, which bounds the width of the dense form.
-MOST_LEVELS = 50
+MOST_CATEGORIES = 50
 # A column with more distinct values than this is taken for a measurement, and not for a set of codes.
 MANY_VALUES = 10
 # A text gets an indicator for each of its commonest words, and fewer of them where they would fill too many cells.
@@ -41,7 +41,7 @@ _FEWEST_ROWS_FOR_SINGLE_PRECISION = 100_000
 _VALUES_TO_TRY, _LEAST_SHARE_KEPT_APART = 10_000, 0.998
 # Single precision holds every whole number up to this one.
 _LARGEST_EXACT_SINGLE = 2**24
-_NOTHING_SETTLED = Spelling()
+_NOTHING_SETTLED = ColumnFormat()
 # The parts of a date, each with the number that it is divided by.
 CALENDAR = {"month": 12, "day": 31, "day_of_week": 6, "hour": 23}
 Notation = Literal["plain", "percentage", "truth value"]
@@ -81,7 +81,7 @@ class Column:
     levels: tuple[str, ...] = ()
     has_rare_levels: bool = False
     marks_gaps: bool = False
-    spelling: Spelling = _NOTHING_SETTLED
+    spelling: ColumnFormat = _NOTHING_SETTLED
     medians: tuple[float, ...] = ()
     others: tuple[str, ...] = ()
     tells_rare_levels_apart: bool = True
@@ -98,7 +98,7 @@ class Column:
         # Model format 4 has only `habit`. Up to it, a bound or a serial number was read as a missing value.
         released = {"is_european": fields.pop("habit", None), "reads_stand_ins": not fields["marks_gaps"]}
         fields["kind"] = Kind(fields["kind"])
-        fields["spelling"] = Spelling(**fields.get("spelling", released))
+        fields["spelling"] = ColumnFormat(**fields.get("spelling", released))
         fields["range"] = ValueRange.from_data(fields.get("range"))
         fields["seen_categories"] = SeenCategories.from_data(fields.get("seen_categories"))
         return cls(**fields)
@@ -146,10 +146,10 @@ class Column:
         has_names = self.has_rare_levels and np.mean([any(map(str.isalpha, level)) for level in self.levels]) > 0.5
         return float(np.mean(list(map(len, self.levels)))) if has_names else 0
 
-    def fitted_to(self, column: pd.Series, reader: Reader) -> "Column":
+    def fitted_to(self, column: pd.Series, reader: ValueReader) -> "Column":
         """Return a column of the same kind and spelling that has learned from these cells."""
         if self.kind == Kind.CATEGORY:
-            return self.with_levels(level_counts(column), len(column))
+            return self.with_categories(category_counts(column), len(column))
         if self.kind == Kind.TEXT:
             return self.with_words(column)
         if self.kind == Kind.VECTOR:
@@ -187,19 +187,19 @@ class Column:
             return self
         if cells.is_quantity(column):
             return replace(self, notation="truth value" if column.dtype.kind == "b" else "plain")
-        texts = cells.glance(column)
+        texts = cells.sample_texts(column)
         if cells.matches(texts, r".*\d[\s\pZ]*%").any():
             return replace(self, notation="percentage")
         return replace(self, notation="truth value" if cells.matches(texts, "(?i)true|false").all() else "plain")
 
-    def with_levels(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
+    def with_categories(self, counts: Counter[str], rows: int, as_in_paper: bool = False) -> "Column":
         """A category that only one row has teaches nothing and may name a person, so it is read as a new one."""
         ranked = [level for level, _ in counts.most_common()]
-        levels = tuple(level for level in ranked[:MOST_LEVELS] if counts[level] > 1 or as_in_paper)
+        levels = tuple(level for level in ranked[:MOST_CATEGORIES] if counts[level] > 1 or as_in_paper)
         rare = ranked[len(levels) :]
-        has_rare_levels = bool(levels) and len(ranked) > MOST_LEVELS
-        meanings = set() if as_in_paper else set(map(cells.level_meaning, levels))
-        others = tuple(level for level in rare if cells.level_meaning(level) in meanings)
+        has_rare_levels = bool(levels) and len(ranked) > MOST_CATEGORIES
+        meanings = set() if as_in_paper else set(map(cells.category_key, levels))
+        others = tuple(level for level in rare if cells.category_key(level) in meanings)
         marks_gaps = counts.total() < rows and not as_in_paper
         seen = SeenCategories.of(counts, rows) if has_rare_levels else None
         return replace(
@@ -229,7 +229,7 @@ class Column:
         value_range = ValueRange.around(present.min(), _median(present), present.max()) if len(present) else None
         return replace(self, medians=medians, marks_gaps=bool(np.isnan(vectors[:, 0]).any()), range=value_range)
 
-    def codes(self, column: pd.Series, reader: Reader) -> np.ndarray:
+    def codes(self, column: pd.Series, reader: ValueReader) -> np.ndarray:
         """Return each row's number, position in `levels`, vector, or text's length and words. NaN is missing."""
         if self.kind == Kind.TEXT:
             positions, texts = cells.stripped(column)
@@ -243,14 +243,14 @@ class Column:
             return np.log1p(entry_counts(column))[:, None]
         values, is_stray = (reader.dates if self.kind == Kind.DATE else reader.numbers)(column, self.spelling)
         if is_stray.any():
-            self._report_strays(cells.Distinct.of(column[is_stray]), has_values=not np.isnan(values).all())
+            self._report_strays(cells.DistinctTexts.of(column[is_stray]), has_values=not np.isnan(values).all())
         return values[:, None]
 
     def category_codes(self, texts: list[str]) -> list[float]:
         """Return each stripped text's position in `levels`. A rare or new category comes after them all."""
         exact, alike = self._codes_by_spelling
         rare = len(self.levels)
-        return [exact[text] if text in exact else alike.get(cells.level_meaning(text), rare) for text in texts]
+        return [exact[text] if text in exact else alike.get(cells.category_key(text), rare) for text in texts]
 
     def rounded(self, numbers: Any) -> Any:
         """Round to the precision in which the column is kept. It also serves ONNX's tensors."""
@@ -271,11 +271,11 @@ class Column:
     def read_texts(self, texts: list[str], view: View) -> np.ndarray:
         """Return what `Features` would for these stripped cells of a text or of a rare category."""
         if self.kind == Kind.CATEGORY and view == "values":
-            return _hashes(np.array([str(cells.level_meaning(text)) for text in texts], object))
-        plain = np.array(["" if text in cells.GAPS else text for text in texts], object)
+            return _hashes(np.array([str(cells.category_key(text)) for text in texts], object))
+        plain = np.array(["" if text in cells.MISSING_TEXTS else text for text in texts], object)
         return plain if view == "texts" else _hashes(plain)
 
-    def _report_strays(self, strays: cells.Distinct, has_values: bool) -> None:
+    def _report_strays(self, strays: cells.DistinctTexts, has_values: bool) -> None:
         """Strays are cells of a number or a date that hold some other text."""
         is_read_as = f"Column {self.name!r} is read as {'dates' if self.kind == 'moment' else 'numbers'}"
         is_new = ~np.isin(_disguised(strays.texts), self.others)
@@ -288,11 +288,11 @@ class Column:
     @cached_property
     def _codes_by_spelling(self) -> tuple[dict[str, float], dict[Any, int]]:
         exact = {level: code for code, level in enumerate(self.levels)}
-        alike = {cells.level_meaning(level): code for level, code in reversed(exact.items())}
-        return dict.fromkeys(cells.GAPS, np.nan) | exact | dict.fromkeys(self.others, len(self.levels)), alike
+        alike = {cells.category_key(level): code for level, code in reversed(exact.items())}
+        return dict.fromkeys(cells.MISSING_TEXTS, np.nan) | exact | dict.fromkeys(self.others, len(self.levels)), alike
 
     def _text_codes(self, texts: list[str], positions: np.ndarray) -> np.ndarray:
-        texts = ["" if text in cells.GAPS else text for text in texts]
+        texts = ["" if text in cells.MISSING_TEXTS else text for text in texts]
         holds = np.zeros((len(texts), len(self.levels)), bool)
         holds[word_places(texts, self._codes_by_word)] = True
         lengths = np.log([len(" ".join(text.split())) or np.nan for text in texts])
@@ -311,10 +311,10 @@ class Column:
         return vectors
 
 
-def level_counts(column: pd.Series) -> Counter[str]:
+def category_counts(column: pd.Series) -> Counter[str]:
     """The `category` dtype declares its values. In other text, all spellings of a category count as one."""
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    distinct = cells.Distinct.of(column, frozenset({""}) if is_declared else cells.GAPS)
+    distinct = cells.DistinctTexts.of(column, frozenset({""}) if is_declared else cells.MISSING_TEXTS)
     texts, counts = distinct.texts.tolist(), distinct.counts
     joined: Counter[str] = Counter()
     for level, count in zip(texts if is_declared else cells.commonest_spellings(texts, counts), counts, strict=True):
@@ -370,8 +370,8 @@ def _varying_parts(seconds: np.ndarray) -> tuple[str, ...]:
 
 def _repeated_strays(strays: pd.Series) -> tuple[str, ...]:
     """Even the hash of a remark that one row had could show who was in the data."""
-    distinct = cells.Distinct.of(strays)
-    return tuple(_disguised(distinct.texts[distinct.counts > 1][:MOST_LEVELS]))
+    distinct = cells.DistinctTexts.of(strays)
+    return tuple(_disguised(distinct.texts[distinct.counts > 1][:MOST_CATEGORIES]))
 
 
 def _disguised(texts: pd.Series) -> list[str]:

@@ -18,7 +18,7 @@ class Conventions:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ColumnFormat:
     """How one column of numbers or dates is written, as the fit settled it. Model files store these fields.
 
     `is_european` says that numbers have a decimal comma, or that dates have the day first. With `is_firm`, that holds
@@ -33,6 +33,6 @@ class Spelling:
     unit: str | None = None
     reads_stand_ins: bool = True
 
-    def told(self, is_european: bool | None) -> "Spelling":
+    def with_conventions(self, is_european: bool | None) -> "ColumnFormat":
         """Apply the convention that the user has named, if any."""
         return self if is_european is None else replace(self, is_european=is_european, is_firm=True)

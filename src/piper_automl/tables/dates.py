@@ -16,8 +16,8 @@ from dateutil import parser
 
 from piper_automl.errors import warn
 from piper_automl.tables import cells
-from piper_automl.tables.ambiguous_formats import Readings
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.ambiguous_formats import ParsedColumn
+from piper_automl.tables.conventions import ColumnFormat
 
 # Arrow takes as long to fail on a column as to read it, so it is tried on this many rows first.
 _FIRST_ROWS = 500
@@ -46,13 +46,13 @@ _ZONES |= {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST":
 _SERIAL = r"\d{5}([.,]\d+)?"
 _SERIAL_OF_1970 = 25569
 # No table has such years, so they tell the short ones from those that were written out.
-_MARKED_CENTURY = Spelling(first_year=2150)
+_MARKED_CENTURY = ColumnFormat(first_year=2150)
 # A century is less likely by this much for each year by which its dates end after the present, or before it.
 _COST_OF_FUTURE = 2
 _COST_OF_PAST = 0.25
 
 
-def is_moment(column: pd.Series) -> bool:
+def holds_dates(column: pd.Series) -> bool:
     """Return whether the cells are dates by their type, and not as text."""
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime", "period")
 
@@ -61,16 +61,16 @@ def has_a_date(texts: pd.Series) -> bool:
     return bool(cells.matches(texts, _LIKE_A_DATE).any())
 
 
-def read_dates(column: pd.Series, spelling: Spelling) -> Readings:
+def read_dates(column: pd.Series, spelling: ColumnFormat) -> ParsedColumn:
     """Read each cell both with the month first and with the day first."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if column.dtype.kind == "M" and not isinstance(column.dtype, pd.ArrowDtype):
-        return Readings.plain(column, _seconds_of_timestamps(column))
+        return ParsedColumn.plain(column, _seconds_of_timestamps(column))
     if (seconds := _seconds_if_all_iso(column)) is not None:
-        return Readings.plain(column, seconds)
+        return ParsedColumn.plain(column, seconds)
 
-    distinct = cells.Distinct.of(column)
+    distinct = cells.DistinctTexts.of(column)
     texts = _with_full_years(cells.in_ascii(distinct.texts).str.removesuffix(".0"), spelling.first_year)
     texts = texts.str.replace(_YEAR_FIRST, r"\1\2-\3-\4", regex=True)
     american = _seconds_of_texts(texts.str.replace(_YEAR_LAST, r"\1\4-\2-\3\5", regex=True))
@@ -82,7 +82,7 @@ def read_dates(column: pd.Series, spelling: Spelling) -> Readings:
         american[is_serial] = european[is_serial] = (days * _SECONDS_IN_A_DAY).round()
     is_stray = np.isnan(american) & np.isnan(european) & ~cells.matches(texts, cells.NO_VALUE)
     has_points = cells.matches(texts[np.abs(american - european) > 0], r"(.* )?\d\d?\.\d\d?\.\d{4}\b.*")
-    return Readings(
+    return ParsedColumn(
         column,
         distinct.spread(american),
         distinct.spread(european),
@@ -94,16 +94,16 @@ def read_dates(column: pd.Series, spelling: Spelling) -> Readings:
     )
 
 
-def read_dates_at_fit(column: pd.Series) -> tuple[Readings, Spelling]:
+def read_dates_at_fit(column: pd.Series) -> tuple[ParsedColumn, ColumnFormat]:
     """Read the dates, and choose the century for years of two digits, both in this column and in later tables."""
     readings = read_dates(column, _MARKED_CENTURY)
     seconds = readings.values()
     days = pd.unique(seconds[~np.isnan(seconds)].astype(np.int64) // _SECONDS_IN_A_DAY)
     years = days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
     if not len(years):
-        return readings, Spelling()
+        return readings, ColumnFormat()
     is_short = (years - _MARKED_CENTURY.first_year) // 100 == 0
-    spelling = Spelling(first_year=_first_year_of_century(np.unique(years[is_short]), years[~is_short]))
+    spelling = ColumnFormat(first_year=_first_year_of_century(np.unique(years[is_short]), years[~is_short]))
     return read_dates(column, spelling) if is_short.any() else readings, spelling
 
 

@@ -16,10 +16,10 @@ from piper_automl.tables.columns import Column, in_single_precision
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.features import Block, Kind
 from piper_automl.tables.frames import require_distinct_names, same_name
-from piper_automl.tables.kinds import ROW_NUMBER, decide_column, is_named_as_time, words_of_name
+from piper_automl.tables.kind_detection import ROW_NUMBER, decide_column, is_named_as_time, words_of_name
 from piper_automl.tables.table_features import Cells, TableFeatures, TableLayout
 from piper_automl.tables.typed_codes import TypedCodes
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 
 # In fewer rows, a column may hold nothing known by chance.
 _ROWS_TO_TELL_A_LOST_COLUMN = 20
@@ -48,7 +48,7 @@ class Encoder:
         time: str | None = None,
     ) -> "Encoder":
         """Decide each column's kind and learn from its cells. `time` is the column by which rows are validated."""
-        reader = Reader(frame, conventions or Conventions())
+        reader = ValueReader(frame, conventions or Conventions())
         decisions = {name: decide_column(name, column, reader, as_in_paper) for name, column in frame.items()}
         # Numbers that count the rows were meant as a feature if they are the time, or if there is nothing else.
         has_features = any(isinstance(decision, Column) for decision in decisions.values())
@@ -73,7 +73,7 @@ class Encoder:
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
         return cls(tuple(map(Column.from_data, data["columns"])), data["left_out"])
 
-    def told(self, conventions: Conventions) -> "Encoder":
+    def with_conventions(self, conventions: Conventions) -> "Encoder":
         return replace(self, at_hand=conventions)
 
     def in_double_precision(self) -> "Encoder":
@@ -81,7 +81,7 @@ class Encoder:
 
     def fitted_to(self, frame: pd.DataFrame) -> "Encoder":
         """Keep the columns, kinds and spellings, and learn the fills, categories and words of these rows."""
-        reader = Reader(frame, self.at_hand)
+        reader = ValueReader(frame, self.at_hand)
         columns = []
         for old, place in zip(self.columns, self._places_in(frame.columns), strict=True):
             new = old.fitted_to(frame.iloc[:, place], reader)
@@ -105,7 +105,7 @@ class Encoder:
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
         is_plain = holds_numbers[places] & self._is_number
-        reader = Reader(frame, self.at_hand)
+        reader = ValueReader(frame, self.at_hand)
         names = [] if is_plain.all() else frame.columns.tolist()
         others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain).tolist()}
         # Any cell of a column of numbers or dates may show that another is ambiguous, so it is read as a whole.

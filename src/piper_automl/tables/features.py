@@ -51,10 +51,10 @@ class Block:
 
     @property
     def has_texts(self) -> bool:
-        return self.has_levels and self.cell_length > 0
+        return self.has_categories and self.cell_length > 0
 
     @property
-    def has_levels(self) -> bool:
+    def has_categories(self) -> bool:
         return self.kind in (Kind.TEXT, Kind.CATEGORY)
 
     @property

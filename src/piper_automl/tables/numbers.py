@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.tables import cells
-from piper_automl.tables.ambiguous_formats import Readings
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.ambiguous_formats import ParsedColumn
+from piper_automl.tables.conventions import ColumnFormat
 
 # This is the unit of a column that holds spans of time, which are read as seconds.
 DURATION = "duration"
@@ -53,23 +53,23 @@ _MANY_WITH_THREE_DECIMALS = 20
 _PARSED = np.dtype((float, 3))
 
 
-def read_numbers(column: pd.Series, spelling: Spelling, has_semicolons: bool = False) -> Readings:
+def read_numbers(column: pd.Series, spelling: ColumnFormat, has_semicolons: bool = False) -> ParsedColumn:
     """Read each cell both with a decimal point and with a decimal comma.
 
     In a file that `has_semicolons` between its columns, 1.200 is as likely to be above a thousand as not.
     """
     if cells.is_quantity(column):
-        return Readings.plain(column, cells.as_numbers(column)[0])
+        return ParsedColumn.plain(column, cells.as_numbers(column)[0])
     is_float = _float_cells(column)
     if is_float.all():
-        return Readings.plain(column, cells.within_bounds(np.asarray(column.array, float)))
+        return ParsedColumn.plain(column, cells.within_bounds(np.asarray(column.array, float)))
     positions, written = cells.stripped(column.mask(is_float) if is_float.any() else column)
     texts = [_without_ornaments(text, spelling) for text in written]
     parsed = cells.within_bounds(np.fromiter((_parse(text, spelling) for text in texts), _PARSED, len(texts)))
     american, european, is_stray = parsed.T[:, positions]
     if is_float.any():
         american[is_float] = european[is_float] = cells.within_bounds(column[is_float].to_numpy(float))
-    readings = Readings(column, american, european, is_stray > 0, _AMBIGUITY)
+    readings = ParsedColumn(column, american, european, is_stray > 0, _AMBIGUITY)
     ambiguous = np.flatnonzero(np.abs(parsed[:, 0] - parsed[:, 1]) > 0).tolist()
     if not ambiguous:
         return readings
@@ -98,7 +98,7 @@ def _float_cells(column: pd.Series) -> np.ndarray:
     return np.array([isinstance(cell, float | np.floating | Decimal) for cell in column.tolist()], bool)
 
 
-def _without_ornaments(text: str, spelling: Spelling) -> str:
+def _without_ornaments(text: str, spelling: ColumnFormat) -> str:
     """Leave only the sign, the digits, the points and commas, and an exponent or a percent sign."""
     if _UNADORNED.fullmatch(text):
         return text
@@ -114,7 +114,7 @@ def _without_ornaments(text: str, spelling: Spelling) -> str:
     return f"-{negative[1] or negative[2]}" if negative else text
 
 
-def _parse(text: str, spelling: Spelling) -> tuple[float, float, bool]:
+def _parse(text: str, spelling: ColumnFormat) -> tuple[float, float, bool]:
     """Return the fields of `_PARSED` for a text without ornaments."""
     american = european = math.nan
     if _WITH_POINT.fullmatch(text):
@@ -127,9 +127,9 @@ def _parse(text: str, spelling: Spelling) -> tuple[float, float, bool]:
     return (math.nan, math.nan, True) if value is None else (value, value, False)
 
 
-def _parse_other_forms(text: str, spelling: Spelling) -> float | None:
+def _parse_other_forms(text: str, spelling: ColumnFormat) -> float | None:
     """Read a missing value, true or false, infinity or a duration. Return None for any other text."""
-    if text in cells.GAPS or _NO_VALUE.fullmatch(text):
+    if text in cells.MISSING_TEXTS or _NO_VALUE.fullmatch(text):
         return math.nan
     if re.fullmatch(_ANY_DURATION if spelling.unit == DURATION else _DAYS_AND_CLOCK, text):
         with suppress(ValueError, OverflowError):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from piper_automl.tables.conventions import Conventions, Spelling
+from piper_automl.tables.conventions import ColumnFormat, Conventions
 
 
 @dataclass(frozen=True)
@@ -17,4 +17,4 @@ class Provenance:
     conventions: Conventions = field(default_factory=Conventions)
     set_aside: pd.DataFrame | None = None
     reasons: dict[str, str] = field(default_factory=dict)
-    target_spelling: Spelling | None = None
+    target_spelling: ColumnFormat | None = None

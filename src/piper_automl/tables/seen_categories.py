@@ -46,7 +46,7 @@ class SeenCategories:
         return 1 - float(self._bits.mean())
 
     def is_surely_new(self, column: pd.Series) -> np.ndarray:
-        distinct = cells.Distinct.of(column)
+        distinct = cells.DistinctTexts.of(column)
         return distinct.spread(~self._bits[_hashes(distinct.texts.tolist()) % len(self._bits)], False)
 
     @cached_property
@@ -56,4 +56,4 @@ class SeenCategories:
 
 def _hashes(texts: Collection[str]) -> np.ndarray:
     """All spellings of a category have one hash."""
-    return pd.util.hash_array(np.array([str(cells.level_meaning(text)) for text in texts], object), categorize=False)
+    return pd.util.hash_array(np.array([str(cells.category_key(text)) for text in texts], object), categorize=False)

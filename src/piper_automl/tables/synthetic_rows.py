@@ -13,7 +13,7 @@ from piper_automl.tables.summaries import rows_like
 _RARE_CATEGORY = "another category"
 
 
-def made_up_codes(encoder: Encoder, summary: np.ndarray | None, count: int) -> np.ndarray:
+def synthetic_codes(encoder: Encoder, summary: np.ndarray | None, count: int) -> np.ndarray:
     """A model of format 1 to 3 has no summary, and knows only each column's categories or its usual value."""
     if summary is not None:
         return rows_like(summary, count)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
-from piper_automl.tables.dense import MatrixLayout
 from piper_automl.tables.features import Features, Kind, Rows, View, as_slice_if_consecutive
+from piper_automl.tables.matrix_layout import MatrixLayout
 from piper_automl.tables.typed_codes import TypedCodes, rows_in_a_batch
 
 

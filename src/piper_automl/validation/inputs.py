@@ -18,10 +18,10 @@ from piper_automl.utils import limits
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.copies import exact_originals_of, originals_of
 from piper_automl.validation.holdout import split_off
-from piper_automl.validation.interpolation import find_interpolated
+from piper_automl.validation.interpolated_rows import find_interpolated
 from piper_automl.validation.oversampling import appended_rows
 from piper_automl.validation.samples import stratified_order
-from piper_automl.validation.splitting import SplitMethod, Splitting
+from piper_automl.validation.split_summary import SplitMethod, SplitSummary
 from piper_automl.validation.table import Table
 from piper_automl.validation.timeline import Timeline, cuts_in_time
 
@@ -176,7 +176,7 @@ class Inputs:
             sample=sample,
             columns=self._columns,
             encoder=encoder,
-            codes=encoder.told(self.provenance.conventions).typed_codes(frame),
+            codes=encoder.with_conventions(self.provenance.conventions).typed_codes(frame),
             problem=self.problem.taught_by(self.truth[counted]).limited_to(self.truth[counted], encoder.follows_time),
             truth=truth,
             strata=truth if self.strata is self.truth else self.strata[in_use],
@@ -190,9 +190,9 @@ class Inputs:
         """Return the timeline of a column of dates that does not split the rows, with an entry for each given row."""
         return None if self.timeline else Timeline.in_any_order(self._with_times(), self.provenance.conventions)
 
-    def splitting(self, table: Table) -> Splitting:
+    def splitting(self, table: Table) -> SplitSummary:
         """Describe how the rows were split for a fit on that table, which `prepared` gave."""
-        return Splitting(
+        return SplitSummary(
             validation="splitter" if self._has_own_splits else self._method(table.is_in_time),
             holdout=self._method(self.timeline is not None) if len(self.held) else None,
             time=self.timeline.column if self.timeline else None,

@@ -4,7 +4,7 @@ import pandas as pd
 
 from piper_automl.errors import quoted, warn
 from piper_automl.tables.features import Kind
-from piper_automl.tables.kinds import is_named_as_id
+from piper_automl.tables.kind_detection import is_named_as_id
 from piper_automl.validation.table import Table
 
 # Looking at no more rows than this bounds the time.

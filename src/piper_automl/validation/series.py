@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
-from piper_automl.tables.kinds import is_named_as_id
+from piper_automl.tables.kind_detection import is_named_as_id
 
 # Keys come early in a table, and its first rows show whether a column may be one.
 _MOST_COLUMNS_TO_TRY = 300

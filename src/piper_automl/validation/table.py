@@ -11,7 +11,7 @@ import pandas as pd
 
 from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.problem import Problem
-from piper_automl.problems.scoring import Scorer
+from piper_automl.problems.scorer import Scorer
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import as_slice_if_consecutive
 from piper_automl.tables.table_features import Cells, TableFeatures

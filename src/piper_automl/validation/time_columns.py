@@ -14,8 +14,8 @@ import pandas as pd
 from piper_automl.errors import PiperError
 from piper_automl.tables import cells
 from piper_automl.tables.conventions import Conventions
-from piper_automl.tables.kinds import is_named_as_time, words_of_name
-from piper_automl.tables.values import moments_in, numbers_in
+from piper_automl.tables.kind_detection import is_named_as_time, words_of_name
+from piper_automl.tables.value_reader import dates_in, numbers_in
 
 # This joins the names of columns that hold one time between them, as in "year + month".
 JOINER = " + "
@@ -149,7 +149,7 @@ def _dates(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarr
     column = frame[name]
     words = words_of_name(name)
     is_named = bool(_DATE_WORD.search(words)) or is_named_as_time(name)
-    dates = moments_in(frame, name, conventions)
+    dates = dates_in(frame, name, conventions)
     if dates is not None and np.isfinite(dates).sum() >= _LEAST_SHARE_OF_DATES * column.count():
         return dates
     if cells.is_binary(column) or (_CODE_WORD.search(words) and not is_named):
@@ -191,9 +191,9 @@ def _has_labels_of_time(column: pd.Series) -> bool:
     return bool(first) and all(re.fullmatch(f"(?i){_MONTH_NAME}|{label}", str(cell).strip()) for cell in first)
 
 
-def _texts(column: pd.Series) -> cells.Distinct:
+def _texts(column: pd.Series) -> cells.DistinctTexts:
     """Return the texts in lower case, and without the ".0" that whole numbers get beside missing values."""
-    distinct = cells.Distinct.of(column)
+    distinct = cells.DistinctTexts.of(column)
     return replace(distinct, texts=distinct.texts.str.lower().str.removesuffix(".0"))
 
 

@@ -8,10 +8,10 @@ from synthetic import ROWS, drive, last_parameters, numbered_space, numbers, row
 
 from piper_automl import ADMM, BLDS, CMAB
 from piper_automl.operators.ranges import Choice, Integer, Real
+from piper_automl.search.optimizers.admm_variables import Relaxation
 from piper_automl.search.optimizers.bayesian import BayesianOptimizer
 from piper_automl.search.optimizers.protocol import Result
 from piper_automl.search.optimizers.random import RandomSearch
-from piper_automl.search.optimizers.relaxation import Relaxation
 
 REALS = {name: Real(0.1, 0.99, 0.9) for name in "xyz"}
 

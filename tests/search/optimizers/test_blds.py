@@ -15,7 +15,7 @@ from piper_automl.search.optimizers.blds import radii
 from piper_automl.search.optimizers.random import RandomSearch
 from piper_automl.search.optimizers.space import Space
 from piper_automl.search.optimizers.warm_start import selections_from_experience
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 
 
 def distance(first, second):

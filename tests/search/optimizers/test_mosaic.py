@@ -12,7 +12,7 @@ def test_it_starts_with_each_estimator_at_its_defaults_and_then_three_random_pip
     estimators = space.operators[-1]
     lasts = [each.pipeline.steps[-1] for each in drive(Mosaic(space, 0), lambda each: 0.5, 4 * len(estimators))]
     assert [step.operator for step in lasts] == estimators * 4
-    assert all(step.own_parameters == PAPER[step.operator].defaults for step in lasts[: len(estimators)])
+    assert all(step.arguments == PAPER[step.operator].defaults for step in lasts[: len(estimators)])
 
 
 def test_its_tree_search_finds_the_right_operators_sooner_than_chance():
@@ -27,7 +27,7 @@ def test_it_tunes_the_parameters_at_a_leaf():
         last = proposal.pipeline.steps[-1]
         if last.operator != "LogisticRegression":
             return 0.9
-        return abs(PAPER[last.operator].ranges["C"].position_of(last.own_parameters["C"]) - 0.8)
+        return abs(PAPER[last.operator].ranges["C"].position_of(last.arguments["C"]) - 0.8)
 
     late = [loss(each) for each in drive(Mosaic(paper_space("t>e"), 0), loss, 90)[60:]]
     tuned = [each for each in late if each < 0.9]

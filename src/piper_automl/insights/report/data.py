@@ -8,7 +8,7 @@ from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.decision import Decision
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 
 def summary_data(info: ModelInfo) -> dict[str, Any]:

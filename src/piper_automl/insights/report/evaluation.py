@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from piper_automl.errors import figure
 from piper_automl.model.info import ModelInfo
 from piper_automl.problems.regression_scores import MAE, RMSE
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 
 def beats_the_model(assessment: Assessment, info: ModelInfo) -> bool:

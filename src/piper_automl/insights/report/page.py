@@ -26,7 +26,7 @@ from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.regression_scores import NumberAssessment
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 # Each list is cut to a length that can be taken in at a glance.
 _TRIALS_SHOWN = 15

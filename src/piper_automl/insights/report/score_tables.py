@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from piper_automl.errors import figure
 from piper_automl.problems.classification_scores import COST
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 _INTERVAL = "95% interval"
 

@@ -21,11 +21,11 @@ from piper_automl.insights.report.verdict import (
 )
 from piper_automl.model.composition import Composition
 from piper_automl.model.fallback import no_trial_succeeded
-from piper_automl.model.history import History, SearchRecord, Weighed
+from piper_automl.model.history import History, RatedStructure, SearchRecord
 from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import OF_ONE_CLASS
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 # These keep the summary to about one screen. The option --json has the whole lists.
 _STRUCTURES_SHOWN = 10
@@ -210,7 +210,7 @@ def _structure_lines(search: SearchRecord) -> list[str]:
     ]
 
 
-def _remark(weighed: Weighed, search: SearchRecord) -> str:
+def _remark(weighed: RatedStructure, search: SearchRecord) -> str:
     if weighed.structure == search.found:
         return "  (first choice)"
     return "  (expanded)" if weighed.expanded else ""

@@ -1,8 +1,8 @@
 """How a model was validated, in plain sentences."""
 
 from piper_automl.model.info import ModelInfo
-from piper_automl.problems.scoring import Assessment
-from piper_automl.validation.splitting import Splitting
+from piper_automl.problems.scorer import Assessment
+from piper_automl.validation.split_summary import SplitSummary
 
 
 def validation_in_words(info: ModelInfo) -> list[str]:
@@ -36,7 +36,7 @@ def _groups(info: ModelInfo) -> str:
     return f"groups of {info.training.groups!r}" if info.training.groups else "groups"
 
 
-def _holdout_in_words(splitting: Splitting, info: ModelInfo) -> list[str]:
+def _holdout_in_words(splitting: SplitSummary, info: ModelInfo) -> list[str]:
     if not (info.scores.holdout and splitting.holdout):
         return []
     latest = f"the latest by {splitting.time!r}, {info.scores.holdout.period}"
@@ -48,7 +48,7 @@ def _holdout_in_words(splitting: Splitting, info: ModelInfo) -> list[str]:
     return [f"The held-out rows are {ways.get(splitting.holdout, 'a random sample')}"]
 
 
-def _rows_set_apart(splitting: Splitting) -> list[str]:
+def _rows_set_apart(splitting: SplitSummary) -> list[str]:
     counts = (
         (splitting.copies, "rows are copies or near copies of others, and stayed on their side of every split"),
         (splitting.synthetic, "rows were interpolated between others, and were neither fitted on nor scored"),

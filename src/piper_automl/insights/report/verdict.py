@@ -13,7 +13,7 @@ from piper_automl.problems.classification import Classification
 from piper_automl.problems.classification_scores import COST, ClassAssessment, depends_on_the_decision
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.regression_scores import MAE, R2, RMSE
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 # With fewer rows, the 95% interval of an accuracy can be over 20 points wide.
 _FEW_ROWS = 100

@@ -10,7 +10,7 @@ from piper_automl.model.training_data import TrainingData
 from piper_automl.operators.catalogues import row_keepers
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.classification import Classification
-from piper_automl.validation.splitting import Splitting
+from piper_automl.validation.split_summary import SplitSummary
 
 Data = dict[str, Any]
 
@@ -176,7 +176,7 @@ def _with_surrogate_in_parts(search: Data) -> Data:
 def _splitting(info: Data) -> Data | None:
     """The time column and the parameters show how a model was validated, except whether it had groups."""
     if info.get("time") is not None:
-        return asdict(Splitting("forwards", time=info["time"]))
+        return asdict(SplitSummary("forwards", time=info["time"]))
     if not isinstance(info["parameters"].get("cv"), int | None):
-        return asdict(Splitting("splitter"))
+        return asdict(SplitSummary("splitter"))
     return None

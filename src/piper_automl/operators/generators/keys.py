@@ -84,7 +84,7 @@ class Key:
 
 
 def can_be_key(block: Block) -> bool:
-    return block.has_levels or block.kind in (Kind.DATE, Kind.NUMBER)
+    return block.has_categories or block.kind in (Kind.DATE, Kind.NUMBER)
 
 
 def keys_of(features: Features, bins: int = 0) -> list[Key]:
@@ -93,7 +93,7 @@ def keys_of(features: Features, bins: int = 0) -> list[Key]:
     A number of many values is also taken in so many `bins`.
     """
     sample = features.thinned_to(_SAMPLE_ROWS)
-    keys = [Key.of_category(block.name) for block in features.blocks if block.has_levels]
+    keys = [Key.of_category(block.name) for block in features.blocks if block.has_categories]
     for name in features.names(Kind.DATE):
         day = Key(f"the day of {name!r}", name, KeyKind.DATE.value)
         keys.append(day)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
+from piper_automl.operators.design_matrix import DesignMatrix, entries_per_row
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
@@ -52,7 +52,7 @@ def fit_projection(job: Job) -> Fits:
 
 
 def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
-    return CostEstimate(5e-6 + 4e-9 * entries_a_row(blocks) * parameters["directions"], parameters["directions"])
+    return CostEstimate(5e-6 + 4e-9 * entries_per_row(blocks) * parameters["directions"], parameters["directions"])
 
 
 PROJECTION = Operator(

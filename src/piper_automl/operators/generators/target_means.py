@@ -121,7 +121,7 @@ def _worth_a_mean(keys: list[Key], with_numbers: bool) -> list[Key]:
 
 
 def has_groups(block: Block) -> bool:
-    return block.has_levels or block.kind == Kind.DATE
+    return block.has_categories or block.kind == Kind.DATE
 
 
 def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:

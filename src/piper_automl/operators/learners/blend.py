@@ -85,7 +85,7 @@ class Blend(FittedOperator):
 
 def weights_of(step: Step) -> tuple[float, ...]:
     """The weights of a blend's step. Any other step has none."""
-    return tuple(step.own_parameters.get("weights", ())) if step.operator == BLEND.name else ()
+    return tuple(step.arguments.get("weights", ())) if step.operator == BLEND.name else ()
 
 
 def fit_blend(job: Job) -> Fits:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from piper_automl.operators.design_matrix import DesignMatrix, entries_a_row
+from piper_automl.operators.design_matrix import DesignMatrix, entries_per_row
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
 from piper_automl.operators.graph_features import GraphFeatures
@@ -116,7 +116,7 @@ def _fit_regressor(job: Job) -> Fits:
 
 
 def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
-    return CostEstimate((3e-6 + 1.5e-7 * entries_a_row(blocks)) * (outputs if outputs > 2 else 1))
+    return CostEstimate((3e-6 + 1.5e-7 * entries_per_row(blocks)) * (outputs if outputs > 2 else 1))
 
 
 _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}

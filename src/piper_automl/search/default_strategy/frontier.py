@@ -17,7 +17,7 @@ from piper_automl.search.default_strategy.variations import Variations
 from piper_automl.search.guidance import Guidance, StepRatings
 from piper_automl.search.optimizers.protocol import Proposal, Result
 from piper_automl.surrogate.heuristic import Heuristic
-from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_rate
+from piper_automl.surrogate.steps import StartedTrial, StepFeatures, best_first, is_time_to_rate
 
 # Variations have no place in the portfolio. Those of each origin are woven into it from this place on, and move back
 # by the spacing whenever one of them is taken, so that no origin crowds out the others.
@@ -53,7 +53,7 @@ class Frontier:
         sample_sizes: SampleSizes,
         estimator: CostEstimator,
         budget: TimeBudget,
-        tried: Callable[[], list[Tried]],
+        tried: Callable[[], list[StartedTrial]],
     ) -> None:
         self.taken: dict[Pipeline, Candidate] = {}
         self._first = [Candidate(each, Origin.OPENING) for each in opening.first]
@@ -63,7 +63,7 @@ class Frontier:
         self._estimator = estimator
         self._budget = budget
         self._tried = tried
-        self._heuristic: tuple[Heuristic, Steps] | None = None
+        self._heuristic: tuple[Heuristic, StepFeatures] | None = None
         self._by_structure: StepRatings | None = None
         self._keeps_to_portfolio = True
         self._ranked: list[Candidate] = []
@@ -111,7 +111,7 @@ class Frontier:
                 return proposal
         return None
 
-    def _rank(self, listed: list[Candidate], with_variations: bool, tried: list[Tried]) -> None:
+    def _rank(self, listed: list[Candidate], with_variations: bool, tried: list[StartedTrial]) -> None:
         begun = {*self.taken, *(each.pipeline for each in tried)}
         candidates = list(listed)
         if with_variations:
@@ -123,7 +123,7 @@ class Frontier:
         self._seconds_since_rating = 0
         self._taken_at_rating = len(self.taken)
 
-    def _by_rating(self, candidates: list[Candidate], tried: list[Tried]) -> list[Candidate]:
+    def _by_rating(self, candidates: list[Candidate], tried: list[StartedTrial]) -> list[Candidate]:
         pipelines = [each.pipeline for each in candidates]
         places = [each.place for each in candidates]
         if candidates and self._by_structure:

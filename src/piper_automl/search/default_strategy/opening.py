@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from piper_automl.operators.catalogues import CATALOGUES, built_in
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.pipeline import Pipeline, Step, simplest_structure
-from piper_automl.search.plan import Auto
+from piper_automl.search.settings import DefaultStrategySettings
 from piper_automl.surrogate.portfolio.additions import opening_for
 from piper_automl.validation.table import Table
 
@@ -23,7 +23,7 @@ class Opening:
     for_huge_table: frozenset[str] = frozenset()
 
     @classmethod
-    def for_table(cls, table: Table, strategy: Auto) -> "Opening":
+    def for_table(cls, table: Table, strategy: DefaultStrategySettings) -> "Opening":
         """The user's own operators come first, and so does the pipeline for a huge table.
 
         Every estimator that the user chose is tried, even if the portfolio lacks it.

@@ -24,9 +24,9 @@ from piper_automl.search.guidance import Guidance
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal
 from piper_automl.search.optimizers.space import Space
-from piper_automl.search.plan import Auto, Plan
+from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
 from piper_automl.search.structure_search import StructureSearch
-from piper_automl.surrogate.steps import Tried
+from piper_automl.surrogate.steps import StartedTrial
 
 # The blend counts as a trial, and it takes two others to make one.
 _FEWEST_TRIALS_TO_BLEND = 3
@@ -46,7 +46,7 @@ _SECONDS_OF_A_SHORT_TRIAL = 0.2
 
 
 def find_ensemble(
-    engine: Engine, settings: Plan, budget: TimeBudget, strategy: Auto, opening: Opening
+    engine: Engine, settings: SearchSettings, budget: TimeBudget, strategy: DefaultStrategySettings, opening: Opening
 ) -> tuple[ChosenModel, SearchRecord | None]:
     search = DefaultStrategy(engine, settings, budget, strategy, opening)
     record = search.run()
@@ -61,7 +61,14 @@ class _RunningTrial(NamedTuple):
 class DefaultStrategy:
     """`reasons` says, by the number of each trial that has ended, why it was tried and what it gained."""
 
-    def __init__(self, engine: Engine, settings: Plan, budget: TimeBudget, strategy: Auto, opening: Opening) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        settings: SearchSettings,
+        budget: TimeBudget,
+        strategy: DefaultStrategySettings,
+        opening: Opening,
+    ) -> None:
         self._engine = engine
         self._settings = settings
         self._budget = budget
@@ -108,9 +115,11 @@ class DefaultStrategy:
         search = None
         if self._budget.seconds_left >= _SECONDS_TO_DESCRIBE:
             guidance = Guidance(
-                self._strategy.guide.surrogate, self._engine, self._strategy.portfolio.costs, self._budget
+                self._strategy.structure_search.surrogate, self._engine, self._strategy.portfolio.costs, self._budget
             )
-            search = self._variations.search = StructureSearch(self._strategy.guide, guidance, setup.seed, self._budget)
+            search = self._variations.search = StructureSearch(
+                self._strategy.structure_search, guidance, setup.seed, self._budget
+            )
             self._frontier.follow(guidance)
         if self._strategy.has_optimizer:
             structure = search.first if search else simplest_structure(setup.catalogue)
@@ -210,8 +219,8 @@ class DefaultStrategy:
         if self._budget.is_set:
             self._estimator.learn(trial)
 
-    def _tried(self) -> list[Tried]:
+    def _tried(self) -> list[StartedTrial]:
         weights = {member.number: weight for member, weight in self.pool.weights.items()}
         ended = (each for each in self._engine.journal.standing if each.status is not Status.TIMEOUT)
-        tried = [Tried(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
-        return [*tried, *(Tried(pipeline) for pipeline, _ in self._running)]
+        tried = [StartedTrial(each.pipeline, each.loss, weights.get(each.number, 0)) for each in ended]
+        return [*tried, *(StartedTrial(pipeline) for pipeline, _ in self._running)]

@@ -111,7 +111,7 @@ class Tuner:
 
     def _point_of(self, step: Step) -> np.ndarray:
         operator = self._catalogue[step.operator]
-        parameters = operator.defaults | step.own_parameters
+        parameters = operator.defaults | step.arguments
         return np.array([values.position_of(parameters[name]) for name, values in operator.ranges.items()])
 
     def _pull(self, points: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Variations:
             last = member.pipeline.steps[-1]
             operator = self._catalogue[last.operator]
             if operator.has_rounds and not operator.is_random and not member.was_cut_short:
-                rate = last.own_parameters.get("learning_rate")
+                rate = last.arguments.get("learning_rate")
                 slower = max(float(rate or 0) / _SLOWING, float(operator.ranges["learning_rate"].at(0)))
                 if slower != rate:
                     yield member.pipeline.with_last(learning_rate=float(f"{slower:.2g}"))

@@ -9,7 +9,7 @@ from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.journal import Trial, TrialReason
 from piper_automl.model.history import History, SearchRecord
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
-from piper_automl.problems.scoring import Assessment
+from piper_automl.problems.scorer import Assessment
 
 
 @dataclass(frozen=True)

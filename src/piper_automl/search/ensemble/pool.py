@@ -50,9 +50,9 @@ class Pool:
         self._members: dict[_Candidate, float] = {}
         validation = engine.validation
         self._problem = validation.problem
-        counted = np.flatnonzero(validation.teaching_weights)
+        counted = np.flatnonzero(validation.learnable_weights)
         self._positions, stands_for = thinned(counted, engine.table.strata[validation.rows])
-        row_weights = validation.teaching_weights[self._positions] * stands_for
+        row_weights = validation.learnable_weights[self._positions] * stands_for
         self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
         for trial in engine.inherited.members:
             self._admit(trial)

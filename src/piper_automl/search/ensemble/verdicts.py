@@ -23,7 +23,7 @@ def blend_calibration(validation: Validation, mean: np.ndarray) -> Calibrator | 
     baselines = validation.baseline.sum(axis=0)
     in_time = validation.plans[0].in_time
     calibration = problem.learn_calibration(
-        mean, validation.target, validation.teaching_weights, baselines, in_time, _CAUTION
+        mean, validation.target, validation.learnable_weights, baselines, in_time, _CAUTION
     )
     if calibration is None:
         return None

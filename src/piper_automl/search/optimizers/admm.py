@@ -22,11 +22,11 @@ from functools import partial
 import numpy as np
 
 from piper_automl.errors import PiperError, require_integer, require_positive
+from piper_automl.search.optimizers.admm_variables import Relaxation
 from piper_automl.search.optimizers.bayesian import BayesianOptimizer
 from piper_automl.search.optimizers.blds import BLDS, DiscrepancySearch
 from piper_automl.search.optimizers.cmab import CMAB, Bandit
 from piper_automl.search.optimizers.protocol import Optimizer, Proposal, Result
-from piper_automl.search.optimizers.relaxation import Relaxation
 from piper_automl.search.optimizers.space import Selection, Space
 
 # Liu et al. stop growing a step at this many evaluations.

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 from sklearn.tree import DecisionTreeRegressor
 
-from piper_automl.search.optimizers.coding import Coding
+from piper_automl.search.optimizers.mosaic_encoding import Encoding
 from piper_automl.search.optimizers.protocol import Proposal, Result
 from piper_automl.search.optimizers.space import Space
 
@@ -40,7 +40,7 @@ Path = tuple[int, ...]
 class Mosaic:
     def __init__(self, space: Space, seed: int) -> None:
         self._generator = np.random.default_rng(seed)
-        self._coding = coding = Coding(space, self._generator)
+        self._coding = coding = Encoding(space, self._generator)
         estimators: list[Path] = [(each,) for each in range(coding.counts[0])]
         self._starts = deque([*map(coding.at_defaults, estimators)])
         self._starts += (coding.below(each, 1)[0] for _ in range(_RANDOM_STARTS) for each in estimators)

@@ -63,7 +63,7 @@ def _setting_of(step: Step, offered: list[Operator]) -> Setting:
     operator = next(each for each in offered if each.name == step.operator)
     positions = {
         name: min(max(operator.ranges[name].position_of(value), 0), 1)
-        for name, value in step.own_parameters.items()
+        for name, value in step.arguments.items()
         if name in operator.ranges
     }
     return Setting(operator, positions)

@@ -5,9 +5,9 @@ import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.model.model import Model
-from piper_automl.problems.imitation import expected_squared_error
+from piper_automl.problems.distillation_targets import expected_squared_error
 from piper_automl.tables.features import Features
-from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.tables.synthetic_rows import synthetic_codes
 
 # So many rows show a mean squared difference to within a few percent.
 ROWS_TO_COMPARE_ON = 1000
@@ -19,7 +19,7 @@ def features_for_both(model: Model, copy: Model, frame: pd.DataFrame | None, cou
     """Return the same rows as each of the two reads them: those of the frame, or else so many synthetic ones."""
     if frame is not None:
         return model.info.encoder.features_of(frame), copy.info.encoder.features_of(frame)
-    codes = made_up_codes(model.info.encoder, model.summary, count)
+    codes = synthetic_codes(model.info.encoder, model.summary, count)
     return model.info.encoder.features(codes), copy.info.encoder.features(codes[:, codes_kept(model, copy)])
 
 

@@ -10,7 +10,7 @@ from piper_automl.engine.step_fit import Calibrated, uncalibrated
 from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import built_in, row_keepers
 from piper_automl.operators.condenser import Condenser, HeldOutRows
-from piper_automl.problems.imitation import target_behind
+from piper_automl.problems.distillation_targets import target_behind
 from piper_automl.serving.compaction.members import EnsembleMember, Members, blend_of, members_of, with_changed_models
 from piper_automl.utils.deadline import Deadline
 

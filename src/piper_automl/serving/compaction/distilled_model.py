@@ -17,7 +17,7 @@ from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.operator import Fidelity, Job
 from piper_automl.operators.pipeline import Pipeline
-from piper_automl.problems.imitation import lessons_from
+from piper_automl.problems.distillation_targets import distillation_targets
 from piper_automl.problems.problem import Problem
 from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for_both
 from piper_automl.serving.compaction.draft import Draft
@@ -92,14 +92,14 @@ def _multiplied(frame: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def _trained(pipeline: Pipeline, problem: Problem, features: Features, predictions: np.ndarray) -> EnsembleMember:
     """Fit a chain of steps to the original's predictions."""
-    lessons = lessons_from(problem, predictions)
+    lessons = distillation_targets(problem, predictions)
     fidelity = Fidelity(rounds=_ROUNDS // max(problem.outputs - 1, 1))
     nodes: list[Node] = []
     fitted: dict[str, list[Any]] = {}
     for step in pipeline.steps:
         operator = CATALOGUES[problem.name]["default"][step.operator]
         train = Examples(features.take(lessons.rows), lessons.target, lessons.weights)
-        job = Job(step.own_parameters, [(train, train.take(lessons.rows[:0]))], lessons.problem, 0, fidelity)
+        job = Job(step.arguments, [(train, train.take(lessons.rows[:0]))], lessons.problem, 0, fidelity)
         key = f"{step.operator} of {pipeline.outline}"
         fitted[key] = operator.fit(job).models
         inputs = (nodes[-1].key if nodes else SOURCE,)

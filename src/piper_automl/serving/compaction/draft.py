@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from piper_automl.model.lineage import Cost, Lineage
+from piper_automl.model.lineage import CompactionCost, Lineage
 from piper_automl.model.model import Model
 from piper_automl.serving.compaction.exact_values import rounding_moves_predictions, without_exact_values
 from piper_automl.serving.compaction.traces import without_traces
@@ -20,7 +20,7 @@ class Draft:
 
     model: Model
     sentences: list[str]
-    cost: Cost | None = None
+    cost: CompactionCost | None = None
     partial_costs: Sequence[str] = ()
     predicts_as_before: bool = False
 

@@ -20,7 +20,7 @@ from piper_automl.serving.compaction.members import (
 )
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
-from piper_automl.tables.synthetic_rows import made_up_codes
+from piper_automl.tables.synthetic_rows import synthetic_codes
 
 # All times are microseconds on one core, estimated as `PredictionTime` says. One row alone should take under 2 ms. An
 # estimate may be a third too low, and a choice may go beyond the aim, so the aim is lower.
@@ -87,7 +87,7 @@ class _Judge:
         self._members = members
         self._products = products
         self._starts = np.cumsum([0, *(member.folds for member in members)])
-        inputs = inputs_of_nodes(members, encoder.features(made_up_codes(encoder, None, 1)))
+        inputs = inputs_of_nodes(members, encoder.features(synthetic_codes(encoder, None, 1)))
         self._times = {
             key: uncalibrated(models[0]).prediction_time(inputs[key])
             for member in members

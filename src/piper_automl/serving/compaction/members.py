@@ -8,7 +8,7 @@ import numpy as np
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.step_fit import Calibrated, uncalibrated
-from piper_automl.model.derived import derived
+from piper_automl.model.derived_models import derived_model
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.operators.learners.blend import Blend
@@ -110,4 +110,4 @@ def made_of(model: Model, members: Sequence[EnsembleMember], keeps_calibration: 
         fitted = FittedPipeline.joining([member.fitted for member in ordered], blend.step, last)
     model = model.with_info(composition=replace(model.info.composition, row_keepers=()))
     weighted = [(member.pipeline, member.weight) for member in by_weight]
-    return derived(model, fitted, pipeline, weighted, Lineage((), True))
+    return derived_model(model, fitted, pipeline, weighted, Lineage((), True))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.stats import rankdata
 
-from piper_automl.model.lineage import Cost
+from piper_automl.model.lineage import CompactionCost
 from piper_automl.model.model import Model
 from piper_automl.problems.prediction_intervals import Intervals, intervals_after
 from piper_automl.serving.compaction.condensed_members import CondensingTest, CondensingTests
@@ -15,7 +15,7 @@ from piper_automl.serving.compaction.members import blend_of
 _FEWEST_ROWS = 50
 
 
-def cost_in_validation(model: Model, weights: Mapping[int, float], tests: CondensingTests) -> Cost | None:
+def cost_in_validation(model: Model, weights: Mapping[int, float], tests: CondensingTests) -> CompactionCost | None:
     """Return the cost of giving the members at those places these weights, and of condensing some.
 
     A condensed member is measured on the validation rows that its test held out too.
@@ -38,16 +38,16 @@ def cost_in_validation(model: Model, weights: Mapping[int, float], tests: Conden
     means = blend.weights @ before, np.array(list(weights.values())) @ after[list(weights)]
     counts = is_measured if blend.weights_of_errors is None else is_measured * blend.weights_of_errors
     losses = (float(np.average(problem.losses(each), weights=counts)) for each in means)
-    return Cost("validation", int(is_measured.sum()), *map(problem.in_users_unit, losses))
+    return CompactionCost("validation", int(is_measured.sum()), *map(problem.in_users_unit, losses))
 
 
-def cost_of_condensing(model: Model, test: CondensingTest | None) -> Cost | None:
+def cost_of_condensing(model: Model, test: CondensingTest | None) -> CompactionCost | None:
     """Return the cost to the condensed member by itself."""
     if test is None:
         return None
     problem = model.pipeline.problem
     losses = (problem.loss(each, test.target, test.weights) for each in (test.before, test.after))
-    return Cost("held_out", len(test.target), *map(problem.in_users_unit, losses))
+    return CompactionCost("held_out", len(test.target), *map(problem.in_users_unit, losses))
 
 
 def intervals_for(model: Model, weights: Mapping[int, float], tests: CondensingTests) -> Intervals | None:

@@ -14,9 +14,9 @@ from piper_automl.serving.compaction.condensed_members import (
     lasting_row_keepers,
     seconds_to_condense,
 )
-from piper_automl.serving.compaction.costing import NewRows, measured_on, require_better_than_a_constant
 from piper_automl.serving.compaction.distilled_model import distilled
 from piper_automl.serving.compaction.members import Members, in_hundredths, members_of
+from piper_automl.serving.compaction.new_rows import NewRows, measured_on, require_better_than_a_constant
 from piper_automl.serving.compaction.pruned_model import with_members
 from piper_automl.serving.compaction.traces import without_traces
 from piper_automl.utils.deadline import Deadline

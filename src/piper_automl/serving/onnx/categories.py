@@ -25,7 +25,7 @@ def category_codes(column: Column, texts: Any) -> Any:
     The few texts that mean something else exactly as they are written, such as "NA", are then put right.
     """
     new = len(column.levels)
-    firsts = {cells.level_meaning(name): code for code, name in reversed(list(enumerate(column.levels)))}
+    firsts = {cells.category_key(name): code for code, name in reversed(list(enumerate(column.levels)))}
     # The codes are counted down from that of a new category, which no pattern matches.
     patterns = {new - code: _pattern(column.levels[code]) for code in firsts.values()}
     codes: Any = new
@@ -35,9 +35,9 @@ def category_codes(column: Column, texts: Any) -> Any:
             codes = codes - matches(texts, f"(?i:{with_bit})").cast(np.int64) * bit
 
     exceptions: dict[int, list[str]] = {}
-    written = sorted({*cells.GAPS, *column.others, *column.levels})
+    written = sorted({*cells.MISSING_TEXTS, *column.others, *column.levels})
     for text, code in zip(written, np.nan_to_num(column.category_codes(written), nan=MISSING), strict=True):
-        if code != firsts.get(cells.level_meaning(text), new):
+        if code != firsts.get(cells.category_key(text), new):
             exceptions.setdefault(int(code), []).append(text)
     for code, exact in exceptions.items():
         codes = np.where(is_one_of(texts, exact), code, codes)
@@ -45,7 +45,7 @@ def category_codes(column: Column, texts: Any) -> Any:
 
 
 def _pattern(category: str) -> str:
-    meaning = cells.level_meaning(category)
+    meaning = cells.category_key(category)
     if not isinstance(meaning, str):
         return f"{escaped(category)}|{_pattern_of_number(meaning)}"
     spellings = dict.fromkeys(unicodedata.normalize("NFC", each) for each in (category, meaning))

@@ -13,8 +13,8 @@ from piper_automl.serving.onnx.inputs import inputs_of, is_one_matrix
 from piper_automl.serving.onnx.texts import is_one_of, stripped
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column
-from piper_automl.tables.dense import clipped, value_features
 from piper_automl.tables.features import Kind
+from piper_automl.tables.matrix_layout import clipped, value_features
 from piper_automl.utils.onnx_graph.tensor import Graph, NotPortable, Tensor
 
 PORTABLE_KINDS = (Kind.NUMBER, Kind.CATEGORY, Kind.DATE, Kind.VECTOR)
@@ -42,7 +42,7 @@ def _codes(column: Column, given: Any) -> Any:
     if column.kind == Kind.CATEGORY:
         return category_codes(column, given)
     if column.kind == Kind.DATE:
-        is_missing = is_one_of(given, sorted(cells.GAPS))
+        is_missing = is_one_of(given, sorted(cells.MISSING_TEXTS))
         seconds = seconds_of(np.where(is_missing, "1970-01-01", stripped(given)), column.name)
         return np.where(is_missing, np.nan, seconds)
     return column.rounded(np.where(np.isfinite(given), given.clip(-cells.LARGEST, cells.LARGEST), np.nan))

@@ -23,7 +23,7 @@ from piper_automl.errors import PiperError, warn
 from piper_automl.insights.leaderboard import leaderboard_of
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
-from piper_automl.serving.tracking.packaging import own_code, save_for_mlflow
+from piper_automl.serving.tracking.model_folder import own_code, save_for_mlflow
 from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.mlflow_store import (
     LONGEST_WAIT,

@@ -9,7 +9,7 @@ from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.features import Kind
-from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 
 PROBA, INTERVAL = "proba", "interval"
 # An example has the synthetic rows with the fewest missing values.
@@ -49,7 +49,7 @@ def example_of(model: Model) -> pd.DataFrame | None:
     info = model.info
     if not _fits_a_frame(info):
         return None
-    codes = made_up_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
+    codes = synthetic_codes(info.encoder, model.summary, _ROWS_TO_CHOOSE_FROM)
     # A rare category may be one person's name.
     is_category = np.repeat(
         [each.kind == Kind.CATEGORY for each in info.encoder.columns], np.diff(info.encoder.code_edges)

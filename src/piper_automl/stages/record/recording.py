@@ -34,7 +34,7 @@ _TIMEOUT_OF_FORMAT_1 = 8.0
 
 
 @dataclass(frozen=True)
-class Measured:
+class PipelineRecording:
     """One pipeline on one table. `seconds` has the CPU time of each step.
 
     `codes` has a byte for each validation row and then for each test row, from which `loss_inputs` are restored.
@@ -48,14 +48,16 @@ class Measured:
     was_cut_short: bool = False
 
     @classmethod
-    def of(cls, seconds: tuple[float, ...], loss_inputs: np.ndarray, problem: str, was_cut_short: bool) -> "Measured":
+    def of(
+        cls, seconds: tuple[float, ...], loss_inputs: np.ndarray, problem: str, was_cut_short: bool
+    ) -> "PipelineRecording":
         roots = np.sqrt(-np.log(loss_inputs.clip(max=1))) if problem == Classification.name else loss_inputs
         scale = float(f"{np.abs(roots).max():.4g}") or 1
         codes = np.rint(_STEPS * np.sign(roots) * np.sqrt(np.abs(roots) / scale)).astype(np.int8)
         return cls(seconds, codes, scale, was_cut_short)
 
     @classmethod
-    def failed(cls, pipeline: Pipeline, seconds: float) -> "Measured":
+    def failed(cls, pipeline: Pipeline, seconds: float) -> "PipelineRecording":
         return cls((*[0.0] * (len(pipeline.steps) - 1), seconds))
 
     def loss_inputs(self, problem: str) -> np.ndarray | None:
@@ -83,7 +85,7 @@ class Recording:
     size: Size
     described: dict[str, float | None]
     description_fingerprint: str
-    by_pipeline: dict[Pipeline, Measured]
+    by_pipeline: dict[Pipeline, PipelineRecording]
 
     @property
     def problem(self) -> Problem:
@@ -123,7 +125,9 @@ class Recording:
         rows = iter(codes)
         blocks = tuple(Block(**each | {"kind": Kind(each["kind"])}) for each in header["size"]["blocks"])
         by_pipeline = {
-            Pipeline.from_data(structure, steps): Measured(tuple(seconds), next(rows) if scale else None, scale, is_cut)
+            Pipeline.from_data(structure, steps): PipelineRecording(
+                tuple(seconds), next(rows) if scale else None, scale, is_cut
+            )
             for structure, steps, seconds, scale, is_cut in header["by_pipeline"]
         }
         return cls(**header | {"size": Size(**header["size"] | {"blocks": blocks}), "by_pipeline": by_pipeline})
@@ -140,11 +144,11 @@ def _of_format_1(dataset: str, header: dict[str, Any], codes: np.ndarray) -> Rec
     by_pipeline = {}
     for structure, steps, seconds in header["candidates"]:
         pipeline = up_to_date(Pipeline.from_data(structure, steps))
-        by_pipeline[pipeline] = Measured.failed(pipeline, _TIMEOUT_OF_FORMAT_1)
+        by_pipeline[pipeline] = PipelineRecording.failed(pipeline, _TIMEOUT_OF_FORMAT_1)
         if seconds:
             own = next(recoded)
             padded = (*[0.0] * (len(pipeline.steps) - len(seconds)), *seconds)
-            by_pipeline[pipeline] = Measured(padded, np.r_[own[::2], own[1::2]], scale=1)
+            by_pipeline[pipeline] = PipelineRecording(padded, np.r_[own[::2], own[1::2]], scale=1)
     count = codes.shape[-1]
     rows = count if size.fits > 1 else size.rows + count
     return Recording(dataset, "", "", Classification.name, rows, (count + 1) // 2, size, {}, "", by_pipeline)

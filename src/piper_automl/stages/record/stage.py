@@ -10,9 +10,9 @@ from pathlib import Path
 from piper_automl.errors import PiperError, quoted, require_integer, require_positive
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, RECORD, Params, file_hash, fingerprint, say
-from piper_automl.stages.record.measuring import checkpointed, described, empty_recording, lacking, measured
+from piper_automl.stages.record.measurement import checkpointed, described, empty_recording, lacking, measured
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.record.tables import Listed, Rows, checked_tables
+from piper_automl.stages.record.tables import ListedTable, SplitTable, checked_tables
 from piper_automl.surrogate import probes
 from piper_automl.surrogate.portfolio.notation import read_pipelines, read_sections
 from piper_automl.utils.atomic_writes import read_json, write_json
@@ -59,7 +59,7 @@ def record(params: Params) -> None:
     say(f"The record has {len(kept)} tables")
 
 
-def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
+def _update(listed: ListedTable, candidates: list[Pipeline], params: Params) -> bool:
     """Bring a dataset's recording up to date, and return whether it has one. Without its file, nothing is changed."""
     of_settings = fingerprint(listed.target, listed.problem, params["seed"], params["record"]["measure"])
     of_description = fingerprint(params["meta_features"], probes.VERSION)
@@ -77,7 +77,7 @@ def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
             say(f"{listed.name} lacks {len(missing)} pipelines, which cannot be measured without {listed.source}")
         return is_described
     started = time.monotonic()
-    rows = Rows.of(listed, params)
+    rows = SplitTable.of(listed, params)
     recording = old or empty_recording(listed.name, content, of_settings, rows, params["seed"])
     recording = replace(recording, described=described(rows, params), description_fingerprint=of_description)
     checkpoint = CHECKPOINTS / f"{listed.name}-{fingerprint(content, of_settings)}.npz"
@@ -93,7 +93,7 @@ def _update(listed: Listed, candidates: list[Pipeline], params: Params) -> bool:
     return True
 
 
-def _checked_tables(params: Params) -> list[Listed]:
+def _checked_tables(params: Params) -> list[ListedTable]:
     settings = params["record"]["measure"]
     for name in ("max_rows", "max_test_rows"):
         require_integer(f"record.measure.{name}", settings[name], 20)

@@ -21,7 +21,7 @@ from piper_automl.problems.regression_scores import regression_for
 from piper_automl.problems.targets import target_to_fit
 from piper_automl.stages.project import Params, file_hash
 from piper_automl.tables.provenance import Provenance
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
@@ -41,7 +41,7 @@ _PARTS_OF_ONE_SPLIT = 4
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedTable:
     """An entry of `record.datasets`. With no `problem`, the target tells which it is."""
 
     source: str
@@ -50,7 +50,7 @@ class Listed:
     problem: str | None = None
 
     @classmethod
-    def of(cls, entry: Any) -> "Listed":
+    def of(cls, entry: Any) -> "ListedTable":
         entry = f"openml:{entry}" if isinstance(entry, int) else entry
         given = {"source": entry} if isinstance(entry, str) else entry
         if not isinstance(given, dict) or not {"source"} <= given.keys() <= {"source", "name", "target", "problem"}:
@@ -74,7 +74,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Rows:
+class SplitTable:
     """The table to train and validate on, and test rows that share no copy with it."""
 
     table: Table
@@ -82,11 +82,11 @@ class Rows:
     test_target: np.ndarray
 
     @classmethod
-    def of(cls, listed: Listed, params: Params) -> "Rows":
+    def of(cls, listed: ListedTable, params: Params) -> "SplitTable":
         return cls.among(inputs_of(listed, params), listed.source, params["record"]["measure"], params["seed"])
 
     @classmethod
-    def among(cls, inputs: Inputs, source: str, settings: Params, seed: int) -> "Rows":
+    def among(cls, inputs: Inputs, source: str, settings: Params, seed: int) -> "SplitTable":
         """Split the inputs. `settings` has `max_rows` and `max_test_rows`."""
         try:
             inputs.hold_out(min(_TEST_SHARE, settings["max_test_rows"] / len(inputs.truth)), seed)
@@ -101,8 +101,8 @@ class Rows:
         return plan_folds(self.table, 3 if len(self.table) >= _ROWS_FOR_THREE_FOLDS else 5, seed)
 
 
-def checked_tables(entries: Iterable[Any], section: str) -> list[Listed]:
-    everything = list(map(Listed.of, entries))
+def checked_tables(entries: Iterable[Any], section: str) -> list[ListedTable]:
+    everything = list(map(ListedTable.of, entries))
     from_openml = [each for each in everything if each.source.startswith("openml:")]
     if unnamed := [each.source for each in from_openml if each.name == each.source.replace(":", "_")]:
         # Under another name than its earlier results have, a table would be learned from while it is left out.
@@ -114,13 +114,13 @@ def checked_tables(entries: Iterable[Any], section: str) -> list[Listed]:
     return everything
 
 
-def inputs_of(listed: Listed, params: Params) -> Inputs:
+def inputs_of(listed: ListedTable, params: Params) -> Inputs:
     named = [listed.target] if listed.target else []
     options = FileOptions(needed=named, as_written=named)
     source = read_source(str(listed.file(params) or listed.source), **params["download"], options=options)
     X, column = source.split(listed.target)
     try:
-        y = target_to_fit(column, Reader(source.frame, source.conventions), listed.problem, X)
+        y = target_to_fit(column, ValueReader(source.frame, source.conventions), listed.problem, X)
         is_known = y.values.notna()
         provenance = Provenance(source.conventions)
         return Inputs(X[is_known], y.values[is_known], _READERS[y.problem], provenance=provenance)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from piper_automl.stages.intervals import MeanRatio
+from piper_automl.stages.mean_ratio import MeanRatio
 from piper_automl.stages.project import HEURISTICS, PORTFOLIO, Params
-from piper_automl.stages.replay.contenders import contenders_in
-from piper_automl.stages.replay.judging import LOSSES, MARKS, read_losses
+from piper_automl.stages.replay.left_out_groups import BASELINES, LOSSES, read_losses
+from piper_automl.stages.replay.listed_heuristics import heuristics_in
 
 # A mean ratio of losses within 2% cannot be told from chance.
 _CLEARLY_BEHIND = 1.02
@@ -20,21 +20,21 @@ _STYLES_OF_BASELINES = {"portfolio": ("black", "-"), "random": ("grey", ":"), "o
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ReplayComparison:
     """For each heuristic and baseline, the logarithms of its test losses, by table and seconds of search."""
 
     log_losses: dict[str, pd.DataFrame]
 
     @classmethod
-    def read(cls, params: Params) -> "Comparison":
-        paths = {name: HEURISTICS / name / LOSSES for name in contenders_in(params)}
-        paths |= {mark: PORTFOLIO / f"{mark}.csv" for mark in MARKS}
+    def read(cls, params: Params) -> "ReplayComparison":
+        paths = {name: HEURISTICS / name / LOSSES for name in heuristics_in(params)}
+        paths |= {mark: PORTFOLIO / f"{mark}.csv" for mark in BASELINES}
         return cls({name: read_losses(path).map(np.log) for name, path in paths.items()})
 
     @property
     def ranked(self) -> list[str]:
         """The heuristics, the best first. If all are clearly behind the fixed order, "portfolio" leads the list."""
-        ratios = {name: self.metrics(name)["loss_ratio"] for name in self.log_losses if name not in MARKS}
+        ratios = {name: self.metrics(name)["loss_ratio"] for name in self.log_losses if name not in BASELINES}
         return ["portfolio"] * (min(ratios.values()) > _CLEARLY_BEHIND) + sorted(ratios, key=ratios.__getitem__)
 
     def metrics(self, name: str) -> dict[str, float]:
@@ -44,7 +44,7 @@ class Comparison:
         """Each ratio with its 95% interval."""
         lines = {
             name: {key: str(MeanRatio.of(each)) for key, each in ratios.items()}
-            for name in [*self.ranked, *MARKS]
+            for name in [*self.ranked, *BASELINES]
             for ratios in [self._log_ratios(name)]
         }
         return pd.DataFrame(lines).T.rename_axis("heuristic")
@@ -54,7 +54,7 @@ class Comparison:
         portfolio = self.log_losses["portfolio"]
         seconds, figure = portfolio.columns, Figure(figsize=(7, 7), layout="constrained")
         above, below = figure.subplots(2, sharex=True)
-        for name in dict.fromkeys([*names, *MARKS]):
+        for name in dict.fromkeys([*names, *BASELINES]):
             color, style = _STYLES_OF_BASELINES.get(name, (None, "-"))
             for axes, relative in (
                 (above, self.log_losses[name].sub(portfolio[seconds[-1]], axis="index")),

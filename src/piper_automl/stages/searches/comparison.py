@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from piper_automl.errors import PiperError
 from piper_automl.stages.features import comparable_loss
-from piper_automl.stages.intervals import MeanRatio
+from piper_automl.stages.mean_ratio import MeanRatio
 from piper_automl.stages.project import SEARCHES, Params
 from piper_automl.stages.searches.results import SearchResult, StoredSearches
 from piper_automl.stages.searches.settings import Searches

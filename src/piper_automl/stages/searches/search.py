@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 
 from piper_automl.errors import PiperWarning
-from piper_automl.estimators.loading import ESTIMATORS
+from piper_automl.estimators.saved_models import ESTIMATORS
 from piper_automl.grammar import Structure
 from piper_automl.grammar.structure import without_other_families
 from piper_automl.operators.catalogues import CATALOGUES

@@ -7,10 +7,10 @@ from piper_automl.errors import PiperError, require_integer, require_one_of, req
 from piper_automl.grammar import Structure
 from piper_automl.search.best_first import BestFirst
 from piper_automl.stages.project import Params, fingerprint, require_name_for_file
-from piper_automl.stages.record.tables import Listed, checked_tables
+from piper_automl.stages.record.tables import ListedTable, checked_tables
 from piper_automl.stages.surrogates import surrogate_files
 from piper_automl.surrogate.archive import summary_of
-from piper_automl.surrogate.loading import FIXED_ORDER, RANDOM
+from piper_automl.surrogate.by_name import FIXED_ORDER, RANDOM
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Searches:
     """
 
     variants: dict[str, SearchVariant]
-    tables: list[Listed]
+    tables: list[ListedTable]
     seeds: list[int]
     seconds: float
     cores: int
@@ -85,7 +85,7 @@ class Searches:
             variants, tables, section["seeds"], section["seconds"], section["cores"], section["against"], digests
         )
 
-    def fingerprint(self, variant: str, table: Listed) -> str:
+    def fingerprint(self, variant: str, table: ListedTable) -> str:
         """Hash all that the user asks of a search. What its surrogate has learned is no part of that."""
         return fingerprint(self.variants[variant].given, self.seconds, self.cores, table.target, table.problem)
 

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import quoted
 from piper_automl.stages.project import SEARCHES, Params, fingerprint, say
-from piper_automl.stages.record.tables import Listed, inputs_of
+from piper_automl.stages.record.tables import ListedTable, inputs_of
 from piper_automl.stages.searches.results import SearchResult, StoredSearches
 from piper_automl.stages.searches.search import SearchSplit, search
 from piper_automl.stages.searches.settings import Searches
@@ -28,7 +28,7 @@ from piper_automl.surrogate.archive import summary_of
 @dataclass(frozen=True)
 class _Wanted:
     variant: str
-    table: Listed
+    table: ListedTable
     seed: int
 
 
@@ -75,7 +75,7 @@ def _tasks(todo: list[_Wanted], settings: Searches, params: Params, scratch: Pat
     files = surrogate_files(params)
 
     @cache
-    def split_of(table: Listed, seed: int) -> SearchSplit:
+    def split_of(table: ListedTable, seed: int) -> SearchSplit:
         return SearchSplit.of(inputs_of(table, params), seed)
 
     @cache

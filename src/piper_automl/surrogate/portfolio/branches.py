@@ -28,6 +28,6 @@ def _suited(branch: Branch, catalogue: Catalogue) -> Branch | None:
     operator = catalogue[step.operator] if step.operator in catalogue else next(stand_ins, None)
     if operator is None:
         return None
-    parameters = {name: value for name, value in step.own_parameters.items() if name in operator.ranges}
+    parameters = {name: value for name, value in step.arguments.items() if name in operator.ranges}
     new = replace(Step.of(operator.name, operator.defaults | parameters), seed_offset=step.seed_offset)
     return Branch(SYMBOLS[operator.symbol], (new,))

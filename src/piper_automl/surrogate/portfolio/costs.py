@@ -15,7 +15,7 @@ from piper_automl.validation.folds import INNER_FOLDS, FoldPlan
 from piper_automl.validation.table import Table
 
 # Every trial takes this long to be scored, and to go to a worker and back.
-SECONDS_A_TRIAL = 0.01
+SECONDS_PER_TRIAL = 0.01
 # The logarithms of the rows, the width and the outputs are centred on these. The stored weights depend on them.
 _TYPICAL = (1500, 30, 3)
 # An operator that was never measured and declares no cost is taken to need this for each row, column and output.
@@ -114,7 +114,7 @@ def work_of(nodes: Sequence[Node], size: Size, catalogue: Catalogue) -> list[Wor
         width = sum(block.width for block in read)
         estimate = CostEstimate(width=width)
         if operator.cost:
-            estimate = operator.cost(operator.defaults | node.step.own_parameters, read, size.outputs)
+            estimate = operator.cost(operator.defaults | node.step.arguments, read, size.outputs)
         fits, rows = _fits_and_rows(node, size)
         # A step that reads the table has as many one-hot columns as the table, and any other has none.
         columns = max(width - (size.width - size.columns), 1) if width >= size.width else width

@@ -42,9 +42,9 @@ def checked(pipeline: Pipeline) -> Pipeline:
     for symbol, step in zip(slots(pipeline.structure), pipeline.steps, strict=True):
         operators = _operators_called(step.operator)
         ranges = {name: values for each in operators for name, values in each.ranges.items()}
-        if operators[0].symbol != symbol or not step.own_parameters.keys() <= ranges.keys():
+        if operators[0].symbol != symbol or not step.arguments.keys() <= ranges.keys():
             raise PiperError(f"{step} does not suit its place in {pipeline.structure}, or has other parameters")
-        for name, value in step.own_parameters.items():
+        for name, value in step.arguments.items():
             ranges[name].position_of(value)
     return pipeline
 

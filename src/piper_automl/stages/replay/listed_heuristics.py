@@ -14,13 +14,13 @@ from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import PAPER
 from piper_automl.stages.project import Params, require_name_for_alias
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.replay.lessons import lessons
+from piper_automl.stages.replay.training_steps import training_steps
 from piper_automl.stages.train import learn_as_in_paper
 from piper_automl.surrogate import steps as step_features
 from piper_automl.surrogate.forest import Forest
 from piper_automl.surrogate.heuristic import GainForest, Heuristic, OwnClass, importing_from
 from piper_automl.surrogate.meta_features import MetaFeatures
-from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, Surrogate
+from piper_automl.surrogate.paper_surrogate import SHAPE_FEATURES, PaperSurrogate
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
 
 Portfolios = Mapping[str, Portfolio]
@@ -39,7 +39,7 @@ _GROUPS = {
 
 
 @dataclass(frozen=True)
-class Variant:
+class StepForestEntry:
     """An entry of `variants`, which is a forest that predicts the gain of a step. `settings` are the model's
     arguments.
     """
@@ -59,7 +59,7 @@ class Variant:
         return f"A {self.model} model of gains that corrects the portfolio. It reads: {', '.join(self.features)}."
 
     def learn(self, record: Sequence[Recording], portfolios: Portfolios, params: Params) -> Heuristic:
-        steps, gains = lessons(record, portfolios)
+        steps, gains = training_steps(record, portfolios)
         groups = {name: group for group, names in _GROUPS.items() for name in names}
         wanted = (name for name in steps.columns if groups.get(name, "table") in self.features)
         features = list(dict.fromkeys([*step_features.SEARCH_FEATURES, *wanted]))
@@ -72,7 +72,7 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Own:
+class OwnClassEntry:
     """An entry of `heuristics`, which is a class of the user's own. `settings` are the class's arguments."""
 
     file: str
@@ -84,7 +84,7 @@ class Own:
         return f"The class `{self.class_name}` of `{self.file}`."
 
     def learn(self, record: Sequence[Recording], portfolios: Portfolios, params: Params) -> Heuristic:
-        steps, gains = lessons(record, portfolios)
+        steps, gains = training_steps(record, portfolios)
         features, fitted = list(steps.columns), self._class()(**self.settings)
         fitted.fit(steps, gains)
         try:
@@ -113,13 +113,13 @@ class Own:
 
 
 @dataclass(frozen=True)
-class Paper:
+class PaperForestEntry:
     """The paper's forest, which is trained on the paper's labels of the tables that it may see."""
 
     settings: dict[str, Any]
     description = "The paper's random forest, which estimates a step by its structure alone."
 
-    def without(self, left_out: Collection[str], params: Params) -> Surrogate:
+    def without(self, left_out: Collection[str], params: Params) -> PaperSurrogate:
         rows, features = read_meta_dataset(PAPER)
         is_seen = ~rows["dataset"].isin(left_out)
         if not is_seen.any():
@@ -127,14 +127,14 @@ class Paper:
         return learn_as_in_paper(rows[is_seen], features, params)
 
 
-Contender = Variant | Own | Paper
+HeuristicEntry = StepForestEntry | OwnClassEntry | PaperForestEntry
 
 
-def contenders_in(params: Params) -> dict[str, Contender]:
-    found: dict[str, Contender] = {"paper": Paper(params["forest"])} if "forest" in params else {}
+def heuristics_in(params: Params) -> dict[str, HeuristicEntry]:
+    found: dict[str, HeuristicEntry] = {"paper": PaperForestEntry(params["forest"])} if "forest" in params else {}
     for section, kind, keys in (
-        ("variants", Variant, "model, features, caution and settings"),
-        ("heuristics", Own, "file, class and settings"),
+        ("variants", StepForestEntry, "model, features, caution and settings"),
+        ("heuristics", OwnClassEntry, "file, class and settings"),
     ):
         for name, entry in (params[section] or {}).items():
             require_name_for_alias(section, name, found)

@@ -14,7 +14,7 @@ from piper_automl.problems.regression import Regression
 from piper_automl.serving.onnx.inputs import as_inputs, inputs_of
 from piper_automl.serving.onnx.pipeline import translated
 from piper_automl.serving.onnx.table import PORTABLE_KINDS, features_in
-from piper_automl.tables.synthetic_rows import as_cells, made_up_codes
+from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 from piper_automl.utils.onnx_graph.tensor import Graph, Operation, Tensor, look_up
 
 # The operations on text need opset 20, which came with this version of the file format.
@@ -51,7 +51,7 @@ def _translated(model: Model) -> tuple[Any, list[str]]:
     if unreadable:
         return None, unreadable
     prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
-    example = encoder.features(made_up_codes(encoder, model.summary, 1))
+    example = encoder.features(synthetic_codes(encoder, model.summary, 1))
     predictions, obstacles = translated(model.pipeline, features_in(Graph(prefix), model.info), example)
     for name in model.info.composition.row_keepers:
         obstacles[name] = obstacles.get(name) or "it holds training rows"
@@ -134,7 +134,7 @@ def _check(model: Model, content: bytes) -> None:
     import onnxruntime
 
     info, problem = model.info, model.info.problem
-    frame = as_cells(info.encoder, made_up_codes(info.encoder, model.summary, _ROWS_TO_CHECK))
+    frame = as_cells(info.encoder, synthetic_codes(info.encoder, model.summary, _ROWS_TO_CHECK))
     with collected_warnings(passes_on=False):
         expected = model.pipeline.predict(info.encoder.features_of(frame))
     options = onnxruntime.SessionOptions()

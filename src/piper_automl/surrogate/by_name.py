@@ -13,14 +13,14 @@ from piper_automl.errors import PiperError, quoted
 from piper_automl.surrogate.archive import Header, read_archive
 from piper_automl.surrogate.family_surrogate import FAMILY_FORMAT, FamilySurrogate, RandomRatings
 from piper_automl.surrogate.heuristic import STEP_FORMAT, Heuristic
-from piper_automl.surrogate.paper_surrogate import Surrogate
+from piper_automl.surrogate.paper_surrogate import PaperSurrogate
 from piper_automl.utils.mlflow_store import is_registered, read_registered
 
 PACKAGED = ("champion", "paper")
 FIXED_ORDER, RANDOM = "fixed-order", "random"
 FILE_NAME = "surrogate.npz"
 
-StoredSurrogate = Surrogate | Heuristic | FamilySurrogate
+StoredSurrogate = PaperSurrogate | Heuristic | FamilySurrogate
 AnySurrogate = StoredSurrogate | RandomRatings
 
 
@@ -45,7 +45,7 @@ def read_surrogate(path: Path, trusted: Collection[str] = ()) -> StoredSurrogate
     def build(header: Header, arrays: Mapping[str, np.ndarray]) -> StoredSurrogate:
         if header["format"] == STEP_FORMAT:
             return Heuristic.from_contents(header, arrays, trusted)
-        return (FamilySurrogate if header["format"] == FAMILY_FORMAT else Surrogate).from_contents(header, arrays)
+        return (FamilySurrogate if header["format"] == FAMILY_FORMAT else PaperSurrogate).from_contents(header, arrays)
 
     return read_archive(path, build)
 

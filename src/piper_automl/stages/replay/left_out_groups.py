@@ -14,7 +14,7 @@ from piper_automl.stages.project import PORTFOLIO, Params, read_csv, write_csv
 from piper_automl.stages.record.recording import Recording
 from piper_automl.surrogate.portfolio.portfolio import FILE_NAME
 
-MARKS = ("portfolio", "random", "oracle")
+BASELINES = ("portfolio", "random", "oracle")
 LOSSES = "losses.csv"
 # With fewer datasets, starting processes takes longer than the work.
 _FEWEST_FOR_PROCESSES = 10

@@ -7,9 +7,9 @@ import pytest
 from piper_automl.stages.datasets import fetch, load_split
 from piper_automl.stages.grammars import PAPER
 from piper_automl.stages.labelled_tables import LabelledTable
-from piper_automl.stages.labelling import label
 from piper_automl.stages.paper_labels import PaperLabels
 from piper_automl.stages.results import Results
+from piper_automl.stages.structure_labels import label
 
 STRUCTURES = ["N>e", "t>e"]
 PARAMS = {
@@ -44,7 +44,7 @@ def test_an_interrupted_labelling_repeats_no_trial_and_gives_the_same_labels(tmp
 
     with pytest.raises(KeyboardInterrupt):
         label(STRUCTURES, labels, interrupted, stop_at_the_fifth)
-    assert resumed.loose_trials == 5
+    assert resumed.uncommitted_trials == 5
     label(STRUCTURES, labels, resumed, stop_at_the_fifth)
     label(STRUCTURES, labels, whole, lambda: None)
     assert len(ended) == 8 and without_costs(resumed) == without_costs(whole)

@@ -13,7 +13,6 @@ from piper_automl.model.model import Model
 from piper_automl.model.refit_inputs import with_known_names
 from piper_automl.serving.compaction.comparison_rows import require_closer_than_a_constant
 from piper_automl.serving.compaction.condensed_members import condensed, condensers_for, lasting_row_keepers
-from piper_automl.serving.compaction.costing import FEWEST_ROWS, NewRows, measured_on, require_better_than_a_constant
 from piper_automl.serving.compaction.distilled_model import distilled
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.exact_values import without_exact_values
@@ -24,9 +23,10 @@ from piper_automl.serving.compaction.for_onnx import (
     without_texts,
 )
 from piper_automl.serving.compaction.members import EnsembleMember, members_of
+from piper_automl.serving.compaction.new_rows import FEWEST_ROWS, NewRows, measured_on, require_better_than_a_constant
 from piper_automl.serving.compaction.pruned_model import pruned
 from piper_automl.serving.compaction.traces import without_traces
-from piper_automl.serving.onnx.writing import obstacles_in
+from piper_automl.serving.onnx.file import obstacles_in
 from piper_automl.tables.frames import as_frame
 from piper_automl.utils.quiet import unchecked_and_quiet
 from piper_automl.utils.threads import one_thread
@@ -57,7 +57,7 @@ def compacted(model: Model, X: Any, y: Any, sample_weight: Any, for_onnx: bool) 
     return draft.finished(model)
 
 
-def tightened(model: Model) -> Model:
+def compact_after_refit(model: Model) -> Model:
     """Remove the training rows and exact values that a refit brings back into a compact model. All members stay."""
     with one_thread(), unchecked_and_quiet():
         return without_exact_values(without_traces(_condensed(model)))

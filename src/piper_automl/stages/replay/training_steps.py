@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.replay.searching import Replay
+from piper_automl.stages.replay.replayed_search import ReplayedSearch
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
 
 # Rows are taken after this many trials have begun, in the portfolio's order. The last of those is still running, as it
@@ -13,13 +13,13 @@ from piper_automl.surrogate.portfolio.portfolio import Portfolio
 _MOMENTS = (2, 3, 4, 6, 9, 13, 21, 40)
 
 
-def lessons(record: Sequence[Recording], portfolios: Mapping[str, Portfolio]) -> tuple[pd.DataFrame, pd.Series]:
-    by_dataset = {each.dataset: _of(Replay(each, portfolios[each.problem_name])) for each in record}
+def training_steps(record: Sequence[Recording], portfolios: Mapping[str, Portfolio]) -> tuple[pd.DataFrame, pd.Series]:
+    by_dataset = {each.dataset: _of(ReplayedSearch(each, portfolios[each.problem_name])) for each in record}
     steps = pd.concat(by_dataset, names=["dataset"])
     return steps, steps.pop("gain")
 
 
-def _of(replay: Replay) -> pd.DataFrame:
+def _of(replay: ReplayedSearch) -> pd.DataFrame:
     frames, moments = [], _MOMENTS if len(replay.open) > _MOMENTS[0] else (1,)
     for place in replay.open[: _MOMENTS[-1]]:
         replay.begun.append(place)

@@ -8,7 +8,7 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.problem import Problem
 from piper_automl.stages.record.recording import Recording
 from piper_automl.surrogate.portfolio.branches import suited
-from piper_automl.surrogate.portfolio.costs import SECONDS_A_TRIAL, CostModel, work_by_node
+from piper_automl.surrogate.portfolio.costs import SECONDS_PER_TRIAL, CostModel, work_by_node
 
 # A newcomer's gain is taken at the best of these weights, which is far quicker than selecting the ensemble again.
 _TRIAL_WEIGHTS = (0.15, 0.4, 0.9)
@@ -16,7 +16,7 @@ _TRIAL_WEIGHTS = (0.15, 0.4, 0.9)
 _MOST_ROWS_TO_LEARN_FROM = 3000
 
 
-class Recorded:
+class PredictionArrays:
     """`pipelines` are the candidates as they were measured on this table, in their order. `places` has the position of
     each candidate among them, or -1.
 
@@ -56,7 +56,7 @@ class Recorded:
 
     def prices(self, node_seconds: np.ndarray, begun: Sequence[int] = ()) -> np.ndarray:
         """Return the seconds of each pipeline, given that the nodes of those that have `begun` are cached."""
-        return SECONDS_A_TRIAL + self._needs @ (node_seconds * ~self._needs[list(begun)].any(axis=0))
+        return SECONDS_PER_TRIAL + self._needs @ (node_seconds * ~self._needs[list(begun)].any(axis=0))
 
 
 def gains_of(newcomers: np.ndarray, ensemble: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from piper_automl.stages.replay.recorded import Recorded, gains_of
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
 
 # Gains count as their root, which favours a candidate that helps on many tables over one that helps much on one. This
@@ -23,7 +23,7 @@ class _GrowingEnsemble:
     0.
     """
 
-    def __init__(self, recorded: Recorded) -> None:
+    def __init__(self, recorded: PredictionArrays) -> None:
         self._recorded, self._begun = recorded, list[int]()
         self._usual = np.median(recorded.prices(recorded.true_seconds))
         losses = recorded.problem.losses(recorded.teaching).mean(axis=1)
@@ -54,14 +54,16 @@ class _GrowingEnsemble:
         return np.where((places < 0) | np.isin(places, self._begun), 0, values[places])
 
 
-def corrected_order(given: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+def corrected_order(
+    given: Sequence[int], everything: Sequence[PredictionArrays], weights: Sequence[float]
+) -> list[int]:
     """Average a given order of all candidates with the greedy one, which alone does worse on tables left out."""
     logarithms = [np.log(np.argsort(order) + 2) for order in (given, greedy_order(given[:_KEPT], everything, weights))]
     mean = np.average(logarithms, axis=0, weights=[_WEIGHT_OF_GIVEN_ORDER, sum(weights)])
     return sorted(given, key=mean.__getitem__)
 
 
-def greedy_order(first: Sequence[int], everything: Sequence[Recorded], weights: Sequence[float]) -> list[int]:
+def greedy_order(first: Sequence[int], everything: Sequence[PredictionArrays], weights: Sequence[float]) -> list[int]:
     """After the `first` candidates, keep adding the one with the greatest mean gain for its cost. Return their
     positions.
     """

@@ -15,7 +15,7 @@ _NEIGHBOURS_FOR_A_PARAMETER = 4
 _STEP = 0.2
 
 
-class Coding:
+class Encoding:
     """A point has the index of the operator at each level of the search tree, and then a position for every parameter
     that any operator may have.
 

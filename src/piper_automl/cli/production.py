@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from piper_automl.cli.input_options import Reading, reads_data, trust_option, weights_option
+from piper_automl.cli.input_options import InputOptions, reads_data, trust_option, weights_option
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.utils.atomic_writes import write_bytes, write_text
 
@@ -35,10 +35,10 @@ def refit(
     weights: str | None,
     n_jobs: int,
     trust: tuple[str, ...],
-    reading: Reading,
+    reading: InputOptions,
 ) -> None:
     """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
-    from piper_automl.cli.scoring import weights_column
+    from piper_automl.cli.evaluation import weights_column
     from piper_automl.files.column_roles import groups_in, weights_in
     from piper_automl.model.file import read_model
     from piper_automl.serving.production import refit_model
@@ -73,17 +73,17 @@ def compact(
     target: str | None,
     weights: str | None,
     trust: tuple[str, ...],
-    reading: Reading,
+    reading: InputOptions,
 ) -> None:
     """Make MODEL small, fast and free of training rows, and tell what that cost.
 
     DATA with the target measures the cost and the intervals, on the rows that are new to MODEL, and nothing is trained
     on it. Without the target it shows what rows are like.
     """
-    from piper_automl.cli.scoring import weights_column
+    from piper_automl.cli.evaluation import weights_column
     from piper_automl.files.column_roles import weights_in
     from piper_automl.model.file import read_model
-    from piper_automl.serving.compaction.compacting import compacted
+    from piper_automl.serving.compaction.compact_copy import compacted
 
     check_output(output, "model", model, data)
     fitted = read_model(model, trust)
@@ -92,7 +92,7 @@ def compact(
         source, y = reading.to_score_if_labelled(data, target, fitted.info)
         if y is not None:
             by_row = weights_in(source, weights_column(source, weights, fitted.info.training.weights))
-        fitted = fitted.told(source.conventions)
+        fitted = fitted.with_conventions(source.conventions)
         X = source.frame
     _save(compacted(fitted, X, y, by_row, for_onnx), output)
 

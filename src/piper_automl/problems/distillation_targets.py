@@ -13,7 +13,7 @@ _LEAST_PROBABILITY = 0.005
 
 
 @dataclass(frozen=True)
-class Lessons:
+class DistillationTargets:
     """A target and a weight for each of the `rows`, which may repeat, and the `problem` of learning them."""
 
     problem: Problem
@@ -22,15 +22,17 @@ class Lessons:
     weights: np.ndarray | None
 
 
-def lessons_from(problem: Problem, predictions: np.ndarray) -> Lessons:
+def distillation_targets(problem: Problem, predictions: np.ndarray) -> DistillationTargets:
     """A number is learned as it is. A row is learned once for each likely class, weighted by its probability."""
     if isinstance(problem, Regression):
-        return Lessons(replace(problem, quantile=None), np.arange(len(predictions)), predictions[:, 0], None)
+        return DistillationTargets(
+            replace(problem, quantile=None), np.arange(len(predictions)), predictions[:, 0], None
+        )
     least = np.sort(predictions, axis=1)[:, -min(_MOST_CLASSES_OF_A_ROW, problem.outputs), None]
     rows, classes = np.nonzero(
         predictions >= np.minimum(least.clip(_LEAST_PROBABILITY), predictions.max(axis=1)[:, None])
     )
-    return Lessons(problem, rows, classes, predictions[rows, classes] / predictions[rows, classes].mean())
+    return DistillationTargets(problem, rows, classes, predictions[rows, classes] / predictions[rows, classes].mean())
 
 
 def target_behind(problem: Problem, predictions: np.ndarray) -> np.ndarray:

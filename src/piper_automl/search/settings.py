@@ -25,9 +25,9 @@ from piper_automl.search.best_first import VARIANTS, BestFirst
 from piper_automl.search.grammar_choice import grammar_for, grammar_names_families
 from piper_automl.search.optimizers.by_name import optimizer_from
 from piper_automl.search.optimizers.space import OptimizerFactory
-from piper_automl.surrogate.loading import AnySurrogate, SurrogateOrigin, load_surrogate
+from piper_automl.surrogate.by_name import AnySurrogate, SurrogateOrigin, load_surrogate
 from piper_automl.surrogate.portfolio.branches import suited
-from piper_automl.surrogate.portfolio.loading import portfolio_for
+from piper_automl.surrogate.portfolio.by_name import portfolio_for
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
 from piper_automl.tables.features import Kind
 from piper_automl.validation.folds import FoldPlan, plan_folds
@@ -38,7 +38,7 @@ _LARGEST_HOLDOUT = 0.5
 
 
 @dataclass(frozen=True)
-class Guide:
+class StructureSearchSettings:
     """The settings of a search over structures. `origin` says where the surrogate was loaded from."""
 
     settings: BestFirst
@@ -47,10 +47,10 @@ class Guide:
 
 
 @dataclass(frozen=True)
-class Auto:
+class DefaultStrategySettings:
     """The settings of the default strategy. `has_optimizer` says whether the user has named an optimizer."""
 
-    guide: Guide
+    structure_search: StructureSearchSettings
     portfolio: Portfolio
     problem: str
     catalogue: Catalogue
@@ -71,10 +71,10 @@ class Auto:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchSettings:
     """`strategy` is the structure to optimize, the means to find one, or the default strategy."""
 
-    strategy: Structure | Guide | Auto
+    strategy: Structure | StructureSearchSettings | DefaultStrategySettings
     optimizer: OptimizerFactory
     max_trials: int | None
     cv: Any
@@ -85,7 +85,9 @@ class Plan:
     folder: RunFolder | None = None
 
     @classmethod
-    def from_parameters(cls, parameters: dict[str, Any], problem: str, seconds_left: float = math.inf) -> "Plan":
+    def from_parameters(
+        cls, parameters: dict[str, Any], problem: str, seconds_left: float = math.inf
+    ) -> "SearchSettings":
         """Check an estimator's parameters. Loading from a registry may take up to `seconds_left`."""
         search = parameters["search"]
         max_trials = parameters["max_trials"]
@@ -102,7 +104,7 @@ class Plan:
         setup = Setup(catalogue, parameters["scoring"], seed, workers, memory_limit=memory)
         if parameters["max_members"] is not None:
             require_integer("max_members", parameters["max_members"], 1)
-        strategy: Structure | Guide | Auto
+        strategy: Structure | StructureSearchSettings | DefaultStrategySettings
         if parameters["structure"] is None:
             strategy = _structure_search(search, parameters, catalogue, seconds_left)
         else:
@@ -110,16 +112,18 @@ class Plan:
         # The labels of structures with families are hyperopt's, and the paper's searches use ADMM.
         usual_optimizer = "hyperopt" if search == "auto" or _names_families(strategy) else "admm"
         optimizer = optimizer_from(parameters["optimizer"], usual_optimizer)
-        if search == "auto" and isinstance(strategy, Guide):
+        if search == "auto" and isinstance(strategy, StructureSearchSettings):
             has_optimizer = parameters["optimizer"] != "auto"
             portfolio = portfolio_for(problem, parameters["portfolio"], seconds_left)
-            strategy = Auto(strategy, portfolio, problem, catalogue, parameters["max_members"], has_optimizer)
+            strategy = DefaultStrategySettings(
+                strategy, portfolio, problem, catalogue, parameters["max_members"], has_optimizer
+            )
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
         return cls(strategy, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
 
-    def for_table(self, table: Table) -> "Plan":
+    def for_table(self, table: Table) -> "SearchSettings":
         """Leave out the operators that need a kind of column which the table lacks."""
         catalogue = self.setup.catalogue.for_blocks(table.encoder.blocks)
         if any(each.kind == Kind.ENTRIES for each in table.encoder.blocks) and ENTRIES.name not in catalogue:
@@ -130,7 +134,11 @@ class Plan:
                 f"The structure {self.strategy} names {quoted(lacking)}, and the table has no column for that to read. "
                 f"The transformers that apply to it are {quoted(usable)}"
             )
-        strategy = replace(self.strategy, catalogue=catalogue) if isinstance(self.strategy, Auto) else self.strategy
+        strategy = (
+            replace(self.strategy, catalogue=catalogue)
+            if isinstance(self.strategy, DefaultStrategySettings)
+            else self.strategy
+        )
         return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
 
     def fold_plans(self, table: Table, choose: Callable[[], tuple[FoldPlan, ...]]) -> tuple[FoldPlan, ...]:
@@ -139,9 +147,11 @@ class Plan:
         return self.folder.fold_plans(table, self.setup.seed, planned) if self.folder else planned()
 
     @property
-    def guide(self) -> Guide | None:
-        strategy = self.strategy.guide if isinstance(self.strategy, Auto) else self.strategy
-        return strategy if isinstance(strategy, Guide) else None
+    def structure_search(self) -> StructureSearchSettings | None:
+        strategy = (
+            self.strategy.structure_search if isinstance(self.strategy, DefaultStrategySettings) else self.strategy
+        )
+        return strategy if isinstance(strategy, StructureSearchSettings) else None
 
     @property
     def names_families(self) -> bool:
@@ -153,21 +163,23 @@ class Plan:
         return getattr(self.optimizer, "starts_on_samples", False)
 
 
-def _names_families(strategy: Structure | Guide | Auto) -> bool:
-    if isinstance(strategy, Guide):
+def _names_families(strategy: Structure | StructureSearchSettings | DefaultStrategySettings) -> bool:
+    if isinstance(strategy, StructureSearchSettings):
         return grammar_names_families(strategy.settings.grammar)
     return isinstance(strategy, Structure) and names_families(strategy)
 
 
 def _structure_search(
     search: BestFirst | str, parameters: dict[str, Any], catalogue: Catalogue, seconds_left: float
-) -> Guide:
+) -> StructureSearchSettings:
     settings = search if isinstance(search, BestFirst) else BestFirst("piper" if search == "auto" else search)
     trusted = parameters["trusted"] or ()
     if not isinstance(trusted, list | tuple | set) or not all(isinstance(name, str) for name in trusted):
         raise PiperError(f"trusted must be a list of names such as 'my_heuristics.Cheapest'; got {trusted!r}")
     surrogate, origin = load_surrogate(parameters["surrogate"], seconds_left, trusted)
-    return Guide(replace(settings, grammar=grammar_for(settings.grammar, surrogate, catalogue)), surrogate, origin)
+    return StructureSearchSettings(
+        replace(settings, grammar=grammar_for(settings.grammar, surrogate, catalogue)), surrogate, origin
+    )
 
 
 def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:

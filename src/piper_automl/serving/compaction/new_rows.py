@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, collected_warnings, figure, warn
-from piper_automl.model.lineage import Cost
+from piper_automl.model.lineage import CompactionCost
 from piper_automl.model.model import Model
 from piper_automl.model.training_rows import seen_rows
 from piper_automl.operators.learners.baseline import BASELINE
@@ -61,7 +61,7 @@ class NewRows:
         return self.loss(model, np.tile(best, (len(self.truth), 1)))
 
 
-def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cost]:
+def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, CompactionCost]:
     """Return the compact model with its scores and intervals from those rows, and what it cost."""
     before = _with_names(model).predictions(rows.frame)
     with collected_warnings(passes_on=False):  # The full model has warned of the same cells.
@@ -79,11 +79,11 @@ def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, Cos
             for predicted, mean, low, high, count in holdout.by_prediction
         ]
         holdout = replace(holdout, by_prediction=bands)
-    cost = Cost("given", len(after), rows.loss(model, before), rows.loss(model, after))
+    cost = CompactionCost("given", len(after), rows.loss(model, before), rows.loss(model, after))
     return compact.with_info(scores=replace(info.scores, holdout=holdout), intervals=intervals), cost
 
 
-def require_better_than_a_constant(model: Model, cost: Cost, constant: float, advice: str) -> None:
+def require_better_than_a_constant(model: Model, cost: CompactionCost, constant: float, advice: str) -> None:
     """A model that is a constant itself has nothing to lose."""
     if cost.compact_loss > constant and any(node.step.operator != BASELINE.name for node in model.pipeline.nodes):
         raise PiperError(

@@ -12,17 +12,17 @@ import pandas as pd
 
 from piper_automl.search.ensemble.selection import MOST_IN_WAITING, select_weights
 from piper_automl.stages.record.recording import Recording
-from piper_automl.stages.replay.recorded import Recorded, gains_of
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays, gains_of
 from piper_automl.surrogate.heuristic import COST_OF_A_PLACE
 from piper_automl.surrogate.portfolio.portfolio import Portfolio
-from piper_automl.surrogate.steps import Steps, Tried, best_first, is_time_to_rate
+from piper_automl.surrogate.steps import StartedTrial, StepFeatures, best_first, is_time_to_rate
 
 
-class Replay:
+class ReplayedSearch:
     """The state of one search. `begun` has the places of its trials in the portfolio's order for this table."""
 
     def __init__(self, recording: Recording, portfolio: Portfolio) -> None:
-        self.recorded = Recorded(recording, portfolio.order_for(recording.rows, recording.size.blocks))
+        self.recorded = PredictionArrays(recording, portfolio.order_for(recording.rows, recording.size.blocks))
         self._predicted_seconds = self.recorded.predicted_seconds(portfolio.costs)
         self._losses = self.recorded.problem.losses(self.recorded.validation).mean(axis=1)
         self.restart()
@@ -40,7 +40,7 @@ class Replay:
         """Return the features of the steps that have not begun, as a heuristic sees them."""
         pipelines, places = self.recorded.pipelines, self.open
         losses, weights = {each: self._losses[each] for each in self._ended}, self._weights()
-        tried = [Tried(pipelines[each], losses.get(each), weights.get(each, 0)) for each in self.begun]
+        tried = [StartedTrial(pipelines[each], losses.get(each), weights.get(each, 0)) for each in self.begun]
         seconds = self.recorded.prices(self._predicted_seconds, self.begun)[places]
         return self._steps.frame([pipelines[place] for place in places], places, seconds, tried)
 
@@ -99,17 +99,17 @@ class Replay:
         return np.array(list(weights.values()), np.float32) @ rows[list(weights)]
 
     @cached_property
-    def _steps(self) -> Steps:
+    def _steps(self) -> StepFeatures:
         recorded, recording = self.recorded, self.recorded.recording
         usual = float(np.median(recorded.prices(self._predicted_seconds)))
-        return Steps(recorded.problem, recording.size.blocks, recording.described, usual)
+        return StepFeatures(recorded.problem, recording.size.blocks, recording.described, usual)
 
 
 # A rating for each open step, of which the greatest goes first.
-Rate = Callable[[Replay], np.ndarray]
+Rate = Callable[[ReplayedSearch], np.ndarray]
 
 
-def in_portfolio_order(replay: Replay) -> np.ndarray:
+def in_portfolio_order(replay: ReplayedSearch) -> np.ndarray:
     return np.zeros(len(replay.open))
 
 
@@ -117,7 +117,7 @@ def at_random(seed: int) -> Rate:
     return lambda replay: np.random.default_rng([seed, len(replay.begun)]).random(len(replay.open))
 
 
-def as_oracle(replay: Replay) -> np.ndarray:
+def as_oracle(replay: ReplayedSearch) -> np.ndarray:
     """Rate the steps with knowledge of every step's cost and validation result, and none of the test rows."""
     recorded = replay.recorded
     seconds = recorded.prices(recorded.true_seconds, replay.begun)[replay.open]

@@ -7,7 +7,7 @@ SplitMethod = Literal["shuffled", "groups", "forwards", "forwards and groups", "
 
 
 @dataclass(frozen=True)
-class Splitting:
+class SplitSummary:
     """It holds only text and numbers, so a model file can store it as it is.
 
     Attributes

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from piper_automl.stages.replay.recorded import Recorded
+from piper_automl.stages.replay.prediction_arrays import PredictionArrays
 from piper_automl.surrogate.portfolio.costs import CORRECTS_DECLARED_COST, CostModel, Work
 
 # The model predicts logarithms, and shorter times than this are noise.
@@ -21,7 +21,7 @@ _SCALES = {"outputs": 0.05, "rows²": 0.1, "width²": 0.1}
 _Node = tuple[Work, float, bool, float]
 
 
-def learn_costs(everything: Sequence[Recorded], weights: Sequence[float]) -> CostModel:
+def learn_costs(everything: Sequence[PredictionArrays], weights: Sequence[float]) -> CostModel:
     by_operator: dict[str, list[_Node]] = defaultdict(list)
     for recorded, weight in zip(everything, weights, strict=True):
         results = zip(recorded.last_nodes, recorded.measured, strict=True)
@@ -33,7 +33,7 @@ def learn_costs(everything: Sequence[Recorded], weights: Sequence[float]) -> Cos
     return CostModel({operator: _fit(nodes, largest) for operator, nodes in sorted(by_operator.items())}, largest)
 
 
-def error_factor(costs: CostModel, recorded: Recorded) -> float:
+def error_factor(costs: CostModel, recorded: PredictionArrays) -> float:
     """Return the median factor by which a pipeline's predicted cost is too high or too low."""
     ratios = recorded.prices(recorded.predicted_seconds(costs)) / recorded.prices(recorded.true_seconds)
     return float(np.exp(np.median(np.abs(np.log(ratios)))))

@@ -13,21 +13,21 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, warn
 from piper_automl.tables import cells
-from piper_automl.tables.ambiguous_formats import Readings
-from piper_automl.tables.columns import MANY_VALUES, MOST_LEVELS, Column, level_counts
-from piper_automl.tables.conventions import Spelling
-from piper_automl.tables.dates import has_a_date, is_moment, read_dates_at_fit
+from piper_automl.tables.ambiguous_formats import ParsedColumn
+from piper_automl.tables.columns import MANY_VALUES, MOST_CATEGORIES, Column, category_counts
+from piper_automl.tables.conventions import ColumnFormat
+from piper_automl.tables.dates import has_a_date, holds_dates, read_dates_at_fit
 from piper_automl.tables.features import Kind
 from piper_automl.tables.numbers import BOUND, DURATION, read_numbers, unit_of
 from piper_automl.tables.sparse import OTHER_COLUMNS
-from piper_automl.tables.values import Reader
+from piper_automl.tables.value_reader import ValueReader
 from piper_automl.tables.words import are_names, is_free_text
 
 ROW_NUMBER = "row number"
 # A column still holds numbers or dates if its other cells have so few distinct texts, or are this small a share.
 _FEW_STRAYS, _SHARE_OF_STRAYS = 3, 0.05
 # If more of a glance at a column than this is words, reading all of it as numbers would be a waste of time.
-_MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_GLANCE
+_MOST_WORDS_IN_A_GLANCE = 0.6 * cells.CELLS_IN_A_SAMPLE
 # Below this many rows, a column of distinct whole numbers may well be a measurement.
 _ROWS_TO_TELL_A_ROW_NUMBER = 50
 # Rising whole numbers between these are years, and not row numbers.
@@ -63,26 +63,26 @@ def is_named_as_time(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(words_of_name(name)))
 
 
-def decide_column(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str:
+def decide_column(name: str, column: pd.Series, reader: ValueReader, as_in_paper: bool) -> Column | str:
     """Return a column's encoding, or the reason to leave it out."""
     if column.dtype.kind == "c":
         raise PiperError(f"Complex data not supported: column {name!r} holds complex numbers")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _decide_words(name, column, as_in_paper)
     if cells.is_quantity(column):
-        spelling = Spelling(unit=DURATION if column.dtype.kind == "m" else None)
+        spelling = ColumnFormat(unit=DURATION if column.dtype.kind == "m" else None)
         return _decide_number(name, column, spelling, reader, as_in_paper) or _decide_words(name, column, as_in_paper)
-    if is_moment(column):
+    if holds_dates(column):
         return _decide_date(name, column, reader, as_in_paper) or "empty"
     if cells.is_binary(column):
         return Column(name, Kind.ENTRIES).with_entries(column) if name == OTHER_COLUMNS else "binary data"
-    texts = cells.glance(column)
+    texts = cells.sample_texts(column)
     vectors = cells.as_vectors(column) if cells.matches(texts, r"(?s)[\[(].*").any() else None
     if vectors is not None:
         return Column(name, Kind.VECTOR).with_vectors(vectors)
     decision = _decide_date(name, column, reader, as_in_paper) if has_a_date(texts) else None
     if not decision and _may_be_numbers(texts):
-        decision = _decide_number(name, column, Spelling(unit=unit_of(texts)), reader, as_in_paper)
+        decision = _decide_number(name, column, ColumnFormat(unit=unit_of(texts)), reader, as_in_paper)
     return decision or _decide_words(name, column, as_in_paper)
 
 
@@ -93,7 +93,7 @@ def _may_be_numbers(glance: pd.Series) -> bool:
 
 
 def _decide_number(
-    name: str, column: pd.Series, spelling: Spelling, reader: Reader, as_in_paper: bool
+    name: str, column: pd.Series, spelling: ColumnFormat, reader: ValueReader, as_in_paper: bool
 ) -> Column | str | None:
     readings = read_numbers(column, spelling, reader.conventions.has_semicolons)
     if _are_codes(readings, spelling) or not _is_of_one_kind(readings, "numbers, write them as 1234.5"):
@@ -105,7 +105,7 @@ def _decide_number(
     return _with_values(Column(name, Kind.NUMBER, spelling=spelling, is_time=counts_rows), readings, as_in_paper)
 
 
-def _decide_date(name: str, column: pd.Series, reader: Reader, as_in_paper: bool) -> Column | str | None:
+def _decide_date(name: str, column: pd.Series, reader: ValueReader, as_in_paper: bool) -> Column | str | None:
     readings, spelling = read_dates_at_fit(column)
     if not _is_of_one_kind(readings, "dates, write them as 2020-12-31"):
         return None
@@ -113,20 +113,20 @@ def _decide_date(name: str, column: pd.Series, reader: Reader, as_in_paper: bool
     return _with_values(Column(name, Kind.DATE, spelling=spelling), readings, as_in_paper)
 
 
-def _with_values(column: Column, readings: Readings, as_in_paper: bool) -> Column | str:
+def _with_values(column: Column, readings: ParsedColumn, as_in_paper: bool) -> Column | str:
     values = readings.values(column.spelling.is_european)
     strays = readings.column[readings.is_stray] if readings.is_stray.any() else None
     column = column.with_values(values, strays, as_in_paper)
     return column if column.marks_gaps or np.fmin.reduce(values) < np.fmax.reduce(values) else "constant"
 
 
-def _is_of_one_kind(readings: Readings, advice: str) -> bool:
+def _is_of_one_kind(readings: ParsedColumn, advice: str) -> bool:
     """Whether every cell could be read, but for a few, such as "unknown", among many values."""
     values = readings.values()
     count = int(np.count_nonzero(~np.isnan(values)))
     if not count or not readings.is_stray.any():
         return count > 0
-    strays = cells.Distinct.of(readings.column[readings.is_stray])
+    strays = cells.DistinctTexts.of(readings.column[readings.is_stray])
     is_word = ~cells.matches(strays.texts, _SPREADSHEET_ERROR)
     words = strays.texts[is_word]
     rows = strays.counts[is_word].sum()
@@ -146,19 +146,19 @@ def _is_of_one_kind(readings: Readings, advice: str) -> bool:
     return False
 
 
-def _are_codes(readings: Readings, spelling: Spelling) -> bool:
+def _are_codes(readings: ParsedColumn, spelling: ColumnFormat) -> bool:
     """Whether the cells name things, and as numbers would lose what tells them apart."""
     column = readings.column
     values = readings.values()
     if cells.is_quantity(column) and (column.dtype.kind not in "iu" or not (np.abs(values) >= 1e15).any()):
         return False
-    texts = cells.Distinct.of(column).texts
+    texts = cells.DistinctTexts.of(column).texts
     count = _count_of_distinct(values)
     if not cells.matches(texts, r"\d+").all():
         has_unit = spelling.unit not in (None, DURATION)
         return count <= MANY_VALUES and bool(has_unit or cells.matches(texts, f"{BOUND}.*").any())
     # The signs of codes are leading zeros or many digits, texts that would become one number, and few values.
-    signs = cells.matches(texts, r"0\d{3,}|\d{16,}").any(), count < len(texts), len(texts) <= MOST_LEVELS
+    signs = cells.matches(texts, r"0\d{3,}|\d{16,}").any(), count < len(texts), len(texts) <= MOST_CATEGORIES
     return sum(map(bool, signs)) >= 2
 
 
@@ -178,20 +178,20 @@ def _is_row_number(name: str, numbers: np.ndarray) -> bool:
 
 def _decide_words(name: str, column: pd.Series, as_in_paper: bool) -> Column | str:
     """Decide between free text and a category."""
-    counts = level_counts(column)
+    counts = category_counts(column)
     if not counts:
         return "empty"
     repeats = max(counts.values()) > 1
     # Names, such as those of vendors, are categories if the frequent ones are nearly all that there is.
-    rare = counts.total() - sum(count for _, count in counts.most_common(MOST_LEVELS))
-    are_categories = repeats and len(counts) <= 2 * MOST_LEVELS and rare <= _SHARE_OF_STRAYS * counts.total()
+    rare = counts.total() - sum(count for _, count in counts.most_common(MOST_CATEGORIES))
+    are_categories = repeats and len(counts) <= 2 * MOST_CATEGORIES and rare <= _SHARE_OF_STRAYS * counts.total()
     if not as_in_paper and not are_categories and is_free_text(_some_texts(column)):
         text = Column(name, Kind.TEXT).with_words(column)
         if text.levels:
             return text
-    if not as_in_paper and not repeats and len(counts) > MOST_LEVELS and are_names(_some_texts(column)):
+    if not as_in_paper and not repeats and len(counts) > MOST_CATEGORIES and are_names(_some_texts(column)):
         return Column(name, Kind.TEXT).with_words(column)
-    category = Column(name, Kind.CATEGORY).with_levels(counts, len(column), as_in_paper)
+    category = Column(name, Kind.CATEGORY).with_categories(counts, len(column), as_in_paper)
     if len(counts) == 1 and not category.marks_gaps:
         return "constant"
     return category if repeats or (as_in_paper and len(counts) <= 2) else "no value repeats"

@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 
 from piper_automl.errors import PiperError, warn
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Spelling
+from piper_automl.tables.conventions import ColumnFormat
 from piper_automl.tables.numbers import read_numbers
 
 # Titles and notes are looked for cell by cell, and so only in this many rows at either end.
@@ -177,7 +177,7 @@ class Grid:
     def _sample(self, place: int, start: int, stop: int) -> list[str]:
         """Return the filled cells of a column's first rows."""
         texts = self._columns[place][start : min(stop, start + _ROWS_TO_COMPARE_WITH)].to_pylist()
-        return [text.strip() for text in texts if text.strip() not in cells.GAPS]
+        return [text.strip() for text in texts if text.strip() not in cells.MISSING_TEXTS]
 
     def _is_header(self) -> bool:
         """Names are no values, and do not occur in their columns. pandas numbers the columns of an array."""
@@ -302,7 +302,7 @@ class Grid:
 def _numbers(texts: pa.Table, places: list[int]) -> np.ndarray:
     """Read those columns with either decimal mark. The axes are the mark, the column and the row."""
     joined = pa.chunked_array([chunk for place in places for chunk in texts[place].chunks], texts[0].type)
-    readings = read_numbers(joined.to_pandas(), Spelling())
+    readings = read_numbers(joined.to_pandas(), ColumnFormat())
     return np.reshape([readings.values(False), readings.values(True)], (2, len(places), len(texts)))
 
 

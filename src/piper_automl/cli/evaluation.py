@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from piper_automl.cli.input_options import Reading
+from piper_automl.cli.input_options import InputOptions
 from piper_automl.errors import warn
 from piper_automl.files.column_roles import weights_in
 from piper_automl.files.sources import Source
@@ -17,11 +17,17 @@ from piper_automl.validation.inputs import checked_weights
 
 
 def evaluation_of(
-    model: Model, reading: Reading, data: str, target: str | None, weights: str | None, by: str | None, all_rows: bool
+    model: Model,
+    reading: InputOptions,
+    data: str,
+    target: str | None,
+    weights: str | None,
+    by: str | None,
+    all_rows: bool,
 ) -> tuple[Source, Evaluation]:
     """Unless `all_rows`, the rows that the model may have been trained on are counted, and not scored."""
     source, y = reading.to_score(data, target, model.info, [by] if by else [])
-    model = model.told(source.conventions)
+    model = model.with_conventions(source.conventions)
     segments = {}
     if by:
         categories = [column.name for column in model.info.encoder.columns if column.kind == Kind.CATEGORY]

@@ -15,8 +15,8 @@ from piper_automl.operators.pipeline import Pipeline
 from piper_automl.search.budget import TrialLimits
 from piper_automl.search.optimizers.protocol import Proposal, Result
 from piper_automl.stages.project import Params, say
-from piper_automl.stages.record.recording import Measured, Recording
-from piper_automl.stages.record.tables import SCORING, Rows
+from piper_automl.stages.record.recording import PipelineRecording, Recording
+from piper_automl.stages.record.tables import SCORING, SplitTable
 from piper_automl.stages.trials import run_to_the_end, setup_for
 from piper_automl.surrogate.meta_features import MetaFeatures
 from piper_automl.surrogate.portfolio.branches import suited
@@ -25,7 +25,7 @@ from piper_automl.surrogate.probes import probe
 from piper_automl.tables.features import Features
 
 
-def empty_recording(name: str, content: str, fingerprint: str, rows: Rows, seed: int) -> Recording:
+def empty_recording(name: str, content: str, fingerprint: str, rows: SplitTable, seed: int) -> Recording:
     table = rows.table
     plans = rows.fold_plans(seed)
     size = Size.of(table, plans)
@@ -34,7 +34,7 @@ def empty_recording(name: str, content: str, fingerprint: str, rows: Rows, seed:
     return Recording(name, content, fingerprint, table.problem.name, len(table), validated, size, {}, "", {})
 
 
-def described(rows: Rows, params: Params) -> dict[str, float | None]:
+def described(rows: SplitTable, params: Params) -> dict[str, float | None]:
     """Return the table's meta-features and probes, with None for those that it has no value for."""
     recipe = MetaFeatures(**params["meta_features"])
     recipe.check_measures()
@@ -49,7 +49,7 @@ def lacking(recording: Recording, candidates: Sequence[Pipeline]) -> list[Pipeli
 
 
 def measured(
-    recording: Recording, pipelines: Sequence[Pipeline], rows: Rows, checkpoint: Path, params: Params
+    recording: Recording, pipelines: Sequence[Pipeline], rows: SplitTable, checkpoint: Path, params: Params
 ) -> Recording:
     """Return the recording with those pipelines added. Each is saved in the `checkpoint` as soon as it is measured."""
     settings = params["record"]["measure"]
@@ -68,7 +68,7 @@ def measured(
     return replace(recording, by_pipeline=recording.by_pipeline | {each: done[each] for each in pipelines})
 
 
-def checkpointed(checkpoint: Path) -> dict[Pipeline, Measured]:
+def checkpointed(checkpoint: Path) -> dict[Pipeline, PipelineRecording]:
     """Return what an interrupted run has measured."""
     return Recording.read(checkpoint).by_pipeline if checkpoint.exists() else {}
 
@@ -90,15 +90,17 @@ class _Queue:
         """No result changes what comes next."""
 
 
-def _measurement(engine: Engine, trial: Trial, test: Features, test_target: np.ndarray) -> Measured:
+def _measurement(engine: Engine, trial: Trial, test: Features, test_target: np.ndarray) -> PipelineRecording:
     pipeline = trial.pipeline
     if not trial.succeeded:
         say(f"  {pipeline.outline}: {trial.reason}")
-        return Measured.failed(pipeline, round(trial.seconds, 4))
+        return PipelineRecording.failed(pipeline, round(trial.seconds, 4))
     plans = engine.runner.fold_plans_of(pipeline)
     nodes_by_plan = [node_of_each_step(pipeline, plan, engine.runner.data_key, engine.catalogue) for plan in plans]
     seconds = tuple(round(engine.cost_of(nodes), 4) for nodes in zip(*nodes_by_plan, strict=True))
     problem = engine.table.problem
     of_validation_rows = problem.loss_inputs(engine.predictions(pipeline), engine.validation.target)
     of_test_rows = problem.loss_inputs(problem.bounded(engine.predict(pipeline, test)), test_target)
-    return Measured.of(seconds, np.concatenate([of_validation_rows, of_test_rows]), problem.name, trial.was_cut_short)
+    return PipelineRecording.of(
+        seconds, np.concatenate([of_validation_rows, of_test_rows]), problem.name, trial.was_cut_short
+    )

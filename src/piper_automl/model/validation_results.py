@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from piper_automl.model.last_values import KnownValues, Repeated
+from piper_automl.model.last_values import KnownValues, LastValuePredictions
 from piper_automl.model.model import Model
 from piper_automl.problems.prediction_intervals import MOST_ROWS, learn_intervals
 from piper_automl.problems.score_intervals import Dependence, with_intervals
@@ -19,7 +19,9 @@ _MOST_CELLS = 5_000_000
 _FEWEST_ROWS = 1000
 
 
-def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline) -> Model:
+def with_prediction_intervals(
+    model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline
+) -> Model:
     """Give the model prediction intervals, from the errors of `predictions` for those `rows` of the table."""
     counted = np.arange(len(rows)) if table.weights is None else np.flatnonzero(table.weights[rows])
     most = int(np.clip(_MOST_CELLS // table.codes.shape[1], _FEWEST_ROWS, MOST_ROWS))
@@ -31,17 +33,24 @@ def with_errors(model: Model, table: Table, rows: np.ndarray, predictions: np.nd
     return model.with_info(intervals=intervals)
 
 
-def repeated_in_folds(known: KnownValues, table: Table, rows: np.ndarray, fold_sizes: Sequence[int]) -> Repeated:
+def repeated_in_folds(
+    known: KnownValues, table: Table, rows: np.ndarray, fold_sizes: Sequence[int]
+) -> LastValuePredictions:
     """Return what repeating a value predicts for the validation rows. `known` has all the given rows."""
     assert table.timeline
     times = table.timeline.times[rows]
     given = table.positions[rows]
     starts = np.minimum.reduceat(times, np.cumsum(fold_sizes) - fold_sizes)
-    return Repeated(known.before(given, times), known.before(given, np.repeat(starts, fold_sizes)))
+    return LastValuePredictions(known.before(given, times), known.before(given, np.repeat(starts, fold_sizes)))
 
 
 def with_scores(
-    model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, repeated: Repeated | None, deadline: Deadline
+    model: Model,
+    table: Table,
+    rows: np.ndarray,
+    predictions: np.ndarray,
+    repeated: LastValuePredictions | None,
+    deadline: Deadline,
 ) -> Model:
     """Complete the validation scores with the user's decision rule, their intervals and the baselines in time."""
     info = model.info

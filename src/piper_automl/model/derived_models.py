@@ -11,7 +11,7 @@ from piper_automl.model.stored_scores import StoredScores
 from piper_automl.operators.pipeline import Pipeline
 
 
-def derived(
+def derived_model(
     model: Model, fitted: FittedPipeline, whole: Pipeline, members: Sequence[tuple[Pipeline, float]], lineage: Lineage
 ) -> Model:
     """Return the model with another fitted pipeline, and without the scores that were measured on the original.
@@ -23,7 +23,7 @@ def derived(
     trials = {member.pipeline: member.trial for member in earlier.members}
     weighted = tuple(WeightedPipeline(pipeline, weight, trials.get(pipeline)) for pipeline, weight in members)
     return replace(model, pipeline=fitted).with_info(
-        composition=Composition(whole, weighted, earlier.row_keepers, fitted.made_features()),
+        composition=Composition(whole, weighted, earlier.row_keepers, fitted.generated_features()),
         # A later refit still has to know whether the first fit had groups.
         scores=StoredScores(splitting=model.info.scores.splitting),
         lineage=lineage,
