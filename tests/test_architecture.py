@@ -46,7 +46,7 @@ def test_the_core_does_not_speak_of_classes():
 
 def test_the_pages_learner_takes_one_file_and_one_line_and_is_fitted_saved_and_exported(tmp_path):
     section = (ROOT / "docs/architecture.md").read_text().partition("## Adding an operator")[2]
-    code, line = re.findall(r"```py\n(.*?)```", section, re.DOTALL)
+    code, line = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
     package = shutil.copytree(PACKAGE, tmp_path / "src/piper_automl")
     (package / "operators/learners/random_waves.py").write_text(code)
     catalogues = package / "operators/catalogues.py"

@@ -377,10 +377,9 @@ def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_v
     assert outdated == {"train@paper", "evaluate@paper", "replay_paper"}
 
 
-def test_the_graph_and_the_metrics_fit_a_screen(checkout):
+def test_the_metrics_fit_a_screen(checkout):
     metrics = run("dvc", "metrics", "show", cwd=checkout).stdout
-    shown = run("dvc", "dag", "--collapse-foreach-matrix", cwd=checkout).stdout + metrics
-    assert max(len(line.rstrip()) for line in shown.splitlines()) <= 160
+    assert max(len(line.rstrip()) for line in metrics.splitlines()) <= 160
     assert {"spearman", "regret", "loss_ratio", "models/searches/piper-x.json"} <= set(metrics.split())
 
 

@@ -14,7 +14,7 @@ from piper_automl.operators.pipeline import Pipeline, Step, require_fit_for_tria
 def read_pipelines(text: str) -> list[Pipeline]:
     """Read one pipeline from each line. A line of the form `name = ...` names a branch for the lines after it.
 
-    >>> [each.outline for each in read_pipelines("both = Dates & N\nboth > LightGBM(num_leaves=8)")]
+    >>> [each.outline for each in read_pipelines("both = Dates & N\\nboth > LightGBM(num_leaves=8)")]
     ['(N & Dates) > LightGBM']
     """
     return read_sections(text)[""]
