@@ -193,10 +193,12 @@ stages:
       outs:
         - models/heuristics/${key}: {cache: false, persist: true}
 
-  # This takes half an hour, so it runs only the searches that have no result, and depends on no source.
+  # DVC cannot watch the files that params.yaml names, so this runs every time. All searches take a quarter of an
+  # hour, so it runs only those that have no result, and depends on no source.
   searches:
     desc: Run a real search for each variant, table and seed
     cmd: python -m piper_automl.stages.searches
+    always_changed: true
     deps: [models/families, models/heuristics, models/surrogate.npz]
     params: [searches]
     outs:

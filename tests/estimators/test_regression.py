@@ -47,7 +47,9 @@ def test_a_default_fit_is_scored_in_the_targets_unit_and_saved(ensemble, tmp_pat
     assert loaded.score(*NEW_PRICES) > 0.95 and -40 < min(ensemble.best_score_, ensemble.holdout_score_) < -15
     assert ensemble.leaderboard_["loss"].to_numpy() == pytest.approx(-ensemble.leaderboard_["score"].to_numpy())
     quick(PiperRegressor, structure=None, surrogate="paper").fit(*NEW_PRICES).save(tmp_path / "paper.piper")
-    said = ["learned on classes" in piper("show", tmp_path / f"{name}.piper").stdout for name in ("model", "paper")]
+    said = [
+        "trained on classification" in piper("show", tmp_path / f"{name}.piper").stdout for name in ("model", "paper")
+    ]
     assert said == [False, True]
 
 

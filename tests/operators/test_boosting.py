@@ -139,3 +139,13 @@ def test_the_cache_drops_the_least_recently_used_forms_before_it_builds_another(
     large = get("large", 100)
     assert get("a") is a and get("large") is large
     assert get("b") is not b and get("large") is not large
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_saved_trees_are_those_that_were_validated_where_some_rounds_find_no_split(seed):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame((random.random((400, 8)) < 0.05).astype(float)).add_prefix("rare")
+    X["x"] = random.normal(size=400)
+    y = (X["x"] + random.normal(0, 2, 400) > 0).to_numpy()
+    model, output, features = boosted(X, y, 300, min_child_samples=30, colsample_bytree=0.4)
+    assert model.output(features) == pytest.approx(output, abs=1e-9)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
+from sklearn.model_selection import ShuffleSplit
 from support import CHEAP, DATA, credit_table, environment, piper, prices_table, quick, wait_until
 
 from piper_automl import PiperClassifier, PiperError, PiperRegressor, PiperWarning, load
@@ -110,6 +111,17 @@ def test_boosting_that_the_deadline_cut_short_is_finished_by_a_later_call(credit
     later, fresh = in_folder(tmp_path, **settings).fit(*credit), in_folder(None, **settings).fit(*credit)
     assert later.leaderboard_["log_loss"].tolist() == fresh.leaderboard_["log_loss"].tolist()
     assert hurried.leaderboard_["log_loss"][0] > later.leaderboard_["log_loss"][0]
+
+
+def test_a_later_call_that_finishes_boosting_also_repeats_its_refit(credit, tmp_path, monkeypatch):
+    split = ShuffleSplit(1, test_size=0.3, random_state=0)
+    settings = {"structure": "N>e", "operators": "LightGBM", "max_trials": 1, "time_budget": 3600, "cv": split}
+    with monkeypatch.context() as patched:
+        patched.setattr(TimeBudget, "limits", lambda *_, **__: TrialLimits(stop_rounds_after=0))
+        hurried = in_folder(tmp_path, **settings).fit(*credit).predict_proba(credit[0])
+    later = in_folder(tmp_path, **settings).fit(*credit).predict_proba(credit[0])
+    assert later == pytest.approx(in_folder(None, **settings).fit(*credit).predict_proba(credit[0]))
+    assert later != pytest.approx(hurried)
 
 
 def test_the_folder_is_private_and_pickles_that_others_could_write_are_not_loaded(credit, finished, folder):

@@ -371,7 +371,7 @@ def status_after(overrides, folder):
 
 
 def test_the_committed_outputs_are_up_to_date_and_a_forest_change_outdates_one_variant(checkout):
-    always = ("download", "register@paper", "register@families", "record", "publish")
+    always = ("download", "register@paper", "register@families", "record", "searches", "publish")
     assert status_after({}, checkout) == {name: ["always changed"] for name in always}, "run `make repro`"
     outdated = status_after({"forest.n_estimators": 20}, checkout).keys() - always
     assert outdated == {"train@paper", "evaluate@paper", "replay_paper"}

@@ -191,8 +191,10 @@ class Engine:
         """
         futures = []
         for pipeline, plan in tried:
-            self._cache.hold(node.key for node in self.graph(pipeline, whole))
+            nodes = self.graph(pipeline, whole)
+            self._cache.hold(node.key for node in nodes)
             validated = self.graph(pipeline, plan)[-1]
+            self.runner.discard_outdated_refit(nodes[-1], validated, whole)
             futures.append(self.workers.submit(Request(pipeline, fold_plans=(whole,), validated=validated)))
         done = self._wait(futures, timeout, ALL_COMPLETED)
         return [future.result().reason if future in done else "time ran out" for future in futures]

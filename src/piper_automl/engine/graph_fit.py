@@ -108,7 +108,8 @@ class GraphFitter:
         rows = as_slice_if_consecutive(plan.rows)
         weights = None if self.weights is None else self.weights[rows]
         forms = None
-        # No fit comes after one that scores no rows, and a node that was cut short may have another output next time.
+        # The cache is of no use to a final fit, which scores no rows and is the last. Nor may it hold the output of a
+        # node that was cut short, since that node may be fitted again.
         if self.forms and len(plan.scored) and not self.was_cut_short(node.inputs):
             forms = self.forms.under((plan.keys["rows"], node.inputs))
         return Examples(self.input_of(graph, node), self.target[rows], weights, forms)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import joblib
 import numpy as np
 import pyarrow as pa
 
@@ -161,6 +162,17 @@ class TrialRunner:
             by_plan.append(output[plan.scored] if len(output) == len(plan.rows) else output)
         return by_plan[0] if len(by_plan) == 1 else np.vstack(by_plan)
 
+    def discard_outdated_refit(self, refit: Node, validated: Node, whole: FoldPlan) -> None:
+        """Delete an earlier call's refit if validation has since decided on other rounds or another calibration.
+
+        A node's key does not cover those, because they are known only once its trial has run.
+        """
+        if not self.has(refit):
+            return
+        stored = ValidatedSettings.of(self.fitter.models_of(refit)[0])
+        if joblib.hash(stored) != joblib.hash(self._settings_of_refit(validated, whole)):
+            self.store.discard_node(refit.key)
+
     def _fit(self, graphs: list[Graph], request: Request) -> None:
         deadline = Deadline(request.seconds)
 
@@ -179,14 +191,13 @@ class TrialRunner:
         last = [(graph, graph.nodes[-1]) for graph in graphs]
         if all(self.has(node) for _, node in last):
             return
-        settled = None
-        if request.validated:
-            settled = ValidatedSettings.for_final_fit(
-                self.fitter.models_of(request.validated)[0], len(graphs[0].plan.fitted)
-            )
+        settled = self._settings_of_refit(request.validated, graphs[0].plan) if request.validated else None
         continues = request.continues if all(map(self.has, request.continues)) else ()
         operator = self.catalogue[request.pipeline.steps[-1].operator]
         self.fitter.fit(operator, last, seconds_for(len(last)), settled, continues)
+
+    def _settings_of_refit(self, validated: Node, whole: FoldPlan) -> ValidatedSettings:
+        return ValidatedSettings.for_final_fit(self.fitter.models_of(validated)[0], len(whole.fitted))
 
     def _return_free_memory(self) -> None:
         """The C library keeps freed arrays of up to 32 MB for later use, and Arrow knows how to make it let go."""

@@ -283,7 +283,10 @@ class Column:
             raise PiperError(f"{is_read_as}, and cannot take {quoted(strays.texts[is_new][:3])}")
         if strays.counts[is_new].sum() >= _MANY_STRAYS and not has_values and self.spelling.reads_stand_ins:
             raise PiperError(f"{is_read_as}, and here it has none, but text such as {quoted(strays.texts[:3])}")
-        warn(f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as gaps", strays.texts[:3])
+        warn(
+            f"{is_read_as}. {strays.counts.sum()} of its cells are something else and count as missing values",
+            strays.texts[:3],
+        )
 
     @cached_property
     def _codes_by_spelling(self) -> tuple[dict[str, float], dict[Any, int]]:

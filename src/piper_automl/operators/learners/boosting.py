@@ -72,21 +72,26 @@ class _BoostingFold:
         self._booster = lightgbm.Booster(settings | _settings(job, len(train)), bins.training)
         if bins.validation:
             self._booster.add_valid(bins.validation, "validation")
+        # LightGBM does not count a round that finds no split, so its iterations can fall behind our rounds.
+        self._iterations_by_round = [0]
 
     def advance(self) -> None:
         self._booster.update()
+        self._iterations_by_round.append(self._booster.current_iteration())
 
     def look(self) -> tuple[float, np.ndarray]:
         """A regressor's loss is that of the target in the shape in which it is learned."""
         scores = self._validation_scores()
         if not self.weights.any():
             return 0, scores
-        predictions = as_predictions(scores, self.reshaping and Reshaping())
+        unchanged = Reshaping() if self.reshaping else None
+        predictions = as_predictions(scores, unchanged)
         return self._problem.loss(predictions, self._target, self.weights) * self.weights.sum(), scores
 
     def finish(self, rounds: int) -> BoostedTrees:
         """Return the model of so many rounds, and free the booster, which holds several numbers a row and class."""
-        text = self._booster.model_to_string(num_iteration=rounds - (self.earlier.rounds if self.earlier else 0))
+        own_rounds = max(rounds - (self.earlier.rounds if self.earlier else 0), 0)
+        text = self._booster.model_to_string(num_iteration=self._iterations_by_round[own_rounds])
         del self._booster
         text = with_earlier_trees(self.earlier.text, text) if self.earlier else text
         return BoostedTrees(text, rounds, self._training_rows, self._inputs, self.reshaping)
@@ -142,7 +147,7 @@ def _settings(job: Job, rows: int) -> dict[str, Any]:
 
 def _boost(job: Job, objective: _Objective) -> Fits:
     stop_at = time.monotonic() + job.fidelity.seconds
-    # A released model reads other columns, so training starts afresh after one.
+    # Trees from a run folder of format 2 read other columns, so training starts afresh after them.
     earlier = iter(model for model in job.earlier if model.inputs)
     folds = [_BoostingFold(job, train, valid, objective, next(earlier, None)) for train, valid in job.folds]
     # A lower learning rate needs more rounds to show a gain.

@@ -153,11 +153,12 @@ class FinalFit:
         # A pipeline that joined at two sample sizes has one refit, which follows the larger.
         by_size = sorted(members, key=lambda member: len(self._fold_plan(member).fitted))
         validated_in = {member.pipeline: self._fold_plan(member) for member in by_size}
-        jobs = [(member.pipeline, validated_in[member.pipeline]) for member in chosen]
-        failures = self._engine.refit(jobs, self._all_rows, as_timeout(seconds))
+        jobs = {member.pipeline: validated_in[member.pipeline] for member in chosen}
+        reasons = self._engine.refit(list(jobs.items()), self._all_rows, as_timeout(seconds))
+        failures = dict(zip(jobs, reasons, strict=True))
         # Refits that are late would take the cores from the work that is left.
         self._engine.stop_trials()
-        return dict(zip(chosen, failures, strict=True))
+        return {member: failures[member.pipeline] for member in chosen}
 
     def _costs_of(self, members: list[Trial]) -> FinalCosts:
         engine = self._engine

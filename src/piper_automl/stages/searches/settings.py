@@ -5,7 +5,8 @@ from typing import Any
 
 from piper_automl.errors import PiperError, require_integer, require_one_of, require_positive
 from piper_automl.grammar import Structure
-from piper_automl.search.best_first import BestFirst
+from piper_automl.search.best_first import VARIANTS, BestFirst
+from piper_automl.search.optimizers.by_name import OPTIMIZERS
 from piper_automl.stages.project import Params, fingerprint, require_name_for_file
 from piper_automl.stages.record.tables import ListedTable, checked_tables
 from piper_automl.stages.surrogates import surrogate_files
@@ -26,6 +27,8 @@ class SearchVariant:
     structure: str | None = None
 
     def __post_init__(self) -> None:
+        require_one_of("search", self.search, ("auto", *VARIANTS))
+        require_one_of("optimizer", self.optimizer, ("auto", *OPTIMIZERS))
         self.search_parameter()
         if self.structure:
             Structure.parse(self.structure)
@@ -38,6 +41,8 @@ class SearchVariant:
             "grammar": self.grammar,
         }
         if any(value is not None for value in settings.values()):
+            if self.search == "auto":
+                raise PiperError("The search 'auto' takes no aggregate, completions or grammar")
             return BestFirst(self.search, **settings)
         return self.search if self.search == "auto" else BestFirst(self.search)
 
