@@ -214,11 +214,16 @@ searches:
     - {source: 'openml:1555', name: autoUniv-au6-1000}
     - {source: 'openml:40994', name: climate-model-simulation-crashes}
     - {source: 'openml:35', name: dermatology}
+    - {source: 'openml:39', name: ecoli}
     - {source: 'openml:151', name: electricity}
+    - {source: 'openml:389', name: fbis.wc}
     - {source: 'openml:184', name: kropt}
+    - {source: 'openml:26', name: nursery}
     - {source: 'openml:1068', name: pc1}
     - {source: 'openml:32', name: pendigits}
     - {source: 'openml:1498', name: sa-heart}
+    - {source: 'openml:1506', name: thoracic-surgery}
+    - {source: 'openml:56', name: vote}
   surrogate: families  # of a variant that names no other
   against: random      # the variant whose loss the others are divided by
   variants:
