@@ -193,6 +193,8 @@ def test_a_late_worker_needs_the_same_versions_and_a_fit_without_workers_ends(cr
     (tmp_path / "lightgbm-0.1.dist-info/METADATA").write_text("Name: lightgbm\nVersion: 0.1\n")
     run_dir = tmp_path / "run"
     endless = cheap(cluster=cluster.address, max_trials=10_000, run_dir=run_dir)
+    # Another test has killed this one already, unless only the slow tests run.
+    cluster.workers[0].kill()
     with pytest.warns(PiperWarning, match=r"not used.*'lightgbm': '0\.1'"), ThreadPoolExecutor() as threads:
         with dask.config.set({PATIENCE: "6s"}):
             fitting = threads.submit(endless.fit, *credit)
