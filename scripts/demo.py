@@ -79,6 +79,7 @@ def main() -> None:
             outcomes.append(f"  With {name:<15} {loss:.3f}  {shown['search']['found']}")
         print("\nThe surrogate never saw this table. The log loss on held-out rows, and the structure that was chosen:")
         print("\n".join(outcomes))
+        print("This surrogate learned from four small tables, and may lose. docs/figures.md measures the packaged one.")
 
 
 if __name__ == "__main__":
