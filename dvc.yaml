@@ -134,7 +134,7 @@ stages:
       - data/record: {cache: false, persist: true}
 
   portfolio:
-    desc: Order the candidates, learn their costs, and replay the marks
+    desc: Order the candidates, learn their costs, and replay the baselines
     cmd: python -m piper_automl.stages.portfolio
     deps:
       - data/record

@@ -15,7 +15,7 @@ from support import model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.cli.input_options import InputOptions
-from piper_automl.files import table_files as files
+from piper_automl.files import table_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 
@@ -202,7 +202,7 @@ def test_long_codes_that_have_become_floats_are_refused(saved):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
-@pytest.mark.parametrize("part_bytes", [500, files.PART_BYTES])
+@pytest.mark.parametrize("part_bytes", [500, table_files.PART_BYTES])
 def test_kept_columns_lose_no_digit(saved, tmp_path, monkeypatch, ending, part_bytes):
     kept = {
         "id": [*range(LONG, LONG + 39), None],
@@ -211,7 +211,7 @@ def test_kept_columns_lose_no_digit(saved, tmp_path, monkeypatch, ending, part_b
         "amount": [Decimal(LONG + n) / 100 for n in range(40)],
     }
     pyarrow.parquet.write_table(pa.table(NUMBERS[:40].to_pydict() | kept), tmp_path / "t.parquet")
-    monkeypatch.setattr(files, "PART_BYTES", part_bytes)
+    monkeypatch.setattr(table_files, "PART_BYTES", part_bytes)
     piper("predict", saved, tmp_path / "t.parquet", "--keep", ",".join(kept), "-o", out := tmp_path / f"out.{ending}")
     readers = {"csv": pd.read_csv, "xlsx": lambda path, dtype: pd.read_excel(path, dtype=dtype, engine="calamine")}
     read = pd.read_parquet(out) if ending == "parquet" else readers[ending](out, dtype=str)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support import piper, quick
 
 from piper_automl import PiperError
-from piper_automl.files import table_files as files
+from piper_automl.files import table_files
 from piper_automl.files.sources import Source
 from piper_automl.files.table_files import FileOptions, read_file, read_parts
 from piper_automl.model.file import read_model
@@ -56,7 +56,7 @@ SAVED = {
 @contextmanager
 def small_parts(size=2000):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "PART_BYTES", size)
+        patch.setattr(table_files, "PART_BYTES", size)
         yield
 
 
@@ -202,7 +202,7 @@ def test_a_pipe_is_read_and_a_warning_comes_once_with_its_rows(model, tmp_path):
 
 
 def test_only_a_few_parts_are_in_memory_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "PART_BYTES", 2**19)
+    monkeypatch.setattr(table_files, "PART_BYTES", 2**19)
     path = saved(tmp_path, "t.csv", HEADER + "".join(LINES) * 1000)
     tracemalloc.start()
     rows = sum(len(part.frame) for part in read_parts(path, FileOptions(), path))

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binom
 from support import FIXED, piper
 
-from piper_automl.problems import score_intervals as resampling
+from piper_automl.problems import score_intervals
 from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.decision import PLAIN_DECISION
@@ -20,7 +20,7 @@ def intervals(is_wrong, *dependence):
     scorer = scorer_for(Classification(np.array([0, 1])), "accuracy").on(rows % 2, None, None)
     second = np.where(rows % 2 != is_wrong, 0.9, 0.1)
     scored = np.column_stack([1 - second, second]), rows, PLAIN_DECISION
-    return resampling.with_intervals(scorer.assess(*scored), scorer, *scored, *dependence).intervals
+    return score_intervals.with_intervals(scorer.assess(*scored), scorer, *scored, *dependence).intervals
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_the_interval_is_about_as_wide_as_clopper_and_pearsons(by_mistakes):
 @pytest.mark.parametrize("kind", ["groups", "times"])
 def test_rows_that_fail_together_are_resampled_together(kind):
     random, units = np.random.default_rng(0), np.repeat(np.arange(30), 20)
-    dependence = resampling.Dependence(**{kind: units})
+    dependence = score_intervals.Dependence(**{kind: units})
     # The share of mistakes differs widely between the units, and is a fifth on average.
     found = [intervals(random.random(600) < random.beta(0.5, 2, 30)[units], dependence) for _ in range(40)]
     assert np.mean([low <= 0.8 <= high for low, high in (each["accuracy"] for each in found)]) >= 0.9

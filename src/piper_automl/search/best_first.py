@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
 from random import Random
 from statistics import fmean
 
@@ -82,7 +83,8 @@ class OpenList:
         self._completed: dict[Structure, float] = {}
         self._handed_out: set[Structure] = set()
         self._open: dict[Structure, _Priority] = {}
-        self._last_family: dict[Structure, str | None] = {}
+        # Every step of the search asks this of every open structure.
+        self._last_family = cache(lambda structure: families_of(structure)[-1])
         self._turns_of_family: Counter[str | None] = Counter()
         self._weigh([self._grammar.start])
 
@@ -93,7 +95,7 @@ class OpenList:
         """
         expansions = 0
         while self._open and expansions < _MOST_EXPANSIONS and has_time():
-            top = min(self._open, key=self._place_in_line)
+            top = min(self._open, key=lambda each: self._place_in_line(each, self._open[each]))
             del self._open[top]
             if not is_complete(top):
                 expansions += 1
@@ -103,27 +105,24 @@ class OpenList:
                 return self._hand_out(top)
         return self._best_completion()
 
-    def _place_in_line(self, structure: Structure) -> tuple[int, _Priority]:
+    def _place_in_line(self, structure: Structure, priority: _Priority) -> tuple[int, _Priority]:
         """The families of the last learner take turns.
 
         The structures that rank next to the best are nearly always small changes to it, and trying them would not
         show that the surrogate chose the wrong learner.
         """
-        return self._turns_of_family[self._last_family[structure]], self._open[structure]
+        return self._turns_of_family[self._last_family(structure)], priority
 
     def _hand_out(self, structure: Structure) -> Structure:
         self._handed_out.add(structure)
-        if family := families_of(structure)[-1]:
+        if family := self._last_family(structure):
             self._turns_of_family[family] += 1
         return structure
 
     def _best_completion(self) -> Structure | None:
         unused = self._completed.keys() - self._handed_out
-
-        def place_in_line(structure: Structure) -> tuple[int, _Priority]:
-            return self._turns_of_family[families_of(structure)[-1]], _priority(structure, self._completed[structure])
-
-        best = min(unused, key=place_in_line, default=None)
+        priorities = {each: _priority(each, self._completed[each]) for each in unused}
+        best = min(priorities, key=lambda each: self._place_in_line(each, priorities[each]), default=None)
         if best is None:
             return None
         self.was_cut_short = True
@@ -140,7 +139,6 @@ class OpenList:
         for structure, each in completions.items():
             self.weighed[structure] = aggregate([self._completed[complete] for complete in each])
             self._open[structure] = _priority(structure, self.weighed[structure])
-            self._last_family[structure] = families_of(structure)[-1]
 
 
 def _priority(structure: Structure, estimate: float) -> _Priority:

@@ -32,11 +32,11 @@ def heuristic(name: str, params: Params) -> None:
 def _turn(
     name: str, params: Params, seen: list[Recording], left_out: list[Recording], path: Path
 ) -> dict[str, list[float]]:
-    contender, portfolios = heuristics_in(params)[name], read_portfolios(path)
+    entry, portfolios = heuristics_in(params)[name], read_portfolios(path)
     learned = (
-        contender.without([each.dataset for each in left_out], params)
-        if isinstance(contender, PaperForestEntry)
-        else contender.learn(seen, portfolios, params)
+        entry.without([each.dataset for each in left_out], params)
+        if isinstance(entry, PaperForestEntry)
+        else entry.learn(seen, portfolios, params)
     )
     if not left_out:
         learned.save(HEURISTICS / name / FILE_NAME)

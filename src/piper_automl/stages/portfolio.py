@@ -49,8 +49,8 @@ def portfolio(params: Params) -> None:
     problems = sorted({each.problem_name for each in record})
     turns = in_turns(partial(_turn, candidates, problems, params), record, params)
     judged = {dataset: result for turn in turns for dataset, result in turn.items()}
-    for nth, mark in enumerate(BASELINES):
-        write_losses(PORTFOLIO / f"{mark}.csv", {name: losses[nth] for name, (losses, _) in judged.items()}, params)
+    for nth, baseline in enumerate(BASELINES):
+        write_losses(PORTFOLIO / f"{baseline}.csv", {name: losses[nth] for name, (losses, _) in judged.items()}, params)
     factor = geometric_mean(factor for _, factor in judged.values())
     say(f"On datasets left out, a predicted cost is off by a factor of {factor:.2f}")
 

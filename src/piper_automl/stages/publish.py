@@ -50,8 +50,8 @@ def publish(packages: bool, params: Params) -> None:
     ranked = ranked_surrogates(replays, searches)
     _publish_replays(replays, ranked[0], params)
     if packages and not is_experiment():
-        contenders = heuristics_in(params)
-        plain = next(name for name in [*ranked, "portfolio"] if not isinstance(contenders.get(name), OwnClassEntry))
+        entries = heuristics_in(params)
+        plain = next(name for name in [*ranked, "portfolio"] if not isinstance(entries.get(name), OwnClassEntry))
         save_surrogate(plain, replays, params, project.PACKAGE / "surrogate/packaged/champion.npz")
         copy(project.PORTFOLIO / portfolio.FILE_NAME, project.PACKAGE / "surrogate/portfolio" / portfolio.FILE_NAME)
     print(replays.table().to_string(index_names=False))
@@ -63,13 +63,13 @@ def publish(packages: bool, params: Params) -> None:
 
 
 def _publish_replays(comparison: ReplayComparison, champion: str, params: Params) -> None:
-    contenders, files, name = heuristics_in(params), surrogate_files(params), params["register"]["name"]
+    entries, files, name = heuristics_in(params), surrogate_files(params), params["register"]["name"]
     with in_store("log the heuristics to") as client:
         use_experiment(params["register"]["variants_experiment"])
         runs = {each: _log_once(each, text, {}, comparison, params) for each, text in _BASELINES.items()}
-        for each in (each for each in reversed(comparison.ranked) if each in contenders):
-            own = asdict(contenders[each]) | {"digest": summary_of(files[each])[0]}
-            runs[each] = _log_once(each, contenders[each].description, own, comparison, params)
+        for each in (each for each in reversed(comparison.ranked) if each in entries):
+            own = asdict(entries[each]) | {"digest": summary_of(files[each])[0]}
+            runs[each] = _log_once(each, entries[each].description, own, comparison, params)
             # The paper's forest has its aliases from the stage `register`.
             register_surrogate(files[each], each, name, [each] * (each != "paper"), partial(str, runs[each]))
             if names := names_to_trust(files[each]):

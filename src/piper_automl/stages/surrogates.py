@@ -39,8 +39,8 @@ def left_out_with(table: str, params: Params) -> tuple[str, ...]:
 def trained_without(name: str, tables: tuple[str, ...], params: Params) -> StoredSurrogate:
     if forest := family_forests_in(params).get(name):
         return forest.learn(read_meta_dataset(FAMILY_GRAMMAR)[0], params, without=tables)
-    contender = heuristics_in(params)[name]
-    if isinstance(contender, PaperForestEntry):
-        return contender.without(tables, params)
+    entry = heuristics_in(params)[name]
+    if isinstance(entry, PaperForestEntry):
+        return entry.without(tables, params)
     seen = [each for each in read_record() if each.dataset not in tables]
-    return contender.learn(seen, portfolio.read_portfolios(project.PORTFOLIO / portfolio.FILE_NAME), params)
+    return entry.learn(seen, portfolio.read_portfolios(project.PORTFOLIO / portfolio.FILE_NAME), params)

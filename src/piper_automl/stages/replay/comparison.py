@@ -28,7 +28,7 @@ class ReplayComparison:
     @classmethod
     def read(cls, params: Params) -> "ReplayComparison":
         paths = {name: HEURISTICS / name / LOSSES for name in heuristics_in(params)}
-        paths |= {mark: PORTFOLIO / f"{mark}.csv" for mark in BASELINES}
+        paths |= {baseline: PORTFOLIO / f"{baseline}.csv" for baseline in BASELINES}
         return cls({name: read_losses(path).map(np.log) for name, path in paths.items()})
 
     @property
