@@ -55,7 +55,9 @@ class MetaFeatures:
         rows, columns = table.codes.shape
         categories = np.mean([column.kind == Kind.CATEGORY for column in table.encoder.columns])
         sizes = rows, columns, table.strata.max() + 1, columns / rows, table.codes.missing_share, categories
-        values = dict(zip(SIZES, sizes, strict=True)) | (self._measure(*self._sample(table)) if self.measures else {})
+        values: dict[str, float] = dict(zip(SIZES, map(float, sizes), strict=True))
+        if self.measures:
+            values |= self._measure(*self._sample(table))
         # Six digits are the same on every machine.
         return {name: float(f"{value:.6g}") if np.isfinite(value) else np.nan for name, value in values.items()}
 
