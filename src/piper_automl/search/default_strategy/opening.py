@@ -6,7 +6,8 @@ from piper_automl.operators.catalogues import CATALOGUES, built_in
 from piper_automl.operators.operator import Catalogue, Operator
 from piper_automl.operators.pipeline import Pipeline, Step, simplest_structure
 from piper_automl.search.settings import DefaultStrategySettings
-from piper_automl.surrogate.portfolio.additions import opening_for
+from piper_automl.surrogate.portfolio.additions import opening_for, with_unmeasured
+from piper_automl.surrogate.portfolio.portfolio import kind_of
 from piper_automl.validation.table import Table
 
 
@@ -36,6 +37,7 @@ class Opening:
         huge = opening_for(len(table), strategy.default_operators)
         first = [*(_trying(each, catalogue) for each in own), *huge]
         others = strategy.portfolio.pipelines_for(len(table), strategy.default_operators, table.encoder.blocks)
+        others = with_unmeasured(others, kind_of(len(table), table.encoder.blocks), strategy.default_operators)
         if estimators != CATALOGUES[strategy.problem]["default"].for_symbol("e"):
             tried = {pipeline.steps[-1].operator for pipeline in (*first, *others)}
             others += [_trying(each, catalogue) for each in estimators if each.name not in tried]

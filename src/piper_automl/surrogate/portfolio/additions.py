@@ -1,5 +1,7 @@
 """The pipelines of additions.txt, which are used beside those of the portfolio."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +12,10 @@ from piper_automl.surrogate.portfolio.notation import read_sections
 
 # From so many rows on, a table is far larger than any that the portfolio learned from.
 _HUGE_FROM = 100_000
+_HEADING_OF_UNMEASURED = re.compile(r"unmeasured, for (?P<kinds>.+) tables(?: that suit (?P<operator>\w+))?")
+# Pipelines that were never measured take every third place from the third on, so the portfolio keeps most of the time.
+_FIRST_PLACE = 2
+_SPACING = 3
 
 
 def pipelines_under(heading: str, catalogue: Catalogue) -> list[Pipeline]:
@@ -20,6 +26,18 @@ def pipelines_under(heading: str, catalogue: Catalogue) -> list[Pipeline]:
 def opening_for(rows: int, catalogue: Catalogue) -> list[Pipeline]:
     """Return the pipelines that go before the portfolio."""
     return pipelines_under("huge tables", catalogue) if rows >= _HUGE_FROM else []
+
+
+def with_unmeasured(order: Sequence[Pipeline], kind: str, catalogue: Catalogue) -> list[Pipeline]:
+    """Give early places in a portfolio's order to the pipelines for that kind of table which it was learned without."""
+    offered: list[Pipeline] = []
+    for heading in filter(None, map(_HEADING_OF_UNMEASURED.fullmatch, _sections())):
+        if kind in heading["kinds"].split(" or ") and (not heading["operator"] or heading["operator"] in catalogue):
+            offered += pipelines_under(heading.string, catalogue)
+    woven = list(order)
+    for nth, pipeline in enumerate(each for each in dict.fromkeys(offered) if each not in order):
+        woven.insert(_FIRST_PLACE + _SPACING * nth, pipeline)
+    return woven
 
 
 @cache
