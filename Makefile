@@ -41,10 +41,11 @@ test-lowest: $(UV)
 	$(INSTALL_IN_LOWEST) --editable . --group dev
 	$(LOWEST)/bin/pytest -q -p no:cacheprovider --disable-warnings -m "not slow" $(TESTS)
 
+# What mypy infers for mixed types depends on the order of sets, so its hash seed is fixed.
 lint: setup
 	$(RUN) ruff check
 	$(RUN) ruff format --check
-	$(RUN) mypy
+	PYTHONHASHSEED=0 $(RUN) mypy
 	$(RUN) lint-imports --no-logo
 
 repro: setup
