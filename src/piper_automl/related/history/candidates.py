@@ -1,0 +1,119 @@
+"""The candidate columns of one source: first a few for every field, and then many for the fields that matter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from piper_automl.related.history.events import Events
+from piper_automl.related.history.features import ALL, Condition, Feature, Field, Window
+from piper_automl.related.history.pace import Pace, pace_of
+from piper_automl.related.history.sources import fields_of
+
+_LAST_TIME = Window(latest=1)
+_LAST_TIMES = (Window(latest=3), Window(latest=10))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """No target is read here. The windows and the kinds of the fields are decided on `events`."""
+
+    events: Events
+
+    @cached_property
+    def pace(self) -> Pace:
+        return pace_of(self.events)
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        return fields_of(self.events)
+
+    @property
+    def _has_time(self) -> bool:
+        return self.events.source.has_time
+
+    @cached_property
+    def _shares_times(self) -> bool:
+        """Whether events often come together, as the lines of one purchase do."""
+        return self._has_time and len(self.events.time_starts) < 0.97 * len(self.events)
+
+    def essential(self) -> list[Feature]:
+        """How many events there are, and how long ago the last was. These are always kept."""
+        if not self._has_time:
+            return [self._feature("count")]
+        return [self._feature("count", window=self.pace.few[-2:][0]), self._feature("since last")]
+
+    def of_timing(self) -> Iterator[Feature]:
+        """The candidates that read no field."""
+        if not self._has_time:
+            return
+        counts = ["count", "count of times"] if self._shares_times else ["count"]
+        for window in (*self.pace.recent, *self.pace.seasonal, ALL):
+            yield from (self._feature(statistic, window=window) for statistic in counts)
+        yield from (self._feature("change of count", window=window) for window in self.pace.recent)
+        yield from map(self._feature, ("since first", "interval", "overdue", "rate"))
+        yield from (self._feature("interval", window=window) for window in _LAST_TIMES)
+        if self._shares_times:
+            yield from (self._feature("count", window=_LAST_TIME), self._feature("rate of times"))
+
+    def first_of(self, field: Field) -> Iterator[Feature]:
+        """The few candidates that show whether a field matters."""
+        if field.kind == "number":
+            for window in self.pace.few:
+                yield from (self._feature(statistic, field, window) for statistic in ("mean", "sum"))
+            yield self._feature("maximum", field, self.pace.few[-2:][0])
+            yield self._feature("mean", field, _LAST_TIME) if self._has_time else self._feature("minimum", field)
+        elif field.kind == "category":
+            yield self._feature("distinct", field, self.pace.few[-2:][0])
+            yield self._feature("last", field)
+
+    def more_of(self, field: Field) -> Iterator[Feature]:
+        if field.kind == "category":
+            yield from (self._feature("distinct", field, window) for window in (*self.pace.recent, ALL))
+        if field.kind != "number":
+            return
+        for window in (*self.pace.recent, *self.pace.seasonal, ALL):
+            yield from (self._feature(statistic, field, window) for statistic in ("mean", "sum"))
+        has_missing = np.isnan(self.events.numbers(field)).any()
+        statistics = ["minimum", "maximum", "spread", *(["share missing"] if has_missing else [])]
+        for window in self.pace.few:
+            yield from (self._feature(statistic, field, window) for statistic in statistics)
+        if not self._has_time:
+            return
+        for window in _LAST_TIMES:
+            yield from (self._feature(statistic, field, window) for statistic in ("mean", "minimum", "maximum"))
+        for window in dict.fromkeys((*self.pace.recent[:1], *self.pace.few[:-1])):
+            yield from (self._feature(statistic, field, window) for statistic in ("change of sum", "change of mean"))
+        yield self._feature("rate of sum", field)
+        if self._shares_times:
+            yield from (self._feature("sum", field, _LAST_TIME), self._feature("sum per time", field))
+
+    def picked_by(self, number: Field) -> Iterator[Feature]:
+        """Child rows without a time have no last one, so the greatest stands for them, such as the dearest item."""
+        if not self._has_time:
+            labels = (field for field in self.fields if field.kind != "number")
+            yield from (Feature("top", self.events.source, field, by=number) for field in labels)
+
+    def meeting(self, condition: Condition, numbers: list[Field], in_depth: bool) -> Iterator[Feature]:
+        """The candidates over the events with one value of a category, or with one word."""
+        windows = (*self.pace.recent, ALL) if in_depth else self.pace.few
+        yield from (self._feature("count", None, window, condition) for window in windows)
+        yield self._feature("share", None, ALL, condition)
+        if self._has_time:
+            yield self._feature("since last", None, ALL, condition)
+        if self._has_time and in_depth:
+            for statistic in ("count of times", "interval", "rate of times"):
+                yield self._feature(statistic, None, ALL, condition)
+            yield self._feature("share", None, self.pace.few[-2:][0], condition)
+        for field in numbers if in_depth else numbers[:1]:
+            for window in self.pace.few if in_depth else [ALL]:
+                yield from (self._feature(statistic, field, window, condition) for statistic in ("sum", "mean"))
+            yield self._feature("share of sum", field, ALL, condition)
+            if self._has_time and in_depth:
+                yield self._feature("mean", field, _LAST_TIME, condition)
+
+    def _feature(
+        self, statistic: str, field: Field | None = None, window: Window = ALL, condition: Condition | None = None
+    ) -> Feature:
+        return Feature(statistic, self.events.source, field, window, condition, unit=self.pace.unit)
