@@ -33,6 +33,14 @@ def drift_of(model: Model, X: Any) -> pd.DataFrame:
     return monitor.table()
 
 
+def unexpected_drift(table: pd.DataFrame) -> list[str]:
+    """Name the columns of a drift table that have drifted, apart from parts of the calendar.
+
+    The rows of one week always differ from a whole year's in their month, so that is no cause to stop a job.
+    """
+    return [name for name in table.index[table["drifted"]] if not _PART_OF_THE_CALENDAR.fullmatch(name)]
+
+
 class DriftMonitor:
     """Keeps a uniform sample of the rows that it is shown, however many they are and however they are batched."""
 

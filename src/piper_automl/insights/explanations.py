@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 
+from piper_automl.errors import PiperError, warn
 from piper_automl.insights.column_paths import MOST_STOPS
 from piper_automl.insights.member_contributions import (
     Contributions,
@@ -29,6 +30,7 @@ from piper_automl.insights.member_contributions import (
 from piper_automl.insights.rare_values import codes_with_rare_values
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
+from piper_automl.problems.classification import Classification
 from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
 from piper_automl.tables.features import DenseFeatures, Kind
@@ -45,6 +47,8 @@ _STOPS_OF_ALL_PATHS = 256, 512
 _ROWS_AT_ONCE = 256
 # These are enough rows to hold every frequent category and word of a column.
 _VARIED_ROWS = 200
+# A contribution under this share of a row's total is an error of rounding, and its sign means nothing.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -91,10 +95,16 @@ class Explainer:
         found += np.abs(found) * (remainders / np.where(sizes > 0, sizes, 1))[:, None]
         return np.column_stack([found, np.where(sizes > 0, baselines, outcomes)])
 
-    def reasons(self, batch: Batch, predictions: np.ndarray, count: int) -> pd.DataFrame:
-        """Name the columns that move each row the most, in either direction. One that does not move it is left out."""
+    def reasons(self, batch: Batch, predictions: np.ndarray, count: int, adverse: bool = False) -> pd.DataFrame:
+        """Name the columns that move each row the most, or if `adverse` that raise it the most.
+
+        A column that does not is left out, so a row may have fewer reasons than `count`.
+        """
         encoder = self.model.info.encoder
         contributions = self.contributions(batch, predictions)[:, :-1]
+        if adverse:
+            rounding = _ROUNDING * np.abs(contributions).sum(axis=1, keepdims=True)
+            contributions = np.where(contributions > rounding, contributions, 0.0)
         found = {}
         for nth, places in enumerate(np.argsort(-np.abs(contributions), axis=1, kind="stable").T[:count], start=1):
             effects = contributions[np.arange(len(batch)), places]
@@ -124,9 +134,24 @@ def contributions_table(explainer: Explainer, X: Any) -> pd.DataFrame:
     return pd.DataFrame(table, columns=[*labels, baseline])
 
 
-def reasons_table(explainer: Explainer, X: Any, count: int) -> pd.DataFrame:
+def reasons_table(explainer: Explainer, X: Any, count: int, adverse: bool = False) -> pd.DataFrame:
     batches = explainer.model.predicted_batches(X, explainer.threads)
-    return pd.concat(explainer.reasons(batch, predictions, count) for batch, predictions in batches)
+    return pd.concat(explainer.reasons(batch, predictions, count, adverse) for batch, predictions in batches)
+
+
+def check_adverse_class(model: Model, label: Any, argument: str) -> None:
+    """Adverse reasons for the wrong class would all be in the applicant's favour, so it is not guessed in silence.
+
+    `label` is the class that the user named in that `argument`, if any.
+    """
+    problem = model.info.problem
+    if label is not None or not isinstance(problem, Classification):
+        return
+    if model.focus is None:
+        raise PiperError(f"Among more than two classes, name the adverse one with {argument}")
+    if model.info.settings.parameters.get("positive_class") is None and problem.signature != [0, 1]:
+        meant, other = problem.class_names[model.focus], problem.class_names[1 - model.focus]
+        warn(f"These reasons raise the probability of {meant!r}. If {other!r} is adverse, name it with {argument}")
 
 
 def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
