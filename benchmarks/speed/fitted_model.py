@@ -39,7 +39,7 @@ STATEMENTS = {
     "importance": "model.importance(X)",
     "reasons": "model.reasons(X[:300])",
     "drift": "model.drift(X)",
-    "refit": "model.refit(X[:20_000], y[:20_000])",
+    "refit": "model.refit(X[:20_000], y[:20_000], allow_fewer_rows=True)",
     "compact": "model.compact()",
 }
 COMMANDS = {

@@ -1,11 +1,12 @@
 """What `mlflow.pyfunc.load_model` returns for a logged model. Logged models name this module, so it must not move."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from piper_automl.estimators.base import model_of
+from piper_automl.estimators.base import explainer_of, model_of
 from piper_automl.estimators.saved_models import load
 from piper_automl.serving.tracking.answers import answer_request
 from piper_automl.serving.tracking.request_parsers import adapt_mlflow
@@ -17,7 +18,9 @@ class _ModelFunction:
         self._estimator = estimator
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
-        return answer_request(model_of(self._estimator), model_input, params or {}, self._estimator.n_jobs)
+        estimator = self._estimator
+        explainer_for = partial(explainer_of, estimator)
+        return answer_request(model_of(estimator), model_input, params or {}, estimator.n_jobs, explainer_for)
 
     def get_raw_model(self) -> Any:
         return self._estimator

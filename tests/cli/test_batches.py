@@ -184,8 +184,8 @@ def test_every_method_takes_an_arrow_table(saved, form):
         given, expected = (pd.DataFrame(getattr(estimator, method)(X)) for X in (table, frame))
         pd.testing.assert_frame_equal(given, expected)
     assert estimator.top(table, 3).equals(estimator.top(frame, 3))
-    assert estimator.refit(table, Y[:30]).predict(table) == pytest.approx(
-        load(saved).refit(frame, Y[:30]).predict(frame)
+    assert estimator.refit(table, Y[:30], allow_fewer_rows=True).predict(table) == pytest.approx(
+        load(saved).refit(frame, Y[:30], allow_fewer_rows=True).predict(frame)
     )
 
 

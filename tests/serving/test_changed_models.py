@@ -33,7 +33,8 @@ def model():
 
 @pytest.mark.parametrize(("rows", "noise"), [(300, 1), (4000, 6)], ids=["fewer rows", "noisier rows"])
 def test_a_refit_measures_its_own_intervals(model, rows, noise):
-    assert coverage(model.refit(*shops(rows, 2, noise)), *shops(3000, 3, noise)) == pytest.approx(0.9, abs=0.05)
+    refitted = model.refit(*shops(rows, 2, noise), allow_fewer_rows=True)
+    assert coverage(refitted, *shops(3000, 3, noise)) == pytest.approx(0.9, abs=0.05)
 
 
 def test_a_refit_with_groups_has_the_intervals_of_new_groups(model):

@@ -9,8 +9,10 @@ from pathlib import Path
 import click
 
 from piper_automl.cli.decide import Rule, takes_a_rule
+from piper_automl.cli.exit_status import NO, answers_by_status
 from piper_automl.cli.input_options import InputOptions, reads_data, trust_option
-from piper_automl.cli.output import FILE, check_output
+from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.errors import PiperError, quoted
 
 
 @contextmanager
@@ -30,6 +32,7 @@ def _without_garbage_collection() -> Iterator[None]:
 @click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
 @click.option("--interval", type=float, metavar="COVERAGE", help="For a number, an interval such as 0.9.")
 @click.option("--reasons", type=click.IntRange(1), metavar="N", help="The columns that move each prediction most.")
+@click.option("--adverse", is_flag=True, help="Only reasons that raise the number, or the positive class's chance.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Only the likeliest or highest rows, in that order.")
 @click.option("--keep", multiple=True, metavar="COLUMNS", help="To copy from DATA. Repeatable, or with commas.")
 @click.option(
@@ -44,6 +47,7 @@ def predict(
     proba: bool,
     interval: float | None,
     reasons: int | None,
+    adverse: bool,
     top: int | None,
     keep: tuple[str, ...],
     output: Path | None,
@@ -57,6 +61,8 @@ def predict(
     --top, `row` counts DATA's rows from 1. Nothing is written until all rows are predicted. A workbook is read and
     written whole, and any other file in parts.
     """
+    if adverse and not reasons:
+        raise PiperError("--adverse needs the number of reasons, as in --reasons 4")
     with _without_garbage_collection():
         from piper_automl.cli.prediction_tables import OutputOptions, prediction_tables
         from piper_automl.files.prediction_files import write_predictions
@@ -65,7 +71,7 @@ def predict(
         if output:
             check_output(output, "predictions", data, model)
         fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(top or reasons))
-    options = OutputOptions(keep, proba, interval, reasons, top, rule.positive)
+    options = OutputOptions(keep, proba, interval, reasons, adverse, top, rule.positive)
     with reading.in_parts(data, keep, fitted.info) as parts:
         write_predictions(prediction_tables(fitted, parts, options), output)
 
@@ -74,12 +80,16 @@ def predict(
 @click.argument("model", type=FILE)
 @click.argument("data")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with status 1 if a column has drifted. An error gives 2.")
 @trust_option
 @reads_data
-def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading: InputOptions) -> None:
+@answers_by_status
+def drift(
+    model: Path, data: str, as_json: bool, fail_on_drift: bool, trust: tuple[str, ...], reading: InputOptions
+) -> None:
     """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
     with _without_garbage_collection():
-        from piper_automl.insights.drift import DriftMonitor
+        from piper_automl.insights.drift import DriftMonitor, unexpected_drift
         from piper_automl.insights.report.score_tables import aligned
         from piper_automl.model.file import read_model
         from piper_automl.model.streaming import batches_in_parts
@@ -92,8 +102,11 @@ def drift(model: Path, data: str, as_json: bool, trust: tuple[str, ...], reading
     table = monitor.table()
     if as_json:
         click.echo(json.dumps(table.reset_index().to_dict("records"), indent=2))
-        return
-    rows = ([each.Index, "yes" if each.drifted else "no", f"{each.change:.2f}"] for each in table.itertuples())
-    details = ["", *table["detail"].where(table["drifted"], "")]
-    for line, detail in zip(aligned([["Column", "Drifted", "Change"], *rows]), details, strict=True):
-        click.echo(f"{line}   {detail}".rstrip())
+    else:
+        rows = ([each.Index, "yes" if each.drifted else "no", f"{each.change:.2f}"] for each in table.itertuples())
+        details = ["", *table["detail"].where(table["drifted"], "")]
+        for line, detail in zip(aligned([["Column", "Drifted", "Change"], *rows]), details, strict=True):
+            click.echo(f"{line}   {detail}".rstrip())
+    if fail_on_drift and (drifted := unexpected_drift(table)):
+        say(f"These columns have drifted: {quoted(drifted)}")
+        click.get_current_context().exit(NO)

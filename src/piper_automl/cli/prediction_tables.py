@@ -9,7 +9,7 @@ import pandas as pd
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.insights.drift import DriftMonitor
-from piper_automl.insights.explanations import Explainer
+from piper_automl.insights.explanations import Explainer, check_adverse_class
 from piper_automl.insights.report.verdict import class_names
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
@@ -25,6 +25,7 @@ class OutputOptions:
     probabilities: bool
     coverage: float | None
     reasons: int | None
+    adverse: bool
     top: int | None
     positive: str | None
 
@@ -65,6 +66,8 @@ class _TableBuilder:
         if options.coverage is not None:
             required(model.info.intervals, model.info.problem).reach(options.coverage)
         self._ranked_by = model.focus_to_rank_by(options.positive, "--positive") if options.top else None
+        if options.adverse:
+            check_adverse_class(model, options.positive, "--positive")
         self._explainer = Explainer.of(model, focus, threads) if options.reasons else None
 
     def table(
@@ -79,7 +82,7 @@ class _TableBuilder:
             pd.DataFrame(predictions[:, shown], columns=[f"probability_{self._classes[at]}" for at in shown])
         )
         if self._explainer and options.reasons:
-            columns.append(self._explainer.reasons(batch, predictions, options.reasons))
+            columns.append(self._explainer.reasons(batch, predictions, options.reasons, options.adverse))
         if options.coverage is not None:
             intervals = self._model.intervals(batch, predictions, options.coverage)
             columns.append(pd.DataFrame(intervals, columns=["lower", "upper"]))

@@ -23,6 +23,7 @@ _output_option = click.option("-o", "--output", type=FILE, required=True, help="
 @_target_option
 @click.option("--groups", metavar="COLUMN", help="Rows with one value here stay together in inner folds.")
 @weights_option
+@click.option("--allow-fewer-rows", is_flag=True, help="Refit even on under a quarter of the rows that MODEL had.")
 @click.option("--n-jobs", default=-1, help="Threads; -1 is one on each core.")
 @trust_option
 @reads_data
@@ -33,6 +34,7 @@ def refit(
     target: str | None,
     groups: str | None,
     weights: str | None,
+    allow_fewer_rows: bool,
     n_jobs: int,
     trust: tuple[str, ...],
     reading: InputOptions,
@@ -53,7 +55,7 @@ def refit(
     by_row = weights_in(source, weights), groups_in(source, groups)
     roles = {source.column(name): role for role, name in {"groups": groups, "weights": weights}.items() if name}
     provenance = Provenance(source.conventions, reasons=roles)
-    _save(refit_model(fitted, source.frame, y, *by_row, provenance, n_jobs), output)
+    _save(refit_model(fitted, source.frame, y, *by_row, provenance, n_jobs, allow_fewer_rows), output)
 
 
 @click.command(short_help="Make MODEL small, fast and free of training rows.")
@@ -104,7 +106,7 @@ def compact(
 def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
     """Write MODEL as a fitted ONNX graph, or as a Python script whose build() gives its pipeline, unfitted.
 
-    The script needs NumPy, pandas, pyarrow, SciPy, scikit-learn and perhaps LightGBM, and holds no cell of the table.
+    The script needs NumPy, pandas, pyarrow, SciPy, scikit-learn and perhaps LightGBM, and holds no row of the table.
     Fitted on the same rows, sample_weight and groups, it predicts what MODEL does, unless MODEL was fitted on a sample
     or is the mean of a splitter's own folds. Its calibrations and rounds were learned from those rows, so a
     cross-validation on them is a little optimistic.

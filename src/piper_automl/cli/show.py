@@ -97,19 +97,19 @@ def evaluate(
 @click.argument("model", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was rated.")
 def show(model: Path, as_json: bool) -> None:
-    """Tell how good MODEL is, which columns it relies on and how it was found.
+    """Tell how good MODEL is, which columns it relies on, what it was made with and how it was found.
 
     It builds none of the model's objects, so it needs no --trust.
     """
     from piper_automl.insights.report.data import summary_data
-    from piper_automl.insights.report.summary import result_lines, search_lines
+    from piper_automl.insights.report.summary import record_lines, result_lines, search_lines
     from piper_automl.model.file import read_info
 
     info = read_info(model)
     if as_json:
         click.echo(json.dumps(summary_data(info), indent=2))
     else:
-        click.echo("\n".join([*result_lines(info), "", *search_lines(info)]))
+        click.echo("\n".join([*result_lines(info), "", *record_lines(info), "", *search_lines(info)]))
 
 
 @click.command(short_help="Write one HTML page about MODEL.")

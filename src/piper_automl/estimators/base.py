@@ -13,12 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.engine.processes.workers import worker_count
-from piper_automl.errors import PiperError, require_integer, warn
+from piper_automl.errors import PiperError, require_boolean, require_integer, warn
 from piper_automl.estimators.fit import FitArguments, fit_model
 from piper_automl.insights.drift import drift_of
-from piper_automl.insights.explanations import Explainer, contributions_table, reasons_table
+from piper_automl.insights.explanations import Explainer, check_adverse_class, contributions_table, reasons_table
 from piper_automl.insights.importance import measure_importance, with_some_importance
 from piper_automl.insights.leaderboard import leaderboard_of
+from piper_automl.insights.report.fit_record import record_data
 from piper_automl.insights.report.summary import left_out_in_words
 from piper_automl.model.file import write_model
 from piper_automl.model.model import Model
@@ -83,6 +84,8 @@ class PiperEstimator(BaseEstimator):
         "outdated" (a later call validates on other rows) or "fallback" (the small forest that is fitted when no trial
         succeeds). An ensemble leads even where one trial scored better.
     surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
+    record_ : a dict of when it was fitted, the versions, the seed, the settings, the constraints, a hash of the
+        training rows and the period that they cover.
     mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
     """
 
@@ -141,13 +144,19 @@ class PiperEstimator(BaseEstimator):
         """
         return _indexed_like(contributions_table(self._explainer_for(label), X), X)
 
-    def reasons(self, X: Any, count: int = 3, label: Any = None) -> pd.DataFrame:
+    def reasons(self, X: Any, count: int = 3, label: Any = None, *, adverse: bool = False) -> pd.DataFrame:
         """Name each row's columns with the largest contributions in `explain`, their values and those effects.
 
         The result's columns are `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
+
+        With `adverse`, only columns that raise the prediction are named. For a classifier that is the probability of
+        the class `label`, by default the positive one. Where a row has fewer such columns, its last reasons are empty.
         """
         require_integer("count", count, 1)
-        return _indexed_like(reasons_table(self._explainer_for(label), X, count), X)
+        require_boolean("adverse", adverse)
+        if adverse:
+            check_adverse_class(self._model, label, "label")
+        return _indexed_like(reasons_table(self._explainer_for(label), X, count, adverse), X)
 
     def top(self, X: Any, count: int, label: Any = None) -> pd.Series:
         """Return the highest predicted numbers, or probabilities of the class `label`, with their rows' index in X."""
@@ -177,7 +186,9 @@ class PiperEstimator(BaseEstimator):
         """
         return drift_of(self._model, X)
 
-    def refit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def refit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, allow_fewer_rows: bool = False
+    ) -> Self:
         """Return a new model with the same pipelines and weights, fitted on these rows alone. It has no score.
 
         It learns categories, words and the values that replace missing ones anew, and boosting's rounds follow the
@@ -186,8 +197,12 @@ class PiperEstimator(BaseEstimator):
 
         A regressor's intervals are measured again, by a cross-validation on these rows that takes up to four times as
         long as the refit itself.
+
+        Under a quarter as many rows as the model was fitted on are refused, unless you give `allow_fewer_rows`.
         """
-        return clone(self)._adopt(refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs))
+        require_boolean("allow_fewer_rows", allow_fewer_rows)
+        new = refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs, allow_fewer_rows)
+        return clone(self)._adopt(new)
 
     def compact(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, for_onnx: bool = False) -> Self:
         """Return a new model that is small, fast and free of training rows. Its `compaction_` says what that cost.
@@ -210,6 +225,11 @@ class PiperEstimator(BaseEstimator):
         """
         lineage = self._model.info.lineage
         return asdict(lineage.cost) if lineage and lineage.cost else None
+
+    @property
+    def record_(self) -> dict[str, Any]:
+        """What the model was made with, as `piper show --json` gives it under "record"."""
+        return record_data(self._model.info)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves.
@@ -287,6 +307,11 @@ class PiperEstimator(BaseEstimator):
 def model_of(estimator: PiperEstimator) -> Model:
     """Return the fitted model behind an estimator, for PIPER's other entrances."""
     return estimator._model
+
+
+def explainer_of(estimator: PiperEstimator, label: Any) -> Explainer:
+    """Return the explainer that an estimator keeps, set to that class."""
+    return estimator._explainer_for(label)
 
 
 def _indexed_like(table: Any, X: Any) -> Any:

@@ -14,6 +14,7 @@ from piper_automl.estimators.parameters import fingerprints, plain_parameters
 from piper_automl.estimators.resources import with_run_folder_and_cluster
 from piper_automl.model.composition import Composition, WeightedPipeline
 from piper_automl.model.decision_rule import with_users_rule
+from piper_automl.model.fit_record import FitRecord
 from piper_automl.model.info import FitSettings, ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.model.schema import Schema
@@ -121,6 +122,7 @@ def _search_and_measure(
     # All that needs no model is done first, while time is not yet short.
     summary = summarize(table.codes, table.encoder)
     memory = TrainingMemory.of(table, given.provenance)
+    record = FitRecord.of(inputs, table, memory.hashes.hashes)
     deadline = budget.deadline
     measurements = Measurements(inputs, table, plan, budget, parameters["n_jobs"])
     with measurements.time_set_aside(), Progress(parameters["verbose"], deadline) as progress:
@@ -146,6 +148,7 @@ def _search_and_measure(
         settings=FitSettings(plain_parameters(parameters, table.problem.name), recipe_of(scoring)),
         training=training,
         history=history,
+        record=record,
     )
     own_scorer = scoring if callable(scoring) else None
     model = Model(info, found.pipeline, summary, own_scorer, memory.hashes, memory.last_values)

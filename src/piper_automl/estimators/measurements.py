@@ -36,7 +36,7 @@ class Measurements:
         timeline = inputs.timeline
         self._known = KnownValues(table.problem, inputs.truth, timeline.times, timeline.series) if timeline else None
         is_shuffled = self._splitting.validation in ("shuffled", "groups") and not self._splitting.no_honest_score
-        unordered = inputs.unordered_timeline() if is_shuffled else None
+        unordered = inputs.unordered_timeline if is_shuffled else None
         checker = ForwardChecker(table, unordered.take(table.positions), settings.setup, budget) if unordered else None
         self._checker = checker if checker and checker.is_possible else None
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from piper_automl.model.composition import Composition
+from piper_automl.model.fit_record import FitRecord
 from piper_automl.model.history import History
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.schema import Schema
@@ -59,6 +60,7 @@ class ModelInfo:
     settings: FitSettings
     training: TrainingData
     history: History
+    record: FitRecord
     lineage: Lineage | None = None
     warnings: tuple[str, ...] = ()
     # These parts were measured on the fitted model.
@@ -85,6 +87,7 @@ class ModelInfo:
             "settings": asdict(self.settings),
             "training": asdict(self.training),
             "history": self.history.as_data(),
+            "record": asdict(self.record),
             "lineage": self.lineage and asdict(self.lineage),
             "warnings": self.warnings,
             "scores": asdict(self.scores),
@@ -103,6 +106,7 @@ class ModelInfo:
             settings=FitSettings(**data["settings"]),
             training=TrainingData.from_data(data["training"]),
             history=History.from_data(data["history"]),
+            record=FitRecord(**data["record"]),
             lineage=data["lineage"] and Lineage.from_data(data["lineage"]),
             warnings=data["warnings"],
             scores=StoredScores.from_data(data["scores"]),

@@ -11,6 +11,7 @@ from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.model.composition import Composition
 from piper_automl.model.derived_models import derived_model
+from piper_automl.model.fit_record import FitRecord
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import fit_recipe, recipe_for
@@ -33,6 +34,8 @@ _FOLDS = 5
 _PERIODS = 3
 # So many errors settle the coverage of a 90% interval to within about a percentage point.
 _ENOUGH_ERRORS = 1500
+# With a smaller share of the earlier rows, the user has most likely given only the latest ones, to add to the others.
+_LEAST_SHARE_OF_EARLIER_ROWS = 0.25
 
 
 def refitted(
@@ -44,6 +47,7 @@ def refitted(
     provenance: Provenance,
     threads: int,
     finish: Callable[[Model], Model],
+    allow_fewer_rows: bool,
 ) -> tuple[Model, Table]:
     """Return the new model and its table. `finish` is applied to it, and to each model that measures its errors."""
     info = model.info
@@ -55,6 +59,8 @@ def refitted(
             groups = as_frame(X)[info.training.groups]
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
         table = table_for(inputs, info.encoder, info.training.time)
+        if not allow_fewer_rows:
+            _require_enough_rows(table, model)
         _check_rows(table, model)
         recipe = recipe_for(model.pipeline, len(table))
         try:
@@ -64,6 +70,8 @@ def refitted(
         except Exception as error:  # An operator may be the user's.
             raise PiperError(f"Cannot refit on these {len(table)} rows: {error}") from error
     new = with_training_rows(_with_new_fit(model, fitted, table, tuple(heard)), table, provenance)
+    assert new.row_hashes
+    new = new.with_info(record=FitRecord.of(inputs, table, new.row_hashes.hashes))
 
     def fitted_on(rows: np.ndarray) -> Model:
         # As in the search's validation, one model of each ensemble member predicts the rows that are held out.
@@ -127,6 +135,17 @@ def _truth(model: Model, y: Any) -> np.ndarray:
         return model.info.problem.truth_of(np.ravel(y) if np.shape(y)[1:] == (1,) else y)
     except PiperError as error:
         raise PiperError(f"{error}. A refit keeps the model's target, and a fit learns a new one") from error
+
+
+def _require_enough_rows(table: Table, model: Model) -> None:
+    rows = len(table)
+    earlier = model.info.training.rows
+    if rows < _LEAST_SHARE_OF_EARLIER_ROWS * earlier:
+        raise PiperError(
+            f"A refit learns from the given rows alone, and these are {rows:,}, under a quarter of the {earlier:,} "
+            "that the model was fitted on. Give the earlier rows too, or if this is meant, allow_fewer_rows=True "
+            "(--allow-fewer-rows)"
+        )
 
 
 def _check_rows(table: Table, model: Model) -> None:

@@ -25,13 +25,20 @@ _MOST_ROWS_FOR_A_COPY = 2000
 
 
 def refit_model(
-    model: Model, X: Any, y: Any, sample_weight: Any, groups: Any, provenance: Provenance, n_jobs: int | None
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    provenance: Provenance,
+    n_jobs: int | None,
+    allow_fewer_rows: bool,
 ) -> Model:
     """Fit the model's pipelines on other rows, and measure its importance there. A compact model stays compact."""
     finish = compact_after_refit if model.info.lineage and model.info.lineage.is_compact else lambda new: new
     threads = worker_count(n_jobs)
     with without_autologging():
-        new, table = refitted(model, X, y, sample_weight, groups, provenance, threads, finish)
+        new, table = refitted(model, X, y, sample_weight, groups, provenance, threads, finish, allow_fewer_rows)
         return with_importance_of_fit(new, table, Deadline(None), threads)
 
 

@@ -1,6 +1,7 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -186,8 +187,9 @@ class Inputs:
             originals=originals,
         )
 
+    @cached_property
     def unordered_timeline(self) -> Timeline | None:
-        """Return the timeline of a column of dates that does not split the rows, with an entry for each given row."""
+        """The timeline of a column of dates that does not split the rows, with an entry for each given row."""
         return None if self.timeline else Timeline.in_any_order(self._with_times(), self.provenance.conventions)
 
     def splitting(self, table: Table) -> SplitSummary:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from piper_automl.insights.report.fit_record import record_data
 from piper_automl.insights.report.verdict import class_names, positive_of, stored_verdict
 from piper_automl.model.info import ModelInfo
 from piper_automl.operators.catalogues import structure_in_families
@@ -22,6 +23,7 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
     check = info.scores.forward_check
     return {
         "warnings": list(info.warnings),
+        "record": record_data(info),
         "target": info.schema.target,
         "problem": info.problem.name,
         "classes": names or None,

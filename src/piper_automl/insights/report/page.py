@@ -16,6 +16,7 @@ from piper_automl.insights.importance import few_rows, measure_importance, synth
 from piper_automl.insights.report import charts, verdict
 from piper_automl.insights.report.diagram import Diagram
 from piper_automl.insights.report.evaluation import Evaluation
+from piper_automl.insights.report.fit_record import record_in_words
 from piper_automl.insights.report.score_tables import score_rows
 from piper_automl.insights.report.summary import gain_in_words, generated_features_in_words
 from piper_automl.insights.report.trends import trend_of
@@ -74,6 +75,7 @@ def page_of(model: Model, rows: EvaluatedRows | None = None) -> str:
         kinds={column.name: column.kind for column in info.encoder.columns},
         generated=generated_features_in_words(info, _FEATURES_SHOWN),
         left_out=left_out,
+        record=record_in_words(info),
         **_reasons(model, rows),
         **_search(info),
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from piper_automl.engine.journal import Trial, TrialReason
 from piper_automl.errors import figure, quoted
 from piper_automl.grammar.structure import slots
+from piper_automl.insights.report.fit_record import record_in_words
 from piper_automl.insights.report.verdict import (
     baseline_in_words,
     cautions,
@@ -32,6 +33,7 @@ _STRUCTURES_SHOWN = 10
 _FEATURES_SHOWN = 3
 _COLUMNS_SHOWN = 5
 _CHOICES_SHOWN = 12
+_WIDTH_OF_THE_RECORD = 100
 
 
 def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
@@ -54,6 +56,21 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_under("Generated", generated_features_in_words(info)),
         *_pipeline_lines(info.composition, in_full),
     ]
+
+
+def record_lines(info: ModelInfo) -> list[str]:
+    """The phrases under a title fill lines, and none of them is broken."""
+    found = []
+    for title, (first, *others) in record_in_words(info).items():
+        lines = [first]
+        for phrase in others:
+            lines[-1] += ","
+            if len(lines[-1]) + len(phrase) < _WIDTH_OF_THE_RECORD:
+                lines[-1] += f" {phrase}"
+            else:
+                lines.append(phrase)
+        found += _under(title, lines)
+    return found
 
 
 def left_out_in_words(left_out: dict[str, str]) -> list[str]:

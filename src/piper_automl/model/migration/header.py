@@ -30,7 +30,7 @@ def upgraded_header(header: Data) -> Data:
         header = header | {"info": _in_format_5(header)}
     if header["format"] < 6:
         header = header | {"info": _in_format_6(_without_inherited_figures(header["info"]))}
-    return header
+    return header | {"info": {"record": {"versions": header["versions"]}} | header["info"]}
 
 
 def _in_format_5(header: Data) -> Data:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from piper_automl.errors import PiperError
+from piper_automl.insights.report.summary import record_lines
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import recipe_for
 from piper_automl.serving.script import loader
@@ -27,6 +28,8 @@ rows, and trains every step anew. This file holds no row, and does not need PIPE
 {libraries}.
 Only a LightGBM step needs lightgbm.
 """
+# The record of the model that this recipe is from:
+{record}
 {imports}
 
 def build():
@@ -80,6 +83,7 @@ def script_of(model: Model) -> str:
     script = _SCRIPT.format(
         structure=model.info.composition.pipeline.structure,
         libraries=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
+        record="\n".join(f"#   {line}" for line in "\n".join(record_lines(model.info)).splitlines()),
         imports="".join(["\n", *imports]) if imports else "",
         estimator=estimator_name,
         seed=int(model.info.history.seed),

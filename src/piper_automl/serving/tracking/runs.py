@@ -7,6 +7,7 @@ silent during an upload delays the return by 2 seconds, and one more for each MB
 What is uploaded is usually a copy of the model without training rows. The tag `piper.model` says which it is.
 """
 
+import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, warn
 from piper_automl.insights.leaderboard import leaderboard_of
+from piper_automl.insights.report.fit_record import record_data
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
 from piper_automl.serving.tracking.model_folder import own_code, save_for_mlflow
@@ -191,11 +193,13 @@ def _tags(info: ModelInfo, uploaded: ModelInfo, is_whole: bool) -> list[Any]:
     """MLflow shows the note as the run's description."""
     from mlflow.entities import RunTag
 
+    facts = {name: getattr(info.record, name) for name in ("fitted_at", "data_hash", "period")}
+    record = [RunTag(f"piper.{name}", value) for name, value in facts.items() if value]
     if uploaded.lineage is None or uploaded.lineage == info.lineage:
-        return [RunTag("piper.model", "whole" if is_whole else "without training rows")]
+        return [*record, RunTag("piper.model", "whole" if is_whole else "without training rows")]
     opening = "The model of this run is a condensed copy, without training rows. The scores are the whole model's"
     note = ". ".join((opening, *uploaded.lineage.sentences))
-    return [RunTag("piper.model", "condensed copy"), RunTag("mlflow.note.content", note)]
+    return [*record, RunTag("piper.model", "condensed copy"), RunTag("mlflow.note.content", note)]
 
 
 def _artifacts(model: Model, uploaded: Model, scratch: Path) -> Path:
@@ -207,4 +211,5 @@ def _artifacts(model: Model, uploaded: Model, scratch: Path) -> Path:
     leaderboard.assign(reason=leaderboard["trial"].map(reasons)).to_csv(
         scratch / "artifacts/leaderboard.csv", index=False
     )
+    (scratch / "artifacts/record.json").write_text(json.dumps(record_data(model.info), indent=2))
     return scratch / "artifacts"

@@ -12,6 +12,7 @@ from piper_automl.tables.features import Kind
 from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 
 PROBA, INTERVAL = "proba", "interval"
+REASONS, ADVERSE, LABEL = "reasons", "adverse", "label"
 # An example has the synthetic rows with the fewest missing values.
 _ROWS_OF_AN_EXAMPLE = 3
 _ROWS_TO_CHOOSE_FROM = 30
@@ -34,14 +35,15 @@ def signature_of(info: ModelInfo) -> Any:
         inputs = [ColSpec(AnyType()) for _ in info.schema.columns] if _fits_a_frame(info) else []
     if isinstance(info.problem, Classification):
         answer = np.array(info.problem.classes.tolist()).dtype.type
-        option = ParamSpec(PROBA, "boolean", False)
+        options = [ParamSpec(PROBA, "boolean", False), ParamSpec(LABEL, "string", "")]
     else:
         answer = np.float64
-        option = ParamSpec(INTERVAL, "double", 0.0)
+        options = [ParamSpec(INTERVAL, "double", 0.0)]
+    options += [ParamSpec(REASONS, "long", 0), ParamSpec(ADVERSE, "boolean", False)]
     # MLflow takes a column with an empty name for one that has none.
     is_expressible = inputs and "" not in (each.name for each in inputs)
     outputs = Schema([TensorSpec(np.dtype(answer), (-1,))])
-    return ModelSignature(Schema(inputs) if is_expressible else None, outputs, ParamSchema([option]))
+    return ModelSignature(Schema(inputs) if is_expressible else None, outputs, ParamSchema(options))
 
 
 def example_of(model: Model) -> pd.DataFrame | None:
