@@ -34,6 +34,11 @@ _ROWS_TO_TRY_COLUMNS = 4000
 _MOST_BATCHES, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT = 10, 0.2
 # A stratum whose rows would all be copies of fewer rows than this is a cluster that lies apart, as an easy class does.
 _FEWEST_ORIGINALS = 5
+# The odds that a row is repeated differed by up to 2.2 times between the classes of real tables. Oversampling a class
+# by half multiplies them by more than this.
+_MOST_NATURAL_ODDS_RATIO = 3
+# Where equal rows disagree by chance, a good share of their targets occur only once.
+_LEAST_SHARE_OF_LONE_TARGETS = 0.15
 # Multiplying by it spreads small numbers over all 64 bits.
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -67,6 +72,26 @@ def originals_of(
 def exact_originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
     """Do as `originals_of`, but only for rows that are exactly equal, and not by nature."""
     return _equal_rows(_telling_columns(frame), truth, strata)
+
+
+def resampled_sources(distinct: np.ndarray, truth: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Return for each row the position of the row that resampling seems to have copied it from, or its own.
+
+    Rows with the same features have the same number in `distinct`. Rows that recur by nature will recur among new rows,
+    and copies from resampling will not. A stratum is taken for resampled if far more of its rows are repeated than in
+    the stratum with the most distinct rows. The whole table is if even the rows that disagree come with copies.
+    """
+    places = np.arange(len(truth))
+    first = _first_equal(distinct * len(truth) + pd.factorize(truth)[0])
+    firsts = places[first == places]
+    is_repeated = np.bincount(first)[firsts] > 1
+    disagrees = np.bincount(distinct[firsts])[distinct[firsts]] > 1
+    if disagrees.any() and (~is_repeated[disagrees]).mean() < _LEAST_SHARE_OF_LONE_TARGETS:
+        return first
+    repeated, lone = (np.bincount(strata[firsts], each) + 0.5 for each in (is_repeated, ~is_repeated))
+    odds = repeated / lone
+    is_resampled = odds > _MOST_NATURAL_ODDS_RATIO * odds[np.argmax(repeated + lone)]
+    return np.where(is_resampled[strata], first, places)
 
 
 def _near_copies(
