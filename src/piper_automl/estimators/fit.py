@@ -121,7 +121,7 @@ def _search_and_measure(
 ) -> Model:
     # All that needs no model is done first, while time is not yet short.
     summary = summarize(table.codes, table.encoder)
-    memory = TrainingMemory.of(table, given.provenance)
+    memory = TrainingMemory.of(table, given.provenance, parameters)
     record = FitRecord.of(inputs, table, memory.hashes.hashes)
     deadline = budget.deadline
     measurements = Measurements(inputs, table, plan, budget, parameters["n_jobs"])
@@ -157,4 +157,4 @@ def _search_and_measure(
     # The measurements score the validation rows again under the user's rule.
     model = model.with_info(scores=StoredScores(found.validation))
     with nullcontext() if deadline.cut_by else deadline.cut_by_signals():
-        return measurements.added_to(model, found)
+        return measurements.added_to(model, found, memory.repeats)

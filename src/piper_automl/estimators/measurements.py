@@ -9,7 +9,9 @@ from piper_automl.estimators.forward_check import ForwardChecker
 from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.last_values import KnownValues
 from piper_automl.model.model import Model
+from piper_automl.model.repeats import Repeats
 from piper_automl.model.scored_rows import assess_held_rows
+from piper_automl.model.training_rows import with_repeats
 from piper_automl.model.validation_results import repeated_in_folds, with_prediction_intervals, with_scores
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.ensemble.chosen_model import ChosenModel
@@ -19,6 +21,8 @@ from piper_automl.validation.table import Table
 
 # A model's first prediction parses its trees at about this pace, and cannot be interrupted.
 _BYTES_PARSED_PER_SECOND = 5e7
+# The importance of the columns gets the rest of the time.
+_SHARE_FOR_THE_MEMORY = 0.5
 
 
 class Measurements:
@@ -44,7 +48,7 @@ class Measurements:
         """Within the block, which is the search, the budget is less by what the measurements will need."""
         return self._budget.leaving_time_to_measure(self._holdout, self._checker is not None)
 
-    def added_to(self, model: Model, chosen: ChosenModel) -> Model:
+    def added_to(self, model: Model, chosen: ChosenModel, repeats: Repeats | None) -> Model:
         """Measure the model. What is needed most comes first, and so has the first claim on the time."""
         table = self._table
         deadline = self._budget.deadline
@@ -63,7 +67,11 @@ class Measurements:
         if validated and self._checker:
             with self._budget.leaving_time_to_measure():
                 model = _recording(model, forward_check=self._checker.check(model, validated))
-        if deadline.remaining < chosen.size / _BYTES_PARSED_PER_SECOND:
+        seconds_to_parse = chosen.size / _BYTES_PARSED_PER_SECOND
+        if repeats:  # The memory comes after all scores, since copies from oversampling would flatter it.
+            for_memory = deadline.within(_SHARE_FOR_THE_MEMORY * (deadline.remaining - seconds_to_parse))
+            model = with_repeats(model, repeats.memory_for(model.pipeline, for_memory, validated))
+        if deadline.remaining < seconds_to_parse:
             return model
         return with_importance_of_fit(model, table, deadline, worker_count(self._n_jobs))
 

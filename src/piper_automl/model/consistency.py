@@ -52,6 +52,7 @@ def check_model(model: Model, features: Features, probe: np.ndarray, probe_predi
     summary = model.summary
     code_width = model.info.encoder.code_edges[-1]
     _require(summary is None or summary.shape[1:] == (code_width,), "its summary is of other columns")
+    _require(model.repeats is None or model.repeats.suits(problem.outputs), "its memory is of another target")
     _check_graph(model.pipeline.nodes, model.pipeline.fitted)
     model.pipeline.predict(features)
 

@@ -58,6 +58,7 @@ def write_model(model: Model, path: Path) -> None:
         "summary": model.summary,
         "row_hashes": model.row_hashes,
         "last_values": model.last_values,
+        "repeats": model.repeats,
         "probe": probe.dense,
         "probe_predictions": model.pipeline.predict(probe),
     }
@@ -104,7 +105,8 @@ def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
         content = _unpacked(payload, [*own_types, *trusted], path)
         content = upgraded_content(untagged(content), header["format"], info, nodes)
         pipeline = FittedPipeline(nodes, content["fitted"], content["problem"])
-        model = Model(info, pipeline, content["summary"], None, content["row_hashes"], content["last_values"])
+        of_training_rows = content["row_hashes"], content["last_values"], content["repeats"]
+        model = Model(info, pipeline, content["summary"], None, *of_training_rows)
         probe = _probe_rows(info.encoder)
         check_model(model, probe, content["probe"], content["probe_predictions"])
         if pins:

@@ -14,7 +14,8 @@ from piper_automl.errors import PiperError
 from piper_automl.model.batch import Batch
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.last_values import LastValues
-from piper_automl.model.row_hashes import RowHashes
+from piper_automl.model.repeats import RepeatMemory
+from piper_automl.model.row_hashes import RowHashes, hash_features
 from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.prediction_intervals import required
 from piper_automl.problems.scorer import Scorer
@@ -33,7 +34,7 @@ class Model:
     """The plain data in `info`, the fitted `pipeline`, and what the model remembers of its training rows.
 
     `summary` says how each column was distributed at fit. `own_scorer` is the user's scorer, if it is available.
-    A compact model has no `row_hashes` and no `last_values`, and neither has one from a file of format 5 or earlier.
+    A compact model has no `row_hashes`, `last_values` or `repeats`, and neither has one of format 5 or earlier.
     """
 
     info: ModelInfo
@@ -42,6 +43,7 @@ class Model:
     own_scorer: Any = None
     row_hashes: RowHashes | None = None
     last_values: LastValues | None = None
+    repeats: RepeatMemory | None = None
 
     def with_info(self, **parts: Any) -> "Model":
         """Return the model with those parts of its `info` replaced."""
@@ -96,7 +98,14 @@ class Model:
     def predicted_batches(self, X: Any, n_jobs: int | None) -> Iterator[tuple[Batch, np.ndarray]]:
         for batch in self.batches(X):
             # Counting the cores takes longer than predicting one row.
-            yield batch, self.pipeline.predict(batch.features, worker_count(n_jobs) if len(batch) > 1 else 1)
+            yield batch, self.predict_batch(batch, worker_count(n_jobs) if len(batch) > 1 else 1)
+
+    def predict_batch(self, batch: Batch, threads: int) -> np.ndarray:
+        """Return the pipeline's predictions, corrected by the memory for the rows that repeat a training row."""
+        predictions = self.pipeline.predict(batch.features, threads)
+        if self.repeats is None or not len(batch):
+            return predictions
+        return self.repeats.corrected(predictions, hash_features(self.info.encoder, batch.codes, batch.features))
 
     def batches(self, X: Any) -> Iterator[Batch]:
         encoder = self.info.encoder

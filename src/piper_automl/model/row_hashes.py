@@ -1,6 +1,7 @@
 """Recognising the rows that a model was trained on, without keeping them."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,8 @@ class RowHashes:
     chance: float
 
     @classmethod
-    def of(cls, table: Table) -> "RowHashes":
-        hashes = hash_rows(table.encoder, table.codes, table.features(), table.truth)
+    def of(cls, table: Table, of_features: np.ndarray) -> "RowHashes":
+        hashes = with_truth(of_features, table.truth)
         is_trained_on = np.ones(len(table), bool) if table.weights is None else table.weights > 0
         is_original = True if table.originals is None else table.originals == np.arange(len(table))
         # A new row is as likely to equal a training row as a training row is to equal another one.
@@ -59,14 +60,24 @@ class RowHashes:
 
 
 def hash_rows(encoder: Encoder, codes: np.ndarray | TypedCodes, features: Features, truth: np.ndarray) -> np.ndarray:
+    return with_truth(hash_features(encoder, codes, features), truth)
+
+
+def with_truth(of_features: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return _joined(of_features, _hash_numbers(truth[:, None]))
+
+
+def hash_features(encoder: Encoder, codes: np.ndarray | TypedCodes, features: Features) -> np.ndarray:
     """Hash the values as the model reads them, so the format of the file and the unused columns do not matter."""
     step = max(_CELLS_AT_A_TIME // codes.shape[1], 1)
     hashes = np.concatenate([_hash_numbers(codes[start : start + step]) for start in range(0, len(codes), step)])
     # The codes do not tell rare categories apart, nor the entries of a sparse matrix.
     names = [column.name for column in encoder.columns if column.has_more_in_cells and column.kind != Kind.TEXT]
-    for values in (*(features.values(name) for name in names), _hash_numbers(truth[:, None])):
-        hashes = pd.util.hash_array(hashes) + pd.util.hash_array(values)
-    return hashes
+    return reduce(_joined, map(features.values, names), hashes)
+
+
+def _joined(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.asarray(pd.util.hash_array(hashes) + pd.util.hash_array(values))
 
 
 def _hash_numbers(numbers: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def predictions_in_parts(model: Model, parts: Parts, threads: int) -> Iterator[t
     # OpenBLAS takes its limit only from the thread that first set one.
     with one_thread(), ThreadPoolExecutor(threads) as pool:
         for batch, source in chain(first, batches):
-            pending.append((batch, source, pool.submit(model.pipeline.predict, batch.features, threads_for_a_batch)))
+            pending.append((batch, source, pool.submit(model.predict_batch, batch, threads_for_a_batch)))
             if len(pending) > _BATCHES_FOR_A_THREAD * threads:
                 yield _finished(*pending.popleft())
         while pending:

@@ -10,6 +10,7 @@ class TrainingData:
 
     The model was validated forwards by the column `time`, and `period` has the first and the last time, in the unit of
     a `Timeline`. The `series` columns tell apart the series that share those times, such as a store and a product.
+    `remembered_rows` counts the distinct rows in the model's memory of repeats.
     """
 
     rows: int
@@ -18,6 +19,7 @@ class TrainingData:
     series: tuple[str, ...] = ()
     weights: str | None = None
     groups: str | None = None
+    remembered_rows: int = 0
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "TrainingData":

@@ -10,10 +10,12 @@ from scipy.sparse import issparse
 from piper_automl.errors import collected_warnings, warn
 from piper_automl.model.last_values import LastValues, find_columns, hash_series
 from piper_automl.model.model import Model
-from piper_automl.model.row_hashes import RowHashes, hash_rows
+from piper_automl.model.repeats import RepeatMemory, Repeats
+from piper_automl.model.row_hashes import RowHashes, hash_features, with_truth
 from piper_automl.model.training_data import TrainingData
 from piper_automl.tables.frames import as_frame, has_names, same_name
 from piper_automl.tables.provenance import Provenance
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.table import Table
 from piper_automl.validation.time_columns import columns_of, read_times
 from piper_automl.validation.timeline import Timeline
@@ -21,14 +23,16 @@ from piper_automl.validation.timeline import Timeline
 
 @dataclass(frozen=True)
 class TrainingMemory:
-    """All that a model remembers of its training rows."""
+    """All that a model remembers of its training rows. The `repeats` become a memory once the model is fitted."""
 
     data: TrainingData
     hashes: RowHashes
     last_values: LastValues | None
+    repeats: Repeats | None
 
     @classmethod
-    def of(cls, table: Table, provenance: Provenance) -> "TrainingMemory":
+    def of(cls, table: Table, provenance: Provenance, parameters: dict[str, Any]) -> "TrainingMemory":
+        """`parameters` are the estimator's."""
         data = TrainingData.from_roles(len(table), provenance.reasons)
         if isinstance(name := getattr(table.given_groups, "name", None), str):
             data = replace(data, groups=name)
@@ -41,7 +45,12 @@ class TrainingMemory:
             candidates = _all_columns(table, provenance) if data.series else pd.DataFrame(index=range(len(table)))
             if (columns := find_columns(candidates, data.series)) is not None:
                 last_values = LastValues.of(table.problem, table.truth[rows], times, hash_series(columns)[rows])
-        return cls(data, RowHashes.of(table), last_values)
+        hashes = hash_features(table.encoder, table.codes, table.features())
+        # A model of the paper's operators is what the paper describes, and no more.
+        is_as_in_paper = isinstance(parameters.get("operators"), str) and parameters["operators"] == "paper"
+        return cls(
+            data, RowHashes.of(table, hashes), last_values, None if is_as_in_paper else Repeats.of(table, hashes)
+        )
 
 
 def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
@@ -54,18 +63,28 @@ def _all_columns(table: Table, provenance: Provenance) -> pd.DataFrame:
 
 def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Model:
     """Return the model, remembering the rows of the table in place of any earlier ones."""
-    memory = TrainingMemory.of(table, provenance)
-    return replace(model, row_hashes=memory.hashes, last_values=memory.last_values).with_info(training=memory.data)
+    memory = TrainingMemory.of(table, provenance, model.info.settings.parameters)
+    model = replace(model, row_hashes=memory.hashes, last_values=memory.last_values).with_info(training=memory.data)
+    return with_repeats(model, memory.repeats and memory.repeats.memory_for(model.pipeline, Deadline(None)))
+
+
+def with_repeats(model: Model, repeats: RepeatMemory | None) -> Model:
+    training = replace(model.info.training, remembered_rows=len(repeats or ()))
+    return replace(model, repeats=repeats).with_info(training=training)
 
 
 def without_row_hashes(model: Model) -> Model:
     """Return the model without all that could show whether someone was in its training data. It keeps the period."""
-    return replace(model, row_hashes=None, last_values=None)
+    return with_repeats(replace(model, row_hashes=None, last_values=None), None)
 
 
 @dataclass(frozen=True)
 class SeenRows:
-    """Masks of the rows that match a training row, and of the others that lie in the training period."""
+    """Masks of the rows that match a training row, and of the others that lie in the training period.
+
+    A row matches by its features and its target. If the model has a memory of repeats, its features are enough, or the
+    rows that the memory gets wrong would count as new, and those that it gets right would not.
+    """
 
     matching: np.ndarray
     in_period: np.ndarray
@@ -90,13 +109,12 @@ def _matching(model: Model, X: Any, y: Any) -> np.ndarray:
     truth = model.info.problem.truth_of_any(y)
     if model.row_hashes is None or not len(truth):
         return np.zeros(len(truth), bool)
-    hashes = []
-    done = 0
     with collected_warnings(passes_on=False):  # Predicting the rows warns of their cells.
-        for batch in model.batches(X):
-            hashes.append(hash_rows(model.info.encoder, batch.codes, batch.features, truth[done : done + len(batch)]))
-            done += len(batch)
-    return model.row_hashes.find(np.concatenate(hashes))
+        hashes = np.concatenate(
+            [hash_features(model.info.encoder, each.codes, each.features) for each in model.batches(X)]
+        )
+    matching = model.row_hashes.find(with_truth(hashes, truth))
+    return matching | (model.repeats.places_of(hashes) >= 0) if model.repeats else matching
 
 
 def _timeline(model: Model, X: Any) -> Timeline | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from piper_automl.engine.processes.workers import worker_count
-from piper_automl.errors import require_boolean, warn
+from piper_automl.errors import PiperError, require_boolean, warn
 from piper_automl.insights.importance import with_importance_of_fit
 from piper_automl.model.model import Model
 from piper_automl.model.refit import refitted
@@ -44,6 +44,11 @@ def refit_model(
 
 def onnx_content(model: Model) -> bytes:
     """Return the model's ONNX file, which holds no exact value of a training row."""
+    if model.repeats:
+        raise PiperError(
+            "The model's memory of repeated rows cannot go into ONNX, as it holds training rows. "
+            "compact(for_onnx=True), or piper compact --for-onnx, makes a model without it"
+        )
     rounded = without_exact_values(model)
     content = onnx_of(rounded)
     if rounding_moves_predictions(model, rounded):

@@ -88,7 +88,7 @@ def upgraded_payload(payload: bytes, format: int) -> tuple[bytes, set[str]]:
 def upgraded_content(content: dict[str, Any], format: int, info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:
     if format < _FIRST_FORMAT_WITH_TAGS:
         content = _in_format_5(content, info, nodes)
-    return {"row_hashes": None, "last_values": None} | content
+    return {"row_hashes": None, "last_values": None, "repeats": None} | content
 
 
 def _in_format_5(content: dict[str, Any], info: ModelInfo, nodes: tuple[Node, ...]) -> dict[str, Any]:

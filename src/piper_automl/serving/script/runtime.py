@@ -9,12 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from piper_automl.model.recipe import RecipeStep, fit_recipe
 from piper_automl.model.refit_inputs import table_for, with_known_names
+from piper_automl.model.repeats import Repeats
+from piper_automl.model.row_hashes import hash_features
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.frames import as_frame
+from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 
 
@@ -32,6 +35,7 @@ class ExportedModel(BaseEstimator):
         decision: Decision,
         positions: Sequence[Any],
         time: str | None,
+        remembers_repeats: bool,
         seed: int,
     ) -> None:
         self.steps = steps
@@ -40,6 +44,7 @@ class ExportedModel(BaseEstimator):
         self.decision = decision
         self.positions = positions
         self.time = time
+        self.remembers_repeats = remembers_repeats
         self.seed = seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -48,6 +53,10 @@ class ExportedModel(BaseEstimator):
         table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time)
         self.pipeline_ = fit_recipe(self.steps, table, self.seed)
         self.encoder_ = table.encoder
+        self.repeats_ = None
+        if self.remembers_repeats:
+            repeats = Repeats.of(table, hash_features(table.encoder, table.codes, table.features()))
+            self.repeats_ = repeats and repeats.memory_for(self.pipeline_, Deadline(None))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -57,7 +66,11 @@ class ExportedModel(BaseEstimator):
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         frame = as_frame(with_known_names(X, self.columns, self.positions))
-        return self.pipeline_.predict(self.encoder_.features_of(frame))
+        features = self.encoder_.features_of(frame)
+        predictions = self.pipeline_.predict(features)
+        if self.repeats_ is None or not len(frame):
+            return predictions
+        return self.repeats_.corrected(predictions, hash_features(self.encoder_, features.codes, features))
 
 
 class ExportedClassifier(ClassifierMixin, ExportedModel):

@@ -47,7 +47,9 @@ def build():
     # What is predicted, and how predictions become answers.
 {problem}
 {decision}
-    return {estimator}(steps, columns, problem, decision, positions, time, seed={seed})
+    # Whether `fit` may remember your rows, to correct the predictions for exact repeats of them.
+{remembers_repeats}
+    return {estimator}(steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed})
 
 
 {loader}
@@ -108,6 +110,7 @@ def _recipe_of(model: Model) -> dict[str, Any]:
         "time": info.training.time,
         "problem": info.problem,
         "decision": info.decision,
+        "remembers_repeats": model.repeats is not None,
     }
 
 
