@@ -27,6 +27,17 @@ def _operators(text: str | list[str]) -> str | list[str]:
     return [name.strip() for name in text.split(",")] if isinstance(text, str) and "," in text else text
 
 
+def _as_monotone(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, int] | None:
+    directions = {"+": 1, "+1": 1, "1": 1, "-": -1, "-1": -1}
+    monotone: dict[str, int] = {}
+    for name, _colon, sign in (each.rpartition(":") for each in given):
+        if not name or sign not in directions:
+            raise click.BadParameter("give a column and its direction, as in debt:+ or income:-")
+        if monotone.setdefault(name, directions[sign]) != directions[sign]:
+            raise click.BadParameter(f"two directions are given for {name!r}")
+    return monotone or None
+
+
 @click.command()
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", help="The column to predict. A file needs it.")
@@ -50,9 +61,21 @@ def _operators(text: str | list[str]) -> str | list[str]:
     metavar="SHARE",
     help="Of the rows, to keep from the fit for an honest score.",
 )
-@click.option("--scoring", help="The name of a scikit-learn scorer. By default accuracy, or for a number RMSE.")
+@click.option(
+    "--scoring", help="The name of a scikit-learn scorer. By default accuracy, RMSE or, with --exposure, deviance."
+)
 @click.option("--allow-negative", is_flag=True, help="Predict below 0 even for a number that never was.")
-@click.option("--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1 or --threshold.")
+@click.option(
+    "--monotone",
+    multiple=True,
+    callback=_as_monotone,
+    metavar="COLUMN:+|-",
+    help="As the column rises, the number or the positive class never falls (+) or never rises (-). Repeatable.",
+)
+@click.option("--exposure", metavar="COLUMN", help="Predict a count or an amount that is proportional to it.")
+@click.option(
+    "--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1, --threshold or --monotone."
+)
 @cost_option
 @threshold_option
 @click.option("--max-trials", type=int, help="The most pipelines to try.")
@@ -186,6 +209,7 @@ def _problem_asked_for(problem: str | None, parameters: dict[str, Any]) -> str |
     of_classes = {"--positive": "positive_class", "--cost": "costs", "--threshold": "threshold"}
     asked |= {flag: "classification" for flag, name in of_classes.items() if parameters[name] is not None}
     asked |= {"--allow-negative": "regression"} if parameters["allow_negative"] else {}
+    asked |= {"--exposure": "regression"} if parameters["exposure"] is not None else {}
     if len(set(asked.values())) > 1:
         raise PiperError(", but ".join(f"{flag} is for {each}" for flag, each in asked.items()))
     return next(iter(asked.values()), None)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from piper_automl.engine.graph import SOURCE, Node, Role
+from piper_automl.engine.node_inputs import input_of
 from piper_automl.engine.step_fit import mean_output
 from piper_automl.operators.pipeline import Step
 from piper_automl.problems.problem import Problem
@@ -72,16 +73,28 @@ class FittedPipeline:
         return {operator: list(names) for operator, names in generated.items()}
 
     def outputs(self, source: Features) -> dict[str, Features]:
-        """Return the output of each node, by its key."""
+        """Return the output of each node, by its key. With an exposure, a learner's output is a rate."""
         outputs = {SOURCE: source}
         with one_thread(), unchecked_and_quiet():
             for node in self.nodes:
-                inputs = Features.side_by_side([outputs[key] for key in node.inputs])
-                output = mean_output(self.fitted[node.key], inputs)
+                output = mean_output(self.fitted[node.key], self.input_of(node, outputs))
                 if node.is_learner:
-                    output = self.problem.repaired(output)
+                    output = self.problem.for_operators.repaired(output)
                 outputs[node.key] = Features.of_numbers(node.step.operator, output)
         return outputs
 
+    def input_of(self, node: Node, outputs: dict[str, Any]) -> Any:
+        """Return what a node reads, given the table and the earlier nodes' outputs."""
+        return input_of(node, self.nodes, outputs.__getitem__)
+
+    @property
+    def of_rates(self) -> "FittedPipeline":
+        """The same pipeline, but that it does not multiply by any exposure."""
+        return replace(self, problem=self.problem.for_operators)
+
+    def times_exposure(self, rates: np.ndarray, source: Features) -> np.ndarray:
+        name = self.problem.exposure
+        return rates if name is None else self.problem.times_exposure(rates, source.numbers(name))
+
     def _run(self, source: Features) -> np.ndarray:
-        return self.outputs(source)[self.nodes[-1].key].dense
+        return self.times_exposure(self.outputs(source)[self.nodes[-1].key].dense, source)

@@ -11,6 +11,7 @@ import numpy as np
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Graph, Node
+from piper_automl.engine.node_inputs import input_of
 from piper_automl.engine.node_parts import Part
 from piper_automl.engine.step_fit import NotFinite, StepInPlan, ValidatedSettings, fit_step, mean_output
 from piper_automl.errors import PiperError
@@ -77,13 +78,16 @@ class GraphFitter:
 
         A step that trains in rounds stops after `seconds`. It goes on from the models of the nodes that it `continues`.
         """
+        if operator.symbol == "e" and (flaw := operator.why_unfit_for(self.features().blocks)):
+            raise PiperError(f"{operator.name} {flaw}")
         started = time.process_time()
         nodes = [node for _, node in places]
         parts = [StepInPlan(graph.plan, partial(self._examples, graph, node)) for graph, node in places]
         earlier = [model for node in continues for model in self.models_of(node)]
+        problem = self.problem.for_operators
         try:
             with unchecked_and_quiet():
-                results = fit_step(operator, nodes[0], parts, self.problem, self.seed, seconds, settled, earlier)
+                results = fit_step(operator, nodes[0], parts, problem, self.seed, seconds, settled, earlier)
         except (NotFinite, PiperError):
             raise
         except Exception as error:
@@ -101,7 +105,7 @@ class GraphFitter:
             self.store[Part.COST.of(node.key)] = cost / len(nodes)
 
     def input_of(self, graph: Graph, node: Node) -> Features:
-        return Features.side_by_side([self._output(graph, key) for key in node.inputs])
+        return input_of(node, graph.nodes, partial(self._output, graph))
 
     def _examples(self, graph: Graph, node: Node) -> Examples:
         plan = graph.plan
@@ -111,8 +115,11 @@ class GraphFitter:
         # The cache is of no use to a final fit, which scores no rows and is the last. Nor may it hold the output of a
         # node that was cut short, since that node may be fitted again.
         if self.forms and len(plan.scored) and not self.was_cut_short(node.inputs):
-            forms = self.forms.under((plan.keys["rows"], node.inputs))
-        return Examples(self.input_of(graph, node), self.target[rows], weights, forms)
+            forms = self.forms.under((plan.keys["rows"], node.inputs, node.is_learner))
+        name = self.problem.exposure
+        exposure = None if name is None else self.features().values(name)[rows]
+        target, weights = self.problem.per_exposure(self.target[rows], weights, exposure)
+        return Examples(self.input_of(graph, node), target, weights, forms)
 
     def _output(self, graph: Graph, key: str) -> Features:
         if key == SOURCE:

@@ -159,7 +159,8 @@ class TrialRunner:
         by_plan = []
         for plan in plans:
             output = self.store[Part.OUTPUT.of(self.graph(pipeline, plan)[-1].key)]
-            by_plan.append(output[plan.scored] if len(output) == len(plan.rows) else output)
+            output = output[plan.scored] if len(output) == len(plan.rows) else output
+            by_plan.append(self.validation.times_exposure(output, plan.rows[plan.scored]))
         return by_plan[0] if len(by_plan) == 1 else np.vstack(by_plan)
 
     def discard_outdated_refit(self, refit: Node, validated: Node, whole: FoldPlan) -> None:
@@ -214,7 +215,8 @@ class TrialRunner:
         train = graph.plan.final[-1][0]
         train = train[stratified_sample(self.strata[graph.plan.rows[train]], _ROWS_FOR_TRAINING_SCORE, self.seed)]
         predictions = self.fitter.models_of(last)[-1].output(self.fitter.input_of(graph, last).take(train))
-        return self.validation.score_or_none(predictions, graph.plan.rows[train])
+        rows = graph.plan.rows[train]
+        return self.validation.score_or_none(self.validation.times_exposure(predictions, rows), rows)
 
     @cached_property
     def _sampled_plans(self) -> dict[tuple[bool, int], tuple[FoldPlan, ...]]:

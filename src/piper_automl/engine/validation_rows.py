@@ -60,10 +60,17 @@ class Validation:
     def baseline(self) -> np.ndarray:
         """For each row, the constant prediction that its fold's training rows give. It is too large to keep."""
         folds = self._folds()
-        own = [
-            self.problem.baseline(self.table_target[train], self._weights_to_train_with(train)) for train, _ in folds
-        ]
-        return np.repeat(own, [len(valid) for _, valid in folds], axis=0)
+        own = [self.constant_for(train) for train, _ in folds]
+        return self.times_exposure(np.repeat(own, [len(valid) for _, valid in folds], axis=0), self.rows)
+
+    def constant_for(self, rows: np.ndarray) -> np.ndarray:
+        """Return the one output of a learner that suits those rows of the table best."""
+        known = self.table_target[rows], self._weights_to_train_with(rows), self.scorer.exposure_of(rows)
+        return self.problem.for_operators.bounded(self.problem.baseline(*self.problem.per_exposure(*known)))
+
+    def times_exposure(self, output: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Turn a learner's output for those rows of the table into predictions."""
+        return self.problem.times_exposure(output, self.scorer.exposure_of(rows))
 
     @cached_property
     def perfect_score(self) -> float:

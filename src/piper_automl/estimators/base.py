@@ -40,7 +40,9 @@ class PiperEstimator(BaseEstimator):
     ----------
     time_budget : seconds for the whole of `fit`, or None for no limit.
     max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
-    scoring : a scikit-learn scorer or its name.
+    scoring : a scikit-learn scorer or its name. A regressor's None is the RMSE, or with an exposure the deviance.
+    monotone : a mapping from columns to 1 or -1. As such a column rises, the predicted number, or the probability of
+        the positive one of two classes, never falls (1) or never rises (-1). Learners that cannot obey are left out.
     search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
     structure : a shape such as "(N&words)>boosting" or "(t&e)>e", which skips the search.
     optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",

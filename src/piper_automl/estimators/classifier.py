@@ -49,6 +49,7 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         positive_class: Any = None,
         costs: Mapping[tuple[Any, Any], float] | None = None,
         threshold: float | None = None,
+        monotone: Mapping[Any, int] | None = None,
         search: str | BestFirst = "auto",
         structure: str | Structure | None = None,
         optimizer: str | OptimizerFactory = "auto",

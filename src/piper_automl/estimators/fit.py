@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from piper_automl.engine.processes.launcher_handle import LAUNCHER
-from piper_automl.errors import collected_warnings, require_boolean, require_integer, require_positive
+from piper_automl.errors import PiperError, collected_warnings, require_boolean, require_integer, require_positive
+from piper_automl.estimators.constraints import directions_for, with_constraints_settled
 from piper_automl.estimators.intake import take_in
 from piper_automl.estimators.measurements import Measurements
 from piper_automl.estimators.parameters import fingerprints, plain_parameters
@@ -23,6 +24,7 @@ from piper_automl.model.stored_scores import StoredScores
 from piper_automl.model.training_rows import TrainingMemory
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.costs import checked_costs, checked_threshold
+from piper_automl.problems.exposure_scores import exposure_regression_for
 from piper_automl.problems.misleading_data import warn_of_misleading_data
 from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.problems.regression_scores import regression_for
@@ -66,11 +68,14 @@ def fit_model(
         require_integer("verbose", parameters["verbose"], 0)
     deadline = Deadline(parameters["time_budget"])
     LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+    scoring_was_named = parameters["scoring"] is not None
+    parameters = with_constraints_settled(problem, parameters, given.X, given.y)
     plan = SearchSettings.from_parameters(parameters, problem, deadline.remaining)
     with one_thread(), without_autologging(), ExitStack() as opened:
         warnings = opened.enter_context(collected_warnings())
         reader = _problem_reader(problem, parameters, given.X)
         inputs = Inputs(given.X, given.y, reader, given.sample_weight, given.groups, given.provenance)
+        inputs.monotone = directions_for(inputs, parameters)
         plan = opened.enter_context(with_run_folder_and_cluster(plan, parameters, deadline))
         has_own_rule = _has_own_rule(inputs.problem, parameters)
         budget = TimeBudget(deadline, plan.setup.worker_count, plan.max_trials)
@@ -86,7 +91,8 @@ def fit_model(
             copies = not parameters["mlflow_whole_model"]
             tracked = opened.enter_context(tracked_fit(parameters["mlflow_experiment"], settings, deadline, copies))
         model = _search_and_measure(parameters, given, inputs, table, plan, budget)
-        model = model.with_info(warnings=tuple(warnings))
+        settings_of_fit = replace(model.info.settings, scoring_was_named=scoring_was_named)
+        model = model.with_info(warnings=tuple(warnings), settings=settings_of_fit)
         keep(model)
         if tracked is None:
             return None
@@ -99,6 +105,10 @@ def _problem_reader(problem: str, parameters: dict[str, Any], X: Any) -> Problem
         return partial(Classification.learn, positive_class=parameters["positive_class"])
     require_boolean("allow_negative", parameters["allow_negative"])
     allow_negative = bool(parameters["allow_negative"])
+    if parameters["exposure"] is not None:
+        if allow_negative:
+            raise PiperError("With an exposure, every prediction is at least 0. Leave allow_negative out")
+        return partial(exposure_regression_for, scoring=parameters["scoring"], exposure=parameters["exposure"])
     return partial(regression_for, scoring=parameters["scoring"], allow_negative=allow_negative, X=X)
 
 

@@ -161,7 +161,8 @@ def _is_clearly_worse(table: Table, *compared: Predicted) -> bool:
     means = []
     variance = 0.0
     for rows, predictions in compared:
-        losses = problem.losses(problem.loss_inputs(predictions, table.target[rows]))
+        target = table.target[rows]
+        losses = problem.losses(problem.loss_inputs(predictions, target)) * problem.loss_factors(target)
         weights = np.ones(len(rows)) if table.learning_weights is None else table.learning_weights[rows]
         means.append(np.average(losses, weights=weights))
         variance += ((weights * (losses - means[-1]) / weights.sum()) ** 2).sum()

@@ -36,6 +36,8 @@ def _as_plain_data(name: str, value: Any, problem: str) -> Any:
     """Return a parameter as a model file records it. Of a path or an object, only the name is kept."""
     if name in ("surrogate", "portfolio") and value is not None and not str(value).startswith("models:"):
         return Path(value).name
+    if name == "monotone":
+        return value
     if name == "costs":
         return (
             [[str(true), str(predicted), float(cost)] for (true, predicted), cost in value.items()] if value else None

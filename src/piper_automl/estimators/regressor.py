@@ -1,7 +1,7 @@
 """The estimator for regression."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,17 @@ from sklearn.base import RegressorMixin
 from piper_automl.estimators.base import PiperEstimator
 from piper_automl.grammar import Structure
 from piper_automl.problems.regression import Regression
-from piper_automl.problems.regression_scores import RMSE
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.space import OptimizerFactory
 
 
 class PiperRegressor(RegressorMixin, PiperEstimator):
     __doc__ = f"""{PiperEstimator.__doc__}
-    A regressor also has this:
+    A regressor also has these:
 
     allow_negative : whether to predict below 0 for a target that never was.
+    exposure : a column of X, such as a policy's years, to which every prediction is exactly proportional. The target is
+        then a count or an amount, and Poisson or Tweedie deviance is fitted.
 
     Examples
     --------
@@ -36,8 +37,10 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         time_budget: float | None = 60,
         *,
         max_trials: int | None = None,
-        scoring: Any = RMSE,
+        scoring: Any = None,
         allow_negative: bool = False,
+        monotone: Mapping[Any, int] | None = None,
+        exposure: str | int | None = None,
         search: str | BestFirst = "auto",
         structure: str | Structure | None = None,
         optimizer: str | OptimizerFactory = "auto",

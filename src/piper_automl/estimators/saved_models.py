@@ -30,7 +30,8 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
 
 
 def estimator_of(model: Model) -> Any:
-    parameters = model.info.settings.parameters | {"scoring": model.scoring}
+    settings = model.info.settings
+    parameters = settings.parameters | {"scoring": model.scoring if settings.scoring_was_named else None}
     if isinstance(parameters["search"], dict):
         parameters["search"] = BestFirst(**parameters["search"])
     if "costs" in parameters:

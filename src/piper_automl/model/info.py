@@ -22,12 +22,14 @@ class FitSettings:
     """What the user asked of the fit.
 
     `parameters` are the estimator's, as plain data. `scorer_recipe` says how to import a scorer of the user's own.
-    `problem_was_named` is true if a flag of `piper fit` chose between classification and regression.
+    `problem_was_named` is true if a flag of `piper fit` chose between classification and regression. Unless
+    `scoring_was_named`, the score in the `parameters` is the one that the fit chose.
     """
 
     parameters: dict[str, Any]
     scorer_recipe: dict[str, Any] | None = None
     problem_was_named: bool = False
+    scoring_was_named: bool = True
 
     @property
     def scoring(self) -> str:

@@ -45,6 +45,7 @@ _DEFAULT = (
     "learners.paper:SUPPORT_VECTORS",
     "learners.paper:BAYES",
     "learners.paper:OF_COUNTS",
+    "learners.additive:ADDITIVE",
 )
 _PAPER = ("scalers.paper:TRANSFORMERS", "learners.paper:LEARNERS")
 # No search proposes these. They end an ensemble, or stand in where nothing can be learned.

@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from piper_automl.errors import PiperError, suggestion
+from piper_automl.operators.custom_constraints import CheckedForMonotony, constraint_parameter
 from piper_automl.operators.learners.scikit import ScikitClassifier, ScikitRegressor
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real, Value
@@ -28,6 +29,9 @@ class CustomOperator:
 
     The first trial has the estimator's own values where they lie within the ranges, and `random_state` is the fit's
     seed. It is called after its type unless you give `name`, with `My` in front if PIPER has an operator of that name.
+
+    Under `monotone`, an estimator takes part if it has the parameter `monotonic_cst` or `monotone_constraints`, which
+    PIPER then sets. A transformer never sees the constrained columns.
 
     >>> from sklearn.svm import SVC
     >>> svc = CustomOperator(SVC(), {"C": (0.1, 100.0, "log"), "kernel": ["rbf", "poly"]})
@@ -52,11 +56,24 @@ def operator_of(custom: CustomOperator, name: str) -> Operator:
     ranges = {each: _range(f"{name}'s {each}", given[each], current[each]) for each in given}
     threads = {each: 1 for each, value in current.items() if each.endswith("n_jobs") and value is not None}
     build = Configured(clone(estimator).set_params(**threads), dict(given))
+    if not (is_classifier(estimator) or is_regressor(estimator)):
+        return Operator(name, "t", ScikitTransformer(build), ranges)
+    takes_directions = constraint_parameter(estimator)
+    fit: ScikitClassifier | ScikitRegressor
     if is_classifier(estimator):
-        return Operator(name, "e", ScikitClassifier(build), ranges, CLASSIFICATION, is_calibrated=True)
-    if is_regressor(estimator):
-        return Operator(name, "e", ScikitRegressor(build, reshaping="unscaled"), ranges, REGRESSION, is_calibrated=True)
-    return Operator(name, "t", ScikitTransformer(build), ranges)
+        fit = ScikitClassifier(build, directions_in=takes_directions)
+    else:
+        fit = ScikitRegressor(build, directions_in=takes_directions, reshaping="unscaled")
+    return Operator(
+        name,
+        "e",
+        CheckedForMonotony(fit),
+        ranges,
+        CLASSIFICATION if is_classifier(estimator) else REGRESSION,
+        is_calibrated=True,
+        obeys_monotone=takes_directions is not None,
+        fits_deviance=True,  # It gets rates and their weights, and its loss is the user's choice.
+    )
 
 
 def _require_usable(estimator: Any, name: str) -> None:

@@ -1,8 +1,9 @@
 """What flows along the edges of a pipeline while it is translated to ONNX: `Features`, with tensors for arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,15 @@ class GraphFeatures:
             tuple(rows for part in parts for rows in part.sparse),
             next((part.read_values for part in parts if part.read_values), None),
         )
+
+    def only(self, is_wanted: Callable[[Block], bool]) -> "GraphFeatures":
+        is_kept = list(map(is_wanted, self.blocks))
+        blocks, tensors = tuple(compress(self.blocks, is_kept)), tuple(compress(self.tensors, is_kept))
+        return replace(self, blocks=blocks, tensors=tensors)
+
+    def zeros(self) -> "GraphFeatures":
+        """No feature is NaN, so testing one for that gives a 0 for each row."""
+        return GraphFeatures((Block("zero", Kind.GENERATED, 1),), (np.isnan(self.tensors[0][:, [0]]).cast(float),))
 
     @property
     def width(self) -> int:

@@ -129,6 +129,10 @@ class Operator:
     # It needs training rows to predict, so a model's file holds them. A `condenser` can replace them afterwards.
     keeps_rows: bool = False
     condenser: Condenser | None = None
+    # A learner's output follows `Features.directions` exactly. Transformers need not: they never see such columns.
+    obeys_monotone: bool = False
+    # A learner can fit rates by the deviance of a `Deviance` problem, as an exposure needs.
+    fits_deviance: bool = False
 
     def __post_init__(self) -> None:
         if not self.family:
@@ -139,7 +143,17 @@ class Operator:
         return {name: values.default for name, values in self.ranges.items()}
 
     def suits(self, blocks: Sequence[Block]) -> bool:
+        if self.symbol == "t":
+            blocks = [block for block in blocks if block.is_unconstrained]
         return all(any(map(need, blocks)) for need in self.needs)
+
+    def why_unfit_for(self, blocks: Sequence[Block]) -> str | None:
+        """If it is a learner that the table's constraints rule out, say why."""
+        if self.symbol == "e" and not self.obeys_monotone and any(block.direction for block in blocks):
+            return "cannot obey a monotonic constraint"
+        if self.symbol == "e" and not self.fits_deviance and any(block.is_exposure for block in blocks):
+            return "cannot fit the deviance that an exposure needs"
+        return None
 
 
 def own_family(operator: str) -> str:
@@ -182,9 +196,13 @@ class Catalogue:
         ]
 
     def for_blocks(self, blocks: Sequence[Block]) -> "Catalogue":
-        """Leave out the operators that need another kind of column, unless no transformer would be left."""
-        useful = replace(self, operators=tuple(each for each in self.operators if each.suits(blocks)))
-        return useful if useful.for_symbol("t") else self
+        """Leave out the learners that the constraints rule out, and the operators that need another kind of column.
+
+        The latter stay if no transformer or no learner would be left without them.
+        """
+        allowed = replace(self, operators=tuple(each for each in self.operators if not each.why_unfit_for(blocks)))
+        useful = replace(self, operators=tuple(each for each in allowed.operators if each.suits(blocks)))
+        return useful if useful.for_symbol("t") and useful.for_symbol("e") else allowed
 
     def __contains__(self, name: str) -> bool:
         return any(operator.name == name for operator in self.operators)

@@ -25,6 +25,8 @@ class Problem(ABC):
     scores_have_a_unit: ClassVar[bool]
     # Whether each stratum holds one value of the target, rather than a range of them.
     has_discrete_target: ClassVar[bool] = False
+    # The column to which predictions are proportional, if there is one.
+    exposure: str | None = None
 
     @property
     @abstractmethod
@@ -57,6 +59,25 @@ class Problem(ABC):
     def limited_to(self, truth: np.ndarray, follows_time: bool) -> "Problem":
         """Return it with bounds on the predictions, which are wider if these may follow a trend in time."""
         return self
+
+    def with_rates_of(self, truth: np.ndarray, exposure: Any) -> "Problem":
+        """Return it with what it learns from the training rows' exposure. Here and below, that may be None."""
+        return self
+
+    @property
+    def for_operators(self) -> "Problem":
+        """The problem that operators solve. With an exposure, they predict rates."""
+        return self
+
+    def per_exposure(
+        self, target: np.ndarray, weights: np.ndarray | None, exposure: Any
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the target and the weights that operators learn from."""
+        return target, weights
+
+    def times_exposure(self, predictions: Any, exposure: Any) -> Any:
+        """Turn an operator's predictions into those of the target. It also serves ONNX's tensors."""
+        return predictions
 
     def target_of(self, truth: np.ndarray) -> np.ndarray:
         return truth
@@ -115,6 +136,10 @@ class Problem(ABC):
 
     @abstractmethod
     def losses(self, loss_inputs: np.ndarray) -> np.ndarray: ...
+
+    def loss_factors(self, target: np.ndarray) -> np.ndarray:
+        """A row's loss is its entry in `losses` times this. A deviance needs it, since it depends on two numbers."""
+        return np.ones(len(target))
 
     def loss(self, predictions: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:
         return float(np.average(self.losses(self.loss_inputs(predictions, target)), weights=weights))

@@ -24,7 +24,7 @@ _FARTHEST = 1e9
 # The exponential of a larger number would soon overflow.
 _LARGEST_LOGARITHM = 700
 # Deviances need a prediction above 0, which is then at least this share of the mean.
-_LEAST_SHARE_OF_THE_MEAN = 1e-3
+LEAST_SHARE_OF_THE_MEAN = 1e-3
 
 
 @stored("regression")
@@ -60,7 +60,7 @@ class Regression(Problem):
         values = np.log1p(truth) if self.is_logged else truth
         # Dividing first keeps the squares of a very large or small unit within a float's range.
         size = np.abs(values).max()
-        least = None if truth.min() < 0 else self.least and float(_LEAST_SHARE_OF_THE_MEAN * truth.mean())
+        least = None if truth.min() < 0 else self.least and float(LEAST_SHARE_OF_THE_MEAN * truth.mean())
         centre, scale = (float(each * size) for each in ((values / size).mean(), (values / size).std()))
         return replace(self, centre=centre, scale=scale, least=least, range=None)
 

@@ -12,7 +12,7 @@ from piper_automl.errors import PiperError
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression, checked_numbers
-from piper_automl.problems.scorer import ALL_ROWS, Assessment, Scorer, StandIn
+from piper_automl.problems.scorer import ALL_ROWS, TWEEDIE, Assessment, Scorer, StandIn
 from piper_automl.utils.quiet import unchecked_and_quiet
 
 RMSE = "neg_root_mean_squared_error"
@@ -20,7 +20,11 @@ MAE = "neg_mean_absolute_error"
 R2 = "r2"
 _MAPE = "neg_mean_absolute_percentage_error"
 _OF_LOGARITHMS = ("neg_mean_squared_log_error", "neg_root_mean_squared_log_error")
-_DEVIANCES = ("neg_mean_poisson_deviance", "neg_mean_gamma_deviance")
+POISSON = "neg_mean_poisson_deviance"
+GAMMA = "neg_mean_gamma_deviance"
+_DEVIANCES = (POISSON, TWEEDIE, GAMMA)
+# It is halfway between those two, and is the usual choice for the costs of claims.
+TWEEDIE_POWER = 1.5
 _OF_MEDIANS = (MAE, _MAPE, "neg_median_absolute_error", "d2_absolute_error_score")
 # No mean of a loss over the rows is exactly one of these.
 _BESIDE_THE_LOSS = ("neg_median_absolute_error", "neg_max_error")
@@ -78,10 +82,8 @@ class NumberScorer(Scorer):
         truth = self.truth[rows]
         answers = self.problem.answers(predictions)
         weights = None if self.weights is None else self.weights[rows]
-        best_constant = problem.baseline(problem.target_of(truth), problem.learning_weights(truth, weights))
-        own, baseline = (
-            self.usual_scores(each, rows, decision) for each in (predictions, np.tile(best_constant, (len(truth), 1)))
-        )
+        constant = best_constant(problem, truth, weights, self.exposure_of(rows))
+        own, baseline = (self.usual_scores(each, rows, decision) for each in (predictions, constant))
         count = int(np.clip(len(truth) // _FEWEST_ROWS_IN_A_BIN, 1, _MOST_BINS))
         by_prediction = [
             (*map(float, (answers[each].mean(), truth[each].mean(), *np.quantile(truth[each], [0.1, 0.9]))), len(each))
@@ -106,7 +108,7 @@ class NumberScorer(Scorer):
             return self.function(_StandInRegressor(X, answers), X, truth, **weighted)
         power = _POWERS_OF_THE_UNIT.get(self.name)
         unit = 1 if power is None else _unit_near(truth)
-        score = metrics.get_scorer(self.name)(_StandInRegressor(X, answers / unit), X, truth / unit, **weighted)
+        score = _scorer_named(self.name)(_StandInRegressor(X, answers / unit), X, truth / unit, **weighted)
         return score * unit ** (power or 0)
 
     def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
@@ -121,6 +123,18 @@ class NumberScorer(Scorer):
             # The baseline's R² is 0 but for rounding.
             found = {RMSE: -unit * squared**0.5, MAE: -unit * mean(np.abs(errors)), R2: round(1 - squared / spread, 12)}
         return self._with_own_score(found, predictions, rows, PLAIN_DECISION)
+
+
+def best_constant(problem: Problem, truth: np.ndarray, weights: np.ndarray | None, exposure: Any) -> np.ndarray:
+    """Predict what suits these rows best as a whole. With an exposure, that is one rate."""
+    learned = problem.per_exposure(problem.target_of(truth), problem.learning_weights(truth, weights), exposure)
+    return problem.times_exposure(np.tile(problem.baseline(*learned), (len(truth), 1)), exposure)
+
+
+def _scorer_named(name: str) -> Any:
+    if name == TWEEDIE:
+        return metrics.make_scorer(metrics.mean_tweedie_deviance, power=TWEEDIE_POWER, greater_is_better=False)
+    return metrics.get_scorer(name)
 
 
 def _unit_near(truth: np.ndarray) -> float:
@@ -145,7 +159,8 @@ def _name_among_scikit_learns(scoring: Any) -> str | None:
     if isinstance(scoring, str):
         return scoring
     metric = getattr(scoring, "_score_func", None)
-    return next((name for name in sorted(NUMBER_SCORES) if metrics.get_scorer(name)._score_func is metric), None)
+    names = sorted(NUMBER_SCORES - {TWEEDIE})
+    return next((name for name in names if metrics.get_scorer(name)._score_func is metric), None)
 
 
 def _quantile_that_serves(scorer: NumberScorer) -> float | None:
@@ -174,5 +189,5 @@ def _quantile_that_serves(scorer: NumberScorer) -> float | None:
 def _require_scorable(name: str | None, truth: np.ndarray) -> None:
     if name in (*_OF_LOGARITHMS, *_DEVIANCES) and (count := int((truth < 0).sum())):
         raise PiperError(f"{name} is not defined for a negative target, which {count} of the {len(truth)} rows have")
-    if name in (_MAPE, "neg_mean_gamma_deviance") and (count := int((truth == 0).sum())):
+    if name in (_MAPE, GAMMA) and (count := int((truth == 0).sum())):
         raise PiperError(f"{name} is not defined for a target of 0, which {count} of the {len(truth)} rows have")

@@ -19,6 +19,8 @@ from piper_automl.tables.frames import as_frame
 from piper_automl.utils.quiet import unchecked_and_quiet
 
 ALL_ROWS = slice(None)
+# This is the one score that scikit-learn has no name for.
+TWEEDIE = "neg_mean_tweedie_deviance"
 # These scores have no perfect value. Under costs, for example, a right answer may cost or earn something too.
 _WITHOUT_A_BEST = ("neg_cost", "positive_likelihood_ratio", "mutual_info_score")
 _MAY_BE_NEGATIVE = ("r2", "d2_", "explained_variance", "matthews_corrcoef", "adjusted_")
@@ -84,6 +86,9 @@ class Scorer(ABC):
     def focus(self) -> int | None:
         """The column of the predictions that matters to the user. None if that is each row's own answer."""
         return 0
+
+    def exposure_of(self, rows: Any) -> np.ndarray | None:
+        return None
 
     def without_function(self) -> Self:
         """Return it without the user's function, which its usual scores then lack."""
@@ -155,8 +160,9 @@ class StandIn(BaseEstimator):
 
 
 def require_scorer_name(scoring: Any) -> None:
-    if not isinstance(scoring, str) or scoring not in get_scorer_names():
-        hint = suggestion(str(scoring), get_scorer_names())
+    names = [*get_scorer_names(), TWEEDIE]
+    if not isinstance(scoring, str) or scoring not in names:
+        hint = suggestion(str(scoring), names)
         raise PiperError(f"scoring must be a scikit-learn scorer or the name of one; got {scoring!r}.{hint}")
 
 

@@ -124,8 +124,9 @@ class SearchSettings:
         return cls(strategy, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
 
     def for_table(self, table: Table) -> "SearchSettings":
-        """Leave out the operators that need a kind of column which the table lacks."""
+        """Leave out the operators that need a kind of column which the table lacks, or that cannot obey it."""
         catalogue = self.setup.catalogue.for_blocks(table.encoder.blocks)
+        self._tell_of_unfit_learners(table, catalogue)
         if any(each.kind == Kind.ENTRIES for each in table.encoder.blocks) and ENTRIES.name not in catalogue:
             warn(f"Only the sparse matrix's fullest columns are used. The operator {ENTRIES.name} would read them all")
         if isinstance(self.strategy, Structure) and (lacking := _families_lacking(self.strategy, catalogue)):
@@ -140,6 +141,24 @@ class SearchSettings:
             else self.strategy
         )
         return replace(self, strategy=strategy, setup=replace(self.setup, catalogue=catalogue))
+
+    def _tell_of_unfit_learners(self, table: Table, left: Catalogue) -> None:
+        """Raise an error if the search cannot do without those that the constraints rule out."""
+        given = self.setup.catalogue
+        blocks = table.encoder.blocks
+        unfit = [each for each in given.for_symbol("e") if each.why_unfit_for(blocks)]
+        if not unfit:
+            return
+        ours = CATALOGUES[table.problem.name]["default"]
+        advice = f"Those that can are {quoted(each.name for each in ours.for_blocks(blocks).for_symbol('e'))}"
+        lacking = _families_lacking(self.strategy, left) if isinstance(self.strategy, Structure) else []
+        named = [each for each in unfit if each.family in lacking or not left.for_symbol("e")]
+        if named:
+            raise PiperError(f"{quoted(each.name for each in named)} {named[0].why_unfit_for(blocks)}. {advice}")
+        chose_all_ours = all(each in given.operators for each in ours.for_symbol("e"))
+        if chosen := [each for each in unfit if not (chose_all_ours and each in ours.operators)]:
+            names = quoted(each.name for each in chosen)
+            warn(f"These learners are left out, since each {chosen[0].why_unfit_for(blocks)}: {names}")
 
     def fold_plans(self, table: Table, choose: Callable[[], tuple[FoldPlan, ...]]) -> tuple[FoldPlan, ...]:
         """Return the run folder's folds, or else the user's, or else those that suit the table and the time."""

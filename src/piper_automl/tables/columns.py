@@ -73,6 +73,8 @@ class Column:
     - `is_time` marks the column by which the fit validated forwards, and other numbers that count time.
     - `seen_categories` lets drift watch more than the `levels`, and `notation` says how a number was written at fit.
     - A number with a `centre` is kept in single precision, as its difference from that centre.
+    - A number or a date with a `direction` has a monotonic constraint. Its order has to survive, so it has no
+      placeholders and no parts of the calendar. One that `is_exposure` is not even clipped or rounded.
     """
 
     name: str
@@ -91,6 +93,8 @@ class Column:
     seen_categories: SeenCategories | None = None
     notation: Notation | None = None
     centre: float | None = None
+    direction: int = 0
+    is_exposure: bool = False
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Column":
@@ -111,6 +115,8 @@ class Column:
     @cached_property
     def bounds(self) -> ValueRange | None:
         """The range, with room for the future in a column that follows time."""
+        if self.is_exposure:
+            return None
         return self.range.for_trends() if self.range and self.follows_time else self.range
 
     @property
@@ -131,7 +137,16 @@ class Column:
     def block(self) -> Block:
         indicators = self.value_width if self.kind == Kind.CATEGORY else 0
         width = self.value_width + self.marks_gaps
-        return Block(self.name, self.kind, width, indicators, self._cell_length, self.marks_gaps)
+        return Block(
+            self.name,
+            self.kind,
+            width,
+            indicators,
+            self._cell_length,
+            self.marks_gaps,
+            self.direction,
+            self.is_exposure,
+        )
 
     @property
     def has_more_in_cells(self) -> bool:
@@ -168,18 +183,20 @@ class Column:
             distinct, counts = np.unique(present, return_counts=True)
             return replace(self, fill=float(distinct[counts.argmax()]), others=others)
         value_range = ValueRange.of_column(present)
+        if value_range and (self.direction or self.is_exposure):
+            value_range = replace(value_range, placeholders=())
         placeholders = value_range.placeholders if value_range else ()
         ordered = present[~np.isin(present, placeholders)] if placeholders else present
         may_round = self.kind == Kind.NUMBER and len(values) >= _FEWEST_ROWS_FOR_SINGLE_PRECISION and value_range
         return replace(
             self,
             fill=_median_of_sorted(ordered),
-            levels=_varying_parts(ordered) if self.kind == Kind.DATE else (),
+            levels=_varying_parts(ordered) if self.kind == Kind.DATE and not self.direction else (),
             marks_gaps=len(present) < len(values),
             others=others,
             range=value_range,
             holds_years=self.kind == Kind.NUMBER and _are_years(ordered),
-            centre=_centre_for_single_precision(ordered, placeholders) if may_round else None,
+            centre=_centre_for_single_precision(ordered, placeholders) if may_round and not self.is_exposure else None,
         )
 
     def with_notation(self, column: pd.Series) -> "Column":

@@ -1,7 +1,7 @@
 """Turning a table into the features that pipelines read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -13,6 +13,7 @@ import pandas as pd
 from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.tables import cells
 from piper_automl.tables.columns import Column, in_single_precision
+from piper_automl.tables.constrained_columns import exposure_column, monotone_column, require_exposure
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.features import Block, Kind
 from piper_automl.tables.frames import require_distinct_names, same_name
@@ -46,10 +47,17 @@ class Encoder:
         as_in_paper: bool = False,
         conventions: Conventions | None = None,
         time: str | None = None,
+        monotone: Mapping[str, int] | None = None,
+        exposure: str | None = None,
     ) -> "Encoder":
         """Decide each column's kind and learn from its cells. `time` is the column by which rows are validated."""
         reader = ValueReader(frame, conventions or Conventions())
-        decisions = {name: decide_column(name, column, reader, as_in_paper) for name, column in frame.items()}
+        constrained = {name: monotone_column(frame[name], each, reader) for name, each in (monotone or {}).items()}
+        decisions = {
+            name: constrained.get(name) or decide_column(name, column, reader, as_in_paper)
+            for name, column in frame.items()
+            if name != exposure
+        }
         # Numbers that count the rows were meant as a feature if they are the time, or if there is nothing else.
         has_features = any(isinstance(decision, Column) for decision in decisions.values())
         for name, decision in decisions.items():
@@ -66,7 +74,11 @@ class Encoder:
         left_out = {name: decision for name, decision in decisions.items() if isinstance(decision, str)}
         if not columns:
             reasons = ", ".join(sorted(set(left_out.values())))
-            raise PiperError(f"No column can be learned from: {quoted(left_out)} ({reasons})")
+            found = f"{quoted(left_out)} ({reasons})" if left_out else "the table has only the exposure"
+            raise PiperError(f"No column can be learned from: {found}")
+        if exposure is not None:
+            by_name = {each.name: each for each in (*columns, exposure_column(frame[exposure], reader))}
+            columns = tuple(by_name[name] for name in frame.columns if name in by_name)
         return cls(columns, left_out)
 
     @classmethod
@@ -125,6 +137,8 @@ class Encoder:
                 own = whole[place][part] if place in whole else self.columns[place].codes(column.iloc[part], reader)
                 codes[edges[place] : edges[place + 1]] = own.T
             self._round(codes)
+            if self.exposure is not None:
+                require_exposure(codes[edges[self.layout.places[self.exposure]]], self.exposure)
             for some in (codes[:, :1], codes):  # The first row clears most columns, and spares a copy of them.
                 if are_lost.any():
                     are_lost[are_lost] = self._are_unknown(some, np.flatnonzero(are_lost))
@@ -151,6 +165,19 @@ class Encoder:
             if column.bounds:
                 is_far |= column.bounds.is_far(codes[:, start:stop]).any(axis=1)
         return is_far
+
+    @property
+    def monotone(self) -> dict[str, int]:
+        """The direction in which each constrained column moves the last output of the predictions."""
+        return {column.name: column.direction for column in self.columns if column.direction}
+
+    @cached_property
+    def exposure(self) -> str | None:
+        return next((column.name for column in self.columns if column.is_exposure), None)
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.monotone) or self.exposure is not None
 
     @property
     def follows_time(self) -> bool:

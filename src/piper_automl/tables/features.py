@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import Any, Literal
 
 import numpy as np
@@ -40,6 +40,8 @@ class Block:
     It takes `width` columns of the dense form. In a categorical block, the first `indicators` of those stand for its
     categories. If it `marks_missing`, the last one is 1 where the value is missing. If its cells hold more than the
     dense form shows, `cell_length` is their usual number of characters or entries.
+
+    With a `direction` of 1, a learner's last output may never fall as the block's value rises, and with -1 never rise.
     """
 
     name: str
@@ -48,6 +50,19 @@ class Block:
     indicators: int = 0
     cell_length: float = 0
     marks_missing: bool = False
+    direction: int = 0
+    is_exposure: bool = False
+
+    @property
+    def is_unconstrained(self) -> bool:
+        return not (self.direction or self.is_exposure)
+
+    @property
+    def directions(self) -> list[int]:
+        """The direction of each dense column. Of a learner's two outputs, the first falls as the second rises."""
+        if self.kind == Kind.GENERATED:
+            return [-self.direction] * (self.width - 1) + [self.direction]
+        return [self.direction] + [0] * (self.width - 1)
 
     @property
     def has_texts(self) -> bool:
@@ -97,9 +112,23 @@ class Features:
     def take(self, rows: Rows) -> "Features":
         raise NotImplementedError
 
+    def only(self, is_wanted: Callable[[Block], bool]) -> "Features":
+        """Return some of the blocks of the user's table."""
+        is_kept = list(map(is_wanted, self.blocks))
+        return self if all(is_kept) else _SomeBlocks(self, is_kept)
+
+    def zeros(self) -> "Features":
+        """Return one column that says nothing of the rows."""
+        return Features.of_numbers("zero", np.zeros((len(self), 1)))
+
     @property
     def coded(self) -> np.ndarray:
         raise NotImplementedError
+
+    @property
+    def directions(self) -> np.ndarray:
+        """The direction of each column of the dense form, which is 0 unless it is constrained."""
+        return np.array([each for block in self.blocks for each in block.directions], int)
 
     def numbers(self, name: str) -> np.ndarray:
         """Return the first dense column of a number or a date."""
@@ -221,6 +250,36 @@ class _JoinedFeatures(Features):
 
     def numbers(self, name: str) -> np.ndarray:
         return next(part for part in self._parts if name in part._numbers).numbers(name)
+
+
+class _SomeBlocks(Features):
+    """The blocks of the user's table that are kept."""
+
+    sparse = None
+
+    def __init__(self, whole: Features, is_kept: list[bool]) -> None:
+        self._whole = whole
+        self._is_kept = is_kept
+        self.blocks = tuple(compress(whole.blocks, is_kept))
+        self.read = whole.read
+
+    def __len__(self) -> int:
+        return len(self._whole)
+
+    def take(self, rows: Rows) -> Features:
+        return _SomeBlocks(self._whole.take(rows), self._is_kept)
+
+    @cached_property
+    def dense(self) -> np.ndarray:  # type: ignore[override]
+        widths = [block.width for block in self._whole.blocks]
+        return self._whole.dense.compress(np.repeat(self._is_kept, widths), axis=1)
+
+    @cached_property
+    def coded(self) -> np.ndarray:
+        return self._whole.coded[:, np.repeat(self._is_kept, [block.coded_width for block in self._whole.blocks])]
+
+    def numbers(self, name: str) -> np.ndarray:
+        return self._whole.numbers(name)
 
 
 def as_slice_if_consecutive(rows: Rows) -> Rows:

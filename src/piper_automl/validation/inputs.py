@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError, warn
-from piper_automl.problems.problem import ProblemReader
+from piper_automl.problems.problem import Problem, ProblemReader
+from piper_automl.tables.constrained_columns import exposure_in
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import as_slice_if_consecutive
 from piper_automl.tables.frames import as_frame
@@ -35,7 +36,10 @@ _MOST_LOADS, _MOST_ROWS_TO_COMPARE_LOADS, _LEAST_SHARE_OF_NEW_ROWS = 12, 1_000_0
 
 
 class Inputs:
-    """The arguments after all quick checks. `available` has the rows to fit on, in order, and `held` the holdout."""
+    """The arguments after all quick checks. `available` has the rows to fit on, in order, and `held` the holdout.
+
+    A fit sets `monotone` to the directions that the table's columns must have. A refit keeps those of its encoder.
+    """
 
     def __init__(
         self,
@@ -72,6 +76,11 @@ class Inputs:
         self._has_own_splits = False
         self._synthetic = 0
         self._no_honest_score: str | None = None
+        self.monotone: dict[str, int] | None = None
+        self._exposure: np.ndarray | None = None
+        self._without_exposure = 0
+        if self.problem.exposure is not None:
+            self._leave_out_rows_without(self.problem.exposure)
 
     def order_by(self, time: Any, has_own_splits: bool) -> None:
         """`time` is the estimator's parameter. Splits of the user's own leave no room for "auto"."""
@@ -159,8 +168,16 @@ class Inputs:
         frame = self._frame_of(rows)
         if encoder is None:
             time = self.timeline.column if self.timeline else None
-            encoder = Encoder.learn(frame, conventions=self.provenance.conventions, time=time)
+            encoder = Encoder.learn(
+                frame,
+                conventions=self.provenance.conventions,
+                time=time,
+                monotone=self.monotone,
+                exposure=self.problem.exposure,
+            )
             encoder = encoder if may_round else encoder.in_double_precision()
+        elif self.monotone not in (None, encoder.monotone) or encoder.exposure != self.problem.exposure:
+            raise PiperError("The columns have other constraints than were asked for, or another exposure")
         # This comes before the codes exist, since it needs much memory for a moment.
         originals = self._originals_of(rows, frame)
         weights = None if self.weights is None else self.weights[rows]
@@ -178,7 +195,7 @@ class Inputs:
             columns=self._columns,
             encoder=encoder,
             codes=encoder.with_conventions(self.provenance.conventions).typed_codes(frame),
-            problem=self.problem.taught_by(self.truth[counted]).limited_to(self.truth[counted], encoder.follows_time),
+            problem=self._problem_taught_by(counted, encoder.follows_time),
             truth=truth,
             strata=truth if self.strata is self.truth else self.strata[in_use],
             weights=weights if len(rows) == len(self.truth) else checked_weights(weights),
@@ -202,9 +219,29 @@ class Inputs:
             groups=0 if self.groups is None else int(self.groups.max()) + 1,
             copies=0 if table.originals is None else int((table.originals != np.arange(len(table))).sum()),
             synthetic=self._synthetic,
-            unused=len(self.truth) - len(self.available) - len(self.held) - self._synthetic,
+            unused=len(self.truth) - len(self.available) - len(self.held) - self._synthetic - self._without_exposure,
             no_honest_score=self._no_honest_score,
         )
+
+    def _leave_out_rows_without(self, name: str) -> None:
+        """Any rate predicts 0 for a row without exposure, so the row teaches nothing."""
+        self._exposure = exposure_in(self.frame, name, self.provenance.conventions)
+        is_zero = self._exposure == 0
+        self.available = self.available[~is_zero]
+        self._without_exposure = int(is_zero.sum())
+        if is_zero.all():
+            raise PiperError(f"The exposure {name!r} is 0 in every row")
+        if is_zero.any():
+            odd = np.count_nonzero(self.truth[is_zero])
+            warn(
+                f"{self._without_exposure} of the {len(is_zero)} rows have an exposure of 0, and are neither fitted on "
+                "nor scored" + (f". The target is above 0 in {odd} of them" if odd else "")
+            )
+
+    def _problem_taught_by(self, rows: np.ndarray, follows_time: bool) -> Problem:
+        truth = self.truth[rows]
+        exposure = None if self._exposure is None else self._exposure[rows]
+        return self.problem.taught_by(truth).limited_to(truth, follows_time).with_rates_of(truth, exposure)
 
     def _method(self, is_in_time: bool) -> SplitMethod:
         if self.groups is None:

@@ -63,6 +63,10 @@ class Table:
     def learning_weights(self) -> np.ndarray | None:
         return self.problem.learning_weights(self.truth, self.weights)
 
+    @cached_property
+    def exposure(self) -> np.ndarray | None:
+        return None if self.problem.exposure is None else self.features().values(self.problem.exposure)
+
     def cells(self, rows: np.ndarray | slice) -> pd.DataFrame:
         """Return some rows as the user gave them, numbered from 0."""
         return self.given_frame.iloc[as_slice_if_consecutive(self.positions[rows])].reset_index(drop=True)
@@ -99,7 +103,9 @@ class Table:
         )
 
     def scorer(self, scoring: Any) -> Scorer:
-        return scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
+        scorer: Any = scorer_for(self.problem, scoring).on(self.truth, self.weights, self.given_X, self.positions)
+        # Trials are scored with the very exposure that they predict with, however the file spells it.
+        return scorer if self.exposure is None else replace(scorer, exposure=self.exposure)
 
     @cached_property
     def digest_of_cells(self) -> str:

@@ -34,4 +34,4 @@ def fit_baseline(job: Job) -> Fits:
     return job.fit_each(lambda train: Constant.of(job.problem, train))
 
 
-BASELINE = Operator("Baseline", "e", fit_baseline, family="baseline")
+BASELINE = Operator("Baseline", "e", fit_baseline, family="baseline", obeys_monotone=True, fits_deviance=True)

@@ -43,6 +43,8 @@ class Blend(FittedOperator):
         positions: np.ndarray,
     ) -> "Blend":
         """Add the errors of the members' predictions. The validation rows have those `positions` in the table."""
+        if problem.exposure is not None:  # A deviance does not follow from one number a row, as these errors must.
+            return self
         rows = np.arange(len(target)) if weights is None else np.flatnonzero(weights)
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS_OF_ERRORS]
         errors = np.array([problem.loss_inputs(each[rows], target[rows]) for each in predictions], np.float32)
@@ -93,4 +95,4 @@ def fit_blend(job: Job) -> Fits:
     return job.fit_each(lambda _: Blend(weights / weights.sum()))
 
 
-BLEND = Operator("Blend", "e", fit_blend, family="blend")
+BLEND = Operator("Blend", "e", fit_blend, family="blend", obeys_monotone=True, fits_deviance=True)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import lightgbm
 
 # LightGBM learns the logarithm of the prediction under these objectives.
-OBJECTIVES_OF_COUNTS = ("poisson", "tweedie")
+OBJECTIVES_OF_COUNTS = ("poisson", "tweedie", "gamma")
 
 
 @stored("codes")

@@ -16,8 +16,10 @@ from piper_automl.operators.learners.boosted_trees import (
 )
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.learners.rounds import Schedule, train_together
+from piper_automl.operators.learners.tree_inputs import TreeInputs
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice, Integer, Range, Real
+from piper_automl.problems.exposure import Deviance
 
 # Left to itself, LightGBM times two ways of building histograms, and a seed would not repeat.
 _FIXED = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise": True}
@@ -69,7 +71,8 @@ class _BoostingFold:
         target = self._reshaped(train.target)
         # An earlier model's reshaping knew fewer rows, and may make some counts negative.
         bins.training.set_label(target.clip(0) if settings["objective"] in OBJECTIVES_OF_COUNTS else target)
-        self._booster = lightgbm.Booster(settings | _settings(job, len(train)), bins.training)
+        settings = _settings(job, len(train)) | settings | _monotone_settings(bins.inputs, train)
+        self._booster = lightgbm.Booster(settings, bins.training)
         if bins.validation:
             self._booster.add_valid(bins.validation, "validation")
         # LightGBM does not count a round that finds no split, so its iterations can fall behind our rounds.
@@ -122,7 +125,13 @@ def fit_regressor(job: Job) -> Fits:
 
 
 def _objective_of_regressor(job: Job, train: Examples) -> tuple[dict[str, Any], Reshaping]:
+    if isinstance(job.problem, Deviance):
+        return _settings_for_rates(job, job.problem), Reshaping()
     loss = job.parameters["loss"]
+    quantile = job.problem.quantile
+    # LightGBM cannot constrain a quantile. Huber's loss is near the median's, and calibration moves it to the quantile.
+    if quantile is not None and loss == "own" and train.features.directions.any():
+        loss = "huber"
     if loss in OBJECTIVES_OF_COUNTS and np.ptp(train.target):
         return {"objective": loss}, Reshaping.of("counts", train.target, job.problem)
     reshaping = Reshaping.of(str(job.parameters["target"]), train.target, job.problem)
@@ -130,8 +139,25 @@ def _objective_of_regressor(job: Job, train: Examples) -> tuple[dict[str, Any], 
         reshaped = reshaping.forward(train.target)
         width = max(float(np.median(np.abs(reshaped - np.median(reshaped)))), _LEAST_HUBER_WIDTH)
         return {"objective": "huber", "alpha": width}, reshaping
-    quantile = job.problem.quantile
     return {"objective": "regression"} if quantile is None else {"objective": "quantile", "alpha": quantile}, reshaping
+
+
+def _settings_for_rates(job: Job, problem: Deviance) -> dict[str, Any]:
+    """Where events are rare, a row tells little. So a leaf's penalty and its least size grow with the dispersion."""
+    objective = {1.0: "poisson", 2.0: "gamma"}.get(problem.power, "tweedie")
+    rows_to_tell = max(problem.dispersion, 1)
+    return {
+        "objective": objective,
+        "reg_lambda": job.parameters["reg_lambda"] * rows_to_tell,
+        "min_sum_hessian_in_leaf": rows_to_tell * job.parameters["min_child_samples"] / 10,
+    } | ({"tweedie_variance_power": problem.power} if objective == "tweedie" else {})
+
+
+def _monotone_settings(inputs: TreeInputs, train: Examples) -> dict[str, Any]:
+    directions = inputs.directions(train.features)
+    if not directions.any():
+        return {}
+    return {"monotone_constraints": directions.tolist(), "monotone_constraints_method": "basic", "linear_tree": False}
 
 
 def _settings(job: Job, rows: int) -> dict[str, Any]:
@@ -177,7 +203,8 @@ _RANGES: dict[str, Range] = {
 }
 # The loss "own" is the problem's. "huber" suits outliers, "poisson" counts, and "tweedie" amounts that are often 0.
 _REGRESSION_RANGES = _RANGES | RESHAPED | {"loss": Choice(("own", "huber", "poisson", "tweedie"))}
+_TRAITS: dict[str, Any] = {"family": "boosting", "has_rounds": True, "obeys_monotone": True, "fits_deviance": True}
 LIGHTGBM = (
-    Operator("LightGBM", "e", fit_classifier, _RANGES, CLASSIFICATION, has_rounds=True, family="boosting"),
-    Operator("LightGBM", "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, has_rounds=True, family="boosting"),
+    Operator("LightGBM", "e", fit_classifier, _RANGES, CLASSIFICATION, **_TRAITS),
+    Operator("LightGBM", "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, **_TRAITS),
 )

@@ -66,7 +66,7 @@ class SlimForest(OmitsCaches):
         scored_nodes = [start + tree.scored_nodes for start, tree in zip(self.starts, trees, strict=False)]
         self.scored_nodes = np.concatenate(scored_nodes).astype(np.int32)
         self.scored_classes = np.concatenate([tree.scored_classes for tree in trees])
-        self._round()
+        self._round(keeps_order=getattr(forest, "monotonic_cst", None) is not None)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         X = np.ascontiguousarray(X, dtype=np.float32)
@@ -101,12 +101,15 @@ class SlimForest(OmitsCaches):
         """Only one that an earlier release fitted has yet to be rounded."""
         return self if hasattr(self, "is_rounded") else copy(self)._round()
 
-    def _round(self) -> Self:
+    def _round(self, keeps_order: bool = False) -> Self:
         """In a regression forest, a leaf with one row holds that row's target. Far leaves are rounded more."""
         if len(self.classes_) == 1 and len(self.scores):
             low, middle, high = np.quantile(np.unique(self.scores), [0.25, 0.5, 0.75])
             spreads = np.maximum(high - low, abs(self.scores - middle))
+            order = np.argsort(self.scores) if keeps_order else None
             self.scores = rounded_within(self.scores, spreads).astype(np.float32)
+            if order is not None:  # Where the step of the rounding changes, two close scores could change places.
+                self.scores[order] = np.maximum.accumulate(self.scores[order])
         self.is_rounded = True
         return self
 
@@ -175,11 +178,12 @@ _REGRESSION_RANGES: dict[str, Range] = {
 
 
 def _for_both_problems(name: str, classifier: type, regressor: type) -> tuple[Operator, Operator]:
-    fit_classifier = ScikitClassifier(classifier, adapt=forest_arguments, train=_grown_and_slimmed)
-    fit_regressor = ScikitRegressor(regressor, adapt=forest_arguments, train=_grown_and_slimmed)
+    shared: dict[str, Any] = {"adapt": forest_arguments, "train": _grown_and_slimmed, "directions_in": "monotonic_cst"}
+    fit_regressor = ScikitRegressor(regressor, for_deviance={"criterion": "poisson"}, **shared)
+    traits: dict[str, Any] = {"family": "forest", "is_random": True, "obeys_monotone": True, "fits_deviance": True}
     return (
-        Operator(name, "e", fit_classifier, _CLASSIFICATION_RANGES, CLASSIFICATION, family="forest", is_random=True),
-        Operator(name, "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, family="forest", is_random=True),
+        Operator(name, "e", ScikitClassifier(classifier, **shared), _CLASSIFICATION_RANGES, CLASSIFICATION, **traits),
+        Operator(name, "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, **traits),
     )
 
 

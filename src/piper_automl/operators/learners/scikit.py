@@ -18,6 +18,7 @@ from piper_automl.operators.operator import Fits, Job
 from piper_automl.operators.ranges import Value
 from piper_automl.operators.scalers.rounded import with_rounded_range
 from piper_automl.operators.scikit import FittedEstimator, Scikit, onnx_form, rounded_copy
+from piper_automl.problems.exposure import Deviance
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.onnx_graph.tensor import softmax
 from piper_automl.utils.stored_types import stored
@@ -25,13 +26,19 @@ from piper_automl.utils.stored_types import stored
 
 @dataclass(frozen=True)
 class ScikitLearner(Scikit):
-    """With `from_0_to_1`, each column is scaled to that range first, and the estimator is kept in a pipeline."""
+    """With `from_0_to_1`, each column is scaled to that range first, and the estimator is kept in a pipeline.
+
+    One that can obey monotonic constraints takes the columns' directions in its parameter `directions_in`.
+    """
 
     from_0_to_1: bool = False
+    directions_in: str | None = None
 
     def fitted(self, parameters: Mapping[str, Value], train: Examples, seed: int) -> Any:
         """Return the fitted estimator, or None if there is nothing to learn."""
         estimator = self.build(parameters, train.features.dense, seed)
+        if self.directions_in and (directions := train.features.directions).any():
+            estimator.set_params(**{self.directions_in: tuple(directions.tolist())})
         if not has_fit_parameter(estimator, "sample_weight"):
             train = train.drawn_by_weight(seed)
         dense = train.features.dense
@@ -63,16 +70,23 @@ class ScikitClassifier(ScikitLearner):
 
 @dataclass(frozen=True)
 class ScikitRegressor(ScikitLearner):
-    """Unless the estimator needs a certain `reshaping` of the target, the parameter `target` says which to use."""
+    """Unless the estimator needs a certain `reshaping` of the target, the parameter `target` says which to use.
+
+    The arguments `for_deviance` make it fit rates, which it then gets as they are.
+    """
 
     reshaping: str | None = None
     takes_quantile: bool = False
+    for_deviance: Mapping[str, Any] | None = None
 
     def __call__(self, job: Job) -> Fits:
         parameters = dict(job.parameters)
         kind = self.reshaping or parameters.pop("target", "plain")
         if self.takes_quantile:
             parameters["quantile"] = job.problem.quantile
+        if self.for_deviance and isinstance(job.problem, Deviance):
+            parameters |= self.for_deviance
+            kind = "plain"
 
         def fit(train: Examples) -> FittedOperator:
             reshaping = Reshaping.of(kind, train.target, job.problem)

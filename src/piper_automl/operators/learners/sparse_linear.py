@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from piper_automl.operators.design_matrix import DesignMatrix, entries_per_row
@@ -13,10 +14,12 @@ from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
 from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.learners.baseline import Constant
+from piper_automl.operators.learners.generalized_linear import fit_linear
 from piper_automl.operators.learners.reshaping import RESHAPED, Reshaping
 from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Range, Real
-from piper_automl.tables.features import Block, Features
+from piper_automl.problems.exposure import Deviance
+from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.onnx_graph.tensor import NotPortable, softmax
 from piper_automl.utils.stored_types import stored
 
@@ -81,6 +84,8 @@ def _fit_classifier(job: Job) -> Fits:
     def fit(train: Examples) -> FittedOperator:
         if not np.ptp(train.target):
             return Constant.of(job.problem, train)
+        if train.features.directions.any():
+            return _constrained(job, train)
         design = DesignMatrix.of(train.features)
         matrix = design(train.features)
         columns = None
@@ -105,6 +110,8 @@ def _fit_classifier(job: Job) -> Fits:
 
 def _fit_regressor(job: Job) -> Fits:
     def fit(train: Examples) -> FittedOperator:
+        if train.features.directions.any() or isinstance(job.problem, Deviance):
+            return _constrained(job, train) if np.ptp(train.target) else Constant.of(job.problem, train)
         design = DesignMatrix.of(train.features)
         matrix = design(train.features)
         reshaping = Reshaping.of(job.parameters["target"], train.target, job.problem)
@@ -115,12 +122,23 @@ def _fit_regressor(job: Job) -> Fits:
     return job.fit_each(fit)
 
 
+def _constrained(job: Job, train: Examples) -> SparseLinear:
+    """Fit what scikit-learn's solvers cannot: weights of a given sign, and rates with a penalty that suits them."""
+    design = DesignMatrix.of(train.features)
+    matrix = design(train.features)
+    of_dense = [each for block in train.features.blocks if block.kind != Kind.SKETCH for each in block.directions]
+    directions = np.pad(np.array(of_dense, int), (0, matrix.shape[1] - len(of_dense)))
+    found = fit_linear(job, train, matrix, sparse.eye_array(matrix.shape[1]) / job.parameters["freedom"], directions)
+    return SparseLinear(design, None, found.weights.astype(np.float32), found.intercepts, found.reshaping)
+
+
 def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     return CostEstimate((3e-6 + 1.5e-7 * entries_per_row(blocks)) * (outputs if outputs > 2 else 1))
 
 
 _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}
+_TRAITS: dict[str, Any] = {"family": "linear", "cost": _cost, "obeys_monotone": True, "fits_deviance": True}
 SPARSE_LINEAR = (
-    Operator("SparseLinear", "e", _fit_classifier, _RANGES, CLASSIFICATION, family="linear", cost=_cost),
-    Operator("SparseLinear", "e", _fit_regressor, _RANGES | RESHAPED, REGRESSION, family="linear", cost=_cost),
+    Operator("SparseLinear", "e", _fit_classifier, _RANGES, CLASSIFICATION, **_TRAITS),
+    Operator("SparseLinear", "e", _fit_regressor, _RANGES | RESHAPED, REGRESSION, **_TRAITS),
 )

@@ -74,6 +74,11 @@ class TreeInputs:
             matrix[:, place] = np.where(positions < 0, matrix[:, place], first_code + positions)
         return matrix
 
+    def directions(self, features: Features) -> np.ndarray:
+        """Return the direction of each column of the `matrix`. A constrained block is the same in the coded form."""
+        coded = (block.directions if block.direction else [0] * block.coded_width for block in features.blocks)
+        return np.concatenate(list(coded))[self.kept]
+
     def onnx(self, features: GraphFeatures) -> Any:
         """Return the tensor of the `matrix`."""
         for name, *_ in self.rare:

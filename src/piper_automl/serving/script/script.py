@@ -38,7 +38,7 @@ def build():
     # A Blend has one weight for each step that it reads. A learner with `folds` is the mean of so many models.
     # `rounds` and `calibration` were chosen on validation rows: delete them from a step that you change much.
 {steps}
-    # The columns to learn from. A column that you delete here is ignored.
+    # The columns to learn from. A column that you delete here is ignored. A `direction` is a monotonic constraint.
 {columns}
     # The names for the columns of an X that has none.
 {positions}
@@ -104,7 +104,15 @@ def _recipe_of(model: Model) -> dict[str, Any]:
     return {
         "steps": recipe_for(model.pipeline),
         "columns": [
-            Column(each.name, each.kind, spelling=each.spelling, is_time=each.is_time) for each in info.encoder.columns
+            Column(
+                each.name,
+                each.kind,
+                spelling=each.spelling,
+                is_time=each.is_time,
+                direction=each.direction,
+                is_exposure=each.is_exposure,
+            )
+            for each in info.encoder.columns
         ],
         "positions": info.schema.labels,
         "time": info.training.time,
