@@ -108,7 +108,9 @@ def test_the_ensemble_gives_medians_for_absolute_error():
 def test_every_regression_scorer_gives_scikit_learns_value(scoring):
     table = pd.DataFrame(X).assign(day=np.arange(900) / 2)
     model = regressor(scoring=scoring, operators="Ridge", time="day", holdout=1 / 3).fit(table, LOG_NORMAL)
-    assert model.holdout_score_ == pytest.approx(metrics.get_scorer(scoring)(model, table[600:], LOG_NORMAL[600:]))
+    tweedie = metrics.make_scorer(metrics.mean_tweedie_deviance, power=1.5, greater_is_better=False)
+    scorer = tweedie if scoring == "neg_mean_tweedie_deviance" else metrics.get_scorer(scoring)
+    assert model.holdout_score_ == pytest.approx(scorer(model, table[600:], LOG_NORMAL[600:]))
 
 
 def test_a_target_that_was_never_negative_is_not_predicted_so_unless_that_is_allowed():
