@@ -1,4 +1,4 @@
-"""Target means of the combinations of columns that explain a quick model's errors. Unscreened, they do harm."""
+"""Target means of the combinations of columns that explain a quick model's errors. AllCombinations takes them all."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -14,8 +14,10 @@ from piper_automl.operators.generators.keys import (
     KeyKind,
     can_be_key,
     group_hashes,
+    hashes_of_each,
     keys_of,
     name_of,
+    time_to_look_up,
 )
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
@@ -76,8 +78,8 @@ class Indicators(FittedOperator):
         return parts
 
     def prediction_time(self, features: Features) -> PredictionTime:
-        keys = sum(map(len, self.tuples))
-        return PredictionTime(200 + 9 * keys, 0.12 * keys)
+        per_call, per_row = time_to_look_up(self.tuples)
+        return PredictionTime(100 + per_call, per_row)
 
     def _scaled(self, numbers: Any) -> Any:
         centres, spreads = np.reshape(list(self.numbers.values()), (-1, 2)).T
@@ -97,7 +99,7 @@ def fit_indicators(job: Job) -> Fits:
         numbers = {name: features.numbers(name) for name in list(features.places(Kind.NUMBER, Kind.DATE))[:_MOST_KEYS]}
         spreads = {name: (float(each.mean()), float(each.std()) or 1) for name, each in numbers.items()}
         sample = features.thinned_to(_HASHES_TO_LEARN_FROM // len(tuples))
-        groups = Lookup.of_commonest(group_hashes(sample, tuples).T, _MOST_INDICATORS)
+        groups = Lookup.of_commonest(np.array(list(hashes_of_each(sample, tuples))), _MOST_INDICATORS)
         return Indicators(tuples, np.array(strengths, np.float32), groups, spreads)
 
     return job.fit_each(fit)

@@ -1,15 +1,16 @@
 """The keys by which rows are put into groups: a category, a number, a rounded number or a part of a date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import reduce
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from piper_automl.operators.fitted import PredictionTime
 from piper_automl.operators.generators.lookup import hashed, mixed
 from piper_automl.operators.graph_features import AnyFeatures, GraphFeatures
 from piper_automl.tables.features import Block, Features, Kind
@@ -59,7 +60,10 @@ class Key:
         return cls(repr(column), column, KeyKind.CATEGORY.value)
 
     def hashes(self, features: AnyFeatures) -> Any:
-        return hashed(self.groups_of(features) if isinstance(features, Features) else self._groups_in_onnx(features))
+        return hashed(self.bits(features))
+
+    def bits(self, features: AnyFeatures) -> Any:
+        return self.groups_of(features) if isinstance(features, Features) else self._groups_in_onnx(features)
 
     def groups_of(self, features: Features) -> np.ndarray:
         """For each row, return 64 bits that its group has to itself."""
@@ -126,17 +130,33 @@ def _bin_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     return tuple(np.unique(edges.astype(np.float32)).tolist())
 
 
-def group_hashes(features: AnyFeatures, tuples: Sequence[Sequence[Key]], first: int = 0) -> Any:
+def group_hashes(features: AnyFeatures, tuples: Sequence[Sequence[Key]]) -> Any:
     """For each row and each tuple of keys, return a hash that no other tuple or group is likely to have.
 
-    A hash depends on its tuple's position, which is counted from `first`.
+    Neighbouring tuples of one length are hashed together, so that hundreds take hardly more calls than one.
     """
+    if not tuples:
+        return np.empty(0, np.uint64)
+    places = {key: place for place, key in enumerate(dict.fromkeys(chain.from_iterable(tuples)))}
+    by_key = hashed(np.column_stack([key.bits(features) for key in places]))
+    parts = []
+    for _, alike in groupby(enumerate(tuples, start=1), key=lambda each: len(each[1])):
+        numbers, *columns = np.array([[number, *map(places.__getitem__, keys)] for number, keys in alike]).T
+        parts.append(reduce(mixed, (by_key[:, each] for each in columns), numbers.astype(np.uint64)))
+    return np.hstack(parts)
+
+
+def hashes_of_each(features: Features, tuples: Sequence[Sequence[Key]]) -> Iterator[np.ndarray]:
+    """Yield the columns of `group_hashes` one at a time, which takes far less memory."""
     by_key = {key: key.hashes(features) for key in dict.fromkeys(chain.from_iterable(tuples))}
-    by_tuple = [
-        reduce(mixed, [by_key[key] for key in keys], np.array([number], np.uint64))
-        for number, keys in enumerate(tuples, start=first + 1)
-    ]
-    return np.column_stack(by_tuple) if tuples else np.empty(0, np.uint64)
+    for number, keys in enumerate(tuples, start=1):
+        yield reduce(mixed, map(by_key.__getitem__, keys), np.array([number], np.uint64))
+
+
+def time_to_look_up(tuples: Sequence[Sequence[Key]]) -> PredictionTime:
+    """Estimate the time to find the groups of some rows."""
+    keys = len(set(chain.from_iterable(tuples)))
+    return PredictionTime(100 + 6 * keys + 1.5 * len(tuples), 0.05 * keys + 0.07 * len(tuples))
 
 
 def name_of(keys: Sequence[Key]) -> str:

@@ -8,7 +8,15 @@ import numpy as np
 
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator, PredictionTime
-from piper_automl.operators.generators.keys import Key, KeyKind, group_hashes, keys_of, name_of
+from piper_automl.operators.generators.keys import (
+    Key,
+    KeyKind,
+    group_hashes,
+    hashes_of_each,
+    keys_of,
+    name_of,
+    time_to_look_up,
+)
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
 from piper_automl.operators.generators.screen import Screen
@@ -51,10 +59,10 @@ class TargetMeans(FittedOperator):
         summed = [weights, *(weights * each for each in statistics.T)]
         hashes = []
         totals = []
-        for place, keys in enumerate(tuples):
-            groups, positions = Lookup.with_positions(group_hashes(train.features, [keys], place), _MOST_GROUPS)
+        for of_rows in hashes_of_each(train.features, tuples):
+            groups, positions = Lookup.with_positions(of_rows, _MOST_GROUPS)
             hashes.append(groups.hashes)
-            totals.append(np.column_stack([np.bincount(positions[:, 0] + 1, each)[1:] for each in summed]))
+            totals.append(np.column_stack([np.bincount(positions + 1, each)[1:] for each in summed]))
         all_totals = np.vstack(totals)
         kept = np.argsort(-all_totals[:, 0], kind="stable")[:_MOST_GROUPS]
         # The last row, which is for any other group, has no training rows.
@@ -82,8 +90,7 @@ class TargetMeans(FittedOperator):
     onnx = output
 
     def prediction_time(self, features: Features) -> PredictionTime:
-        keys = sum(map(len, self.tuples))
-        return PredictionTime(100 + 9 * keys, 0.12 * keys)
+        return time_to_look_up(self.tuples)
 
     @classmethod
     def merged(cls, fold_models: list[Any]) -> list[Any]:
