@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import root_mean_squared_error
-from support import DATA, info_of, piper, quick
+from support import DATA, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, PiperWarning, load
+from piper_automl.serving.compaction.comparison_rows import require_closer_than_a_constant
 
 
 def shops(rows, seed, noise=1.0):
-    """Half of the rows are of 30 common shops, and the others of 200 that ONNX cannot tell apart."""
+    """Half of the rows are of 30 common shops, and the others of 200 rarer ones."""
     random, effects = np.random.default_rng(seed), np.random.default_rng(0).normal(0, 10, 230)
     shop = np.where(random.random(rows) < 0.5, random.integers(30, size=rows), random.integers(30, 230, rows))
     X = pd.DataFrame({"shop": [f"shop {each}" for each in shop], "size": random.normal(size=rows)})
@@ -53,12 +54,14 @@ def test_a_refit_that_lacks_the_groups_of_the_fit_has_no_intervals():
         refitted.predict_interval(X[:3])
 
 
-def test_a_change_that_no_rows_measured_has_no_cost_and_no_intervals(model):
-    small = model.compact(for_onnx=True)
+def test_a_change_that_no_rows_measured_has_no_cost_and_no_intervals():
+    X, y = shops(150, 1)
+    small = quick(PiperRegressor, operators="KNeighbors", n_jobs=1).fit(X[["size"]], y + 10 * X["size"]).compact()
     assert small.compaction_ is None and "%" not in " ".join(info_of(small).lineage.sentences)
     with pytest.raises(PiperError, match="give compact labelled rows"):
         small.predict_interval(shops(5, 2)[0])
-    assert coverage(small.compact(*shops(1000, 2)), *shops(3000, 3)) == pytest.approx(0.9, abs=0.04)
+    measuring, new = ((X, y + 10 * X["size"]) for X, y in (shops(1000, 2), shops(3000, 3)))
+    assert coverage(small.compact(*measuring), *new) == pytest.approx(0.9, abs=0.04)
 
 
 def test_new_rows_measure_the_cost_and_the_intervals_and_training_rows_do_not(model):
@@ -67,7 +70,7 @@ def test_new_rows_measure_the_cost_and_the_intervals_and_training_rows_do_not(mo
         small = model.compact(*map(pd.concat, zip(seen, new, strict=True)), for_onnx=True)
     losses = [root_mean_squared_error(new[1], each.predict(new[0])) for each in (model, small)]
     assert [small.compaction_["full_loss"], small.compaction_["compact_loss"]] == pytest.approx(losses)
-    assert losses[1] > 2 * losses[0] and coverage(small, *shops(3000, 3)) == pytest.approx(0.9, abs=0.04)
+    assert losses[1] < 1.01 * losses[0] and coverage(small, *shops(3000, 3)) == pytest.approx(0.9, abs=0.04)
 
 
 def test_condensing_measures_its_cost_and_widens_the_intervals():
@@ -83,22 +86,19 @@ def test_condensing_measures_its_cost_and_widens_the_intervals():
 
 
 def test_a_compact_model_that_is_worse_than_a_constant_is_not_saved(tmp_path):
-    def reviews(seed, share):
-        random = np.random.default_rng(seed)
-        is_good = random.random(150) < share
-        texts = [
-            f"{'superb' if each else ''} " + " ".join(f"word{n}" for n in random.integers(40, size=6))
-            for each in is_good
-        ]
-        return pd.DataFrame({"review": texts, "noise": random.normal(size=150), "stars": 4.0 * is_good + 0.5})
+    X, y = shops(200, 1)
+    quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(X, y).save(path := tmp_path / "full.piper")
+    X, y = shops(200, 2)
+    X.assign(sales=-y).to_csv(data := tmp_path / "new.csv", index=False)
+    refusal = piper("compact", path, data, "-o", tmp_path / "small.piper", status=2)
+    assert "than a constant" in refusal.stderr and not (tmp_path / "small.piper").exists()
 
-    table, new = reviews(0, 0.2), reviews(1, 0.4)
-    full = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(table[["review", "noise"]], table["stars"])
-    full.save(path := tmp_path / "full.piper")
-    new.to_csv(data := tmp_path / "new.csv", index=False)
-    for given in ([data], []):
-        refusal = piper("compact", path, *given, "--for-onnx", "-o", tmp_path / "small.piper", status=2)
-        assert "than a constant" in refusal.stderr and not (tmp_path / "small.piper").exists()
+
+def test_without_labels_a_copy_that_is_further_from_the_model_than_a_constant_is_refused():
+    X, y = shops(200, 1)
+    full, opposite = (model_of(quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(X, each)) for each in (y, -y))
+    with pytest.raises(PiperError, match="than a constant"):
+        require_closer_than_a_constant(full, opposite, None, "")
 
 
 @pytest.mark.parametrize(

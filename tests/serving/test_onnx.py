@@ -19,16 +19,7 @@ from piper_automl.validation.inputs import Inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::piper_automl.PiperWarning")
 KINDS = {"classification": (PiperClassifier, credit_table), "regression": (PiperRegressor, prices_table)}
-CANNOT_GO = {
-    "Words",
-    "Entries",
-    "Projection",
-    "Nystroem",
-    "KNeighbors",
-    "GradientBoosting",
-    "GaussianNB",
-    "MultinomialNB",
-}
+CANNOT_GO = {"Nystroem", "KNeighbors", "GradientBoosting", "GaussianNB", "MultinomialNB"}
 SETTINGS = {
     "n_estimators": 4,
     "epochs": 2,
@@ -141,24 +132,16 @@ def test_a_table_without_names_is_one_input_and_the_costs_decide(tmp_path):
     assert np.array_equal(answers, model.predict(X)) and answers.sum() > plain.sum()
 
 
-@pytest.mark.parametrize(
-    ("columns", "settings", "named"),
-    [
-        (["review"], {}, "the text of 'review'"),
-        (["customer"], {"structure": "(N&t)>e", "operators": ["TargetMeans", "LightGBM"]}, "TargetMeans.*'customer'"),
-        pytest.param([], {"operators": "GaussianNB"}, "GaussianNB", marks=pytest.mark.slow),
-    ],
-)
-def test_what_cannot_go_is_named_and_the_model_on_offer_can(columns, settings, named, tmp_path):
-    (X, y), (new, truth) = ((X.join(orders_table(240)[columns]), y) for X, y in (credit_table(), credit_table(seed=1)))
-    model = quick(n_jobs=1, **settings).fit(X, y)
-    with pytest.raises(PiperError, match=f"{named}.*--for-onnx"):
+def test_what_cannot_go_is_named_and_the_model_on_offer_can(tmp_path):
+    (X, y), (new, truth) = credit_table(), credit_table(seed=1)
+    model = quick(n_jobs=1, operators="GaussianNB").fit(X, y)
+    with pytest.raises(PiperError, match=r"GaussianNB.*--for-onnx"):
         model.to_onnx(path := tmp_path / "model.onnx")
     assert not path.exists()
     model.save(tmp_path / "model.piper")
     piper("compact", tmp_path / "model.piper", "--for-onnx", "-o", tmp_path / "small.piper")
     (small := load(tmp_path / "small.piper")).to_onnx(path)
-    answers, probabilities = served(path, new.drop(columns="review", errors="ignore"))
+    answers, probabilities = served(path, new)
     assert probabilities == pytest.approx(small.predict_proba(new), abs=1e-6)
     assert (answers == truth).mean() > model.score(new, truth) - 0.05
 

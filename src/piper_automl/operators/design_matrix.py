@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from piper_automl.operators.batches import in_batches
+from piper_automl.operators.graph_features import GraphFeatures, SparseRows
 from piper_automl.operators.scalers.robust import measured_columns, spread_sample
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.utils.stored_types import stored
@@ -45,6 +46,28 @@ class DesignMatrix:
         both = dense if features.sparse is None else sparse.hstack([dense, features.sparse], "csr", np.float32)
         # scikit-learn's solvers take no larger indices.
         return sparse.csr_array((both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)), both.shape)
+
+    def times_in_onnx(self, features: GraphFeatures, weights: np.ndarray, columns: np.ndarray | None) -> Any:
+        """Multiply it by `weights`, which have a row for each of those ascending `columns`, or else for all."""
+        parts = [self.scaled(features.unsketched)] if len(self.centres) else []
+        widths = [len(self.centres)] * len(parts) + [part.width for part in features.sparse]
+        edges = np.cumsum([0, *widths])
+        columns = np.arange(edges[-1]) if columns is None else columns
+        terms = []
+        for part, start, stop in zip([*parts, *features.sparse], edges, edges[1:], strict=False):
+            is_own = (start <= columns) & (columns < stop)
+            own = columns[is_own] - start
+            if not len(own):
+                continue
+            if len(own) == stop - start:
+                terms.append(part @ weights[is_own])
+            elif isinstance(part, SparseRows):
+                places = np.full(part.width, -1)
+                places[own] = np.arange(len(own))
+                terms.append(part.moved_to(places, len(own)) @ weights[is_own])
+            else:
+                terms.append(part[:, own] @ weights[is_own])
+        return sum(terms)
 
 
 def entries_per_row(blocks: Sequence[Block]) -> float:

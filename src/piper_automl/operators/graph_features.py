@@ -8,34 +8,54 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.tables.features import Block, Features, Kind
-from piper_automl.utils.onnx_graph.tensor import NotPortable, look_up
+from piper_automl.tables.features import SKETCH_WIDTH, Block, Features, Kind, View
+from piper_automl.utils.onnx_graph.ragged import Ragged
+from piper_automl.utils.onnx_graph.tensor import look_up
 
 
 @dataclass(frozen=True)
 class SparseRows:
-    """A sparse matrix of some `width`, in which all rows have equally many entries. The column -1 stands for none."""
+    """A sparse matrix of some `width`, in which the column -1 stands for no entry.
+
+    `columns` and `values` are matrices with equally many entries for each row, or else they lie beside `entries`.
+    """
 
     columns: Any
     values: Any
     width: int
+    entries: Ragged | None = None
 
     def __matmul__(self, weights: np.ndarray) -> Any:
-        padded = np.vstack([weights, np.zeros(weights.shape[1])])
-        return (look_up(padded, self.columns) * self.values[:, :, None]).sum(axis=1)
+        found = look_up(np.pad(weights, [(0, 1), (0, 0)]), self.columns)
+        if self.entries:
+            return self.entries.sums(found * self.values[:, None])
+        return (found * self.values[:, :, None]).sum(axis=1)
+
+    def moved_to(self, places: np.ndarray, width: int) -> "SparseRows":
+        """Move each column to its place in a matrix of that width, or to none."""
+        columns = look_up(np.append(places, -1).astype(np.int32), self.columns).cast(np.int64)
+        return replace(self, columns=columns, width=width)
 
 
 @dataclass(frozen=True)
 class GraphFeatures:
     """`tensors` has the dense columns of each of the `blocks`, in their order. `sparse` has any further columns.
 
-    `read_values` gives a column of the user's table by its name, as `Features.values` does.
+    `read` gives a column of the user's table by its name, as that of `Features` does.
     """
 
     blocks: tuple[Block, ...] = ()
     tensors: tuple[Any, ...] = ()
     sparse: tuple[SparseRows, ...] = ()
-    read_values: Callable[[str], Any] | None = None
+    read: Callable[[str, View], Any] | None = None
+
+    @classmethod
+    def of_sparse(cls, block: Block, parts: Sequence[SparseRows]) -> "GraphFeatures":
+        """Wrap a step's sparse output, with the sketch that stands for it in the dense form."""
+        places = np.arange(sum(part.width for part in parts)) % SKETCH_WIDTH
+        by_part = zip(parts, np.split(places, np.cumsum([part.width for part in parts])), strict=False)
+        sketch = sum(part.moved_to(own, SKETCH_WIDTH) @ np.eye(SKETCH_WIDTH) for part, own in by_part)
+        return cls((block,), (sketch,), tuple(parts))
 
     @classmethod
     def side_by_side(cls, parts: Sequence["GraphFeatures"]) -> "GraphFeatures":
@@ -43,7 +63,7 @@ class GraphFeatures:
             tuple(block for part in parts for block in part.blocks),
             tuple(tensor for part in parts for tensor in part.tensors),
             tuple(rows for part in parts for rows in part.sparse),
-            next((part.read_values for part in parts if part.read_values), None),
+            next((part.read for part in parts if part.read), None),
         )
 
     def only(self, is_wanted: Callable[[Block], bool]) -> "GraphFeatures":
@@ -59,15 +79,15 @@ class GraphFeatures:
     def width(self) -> int:
         return sum(block.width for block in self.blocks)
 
-    @property
+    @cached_property
     def dense(self) -> Any:
-        if self.sparse:
-            raise NotPortable("it reads a sketch of sparse columns")
-        return self.unsketched
+        return np.hstack(self.tensors)
 
     @cached_property
     def unsketched(self) -> Any:
-        return np.hstack(self.tensors)
+        return np.hstack(
+            [each for block, each in zip(self.blocks, self.tensors, strict=True) if block.kind != Kind.SKETCH]
+        )
 
     def numbers(self, name: str) -> Any:
         """The first dense column of a number or a date."""
@@ -75,8 +95,13 @@ class GraphFeatures:
         return next(tensor[:, 0] for block, tensor in blocks if block.name == name and block.kind != Kind.GENERATED)
 
     def values(self, name: str) -> Any:
-        assert self.read_values
-        return self.read_values(name)
+        assert self.read
+        return self.read(name, "values")
+
+    def texts(self, name: str) -> Any:
+        """The code points of each row's text."""
+        assert self.read
+        return self.read(name, "texts")
 
 
 # The argument of a formula that serves both to predict and to build a graph.

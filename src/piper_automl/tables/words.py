@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, strip_accents_unicode
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
-_WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
+_ONE_WORD = re.compile(f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+")
 _BETWEEN_SPACES = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 _ASCII_WORDS = bytes(ord(chr(code).lower() if re.match(r"\w", chr(code), re.ASCII) else " ") for code in range(256))
 # Categories such as "New York" have two words, so free text has to have more on average.
@@ -59,6 +59,15 @@ def word_places(texts: Sequence[str], codes: Mapping[str, int]) -> tuple[np.ndar
     return np.repeat(np.arange(len(texts)), counts), np.array(found, int)
 
 
+def plain_form(character: str) -> str:
+    """Return what a character becomes before a text is split into words."""
+    return strip_accents_unicode(character.lower())
+
+
+def is_part_of_a_word(character: str) -> bool:
+    return bool(_ONE_WORD.fullmatch(character))
+
+
 def _words_of(text: str) -> list[str]:
     """Split into lower-case words without accents. ASCII skips the regular expression, which is much slower."""
     return text.encode().translate(_ASCII_WORDS).decode().split() if text.isascii() else _analyzer()(text)
@@ -66,7 +75,7 @@ def _words_of(text: str) -> list[str]:
 
 @cache
 def _analyzer() -> Callable[[str], list[str]]:
-    return CountVectorizer(token_pattern=_WORD, strip_accents="unicode").build_analyzer()
+    return CountVectorizer(token_pattern=_ONE_WORD.pattern, strip_accents="unicode").build_analyzer()
 
 
 def _some_of(texts: pd.Series) -> pd.Series:

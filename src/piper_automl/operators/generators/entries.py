@@ -12,9 +12,11 @@ from piper_automl.operators.fitted import FittedOperator
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
 from piper_automl.operators.generators.words import WORDS
+from piper_automl.operators.graph_features import GraphFeatures, SparseRows
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.tables.features import Block, Features, Kind
 from piper_automl.tables.sparse import unpacked
+from piper_automl.utils.onnx_graph.tensor import look_up
 from piper_automl.utils.stored_types import stored
 
 # This bounds the size of the model, and of the linear model that follows it.
@@ -42,6 +44,12 @@ class Entries(FittedOperator):
         is_known = columns >= 0
         values = (given.data[is_known] / self.sizes[columns[is_known]]).clip(-_FARTHEST, _FARTHEST)
         return sparse.csr_array((values, (given.row[is_known], columns[is_known])), (len(features), len(self.columns)))
+
+    def onnx(self, features: GraphFeatures) -> list[SparseRows]:
+        given = features.values(self.block)
+        columns = self.columns.positions(given.columns)
+        values = (given.values / look_up(self.sizes, columns)).astype(np.float32).clip(-_FARTHEST, _FARTHEST)
+        return [SparseRows(columns, values, len(self.columns))]
 
 
 def fit_entries(job: Job) -> Fits:

@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from piper_automl.operators.design_matrix import DesignMatrix, entries_per_row
 from piper_automl.operators.examples import Examples
 from piper_automl.operators.fitted import FittedOperator
+from piper_automl.operators.graph_features import GraphFeatures
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Integer
 from piper_automl.tables.features import Block, Features
@@ -36,6 +37,9 @@ class Projection(FittedOperator):
     def output(self, features: Features) -> np.ndarray:
         return (self.design(features)[:, self.columns] @ self.directions).astype(float)
 
+    def onnx(self, features: GraphFeatures) -> Any:
+        return self.design.times_in_onnx(features, self.directions, self.columns)
+
 
 def fit_projection(job: Job) -> Fits:
     def fit(train: Examples) -> Projection:
@@ -46,7 +50,8 @@ def fit_projection(job: Job) -> Fits:
         columns = np.sort(np.argsort(-masses, kind="stable")[:_MOST_COLUMNS])
         count = min(job.parameters["directions"], len(columns), len(sample))
         *_, directions = randomized_svd(matrix[:, columns], count, n_oversamples=5, n_iter=2, random_state=job.seed)
-        return Projection(design, columns, np.ascontiguousarray(directions.T))
+        # In double precision, a row's result does not depend on the order in which its terms are summed.
+        return Projection(design, columns, np.ascontiguousarray(directions.T, float))
 
     return job.fit_each(fit)
 

@@ -4,11 +4,15 @@ It is all done on one array of characters. scikit-learn's vectorizers go through
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from piper_automl.operators.generators.lookup import mixed
+from piper_automl.utils.onnx_graph import characters as in_onnx
+from piper_automl.utils.onnx_graph.ragged import Ragged
+from piper_automl.utils.onnx_graph.tensor import look_up
 
 # This bounds the time for one text, whose beginning usually says what it is about.
 MOST_CHARACTERS = 2000
@@ -32,6 +36,39 @@ def tokens_of(texts: Sequence[str], by_characters: bool) -> tuple[np.ndarray, np
         codes = np.where(is_letter, characters, _SPACE).astype(np.uint64)
         found += [_runs(codes, owners, length) for length in _RUNS]
     return np.concatenate([hashes for hashes, _ in found]), np.concatenate([places for _, places in found])
+
+
+def tokens_in_onnx(texts: Ragged, by_characters: bool) -> Ragged:
+    """Return the same hashes as `tokens_of`. They come kind by kind, and so are not in the order of their rows."""
+    texts = in_onnx.replaced(texts.only(texts.places < MOST_CHARACTERS), str.casefold)
+    is_letter = in_onnx.each_has(texts, str.isalnum)
+    words = words_in_onnx(texts, is_letter)
+    found = [words, words.holding(mixed(words.values, words.neighbours(1, 0))).only(words.has_neighbours(1))]
+    if by_characters:
+        codes = texts.holding(np.where(is_letter, texts.values, _SPACE))
+        # Each run is found from its second character, since its first and last may be the spaces around the text.
+        around = [codes.neighbours(step, _SPACE) if step else codes.values for step in range(-1, max(_RUNS) - 1)]
+        for length in _RUNS:
+            hashes = sum((around[step] * _PLACES[-1 - step] for step in range(length)), length)
+            found.append(codes.holding(hashes).only(codes.places + length - 3 < codes.lengths[codes.rows]))
+    hashes, rows = (np.concatenate(each) for each in zip(*((part.values, part.rows) for part in found), strict=True))
+    return Ragged(hashes, rows, texts.count)
+
+
+def words_in_onnx(texts: Ragged, is_letter: Any) -> Ragged:
+    """Return the hashes of each text's words."""
+    edges = _EDGES_OF_UNSPACED.reshape(-1, 2)
+    is_alone = sum(((texts.values >= low) & (texts.values < high)).cast(np.int64) for low, high in edges) > 0
+    joins = texts.holding((is_letter & ~is_alone).cast(np.int64))
+    is_start = is_letter & (joins.values * joins.neighbours(-1, 0) == 0)
+    rows = texts.rows[is_start]
+    letters = Ragged(texts.values, is_start.cast(np.int64).cumsum() - 1, rows.length()).only(is_letter)
+    factors = look_up(_PLACES.view(np.int64), letters.places % len(_PLACES))
+    return Ragged(letters.sums(letters.values * factors), rows, texts.count)
+
+
+def hash_of_word(word: str) -> np.uint64:
+    return np.array(list(map(ord, word)), np.uint64) @ np.resize(_PLACES, len(word))
 
 
 def _words(characters: np.ndarray, is_letter: np.ndarray, owners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

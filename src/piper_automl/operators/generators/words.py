@@ -14,10 +14,13 @@ from piper_automl.operators.fitted import FittedOperator, PredictionTime
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.generators.pass_through import PassThrough
 from piper_automl.operators.generators.screen import probe_of_output
-from piper_automl.operators.generators.tokens import MOST_CHARACTERS, tokens_of
+from piper_automl.operators.generators.tokens import MOST_CHARACTERS, tokens_in_onnx, tokens_of
+from piper_automl.operators.graph_features import GraphFeatures, SparseRows
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice
 from piper_automl.tables.features import Block, Features, sparse_beside, sparse_rows
+from piper_automl.utils.onnx_graph.ragged import Ragged
+from piper_automl.utils.onnx_graph.tensor import look_up
 from piper_automl.utils.stored_types import stored
 
 # These two bound the width of the output, and so the time of the linear model that reads it.
@@ -28,6 +31,8 @@ _CHARACTERS_TO_LEARN_FROM = 5_000_000
 _CHARACTERS_AT_ONCE = 2_000_000
 # In a text this short, such as a name, the spelling matters. In a longer one, runs of characters mostly cost time.
 _LONGEST_NAME = 50
+# No token can occur more often in one text, since folding the case turns a character into at most three.
+_MOST_REPEATS = 3 * MOST_CHARACTERS
 
 
 @stored("vocabulary")
@@ -60,6 +65,18 @@ class Vocabulary:
         parts = np.array_split(distinct, 1 + _lengths(distinct).sum() // _CHARACTERS_AT_ONCE)
         return sparse.vstack([self._weighted(part) for part in parts], format="csr")[positions]
 
+    def matrix_in_onnx(self, features: GraphFeatures) -> SparseRows:
+        """It rounds wherever `_weighted` works in single precision."""
+        tokens = tokens_in_onnx(features.texts(self.column), self.by_characters)
+        columns = self.tokens.positions(tokens.values)
+        width = len(self.tokens)
+        cells, *_, counts = (tokens.rows * width + columns)[columns >= 0].apply_with_outputs(4, "Unique")
+        entries = Ragged(cells % width, cells.apply("Div", width), tokens.count)
+        damped = look_up(_damped(np.arange(1, _MOST_REPEATS + 1)), counts - 1)
+        values = (damped * look_up(self.rarity, entries.values)).astype(np.float32)
+        lengths = np.sqrt(entries.sums((values * values).astype(np.float32)))
+        return SparseRows(entries.values, (values / lengths[entries.rows]).astype(np.float32), width, entries)
+
     def _weighted(self, texts: np.ndarray) -> Any:
         hashes, owners = tokens_of(texts.tolist(), self.by_characters)
         columns = self.tokens.positions(hashes)
@@ -68,7 +85,7 @@ class Vocabulary:
         cells, counts = np.unique(owners[is_known] * np.int64(width) + columns[is_known], return_counts=True)
         indices = (cells % width).astype(np.int32)
         ends = cells.searchsorted(np.arange(len(texts) + 1) * width).astype(np.int32)
-        values = (1 + np.log(counts.astype(np.float32))) * self.rarity[indices]
+        values = _damped(counts) * self.rarity[indices]
         matrix = sparse_rows(values, indices, ends, width)
         inplace_csr_row_normalize_l2(matrix)
         return matrix
@@ -89,6 +106,9 @@ class Words(FittedOperator):
     def output(self, features: Features) -> Any:
         return sparse_beside([each.matrix(features) for each in self.vocabularies])
 
+    def onnx(self, features: GraphFeatures) -> list[SparseRows]:
+        return [each.matrix_in_onnx(features) for each in self.vocabularies]
+
     def prediction_time(self, features: Features) -> PredictionTime:
         lengths = {block.name: block.cell_length for block in features.blocks}
         characters = sum(lengths[each.column] * (4 if each.by_characters else 1) for each in self.vocabularies)
@@ -105,6 +125,10 @@ def fit_words(job: Job) -> Fits:
         return Words(vocabularies) if vocabularies else PassThrough()
 
     return job.fit_each(fit)
+
+
+def _damped(counts: np.ndarray) -> np.ndarray:
+    return 1 + np.log(counts.astype(np.float32))
 
 
 def _lengths(texts: np.ndarray) -> np.ndarray:

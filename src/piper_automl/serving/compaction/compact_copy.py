@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.engine.step_fit import uncalibrated
-from piper_automl.errors import PiperError, collected_warnings, quoted
-from piper_automl.insights.importance import with_importance_on, with_some_importance
+from piper_automl.errors import PiperError, collected_warnings
+from piper_automl.insights.importance import with_importance_on
 from piper_automl.model.model import Model
 from piper_automl.model.refit_inputs import with_known_names
 from piper_automl.serving.compaction.comparison_rows import require_closer_than_a_constant
@@ -16,12 +16,6 @@ from piper_automl.serving.compaction.condensed_members import condensed, condens
 from piper_automl.serving.compaction.distilled_model import distilled
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.exact_values import without_exact_values
-from piper_automl.serving.compaction.for_onnx import (
-    merged_columns,
-    require_enough_left,
-    without_rare_categories,
-    without_texts,
-)
 from piper_automl.serving.compaction.members import EnsembleMember, members_of
 from piper_automl.serving.compaction.new_rows import FEWEST_ROWS, NewRows, measured_on, require_better_than_a_constant
 from piper_automl.serving.compaction.pruned_model import pruned
@@ -39,13 +33,7 @@ def compacted(model: Model, X: Any, y: Any, sample_weight: Any, for_onnx: bool) 
     examples = None if new_rows else frame
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
         draft, advice = _pruned_or_distilled(model, examples, for_onnx)
-        merged = merged_columns(model, draft.model)
-        if merged:
-            sentence = f"It no longer tells the rare categories of {quoted(merged)} apart"
-            draft = draft.after_unmeasured_change(draft.model.with_info(importance=None), sentence)
         draft = draft.anonymized()
-        if frame is None and for_onnx:
-            require_enough_left(with_some_importance(model, 1), draft.model, merged)
         if not new_rows:
             require_closer_than_a_constant(model, draft.model, examples, advice)
         if frame is not None and not draft.model.info.importance:
@@ -65,13 +53,12 @@ def compact_after_refit(model: Model) -> Model:
 
 def _pruned_or_distilled(model: Model, examples: pd.DataFrame | None, for_onnx: bool) -> tuple[Draft, str]:
     """Return the draft, and what to advise if it turns out to be of no use."""
-    small = without_rare_categories(_condensed(model)) if for_onnx else _condensed(model)
+    small = _condensed(model)
     members = members_of(model, small.pipeline)
     obstacles = [_obstacles(small, member, for_onnx) for member in members]
     candidates = {place: member for place, member in enumerate(members) if not obstacles[place]}
     if candidates:
         return pruned(model, small, candidates, examples), "Keep the full model"
-    small = without_texts(small) if for_onnx else small
     draft = distilled(model, small, examples, list(dict.fromkeys(each for own in obstacles for each in own)))
     return draft, "Keep the full model, or give compact rows without the target to learn from"
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
 from piper_automl.engine.graph import SOURCE, Node, Role
+from piper_automl.engine.node_inputs import input_of
 from piper_automl.errors import PiperError
 from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import CATALOGUES
@@ -54,8 +55,8 @@ def distilled(
     count = _rows_to_learn_from(model, seconds) + ROWS_TO_COMPARE_ON
     rows, features = features_for_both(model, small, None if frame is None else _multiplied(frame, count), count)
     training, held_out = slice(-ROWS_TO_COMPARE_ON), slice(-ROWS_TO_COMPARE_ON, None)
-    predictions = model.pipeline.predict(rows.take(training))
-    operators = CATALOGUES[problem.name]["default"]
+    predictions = model.pipeline.of_rates.predict(rows.take(training))
+    operators = CATALOGUES[problem.name]["default"].for_blocks(features.blocks)
     students = [
         _trained(pipeline, problem, features.take(training), predictions)
         for pipeline in pipelines_under("students", operators)
@@ -92,18 +93,19 @@ def _multiplied(frame: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def _trained(pipeline: Pipeline, problem: Problem, features: Features, predictions: np.ndarray) -> EnsembleMember:
     """Fit a chain of steps to the original's predictions."""
-    lessons = distillation_targets(problem, predictions)
+    lessons = distillation_targets(problem.for_operators, predictions)
     fidelity = Fidelity(rounds=_ROUNDS // max(problem.outputs - 1, 1))
     nodes: list[Node] = []
     fitted: dict[str, list[Any]] = {}
+    outputs = {SOURCE: features}
     for step in pipeline.steps:
         operator = CATALOGUES[problem.name]["default"][step.operator]
-        train = Examples(features.take(lessons.rows), lessons.target, lessons.weights)
-        job = Job(step.arguments, [(train, train.take(lessons.rows[:0]))], lessons.problem, 0, fidelity)
         key = f"{step.operator} of {pipeline.outline}"
+        nodes.append(Node(key, Role.of(operator, is_final=True), step, (nodes[-1].key if nodes else SOURCE,)))
+        read = input_of(nodes[-1], nodes, outputs.__getitem__)
+        train = Examples(read.take(lessons.rows), lessons.target, lessons.weights)
+        job = Job(step.arguments, [(train, train.take(lessons.rows[:0]))], lessons.problem, 0, fidelity)
         fitted[key] = operator.fit(job).models
-        inputs = (nodes[-1].key if nodes else SOURCE,)
-        nodes.append(Node(key, Role.of(operator, is_final=True), step, inputs))
         if operator.symbol == "t":
-            features = Features.of_numbers(step.operator, fitted[key][0].output(features))
+            outputs[key] = Features.of_numbers(step.operator, fitted[key][0].output(read))
     return EnsembleMember(pipeline, FittedPipeline(tuple(nodes), fitted, problem), 0)

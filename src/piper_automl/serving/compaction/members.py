@@ -77,7 +77,7 @@ def inputs_of_nodes(members: Sequence[EnsembleMember], features: Features) -> di
     blend = Blend(np.full(len(members), 1 / len(members)))
     whole = FittedPipeline.joining([member.fitted for member in members], blend.step, blend)
     outputs = whole.outputs(features)
-    return {node.key: Features.side_by_side([outputs[key] for key in node.inputs]) for node in whole.nodes}
+    return {node.key: whole.input_of(node, outputs) for node in whole.nodes}
 
 
 def predictions_by_fold(members: Sequence[EnsembleMember], features: Features) -> np.ndarray:
@@ -85,7 +85,9 @@ def predictions_by_fold(members: Sequence[EnsembleMember], features: Features) -
     inputs = inputs_of_nodes(members, features)
     return np.array(
         [
-            member.fitted.problem.repaired(model.output(inputs[member.fitted.nodes[-1].key]))
+            member.fitted.times_exposure(
+                member.fitted.of_rates.problem.repaired(model.output(inputs[member.fitted.nodes[-1].key])), features
+            )
             for member in members
             for model in member.fold_models
         ]

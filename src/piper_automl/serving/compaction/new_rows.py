@@ -12,7 +12,8 @@ from piper_automl.model.model import Model
 from piper_automl.model.training_rows import seen_rows
 from piper_automl.operators.learners.baseline import BASELINE
 from piper_automl.problems.prediction_intervals import MOST_ROWS, learn_intervals
-from piper_automl.problems.regression_scores import NumberAssessment
+from piper_automl.problems.regression_scores import NumberAssessment, best_constant
+from piper_automl.problems.scorer import ALL_ROWS
 from piper_automl.tables.rounding import rounded_up
 from piper_automl.validation.inputs import checked_weights
 
@@ -57,8 +58,8 @@ class NewRows:
 
     def loss_of_a_constant(self, model: Model) -> float:
         problem = model.pipeline.problem
-        best = problem.baseline(problem.target_of(self.truth), problem.learning_weights(self.truth, self.weights))
-        return self.loss(model, np.tile(best, (len(self.truth), 1)))
+        exposure = model.scorer.on(self.truth, self.weights, self.frame).exposure_of(ALL_ROWS)
+        return self.loss(model, best_constant(problem, self.truth, self.weights, exposure))
 
 
 def measured_on(rows: NewRows, model: Model, compact: Model) -> tuple[Model, CompactionCost]:

@@ -1,6 +1,7 @@
 """The ONNX file of a model. ONNX is an extra, so the functions that need it import it."""
 
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
@@ -8,19 +9,21 @@ from typing import Any
 import numpy as np
 
 from piper_automl.errors import PiperError, collected_warnings
+from piper_automl.insights.report.fit_record import record_data
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.regression import Regression
-from piper_automl.serving.onnx.inputs import as_inputs, inputs_of
+from piper_automl.serving.onnx.inputs import inputs_of, rows_to_check
 from piper_automl.serving.onnx.pipeline import translated
-from piper_automl.serving.onnx.table import PORTABLE_KINDS, features_in
-from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
-from piper_automl.utils.onnx_graph.tensor import Graph, Operation, Tensor, look_up
+from piper_automl.serving.onnx.table import features_in
+from piper_automl.tables.synthetic_rows import synthetic_codes
+from piper_automl.utils.onnx_graph.tensor import Graph, Operation, Subgraph, Tensor, look_up
 
 # The operations on text need opset 20, which came with this version of the file format.
-_OPSETS = {"": 20, "ai.onnx.ml": 3}
+_OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
 _IR_VERSION = 9
-_OF_MACHINE_LEARNING = ("LabelEncoder", "TreeEnsembleRegressor")
+# Tokenizer is no part of the standard, but is built into ONNX Runtime.
+_DOMAINS = {"LabelEncoder": "ai.onnx.ml", "TreeEnsembleRegressor": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
 # So many synthetic rows reach most categories, and take a moment to check.
 _ROWS_TO_CHECK = 300
 # This is far above any difference of rounding, and far below any model's error.
@@ -47,9 +50,6 @@ def onnx_of(model: Model) -> bytes:
 
 def _translated(model: Model) -> tuple[Any, list[str]]:
     encoder = model.info.encoder
-    unreadable = [f"the {each.kind} of {each.name!r}" for each in encoder.columns if each.kind not in PORTABLE_KINDS]
-    if unreadable:
-        return None, unreadable
     prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
     example = encoder.features(synthetic_codes(encoder, model.summary, 1))
     predictions, obstacles = translated(model.pipeline, features_in(Graph(prefix), model.info), example)
@@ -72,11 +72,7 @@ def _answers(model: Model, predictions: Any) -> dict[str, Any]:
 
 
 def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
-    from onnx import helper, numpy_helper
-
-    def described(name: str, dtype: Any, width: int | None, meaning: str = "") -> Any:
-        shape: list[Any] = ["rows"] if width is None else ["rows", width]
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, meaning)
+    from onnx import helper
 
     info = model.info
     graph = answers["prediction"].graph
@@ -86,29 +82,47 @@ def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
     for name, tensor in answers.items():
         while name in (each.name for each in inputs):
             name += "_"
-        operations.append(Operation("Identity", [tensor.name], name, {}))
-        outputs.append(described(name, tensor.dtype, info.problem.outputs if tensor.ndim == 2 else None))
-    needed = {each.name for each in outputs}
-    nodes = []
-    for operation in reversed(operations):
-        if operation.output in needed:
-            needed.update(operation.inputs)
-            nodes.append(_node(operation))
-    constants = [numpy_helper.from_array(value, name) for name, value in graph.constants.items() if name in needed]
-    given = [described(each.name, each.dtype, each.width, each.facts["description"]) for each in inputs]
+        operations.append(Operation("Identity", [tensor.name], [name], {}))
+        outputs.append(_described(name, tensor.dtype, info.problem.outputs if tensor.ndim == 2 else None))
+    given = [_described(each.name, each.dtype, each.width, each.facts["description"]) for each in inputs]
+    proto = _graph_proto(replace(graph, operations=operations), given, outputs)
+    domains = {"", *(node.domain for node in proto.node)}
     whole = helper.make_model(
-        helper.make_graph(nodes[::-1], "piper", given, outputs, constants),
-        opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
+        proto,
+        opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items() if each[0] in domains],
         ir_version=_IR_VERSION,
         producer_name="piper-automl",
         producer_version=version("piper-automl"),
     )
     # ONNX Runtime shows a model's metadata, and not the descriptions of its inputs.
-    metadata: dict[str, Any] = {"inputs": {each.name: each.facts for each in inputs}}
+    metadata: dict[str, Any] = {"inputs": {each.name: each.facts for each in inputs}, "record": record_data(info)}
     if isinstance(info.problem, Classification):
         metadata["classes"] = info.problem.class_names
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(whole.SerializeToString())
+
+
+def _described(
+    name: str, dtype: Any, width: int | str | None = None, meaning: str = "", rows: str | None = "rows"
+) -> Any:
+    from onnx import helper
+
+    shape: list[Any] = [rows] if width is None else [rows, width]
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape, meaning)
+
+
+def _graph_proto(graph: Graph, inputs: list[Any], outputs: list[Any]) -> Any:
+    """Leave out all that the outputs do not need."""
+    from onnx import helper, numpy_helper
+
+    needed = {each.name for each in outputs}
+    nodes = []
+    for operation in reversed(graph.operations):
+        if not needed.isdisjoint(operation.outputs):
+            needed.update(operation.inputs)
+            nodes.append(_node(operation))
+    constants = [numpy_helper.from_array(value, name) for name, value in graph.constants.items() if name in needed]
+    return helper.make_graph(nodes[::-1], "piper", inputs, outputs, constants)
 
 
 def _node(operation: Operation) -> Any:
@@ -117,16 +131,22 @@ def _node(operation: Operation) -> Any:
     def attribute(value: Any) -> Any:
         if isinstance(value, np.dtype):
             return helper.np_dtype_to_tensor_dtype(value)
+        if isinstance(value, Subgraph):
+            ends = (
+                [_described(each.name, each.dtype, rows=None) for each in end] for end in (value.inputs, value.outputs)
+            )
+            return _graph_proto(value.inputs[0].graph, *ends)
         return numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
 
-    outputs = [operation.output]
-    if operation.kind == "StringSplit":  # It also gives the number of the pieces.
-        outputs.append(f"{operation.output}n")
-    domain = "ai.onnx.ml" if operation.kind in _OF_MACHINE_LEARNING else ""
+    domain = _DOMAINS.get(operation.kind, "")
     attributes = {name: attribute(value) for name, value in operation.attributes.items()}
     # ONNX Runtime 1.21 names the nodes that it fuses after the old ones, and refuses two of one name.
     return helper.make_node(
-        operation.kind, operation.inputs, outputs, domain=domain, **{"name": operation.output} | attributes
+        operation.kind,
+        operation.inputs,
+        operation.outputs,
+        domain=domain,
+        **{"name": operation.outputs[0]} | attributes,
     )
 
 
@@ -134,14 +154,14 @@ def _check(model: Model, content: bytes) -> None:
     import onnxruntime
 
     info, problem = model.info, model.info.problem
-    frame = as_cells(info.encoder, synthetic_codes(info.encoder, model.summary, _ROWS_TO_CHECK))
+    frame, inputs = rows_to_check(model, _ROWS_TO_CHECK)
     with collected_warnings(passes_on=False):
         expected = model.pipeline.predict(info.encoder.features_of(frame))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        got = session.run(None, as_inputs(info, frame))[-1]
+        got = session.run(None, inputs)[-1]
     except Exception as error:  # Its errors have no common type.
         raise PiperError(f"ONNX Runtime {onnxruntime.__version__} cannot run this model: {error}") from error
     if isinstance(problem, Regression):

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from piper_automl.model.info import ModelInfo
+from piper_automl.model.model import Model
 from piper_automl.tables.columns import Column
 from piper_automl.tables.features import Kind
 from piper_automl.tables.numbers import DURATION
+from piper_automl.tables.sparse import OTHER_COLUMNS, with_columns
+from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 from piper_automl.utils import limits
 
 WHOLE_TABLE = "X"
@@ -19,6 +23,11 @@ _CATEGORY = (
     "as ligatures, in Unicode's form NFKC, and a number in plain decimals. An unknown text is a new category, and an "
     "empty one is a missing value"
 )
+_TEXT = "Free text, as it is. An empty text is a missing value"
+_ENTRIES = {
+    "X_columns": (np.int64, "The columns of each row's entries, counted from 0. No column may occur twice in a row"),
+    "X_values": (float, "The values of those entries. Fill shorter rows up with the value 0, in any column"),
+}
 _DATE = (
     "A date as text in ISO 8601 and UTC, such as 2020-12-31 or 2020-12-31 23:59:00, however the training rows wrote "
     "it. An empty text is a missing value. Any other text, or a date that does not exist, makes the run fail"
@@ -34,17 +43,19 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class Input:
-    """`width` is the size of its second axis, if it has one. `facts` say what it takes, in JSON's types."""
+    """`width` is the size or the name of any second axis. `facts` say what it takes, in JSON's types."""
 
     name: str
     dtype: type
-    width: int | None
+    width: int | str | None
     facts: dict[str, Any]
 
 
 def inputs_of(info: ModelInfo) -> list[Input]:
     """There is one input for each column in use. But a table of numbers that had no names stays one matrix."""
     columns = info.encoder.columns
+    if is_sparse_matrix(info):
+        return [Input(name, dtype, "entries", {"description": words}) for name, (dtype, words) in _ENTRIES.items()]
     if is_one_matrix(info):
         description = (
             f"The rows, with all {len(info.schema.columns)} columns in their order at fit, as `columns` describes"
@@ -58,17 +69,31 @@ def inputs_of(info: ModelInfo) -> list[Input]:
     ]
 
 
-def as_inputs(info: ModelInfo, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Return synthetic rows as the graph takes them."""
+def rows_to_check(model: Model, count: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """Return synthetic rows, as the model takes them and as its graph does."""
+    info = model.info
+    frame = as_cells(info.encoder, synthetic_codes(info.encoder, model.summary, count))
+    if is_sparse_matrix(info):
+        dense = frame.drop(columns=OTHER_COLUMNS)
+        values = dense.to_numpy(float)
+        columns = np.tile(np.array(dense.columns, np.int64), (count, 1))
+        entries = values.ravel(), columns.ravel(), np.arange(count + 1) * dense.shape[1]
+        matrix = csr_array(entries, (count, len(info.schema.columns)))
+        return with_columns(matrix, list(frame.columns)), dict(zip(_ENTRIES, (columns, values), strict=True))
     if is_one_matrix(info):
-        return {WHOLE_TABLE: frame.reindex(columns=info.schema.columns).to_numpy(float)}
+        return frame, {WHOLE_TABLE: frame.reindex(columns=info.schema.columns).to_numpy(float)}
 
-    def values(given: Input, column: pd.Series) -> np.ndarray:
-        if given.width:
+    def values_of(given: Input, column: pd.Series) -> np.ndarray:
+        if isinstance(given.width, int):
             return np.array([cell or [np.nan] * given.width for cell in column], float)
         return column.to_numpy(float) if given.dtype is float else column.fillna("").to_numpy(object)
 
-    return {each.name: values(each, frame.iloc[:, place]) for place, each in enumerate(inputs_of(info))}
+    return frame, {each.name: values_of(each, frame.iloc[:, place]) for place, each in enumerate(inputs_of(info))}
+
+
+def is_sparse_matrix(info: ModelInfo) -> bool:
+    """Whether the table was a sparse matrix with too many columns to be dense."""
+    return any(column.kind == Kind.ENTRIES for column in info.encoder.columns)
 
 
 def is_one_matrix(info: ModelInfo) -> bool:
@@ -79,6 +104,8 @@ def is_one_matrix(info: ModelInfo) -> bool:
 def _facts_of(column: Column) -> dict[str, Any]:
     if column.kind == Kind.CATEGORY:
         return {"description": _CATEGORY, "categories": list(column.levels)}
+    if column.kind == Kind.TEXT:
+        return {"description": _TEXT}
     if column.kind == Kind.DATE:
         return {"description": _DATE}
     unit = column.spelling.unit

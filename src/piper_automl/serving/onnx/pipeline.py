@@ -26,16 +26,22 @@ def translated(pipeline: FittedPipeline, source: GraphFeatures, example: Feature
     for node in pipeline.nodes:
         shape = examples[node.key]
         try:
-            output = _node_output(pipeline, node, GraphFeatures.side_by_side([outputs[key] for key in node.inputs]))
+            output = _node_output(pipeline, node, pipeline.input_of(node, outputs))
         except NotPortable as obstacle:
             obstacles.setdefault(node.step.operator, str(obstacle))
             # Any tensor stands in, so that the later steps are tried too and all obstacles are named at once.
             output = source.dense
             if shape.sparse is not None:
                 output = [SparseRows(output.astype(np.int64), output, shape.sparse.shape[1])]
-        is_sparse = shape.sparse is not None
-        outputs[node.key] = GraphFeatures(sparse=tuple(output)) if is_sparse else GraphFeatures(shape.blocks, (output,))
-    return outputs[pipeline.nodes[-1].key].dense, obstacles
+        if shape.sparse is None:
+            outputs[node.key] = GraphFeatures(shape.blocks, (output,))
+        else:
+            outputs[node.key] = GraphFeatures.of_sparse(shape.blocks[0], output)
+    predictions = outputs[pipeline.nodes[-1].key].dense
+    if (name := pipeline.problem.exposure) is not None:  # A graph cannot refuse a row, so a bad exposure gives NaN.
+        exposure = source.values(name)
+        predictions = pipeline.problem.times_exposure(predictions, np.where(exposure >= 0, exposure, np.nan))
+    return predictions, obstacles
 
 
 def _node_output(pipeline: FittedPipeline, node: Node, features: GraphFeatures) -> Any:
@@ -46,4 +52,4 @@ def _node_output(pipeline: FittedPipeline, node: Node, features: GraphFeatures) 
         for model in pipeline.fitted[node.key]
     ]
     output = outputs[0] if len(outputs) == 1 else reduce(add, outputs) / len(outputs)
-    return pipeline.problem.repaired(output) if node.is_learner else output
+    return pipeline.problem.for_operators.repaired(output) if node.is_learner else output

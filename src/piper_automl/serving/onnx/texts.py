@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 # These are all the characters that Python strips as white space.
 SPACE = r"[\t-\r\x1c-\x1f\x85\p{Z}]"
 
@@ -29,5 +31,5 @@ def split(texts: Any, spare: str, wanted: Any, **attributes: Any) -> Any:
 
     The `spare` text must have those pieces. It is added as a last row, so that they exist if no other has them.
     """
-    pieces = texts.apply("Concat", [spare], axis=0).apply("StringSplit", ndim=2, **attributes)[:, wanted]
-    return pieces.apply("Slice", texts.indices([0]), texts.indices([-1]))
+    pieces, _ = texts.apply("Concat", [spare], axis=0).apply_with_outputs(2, "StringSplit", **attributes)
+    return pieces.apply("Gather", texts.indices(wanted), ndim=1 + np.ndim(wanted), axis=1)[:-1]

@@ -55,7 +55,7 @@ class NotPortable(Exception):
 class Operation:
     kind: str
     inputs: list[str]
-    output: str
+    outputs: list[str]
     attributes: dict[str, Any]
 
 
@@ -66,12 +66,23 @@ class Graph:
     prefix: str
     operations: list[Operation] = field(default_factory=list)
     constants: dict[str, np.ndarray] = field(default_factory=dict)
+    _names: dict[Any, str] = field(default_factory=dict)
 
     def constant(self, value: Any, dtype: Any) -> "Tensor":
-        name = f"{self.prefix}c{len(self.constants)}"
+        """Equal constants are stored once."""
         array = np.asarray(value).astype(dtype)
+        content = array.dtype, array.shape, tuple(array.flat) if array.dtype == object else array.tobytes()
+        name = self._names.setdefault(content, f"{self.prefix}c{len(self.constants)}")
         self.constants[name] = array
         return Tensor(self, name, array.dtype, array.ndim)
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """The body of a loop. Its tensors belong to a graph of their own."""
+
+    inputs: list["Tensor"]
+    outputs: list["Tensor"]
 
 
 class Tensor(NDArrayOperatorsMixin):
@@ -92,12 +103,16 @@ class Tensor(NDArrayOperatorsMixin):
         Further inputs that are not tensors become constants of this tensor's type. The result has that type too, and
         as many axes as the input with the most, unless `dtype` and `ndim` say otherwise.
         """
+        (output,) = self.apply_with_outputs(1, kind, *others, **attributes)
+        return Tensor(self.graph, output.name, dtype or self.dtype, output.ndim if ndim is None else ndim)
+
+    def apply_with_outputs(self, count: int, kind: str, *others: Any, **attributes: Any) -> list[Any]:
+        """Like `apply`, for an operation that has so many outputs."""
         inputs = [self, *map(self._as_tensor, others)]
-        output = f"{self.graph.prefix}{len(self.graph.operations)}"
-        self.graph.operations.append(Operation(kind, [each.name for each in inputs], output, attributes))
-        if ndim is None:
-            ndim = max(each.ndim for each in inputs)
-        return Tensor(self.graph, output, dtype or self.dtype, ndim)
+        first = f"{self.graph.prefix}{len(self.graph.operations)}"
+        outputs = [first, *(f"{first}o{nth}" for nth in range(1, count))]
+        self.graph.operations.append(Operation(kind, [each.name for each in inputs], outputs, attributes))
+        return [Tensor(self.graph, name, self.dtype, max(each.ndim for each in inputs)) for name in outputs]
 
     def indices(self, value: Any) -> "Tensor":
         """A constant of whole numbers in this tensor's graph."""
@@ -119,8 +134,36 @@ class Tensor(NDArrayOperatorsMixin):
     def max(self, axis: int, keepdims: bool = False) -> Any:
         return self._reduced("ReduceMax", axis, keepdims)
 
-    def __getitem__(self, index: tuple[Any, ...]) -> Any:
-        """Only the last part of the index may be other than `:`. It is a position, a list of positions, or None."""
+    def cumsum(self) -> Any:
+        return self.apply("CumSum", self.indices(0))
+
+    def ravel(self) -> Any:
+        return self.apply("Reshape", self.indices([-1]), ndim=1)
+
+    @property
+    def shape(self) -> Any:
+        return self.apply("Shape", dtype=np.int64, ndim=1)
+
+    def length(self) -> Any:
+        """The size of the first axis, as a tensor with one element."""
+        return self.apply("Shape", dtype=np.int64, ndim=1, end=1)
+
+    def zeros(self, dtype: Any, ndim: int) -> Any:
+        """Zeros in the shape that this tensor holds."""
+        return self.apply("ConstantOfShape", dtype=dtype, ndim=ndim, value=np.zeros(1, dtype))
+
+    def __getitem__(self, index: Any) -> Any:
+        """Rows are chosen by a slice, a mask or a tensor of positions.
+
+        Of a tuple, only the last part may be other than `:`. It is a position, a list of positions, or None.
+        """
+        if isinstance(index, slice):
+            given = ((index.start, 0), (index.stop, np.iinfo(np.int64).max))
+            ends = (default if end is None else end for end, default in given)
+            return self.apply("Slice", *(end if isinstance(end, Tensor) else self.indices([end]) for end in ends))
+        if isinstance(index, Tensor):
+            kind = "Compress" if index.dtype == bool else "Gather"
+            return self.apply(kind, index, ndim=self.ndim + index.ndim - 1, axis=0)
         axis, wanted = len(index) - 1, index[-1]
         if wanted is None:
             return self.apply("Unsqueeze", self.indices([axis]), ndim=self.ndim + 1)
@@ -160,8 +203,13 @@ def look_up(table: np.ndarray, positions: Any) -> Any:
     """`table[positions]`, for an array or a tensor of positions."""
     if not isinstance(positions, Tensor):
         return table.take(positions, axis=0)
-    constant = positions.graph.constant(table, float if table.dtype.kind == "f" else table.dtype)
-    return constant.apply("Gather", positions, ndim=positions.ndim + table.ndim - 1)
+    found = positions.graph.constant(table, table.dtype)[positions]
+    return found.cast(float) if table.dtype.kind == "f" else found
+
+
+def positions_up_to(count: Tensor) -> Any:
+    """`np.arange`, for a tensor with one element."""
+    return count.indices(0).apply("Range", count.apply("Squeeze", ndim=0), 1, ndim=1)
 
 
 def flattened(values: Any) -> Any:
@@ -229,6 +277,7 @@ _COMPOSED: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.hstack: _side_by_side,
     np.column_stack: _side_by_side,
+    np.concatenate: lambda parts: parts[0].apply("Concat", *parts[1:], axis=0),
     np.nan_to_num: lambda finite: finite,  # Only predictions meet it, and those are finite by then.
     np.cos: lambda x: np.sin(x + math.pi / 2),
     np.log1p: lambda x: np.log(x + 1),
@@ -236,7 +285,7 @@ _COMPOSED: dict[Any, Callable[..., Any]] = {
     np.isnan: lambda x: ~(x == x),
     np.isfinite: lambda x: abs(x) < math.inf,
     np.floor_divide: lambda x, y: np.floor(x / y),
-    np.remainder: lambda x, y: x - np.floor(x / y) * y,
+    np.remainder: lambda x, y: x.apply("Mod", y) if x.dtype.kind == "i" else x - np.floor(x / y) * y,
     np.arctan2: _arctan2,
     np.right_shift: _shifted_right,
 }
