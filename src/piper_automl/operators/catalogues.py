@@ -46,6 +46,7 @@ _DEFAULT = (
     "learners.paper:BAYES",
     "learners.paper:OF_COUNTS",
     "learners.additive:ADDITIVE",
+    "generators.all_combinations:ALL_COMBINATIONS",
 )
 _PAPER = ("scalers.paper:TRANSFORMERS", "learners.paper:LEARNERS")
 # No search proposes these. They end an ensemble, or stand in where nothing can be learned.
