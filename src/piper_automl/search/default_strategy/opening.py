@@ -38,7 +38,7 @@ class Opening:
         first = [*(_trying(each, catalogue) for each in own), *huge]
         others = strategy.portfolio.pipelines_for(len(table), strategy.default_operators, table.encoder.blocks)
         others = with_unmeasured(others, kind_of(len(table), table.encoder.blocks), strategy.default_operators)
-        if estimators != CATALOGUES[strategy.problem]["default"].for_symbol("e"):
+        if estimators != CATALOGUES[strategy.problem]["default"].for_blocks(table.encoder.blocks).for_symbol("e"):
             tried = {pipeline.steps[-1].operator for pipeline in (*first, *others)}
             others += [_trying(each, catalogue) for each in estimators if each.name not in tried]
         others = [each for each in dict.fromkeys(others) if each not in first]

@@ -23,13 +23,14 @@ SECONDS_FOR_FALLBACK = 0.15
 
 def baseline_model(engine: Engine) -> ChosenModel:
     """Return the model that predicts the same for every row, for when no trial beat that."""
-    warn("No pipeline beat the baseline in validation, so the model predicts the same for every row")
     table = engine.table
+    what = "the same" if table.problem.exposure is None else "the same rate"
+    warn(f"No pipeline beat the baseline in validation, so the model predicts {what} for every row")
     step = Step(BASELINE.name)
     predictions = engine.validation.baseline
     trial = engine.record(Pipeline(Structure.parse("N>e"), (step,)), predictions, 0)
     node = Node("baseline", Role.FINAL_LEARNER, step, (SOURCE,))
-    fitted = {node.key: [Constant(table.problem.baseline(table.target, table.learning_weights))]}
+    fitted = {node.key: [Constant(engine.validation.constant_for(np.arange(len(table))))]}
     return ChosenModel.of(engine, trial, FittedPipeline((node,), fitted, table.problem), predictions, PLAIN_DECISION)
 
 

@@ -53,7 +53,8 @@ class Pool:
         counted = np.flatnonzero(validation.learnable_weights)
         self._positions, stands_for = thinned(counted, engine.table.strata[validation.rows])
         row_weights = validation.learnable_weights[self._positions] * stands_for
-        self._row_weights = (row_weights / row_weights.sum()).astype(np.float32)
+        factors = self._problem.loss_factors(validation.target[self._positions])
+        self._row_weights = (factors * row_weights / row_weights.sum()).astype(np.float32)
         for trial in engine.inherited.members:
             self._admit(trial)
         if self._candidates:
