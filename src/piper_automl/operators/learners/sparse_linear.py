@@ -20,7 +20,7 @@ from piper_automl.operators.operator import CLASSIFICATION, REGRESSION, CostEsti
 from piper_automl.operators.ranges import Range, Real
 from piper_automl.problems.exposure import Deviance
 from piper_automl.tables.features import Block, Features, Kind
-from piper_automl.utils.onnx_graph.tensor import NotPortable, softmax
+from piper_automl.utils.onnx_graph.tensor import softmax
 from piper_automl.utils.stored_types import stored
 
 # The solvers stop early. Their last steps take as long as the first, and hardly change a regularized model.
@@ -56,13 +56,7 @@ class SparseLinear(FittedOperator):
         return self._predictions(terms)
 
     def onnx(self, features: GraphFeatures) -> Any:
-        if self.columns is not None:
-            raise NotPortable("it has too many columns")
-        ends = np.cumsum([len(self.design.centres), *(part.width for part in features.sparse)])
-        of_dense, *of_sparse = np.split(self.weights, ends[:-1])
-        terms = [self.design.scaled(features.unsketched) @ of_dense] if features.blocks else []
-        terms += [part @ weights for part, weights in zip(features.sparse, of_sparse, strict=True)]
-        return self._predictions(terms)
+        return self._predictions([self.design.times_in_onnx(features, self.weights, self.columns)])
 
     def prediction_time(self, features: Features) -> PredictionTime:
         return PredictionTime(50, 0.3 + 0.005 * features.width)

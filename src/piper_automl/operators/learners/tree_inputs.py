@@ -81,8 +81,6 @@ class TreeInputs:
 
     def onnx(self, features: GraphFeatures) -> Any:
         """Return the tensor of the `matrix`."""
-        for name, *_ in self.rare:
-            features.values(name)  # ONNX cannot hash a text, so this refuses unless rare categories have been merged.
         dense = features.dense
         parts = []
         for block, stop in zip(features.blocks, accumulate(block.width for block in features.blocks), strict=True):
@@ -92,13 +90,21 @@ class TreeInputs:
             if len(others):
                 parts.append(dense[:, others])
         coded = np.hstack(parts) if self.categories else dense
-        if not len(self.marks):
+        if not len(self.marks) and not self.rare:
             return coded
         # A graph cannot assign to columns, so the replaced ones are appended, and then chosen in their place.
-        replaced = np.where(coded[:, self.marks] > 0, self.replacements, coded[:, self.kept[self.marked]])
+        width = _coded_starts(features.blocks)[-1]
         chosen = self.kept.copy()
-        chosen[self.marked] = _coded_starts(features.blocks)[-1] + np.arange(len(self.marked))
-        return np.hstack([coded, replaced])[:, chosen]
+        if len(self.marks):
+            replaced = np.where(coded[:, self.marks] > 0, self.replacements, coded[:, chosen[self.marked]])
+            coded = np.hstack([coded, replaced])
+            chosen[self.marked] = width + np.arange(len(self.marked))
+        with_rare = []
+        for nth, (name, place, first_code, lookup) in enumerate(self.rare):
+            positions = lookup.positions(features.values(name))
+            with_rare.append(np.where(positions < 0, coded[:, chosen[place]], (first_code + positions).cast(float)))
+            chosen[place] = width + len(self.marked) + nth
+        return np.hstack([coded, *with_rare])[:, chosen]
 
 
 def _coded_starts(blocks: tuple[Block, ...]) -> list[int]:
