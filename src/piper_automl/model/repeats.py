@@ -80,6 +80,8 @@ class Repeats:
     @classmethod
     def of(cls, table: Table, hashes: np.ndarray) -> "Repeats | None":
         """`hashes` are those of the rows' features. Return None if the model is to have no memory."""
+        if table.encoder.is_constrained:  # Remembered targets follow no constraint.
+            return None
         weights = np.ones(len(table)) if table.learning_weights is None else table.learning_weights
         counted = np.flatnonzero(weights)
         repeats = len(counted) - len(pd.unique(hashes[counted]))

@@ -93,6 +93,10 @@ class Intervals:
         is_whole = bool(self.errors) and all(len(term.factors) == term.size for term in self.terms)
         return isinstance(problem, Regression) and is_whole
 
+    def rounded(self) -> "Intervals":
+        """An earlier release kept the errors exactly."""
+        return replace(self, errors=tuple(rounded_up(np.array(self.errors)).tolist()))
+
     def reach(self, coverage: Any) -> float:
         """Return half the width where all factors are 1. A new error may take any rank among the known ones."""
         if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
