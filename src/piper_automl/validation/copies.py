@@ -48,7 +48,7 @@ def originals_of(
 ) -> np.ndarray | None:
     """Return for each row the position of the first row that it is a copy of, or its own. None means no copies."""
     columns = _telling_columns(frame)
-    originals = _equal_rows(columns, truth, strata)
+    originals = _equal_in_features(columns, truth, strata)
     if originals is None and columns and is_discrete:
         fewest_values = sorted(columns, key=lambda column: column.iloc[:_ROWS_AT_A_GLANCE].nunique())
         codes = [pd.factorize(each, use_na_sentinel=False)[0] for each in fewest_values[:_COLUMNS_TO_FIND_NEIGHBOURS]]
@@ -70,7 +70,7 @@ def originals_of(
 
 
 def exact_originals_of(frame: pd.DataFrame, truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
-    """Do as `originals_of`, but only for rows that are exactly equal, and not by nature."""
+    """Do as earlier releases did, which joined only rows with equal features and targets, and not by nature."""
     return _equal_rows(_telling_columns(frame), truth, strata)
 
 
@@ -99,7 +99,7 @@ def _near_copies(
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Yield each kind of pairs of rows, with the share of a stratum that they must join to be more than chance."""
     label = _label_of_copies(frame)
-    first = None if label is None else exact_originals_of(frame.drop(columns=label), truth, strata)
+    first = None if label is None else _equal_in_features(_telling_columns(frame.drop(columns=label)), truth, strata)
     if first is not None:
         copies = np.flatnonzero(first != np.arange(len(first)))
         is_batch = _comparable(frame[label]).nunique() <= _MOST_BATCHES
@@ -153,6 +153,20 @@ def _label_of_copies(frame: pd.DataFrame) -> str | None:
         if others and most >= max(_FEWEST_JOINED, _LEAST_SHARE_JOINED * len(some) / 2, _TIMES_ANY_OTHER * others[0]):
             return str(max(joined, key=joined.__getitem__))
     return None
+
+
+def _equal_in_features(columns: list[pd.Series], truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
+    """Where equal rows are copies, the few among them that have another target stay with them.
+
+    Otherwise a row's twins across a split would all have another target than its own, and learners would learn that.
+    If the rows of the most varied stratum agree by nature, they do meet across splits, and only copies are joined.
+    """
+    originals = _equal_rows(columns, truth, strata)
+    if originals is None:
+        return None
+    is_copy = originals != np.arange(len(originals))
+    most_varied = np.bincount(strata[~is_copy]).argmax()
+    return _first_equal(_cells(columns)) if is_copy[strata == most_varied].any() else originals
 
 
 def _equal_rows(columns: list[pd.Series], truth: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
