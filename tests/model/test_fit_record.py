@@ -30,7 +30,7 @@ def test_it_has_the_date_the_versions_the_seed_and_the_settings(model):
     record = model.record_
     assert BEGAN <= datetime.fromisoformat(record["fitted_at"]) <= datetime.now(UTC)
     assert record["versions"]["scikit-learn"] == sklearn.__version__ and "python" in record["versions"]
-    assert (record["seed"], record["rows"], record["constraints"], record["period"]) == (7, 240, {}, None)
+    assert (record["seed"], record["rows"], record["constraints"], record["period"]) == (7, 240, [], None)
     assert (record["settings"]["threshold"], record["settings"]["operators"]) == (0.3, "GaussianNB")
 
 
@@ -45,6 +45,13 @@ def test_saving_compacting_and_deciding_keep_it_and_every_form_shows_it(model, t
     texts = [(tmp_path / name).read_text() for name in ("report.html", "model.py")]
     for text in (piper("show", "model2.piper").stdout, *texts):
         assert all(part in text for part in (record["data_hash"], record["fitted_at"][:10], "threshold=0.4"))
+
+
+def test_it_has_the_constraints_in_terms_of_the_positive_class(tmp_path):
+    model = quick(monotone={"income": -1}, positive_class="bad", operators="LightGBM", n_jobs=1).fit(X, Y)
+    assert model.record_["constraints"] == ["The probability of 'bad' never rises with a rise in 'income'"]
+    model.save(path := tmp_path / "model.piper")
+    assert "Constraints The probability of 'bad' never rises" in piper("show", path).stdout
 
 
 def test_the_hash_follows_the_rows_and_not_their_order_or_the_seed(model):

@@ -87,6 +87,10 @@ class Explainer:
         focus = self.model.focus_of_rows(predictions, self.focus)
         found = np.sum([weight * part.to_rows(batch, focus) for weight, part in self.parts], axis=0)
         baselines = np.sum([weight * part.baseline[focus] for weight, part in self.parts], axis=0)
+        # The parts explain the rate. So the exposure scales every contribution, and is itself no reason.
+        if (name := self.model.info.encoder.exposure) is not None:
+            found *= batch.features.numbers(name)[:, None]
+            baselines *= batch.features.numbers(name)
         outcomes = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
         # The ensemble calibrates the mean of its members, and the parts calibrate each member. The columns share the
         # small difference by the sizes of their contributions. If none contributes, it is a rounding of the baseline.
@@ -164,7 +168,7 @@ def _parts_of(model: Model) -> list[tuple[float, Contributions]]:
         varied = Batch.of(encoder, codes_with_rare_values(encoder, summary, _VARIED_ROWS))
     background = Batch.of(encoder, rows_like(summary, len(summary)))
 
-    fold_models = fold_models_of(model.pipeline)
+    fold_models = fold_models_of(model.pipeline.of_rates)
     stops = min(len(encoder.columns), MOST_STOPS)
     in_all = np.clip(_PATHS * stops, *_STOPS_OF_ALL_PATHS) // stops
     counts = np.array([2 * max(round(in_all * each.weight / 2), 1) for each in fold_models])

@@ -43,7 +43,7 @@ class FoldModel:
         """Return what the learner reads, given the user's columns."""
         *earlier, last = self.pipeline.nodes
         outputs = replace(self.pipeline, nodes=tuple(earlier)).outputs(features)
-        return Features.side_by_side([outputs[key] for key in last.inputs])
+        return self.pipeline.input_of(last, outputs)
 
     def outcomes(self, features: Features) -> np.ndarray:
         return self.outcomes_of_predictions(self.pipeline.predict(features))

@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from piper_automl.model.constraints import constraints_in_words
 from piper_automl.model.info import ModelInfo
 
-_CONSTRAINTS = ("monotone", "exposure")
 # These change nothing in the model, or have an entry of their own.
-_NOT_SETTINGS = ("verbose", "mlflow_experiment", "random_state", *_CONSTRAINTS)
+_NOT_SETTINGS = ("verbose", "mlflow_experiment", "random_state", "monotone", "exposure")
 _NOT_RECORDED = "Not recorded by the release that made this model"
 
 
@@ -21,7 +21,7 @@ def record_data(info: ModelInfo) -> dict[str, Any]:
         "groups": info.training.groups,
         "seed": int(info.history.seed),
         "settings": {name: value for name, value in parameters.items() if name not in _NOT_SETTINGS},
-        "constraints": {name: parameters[name] for name in _CONSTRAINTS if parameters.get(name) not in (None, {}, [])},
+        "constraints": constraints_in_words(info),
     }
 
 
@@ -39,7 +39,7 @@ def record_in_words(info: ModelInfo) -> dict[str, list[str]]:
         "Versions": [f"{name} {number}" for name, number in record.versions.items()],
         "Seed": [str(data["seed"])],
         "Settings": [*_settings_in_words(data["settings"]), *roles],
-        "Constraints": _constraints_in_words(data["constraints"]) or ["None"],
+        "Constraints": [". ".join(data["constraints"]) or "None"],
         "Data hash": [record.data_hash or _NOT_RECORDED],
         "Period": [period],
     }
@@ -52,9 +52,3 @@ def _settings_in_words(settings: dict[str, Any]) -> list[str]:
         for name, value in settings.items()
         if value is not None or name in ("time_budget", "time")
     ]
-
-
-def _constraints_in_words(constraints: dict[str, Any]) -> list[str]:
-    directions = dict(constraints.get("monotone", {}))
-    found = [f"never {'falls' if sign > 0 else 'rises'} as {name!r} grows" for name, sign in directions.items() if sign]
-    return [*found, f"proportional to {constraints['exposure']!r}"] if "exposure" in constraints else found

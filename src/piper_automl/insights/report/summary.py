@@ -21,6 +21,7 @@ from piper_automl.insights.report.verdict import (
     why_no_score,
 )
 from piper_automl.model.composition import Composition
+from piper_automl.model.constraints import constraints_in_words
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, RatedStructure, SearchRecord
 from piper_automl.model.info import ModelInfo
@@ -37,7 +38,10 @@ _WIDTH_OF_THE_RECORD = 100
 
 
 def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
-    """Describe the model. Unless `in_full`, leave out the fit's warnings and the ensemble members' parameters."""
+    """Describe the model. Unless `in_full`, leave out the fit's warnings and the ensemble members' parameters.
+
+    In full, the constraints are left to the record that follows.
+    """
     assessment = stored_assessment(info)
     return [
         *(f"Warning     {warning}" for warning in info.warnings if in_full),
@@ -46,6 +50,7 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_verdict_lines(assessment, info),
         *_score_lines(info),
         *_under("Decision", [decision_in_words(info)]),
+        *_under("Constraints", () if in_full else constraints_in_words(info)),
         *_importance_lines(info),
         *_under("Caution", cautions(assessment, info)),
         *_under("Privacy", [kept_rows_in_words(info)]),

@@ -12,7 +12,7 @@ from piper_automl.operators.catalogues import built_in
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.classification_scores import COST, ClassAssessment, depends_on_the_decision
 from piper_automl.problems.decision import Decision
-from piper_automl.problems.regression_scores import MAE, R2, RMSE
+from piper_automl.problems.regression_scores import MAE, R2, RMSE, NumberAssessment
 from piper_automl.problems.scorer import Assessment
 
 # With fewer rows, the 95% interval of an accuracy can be over 20 points wide.
@@ -68,6 +68,8 @@ def verdict(assessment: Assessment | None, info: ModelInfo) -> list[str]:
             *_of_classification(assessment, info, beaten),
             *_of_amounts(assessment, info),
         ]
+    elif isinstance(assessment, NumberAssessment) and info.problem.exposure is not None:
+        own = _of_exposure(assessment, info)
     else:
         own = _of_regression(assessment, beaten)
     return [*last_value.shortcoming(assessment, info), *own, *last_value.in_words(assessment, info)]
@@ -123,6 +125,19 @@ def _of_regression(assessment: Assessment, is_beaten: bool) -> list[str]:
     ]
     if assessment.scores.get(R2, 0) > 0 and not is_beaten:
         found[-1] += f". The model explains {assessment.scores[R2]:.1%} of the variance"
+    return found
+
+
+def _of_exposure(assessment: NumberAssessment, info: ModelInfo) -> list[str]:
+    """Where most rows have 0, the mean error favours predicting 0. So the totals and the deviance are told."""
+    predicted, observed = (sum(band[place] * band[-1] for band in assessment.by_prediction) for place in (0, 1))
+    found = [f"It predicts {figure(predicted)} in all, where the rows have {figure(observed)}"]
+    name = info.settings.scoring
+    if name.endswith("_deviance") and name in assessment.scores and assessment.baseline.get(name):
+        own, one_rate = -assessment.scores[name], -assessment.baseline[name]
+        found.append(f"Its deviance is {figure(own)}, and that of one rate for every row is {figure(one_rate)}")
+        if own < one_rate:
+            found[-1] += f". The model explains {1 - own / one_rate:.1%} of the deviance"
     return found
 
 
@@ -191,6 +206,8 @@ def kept_rows_in_words(info: ModelInfo) -> str | None:
 
 
 def baseline_in_words(info: ModelInfo) -> str:
+    if info.problem.exposure is not None:
+        return "one rate for every row"
     return "the classes' shares alone" if class_names(info) else "one number for every row"
 
 
