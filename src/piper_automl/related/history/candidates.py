@@ -1,7 +1,7 @@
 """The candidate columns of one source: first a few for every field, and then many for the fields that matter."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,13 @@ from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import ALL, Condition, Feature, Field, Window
 from piper_automl.related.history.pace import Pace, pace_of
 from piper_automl.related.history.sources import fields_of
+from piper_automl.related.history.statistics import MOST_JOINED_VALUES
+from piper_automl.tables.columns import MOST_CATEGORIES
 
 _LAST_TIME = Window(latest=1)
 _LAST_TIMES = (Window(latest=3), Window(latest=10))
+_NUMBERS_TO_LOOK_AT = 10_000
+_MOST_CODES = 12
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,43 @@ class Candidates:
             yield self._feature("mean", field, _LAST_TIME) if self._has_time else self._feature("minimum", field)
         elif field.kind == "category":
             yield self._feature("distinct", field, self.pace.few[-2:][0])
-            yield self._feature("last", field)
+            yield self._feature("last" if self._has_time else "commonest", field)
+        if field.kind == "text" or (field.kind == "category" and self._has_short_lists(field)):
+            yield self._feature("joined", field)
+
+    def _has_short_lists(self, field: Field) -> bool:
+        """Whether a row has several of very many values, and yet few enough to list them."""
+        counts = self.events.ranges(ALL).counts
+        is_short = counts.max() > 1 and counts[counts > 0].mean() <= MOST_JOINED_VALUES / 2
+        return bool(is_short and len(self.events.categories(field)[1]) > MOST_CATEGORIES)
+
+    def categories(self) -> Iterator[Field]:
+        """The fields whose single values may matter. A few whole numbers may be codes, such as those of a status."""
+        for field in self.fields:
+            if field.kind != "number":
+                yield field
+            elif len(distinct := np.unique(self._some_numbers(field))) <= _MOST_CODES and not (distinct % 1).any():
+                yield replace(field, kind="category")
+
+    def beyond_thresholds(self, field: Field) -> Iterator[Feature]:
+        """How often a number was high or low, such as a delay above 15. One extreme value cannot sway these."""
+        numbers = self._some_numbers(field)
+        if not len(numbers):
+            return
+        low, high = (f"{float(f'{each:.2g}'):.12g}" for each in np.quantile(numbers, [0.2, 0.8], method="nearest"))
+        conditions = [Condition(field, high, "is above"), Condition(field, low, "is below")]
+        if numbers.min() < 0 < float(low):
+            conditions.append(Condition(field, "0", "is below"))
+        for condition in conditions:
+            windows = dict.fromkeys((*self.pace.few, *self.pace.recent[2:3], *_LAST_TIMES[1:] * self._has_time))
+            yield from (self._feature("share", None, window, condition) for window in windows)
+            yield self._feature("count", None, self.pace.few[-2:][0], condition)
+            if self._has_time:
+                yield self._feature("since last", None, ALL, condition)
+
+    def _some_numbers(self, field: Field) -> np.ndarray:
+        numbers = self.events.numbers(field)[:: 1 + len(self.events) // _NUMBERS_TO_LOOK_AT]
+        return numbers[~np.isnan(numbers)]
 
     def more_of(self, field: Field) -> Iterator[Feature]:
         if field.kind == "category":

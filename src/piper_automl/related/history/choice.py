@@ -21,8 +21,8 @@ from piper_automl.related.history.database import Database
 from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import Feature, Field, Source
 from piper_automl.related.history.names import names_of
-from piper_automl.related.history.pool import Pool
-from piper_automl.related.history.ranking import RankedColumn, Ranking, Target, rank
+from piper_automl.related.history.pool import FOLDS, Pool, is_text
+from piper_automl.related.history.ranking import Ranking, Target, held_out_means, rank
 from piper_automl.related.history.recipe import HistoryRecipe
 from piper_automl.related.history.sources import looked_up_features, narrower_sources, sources_in
 from piper_automl.related.history.statistics import looked_up_values
@@ -47,10 +47,12 @@ _MOST_COLUMNS = 80
 _MOST_CANDIDATES = 1500
 _KEPT_AFTER_FIRST = 150
 _FIELDS_IN_DEPTH = 12
+_FIELDS_WITH_THRESHOLDS = 5
 _CONDITIONS = 24
 _CONDITIONS_IN_DEPTH = 4
 _LEAST_SCORE = 8
 _SHARE_OF_GAIN = 0.99
+_MOST_TEXTS, _LEAST_GAIN_OF_A_TEXT = 2, 0.02
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,14 @@ def choose_columns(database: Database, target: Target, rows: np.ndarray, allowan
     can_choose = can_choose and bool(sources) and bool(np.ptp(target.truth[sample]))
 
     most_candidates = min(_MOST_CANDIDATES, allowance.memory_bytes // (40 * len(sample)))
-    pool = Pool({}, None if database.times is None else database.times[sample], most_candidates)
+    outcomes = target.take(sample).outcomes if can_choose else None
+    pool = Pool({}, None if database.times is None else database.times[sample], outcomes, most_candidates)
     for source in sources:
         pool.sources[source] = Candidates(Events.of(database, source, sample))
     essential = [feature for each in pool.sources.values() for feature in each.essential()]
     pool.add(essential, Deadline(None))
-    if can_choose:
-        given = _given_columns(database, looked_up, sample)
+    if outcomes is not None:
+        given = _given_columns(database, looked_up, sample, outcomes)
         ranked = _Search(database, pool, given, target.take(sample), choosing, allowance.threads, seed).ranked()
     else:
         pool.add(_first_candidates(pool.sources.values()), choosing)
@@ -140,18 +143,22 @@ def _sample(
     return np.sort(order[:size])
 
 
-def _given_columns(database: Database, looked_up: list[Feature], sample: np.ndarray) -> list[RankedColumn]:
+def _given_columns(
+    database: Database, looked_up: list[Feature], sample: np.ndarray, outcomes: np.ndarray
+) -> list[np.ndarray]:
     """The columns that the model has anyway. A candidate is judged by what it adds to them."""
     keys = {name for link in database.links if link.parent is None for name in link.parent_on}
     own = (column.iloc[sample] for name, column in database.frame.items() if name not in keys)
     columns = []
     for column in chain(own, (looked_up_values(database, feature, sample) for feature in looked_up)):
         if column.dtype.kind == "M":
-            columns.append(RankedColumn.of_numbers(nanoseconds(column, 0) / 1e9))
+            columns.append(nanoseconds(column, 0) / 1e9)
         elif cells.is_quantity(column):
-            columns.append(RankedColumn.of_numbers(cells.as_numbers(column)[0]))
+            columns.append(cells.as_numbers(column)[0])
         elif not cells.is_binary(column):
-            columns.append(RankedColumn.of_categories(cells.as_written(column)))
+            columns.append(
+                held_out_means(column, outcomes, np.arange(len(sample)) * FOLDS // len(sample), by_word=False)
+            )
     return columns
 
 
@@ -173,7 +180,7 @@ def _first_candidates(sources: Iterable[Candidates]) -> Iterator[Feature]:
 class _Search:
     database: Database
     pool: Pool
-    given: list[RankedColumn]
+    given: list[np.ndarray]
     target: Target
     deadline: Deadline
     threads: int
@@ -211,18 +218,20 @@ class _Search:
         return dict(sorted(gains, key=lambda each: -each[1])), ranking
 
     def _more(self, fields: list[tuple[Source, Field]]) -> Iterator[Iterator[Feature]]:
-        for source, field in fields[:_FIELDS_IN_DEPTH]:
+        for place, (source, field) in enumerate(fields[:_FIELDS_IN_DEPTH]):
             each = self.pool.sources[source]
             is_first_number = field.kind == "number" and [field] == _numbers_of(source, fields)[:1]
             yield chain(each.more_of(field), each.picked_by(field) if is_first_number else ())
+            if field.kind == "number" and place < _FIELDS_WITH_THRESHOLDS:
+                yield each.beyond_thresholds(field)
 
     def _conditions(self, ranking: Ranking, deadline: Deadline) -> list[tuple[Source, ScoredCondition]]:
         found = []
         for source, each in self.pool.sources.items():
             if source.same:
                 continue
-            for field in each.fields:
-                if field.kind == "number" or deadline.remaining <= 0:
+            for field in each.categories():
+                if deadline.remaining <= 0:
                     continue
                 scored = scored_values(each.events, field, each.pace.few[-1], ranking.gradients, _LEAST_SCORE)
                 found += [(source, one) for one in scored[: _CONDITIONS // 2]]
@@ -249,6 +258,8 @@ def _numbers_of(source: Source, fields: list[tuple[Source, Field]]) -> list[Fiel
 
 
 def _best(gains: dict[Feature, float]) -> list[Feature]:
+    texts = [feature for feature, gain in gains.items() if is_text(feature) and gain >= _LEAST_GAIN_OF_A_TEXT]
+    gains = {each: gain for each, gain in gains.items() if not is_text(each) or each in texts[:_MOST_TEXTS]}
     totals = np.cumsum([0, *gains.values()])
     return list(gains)[: np.searchsorted(totals, _SHARE_OF_GAIN * totals[-1])]
 

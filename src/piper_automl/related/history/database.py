@@ -55,6 +55,17 @@ class Database:
             positions = self._owners[link][positions]
         return positions
 
+    def looked_up_in_time(self, link: Link, positions: np.ndarray, times: np.ndarray, delay: int) -> np.ndarray:
+        """For these events of the link's parent, return the latest row of its table that was known by then, or -1."""
+        parent, own = self._codes(link)
+        own_times = nanoseconds(self.tables[link.table][link.time], LATEST)
+        known = np.flatnonzero((own >= 0) & (own_times < LATEST))
+        events = pd.DataFrame({"key": parent[positions], "time": earlier_by(times, max(link.delay - delay, 0))})
+        rows = pd.DataFrame({"key": own[known], "time": own_times[known], "row": known})
+        events = events.sort_values("time")
+        found = pd.merge_asof(events, rows.sort_values("time", kind="stable"), on="time", by="key")["row"]
+        return found.set_axis(events.index).sort_index().fillna(-1).to_numpy(np.int64)
+
     def matches(self, source: Source) -> Matches:
         if source not in self._matches:
             self._matches[source] = self._matched(source)
@@ -87,7 +98,7 @@ class Database:
         *before, link = source.path
         if link is not _first_with_many_rows(source):
             above = self.matches(Source(tuple(before)))
-            return Matches(above.rows, np.append(above.events, np.int32(0))[self._parents(link)], above.size)
+            return Matches(above.rows, np.append(above.events, np.int32(0))[self._parents(link)[:-1]], above.size)
         rows, events = self._codes(link)
         return _matches_of(np.append(rows, -1)[self.looked_up(tuple(before), np.arange(len(self)))], events)
 

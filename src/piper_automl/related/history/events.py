@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from piper_automl.related.history.database import Database, earlier_by
+from piper_automl.related.history.database import Database, delay_of, earlier_by
 from piper_automl.related.history.features import Condition, Field, Path, Source, Window
 from piper_automl.related.history.ranges import Ranges
 from piper_automl.related.history.values import EARLIEST, Labels, read_categories
@@ -77,9 +77,13 @@ class Events:
         return self if condition is None else self.cached(condition, lambda: self._meeting(condition))
 
     def _meeting(self, condition: Condition) -> "Events":
-        codes, labels = self.categories(condition.field)
-        matching = labels.matching(condition.value, as_word=condition.field.kind == "text")
-        kept = np.flatnonzero(np.append(matching, False)[codes])
+        if condition.field.kind == "number":
+            compare = np.greater if condition.relation == "is above" else np.less
+            kept = np.flatnonzero(compare(self.numbers(condition.field), float(condition.value)))
+        else:
+            codes, labels = self.categories(condition.field)
+            matching = labels.matching(condition.value, as_word=condition.relation == "has")
+            kept = np.flatnonzero(np.append(matching, False)[codes])
         return replace(self, sort_keys=self.sort_keys[kept], times=self.times[kept], positions=self.positions[kept])
 
     def in_given_order(self, results: Any) -> Any:
@@ -96,7 +100,11 @@ class Events:
         return np.searchsorted(self.sort_keys, np.arange(self.row_keys.max(initial=0) + 2) * (len(self.clock) + 1))
 
     @cached_property
-    def is_new_time(self) -> np.ndarray:
+    def keys(self) -> np.ndarray:
+        return self.sort_keys // (len(self.clock) + 1)
+
+    @cached_property
+    def _is_new_time(self) -> np.ndarray:
         """Whether an event is the first of its key at its time."""
         is_new = np.ones(len(self) + 1, bool)
         is_new[1:-1] = self.times[1:] != self.times[:-1]
@@ -105,7 +113,7 @@ class Events:
 
     @cached_property
     def time_starts(self) -> np.ndarray:
-        return np.flatnonzero(self.is_new_time)
+        return np.flatnonzero(self._is_new_time)
 
     def ranges(self, window: Window) -> Ranges:
         if window not in self._ranges:
@@ -163,7 +171,12 @@ class Events:
         """Return each event's position among the rows in use of the lookup table, or -1, and those rows."""
 
         def follow() -> tuple[np.ndarray, np.ndarray]:
-            rows = self.database.looked_up(lookups, self.positions)
+            first = lookups[0]
+            if first.time:
+                rows = self.database.looked_up_in_time(first, self.positions, self.times, delay_of(self.source))
+            else:
+                rows = self.database.looked_up(lookups[:1], self.positions)
+            rows = self.database.looked_up(lookups[1:], rows)
             is_used = np.zeros(len(self.database.tables[lookups[-1].table]) + 1, bool)
             is_used[rows] = True
             return np.append(np.cumsum(is_used[:-1]) - 1, -1)[rows], np.flatnonzero(is_used[:-1])

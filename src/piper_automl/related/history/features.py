@@ -9,6 +9,7 @@ from piper_automl.related.link import Link
 MINUTE = 60 * 10**9
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+YEAR = 1461 * DAY // 4
 
 Path = tuple[Link, ...]
 FieldKind = Literal["number", "category", "text", "date"]
@@ -37,7 +38,8 @@ class Source:
 class Field:
     """A column that is read for each event, or for each row of the main table.
 
-    It lies in the table that `lookups` lead to, or without any in the events' own table.
+    It lies in the table that `lookups` lead to, or without any in the events' own table. A lookup may have a
+    time, as a list of prices does. An event then gets the latest row that was known when the event became known.
     """
 
     column: str
@@ -62,10 +64,11 @@ ALL = Window()
 
 @dataclass(frozen=True)
 class Condition:
-    """The events whose category is `value`, or whose text has that word."""
+    """The events whose category is `value`, whose text has that word, or whose number is above or below it."""
 
     field: Field
     value: str
+    relation: Literal["is", "has", "is above", "is below"] = "is"
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Feature:
             source and Source(_path_from(source["path"]), source["same"]),
             data["field"] and _field_from(data["field"]),
             Window(**data["window"]),
-            condition and Condition(_field_from(condition["field"]), condition["value"]),
+            condition and Condition(_field_from(condition["field"]), condition["value"], condition["relation"]),
             data["by"] and _field_from(data["by"]),
             data["unit"],
         )

@@ -1,14 +1,13 @@
 """Names for generated columns, such as "sum of amount in lines, last 28 days"."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from piper_automl.related.history.database import Database
-from piper_automl.related.history.features import DAY, HOUR, MINUTE, Feature, Field, Path, Source, Window
+from piper_automl.related.history.features import DAY, HOUR, MINUTE, YEAR, Feature, Field, Path, Source, Window
 from piper_automl.related.history.statistics import STATISTICS
 from piper_automl.tables.cells import folded
 
-_UNITS = {DAY: "day", HOUR: "hour", MINUTE: "minute", MINUTE // 60: "second"}
+_UNITS = {YEAR: "year", DAY: "day", HOUR: "hour", MINUTE: "minute", MINUTE // 60: "second"}
 
 
 def names_of(features: Iterable[Feature], database: Database) -> tuple[str, ...]:
@@ -32,7 +31,7 @@ def length_in_words(length: int) -> str:
     >>> [length_in_words(each) for each in (HOUR, 3 * HOUR, 28 * DAY, 366 * DAY, 731 * DAY)]
     ['1 hour', '3 hours', '28 days', '1 year', '2 years']
     """
-    years, rest = divmod(length, 1461 * DAY // 4)
+    years, rest = divmod(length, YEAR)
     if years and rest < DAY:
         count, unit = years, "year"
     else:
@@ -48,8 +47,8 @@ def _name_of(feature: Feature, database: Database) -> str:
         return cell if feature.statistic == "cell" else f"{unit}s since {cell}"
     events = _table_in_words(source.path, database, source.same)
     if condition := feature.condition:
-        verb = f'has "{condition.value}"' if condition.field.kind == "text" else f"is {condition.value}"
-        events += f" where {_field_in_words(condition.field, source, database)} {verb}"
+        value = f'"{condition.value}"' if condition.relation == "has" else condition.value
+        events += f" where {_field_in_words(condition.field, source, database)} {condition.relation} {value}"
     fields = {
         role: _field_in_words(each, source, database) for role, each in {"field": field, "by": feature.by}.items()
     }
@@ -66,12 +65,16 @@ def _name_of(feature: Feature, database: Database) -> str:
 
 def _table_in_words(path: Path, database: Database, same: str | None = None) -> str:
     """A table that is reached in several ways is told apart by the keys that lead to it."""
-    ways = Counter(link.table for link in database.links)
-    is_ambiguous = same or any(ways[link.table] > 1 for link in path)
+    link = path[-1]
+    others = [each for each in database.links if each.table == link.table and each != link]
+    if link.parent and others:
+        return f"{link.table} of {_table_in_words(path[:-1], database, same)}"
+    is_ambiguous = same or any(each.parent is None for each in others)
     keys = [*path[0].parent_on, *([same] if same else [])]
-    if len(path) > 1 and ways[path[-1].table] > 1:
-        return f"{path[-1].table} of {path[-2].table} by {' and '.join(path[-1].parent_on)}"
-    return f"{path[-1].table} with the same {' and '.join(keys)}" if is_ambiguous and keys else path[-1].table
+    if is_ambiguous and keys:
+        return f"{link.table} with the same {' and '.join(keys)}"
+    is_parent_ambiguous = sum(each.table == link.parent for each in database.links) > 1
+    return f"{link.table} of {_table_in_words(path[:-1], database)}" if is_parent_ambiguous else link.table
 
 
 def _field_in_words(field: Field | None, source: Source, database: Database) -> str:

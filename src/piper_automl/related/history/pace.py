@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from piper_automl.related.history.events import Events
-from piper_automl.related.history.features import ALL, DAY, HOUR, MINUTE, Window
+from piper_automl.related.history.features import ALL, DAY, HOUR, MINUTE, YEAR, Window
 
-_YEARS = [-(-1461 * years // 4) * DAY for years in (1, 2, 3, 5, 10)]
+_YEARS = [-(-years * YEAR // DAY) * DAY for years in (1, 2, 3, 5, 10)]
 _LENGTHS = [
     *(minutes * MINUTE for minutes in (1, 10, 30)),
     *(hours * HOUR for hours in (1, 3, 6, 12)),
@@ -46,12 +46,16 @@ def pace_of(events: Events) -> Pace:
     def is_often_filled(window: Window) -> bool:
         return np.count_nonzero(events.ranges(window).counts) >= _LEAST_SHARE_WITH_AN_EVENT * np.count_nonzero(totals)
 
-    recent, last_total = [], 0
+    recent: list[Window] = []
+    last_total = 0
     for window in map(Window, _LENGTHS):
         total = events.ranges(window).counts.sum()
         if total == totals.sum():
             break
-        if total >= _LEAST_GROWTH * last_total and is_often_filled(window):
+        if recent and total == last_total:
+            # Yearly figures are better read as those of the last year than as those of the last two months.
+            recent[-1] = window
+        elif total >= _LEAST_GROWTH * last_total and is_often_filled(window):
             recent.append(window)
             last_total = total
     if len(recent) > _MOST_WINDOWS:

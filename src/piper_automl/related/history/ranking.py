@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
+from piper_automl.related.history.values import read_categories
 from piper_automl.utils.deadline import Deadline
 
 # Each further class is one more tree in every round, so the rarer ones count as one.
 _MOST_CLASSES = 5
-# Rarer categories share a code. With more of them, a column would gain most by learning the rows by heart.
-_MOST_CATEGORIES = 30
+_ROWS_OF_THE_PRIOR = 20
 _ROUNDS = 100
 _SETTINGS = {
     "learning_rate": 0.1,
@@ -39,27 +40,30 @@ class Target:
     def take(self, rows: np.ndarray) -> "Target":
         return Target(self.truth[rows], self.classes, None if self.weights is None else self.weights[rows])
 
-
-@dataclass(frozen=True)
-class RankedColumn:
-    """A column in the form that the ranking reads."""
-
-    values: np.ndarray
-    is_category: bool = False
-
-    @classmethod
-    def of_numbers(cls, numbers: np.ndarray) -> "RankedColumn":
-        return cls(numbers.astype(np.float32))
-
-    @classmethod
-    def of_categories(cls, cells: np.ndarray | pd.Series) -> "RankedColumn":
-        codes = pd.factorize(cells)[0]
-        ranks = np.argsort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"))
-        return cls(np.append(np.minimum(ranks, _MOST_CATEGORIES), np.nan)[codes].astype(np.float32), True)
-
     @property
-    def is_constant(self) -> bool:
-        return bool((self.values == self.values[0]).all() or np.isnan(self.values).all())
+    def outcomes(self) -> np.ndarray:
+        """One number for each row: its target, or whether it has the commonest class."""
+        labels, _ = _labels(self)
+        return (labels == 0).astype(float) if self.classes else labels
+
+
+def held_out_means(cells: np.ndarray | pd.Series, outcomes: np.ndarray, folds: np.ndarray, by_word: bool) -> np.ndarray:
+    """Return a number that stands for a column of categories or texts: the mean outcome of like rows in other folds.
+
+    Given the categories themselves, a model would gain most from those that let it learn the rows by heart.
+    """
+    codes, labels = read_categories(pd.Series(cells))
+    filled = np.flatnonzero(codes >= 0)
+    marks = csr_array((np.ones(len(filled)), (filled, codes[filled])), (len(codes), len(labels)))
+    marks = marks @ labels.words[0] if by_word else marks
+    means = np.full(len(codes), np.nan)
+    for fold in np.unique(folds):
+        is_other = folds != fold
+        centred = (outcomes - outcomes.mean(where=is_other)) * is_other
+        effects = (marks.T @ centred) / (marks.T @ is_other + _ROWS_OF_THE_PRIOR)
+        is_wanted = ~is_other & (codes >= 0)
+        means[is_wanted] = (marks @ effects)[is_wanted]
+    return means
 
 
 @dataclass(frozen=True)
@@ -70,12 +74,11 @@ class Ranking:
     gradients: np.ndarray
 
 
-def rank(columns: list[RankedColumn], target: Target, deadline: Deadline, threads: int, seed: int) -> Ranking:
+def rank(columns: list[np.ndarray], target: Target, deadline: Deadline, threads: int, seed: int) -> Ranking:
     labels, objective = _labels(target)
     settings = _SETTINGS | objective | {"num_threads": threads, "seed": seed % 2**31}
-    matrix = np.stack([column.values for column in columns]).T
-    categories = [place for place, column in enumerate(columns) if column.is_category]
-    data = lgb.Dataset(matrix, labels, weight=target.weights, categorical_feature=categories, params=settings)
+    matrix = np.stack(columns, dtype=np.float32).T
+    data = lgb.Dataset(matrix, labels, weight=target.weights, params=settings)
     booster = lgb.Booster(settings, data)
     for _ in range(_ROUNDS):
         booster.update()

@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from piper_automl.errors import warn
 from piper_automl.related.history.database import Database
 from piper_automl.related.history.events import Events
-from piper_automl.related.history.features import Feature, Field, Path, Source
+from piper_automl.related.history.features import YEAR, Feature, Field, Path, Source
 from piper_automl.related.history.values import kind_of
 from piper_automl.related.link import Link
+from piper_automl.tables.cells import as_numbers
+from piper_automl.tables.kind_detection import words_of_name
 
 _MOST_STEPS = 2
+_WORDS_FOR_YEARS = frozenset({"year", "yr", "yob", "born", "birth", "birthyear", "built", "founded", "since"})
+_OLDEST_IN_YEARS = 200
 
 
 def sources_in(database: Database) -> list[Source]:
@@ -21,10 +26,11 @@ def sources_in(database: Database) -> list[Source]:
         if last.is_lookup:
             continue
         if len(path) > 1 and not first.is_lookup and not database.has_one_parent_each(last):
-            warn(
-                f"The related table {last.table!r} is not followed from {last.parent!r}, since its key is repeated in "
-                "both. Reduce one of them to a row for each key"
-            )
+            if not (first.time and last.time):
+                warn(
+                    f"The related table {last.table!r} is not followed from {last.parent!r}, since their key is "
+                    "repeated in both. Reduce one of them to a row for each key"
+                )
             continue
         sources.append(Source(path))
     return sources
@@ -49,10 +55,24 @@ def looked_up_features(database: Database, rows: np.ndarray) -> list[Feature]:
     features = []
     for lookups in _lookup_paths(database, None, _MOST_STEPS):
         for name in database.tables[lookups[-1].table].columns.drop(list(lookups[-1].on)):
-            if kind := kind_of(database.lookup_cells(lookups, name, rows)):
-                statistic = "age" if kind == "date" and database.times is not None else "cell"
-                features.append(Feature(statistic, field=Field(name, kind, lookups)))
+            column = database.lookup_cells(lookups, name, rows)
+            if not (kind := kind_of(column)):
+                continue
+            field = Field(name, kind, lookups)
+            if kind != "date" or database.times is None:
+                features.append(Feature("cell", field=field))
+            if database.times is not None and kind == "date":
+                features.append(Feature("age", field=field))
+            elif database.times is not None and kind == "number" and _holds_past_years(column, database.times[rows]):
+                features.append(Feature("age", field=field, unit=YEAR))
     return features
+
+
+def _holds_past_years(column: pd.Series, times: np.ndarray) -> bool:
+    """An age means the same in every year, whereas a year of birth does not."""
+    if _WORDS_FOR_YEARS.isdisjoint(words_of_name(str(column.name)).split()):
+        return False
+    return bool(0 < 1970 + np.median(times) / YEAR - np.nanmedian(as_numbers(column)[0]) < _OLDEST_IN_YEARS)
 
 
 def fields_of(events: Events) -> list[Field]:
@@ -62,7 +82,9 @@ def fields_of(events: Events) -> list[Field]:
     """
     database, source = events.database, events.source
     fields = []
-    for lookups in [(), *_lookup_paths(database, source.table, 1)]:
+    timed = (link for link in _links_from(database, source.table) if link.time and source.path[-1].time)
+    in_time = [(link,) for link in timed if not database.has_one_parent_each(link)]
+    for lookups in [(), *_lookup_paths(database, source.table, _MOST_STEPS), *in_time]:
         link = (*source.path, *lookups)[-1]
         keys = {name for each in database.links if each.parent == link.table for name in each.parent_on}
         keys |= {name for each in database.links if each.table == link.table for name in each.on}

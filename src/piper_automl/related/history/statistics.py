@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from piper_automl.related.history.database import Database, delay_of
 from piper_automl.related.history.events import Events
-from piper_automl.related.history.features import ALL, Feature, Field, Window
-from piper_automl.related.history.values import LATEST, Labels, nanoseconds
-from piper_automl.tables.cells import within_bounds
+from piper_automl.related.history.features import ALL, YEAR, Feature, Field, Window
+from piper_automl.related.history.values import EARLIEST, LATEST, nanoseconds
+from piper_automl.tables.cells import as_numbers, within_bounds
 
 # A text that joins the values of a row's events takes only the last so many.
-_MOST_JOINED_VALUES = 20
+MOST_JOINED_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,16 @@ def values_of(events: Events, feature: Feature) -> np.ndarray:
 
 
 def looked_up_values(database: Database, feature: Feature, rows: np.ndarray) -> pd.Series:
-    """Return a lookup table's cells, or the time since its date. A date that still lies ahead is not known yet."""
+    """Return a lookup table's cells, or the time since its date or year. A date that lies ahead is not known yet."""
     field = _field(feature)
     cells = database.lookup_cells(field.lookups, field.column, rows)
     if feature.statistic == "cell":
         return cells
     assert database.times is not None
-    times, dates = database.times[rows], nanoseconds(cells, LATEST)
+    times = database.times[rows]
+    if field.kind == "number":
+        return pd.Series(np.where(times > EARLIEST, 1970 + times / YEAR, np.nan) - as_numbers(cells)[0])
+    dates = nanoseconds(cells, LATEST)
     return pd.Series(np.where(dates < times, (times - dates).view(np.uint64) / feature.unit, np.nan))
 
 
@@ -181,7 +184,7 @@ def _distinct(events: Events, feature: Feature) -> np.ndarray:
         codes, _ = events.categories(_field(feature))
         filled = np.flatnonzero(codes >= 0)
         values, places = np.divmod(np.sort(codes[filled] * np.int64(len(events)) + filled), max(len(events), 1))
-        keys = events.sort_keys[places] // (len(events.clock) + 1)
+        keys = events.keys[places]
         follows = np.flatnonzero((values[1:] == values[:-1]) & (keys[1:] == keys[:-1]))
         return codes >= 0, places[follows], places[follows + 1]
 
@@ -195,29 +198,35 @@ def _distinct(events: Events, feature: Feature) -> np.ndarray:
     return _running(begins)[ranges.stops] - _running(ends)[ranges.starts]
 
 
-def _label_of_highest(events: Events, feature: Feature, ascending: np.ndarray) -> np.ndarray:
-    """Return the category of each row's event that comes last in `ascending`, among those that have one."""
+def _label_among(events: Events, feature: Feature, window: Window, is_eligible: np.ndarray | bool) -> np.ndarray:
+    """Return the category of one eligible event of each row. The alphabet breaks ties, and not the order of a table."""
     codes, labels = events.categories(_field(feature))
-    ascending = ascending[codes[ascending] >= 0]
-    ranks = np.full(len(events), -1.0)
-    ranks[ascending] = np.arange(len(ascending))
-    highest = events.ranges(feature.window).reduced(np.maximum, ranks, -1).astype(np.int64)
-    return _texts(labels, np.append(codes[ascending], -1)[highest])
+    ranks = np.where(is_eligible, np.append(labels.ranks, -1.0)[codes], -1)
+    highest = events.ranges(window).reduced(np.maximum, ranks, -1).astype(np.int64)
+    return labels.in_order.array.take(highest, allow_fill=True).to_numpy(object, na_value=None)
 
 
-def _texts(labels: Labels, codes: np.ndarray) -> np.ndarray:
-    return labels.texts.array.take(codes, allow_fill=True).to_numpy(object, na_value=None)
+def _is_highest_of_key(events: Events, numbers: np.ndarray) -> np.ndarray:
+    """This compares all events of a key, so it serves only child tables without a time."""
+    assert not events.source.has_time
+    highest = np.full(len(events.edges), -np.inf)
+    np.fmax.at(highest, events.keys, numbers)
+    return numbers == highest[events.keys]
 
 
 def _last(events: Events, feature: Feature) -> np.ndarray:
-    return _label_of_highest(events, feature, np.arange(len(events)))
+    return _label_among(events, feature, Window(latest=1), True)
 
 
 def _top(events: Events, feature: Feature) -> np.ndarray:
     assert feature.by
-    numbers = events.numbers(feature.by)
-    ascending = events.cached(("order", feature.by), lambda: np.argsort(numbers, kind="stable"))
-    return _label_of_highest(events, feature, ascending[~np.isnan(numbers[ascending])])
+    return _label_among(events, feature, ALL, _is_highest_of_key(events, events.numbers(feature.by)))
+
+
+def _commonest(events: Events, feature: Feature) -> np.ndarray:
+    codes, labels = events.categories(_field(feature))
+    pairs = pd.factorize(events.keys * (len(labels) + 1) + codes + 1)[0]
+    return _label_among(events, feature, ALL, _is_highest_of_key(events, np.bincount(pairs)[pairs] * (codes >= 0)))
 
 
 def _joined(events: Events, feature: Feature) -> np.ndarray:
@@ -225,10 +234,12 @@ def _joined(events: Events, feature: Feature) -> np.ndarray:
     filled = np.flatnonzero(codes >= 0)
     ranges = events.ranges(feature.window)
     stops = np.searchsorted(filled, ranges.stops)
-    counts = np.minimum(stops - np.searchsorted(filled, ranges.starts), _MOST_JOINED_VALUES)
+    counts = np.minimum(stops - np.searchsorted(filled, ranges.starts), MOST_JOINED_VALUES)
     offsets = _running(counts)
     places = filled[np.repeat(stops - offsets[1:], counts) + np.arange(offsets[-1])]
-    texts = pa.chunked_array([pa.array(labels.texts, pa.large_string())]).combine_chunks().take(codes[places])
+    owners = np.repeat(np.arange(len(counts)), counts) * len(labels)
+    ranks = np.sort(owners + labels.ranks[codes[places]]) - owners
+    texts = pa.chunked_array([pa.array(labels.in_order, pa.large_string())]).combine_chunks().take(ranks)
     joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, texts), pa.scalar("; ", pa.large_string()))
     return np.where(counts > 0, joined.to_numpy(zero_copy_only=False), np.array(None))
 
@@ -259,6 +270,7 @@ STATISTICS = {
     "change of sum": Statistic("change in sum of {field} in {events}", _change(_sum)),
     "change of mean": Statistic("change in mean of {field} in {events}", _mean_against_past),
     "last": Statistic("last {field} in {events}", _last),
+    "commonest": Statistic("commonest {field} in {events}", _commonest),
     "top": Statistic("{field} with the highest {by} in {events}", _top),
     "joined": Statistic("list of {field} in {events}", _joined),
 }

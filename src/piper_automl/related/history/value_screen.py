@@ -52,7 +52,8 @@ def scored_values(
     best = best[np.array(keys_with) >= min(_FEWEST_KEYS, (len(events.edges) - 1) // _FEWEST_KEYS)]
     best = best[np.argsort(-scores[best], kind="stable")]
     texts = (labels.words[1] if field.kind == "text" else labels.texts).iloc[best]
-    return [ScoredCondition(Condition(field, text), score) for text, score in zip(texts, scores[best], strict=True)]
+    conditions = (Condition(field, text, "has" if field.kind == "text" else "is") for text in texts)
+    return list(map(ScoredCondition, conditions, scores[best]))
 
 
 def _events_of_rows(events: Events, window: Window) -> csr_array:

@@ -63,6 +63,15 @@ class Labels:
         return cells.as_written(self._distinct)
 
     @cached_property
+    def in_order(self) -> pd.Series:
+        return self.texts.sort_values()
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Each value's position in `in_order`."""
+        return np.argsort(self.in_order.index.to_numpy())
+
+    @cached_property
     def words(self) -> tuple[csr_array, pd.Series]:
         """A matrix that marks the words of each value, and the word of each of its columns."""
         lists = pc.split_pattern_regex(pc.utf8_lower(pa.array(self.texts, pa.large_string())), r"[^\pL\pN]+")
