@@ -39,6 +39,14 @@ def share_matched(parent_keys: pd.DataFrame, own_keys: pd.DataFrame) -> float:
     return float(is_there[theirs].mean()) if len(theirs) else 0.0
 
 
+def as_whole_numbers(keys: pd.Series) -> pd.Series:
+    """Return keys of text as the whole numbers that they spell, or as they are if any is something else."""
+    if cells.is_quantity(keys):
+        return keys
+    texts = cells.as_text(keys)
+    return texts.astype("Int64") if cells.matches(texts.dropna(), r"[1-9]\d{0,17}|0").all() else keys
+
+
 def _combined(columns: list[np.ndarray], rows: int) -> np.ndarray:
     codes = np.zeros(rows, np.int64)
     for own in columns:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from piper_automl.utils.quiet import quietly
-from piper_automl.validation.timeline import cuts_in_time
+from piper_automl.validation.timeline import cuts_in_time, rows_before_gap
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -28,10 +28,10 @@ def shuffled_folds(
     return ((np.flatnonzero(~is_valid), np.flatnonzero(is_valid)) for is_valid in are_valid)
 
 
-def forward_folds(times: np.ndarray, shares: np.ndarray) -> Iterator[Fold]:
-    """A period begins at each of those shares of the sorted `times`, and is predicted from all earlier rows."""
+def forward_folds(times: np.ndarray, shares: np.ndarray, gap: float = 0) -> Iterator[Fold]:
+    """A period begins at each of those shares of the sorted `times`, and is predicted from all rows before the gap."""
     edges = [*cuts_in_time(times, shares), len(times)]
-    return ((np.arange(start), np.arange(start, stop)) for start, stop in pairwise(edges))
+    return ((np.arange(rows_before_gap(times, start, gap)), np.arange(start, stop)) for start, stop in pairwise(edges))
 
 
 def without_shared_groups(fold: Fold, groups: np.ndarray | None, parts: int, seed: int) -> list[Fold]:
@@ -43,6 +43,8 @@ def without_shared_groups(fold: Fold, groups: np.ndarray | None, parts: int, see
     if groups is None:
         return [fold]
     train, valid = fold
+    if not len(train):
+        return []
     shuffled = np.random.default_rng(seed).permutation(groups.max() + 1)
     present = shuffled[np.isin(shuffled, groups[valid])]
     if np.isin(groups[train], present).mean() <= 1 / parts:

@@ -97,6 +97,11 @@ def columns_of(name: str, frame: pd.DataFrame) -> list[str]:
     return [name] if name in frame.columns else name.split(JOINER)
 
 
+def is_named_as_code(name: str) -> bool:
+    """Whether a column of numbers with that name identifies things, as "store" and "zip_code" do."""
+    return bool(_CODE_WORD.search(words_of_name(name)))
+
+
 def read_times(frame: pd.DataFrame, name: str, conventions: Conventions) -> Times:
     columns = columns_of(name, frame)
     if len(columns) > 1:
@@ -152,7 +157,7 @@ def _dates(frame: pd.DataFrame, name: str, conventions: Conventions) -> np.ndarr
     dates = dates_in(frame, name, conventions)
     if dates is not None and np.isfinite(dates).sum() >= _LEAST_SHARE_OF_DATES * column.count():
         return dates
-    if cells.is_binary(column) or (_CODE_WORD.search(words) and not is_named):
+    if cells.is_binary(column) or (is_named_as_code(name) and not is_named):
         return dates
     first = _texts(column.dropna().iloc[:_CELLS_TO_TELL_A_SPELLING]).texts
     for spelling in (*_SPELLINGS, *_SPELLINGS_OF_NAMED_DATES) if is_named else _SPELLINGS:

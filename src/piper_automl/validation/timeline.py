@@ -38,7 +38,8 @@ class Timeline:
     """`times` are seconds since 1970 if the column `is_dated`, and otherwise its numbers.
 
     Where the table holds several series, such as one for each store, `series` has a code for each row's series, and
-    `series_columns` names the columns that tell them apart.
+    `series_columns` names the columns that tell them apart. A row is scored only by models whose training rows are at
+    least `gap` earlier.
     """
 
     column: str
@@ -46,6 +47,7 @@ class Timeline:
     is_dated: bool
     series_columns: tuple[str, ...] = ()
     series: np.ndarray | None = None
+    gap: float = 0
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -152,6 +154,11 @@ def cuts_in_time(times: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return int(starts[(np.abs(starts - share * len(times)) + is_lopsided * len(times)).argmin()])
 
     return np.unique([nearest(share) for share in shares if len(starts)])
+
+
+def rows_before_gap(times: np.ndarray, start: int, gap: float) -> int:
+    """In sorted times, count the rows that may train a model for the period that begins at the row `start`."""
+    return min(int(times.searchsorted(times[start] - gap, side="right")), start)
 
 
 def _spread(rows: int, most: int) -> slice:
