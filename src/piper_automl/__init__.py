@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from piper_automl.estimators.saved_models import load
     from piper_automl.grammar import Structure
     from piper_automl.operators.custom import CustomOperator
+    from piper_automl.related.declaration import Related
+    from piper_automl.related.examples import examples_from_events
     from piper_automl.search.best_first import BestFirst
     from piper_automl.search.optimizers.admm import ADMM
     from piper_automl.search.optimizers.blds import BLDS
@@ -27,7 +29,9 @@ __all__ = [
     "PiperError",
     "PiperRegressor",
     "PiperWarning",
+    "Related",
     "Structure",
+    "examples_from_events",
     "load",
 ]
 
@@ -43,7 +47,9 @@ _HOMES = {
     "PiperRegressor": "estimators.regressor",
     "PiperError": "errors",
     "PiperWarning": "errors",
+    "Related": "related.declaration",
     "Structure": "grammar",
+    "examples_from_events": "related.examples",
     "load": "estimators.saved_models",
 }
 

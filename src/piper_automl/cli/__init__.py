@@ -13,6 +13,7 @@ from piper_automl.cli.init import init
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.predict import drift, predict
 from piper_automl.cli.production import compact, export, log, refit
+from piper_automl.cli.related import examples, join
 from piper_automl.cli.show import evaluate, report, show
 from piper_automl.errors import PiperError, PiperWarning
 from piper_automl.utils.deadline import signals_postponed
@@ -61,7 +62,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, predict, evaluate, show, report, decide, drift, refit, compact, export, log, init],
+    commands=[fit, predict, evaluate, show, report, decide, drift, examples, join, refit, compact, export, log, init],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="piper-automl")

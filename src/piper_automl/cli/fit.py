@@ -12,6 +12,7 @@ import click
 from piper_automl.cli.decide import cost_option, threshold_option
 from piper_automl.cli.input_options import InputOptions, reads_data, weights_option
 from piper_automl.cli.output import FILE, check_output, has_content, say
+from piper_automl.cli.related_options import LinkOptions, links_tables
 from piper_automl.errors import PiperError, warn
 
 
@@ -54,6 +55,7 @@ def _as_monotone(_: click.Context, __: click.Parameter, given: tuple[str, ...]) 
     metavar="COLUMN",
     help="Validate and hold out forwards by it. 'auto' is a date that runs in order, and 'none' shuffles the rows.",
 )
+@click.option("--gap", metavar="LENGTH", help="The time between training and scored rows, such as 28D.")
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 0.5),
@@ -113,12 +115,14 @@ def _as_monotone(_: click.Context, __: click.Parameter, given: tuple[str, ...]) 
     help="A foreign class that the surrogate may use. Repeatable.",
 )
 @reads_data
+@links_tables
 def fit(
     data: str,
     target: str | None,
     problem: str | None,
     output: Path,
     reading: InputOptions,
+    links: LinkOptions,
     drop: tuple[str, ...],
     groups: str | None,
     weights: str | None,
@@ -153,6 +157,7 @@ def fit(
     problem = _problem_asked_for(problem, parameters)
     source, y = reading.to_fit(data, target, problem, [*drop, *filter(None, (groups, weights))])
     X, provenance = features_of(source, drop, groups, weights)
+    related = reading.related_tables(links)
     if y.remark and parameters["verbose"]:
         say(y.remark)
     if (seconds := monotonic() - started) > max(budget or math.inf, 1):
@@ -173,14 +178,15 @@ def fit(
     defaults = ESTIMATORS[y.problem]().get_params()
     parameters["scoring"] = parameters["scoring"] or defaults["scoring"]
     provenance = replace(provenance, target_spelling=y.spelling)
-    given = FitArguments(X, y.values, weights_in(source, weights), groups_in(source, groups), provenance)
+    given = FitArguments(X, y.values, weights_in(source, weights), groups_in(source, groups), provenance, related)
     run_id = fit_model(y.problem, {name: parameters[name] for name in defaults}, given, keep=save)
     if parameters["verbose"]:
         click.echo("\n".join(result_lines(saved[0].info, in_full=False)))
         if run_id:
             click.echo(f"MLflow      runs:/{run_id}/model")
         name = shlex.quote(str(output))
-        say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA\n  piper report {name}")
+        tables = "".join(f" --related {shlex.quote(f'{table}={path}')}" for table, path in reading.related.items())
+        say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA{tables}\n  piper report {name}")
 
 
 def _search_asked_for(parameters: dict[str, Any]) -> Any:

@@ -1,13 +1,15 @@
 """The options that say how to read DATA and MODEL."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields, replace
-from functools import partial, wraps
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from piper_automl.cli.related_options import LinkOptions, read_related, related_option
 from piper_automl.errors import warn
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from piper_automl.model.info import ModelInfo
     from piper_automl.model.streaming import Parts
     from piper_automl.problems.targets import FileTarget
+    from piper_automl.related.declaration import GivenTable
 
 trust_option = click.option(
     "--trust", multiple=True, metavar="NAME", help="A foreign class that the model may use. Repeatable."
@@ -34,23 +37,44 @@ _READING_OPTIONS = (
 
 @dataclass(frozen=True)
 class InputOptions:
-    """The flags that describe DATA, and the ways in which the commands read it."""
+    """The flags that describe DATA, and the ways in which the commands read it.
+
+    Where DATA is read for a model, it comes with the columns that the model generates from the `related` files.
+    """
 
     encoding: str
     separator: str | None
     decimal: str | None
     day_first: bool | None
     sheet: str | None
+    related: dict[str, Path] = field(default_factory=dict)
 
     def source(self, data: str, named: Sequence[str] = (), info: "ModelInfo | None" = None) -> "Source":
         from piper_automl.files.sources import read_source
 
-        return read_source(data, options=self._options(named, info))
+        source = read_source(data, options=self._options(named, info))
+        return self._joining(info)(source) if info else source
 
-    def in_parts(self, data: str, named: Sequence[str], info: "ModelInfo") -> "AbstractContextManager[Parts]":
+    @contextmanager
+    def in_parts(self, data: str, named: Sequence[str], info: "ModelInfo") -> "Iterator[Parts]":
         from piper_automl.files.sources import source_in_parts
 
-        return source_in_parts(data, self._options(named, info))
+        joined = self._joining(info)
+        with source_in_parts(data, self._options(named, info)) as parts:
+            yield lambda: map(joined, parts())
+
+    def related_tables(self, links: LinkOptions) -> "dict[str, GivenTable]":
+        return read_related(self.related, self._options((), None), links)
+
+    @cached_property
+    def _bare_tables(self) -> "dict[str, GivenTable]":
+        return self.related_tables(LinkOptions())
+
+    def _joining(self, info: "ModelInfo") -> "Callable[[Source], Source]":
+        from piper_automl.related.joiner import joining
+
+        joined = joining(info.related, self._bare_tables)
+        return lambda source: replace(source, frame=joined(source.frame, source.conventions))
 
     def _options(self, named: Sequence[str], info: "ModelInfo | None") -> "FileOptions":
         """The `named` columns stay as they are written, and so do those that a model's `info` read from text."""
@@ -61,12 +85,14 @@ class InputOptions:
         columns = info.encoder.columns if info else ()
         by_position = bool(info and not info.schema.has_names)
         of_text = [column.name for column in columns if column.kind != Kind.NUMBER]
+        generated = info.related.recipe.names if info and info.related else ()
+        needed = [each.name for each in columns if not by_position and each.name not in generated]
         return FileOptions(
             self.encoding,
             "\t" if self.separator == "tab" else self.separator,
             self.sheet,
             Conventions(None if self.decimal is None else self.decimal == ",", self.day_first),
-            needed=[*(name for name in named if "," not in name), *(each.name for each in columns if not by_position)],
+            needed=[*(name for name in named if "," not in name), *needed],
             as_written=[*named, *(part for name in named for part in name.split(",")), *of_text],
             commas={each.name: way for each in columns if (way := each.spelling.is_european) is not None},
             by_position=by_position,
@@ -99,6 +125,7 @@ class InputOptions:
             return self.to_score(data, target, info)
         options = self._options((), info)
         source = read_source(data, options=replace(options, as_written=[*options.as_written, info.schema.target or ""]))
+        source = self._joining(info)(source)
         is_labelled = source.target or same_name(info.schema.target or "", source.frame.columns)
         return _to_score(source, info.schema.target, info) if is_labelled else (source, None)
 
@@ -126,11 +153,18 @@ def _labelled(source: "Source", target: str | None, read: "Callable[..., FileTar
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that describe DATA, which the command gets as one `reading`."""
+    """Add the options that describe DATA and name its related tables, which the command gets as one `reading`."""
+    return related_option(reads_one_table(command))
+
+
+def reads_one_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Add only the options that describe DATA."""
 
     @wraps(command)
     def with_reading(**given: Any) -> None:
-        reading = InputOptions(**{field.name: given.pop(field.name) for field in fields(InputOptions)})
+        reading = InputOptions(
+            **{each.name: given.pop(each.name) for each in fields(InputOptions) if each.name in given}
+        )
         command(reading=reading, **given)
 
     for option in reversed(_READING_OPTIONS):

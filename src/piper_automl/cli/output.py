@@ -25,6 +25,7 @@ _NOT_OF_A_MODEL = (".pkl", ".pickle", ".joblib", ".skops", ".onnx", ".pmml", ".j
 
 def check_output(output: Path, kind: OutputKind, *inputs: str | Path | None) -> None:
     """Fail before the work and not after it."""
+    inputs = (*inputs, *click.get_current_context().params.get("related", {}).values())
     if output.is_file() and any(given and Path(given).exists() and output.samefile(given) for given in inputs):
         raise PiperError(f"{output} is an input of this command. Choose another file for the output")
     if is_stream(output):

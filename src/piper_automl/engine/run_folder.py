@@ -45,7 +45,8 @@ class RunFolder:
     """What earlier calls left in a folder, and the means to add to it. Open one with `RunFolder.opened`.
 
     `seed` and `encoder` are None until the first call has fixed them. `trials` are those of earlier calls. `kept` are
-    the candidates for the ensemble among them, or None if no call has chosen any.
+    the candidates for the ensemble among them, or None if no call has chosen any. `related` has a digest of the
+    related tables and the columns that were chosen from them, as plain data.
     """
 
     def __init__(self, path: Path, settings: dict[str, str]) -> None:
@@ -59,6 +60,7 @@ class RunFolder:
         self.trials: list[Trial] = []
         self.kept: list[Trial] | None = None
         self.choices: dict[int, TrialReason] = {}
+        self.related: dict[str, Any] | None = None
         self._sample: np.ndarray | None = None
         self._digest = ""
         self._digest_of_cells: str | None = None
@@ -101,6 +103,14 @@ class RunFolder:
     @property
     def is_in_time(self) -> bool:
         return any(plan.in_time for plan in self.plans)
+
+    def earlier_related(self, digest: str) -> dict[str, Any] | None:
+        """Return `related`, or None if the run has yet to begin. Other tables or links than it had are an error."""
+        if self.encoder is not None and (self.related or {}).get("digest") != digest:
+            raise PiperError(
+                f"The run in {self.path} has other related tables or links. Give the same, or choose another folder"
+            )
+        return self.related
 
     def earlier_table(self, inputs: Inputs, as_given: Inputs, holdout: float, holdout_seed: int) -> Table | None:
         """Return the table of the earlier calls, or None if the run has to begin on a new one.
@@ -182,6 +192,7 @@ class RunFolder:
             "data": _digest_of(table),
             "encoder": asdict(table.encoder),
             "cells": table.digest_of_cells,
+            "related": self.related,
             "folds": folds.name,
             "layouts": write_folds(folds, self.plans, table.sample),
         }
@@ -204,6 +215,7 @@ class RunFolder:
         self.plans, self._sample = read_folds(self.path / Path(header["folds"]).name, header["layouts"])
         self._digest = header["data"]
         self._digest_of_cells = header["cells"]
+        self.related = header.get("related")
 
     def _require_same_settings(self, header: dict[str, Any]) -> None:
         needed = header["scikit-learn"]

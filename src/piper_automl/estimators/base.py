@@ -23,9 +23,11 @@ from piper_automl.insights.report.fit_record import record_data
 from piper_automl.insights.report.summary import left_out_in_words
 from piper_automl.model.file import write_model
 from piper_automl.model.model import Model
+from piper_automl.related.joiner import flat_table
 from piper_automl.serving.compaction.compact_copy import compacted
 from piper_automl.serving.production import onnx_content, refit_model, upload_model
 from piper_automl.serving.tracking import without_autologging
+from piper_automl.tables.frames import as_frame
 from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.atomic_writes import WriteError, replacing
 
@@ -61,6 +63,8 @@ class PiperEstimator(BaseEstimator):
     time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, overall or
         within the values of another column, or None. Rows of one time stay together, and a number as `cv` counts the
         periods that validate. With groups, the rows that are scored are later rows of other groups.
+    gap : the time to leave between the training rows and those that are validated or held out, such as "28D". Give it
+        if a row's target is known only that long after its time.
     n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
     memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
     cluster : the address of a Dask scheduler, whose workers then run the trials.
@@ -85,6 +89,9 @@ class PiperEstimator(BaseEstimator):
         status is "ok", "failed" (an error), "crashed" (the worker died), "timeout", "stopped" (the run ended),
         "outdated" (a later call validates on other rows) or "fallback" (the small forest that is fitted when no trial
         succeeds). An ensemble leads even where one trial scored better.
+    links_ : a DataFrame with a row for each link to a related table, or None. Its columns are `table`, `kind`, the
+        table that it is linked `to` if that is not X, `on`, `time`, `delay` in seconds, the share of rows that
+        `matched`, and what was `found` and not declared.
     surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
     record_ : a dict of when it was fitted, the versions, the seed, the settings, the constraints, a hash of the
         training rows and the period that they cover.
@@ -106,8 +113,11 @@ class PiperEstimator(BaseEstimator):
         for name in parameters.keys() - {"self"}:
             setattr(self, name, parameters[name])
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, related: Any = None) -> Self:
         """Rows are matched by position. No group is on both sides of a fold that PIPER makes.
+
+        `related` maps a name to each related table, or to a `Related` that says how it is linked. The model holds none
+        of their rows, so every method that takes X then needs them too, unless X comes from `join`.
 
         The validation rows of all splits are scored together. If a splitter validates each row once on all the others,
         as KFold does, the model is the mean of its fold models, unless it is a stack or the default strategy refits it.
@@ -117,23 +127,35 @@ class PiperEstimator(BaseEstimator):
         Weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An estimator that takes no weights
         gets rows drawn by them. Transformers treat all other rows alike.
         """
-        given = FitArguments(X, y, sample_weight, groups)
+        given = FitArguments(X, y, sample_weight, groups, related=related)
         run_id = fit_model(self._problem, self.get_params(deep=False), given, keep=self._adopt)
         if self.mlflow_experiment is not None:
             self.mlflow_run_id_ = run_id
-        if left_out := self._model.info.encoder.left_out:
+        info = self._model.info
+        generated = info.related.recipe.names if info.related else ()
+        if left_out := {name: why for name, why in info.encoder.left_out.items() if name not in generated}:
             warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, related: Any = None) -> np.ndarray:
         model = self._model
-        return np.concatenate([model.answers(each) for _, each in model.predicted_batches(X, self.n_jobs)])
+        batches = model.predicted_batches(self._flat(X, related), self.n_jobs)
+        return np.concatenate([model.answers(each) for _, each in batches])
+
+    def join(self, X: Any, related: Any) -> pd.DataFrame:
+        """Return X with the columns that the model generates from its related tables.
+
+        The model takes this flat table without `related`, and so do its ONNX file, its script and its copy in MLflow.
+        """
+        if self._model.info.related is None:
+            raise PiperError("This model was fitted without related tables, so there is nothing to join")
+        return _indexed_like(as_frame(self._flat(X, related)), X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. A failure leaves an earlier file as it was."""
         write_model(with_some_importance(self._model, worker_count(self.n_jobs)), Path(path))
 
-    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, label: Any = None, *, related: Any = None) -> pd.DataFrame:
         """Return what each of X's columns adds to each row's prediction, and last a column "baseline".
 
         A row sums to its prediction. For a classifier that is the probability of the class `label`, which is by default
@@ -144,9 +166,11 @@ class PiperEstimator(BaseEstimator):
         trees whose features each come from one column. Otherwise they are estimated. For a classifier, it is the trees'
         log-odds that are split exactly, and the conversion to probabilities is estimated.
         """
-        return _indexed_like(contributions_table(self._explainer_for(label), X), X)
+        return _indexed_like(contributions_table(self._explainer_for(label), self._flat(X, related)), X)
 
-    def reasons(self, X: Any, count: int = 3, label: Any = None, *, adverse: bool = False) -> pd.DataFrame:
+    def reasons(
+        self, X: Any, count: int = 3, label: Any = None, *, adverse: bool = False, related: Any = None
+    ) -> pd.DataFrame:
         """Name each row's columns with the largest contributions in `explain`, their values and those effects.
 
         The result's columns are `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
@@ -158,17 +182,17 @@ class PiperEstimator(BaseEstimator):
         require_boolean("adverse", adverse)
         if adverse:
             check_adverse_class(self._model, label, "label")
-        return _indexed_like(reasons_table(self._explainer_for(label), X, count, adverse), X)
+        return _indexed_like(reasons_table(self._explainer_for(label), self._flat(X, related), count, adverse), X)
 
-    def top(self, X: Any, count: int, label: Any = None) -> pd.Series:
+    def top(self, X: Any, count: int, label: Any = None, *, related: Any = None) -> pd.Series:
         """Return the highest predicted numbers, or probabilities of the class `label`, with their rows' index in X."""
         require_integer("count", count, 1)
         model = self._model
         focus = model.focus_to_rank_by(label, "label")
-        outcomes = model.info.problem.outcomes(model.predictions(X, self.n_jobs))[:, focus]
+        outcomes = model.info.problem.outcomes(model.predictions(self._flat(X, related), self.n_jobs))[:, focus]
         return _indexed_like(pd.Series(outcomes), X).iloc[np.argsort(-outcomes, kind="stable")[:count]]
 
-    def importance(self, X: Any = None) -> pd.Series:
+    def importance(self, X: Any = None, *, related: Any = None) -> pd.Series:
         """Return how far a prediction moves, on average, when a column takes the value of another row.
 
         The greatest comes first. It is measured on a sample of X, or else of the rows of the fit, which includes each
@@ -177,25 +201,32 @@ class PiperEstimator(BaseEstimator):
         model = self._model
         importance = model.info.importance
         if X is not None or importance is None:
-            importance = measure_importance(model, X, worker_count(self.n_jobs))
+            importance = measure_importance(model, self._flat(X, related), worker_count(self.n_jobs))
         return pd.Series(importance.by_column, name="importance").rename_axis("column")
 
-    def drift(self, X: Any) -> pd.DataFrame:
+    def drift(self, X: Any, *, related: Any = None) -> pd.DataFrame:
         """Compare X with the training rows. The result has a row for each column in use, the most changed first.
 
         `drifted` says that it no longer looks like the training rows, `change` by how much from 0 to 1, and `detail`
         in what way.
         """
-        return drift_of(self._model, X)
+        return drift_of(self._model, self._flat(X, related))
 
     def refit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, allow_fewer_rows: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        related: Any = None,
+        allow_fewer_rows: bool = False,
     ) -> Self:
         """Return a new model with the same pipelines and weights, fitted on these rows alone. It has no score.
 
         It learns categories, words and the values that replace missing ones anew, and boosting's rounds follow the
         number of rows. It keeps the columns' kinds, the labels, the calibrations and the decision rule. A compact model
-        stays compact.
+        stays compact. It generates the same columns from the `related` tables.
 
         A regressor's intervals are measured again, by a cross-validation on these rows that takes up to four times as
         long as the refit itself.
@@ -203,10 +234,13 @@ class PiperEstimator(BaseEstimator):
         Under a quarter as many rows as the model was fitted on are refused, unless you give `allow_fewer_rows`.
         """
         require_boolean("allow_fewer_rows", allow_fewer_rows)
+        X = self._flat(X, related)
         new = refit_model(self._model, X, y, sample_weight, groups, Provenance(), self.n_jobs, allow_fewer_rows)
         return clone(self)._adopt(new)
 
-    def compact(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, for_onnx: bool = False) -> Self:
+    def compact(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, related: Any = None, for_onnx: bool = False
+    ) -> Self:
         """Return a new model that is small, fast and free of training rows. Its `compaction_` says what that cost.
 
         Rows are optional. With `y`, those that are new to the model measure the cost and the intervals, and nothing is
@@ -217,7 +251,7 @@ class PiperEstimator(BaseEstimator):
         rows, or better on an X without `y`.
         """
         with without_autologging():
-            return clone(self)._adopt(compacted(self._model, X, y, sample_weight, for_onnx))
+            return clone(self)._adopt(compacted(self._model, self._flat(X, related), y, sample_weight, for_onnx))
 
     @property
     def compaction_(self) -> dict[str, Any] | None:
@@ -259,6 +293,11 @@ class PiperEstimator(BaseEstimator):
         """
         return upload_model(self._model, experiment, whole_model)
 
+    def _flat(self, X: Any, related: Any) -> Any:
+        """Return X with any columns that the model generates from related tables."""
+        plan = self._model.info.related
+        return X if related is None and (plan is None or X is None) else flat_table(plan, X, related)
+
     @cached_property
     def _explainer(self) -> Explainer:
         """It is kept, since preparing it takes longer than explaining a hundred rows."""
@@ -297,6 +336,7 @@ class PiperEstimator(BaseEstimator):
         self.holdout_score_ = info.holdout_score
         self.warnings_ = list(info.warnings)
         self.leaderboard_ = leaderboard_of(info)
+        self.links_ = pd.DataFrame(info.related.links_data()) if info.related else None
         self.surrogate_ = info.history.search and info.history.search.surrogate_in_use
         self.n_features_in_ = len(info.schema.columns)
         for of_an_earlier_fit in ("feature_names_in_", "mlflow_run_id_", "_explainer"):

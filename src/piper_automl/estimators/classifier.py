@@ -14,6 +14,7 @@ from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.space import OptimizerFactory
+from piper_automl.tables.durations import Duration
 
 
 class PiperClassifier(ClassifierMixin, PiperEstimator):
@@ -60,6 +61,7 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
         cv: Any = None,
         holdout: float = 0.0,
         time: str | int | None = "auto",
+        gap: Duration | None = None,
         n_jobs: int | None = -1,
         memory_limit: int | str | None = None,
         cluster: str | None = None,
@@ -72,9 +74,13 @@ class PiperClassifier(ClassifierMixin, PiperEstimator):
     ) -> None:
         self._store_parameters(locals())
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, related: Any = None) -> float:
+        """Return the accuracy on these rows."""
+        return float(super().score(self._flat(X, related), y, sample_weight))
+
+    def predict_proba(self, X: Any, related: Any = None) -> np.ndarray:
         """Return the probabilities, with one column for each of `classes_`."""
-        return self._model.predictions(X, self.n_jobs)
+        return self._model.predictions(self._flat(X, related), self.n_jobs)
 
     @property
     def _model(self) -> Model:

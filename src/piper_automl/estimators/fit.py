@@ -12,6 +12,7 @@ from piper_automl.estimators.constraints import directions_for, with_constraints
 from piper_automl.estimators.intake import take_in
 from piper_automl.estimators.measurements import Measurements
 from piper_automl.estimators.parameters import fingerprints, plain_parameters
+from piper_automl.estimators.related_tables import link_tables
 from piper_automl.estimators.resources import with_run_folder_and_cluster
 from piper_automl.model.composition import Composition, WeightedPipeline
 from piper_automl.model.decision_rule import with_users_rule
@@ -53,6 +54,12 @@ class FitArguments:
     sample_weight: Any = None
     groups: Any = None
     provenance: Provenance = field(default_factory=Provenance)
+    related: Any = None
+
+    @property
+    def target(self) -> str | None:
+        name = getattr(self.y, "name", None)
+        return None if name is None else str(name)
 
 
 def fit_model(
@@ -79,7 +86,8 @@ def fit_model(
         plan = opened.enter_context(with_run_folder_and_cluster(plan, parameters, deadline))
         has_own_rule = _has_own_rule(inputs.problem, parameters)
         budget = TimeBudget(deadline, plan.setup.worker_count, plan.max_trials)
-        table = take_in(inputs, plan, budget)
+        related = link_tables(given.related, inputs, given.target, parameters, deadline)
+        table = take_in(inputs, plan, budget, related)
         warn_of_misleading_data(
             table.scorer(parameters["scoring"]), table.encoder, table.codes, has_own_rule, table.groups
         )
@@ -92,7 +100,9 @@ def fit_model(
             tracked = opened.enter_context(tracked_fit(parameters["mlflow_experiment"], settings, deadline, copies))
         model = _search_and_measure(parameters, given, inputs, table, plan, budget)
         settings_of_fit = replace(model.info.settings, scoring_was_named=scoring_was_named)
-        model = model.with_info(warnings=tuple(warnings), settings=settings_of_fit)
+        model = model.with_info(
+            related=related.plan if related else None, warnings=tuple(warnings), settings=settings_of_fit
+        )
         keep(model)
         if tracked is None:
             return None
@@ -138,8 +148,7 @@ def _search_and_measure(
     with measurements.time_set_aside(), Progress(parameters["verbose"], deadline) as progress:
         found, history = run(table, plan, budget, progress)
 
-    name_of_y = getattr(given.y, "name", None)
-    target = None if name_of_y is None else str(name_of_y)
+    target = given.target
     training = memory.data
     weights = getattr(given.sample_weight, "name", None)
     if isinstance(weights, str) and weights != target:  # Weights that were computed from the target carry its name.

@@ -142,6 +142,8 @@ def _split(table: Table, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
     cut = int(cuts_in_time(timeline.times[order], np.array([1 - 1 / _PARTS])).max(initial=0))
     earlier = np.sort(order[:cut])
     latest = order[cut:]
+    if table.only_trains is not None:
+        latest = latest[~table.only_trains[latest]]
     if table.originals is not None:
         latest = latest[~np.isin(table.originals[latest], table.originals[earlier])]
     return earlier, latest[:: 1 + len(latest) // _MOST_ROWS]

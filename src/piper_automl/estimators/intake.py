@@ -10,6 +10,7 @@ from pandas import CategoricalDtype
 from pandas.api.types import is_numeric_dtype
 
 from piper_automl.errors import PiperError, collected_warnings, warn
+from piper_automl.estimators.related_tables import RelatedTables
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.settings import DefaultStrategySettings, SearchSettings
@@ -34,8 +35,10 @@ _NUMBERS_A_TEXT = 50
 _WORTHWHILE_GROWTH = 1.5
 
 
-def take_in(inputs: Inputs, plan: SearchSettings, budget: TimeBudget) -> Table:
-    inputs.order_by(plan.time, has_own_splits=not isinstance(plan.cv, Integral | None))
+def take_in(inputs: Inputs, plan: SearchSettings, budget: TimeBudget, related: RelatedTables | None = None) -> Table:
+    has_own_splits = not isinstance(plan.cv, Integral | None)
+    inputs.order_by(related.time_to_validate_by(plan.time, has_own_splits) if related else plan.time, has_own_splits)
+    inputs.leave_gap(plan.gap)
     if inputs.timeline and not np.ptp(inputs.timeline.times):
         raise PiperError("All rows are of one time, so none can be held out for validation")
     as_given = copy(inputs)
@@ -43,6 +46,8 @@ def take_in(inputs: Inputs, plan: SearchSettings, budget: TimeBudget) -> Table:
     inputs.leave_out_synthetic_rows(Deadline(None if plan.folder else budget.seconds_for_synthetic_rows))
     if plan.holdout:
         inputs.hold_out(plan.holdout, plan.holdout_seed)
+    if related:
+        related.add_columns(plan, budget.deadline)
     with collected_warnings(passes_on=False) as heard:
         table = plan.folder.earlier_table(inputs, as_given, plan.holdout, plan.holdout_seed) if plan.folder else None
     if table is None:

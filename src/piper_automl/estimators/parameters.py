@@ -1,10 +1,12 @@
 """An estimator's parameters as the plain data that a model file and MLflow record."""
 
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from piper_automl.errors import placeholder
 from piper_automl.grammar import Structure
@@ -46,6 +48,8 @@ def _as_plain_data(name: str, value: Any, problem: str) -> Any:
         entries = value if isinstance(value, list | tuple) else [value]
         return [entry if isinstance(entry, str) else f"<{name_of(entry, problem)}>" for entry in entries]
     match value:
+        case timedelta() | np.timedelta64():
+            return str(pd.Timedelta(value))
         case np.generic():
             return value.item()
         case None | bool() | int() | float() | str():

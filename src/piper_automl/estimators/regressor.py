@@ -12,6 +12,7 @@ from piper_automl.grammar import Structure
 from piper_automl.problems.regression import Regression
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.space import OptimizerFactory
+from piper_automl.tables.durations import Duration
 
 
 class PiperRegressor(RegressorMixin, PiperEstimator):
@@ -51,6 +52,7 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         cv: Any = None,
         holdout: float = 0.0,
         time: str | int | None = "auto",
+        gap: Duration | None = None,
         n_jobs: int | None = -1,
         memory_limit: int | str | None = None,
         cluster: str | None = None,
@@ -63,11 +65,15 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
     ) -> None:
         self._store_parameters(locals())
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, related: Any = None) -> float:
+        """Return R² on these rows."""
+        return float(super().score(self._flat(X, related), y, sample_weight))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, related: Any = None) -> np.ndarray:
         """Return a lower and an upper bound for each row. On rows like the fit's, that share of the targets is within.
 
         Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
         1,000 validation rows.
         """
-        batches = self._model.predicted_batches(X, self.n_jobs)
+        batches = self._model.predicted_batches(self._flat(X, related), self.n_jobs)
         return np.vstack([self._model.intervals(*each, coverage) for each in batches])

@@ -121,6 +121,10 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield copy
 
 
+def is_workbook(path: Path) -> bool:
+    return _format_of(path) is _Format.WORKBOOK
+
+
 def _part_bytes(columns: int) -> int:
     return PART_BYTES * (1 + columns // _COLUMNS_FOR_A_PART)
 

@@ -14,6 +14,7 @@ from piper_automl.problems.by_name import problem_from
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.prediction_intervals import Intervals
 from piper_automl.problems.problem import Problem
+from piper_automl.related.join_plan import JoinPlan
 from piper_automl.tables.encoder import Encoder
 
 
@@ -64,6 +65,7 @@ class ModelInfo:
     history: History
     record: FitRecord
     lineage: Lineage | None = None
+    related: JoinPlan | None = None
     warnings: tuple[str, ...] = ()
     # These parts were measured on the fitted model.
     scores: StoredScores = field(default_factory=StoredScores)
@@ -91,6 +93,7 @@ class ModelInfo:
             "history": self.history.as_data(),
             "record": asdict(self.record),
             "lineage": self.lineage and asdict(self.lineage),
+            "related": self.related and self.related.as_data(),
             "warnings": self.warnings,
             "scores": asdict(self.scores),
             "intervals": self.intervals and asdict(self.intervals),
@@ -110,6 +113,7 @@ class ModelInfo:
             history=History.from_data(data["history"]),
             record=FitRecord(**data["record"]),
             lineage=data["lineage"] and Lineage.from_data(data["lineage"]),
+            related=JoinPlan.from_data(data["related"]) if data.get("related") else None,
             warnings=data["warnings"],
             scores=StoredScores.from_data(data["scores"]),
             intervals=data["intervals"] and Intervals.from_data(data["intervals"]),

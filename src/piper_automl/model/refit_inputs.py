@@ -33,7 +33,7 @@ def with_known_names(X: Any, columns: Sequence[Column], positions: Sequence[Any]
     return table.set_axis(names, axis="columns").set_axis(X.index if hasattr(X, "iloc") else table.index)
 
 
-def table_for(inputs: Inputs, encoder: Encoder, time: str | None) -> Table:
+def table_for(inputs: Inputs, encoder: Encoder, time: str | None, gap: Any = None) -> Table:
     """Prepare the inputs with the encoder's columns, kinds and spellings, and their own fills, categories and words."""
     provenance = inputs.provenance
     conventions = provenance.conventions
@@ -41,6 +41,7 @@ def table_for(inputs: Inputs, encoder: Encoder, time: str | None) -> Table:
         day_first = next((each.spelling.is_european for each in encoder.columns if each.name == time), None)
         inputs.provenance = replace(provenance, conventions=replace(conventions, day_first=day_first))
     inputs.order_by(time, has_own_splits=False)
+    inputs.leave_gap(gap)
     inputs.provenance = provenance
     inputs.leave_out_synthetic_rows(Deadline(None))
     learned = encoder.with_conventions(conventions).fitted_to(inputs.frame.iloc[inputs.available])

@@ -82,6 +82,7 @@ class SearchSettings:
     time: Any
     holdout: float
     holdout_seed: int
+    gap: Any = None
     folder: RunFolder | None = None
 
     @classmethod
@@ -121,7 +122,17 @@ class SearchSettings:
         # Every call in a run folder has to hold out the same rows.
         holdout_seed = 0 if parameters["run_dir"] and not isinstance(parameters["random_state"], Integral) else seed
         holdout = _checked_share(parameters["holdout"])
-        return cls(strategy, optimizer, max_trials, parameters["cv"], setup, parameters["time"], holdout, holdout_seed)
+        return cls(
+            strategy,
+            optimizer,
+            max_trials,
+            parameters["cv"],
+            setup,
+            parameters["time"],
+            holdout,
+            holdout_seed,
+            parameters["gap"],
+        )
 
     def for_table(self, table: Table) -> "SearchSettings":
         """Leave out the operators that need a kind of column which the table lacks, or that cannot obey it."""

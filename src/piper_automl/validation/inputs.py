@@ -1,6 +1,7 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from scipy.sparse import issparse
 from piper_automl.errors import PiperError, warn
 from piper_automl.problems.problem import Problem, ProblemReader
 from piper_automl.tables.constrained_columns import exposure_in
+from piper_automl.tables.durations import length_in_words, length_of
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import as_slice_if_consecutive
 from piper_automl.tables.frames import as_frame
@@ -53,7 +55,7 @@ class Inputs:
         self.X = X = by_rows(X) if issparse(X) else X
         if not issparse(X) and len(getattr(X, "shape", ())) == 2:  # Before anything is done for each column.
             limits.require_within(X.shape[1], limits.COLUMNS, "The table", "columns")
-        self.frame = frame = frame_of(X) if issparse(X) else as_frame(X)
+        self.frame = self._given_frame = frame = frame_of(X) if issparse(X) else as_frame(X)
         limits.require_within(frame.shape[1], limits.COLUMNS, "The table", "columns")
         self._columns = [str(place) for place in range(X.shape[1])] if issparse(X) else list(frame.columns)
         if not len(frame):
@@ -74,6 +76,7 @@ class Inputs:
         self.held = np.arange(0)
         self.timeline: Timeline | None = None
         self._has_own_splits = False
+        self._only_trains: np.ndarray | None = None
         self._synthetic = 0
         self._no_honest_score: str | None = None
         self.monotone: dict[str, int] | None = None
@@ -94,9 +97,32 @@ class Inputs:
         elif has_own_splits:
             raise PiperError("With a column as time, cv must be a number of periods or None")
         else:
-            self.timeline = Timeline.named(self._with_times(), str(time), self.provenance.conventions)
+            self.timeline = Timeline.named(self.with_times(), str(time), self.provenance.conventions)
         if self.timeline:
             self.available = self.available[np.argsort(self.timeline.times[self.available], kind="stable")]
+
+    def leave_gap(self, gap: Any) -> None:
+        """`gap` is the estimator's parameter. The rows have to be in order already."""
+        if gap is None:
+            return
+        if self._has_own_splits:
+            raise PiperError("With a gap, cv must be a number of periods or None")
+        if self.timeline is None:
+            raise PiperError("A gap needs rows of several times. Name their column with time= or --time")
+        self.timeline = replace(self.timeline, gap=length_of("gap", gap, self.timeline.is_dated))
+
+    def add_columns(self, X: pd.DataFrame, chosen_on: np.ndarray | None) -> None:
+        """Go on with an X that has generated columns too. The targets of the rows `chosen_on` helped to choose them.
+
+        Those rows are never scored, and neither are the rows in the gap after them.
+        """
+        self.X = X
+        self.frame = as_frame(X)
+        self._columns = list(self.frame.columns)
+        if chosen_on is not None:
+            self._only_trains = np.isin(np.arange(len(X)), chosen_on)
+            if timeline := self.timeline:
+                self._only_trains |= timeline.times < timeline.times[chosen_on].max() + timeline.gap
 
     def leave_out_synthetic_rows(self, deadline: Deadline) -> None:
         """Their weight passes to the real rows of their stratum, so the table keeps the balance that it was given."""
@@ -133,7 +159,7 @@ class Inputs:
         times = self.timeline.times[rows] if self.timeline else None
         originals = self._originals_of(rows, self._frame_of(rows))
         groups = None if self.groups is None else self.groups[rows]
-        seen, held = split_off(share, strata, times, groups, originals, seed)
+        seen, held = split_off(share, strata, times, groups, originals, seed, self.timeline.gap if self.timeline else 0)
         self.available, self.held = rows[seen], rows[held]
 
     def as_split_before(self, share: float, seed: int, in_time: bool) -> "Inputs":
@@ -180,6 +206,9 @@ class Inputs:
             raise PiperError("The columns have other constraints than were asked for, or another exposure")
         # This comes before the codes exist, since it needs much memory for a moment.
         originals = self._originals_of(rows, frame)
+        only_trains = None if self._only_trains is None else self._only_trains[rows]
+        if only_trains is not None and originals is not None:
+            only_trains = np.isin(originals, originals[only_trains])
         weights = None if self.weights is None else self.weights[rows]
         counted = self.available if self.weights is None else self.available[self.weights[self.available] > 0]
         in_use = as_slice_if_consecutive(rows)
@@ -202,12 +231,13 @@ class Inputs:
             groups=None if self.groups is None else _groups(self.groups[rows]),
             timeline=self.timeline and self.timeline.take(rows),
             originals=originals,
+            only_trains=only_trains,
         )
 
     @cached_property
     def unordered_timeline(self) -> Timeline | None:
         """The timeline of a column of dates that does not split the rows, with an entry for each given row."""
-        return None if self.timeline else Timeline.in_any_order(self._with_times(), self.provenance.conventions)
+        return None if self.timeline else Timeline.in_any_order(self.with_times(), self.provenance.conventions)
 
     def splitting(self, table: Table) -> SplitSummary:
         """Describe how the rows were split for a fit on that table, which `prepared` gave."""
@@ -221,6 +251,8 @@ class Inputs:
             synthetic=self._synthetic,
             unused=len(self.truth) - len(self.available) - len(self.held) - self._synthetic - self._without_exposure,
             no_honest_score=self._no_honest_score,
+            gap=length_in_words(gap, self.timeline.is_dated) if self.timeline and (gap := self.timeline.gap) else None,
+            only_train=0 if table.only_trains is None else int(table.only_trains.sum()),
         )
 
     def _leave_out_rows_without(self, name: str) -> None:
@@ -250,6 +282,7 @@ class Inputs:
 
     def _originals_of(self, rows: np.ndarray, frame: pd.DataFrame) -> np.ndarray | None:
         times = self.timeline.times[rows] if self.timeline else None
+        frame = frame if self.frame is self._given_frame else frame[self._given_frame.columns]
         return originals_of(frame, self.truth[rows], self.strata[rows], self.problem.has_discrete_target, times)
 
     def _has_rows_of_unknown_origin(self) -> bool:
@@ -280,17 +313,18 @@ class Inputs:
         is_as_given = np.array_equal(rows, np.arange(len(self.frame)))
         return self.frame if is_as_given else self.frame.iloc[rows].reset_index(drop=True)
 
-    def _with_times(self) -> pd.DataFrame:
-        """Return the frame with the columns that were set aside, or a dated index, since the time may be there."""
+    def with_times(self) -> pd.DataFrame:
+        """Return the user's columns and those that were set aside, or a dated index, since the time may be there."""
         others = self.provenance.set_aside
         index = getattr(self.X, "index", None)
         if others is None and isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
             others = index.to_frame(name=str(index.name or _INDEX)).drop(columns=self.frame.columns, errors="ignore")
-        return self.frame if others is None else pd.concat([self.frame, others.reset_index(drop=True)], axis="columns")
+        own = self._given_frame
+        return own if others is None else pd.concat([own, others.reset_index(drop=True)], axis="columns")
 
     def _timeline_in_order(self) -> Timeline | None:
         other_keys = [self.truth] if self.groups is None else [self.groups, self.truth]
-        timeline = Timeline.found_in(self._with_times(), self.provenance.conventions, other_keys)
+        timeline = Timeline.found_in(self.with_times(), self.provenance.conventions, other_keys)
         if not timeline:
             return None
         order = np.argsort(timeline.times, kind="stable")

@@ -21,6 +21,8 @@ class SplitSummary:
     synthetic : how many rows were interpolated between others, as SMOTE does. They were neither fitted on nor scored.
     unused : how many rows were neither fitted on nor scored, to keep the holdout apart from the training rows.
     no_honest_score : why no score of this fit can be taken for that of new rows, as a clause, or None.
+    gap : the time that was left between the training rows and the scored ones, in words, or None.
+    only_train : how many rows helped to choose the columns from related tables, and so were never scored.
     """
 
     validation: SplitMethod = "shuffled"
@@ -32,3 +34,5 @@ class SplitSummary:
     synthetic: int = 0
     unused: int = 0
     no_honest_score: str | None = None
+    gap: str | None = None
+    only_train: int = 0

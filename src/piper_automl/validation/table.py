@@ -27,6 +27,7 @@ class Table:
     - `available` counts the rows that were not held out. If only some of them are in use, `sample` says which.
     - With a `timeline`, the rows are in its order.
     - `originals` has the position of the first row that each row is a copy of, or is None if no row is a copy.
+    - `only_trains` marks the rows that must not be scored, since their targets helped to choose the columns.
     """
 
     given_X: Any
@@ -46,6 +47,7 @@ class Table:
     groups: np.ndarray | None
     timeline: Timeline | None
     originals: np.ndarray | None
+    only_trains: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -100,6 +102,7 @@ class Table:
             groups=None if self.groups is None else self.groups[rows],
             timeline=self.timeline and self.timeline.take(rows),
             originals=originals,
+            only_trains=None if self.only_trains is None else self.only_trains[rows],
         )
 
     def scorer(self, scoring: Any) -> Scorer:

@@ -55,6 +55,7 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         *_under("Caution", cautions(assessment, info)),
         *_under("Privacy", [kept_rows_in_words(info)]),
         f"Table       {info.training.rows} rows, {len(info.encoder.columns)} columns in use",
+        *_under("Related", info.related.in_words() if info.related else ()),
         *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
         "",
         *_trial_lines(info.history),
