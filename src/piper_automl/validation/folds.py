@@ -29,6 +29,8 @@ _MOST_NESTED_FOLDS = 10
 # With groups and time, each period validates on a third of the groups, and the next one on another third. Inner folds
 # have to give every group an output, and two halves take as long to fit as one whole.
 _PARTS_OF_GROUPS, _INNER_PARTS_OF_GROUPS = 3, 2
+# However many rows only train, the first period begins no later than at this share of the rows.
+_LATEST_FIRST_PERIOD = 0.99
 
 
 @dataclass(frozen=True)
@@ -106,13 +108,15 @@ def plan_folds(table: Table, cv: Any, seed: int) -> tuple[FoldPlan, ...]:
         # One split alone says nothing of time: its validation rows may just have been appended to its training rows.
         in_time = len(splits) > 1 and all(train.max() < valid.min() for train, valid in splits)
         splits = tuple(without_shared_copies(splits, table.originals))
-    _require_splits(table, splits)
+    # This is done so that the folds which `nested_plans` joins have the usual mix of strata.
+    if is_partition and len(splits) > _MOST_NESTED_FOLDS:
+        commonest = np.array([np.bincount(table.strata[valid]).argmax() for _, valid in splits])
+        splits = tuple(splits[place] for place in stratified_order(commonest, seed))
+    scored = _with_scorable_rows(table, splits)
+    _require_splits(table, scored)
     if is_partition:
-        if len(splits) > _MOST_NESTED_FOLDS:  # So that those which `nested_plans` joins have the usual mix of strata.
-            commonest = np.array([np.bincount(table.strata[valid]).argmax() for _, valid in splits])
-            splits = tuple(splits[place] for place in stratified_order(commonest, seed))
-        return (FoldPlan(everything, everything, splits, splits),)
-    return tuple(holdout_plan(table, train, valid, seed, in_time) for train, valid in splits)
+        return (FoldPlan(everything, everything, splits, scored),)
+    return tuple(holdout_plan(table, train, valid, seed, in_time) for train, valid in scored)
 
 
 def nested_plans(table: Table, plans: tuple[FoldPlan, ...], seed: int) -> tuple[FoldPlan, ...]:
@@ -152,8 +156,11 @@ def one_holdout(table: Table, parts: int, seed: int) -> FoldPlan:
     """Return a plan that validates on one of so many parts, which in time is the last."""
     if table.is_in_time:
         splits = _forward(table, np.array([1 - 1 / parts]), seed)
-    else:
+    elif table.only_trains is None:
         splits = tuple(islice(_shuffled(table, np.arange(len(table)), parts, seed), 1))
+    else:
+        splits = _split_of_scorable_rows(table, table.only_trains, parts, seed)
+    splits = _with_scorable_rows(table, splits)
     _require_splits(table, splits)
     return holdout_plan(table, *splits[0], seed, table.is_in_time)
 
@@ -221,33 +228,63 @@ def _users_splits(table: Table, cv: Any) -> tuple[Fold, ...]:
     return splits
 
 
+def _with_scorable_rows(table: Table, splits: tuple[Fold, ...]) -> tuple[Fold, ...]:
+    if table.only_trains is None:
+        return splits
+    scorable = ((train, valid[~table.only_trains[valid]]) for train, valid in splits)
+    return tuple((train, valid) for train, valid in scorable if len(valid))
+
+
+def _split_of_scorable_rows(table: Table, only_trains: np.ndarray, parts: int, seed: int) -> tuple[Fold, ...]:
+    """Take about one part of all rows from those that may be scored, and train on the rest."""
+    scorable = np.flatnonzero(~only_trains)
+    for _, places in _shuffled(table, scorable, max(round(parts * len(scorable) / len(table)), 2), seed):
+        valid = scorable[places]
+        units = np.arange(len(table)) if table.groups is None else table.groups
+        return tuple(without_shared_copies([(np.flatnonzero(~np.isin(units, units[valid])), valid)], table.originals))
+    return ()
+
+
 def _require_splits(table: Table, splits: tuple[Fold, ...]) -> None:
     if splits:
         return
+    if table.timeline and table.timeline.gap:
+        period = table.timeline.period(np.arange(len(table)))
+        raise PiperError(f"The rows, from {period}, leave none to validate on after the gap. Give a shorter gap")
     if table.groups is not None and not table.groups.any():
         raise PiperError("All rows are in one group, so none can be held out for validation")
+    if table.only_trains is not None:
+        raise PiperError("No row is left to validate on, beside those that chose the columns from the related tables")
     raise PiperError("No row is left to validate on that is not a copy of one to train on")
 
 
 def _forward(table: Table, shares: np.ndarray, seed: int) -> tuple[Fold, ...]:
     assert table.timeline
-    periods = forward_folds(table.timeline.times, shares)
+    if table.only_trains is not None and shares[0] < (first := min(table.only_trains.mean(), _LATEST_FIRST_PERIOD)):
+        # The periods keep their proportions, among the later rows that may be scored.
+        shares = first + (shares - shares[0]) * (1 - first) / (1 - shares[0])
+    periods = forward_folds(table.timeline.times, shares, table.timeline.gap)
     by_period = (without_shared_groups(period, table.groups, _PARTS_OF_GROUPS, seed) for period in periods)
     folds = (choices[place % len(choices)] for place, choices in enumerate(by_period) if choices)
     return tuple(without_shared_copies(folds, table.originals))
 
 
 def _inner_forward(table: Table, rows: np.ndarray, seed: int) -> tuple[Fold, ...]:
-    """Each period is predicted from the earlier ones, and new rows from all of them. Rows of one time have no folds."""
+    """Each period is predicted from the earlier ones, and new rows from all of them.
+
+    Rows of one time have no folds, and neither have rows that all lie within the gap of each other.
+    """
     order = np.argsort(rows)
     in_order = rows[order]
     times = table.timeline.times[in_order] if table.timeline else in_order
     if not np.ptp(times):
         return ()
     groups, originals = (None if each is None else each[in_order] for each in (table.groups, table.originals))
-    periods = forward_folds(times, even_periods(INNER_FOLDS))
+    periods = forward_folds(times, even_periods(INNER_FOLDS), table.timeline.gap if table.timeline else 0)
     folds = (fold for period in periods for fold in without_shared_groups(period, groups, _INNER_PARTS_OF_GROUPS, seed))
-    in_rows = ((order[train], order[valid]) for train, valid in without_shared_copies(folds, originals))
+    in_rows = [(order[train], order[valid]) for train, valid in without_shared_copies(folds, originals)]
+    if not in_rows and table.timeline and table.timeline.gap:
+        return ()
     return *in_rows, (np.arange(len(rows)), rows[:0])
 
 
