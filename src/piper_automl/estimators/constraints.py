@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import pandas as pd
 from scipy.sparse import issparse
 
 from piper_automl.errors import PiperError, warn
@@ -26,10 +27,14 @@ def with_constraints_settled(problem: str, parameters: dict[str, Any], X: Any, y
     monotone = parameters["monotone"]
     exposure = parameters.get("exposure")
     settled: dict[str, Any] = {}
-    if monotone is not None:
-        settled["monotone"] = _checked_monotone(monotone, X, "monotone")
-    if exposure is not None:
-        settled["exposure"] = _column_of(exposure, X, "exposure")
+    if monotone is not None or exposure is not None:
+        if issparse(X):
+            raise PiperError("monotone and exposure need a table with columns of their own, and X is a sparse matrix")
+        frame = as_frame(X)
+        if monotone is not None:
+            settled["monotone"] = _checked_monotone(monotone, frame, "monotone")
+        if exposure is not None:
+            settled["exposure"] = _column_of(exposure, frame, "exposure")
     if problem != Classification.name and parameters["scoring"] is None:
         settled["scoring"] = RMSE if exposure is None else deviance_for(y)
     return parameters | settled
@@ -83,24 +88,24 @@ def _by_column(estimator: str, constraints: Any, inputs: Inputs) -> dict[str, in
                 "Remove them from it, and name the columns in PIPER's monotone"
             )
         constraints = dict(zip(columns, constraints, strict=True))
-    return _checked_monotone(constraints, inputs.X, f"The constraint in {estimator}")
+    return _checked_monotone(constraints, inputs.frame, f"The constraint in {estimator}")
 
 
-def _checked_monotone(monotone: Any, X: Any, parameter: str) -> dict[str, int]:
+def _checked_monotone(monotone: Any, frame: pd.DataFrame, parameter: str) -> dict[str, int]:
     if not isinstance(monotone, Mapping):
         raise PiperError(f"monotone must map columns to 1 or -1, as {{'debt': 1}} does; got {monotone!r}")
     checked: dict[str, int] = {}
     for name, direction in monotone.items():
         if isinstance(direction, bool) or not isinstance(direction, Real) or direction not in (1, -1, 0):
             raise PiperError(f"{parameter} must be 1 (rising), -1 (falling) or 0 for {name!r}; got {direction!r}")
-        if checked.setdefault(_column_of(name, X, parameter), int(float(direction))) != direction:
+        if checked.setdefault(_column_of(name, frame, parameter), int(float(direction))) != direction:
             raise PiperError(f"{parameter} gives the column {name!r} two directions")
     return {name: checked[name] for name in sorted(checked) if checked[name]}
 
 
-def _column_of(name: Any, X: Any, parameter: str) -> str:
+def _column_of(name: Any, frame: pd.DataFrame, parameter: str) -> str:
     if isinstance(name, bool) or not isinstance(name, str | Integral):
-        raise PiperError(f"{parameter} takes a column's name, or its position if X has no names; got {name!r}")
-    if issparse(X):
-        raise PiperError(f"{parameter} needs a table with columns of their own, and X is a sparse matrix")
-    return column_named(str(name), as_frame(X), parameter)
+        raise PiperError(
+            f"{parameter} takes a column's name, or its position if X has no names; got a {type(name).__name__}"
+        )
+    return column_named(str(name), frame, parameter)

@@ -133,6 +133,8 @@ class Operator:
     obeys_monotone: bool = False
     # A learner can fit rates by the deviance of a `Deviance` problem, as an exposure needs.
     fits_deviance: bool = False
+    # These parameters choose a regressor's loss or the shape of its target. An exposure leaves no such choice.
+    loss_parameters: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.family:
@@ -146,6 +148,14 @@ class Operator:
         if self.symbol == "t":
             blocks = [block for block in blocks if block.is_unconstrained]
         return all(any(map(need, blocks)) for need in self.needs)
+
+    def for_blocks(self, blocks: Sequence[Block]) -> "Operator":
+        """Return it without the parameters that would have no effect on such a table."""
+        if not (self.loss_parameters and any(block.is_exposure for block in blocks)):
+            return self
+        return replace(
+            self, ranges={name: each for name, each in self.ranges.items() if name not in self.loss_parameters}
+        )
 
     def why_unfit_for(self, blocks: Sequence[Block]) -> str | None:
         """If it is a learner that the table's constraints rule out, say why."""
@@ -200,7 +210,8 @@ class Catalogue:
 
         The latter stay if no transformer or no learner would be left without them.
         """
-        allowed = replace(self, operators=tuple(each for each in self.operators if not each.why_unfit_for(blocks)))
+        fit = (each.for_blocks(blocks) for each in self.operators if not each.why_unfit_for(blocks))
+        allowed = replace(self, operators=tuple(fit))
         useful = replace(self, operators=tuple(each for each in allowed.operators if each.suits(blocks)))
         return useful if useful.for_symbol("t") and useful.for_symbol("e") else allowed
 

@@ -45,6 +45,7 @@ def warn_of_misleading_data(
         _warn_of_skew(scorer)
     find_leaks = _gives_the_class_away if is_classification else _follows_the_number
     leaks = find_leaks(encoder, codes, scorer.truth)
+    leaks = leaks & np.array([not column.is_exposure for column in encoder.columns])
     if groups is not None and leaks.any():
         # A column that describes the group says the same in all its rows, so each group is evidence only once.
         once = np.flatnonzero(~pd.DataFrame({"group": groups, "truth": scorer.truth}).duplicated())

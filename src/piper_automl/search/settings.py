@@ -60,8 +60,10 @@ class DefaultStrategySettings:
     @cached_property
     def default_operators(self) -> Catalogue:
         """Those of the catalogue's operators that a portfolio can name."""
-        default = CATALOGUES[self.problem]["default"].operators
-        return Catalogue(tuple(each for each in self.catalogue.operators if each in default))
+        default = CATALOGUES[self.problem]["default"]
+        namesakes = (each for each in self.catalogue.operators if each.name in default)
+        # One may have lost parameters that have no effect on the table.
+        return Catalogue(tuple(each for each in namesakes if replace(default[each.name], ranges=each.ranges) == each))
 
     @cached_property
     def digest(self) -> str | None:
@@ -161,11 +163,12 @@ class SearchSettings:
         if not unfit:
             return
         ours = CATALOGUES[table.problem.name]["default"]
-        advice = f"Those that can are {quoted(each.name for each in ours.for_blocks(blocks).for_symbol('e'))}"
+        able = quoted(each.name for each in ours.for_blocks(blocks).for_symbol("e"))
         lacking = _families_lacking(self.strategy, left) if isinstance(self.strategy, Structure) else []
         named = [each for each in unfit if each.family in lacking or not left.for_symbol("e")]
         if named:
-            raise PiperError(f"{quoted(each.name for each in named)} {named[0].why_unfit_for(blocks)}. {advice}")
+            names = quoted(each.name for each in named)
+            raise PiperError(f"{names} {named[0].why_unfit_for(blocks)}. Of the default operators, these can: {able}")
         chose_all_ours = all(each in given.operators for each in ours.for_symbol("e"))
         if chosen := [each for each in unfit if not (chose_all_ours and each in ours.operators)]:
             names = quoted(each.name for each in chosen)

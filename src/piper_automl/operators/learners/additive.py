@@ -125,7 +125,7 @@ def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) 
 
 
 _RANGES: dict[str, Range] = {
-    "freedom": Real(0.01, 10, 0.3, log=True),
+    "freedom": Real(0.01, 300, 0.3, log=True),
     "smoothness": Real(0.001, 1, 0.03, log=True),
     "ramps": Integer(3, 24, 8, log=True),
 }
@@ -142,6 +142,7 @@ ADDITIVE = tuple(
         cost=_cost,
         obeys_monotone=True,
         fits_deviance=True,
+        loss_parameters=(*RESHAPED,),
     )
     for ranges, problems in ((_RANGES, CLASSIFICATION), (_RANGES | RESHAPED, REGRESSION))
 )

@@ -126,7 +126,8 @@ def fit_regressor(job: Job) -> Fits:
 
 def _objective_of_regressor(job: Job, train: Examples) -> tuple[dict[str, Any], Reshaping]:
     if isinstance(job.problem, Deviance):
-        return _settings_for_rates(job, job.problem), Reshaping()
+        # LightGBM refuses the deviance of a fold without any event.
+        return _settings_for_rates(job, job.problem) if train.target.any() else {"objective": "regression"}, Reshaping()
     loss = job.parameters["loss"]
     quantile = job.problem.quantile
     # LightGBM cannot constrain a quantile. Huber's loss is near the median's, and calibration moves it to the quantile.
@@ -206,5 +207,7 @@ _REGRESSION_RANGES = _RANGES | RESHAPED | {"loss": Choice(("own", "huber", "pois
 _TRAITS: dict[str, Any] = {"family": "boosting", "has_rounds": True, "obeys_monotone": True, "fits_deviance": True}
 LIGHTGBM = (
     Operator("LightGBM", "e", fit_classifier, _RANGES, CLASSIFICATION, **_TRAITS),
-    Operator("LightGBM", "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, **_TRAITS),
+    Operator(
+        "LightGBM", "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, loss_parameters=(*RESHAPED, "loss"), **_TRAITS
+    ),
 )

@@ -183,7 +183,7 @@ def _for_both_problems(name: str, classifier: type, regressor: type) -> tuple[Op
     traits: dict[str, Any] = {"family": "forest", "is_random": True, "obeys_monotone": True, "fits_deviance": True}
     return (
         Operator(name, "e", ScikitClassifier(classifier, **shared), _CLASSIFICATION_RANGES, CLASSIFICATION, **traits),
-        Operator(name, "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, **traits),
+        Operator(name, "e", fit_regressor, _REGRESSION_RANGES, REGRESSION, loss_parameters=(*RESHAPED,), **traits),
     )
 
 

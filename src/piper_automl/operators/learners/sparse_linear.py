@@ -134,5 +134,7 @@ _RANGES: dict[str, Range] = {"freedom": Real(0.05, 30, 1.5, log=True)}
 _TRAITS: dict[str, Any] = {"family": "linear", "cost": _cost, "obeys_monotone": True, "fits_deviance": True}
 SPARSE_LINEAR = (
     Operator("SparseLinear", "e", _fit_classifier, _RANGES, CLASSIFICATION, **_TRAITS),
-    Operator("SparseLinear", "e", _fit_regressor, _RANGES | RESHAPED, REGRESSION, **_TRAITS),
+    Operator(
+        "SparseLinear", "e", _fit_regressor, _RANGES | RESHAPED, REGRESSION, loss_parameters=(*RESHAPED,), **_TRAITS
+    ),
 )
