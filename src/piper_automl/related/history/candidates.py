@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations, product
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _NUMBERS_TO_LOOK_AT = 10_000
 _MOST_CODES = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidates:
     """No target is read here. The windows and the kinds of the fields are decided on `events`."""
 
@@ -46,7 +47,14 @@ class Candidates:
         """How many events there are, and how long ago the last was. These are always kept."""
         if not self._has_time:
             return [self._feature("count")]
-        return [self._feature("count", window=self.pace.few[-2:][0]), self._feature("since last")]
+        return [self._feature("count", window=self.pace.medium), self._feature("since last")]
+
+    def usual(self) -> Iterator[Feature]:
+        """What to take of a log without asking the target."""
+        yield from self.essential()
+        numbers = [field for field in self.fields if field.kind == "number"]
+        for window in (_LAST_TIMES[0], self.pace.medium, _LAST_TIME):
+            yield from (self._feature("mean", field, window) for field in numbers)
 
     def of_timing(self) -> Iterator[Feature]:
         """The candidates that read no field."""
@@ -66,10 +74,10 @@ class Candidates:
         if field.kind == "number":
             for window in self.pace.few:
                 yield from (self._feature(statistic, field, window) for statistic in ("mean", "sum"))
-            yield self._feature("maximum", field, self.pace.few[-2:][0])
+            yield self._feature("maximum", field, self.pace.medium)
             yield self._feature("mean", field, _LAST_TIME) if self._has_time else self._feature("minimum", field)
         elif field.kind == "category":
-            yield self._feature("distinct", field, self.pace.few[-2:][0])
+            yield self._feature("distinct", field, self.pace.medium)
             yield self._feature("last" if self._has_time else "commonest", field)
         if field.kind == "text" or (field.kind == "category" and self._has_short_lists(field)):
             yield self._feature("joined", field)
@@ -100,7 +108,7 @@ class Candidates:
         for condition in conditions:
             windows = dict.fromkeys((*self.pace.few, *self.pace.recent[2:3], *_LAST_TIMES[1:] * self._has_time))
             yield from (self._feature("share", None, window, condition) for window in windows)
-            yield self._feature("count", None, self.pace.few[-2:][0], condition)
+            yield self._feature("count", None, self.pace.medium, condition)
             if self._has_time:
                 yield self._feature("since last", None, ALL, condition)
 
@@ -129,6 +137,11 @@ class Candidates:
         if self._shares_times:
             yield from (self._feature("sum", field, _LAST_TIME), self._feature("sum per time", field))
 
+    def of_pairs(self, numbers: list[Field]) -> Iterator[Feature]:
+        """Quantity times price is what was spent, and one sum over another is a rate, such as that of discounts."""
+        for (field, by), statistic in product(combinations(numbers, 2), ("sum of products", "ratio of sums")):
+            yield from (Feature(statistic, self.events.source, field, window, by=by) for window in self.pace.few)
+
     def picked_by(self, number: Field) -> Iterator[Feature]:
         """Child rows without a time have no last one, so the greatest stands for them, such as the dearest item."""
         if not self._has_time:
@@ -145,7 +158,7 @@ class Candidates:
         if self._has_time and in_depth:
             for statistic in ("count of times", "interval", "rate of times"):
                 yield self._feature(statistic, None, ALL, condition)
-            yield self._feature("share", None, self.pace.few[-2:][0], condition)
+            yield self._feature("share", None, self.pace.medium, condition)
         for field in numbers if in_depth else numbers[:1]:
             for window in self.pace.few if in_depth else [ALL]:
                 yield from (self._feature(statistic, field, window, condition) for statistic in ("sum", "mean"))

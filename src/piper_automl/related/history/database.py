@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,14 @@ class Matches:
     rows: np.ndarray
     events: np.ndarray
     size: int
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of events that each code matches."""
+        counts = np.zeros(self.size, np.int64)
+        np.add.at(counts, self.events, 1)
+        counts[0] = 0
+        return counts
 
 
 class Database:

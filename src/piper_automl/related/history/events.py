@@ -19,6 +19,7 @@ _Result = TypeVar("_Result")
 
 # A cached array has a number for every event, so only the few that were last used are kept.
 _CACHED_ARRAYS = 12
+_CELLS_TO_LOOK_AT = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,6 @@ class Events:
 
     database: Database
     source: Source
-    rows: np.ndarray
     order: np.ndarray
     row_keys: np.ndarray
     cutoffs: np.ndarray
@@ -67,7 +67,7 @@ class Events:
         sort_keys = np.sort(dense_keys[matches.events[positions]] * (len(clock) + 1) + np.arange(len(clock)))
         places = sort_keys % (len(clock) + 1)
         return cls(
-            database, source, rows, order, row_keys, cutoffs[order], clock, sort_keys, clock[places], positions[places]
+            database, source, order, row_keys, cutoffs[order], clock, sort_keys, clock[places], positions[places]
         )
 
     def __len__(self) -> int:
@@ -147,7 +147,7 @@ class Events:
 
     def numbers(self, field: Field) -> np.ndarray:
         def read() -> np.ndarray:
-            values = as_numbers(self.cells(field.column, field.lookups))[0]
+            values = as_numbers(self._cells(field.column, field.lookups))[0]
             return np.append(values, np.nan)[self._looked_up(field.lookups)[0]] if field.lookups else values
 
         return self.cached(("numbers", field), read)
@@ -156,14 +156,19 @@ class Events:
         """Return each event's position among the labels, or -1."""
 
         def read() -> tuple[np.ndarray, Labels]:
-            codes, labels = read_categories(self.cells(field.column, field.lookups))
+            codes, labels = read_categories(self._cells(field.column, field.lookups))
             return np.append(codes, -1)[self._looked_up(field.lookups)[0]] if field.lookups else codes, labels
 
         return self.cached(("categories", field), read)
 
-    def cells(self, column: str, lookups: Path) -> pd.Series:
+    def some_cells(self, column: str, lookups: Path) -> pd.Series:
+        """Return enough cells to show what a column holds."""
+        return self._cells(column, lookups, _CELLS_TO_LOOK_AT)
+
+    def _cells(self, column: str, lookups: Path, most: int | None = None) -> pd.Series:
         """Return a cell for each event, or for each row of a lookup table that some event refers to."""
         positions = self._looked_up(lookups)[1] if lookups else self.positions
+        positions = positions[:: 1 + len(positions) // most] if most else positions
         cells = self.database.tables[lookups[-1].table if lookups else self.source.table][column]
         return pd.Series(cells.array.take(positions), name=column, copy=False)
 

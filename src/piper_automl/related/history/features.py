@@ -75,8 +75,8 @@ class Condition:
 class Feature:
     """One of the `statistics`, taken of a `field` over the events of `source` in `window` that meet the `condition`.
 
-    Without a source, it is a cell of a lookup table. `by` is the number that picks an event for the statistic "top",
-    and `unit` is the unit of a result that is a length of time.
+    Without a source, it is a cell of a lookup table. `by` is a second number, for the statistics that read two, and
+    `unit` is the unit of a result that is a length of time.
     """
 
     statistic: str
@@ -90,6 +90,10 @@ class Feature:
     @property
     def fields(self) -> list[Field]:
         return [each for each in (self.field, self.by, self.condition and self.condition.field) if each]
+
+    @property
+    def is_text(self) -> bool:
+        return self.statistic == "joined" or bool(self.field and self.field.kind == "text")
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Feature":

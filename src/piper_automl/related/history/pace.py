@@ -37,6 +37,11 @@ class Pace:
         places = sorted({len(self.recent) // 4, 2 * len(self.recent) // 3}) if self.recent else []
         return *(self.recent[place] for place in places), ALL
 
+    @property
+    def medium(self) -> Window:
+        """The longer of the few recent windows, or all of the past if there is none."""
+        return self.few[-2] if self.recent else ALL
+
 
 def pace_of(events: Events) -> Pace:
     totals = events.ranges(ALL).counts

@@ -12,7 +12,9 @@ from piper_automl.utils.deadline import Deadline
 
 # Each further class is one more tree in every round, so the rarer ones count as one.
 _MOST_CLASSES = 5
+# A category's mean is drawn towards that of all rows as if by so many of them.
 _ROWS_OF_THE_PRIOR = 20
+_FOLDS = 4
 _ROUNDS = 100
 _SETTINGS = {
     "learning_rate": 0.1,
@@ -47,17 +49,19 @@ class Target:
         return (labels == 0).astype(float) if self.classes else labels
 
 
-def held_out_means(cells: np.ndarray | pd.Series, outcomes: np.ndarray, folds: np.ndarray, by_word: bool) -> np.ndarray:
+def held_out_means(cells: np.ndarray | pd.Series, outcomes: np.ndarray, order: np.ndarray, by_word: bool) -> np.ndarray:
     """Return a number that stands for a column of categories or texts: the mean outcome of like rows in other folds.
 
-    Given the categories themselves, a model would gain most from those that let it learn the rows by heart.
+    Given the categories themselves, a model would gain most from those that let it learn the rows by heart. A fold
+    is a stretch of `order`, which should keep the rows of one key together, since they share their categories.
     """
     codes, labels = read_categories(pd.Series(cells))
     filled = np.flatnonzero(codes >= 0)
     marks = csr_array((np.ones(len(filled)), (filled, codes[filled])), (len(codes), len(labels)))
     marks = marks @ labels.words[0] if by_word else marks
     means = np.full(len(codes), np.nan)
-    for fold in np.unique(folds):
+    folds = np.argsort(order) * _FOLDS // len(order)
+    for fold in range(_FOLDS):
         is_other = folds != fold
         centred = (outcomes - outcomes.mean(where=is_other)) * is_other
         effects = (marks.T @ centred) / (marks.T @ is_other + _ROWS_OF_THE_PRIOR)

@@ -70,7 +70,7 @@ class HistoryRecipe:
         for source, features in by_source.items():
             for rows in _batches(database, source):
                 events = Events.of(database, source, rows)
-                for feature in sorted(features, key=by_shared_work):
+                for feature in sorted(features, key=_by_shared_work):
                     values = values_of(events, feature)
                     if feature not in columns:
                         columns[feature] = np.empty(len(database), values.dtype)
@@ -86,7 +86,7 @@ class HistoryRecipe:
         return cls(tuple(map(Feature.from_data, data["features"])), tuple(data["names"]))
 
 
-def by_shared_work(feature: Feature) -> tuple[str, ...]:
+def _by_shared_work(feature: Feature) -> tuple[str, ...]:
     """A sort key that puts features side by side if they read the same cells."""
     condition = (feature.condition.field.column, feature.condition.value) if feature.condition else ("", "")
     return *condition, feature.field.column if feature.field else ""
@@ -102,8 +102,6 @@ def _batches(database: Database, source: Source) -> Iterator[np.ndarray]:
     if len(matches.events) <= EVENTS_IN_A_BATCH or not len(database):
         yield np.arange(len(database))
         return
-    sizes = np.bincount(matches.events, minlength=matches.size)
-    sizes[0] = 0
-    batches = (np.cumsum(sizes) // EVENTS_IN_A_BATCH)[matches.rows]
+    batches = (np.cumsum(matches.counts) // EVENTS_IN_A_BATCH)[matches.rows]
     for batch in np.unique(batches):
         yield np.flatnonzero(batches == batch)

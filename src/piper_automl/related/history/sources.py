@@ -9,12 +9,13 @@ from piper_automl.errors import warn
 from piper_automl.related.history.database import Database
 from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import YEAR, Feature, Field, Path, Source
-from piper_automl.related.history.values import kind_of
+from piper_automl.related.history.values import kinds_of
 from piper_automl.related.link import Link
 from piper_automl.tables.cells import as_numbers
 from piper_automl.tables.kind_detection import words_of_name
 
 _MOST_STEPS = 2
+_ROWS_TO_LOOK_AT = 25_000
 _WORDS_FOR_YEARS = frozenset({"year", "yr", "yob", "born", "birth", "birthyear", "built", "founded", "since"})
 _OLDEST_IN_YEARS = 200
 
@@ -50,14 +51,16 @@ def narrower_sources(database: Database, sources: list[Source]) -> list[Source]:
     return narrower
 
 
-def looked_up_features(database: Database, rows: np.ndarray) -> list[Feature]:
-    """Return a feature for each column of the main table's lookup tables that these rows have a value in."""
+def looked_up_features(database: Database) -> list[Feature]:
+    """Return a feature for each column of the main table's lookup tables in which its rows have a value."""
+    rows = np.arange(0, len(database), 1 + len(database) // _ROWS_TO_LOOK_AT)
     features = []
     for lookups in _lookup_paths(database, None, _MOST_STEPS):
         for name in database.tables[lookups[-1].table].columns.drop(list(lookups[-1].on)):
             column = database.lookup_cells(lookups, name, rows)
-            if not (kind := kind_of(column)):
+            if not (kinds := kinds_of(column)):
                 continue
+            kind = kinds[0]
             field = Field(name, kind, lookups)
             if kind != "date" or database.times is None:
                 features.append(Feature("cell", field=field))
@@ -88,13 +91,15 @@ def fields_of(events: Events) -> list[Field]:
         link = (*source.path, *lookups)[-1]
         keys = {name for each in database.links if each.parent == link.table for name in each.parent_on}
         keys |= {name for each in database.links if each.table == link.table for name in each.on}
-        for name in database.tables[link.table].columns:
-            if name in (*link.on, link.time) or (name == source.same and not lookups):
-                continue
-            if _is_same_for_a_row(lookups, source) or (kind := kind_of(events.cells(name, lookups))) in (None, "date"):
-                continue
-            assert kind
-            fields.append(Field(name, "category" if name in keys else kind, lookups))
+        known = (*link.on, link.time, None if lookups else source.same)
+        for name in () if _is_same_for_a_row(lookups, source) else database.tables[link.table].columns:
+            kinds = () if name in known else kinds_of(events.some_cells(name, lookups))
+            if kinds and "date" not in kinds:
+                fields += (
+                    [Field(name, "category", lookups)]
+                    if name in keys
+                    else [Field(name, kind, lookups) for kind in kinds]
+                )
     return fields
 
 

@@ -95,6 +95,15 @@ def _mean(events: Events, feature: Feature) -> np.ndarray:
     return _ratio(_sum(events, feature), _count_of_values(events, feature))
 
 
+def _sum_of_products(events: Events, feature: Feature) -> np.ndarray:
+    assert feature.by
+    return events.ranges(feature.window).sums(_filled(events, _field(feature))[0] * _filled(events, feature.by)[0])
+
+
+def _ratio_of_sums(events: Events, feature: Feature) -> np.ndarray:
+    return _ratio(_sum(events, feature), _sum(events, replace(feature, field=feature.by)))
+
+
 def _minimum(events: Events, feature: Feature) -> np.ndarray:
     return events.ranges(feature.window).reduced(np.fmin, events.numbers(_field(feature)), np.nan)
 
@@ -250,6 +259,8 @@ STATISTICS = {
     "distinct": Statistic("count of distinct {field} in {events}", _distinct),
     "sum": Statistic("sum of {field} in {events}", _sum),
     "mean": Statistic("mean of {field} in {events}", _mean),
+    "sum of products": Statistic("sum of {field} times {by} in {events}", _sum_of_products),
+    "ratio of sums": Statistic("sum of {field} over sum of {by} in {events}", _ratio_of_sums),
     "minimum": Statistic("lowest {field} in {events}", _minimum),
     "maximum": Statistic("highest {field} in {events}", _maximum),
     "spread": Statistic("standard deviation of {field} in {events}", _spread),

@@ -4,8 +4,6 @@ A log may have thousands of products, and only one that matters. Their counts fo
 matrices, and each gets a score test against the model's gradients.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
@@ -18,20 +16,16 @@ _MOST_PAIRS = 3_000_000
 # A value is named in the model only if so many keys have it, so that it cannot identify a person.
 _FEWEST_KEYS = 5
 _FEWEST_ROWS = 20
-
-
-@dataclass(frozen=True)
-class ScoredCondition:
-    """By chance alone, the score is about 1."""
-
-    condition: Condition
-    score: float
+_MOST_VALUES = 50
 
 
 def scored_values(
     events: Events, field: Field, window: Window, gradients: np.ndarray, least_score: float
-) -> list[ScoredCondition]:
-    """Return the values that reach the score, the best first. `gradients` has a column for each output of the model."""
+) -> dict[Condition, float]:
+    """Return the values that reach the score, the best first. By chance alone, a score is about 1.
+
+    `gradients` has a column for each output of the model.
+    """
     codes, labels = events.categories(field)
     filled = codes >= 0
     marks = csr_array(
@@ -45,15 +39,15 @@ def scored_values(
     scores[np.bincount(counts.indices, minlength=len(scores)) < _FEWEST_ROWS] = 0
     best = np.flatnonzero(scores >= least_score)
     if not len(best):
-        return []
+        return {}
+    best = best[np.argsort(-scores[best], kind="stable")][:_MOST_VALUES]
     by_value = counts[:, best].tocsc()
     keys_with = [len(pd.unique(events.row_keys[rows])) for rows in np.split(by_value.indices, by_value.indptr[1:-1])]
     # Where the keys themselves are few, such as airports or shops, they are no persons.
     best = best[np.array(keys_with) >= min(_FEWEST_KEYS, (len(events.edges) - 1) // _FEWEST_KEYS)]
-    best = best[np.argsort(-scores[best], kind="stable")]
     texts = (labels.words[1] if field.kind == "text" else labels.texts).iloc[best]
     conditions = (Condition(field, text, "has" if field.kind == "text" else "is") for text in texts)
-    return list(map(ScoredCondition, conditions, scores[best]))
+    return dict(zip(conditions, scores[best], strict=True))
 
 
 def _events_of_rows(events: Events, window: Window) -> csr_array:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from piper_automl.related.history.features import FieldKind
 from piper_automl.tables import cells
+from piper_automl.tables.columns import MOST_CATEGORIES
 from piper_automl.tables.kind_detection import words_of_name
 from piper_automl.tables.words import is_free_text
 
@@ -17,8 +18,8 @@ from piper_automl.tables.words import is_free_text
 EARLIEST, LATEST = np.iinfo(np.int64).min + 1, np.iinfo(np.int64).max
 # So many cells show what kind of column they come from.
 _CELLS_TO_TELL_A_KIND = 3000
-# Cells of several words are categories all the same, unless more than this share of them differ.
-_MOST_DISTINCT_IN_A_CATEGORY = 0.3
+# Texts are no categories if more than this share of them differ.
+_MOST_DISTINCT_IN_A_CATEGORY = 0.8
 # A column whose name ends in one of these words names things, even if it holds numbers.
 _NAMES_OF_CODES = frozenset({"id", "key", "code", "sku", "upc", "ean", "zip", "postcode", "zipcode", "mcc"})
 
@@ -33,20 +34,22 @@ def nanoseconds(times: pd.Series | np.ndarray, if_missing: int) -> np.ndarray:
     return ticks
 
 
-def kind_of(column: pd.Series) -> FieldKind | None:
-    """Decide how to read a column, or return None if it is of no use."""
+def kinds_of(column: pd.Series) -> tuple[FieldKind, ...]:
+    """Decide in which ways to read a column. Texts that repeat, such as the names of products, are categories too."""
     column = column.iloc[:: 1 + len(column) // (100 * _CELLS_TO_TELL_A_KIND)].dropna()
     some = column.iloc[:: 1 + len(column) // _CELLS_TO_TELL_A_KIND]
     if some.empty or some.dtype.kind == "c" or cells.is_binary(some):
-        return None
+        return ()
     if some.dtype.kind == "M":
-        return "date"
+        return ("date",)
     if not _NAMES_OF_CODES.isdisjoint(words_of_name(str(column.name)).split()[-1:]):
-        return "category"
+        return ("category",)
     if cells.is_quantity(some):
-        return "number"
+        return ("number",)
     texts = cells.as_text(some).dropna()
-    return "text" if texts.nunique() > _MOST_DISTINCT_IN_A_CATEGORY * len(texts) and is_free_text(texts) else "category"
+    if texts.nunique() <= MOST_CATEGORIES or not is_free_text(texts):
+        return ("category",)
+    return ("text", "category") if texts.nunique() <= _MOST_DISTINCT_IN_A_CATEGORY * len(texts) else ("text",)
 
 
 class Labels:
