@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
     from piper_automl.estimators.classifier import PiperClassifier
+    from piper_automl.estimators.comparison import compare
     from piper_automl.estimators.regressor import PiperRegressor
     from piper_automl.estimators.saved_models import load
     from piper_automl.grammar import Structure
@@ -31,6 +32,7 @@ __all__ = [
     "PiperWarning",
     "Related",
     "Structure",
+    "compare",
     "examples_from_events",
     "load",
 ]
@@ -49,6 +51,7 @@ _HOMES = {
     "PiperWarning": "errors",
     "Related": "related.declaration",
     "Structure": "grammar",
+    "compare": "estimators.comparison",
     "examples_from_events": "related.examples",
     "load": "estimators.saved_models",
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from piper_automl.cli.compare import compare
 from piper_automl.cli.decide import decide
 from piper_automl.cli.fit import fit
 from piper_automl.cli.init import init
@@ -62,7 +63,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, predict, evaluate, show, report, decide, drift, examples, join, refit, compact, export, log, init],
+    commands=[
+        *(fit, predict, evaluate, compare, show, report, decide, drift),
+        *(examples, join, refit, compact, export, log, init),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="piper-automl")

@@ -49,7 +49,7 @@ class Rule:
         from piper_automl.model.decision_rule import costs_from, with_users_rule
 
         if self.positive is not None and self.threshold is None and not positive_has_a_use:
-            raise PiperError("--positive needs --threshold, or with predict --top or --reasons")
+            raise PiperError("--positive needs --threshold, or else --top, --reasons or evaluate's --by")
         if self.costs is None and self.threshold is None:
             return model
         positive = model.info.settings.parameters.get("positive_class") if self.positive is None else self.positive

@@ -11,12 +11,15 @@ from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.errors import PiperError
 from piper_automl.utils.atomic_writes import write_text
 
-_target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
-_by_option = click.option("--by", metavar="COLUMN", help="Also score each of its categories, or bands of its numbers.")
-_weights_option = click.option(
+target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
+by_option = click.option("--by", metavar="COLUMN", help="Also score each of its categories, or bands of its numbers.")
+weights_option = click.option(
     "--weights",
     metavar="COLUMN",
     help="How much each row counts. By default the fit's column; 'none' counts all alike.",
+)
+_reference_option = click.option(
+    "--reference", metavar="GROUP", help="Of --by, to take ratios to. By default the largest."
 )
 _all_rows_option = click.option(
     "--all-rows", is_flag=True, help="Also score training rows and rows of the training period, with no verdict."
@@ -26,9 +29,10 @@ _all_rows_option = click.option(
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data")
-@_target_option
-@_weights_option
-@_by_option
+@target_option
+@weights_option
+@by_option
+@_reference_option
 @_all_rows_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
 @trust_option
@@ -40,6 +44,7 @@ def evaluate(
     target: str | None,
     weights: str | None,
     by: str | None,
+    reference: str | None,
     all_rows: bool,
     as_json: bool,
     trust: tuple[str, ...],
@@ -55,9 +60,10 @@ def evaluate(
     last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
     needs --trust MODULE.FUNCTION, and is null without it.
 
-    --by takes any column. Beyond 30 values the rarest are pooled, and more than 12 numbers or dates are cut into five
-    bands. Under 20 rows a score has no interval. --json has `intervals` and `segments`, and for two classes `decision`
-    and `deciles`.
+    --by takes any column, which need not be a feature. Beyond 30 values the rarest are pooled, and more than 12 numbers
+    or dates are cut into five bands. Each group gets its scores, its selection rate, error rates and calibration, and
+    their ratios to another group's. Under 20 rows a score has no interval. --json has `intervals`, `segments` and
+    `fairness`, and for two classes `decision` and `deciles`.
     """
     from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.data import assessment_data
@@ -66,8 +72,8 @@ def evaluate(
     from piper_automl.insights.report.verdict import cautions, verdict
     from piper_automl.model.file import read_model
 
-    fitted = rule.applied_to(read_model(model, trust))
-    _, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
+    fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(by))
+    *_, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows, rule.positive, reference)
     info = fitted.info
     overall = evaluation.overall
     segments = evaluation.segments
@@ -89,6 +95,7 @@ def evaluate(
         aligned([[f"{overall.rows} rows", *header[1:]], *rows]),
         [f"{sentence}." for sentence in (*evaluation.in_words(), *sentences)],
         aligned(segment_rows(by, segments, overall)) if by else [],
+        [str(evaluation.fairness)] if evaluation.fairness else [],
     ]
     click.echo("\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 
@@ -116,9 +123,10 @@ def show(model: Path, as_json: bool) -> None:
 @click.argument("model", type=FILE)
 @click.argument("data", required=False)
 @click.option("-o", "--output", type=FILE, default="report.html", help="Where to write the page.")
-@_target_option
-@_weights_option
-@_by_option
+@target_option
+@weights_option
+@by_option
+@_reference_option
 @_all_rows_option
 @trust_option
 @takes_a_rule
@@ -130,6 +138,7 @@ def report(
     target: str | None,
     weights: str | None,
     by: str | None,
+    reference: str | None,
     all_rows: bool,
     trust: tuple[str, ...],
     rule: Rule,
@@ -145,16 +154,17 @@ def report(
     from piper_automl.insights.report.score_tables import segment_rows
     from piper_automl.model.file import read_model
 
-    if by and not data:
+    if (by or reference) and not data:
         raise PiperError("--by needs DATA, since a model holds no rows to divide")
     check_output(output, "report", model, data)
-    fitted = rule.applied_to(read_model(model, trust))
+    fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(by))
     rows = None
     if data:
-        source, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows)
-        fitted = fitted.with_conventions(source.conventions)
+        fitted, given, evaluation = evaluation_of(
+            fitted, reading, data, target, weights, by, all_rows, rule.positive, reference
+        )
         overall = evaluation.overall
         segments = segment_rows(by, evaluation.segments, overall) if by and overall else []
-        rows = EvaluatedRows(source.frame, evaluation, segments)
+        rows = EvaluatedRows(given.X, evaluation, segments)
     write_text(output, page_of(fitted, rows))
     say(f"Saved {output}")

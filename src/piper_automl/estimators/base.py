@@ -17,7 +17,10 @@ from piper_automl.errors import PiperError, require_boolean, require_integer, wa
 from piper_automl.estimators.fit import FitArguments, fit_model
 from piper_automl.insights.drift import drift_of
 from piper_automl.insights.explanations import Explainer, check_adverse_class, contributions_table, reasons_table
+from piper_automl.insights.fairness.of_model import fairness_of
+from piper_automl.insights.fairness.result import Fairness
 from piper_automl.insights.importance import measure_importance, with_some_importance
+from piper_automl.insights.labelled_rows import LabelledRows
 from piper_automl.insights.leaderboard import leaderboard_of
 from piper_automl.insights.report.fit_record import record_data
 from piper_automl.insights.report.summary import left_out_in_words
@@ -211,6 +214,33 @@ class PiperEstimator(BaseEstimator):
         in what way.
         """
         return drift_of(self._model, self._flat(X, related))
+
+    def fairness(
+        self,
+        X: Any,
+        y: Any,
+        by: Any,
+        *,
+        related: Any = None,
+        label: Any = None,
+        reference: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        all_rows: bool = False,
+    ) -> Fairness:
+        """Return each group's selection rate, error rates and calibration, and their ratios, with 95% intervals.
+
+        `by` is a column of X, which need not be a feature, or has a value for each row. Ratios are to the group
+        `reference`, by default the largest. `label` is the class that counts as selected, by default the positive one.
+        `groups` ties rows together, as in `fit`. Rows that are not new to the model are left out, unless `all_rows`.
+
+        The result prints as tables, and has them as the DataFrames `table` and `lowest_to_highest`.
+        """
+        require_boolean("all_rows", all_rows)
+        if by is None:
+            raise PiperError("by must be a column, or a value for each row; got None")
+        given = LabelledRows.given(self._model, self._flat(X, related), y, sample_weight, groups, by)
+        return fairness_of(self._model, given, label, reference, all_rows)
 
     def refit(
         self,

@@ -32,7 +32,7 @@ class PredictedRows:
 
     @classmethod
     def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "PredictedRows":
-        dependence = Dependence(_groups(model, X), timeline.times if timeline else None)
+        dependence = Dependence(groups_of_the_fit(model, X), timeline.times if timeline else None)
         repeated = _repeated(model, X, scorer.truth, timeline.times) if timeline else None
         return cls(model, scorer, model.predictions(X), dependence, timeline, repeated)
 
@@ -58,7 +58,7 @@ class PredictedRows:
         return replace(assessment, period=self.timeline.period(rows)) if self.timeline else assessment
 
 
-def _groups(model: Model, X: pd.DataFrame) -> np.ndarray | None:
+def groups_of_the_fit(model: Model, X: pd.DataFrame) -> np.ndarray | None:
     if (name := model.info.training.groups) is None:
         return None
     if (column := find_columns(X, [name])) is None:

@@ -8,6 +8,7 @@ Fay and Feuer (1997) for such sums. It follows a gamma distribution, and allows 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from piper_automl.utils.deadline import Deadline
 from piper_automl.utils.quiet import unchecked_and_quiet
 
 # With fewer rows or subsets than these, a variance is too rough to give an interval.
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 _FEWEST_SUBSETS = 20
 # Scoring one subset cannot be interrupted, so none is begun with less time than this.
 _SECONDS_TO_SPARE = 0.05
@@ -34,7 +35,7 @@ _PERIODS = 6
 # With fewer units than this in a subset, its score is biased, as R² is within a single period.
 _FEWEST_UNITS_IN_A_SUBSET = 20
 # A 95% interval leaves 2.5% on each side.
-_UPPER_TAIL = 0.975
+UPPER_TAIL = 0.975
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,14 @@ INDEPENDENT = Dependence()
 
 
 @dataclass(frozen=True)
-class _Variance:
+class Variance:
     value: float
     degrees_of_freedom: float
 
     @property
     def widened(self) -> float:
         """The value, widened by as much as Student's t is wider than the normal, since it is only an estimate."""
-        return float(self.value * (stdtrit(self.degrees_of_freedom, _UPPER_TAIL) / ndtri(_UPPER_TAIL)) ** 2)
+        return float(self.value * (stdtrit(self.degrees_of_freedom, UPPER_TAIL) / ndtri(UPPER_TAIL)) ** 2)
 
 
 def with_intervals(
@@ -83,18 +84,24 @@ def with_intervals(
 
     With a fit's deadline it does less, and leaves out a function of the user's own, which may take any time.
     """
-    if len(rows) < _FEWEST_ROWS or (deadline and deadline.remaining < _SECONDS_TO_SPARE):
+    if len(rows) < FEWEST_ROWS or (deadline and deadline.remaining < _SECONDS_TO_SPARE):
         return assessment
     scorer = scorer.without_function() if deadline else scorer
     units = dependence.units(rows)
     # In units of each score, so that the squares of very large or small errors stay within a float's range.
     scales = {name: abs(score) or 1 for name, score in assessment.scores.items()}
+
+    def scores_of(places: np.ndarray) -> dict[str, float]:
+        has_weight = scorer.weights is None or scorer.weights[rows[places]].any()
+        return scorer.usual_scores(predictions[places], rows[places], decision) if has_weight else {}
+
     with unchecked_and_quiet():
         with_mistakes = [
             scorer.usual_scores(*each, decision) for each in scorer.with_one_more_mistake(predictions, rows)
         ]
-        subsets = _Subsets(scorer, predictions, rows, decision, deadline)
-        variances = [subsets.variances(each, assessment.scores, scales) for each in units.values()]
+        variances = [
+            jackknife_variances(scores_of, each, assessment.scores, scales, deadline) for each in units.values()
+        ]
     group_size = len(rows) / (units.get("groups", units["rows"]).max() + 1)
     intervals = {}
     for name, score in assessment.scores.items():
@@ -110,17 +117,17 @@ def with_intervals(
     return replace(assessment, intervals=intervals, resampled=tuple(units)[1:] or ("rows",))
 
 
-def _reach(shortfall: float, variance: _Variance, mistake: float, group_size: float) -> tuple[float, float]:
+def _reach(shortfall: float, variance: Variance, mistake: float, group_size: float) -> tuple[float, float]:
     """Return how far an interval reaches below and above a score that is `shortfall` below a perfect one."""
     if np.isinf(shortfall):
-        reach = float(ndtri(_UPPER_TAIL) * (variance.widened + mistake**2) ** 0.5)
+        reach = float(ndtri(UPPER_TAIL) * (variance.widened + mistake**2) ** 0.5)
         return reach, reach
     if shortfall <= 0:  # No mistake shows whether the rows of a group fail together, so they are taken to.
-        return _gamma_quantile(mistake * group_size, (mistake * group_size) ** 2, _UPPER_TAIL), 0
+        return _gamma_quantile(mistake * group_size, (mistake * group_size) ** 2, UPPER_TAIL), 0
     # Mistakes that come in clusters show in the variance.
     mistake = max(mistake, variance.value / shortfall)
-    largest = _gamma_quantile(shortfall + mistake, variance.widened + mistake**2, _UPPER_TAIL)
-    smallest = _gamma_quantile(shortfall, variance.widened, 1 - _UPPER_TAIL)
+    largest = _gamma_quantile(shortfall + mistake, variance.widened + mistake**2, UPPER_TAIL)
+    smallest = _gamma_quantile(shortfall, variance.widened, 1 - UPPER_TAIL)
     return max(largest - shortfall, 0), max(shortfall - smallest, 0)
 
 
@@ -128,39 +135,38 @@ def _gamma_quantile(mean: float, variance: float, level: float) -> float:
     return float(gammaincinv(mean**2 / variance, level) * variance / mean) if variance else mean
 
 
-@dataclass(frozen=True)
-class _Subsets:
-    scorer: Scorer
-    predictions: np.ndarray
-    rows: np.ndarray
-    decision: Decision
-    deadline: Deadline | None
+def jackknife_variances(
+    scores_of: Callable[[np.ndarray], dict[str, float]],
+    units: np.ndarray,
+    scores: dict[str, float],
+    scales: dict[str, float],
+    deadline: Deadline | None = None,
+) -> dict[str, Variance]:
+    """Estimate the variance of each score from subsets of whole units. This is the delete-d jackknife.
 
-    def variances(self, units: np.ndarray, scores: dict[str, float], scales: dict[str, float]) -> dict[str, _Variance]:
-        """Estimate the variance of each score from subsets of whole units. This is the delete-d jackknife."""
-        subsets, most_rows = _QUICK if self.deadline else _THOROUGH
-        order = np.argsort(units, kind="stable")
-        sizes = np.bincount(units)
-        starts = np.cumsum(sizes) - sizes
-        count = len(sizes)
-        taken = min(count // 2, max(count * most_rows // len(units), _FEWEST_UNITS_IN_A_SUBSET))
-        random = np.random.default_rng(0)
-        weights = self.scorer.weights
-        squares = defaultdict(list)
-        for _ in range(subsets):
-            if self.deadline and self.deadline.remaining < _SECONDS_TO_SPARE:
-                break
-            drawn = random.choice(count, taken, replace=False)
-            ends = np.cumsum(sizes[drawn])
-            places = order[np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn]) + np.arange(ends[-1])]
-            if len(places) > (limit := _ALLOWANCE_FOR_LARGE_UNITS * most_rows):
-                places = random.choice(places, limit, replace=False)
-            if weights is None or weights[self.rows[places]].any():
-                found = self.scorer.usual_scores(self.predictions[places], self.rows[places], self.decision)
-                for name in found.keys() & scores.keys():
-                    squares[name].append(((found[name] - scores[name]) / scales[name]) ** 2)
-        return {
-            name: _Variance(float(np.mean(each)) * taken / (count - taken), min(count - 1, len(each)))
-            for name, each in squares.items()
-            if len(each) >= _FEWEST_SUBSETS
-        }
+    `scores_of` scores the rows at some places of `units`, and `scores` are those of all rows.
+    """
+    subsets, most_rows = _QUICK if deadline else _THOROUGH
+    order = np.argsort(units, kind="stable")
+    sizes = np.bincount(units)
+    starts = np.cumsum(sizes) - sizes
+    count = len(sizes)
+    taken = min(count // 2, max(count * most_rows // len(units), _FEWEST_UNITS_IN_A_SUBSET))
+    random = np.random.default_rng(0)
+    squares = defaultdict(list)
+    for _ in range(subsets):
+        if deadline and deadline.remaining < _SECONDS_TO_SPARE:
+            break
+        drawn = random.choice(count, taken, replace=False)
+        ends = np.cumsum(sizes[drawn])
+        places = order[np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn]) + np.arange(ends[-1])]
+        if len(places) > (limit := _ALLOWANCE_FOR_LARGE_UNITS * most_rows):
+            places = random.choice(places, limit, replace=False)
+        found = scores_of(places)
+        for name in found.keys() & scores.keys():
+            squares[name].append(((found[name] - scores[name]) / scales[name]) ** 2)
+    return {
+        name: Variance(float(np.mean(each)) * taken / (count - taken), min(count - 1, len(each)))
+        for name, each in squares.items()
+        if len(each) >= _FEWEST_SUBSETS
+    }

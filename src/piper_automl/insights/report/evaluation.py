@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from piper_automl.insights.fairness.result import Fairness
 from piper_automl.problems.scorer import Assessment
 
 
@@ -21,6 +22,7 @@ class Evaluation:
     weights: str | None
     overall: Assessment | None
     segments: dict[str, Assessment]
+    fairness: Fairness | None
 
     @property
     def seen(self) -> int:
@@ -55,4 +57,5 @@ class Evaluation:
             "rows_matching_training": self.matching,
             "rows_in_training_period": self.in_period,
             "weights": self.weights,
+            "fairness": self.fairness and self.fairness.to_dict(),
         }
