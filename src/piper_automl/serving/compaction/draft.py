@@ -41,9 +41,12 @@ class Draft:
         if self.cost:
             sentences.append(str(self.cost))
         elif self.predicts_as_before:
-            sentences.append("Nothing had to go, so it predicts as before")
+            others = "It predicts rows that repeat no training row as before"
+            sentences.append(others if original.repeats else "Nothing had to go, so it predicts as before")
         else:
             sentences += [*self.partial_costs, f"The whole cost is not measured. To measure it, {_HOW_TO_MEASURE}"]
+        if original.repeats:
+            sentences.append("It lacks the memory of repeated rows, so it predicts a repeat like any other row")
         if original.info.intervals and not self.model.info.intervals:
             sentences.append(f"It has no prediction intervals until you {_HOW_TO_MEASURE}")
         return self.model.with_info(lineage=Lineage(tuple(sentences), True, self.cost))

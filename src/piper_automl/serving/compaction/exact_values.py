@@ -15,7 +15,7 @@ from piper_automl.serving.compaction.comparison_rows import predictions_of_both,
 from piper_automl.serving.compaction.members import with_changed_models
 from piper_automl.tables.columns import Column
 from piper_automl.tables.features import Kind
-from piper_automl.tables.rounding import rounded_up, rounded_within
+from piper_automl.tables.rounding import rounded_within
 
 # A change of this share of the model's squared error moves no score and no interval noticeably.
 _NEGLIGIBLE_SHARE = 1e-3
@@ -25,9 +25,7 @@ def without_exact_values(model: Model) -> Model:
     """The user's own operators are left alone."""
     pipeline = with_changed_models(model.pipeline, lambda each: each.rounded(), built_in(model.info.problem.name))
     encoder = replace(model.info.encoder, columns=tuple(_columns_with_rounded_fills(model)))
-    intervals = model.info.intervals
-    if intervals:
-        intervals = replace(intervals, errors=tuple(rounded_up(np.array(intervals.errors)).tolist()))
+    intervals = model.info.intervals and model.info.intervals.rounded()
     return replace(model, pipeline=pipeline).with_info(encoder=encoder, intervals=intervals)
 
 

@@ -36,7 +36,7 @@ def copy_for_upload(
     `examples` show what rows are like, and `new_rows` measure the cost. A model without rows keeps its predictions.
     """
     row_keepers = list(model.info.composition.row_keepers)
-    if not row_keepers:
+    if not row_keepers and not model.repeats:
         return without_traces(model)
     with one_thread(), unchecked_and_quiet(), collected_warnings(passes_on=False):
         kept = _members_in_time(model, deadline)
