@@ -29,7 +29,7 @@ class RepeatTrials:
     def of(cls, table: Table, distinct: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> "RepeatTrials":
         """Rows with the same features have the same number in `distinct`, and resampled copies in `sources`.
 
-        A row is predicted as a new one would be: not from its own group, from its own time or from its own source.
+        A row is predicted as a new one would be: not from its own group or source, and only from earlier times.
         """
         rows = _rows_to_try(distinct, weights, min(_MOST_ROWS, _MOST_VALUES // table.problem.outputs))
         sizes = np.bincount(sources[rows])[sources[rows]]

@@ -13,6 +13,7 @@ from piper_automl.model.model import Model
 from piper_automl.model.repeats import RepeatMemory, Repeats
 from piper_automl.model.row_hashes import RowHashes, hash_features, with_truth
 from piper_automl.model.training_data import TrainingData
+from piper_automl.tables.durations import length_of
 from piper_automl.tables.frames import as_frame, has_names, same_name
 from piper_automl.tables.provenance import Provenance
 from piper_automl.utils.deadline import Deadline
@@ -101,7 +102,9 @@ def seen_rows(model: Model, X: Any, y: Any) -> SeenRows:
     timeline = _timeline(model, X)
     in_period = np.zeros(len(matching), bool)
     if timeline and (period := model.info.training.period):
-        in_period = (timeline.times >= period[0]) & (timeline.times <= period[1]) & ~matching
+        # Within the gap after the period, a row's outcome overlaps those of the last training rows.
+        is_early = (timeline.times <= period[1]) | (timeline.times < period[1] + timeline.gap)
+        in_period = (timeline.times >= period[0]) & is_early & ~matching
     return SeenRows(matching, in_period, timeline)
 
 
@@ -136,5 +139,6 @@ def _timeline(model: Model, X: Any) -> Timeline | None:
     if times is None or np.isnan(times.values).all():
         warn(f"The table has no times in {time!r}, so rows of the training period cannot be told from new ones")
         return None
+    gap = length_of("gap", info.settings.parameters.get("gap") or 0, times.is_dated)
     # A row without a time counts as one of the latest.
-    return Timeline(time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated)
+    return Timeline(time, np.nan_to_num(times.values, nan=np.nanmax(times.values)), times.is_dated, gap=gap)
