@@ -26,11 +26,19 @@ def _without_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise click.BadParameter(f"Give numbers with commas between them, such as 0.1,0.5,0.9; got {text!r}") from None
+
+
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data")
 @click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
 @click.option("--interval", type=float, metavar="COVERAGE", help="For a number, an interval such as 0.9.")
+@click.option("--quantiles", type=_numbers, metavar="LEVELS", help="For a number, quantiles such as 0.1,0.5,0.9.")
 @click.option("--reasons", type=click.IntRange(1), metavar="N", help="The columns that move each prediction most.")
 @click.option("--adverse", is_flag=True, help="Only reasons that raise the number, or the positive class's chance.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Only the likeliest or highest rows, in that order.")
@@ -46,6 +54,7 @@ def predict(
     data: str,
     proba: bool,
     interval: float | None,
+    quantiles: tuple[float, ...] | None,
     reasons: int | None,
     adverse: bool,
     top: int | None,
@@ -71,7 +80,7 @@ def predict(
         if output:
             check_output(output, "predictions", data, model)
         fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(top or reasons))
-    options = OutputOptions(keep, proba, interval, reasons, adverse, top, rule.positive)
+    options = OutputOptions(keep, proba, interval, quantiles, reasons, adverse, top, rule.positive)
     with reading.in_parts(data, keep, fitted.info) as parts:
         write_predictions(prediction_tables(fitted, parts, options), output)
 

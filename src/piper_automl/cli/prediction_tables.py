@@ -14,6 +14,7 @@ from piper_automl.insights.report.verdict import class_names
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.model.streaming import Parts, predictions_in_parts
+from piper_automl.problems.error_quantiles import quantile_table
 from piper_automl.problems.prediction_intervals import required
 
 
@@ -24,6 +25,7 @@ class OutputOptions:
     keep: Sequence[str]
     probabilities: bool
     coverage: float | None
+    quantiles: Sequence[float] | None
     reasons: int | None
     adverse: bool
     top: int | None
@@ -64,7 +66,9 @@ class _TableBuilder:
         if options.probabilities and not self._classes:
             raise PiperError("--proba is for classes, and this model predicts a number. --interval says how sure it is")
         if options.coverage is not None:
-            required(model.info.intervals, model.info.problem).reach(options.coverage)
+            required(model.info.intervals, model.info.problem).errors.levels_of_interval(options.coverage)
+        if options.quantiles is not None:
+            required(model.info.intervals, model.info.problem).errors.checked_levels(options.quantiles)
         self._ranked_by = model.focus_to_rank_by(options.positive, "--positive") if options.top else None
         if options.adverse:
             check_adverse_class(model, options.positive, "--positive")
@@ -86,6 +90,10 @@ class _TableBuilder:
         if options.coverage is not None:
             intervals = self._model.intervals(batch, predictions, options.coverage)
             columns.append(pd.DataFrame(intervals, columns=["lower", "upper"]))
+        if options.quantiles is not None:
+            columns.append(
+                quantile_table(self._model.quantiles(batch, predictions, options.quantiles), options.quantiles)
+            )
         columns.append(pd.DataFrame({"prediction": self._model.answers(predictions)}))
         table = pd.concat(columns, axis="columns")
         if table.columns.has_duplicates:

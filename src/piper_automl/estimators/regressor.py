@@ -69,11 +69,19 @@ class PiperRegressor(RegressorMixin, PiperEstimator):
         """Return R² on these rows."""
         return float(super().score(self._flat(X, related), y, sample_weight))
 
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float], *, related: Any = None) -> np.ndarray:
+        """Return a row for each row of X, with a column for each of the `quantiles`, such as [0.1, 0.5, 0.9].
+
+        They come from the validation errors, follow their skew and their changing spread, and never cross.
+        """
+        batches = self._model.predicted_batches(self._flat(X, related), self.n_jobs)
+        return np.vstack([self._model.quantiles(*each, quantiles) for each in batches])
+
     def predict_interval(self, X: Any, coverage: float = 0.9, *, related: Any = None) -> np.ndarray:
         """Return a lower and an upper bound for each row. On rows like the fit's, that share of the targets is within.
 
-        Intervals are wider where the validation errors were larger. `coverage` can be at most 0.999, or less with under
-        1,000 validation rows.
+        The bounds are the quantiles that leave equal shares below and above. `coverage` can be at most 0.999, or less
+        with under 1,000 validation rows.
         """
         batches = self._model.predicted_batches(self._flat(X, related), self.n_jobs)
         return np.vstack([self._model.intervals(*each, coverage) for each in batches])

@@ -84,10 +84,14 @@ class Model:
         return self.info.problem.outcomes(self.pipeline.predict(features, threads))
 
     def intervals(self, batch: Batch, predictions: np.ndarray, coverage: float) -> np.ndarray:
+        errors = required(self.info.intervals, self.info.problem).errors
+        return self.quantiles(batch, predictions, errors.levels_of_interval(coverage))
+
+    def quantiles(self, batch: Batch, predictions: np.ndarray, quantiles: Any) -> np.ndarray:
         info = self.info
-        return required(info.intervals, info.problem).around(
-            info.problem, info.encoder, batch.codes, predictions, coverage
-        )
+        intervals = required(info.intervals, info.problem)
+        levels = intervals.errors.checked_levels(quantiles)
+        return intervals.quantiles(info.problem, info.encoder, batch.codes, predictions, levels)
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         return self.info.problem.answers(predictions, self.info.decision)

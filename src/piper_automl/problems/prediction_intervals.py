@@ -1,31 +1,29 @@
-"""Conformal intervals around predicted numbers, from the errors on validation rows.
+"""Conformal quantiles and intervals of predicted numbers, from the errors on validation rows.
 
-A row's interval is its prediction, give or take a width. That is a quantile of the errors, times a few factors that say
-where the errors were larger: by the size of the prediction, and by the columns that tell most.
+A row's quantile is its prediction plus a quantile of the errors that were made at about that prediction. The error is
+multiplied by a few factors that say where the errors were larger: by the size of the prediction, and by the columns
+that tell most. An interval is two quantiles.
 """
 
-import math
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from piper_automl.errors import PiperError
+from piper_automl.problems.error_quantiles import ErrorQuantiles
 from piper_automl.problems.problem import Problem
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
-from piper_automl.tables.rounding import rounded_up, rounded_within
+from piper_automl.tables.rounding import rounded_within
 
 # The intervals are learned at the end of a fit, where time is short, so from at most this many rows and columns.
 MOST_ROWS = 5000
 _MOST_COLUMNS = 60
 # Each further term fits the validation rows a little by chance, and their factors multiply.
 _MOST_TERMS = 6
-# This many errors allow a coverage in steps of a thousandth, and keep the model's file small.
-_MOST_ERRORS = 999
 # A bin needs enough rows for its mean error to be steady.
 _MOST_BINS = 12
 _ROWS_IN_A_BIN = 60
@@ -76,10 +74,10 @@ class WidthTerm:
 
 @dataclass(frozen=True)
 class Intervals:
-    """`errors` are sorted, in the user's unit, and each divided by its row's factors. Of many, it keeps quantiles."""
+    """The `errors` are in the user's unit, and each was divided by its row's factors."""
 
     terms: tuple[WidthTerm, ...]
-    errors: tuple[float, ...]
+    errors: ErrorQuantiles
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Intervals":
@@ -87,52 +85,49 @@ class Intervals:
             WidthTerm(each["column"], tuple(each["edges"]), tuple(each["levels"]), tuple(each["factors"]))
             for each in data["terms"]
         )
-        return cls(tuple(terms), tuple(data["errors"]))
+        return cls(tuple(terms), ErrorQuantiles.from_data(data["errors"]))
 
     def suits(self, problem: Problem) -> bool:
-        is_whole = bool(self.errors) and all(len(term.factors) == term.size for term in self.terms)
+        is_whole = self.errors.is_whole and all(len(term.factors) == term.size for term in self.terms)
         return isinstance(problem, Regression) and is_whole
 
     def rounded(self) -> "Intervals":
         """An earlier release kept the errors exactly."""
-        return replace(self, errors=tuple(rounded_up(np.array(self.errors)).tolist()))
+        return replace(self, errors=self.errors.scaled(1))
 
-    def reach(self, coverage: Any) -> float:
-        """Return half the width where all factors are 1. A new error may take any rank among the known ones."""
-        if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-            raise PiperError(f"The coverage of an interval must be between 0 and 1, such as 0.9; got {coverage!r}")
-        places = len(self.errors) + 1
-        rank = max(math.ceil(float(coverage) * places - 1e-9), 1)
-        if rank == places:
-            most = math.floor(1000 * (places - 1) / places) / 1000
-            raise PiperError(f"The errors that this model knows allow a coverage of at most {most}; got {coverage!r}")
-        return self.errors[rank - 1]
-
-    def around(
-        self, problem: Any, encoder: Encoder, codes: np.ndarray, predictions: np.ndarray, coverage: float
+    def quantiles(
+        self, problem: Any, encoder: Encoder, codes: np.ndarray, predictions: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
+        """Return a column for each of the levels, which `errors` has checked."""
         answers = problem.answers(predictions)
-        reach = np.full(len(codes), self.reach(coverage))
+        factors = np.ones(len(codes))
         for term in self.terms:
-            reach *= np.array(term.factors)[term.bins(encoder, codes, answers)]
-        least = -np.inf if problem.least is None else problem.least
-        lower = answers - reach
-        upper = answers + reach
-        if problem.range:  # No validation row had a far value, so such a row may have any target that was seen.
-            is_far = encoder.has_far_values(codes)
-            lower[is_far] = lower[is_far].clip(max=problem.range.low)
-            upper[is_far] = upper[is_far].clip(min=problem.range.high)
-        return np.column_stack([np.maximum(lower, least), upper])
+            factors *= np.array(term.factors)[term.bins(encoder, codes, answers)]
+        quantiles = self.errors.around(answers, levels, factors, must_rise=bool(encoder.monotone))
+        # No validation row had a far value, so such a row may have any target that was seen. A far value in a
+        # constrained column must not move a quantile against the constraint.
+        if problem.range:
+            is_constrained = np.repeat([bool(each.direction) for each in encoder.columns], np.diff(encoder.code_edges))
+            is_far = encoder.has_far_values(np.where(is_constrained, np.nan, codes) if is_constrained.any() else codes)
+            quantiles[is_far] = quantiles[is_far].clip(
+                np.where(levels > 0.5, problem.range.high, -np.inf), np.where(levels < 0.5, problem.range.low, np.inf)
+            )
+        if problem.exposure:  # Nothing happens without any exposure.
+            quantiles[answers == 0] = 0
+        # A deviance keeps the prediction above 0, and yet the target may be 0.
+        return quantiles if problem.least is None else quantiles.clip(0)
 
 
 def required(intervals: Intervals | None, problem: Problem) -> Intervals:
     if not isinstance(problem, Regression):
-        raise PiperError("Intervals are for a number, and this model predicts a class. --proba says how sure it is")
+        raise PiperError(
+            "Intervals and quantiles are for a number, and this model predicts a class. --proba says how sure it is"
+        )
     if intervals is None:
         raise PiperError(
-            "This model has no record of its errors, which intervals need: they were never measured, or were measured "
-            "before it was compacted or refitted. To measure them, give compact labelled rows that are new to the "
-            "model, or refit it. Fit it again if it is a fallback"
+            "This model has no record of its errors, which intervals and quantiles need: they were never measured, or "
+            "were measured before it was compacted or refitted. To measure them, give compact labelled rows that are "
+            "new to the model, or refit it. Fit it again if it is a fallback"
         )
     return intervals
 
@@ -150,8 +145,37 @@ def learn_intervals(
     if not isinstance(problem, Regression) or not len(truth):
         return None
     answers = problem.answers(predictions)
-    errors = np.abs(truth - answers)
-    bins = int(np.clip(len(truth) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
+    errors = truth - answers
+    # A factor could move a quantile against a monotonic constraint.
+    candidates = [] if encoder.monotone else _candidates(encoder, summary, answers)
+    terms, factors = _chosen({each: each.bins(encoder, codes, answers) for each in candidates}, np.abs(errors))
+    if problem.least is not None:
+        # Many targets may be exactly 0. Taken to lie well below it, they give quantiles that are clipped to exactly 0.
+        errors = np.where(truth == 0, 2 * errors, errors)
+    return Intervals(tuple(terms), ErrorQuantiles.learn(answers, errors / factors, weights))
+
+
+def intervals_after(
+    intervals: Intervals | None, problem: Problem, before: np.ndarray, after: np.ndarray, weights: np.ndarray | None
+) -> Intervals | None:
+    """Adapt them to a changed model, given its loss inputs and the original's on the same held-out rows.
+
+    The rows' columns are not known. So if the errors have changed much, every row gets an interval of the same width.
+    """
+    # With an exposure, the errors do not follow from the loss inputs.
+    if intervals is None or not isinstance(problem, Regression) or problem.exposure:
+        return None
+    weights = np.ones(len(after)) if weights is None else weights
+    old, new = (np.quantile(abs(each), _COMPARED, weights=weights, method="inverted_cdf") for each in (before, after))
+    if (new <= _MOST_WIDENING * old).all():
+        return replace(intervals, errors=intervals.errors.scaled(np.max(new[old > 0] / old[old > 0], initial=1)))
+    if problem.is_logged:
+        return None
+    return Intervals((), ErrorQuantiles.learn(np.zeros(len(after)), -after * problem.scale, weights))
+
+
+def _candidates(encoder: Encoder, summary: np.ndarray | None, answers: np.ndarray) -> list[WidthTerm]:
+    bins = int(np.clip(len(answers) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
     candidates = [WidthTerm(None, _edges(answers, bins))]
     if summary is not None:
         usable = [
@@ -159,35 +183,7 @@ def learn_intervals(
         ]
         places = usable[:: 1 + len(usable) // _MOST_COLUMNS]
         candidates += [_term_of(encoder.columns[at], summary[:, encoder.code_edges[at]], bins) for at in places]
-    terms, factors = _chosen({each: each.bins(encoder, codes, answers) for each in candidates}, errors)
-    return Intervals(tuple(terms), _sorted_errors(errors / factors, weights))
-
-
-def intervals_after(
-    intervals: Intervals | None, problem: Problem, before: np.ndarray, after: np.ndarray, weights: np.ndarray | None
-) -> Intervals | None:
-    """Adapt them to a changed model, given its errors and the original's on the same held-out rows.
-
-    The rows' columns are not known. So if the errors have changed much, every row gets an interval of the same width.
-    """
-    if intervals is None or not isinstance(problem, Regression):
-        return None
-    weights = np.ones(len(after)) if weights is None else weights
-    old, new = (np.quantile(abs(each), _COMPARED, weights=weights, method="inverted_cdf") for each in (before, after))
-    if (new <= _MOST_WIDENING * old).all():
-        widening = np.max(new[old > 0] / old[old > 0], initial=1)
-        return replace(intervals, errors=tuple(rounded_up(widening * np.array(intervals.errors)).tolist()))
-    if problem.is_logged:
-        return None
-    return Intervals((), _sorted_errors(abs(after) * problem.scale, weights))
-
-
-def _sorted_errors(errors: np.ndarray, weights: np.ndarray | None) -> tuple[float, ...]:
-    """They are rounded, since the largest error of a simple model would give the largest target away."""
-    count = min(len(errors), _MOST_ERRORS)
-    weights = np.ones(len(errors)) if weights is None else weights
-    kept = np.quantile(errors, np.arange(1, count + 1) / (count + 1), weights=weights, method="inverted_cdf")
-    return tuple(rounded_up(kept).tolist())
+    return candidates
 
 
 def _term_of(column: Column, spread: np.ndarray, bins: int) -> WidthTerm:
