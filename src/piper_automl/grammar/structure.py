@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from piper_automl.errors import PiperError
-from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.families import FAMILIES, HISTORY
 from piper_automl.grammar.parser import parse_term
 from piper_automl.grammar.terms import CHAIN, Term, combine
 
@@ -42,7 +42,7 @@ class Structure:
         """
         if not isinstance(text, str):
             raise PiperError(f"A structure is written as a string such as '(t&e)>e'; got {text!r}")
-        return cls(parse_term(text, "Nte", {**FAMILIES, **(families or {})}))
+        return cls(parse_term(text, "Nte", {**FAMILIES, HISTORY: "t", **(families or {})}))
 
     @property
     def shape(self) -> "Structure":
