@@ -35,7 +35,7 @@ def link_tables(
     """Find the links of the argument `related`, and say at once what they are."""
     if not (tables := given_tables(related)):
         return None
-    constrained = [str(name) for name in (*(parameters.get("monotone") or ()), parameters.get("exposure")) if name]
+    constrained = [*(inputs.monotone or ()), *filter(None, [inputs.problem.exposure])]
     linked = RelatedTables(tables, inputs, parameters["time"], target, constrained)
     if parameters["verbose"]:
         LossyStderr().write("".join(f"[{deadline.elapsed:5.1f} s] {line}\n" for line in linked.plan.in_words()))
