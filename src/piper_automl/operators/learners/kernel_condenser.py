@@ -40,8 +40,11 @@ class KernelCondenser:
         return replace(model, estimator=machine)
 
     def seconds(self, model: Any) -> float:
-        sizes = [] if isinstance(model, Constant) else [len(piece.points) for piece in model.estimator.root_.pieces]
-        return sum(_SECONDS_PER_PAIR * size * (size + max(size, _FEWEST_POINTS_BETWEEN)) for size in sizes)
+        pieces = [] if isinstance(model, Constant) else model.estimator.root_.pieces
+        sizes = [(len(piece.points), len(piece.shares)) for piece in pieces]
+        return sum(
+            _SECONDS_PER_PAIR * terms * rows * (rows + max(rows, _FEWEST_POINTS_BETWEEN)) for rows, terms in sizes
+        )
 
     def held_out(self, model: Any, places_of: Callable[[int], np.ndarray]) -> Iterator[HeldOutRows]:
         """The machine is solved again without some of its rows, whose targets follow from its weights."""
@@ -61,7 +64,7 @@ class KernelCondenser:
         targets = piece.predict(points + piece.centre) + ridges[:, None] * piece.weights[rows]
         for held in np.array_split(np.arange(len(rows)), _FOLDS_TO_SHOW_COST):
             kept = np.delete(np.arange(len(rows)), held)
-            whole = Piece(points[kept], targets[kept], ridges[kept], piece.kernel)
+            whole = Piece(points[kept], targets[kept], ridges[kept], piece.kernel, piece.shares)
             yield HeldOutRows(
                 places=places[rows[held]],
                 before=model.output_for_margins(whole.predict(points[held])),
@@ -93,7 +96,7 @@ def _condensed_piece(piece: Piece) -> Piece:
     small = copy(piece)
     small.ridges = None
     small.points = np.array([points[rows].mean(axis=0) for rows in _groups(squared, piece.weights)], np.float32)
-    similarities = piece.similarity(euclidean_distances(fitted_at, small.points.astype(float), squared=True))
+    similarities = small.similarities(fitted_at)
     gram = similarities.T @ similarities
     gram[np.diag_indices_from(gram)] += 1e-9 * gram.diagonal().mean()
     small.weights = solve(gram, similarities.T @ wanted, assume_a="sym")

@@ -52,8 +52,10 @@ class _KernelMachine(BaseEstimator):
         return _mapped(self.scaler_.transform(X), self.map_)
 
     def prediction_time(self, width: int) -> PredictionTime:
-        rows, outputs = self.root_.pieces[0].weights.shape
-        return PredictionTime(110, rows * (0.012 + MICROSECONDS_PER_PRODUCT * (width + outputs)))
+        piece = self.root_.pieces[0]
+        (rows, outputs), terms = piece.weights.shape, len(piece.shares)
+        products = terms * width + outputs
+        return PredictionTime(110 * terms, rows * (0.012 * terms + MICROSECONDS_PER_PRODUCT * products))
 
     def _fit(self, X: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray | None) -> Self:
         self.scaler_ = JointScaler(X)
