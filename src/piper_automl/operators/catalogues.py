@@ -45,6 +45,7 @@ _DEFAULT = (
     "learners.paper:SUPPORT_VECTORS",
     "learners.paper:BAYES",
     "learners.paper:OF_COUNTS",
+    "learners.gaussian_process:GAUSSIAN_PROCESS",
     "learners.additive:ADDITIVE",
     "generators.all_combinations:ALL_COMBINATIONS",
 )
