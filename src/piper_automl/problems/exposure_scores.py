@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import mean_gamma_deviance, mean_poisson_deviance, mean_tweedie_deviance
 
-from piper_automl.errors import PiperError
+from piper_automl.errors import PiperError, warn
 from piper_automl.problems.decision import PLAIN_DECISION, Decision
 from piper_automl.problems.exposure import ExposureRegression
 from piper_automl.problems.regression import checked_numbers
-from piper_automl.problems.regression_scores import GAMMA, POISSON, TWEEDIE_POWER, NumberScorer
+from piper_automl.problems.regression_scores import GAMMA, POISSON, R2, TWEEDIE_POWER, NumberScorer, best_constant
 from piper_automl.problems.scorer import ALL_ROWS, TWEEDIE, Assessment
 from piper_automl.tables.constrained_columns import exposure_in
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.frames import as_frame
 
+# scikit-learn has a function of this name, though its baseline knows no exposure.
+EXPLAINED = "d2_tweedie_score"
 _POWERS_BY_NAME = {POISSON: 1.0, TWEEDIE: TWEEDIE_POWER, GAMMA: 2.0}
 # Counts that are often 0 are seldom large. Where most other values exceed this, they are amounts such as claims' costs.
 _COMMON_ZEROS = 0.05
@@ -41,6 +43,12 @@ class ExposureScorer(NumberScorer):
             weights = (1.0 if weights is None else weights) * (exposure > 0)
         return replace(super().on(truth, weights, X, positions), exposure=exposure)
 
+    def with_truth_of(self, y: Any, weights: np.ndarray | None, X: Any) -> Self:
+        scorer = super().with_truth_of(y, weights, X)
+        if count := int((scorer.exposure == 0).sum()):
+            warn(f"{count} of the {len(scorer.exposure)} rows have an exposure of 0, and are not scored")
+        return scorer
+
     def exposure_of(self, rows: Any) -> np.ndarray:
         return self.exposure[rows]
 
@@ -49,6 +57,22 @@ class ExposureScorer(NumberScorer):
 
     def assess(self, predictions: np.ndarray, rows: Any = ALL_ROWS, decision: Decision = PLAIN_DECISION) -> Assessment:
         return super().assess(*self._with_exposure(predictions, rows), decision)
+
+    def usual_scores(self, predictions: np.ndarray, rows: Any, decision: Decision) -> dict[str, float]:
+        """The share of the deviance that is explained takes the place of R², which the exposure alone would decide."""
+        predictions, rows = self._with_exposure(predictions, rows)
+        if not len(predictions):
+            return {}
+        scores = super().usual_scores(predictions, rows, decision)
+        scores = {name: score for name, score in scores.items() if name != R2 or name == self.name}
+        truth = self.truth[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        one_rate = best_constant(self.problem, truth, weights, self.exposure[rows])
+        own, baseline = (
+            self.problem.loss(each, self.problem.target_of(truth), weights) for each in (predictions, one_rate)
+        )
+        # The baseline's share is 0 but for rounding.
+        return scores | {EXPLAINED: round(1 - own / baseline, 12)} if baseline > 0 and predictions.all() else scores
 
     def _with_exposure(self, predictions: np.ndarray, rows: Any) -> tuple[np.ndarray, Any]:
         has_exposure = self.exposure[rows] > 0
