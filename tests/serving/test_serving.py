@@ -181,6 +181,8 @@ def test_a_refitted_regressor_of_unnamed_columns_logs_no_score_and_gives_interva
     assert np.array_equal(loaded.predict(X), model.predict(X))
     bounds = loaded.predict(X, {"interval": 0.8})[["lower", "upper"]]
     assert np.array_equal(bounds, model.predict_interval(X, 0.8))
+    quantiles = loaded.predict(X, {"quantiles": [0.1, 0.5]})[["q0.1", "q0.5"]]
+    assert np.array_equal(quantiles, model.predict_quantiles(X, [0.1, 0.5]))
 
 
 def test_mlflow_loads_a_logged_model_of_format_2(tmp_path):

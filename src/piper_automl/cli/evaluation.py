@@ -62,6 +62,7 @@ def evaluation_of(
     predicted = PredictedRows.on(model, given.X, scorer, seen.timeline)
     rows = np.flatnonzero(seen.is_new | all_rows)
     has_rows = predicted.has_weight(rows)
+    sides = {"matching": np.flatnonzero(seen.matching), "new": np.flatnonzero(seen.is_new)}
     evaluation = Evaluation(
         name=given.name,
         rows=len(given.y),
@@ -72,6 +73,7 @@ def evaluation_of(
         fairness=Fairness.of(predicted, given, rows, selected, reference) if by and has_rows else None,
         overall=predicted.overall(rows) if has_rows else None,
         segments=predicted.by_segment(given.segments, rows),
+        by_matching=predicted.by_segment(sides, np.arange(len(given.y))) if seen.matching.any() and has_rows else {},
     )
     return model, given, evaluation
 

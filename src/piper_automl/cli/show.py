@@ -53,8 +53,8 @@ def evaluate(
 ) -> None:
     """Score MODEL on the labelled rows of DATA that are new to it.
 
-    Rows that match training rows, or that lie in the training period, are counted and left out. The fit's columns of
-    weights, groups and time are used if DATA has them.
+    Rows that match training rows, or that lie in the training period, are left out, and the first are scored apart.
+    The fit's columns of weights, groups and time are used if DATA has them.
 
     The baseline always predicts the classes' shares in the scored rows, or the best constant. With a time column, the
     last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
@@ -84,9 +84,12 @@ def evaluate(
         )
     sentences = [*verdict(overall, info), *cautions(overall, info)] if evaluation.has_only_new_rows_scored else []
     if as_json:
-        found = {name: assessment_data(each, info, info.decision) for name, each in segments.items()}
+        found = {
+            key: {name: assessment_data(each, info, info.decision) for name, each in parts.items()}
+            for key, parts in {"segments": segments, "by_matching": evaluation.by_matching}.items()
+        }
         scored = assessment_data(overall, info, info.decision) | evaluation.as_data()
-        click.echo(json.dumps(scored | {"verdict": sentences, "segments": found}, indent=2))
+        click.echo(json.dumps(scored | {"verdict": sentences} | found, indent=2))
         return
     header, *rows = score_rows(overall)
     if overall.intervals and overall.resampled != ("rows",):
@@ -94,6 +97,7 @@ def evaluate(
     paragraphs = [
         aligned([[f"{overall.rows} rows", *header[1:]], *rows]),
         [f"{sentence}." for sentence in (*evaluation.in_words(), *sentences)],
+        aligned(segment_rows("", evaluation.by_matching, overall)) if evaluation.by_matching else [],
         aligned(segment_rows(by, segments, overall)) if by else [],
         [str(evaluation.fairness)] if evaluation.fairness else [],
     ]

@@ -10,6 +10,7 @@ import pandas as pd
 from piper_automl.errors import PiperError
 from piper_automl.insights.drift_tests import Comparison, Difference
 from piper_automl.model.model import Model
+from piper_automl.related.growth import expected_changes
 from piper_automl.tables.columns import Column
 from piper_automl.tables.features import Kind
 from piper_automl.tables.summaries import rows_behind
@@ -49,6 +50,7 @@ class DriftMonitor:
             raise PiperError("This model's file is too old to say what its training rows were like. Fit it again")
         self._encoder = model.info.encoder
         self._summary = model.summary
+        self._expected = expected_changes(model.info.related.recipe) if model.info.related else {}
         self._fitted_rows = model.info.training.rows
         self._size = int(np.clip(_MOST_CELLS // model.summary.shape[1], _FEWEST_ROWS, _MOST_ROWS))
         self._random = np.random.default_rng(0)
@@ -85,7 +87,9 @@ class DriftMonitor:
         rows = {}
         for column, start in zip(self._encoder.columns, self._encoder.code_edges, strict=False):
             nth, largest = max(self._differences(column, start), key=lambda each: _rank(each[1]))
-            rows[column.name] = largest.drifted, largest.change, _in_words(column, nth, largest)
+            is_expected = largest.drifted and largest.change <= self._expected.get(column.name, -1)
+            detail = _in_words(column, nth, largest) + is_expected * ", which is expected as the history grows"
+            rows[column.name] = largest.drifted and not is_expected, largest.change, detail
         table = pd.DataFrame.from_dict(rows, "index", columns=["drifted", "change", "detail"]).rename_axis("column")
         is_calendar = [bool(_PART_OF_THE_CALENDAR.fullmatch(name)) for name in table.index]
         return table.iloc[np.lexsort((-table["change"], is_calendar, ~table["drifted"]))]

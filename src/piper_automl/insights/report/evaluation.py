@@ -11,7 +11,8 @@ from piper_automl.problems.scorer import Assessment
 class Evaluation:
     """Of the file's `rows`, so many are `matching` training rows, and so many others lie `in_period` of the training.
 
-    A count is None if the model cannot tell. `overall` is None if no row is left to score.
+    A count is None if the model cannot tell. `overall` is None if no row is left to score. If any row matches,
+    `by_matching` has the scores of the "matching" rows and of the "new" ones.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Evaluation:
     overall: Assessment | None
     segments: dict[str, Assessment]
     fairness: Fairness | None
+    by_matching: dict[str, Assessment]
 
     @property
     def seen(self) -> int:

@@ -21,6 +21,7 @@ def validation_in_words(info: ModelInfo) -> list[str]:
     }
     forwards = f"It was validated forwards by {splitting.time!r}{folds}: later rows were predicted from earlier ones"
     forwards += f", {period}" if period else ""
+    forwards += f", after a gap of {splitting.gap}" if splitting.gap else ""
     ways |= {"forwards": forwards, "forwards and groups": f"{forwards}, and only in other {_groups(info)}"}
     return [ways[splitting.validation], *_holdout_in_words(splitting, info), *_rows_set_apart(splitting)]
 
@@ -52,6 +53,10 @@ def _rows_set_apart(splitting: SplitSummary) -> list[str]:
     counts = (
         (splitting.copies, "rows are copies or near copies of others, and stayed on their side of every split"),
         (splitting.synthetic, "rows were interpolated between others, and were neither fitted on nor scored"),
+        (
+            splitting.only_train,
+            "rows chose the columns from the related tables, so they were trained on and not scored",
+        ),
         (splitting.unused, "rows were neither fitted on nor scored, to keep the held-out rows apart"),
     )
     return [f"{count:,} {what}" for count, what in counts if count]

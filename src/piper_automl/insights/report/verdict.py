@@ -12,6 +12,7 @@ from piper_automl.operators.catalogues import built_in
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.classification_scores import COST, ClassAssessment, depends_on_the_decision
 from piper_automl.problems.decision import Decision
+from piper_automl.problems.exposure_scores import EXPLAINED
 from piper_automl.problems.regression_scores import MAE, R2, RMSE, NumberAssessment
 from piper_automl.problems.scorer import Assessment
 
@@ -131,7 +132,7 @@ def _of_regression(assessment: Assessment, is_beaten: bool) -> list[str]:
 def _of_exposure(assessment: NumberAssessment, info: ModelInfo) -> list[str]:
     """Where most rows have 0, the mean error favours predicting 0. So the totals and the deviance are told."""
     predicted, observed = (sum(band[place] * band[-1] for band in assessment.by_prediction) for place in (0, 1))
-    found = [f"It predicts {figure(predicted)} in all, where the rows have {figure(observed)}"]
+    found = [f"It predicts a total of {figure(predicted)} for these rows, whose actual total is {figure(observed)}"]
     name = info.settings.scoring
     if name.endswith("_deviance") and name in assessment.scores and assessment.baseline.get(name):
         own, one_rate = -assessment.scores[name], -assessment.baseline[name]
@@ -145,7 +146,8 @@ def cautions(assessment: Assessment | None, info: ModelInfo) -> list[str]:
     if assessment is None:
         return []
     found = []
-    name = COST if COST in assessment.scores else info.settings.scoring
+    # The interval of a deviance is wide with the number of events, which the baseline shares. This share's is not.
+    name = next((each for each in (COST, EXPLAINED) if each in assessment.scores), info.settings.scoring)
     if name in assessment.scores and name in assessment.baseline:
         lowest = assessment.intervals.get(name, [assessment.scores[name]])[0]
         if lowest <= assessment.baseline[name]:
@@ -200,6 +202,11 @@ def kept_rows_in_words(info: ModelInfo) -> str | None:
     sentences = []
     if ours:
         sentences.append(f"The model holds training rows, which it needs for {' and '.join(ours)}")
+    if remembered := info.training.remembered_rows:
+        sentences.append(
+            f"It remembers {remembered:,} distinct training rows and their targets, to predict exact repeats of them. "
+            "The fit's own scores are without that memory"
+        )
     if others:
         sentences.append(f"Training rows may be held by {' and '.join(others)}")
     return ". ".join(sentences) or None

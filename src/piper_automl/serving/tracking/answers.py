@@ -10,7 +10,8 @@ from piper_automl.errors import PiperError, require_integer
 from piper_automl.insights.explanations import Explainer, check_adverse_class
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
-from piper_automl.serving.tracking.signature import ADVERSE, INTERVAL, LABEL, PROBA, REASONS
+from piper_automl.problems.error_quantiles import quantile_table
+from piper_automl.serving.tracking.signature import ADVERSE, INTERVAL, LABEL, PROBA, QUANTILES, REASONS
 from piper_automl.tables.columns import refusing_unreadable_cells
 
 
@@ -37,6 +38,8 @@ def answer_request(
         if params.get(INTERVAL):
             bounds = model.intervals(batch, predictions, params[INTERVAL])
             columns.append(pd.DataFrame(bounds, columns=["lower", "upper"]))
+        if len(levels := params.get(QUANTILES, ())):
+            columns.append(quantile_table(model.quantiles(batch, predictions, levels), levels))
         if columns:
             tables.append(pd.concat(columns, axis="columns"))
     if not tables:

@@ -11,7 +11,7 @@ from piper_automl.problems.classification import Classification
 from piper_automl.tables.features import Kind
 from piper_automl.tables.synthetic_rows import as_cells, synthetic_codes
 
-PROBA, INTERVAL = "proba", "interval"
+PROBA, INTERVAL, QUANTILES = "proba", "interval", "quantiles"
 REASONS, ADVERSE, LABEL = "reasons", "adverse", "label"
 # An example has the synthetic rows with the fewest missing values.
 _ROWS_OF_AN_EXAMPLE = 3
@@ -38,7 +38,7 @@ def signature_of(info: ModelInfo) -> Any:
         options = [ParamSpec(PROBA, "boolean", False), ParamSpec(LABEL, "string", "")]
     else:
         answer = np.float64
-        options = [ParamSpec(INTERVAL, "double", 0.0)]
+        options = [ParamSpec(INTERVAL, "double", 0.0), ParamSpec(QUANTILES, "double", [], (-1,))]
     options += [ParamSpec(REASONS, "long", 0), ParamSpec(ADVERSE, "boolean", False)]
     # MLflow takes a column with an empty name for one that has none.
     is_expressible = inputs and "" not in (each.name for each in inputs)
