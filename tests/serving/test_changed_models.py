@@ -75,8 +75,9 @@ def test_new_rows_measure_the_cost_and_the_intervals_and_training_rows_do_not(mo
 
 def test_condensing_measures_its_cost_and_widens_the_intervals():
     random = np.random.default_rng(0)
-    X = random.normal(size=(3400, 4))
-    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3]
+    # The function has more bends than a fifth of the rows can follow.
+    X = random.uniform(size=(3400, 2))
+    y = np.sin(22 * X[:, 0]) * np.sin(22 * X[:, 1]) + random.normal(0, 0.1, 3400)
     full = quick(PiperRegressor, operators="KernelRidge", n_jobs=1).fit(X[:400], y[:400])
     small = full.compact()
     before, after = (root_mean_squared_error(y[400:], each.predict(X[400:])) for each in (full, small))

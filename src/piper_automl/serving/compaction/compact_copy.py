@@ -59,7 +59,7 @@ def _pruned_or_distilled(model: Model, examples: pd.DataFrame | None, for_onnx: 
     candidates = {place: member for place, member in enumerate(members) if not obstacles[place]}
     if candidates:
         return pruned(model, small, candidates, examples), "Keep the full model"
-    draft = distilled(model, small, examples, list(dict.fromkeys(each for own in obstacles for each in own)))
+    draft = distilled(model, examples, list(dict.fromkeys(each for own in obstacles for each in own)))
     return draft, "Keep the full model, or give compact rows without the target to learn from"
 
 

@@ -15,29 +15,28 @@ ROWS_TO_COMPARE_ON = 1000
 _LEAST_ERROR = 1e-12
 
 
-def features_for_both(model: Model, copy: Model, frame: pd.DataFrame | None, count: int) -> tuple[Features, Features]:
-    """Return the same rows as each of the two reads them: those of the frame, or else so many synthetic ones."""
-    if frame is not None:
-        return model.info.encoder.features_of(frame), copy.info.encoder.features_of(frame)
-    codes = synthetic_codes(model.info.encoder, model.summary, count)
-    return model.info.encoder.features(codes), copy.info.encoder.features(codes[:, codes_kept(model, copy)])
+def features_for(model: Model, frame: pd.DataFrame | None, count: int) -> Features:
+    """Return the rows of the frame, or else so many synthetic ones."""
+    encoder = model.info.encoder
+    return (
+        encoder.features(synthetic_codes(encoder, model.summary, count))
+        if frame is None
+        else encoder.features_of(frame)
+    )
 
 
 def predictions_of_both(model: Model, copy: Model, frame: pd.DataFrame | None) -> tuple[np.ndarray, np.ndarray]:
-    rows, copys_rows = features_for_both(model, copy, thinned(frame, ROWS_TO_COMPARE_ON), ROWS_TO_COMPARE_ON)
-    return model.pipeline.predict(rows), copy.pipeline.predict(copys_rows)
+    """Each reads the same rows in its own way, since the copy may fill in missing values differently."""
+    frame = thinned(frame, ROWS_TO_COMPARE_ON)
+    encoder = model.info.encoder
+    codes = synthetic_codes(encoder, model.summary, ROWS_TO_COMPARE_ON) if frame is None else encoder.codes(frame)
+    before, after = (each.pipeline.predict(each.info.encoder.features(codes, frame)) for each in (model, copy))
+    return before, after
 
 
 def thinned(frame: pd.DataFrame | None, count: int) -> pd.DataFrame | None:
     """Take evenly spaced rows, at least `count` and fewer than twice as many if the frame has them."""
     return None if frame is None else frame.iloc[:: 1 + len(frame) // (2 * count)]
-
-
-def codes_kept(model: Model, copy: Model) -> np.ndarray:
-    """Return a mask of the model's codes, which is true for the columns that the copy still has."""
-    names = {each.name for each in copy.info.encoder.columns}
-    columns = model.info.encoder.columns
-    return np.repeat([each.name in names for each in columns], [each.code_width for each in columns])
 
 
 def squared_error(model: Model, predictions: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from piper_automl.operators.operator import Fidelity, Job
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.distillation_targets import distillation_targets
 from piper_automl.problems.problem import Problem
-from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for_both
+from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.member_choice import chosen
 from piper_automl.serving.compaction.members import EnsembleMember, made_of
@@ -42,10 +42,8 @@ _ROUNDS = 300
 _MOST_OUTPUTS_FOR_ROUNDS = 6
 
 
-def distilled(
-    model: Model, small: Model, frame: pd.DataFrame | None, obstacles: list[str], seconds: float = math.inf
-) -> Draft:
-    """The students read the columns of the `small` model. `obstacles` name what they have to do without."""
+def distilled(model: Model, frame: pd.DataFrame | None, obstacles: list[str], seconds: float = math.inf) -> Draft:
+    """`obstacles` name what the students have to do without."""
     if frame is None and model.summary is None:
         raise PiperError(
             f"To do without {'; '.join(obstacles)}, this model has to be distilled, and its file is too old to say "
@@ -53,22 +51,22 @@ def distilled(
         )
     problem = model.pipeline.problem
     count = _rows_to_learn_from(model, seconds) + ROWS_TO_COMPARE_ON
-    rows, features = features_for_both(model, small, None if frame is None else _multiplied(frame, count), count)
+    features = features_for(model, None if frame is None else _multiplied(frame, count), count)
     training, held_out = slice(-ROWS_TO_COMPARE_ON), slice(-ROWS_TO_COMPARE_ON, None)
-    predictions = model.pipeline.of_rates.predict(rows.take(training))
+    predictions = model.pipeline.of_rates.predict(features.take(training))
     operators = CATALOGUES[problem.name]["default"].for_blocks(features.blocks)
     students = [
         _trained(pipeline, problem, features.take(training), predictions)
         for pipeline in pipelines_under("students", operators)
         if problem.outputs <= _MOST_OUTPUTS_FOR_ROUNDS or not operators[pipeline.steps[-1].operator].has_rounds
     ]
-    kept = list(chosen(students, model, rows.take(held_out), small, features.take(held_out)).values())
+    kept = list(chosen(students, model, features.take(held_out)).values())
 
     source = "synthetic rows" if frame is None else f"{len(frame)} given rows"
     learners = " and ".join(student.operators[-1] for student in kept)
     sentence = f"Distilled into {learners} on {source}, to do without {'; '.join(obstacles)}"
     # The original's errors and importance are not the students'.
-    small = small.with_info(intervals=None, importance=None)
+    small = model.with_info(intervals=None, importance=None)
     return Draft(made_of(small, kept, keeps_calibration=False), [sentence])
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.model.model import Model
+from piper_automl.problems.classification import Classification
+from piper_automl.problems.regression import Regression
 from piper_automl.serving.compaction.comparison_rows import squared_error
 from piper_automl.serving.compaction.members import (
     EnsembleMember,
@@ -22,6 +24,9 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
 from piper_automl.tables.synthetic_rows import synthetic_codes
 
+# A departure that adds 1% to the squared error adds so many percent to the loss that people read: half as much to its
+# root, and on the panel two or three times as much to the log loss or to 1 - AUC.
+_LOSS_PER_SQUARED_ERROR = {Regression.name: 0.5, Classification.name: 2.5}
 # All times are microseconds on one core, estimated as `PredictionTime` says. One row alone should take under 2 ms. An
 # estimate may be a third too low, and a choice may go beyond the aim, so the aim is lower.
 _AIM_FOR_ONE_ROW = 1400
@@ -33,9 +38,12 @@ _PER_PREDICTION = 250
 _PER_MODEL = 30
 _PER_CELL = {Kind.NUMBER: 0.15, Kind.CATEGORY: 12, Kind.DATE: 110, Kind.TEXT: 90, Kind.VECTOR: 500, Kind.ENTRIES: 500}
 _PER_HASHED_CELL = 50
-# Saving as much time as the aim is worth these shares of the loss: little within the aim, and much beyond it.
+# Within the aim, saving as much time as the aim is worth this share of the loss.
 _WORTH_WITHIN = 0.004
-_WORTH_BEYOND = 0.15
+# Beyond the aim, halving the time is worth this share as well.
+_WORTH_OF_HALVING = 0.01
+# A rise of the loss counts twice at this share, and ever more beyond it, so that no speed is bought with a large one.
+_LARGE_RISE = 0.1
 # Weights are kept in hundredths, and a member with less than this is not worth its time.
 _LEAST_WEIGHT = 0.02
 
@@ -49,17 +57,15 @@ class _Selection:
     regret: float
 
 
-def chosen(
-    members: Sequence[EnsembleMember], model: Model, rows: Features, small: Model, small_rows: Features
-) -> Members:
+def chosen(members: Sequence[EnsembleMember], model: Model, rows: Features) -> Members:
     """Add one fold model at a time, and return the members to keep under their positions among the given ones.
 
-    They are to imitate the `model` on the `rows`, which they read as the `small` model does.
+    They are to imitate the `model` on the `rows`.
     """
     predictions = model.pipeline.predict(rows)
-    departures = (predictions_by_fold(members, small_rows) - predictions).reshape(-1, predictions.size)
+    departures = (predictions_by_fold(members, rows) - predictions).reshape(-1, predictions.size)
     products = departures @ departures.T / len(rows) / squared_error(model, predictions)
-    judge = _Judge(members, products, small.info.encoder)
+    judge = _Judge(members, _LOSS_PER_SQUARED_ERROR[model.info.problem.name] * products, model.info.encoder)
     best = _Selection((0,) * len(members), np.empty(0), np.inf)
     while True:
         larger = filter(None, map(judge.rated, _with_one_more(best.folds, members)))
@@ -80,7 +86,7 @@ def _with_one_more(folds: tuple[int, ...], members: Sequence[EnsembleMember]) ->
 class _Judge:
     """`products` has the mean product of each two fold models' departures from the whole model's predictions.
 
-    It is in units of that model's squared error. The squared departure of any weighted mean follows from it.
+    It is scaled to shares of that model's loss. The rise in loss of any weighted mean follows from it.
     """
 
     def __init__(self, members: Sequence[EnsembleMember], products: np.ndarray, encoder: Encoder) -> None:
@@ -110,8 +116,9 @@ class _Judge:
         if not weights.min() >= _LEAST_WEIGHT:
             return None
         shares = self._shares_of_aims(folds, kept)
-        of_time = (_WORTH_WITHIN * shares + _WORTH_BEYOND * np.log(shares.clip(1))).sum()
-        return _Selection(folds, weights, np.log1p(weights @ products @ weights) + of_time)
+        of_time = (_WORTH_WITHIN * shares + _WORTH_OF_HALVING * np.log2(shares.clip(1))).sum()
+        rise = weights @ products @ weights
+        return _Selection(folds, weights, rise * (1 + rise / _LARGE_RISE) + of_time)
 
     def _shares_of_aims(self, folds: tuple[int, ...], kept: list[int]) -> np.ndarray:
         """Return the time for one row alone and that for a row of a batch, each as a share of its aim."""

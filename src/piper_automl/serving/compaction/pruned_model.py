@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.model.model import Model
-from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for_both, thinned
+from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for, thinned
 from piper_automl.serving.compaction.condensed_members import CondensingTests, condensers_for, condensing_tests
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.member_choice import chosen
@@ -22,8 +22,7 @@ _FEWEST_ROWS = 20
 def pruned(model: Model, small: Model, candidates: Members, frame: pd.DataFrame | None) -> Draft:
     """The `candidates` are the members that may stay, as they are in the `small` model."""
     count = int(np.clip(_MOST_PREDICTED_VALUES // model.info.problem.outputs, _FEWEST_ROWS, ROWS_TO_COMPARE_ON))
-    rows, small_rows = features_for_both(model, small, thinned(frame, count), count)
-    picked = chosen(list(candidates.values()), model, rows, small, small_rows)
+    picked = chosen(list(candidates.values()), model, features_for(model, thinned(frame, count), count))
     kept = {list(candidates)[nth]: member for nth, member in picked.items()}
     if _fold_models_in(kept.values()) == _fold_models_in(members_of(model, model.pipeline)):
         kept = candidates  # If all stay, so do their weights.
@@ -39,7 +38,7 @@ def with_members(model: Model, small: Model, kept: Members, deadline: Deadline) 
     sentences = [f"Compacted to {len(kept)} of {len(members)} pipelines, and {after} of their {before} fitted models"]
     if tests:
         names = " and ".join(condensers_for(model))
-        sentences.append(f"{names} is condensed: it holds means of five rows in place of the rows")
+        sentences.append(f"{names} is condensed: it holds one fitted point in place of every five rows")
     is_unchanged = after == before and not tests
     cost = cost_in_validation(model, weights, tests) if len(members) > 1 else cost_of_condensing(model, tests.get(0))
     if cost:

@@ -43,7 +43,7 @@ def copy_for_upload(
         if kept:
             draft = with_members(model, model, kept, deadline).anonymized()
         else:
-            draft = distilled(model, model, examples, row_keepers, deadline.remaining).anonymized()
+            draft = distilled(model, examples, row_keepers, deadline.remaining).anonymized()
         if new_rows:
             copy, cost = measured_on(new_rows, model, draft.model)
             constant = new_rows.loss_of_a_constant(model)
