@@ -117,14 +117,16 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
     from piper_automl.serving.production import onnx_content
     from piper_automl.serving.script.script import script_of
 
-    if output.suffix.lower() == ".onnx":
-        check_output(output, "graph", model)
-        write_bytes(output, onnx_content(read_model(model, trust)))
-        say(f"Saved {output}. onnxruntime serves it, from the model's raw columns")
+    is_graph = output.suffix.lower() == ".onnx"
+    check_output(output, "graph" if is_graph else "script", model)
+    fitted = read_model(model, trust)
+    joined = ", from the table that piper join writes" if fitted.info.related else ""
+    if is_graph:
+        write_bytes(output, onnx_content(fitted))
+        say(f"Saved {output}. onnxruntime serves it" + (joined or ", from the model's raw columns"))
     else:
-        check_output(output, "script", model)
-        write_text(output, script_of(read_model(model, trust)))
-        say(f"Saved {output}. Its build().fit(X, y) trains the pipeline")
+        write_text(output, script_of(fitted))
+        say(f"Saved {output}. Its build().fit(X, y) trains the pipeline{joined}")
 
 
 @click.command(short_help="Log MODEL in MLflow.")

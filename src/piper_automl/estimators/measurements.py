@@ -38,7 +38,11 @@ class Measurements:
         self._n_jobs = n_jobs
         self._splitting = inputs.splitting(table)
         timeline = inputs.timeline
-        self._known = KnownValues(table.problem, inputs.truth, timeline.times, timeline.series) if timeline else None
+        self._known = (
+            KnownValues(table.problem, inputs.truth, timeline.times, timeline.series, timeline.gap)
+            if timeline
+            else None
+        )
         is_shuffled = self._splitting.validation in ("shuffled", "groups") and not self._splitting.no_honest_score
         unordered = inputs.unordered_timeline if is_shuffled else None
         checker = ForwardChecker(table, unordered.take(table.positions), settings.setup, budget) if unordered else None

@@ -19,9 +19,15 @@ _LEAST_SHARE_KNOWN = 0.5
 
 
 class KnownValues:
-    """The targets of some rows, by series and time. `series` has an integer for each row, or is None for one series."""
+    """The targets of some rows, by series and time. `series` has an integer for each row, or is None for one series.
 
-    def __init__(self, problem: Problem, truth: np.ndarray, times: np.ndarray, series: np.ndarray | None) -> None:
+    A target becomes known only `gap` after its row's time.
+    """
+
+    def __init__(
+        self, problem: Problem, truth: np.ndarray, times: np.ndarray, series: np.ndarray | None, gap: float = 0
+    ) -> None:
+        self._gap = gap
         self._problem = problem
         self._truth = truth
         self._times, ranks = np.unique(times, return_inverse=True)
@@ -34,7 +40,8 @@ class KnownValues:
 
         Where a series has several rows at that time, it is their mean.
         """
-        places = self._keys.searchsorted(self._first_keys[rows] + self._times.searchsorted(cutoffs)) - 1
+        known_times = self._times.searchsorted(cutoffs - self._gap, side="right" if self._gap else "left")
+        places = self._keys.searchsorted(self._first_keys[rows] + known_times) - 1
         places[self._keys[places] < self._first_keys[rows]] = -1
         is_needed = np.isin(self._key_of_row, places)
         values = pd.DataFrame(self._problem.perfect(self._problem.target_of(self._truth[is_needed])))

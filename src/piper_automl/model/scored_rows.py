@@ -33,7 +33,7 @@ class PredictedRows:
     @classmethod
     def on(cls, model: Model, X: pd.DataFrame, scorer: Scorer, timeline: Timeline | None) -> "PredictedRows":
         dependence = Dependence(groups_of_the_fit(model, X), timeline.times if timeline else None)
-        repeated = _repeated(model, X, scorer.truth, timeline.times) if timeline else None
+        repeated = _repeated(model, X, scorer.truth, timeline) if timeline else None
         return cls(model, scorer, model.predictions(X), dependence, timeline, repeated)
 
     def has_weight(self, rows: np.ndarray) -> bool:
@@ -67,18 +67,19 @@ def groups_of_the_fit(model: Model, X: pd.DataFrame) -> np.ndarray | None:
     return hash_series(column)
 
 
-def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, times: np.ndarray) -> LastValuePredictions | None:
+def _repeated(model: Model, X: pd.DataFrame, truth: np.ndarray, timeline: Timeline) -> LastValuePredictions | None:
     """Repeat values from the earlier rows of this table, and from what the model remembers of each series."""
     training = model.info.training
+    times = timeline.times
     rows = np.arange(len(X))
     if (columns := find_columns(X, training.series)) is None:
         warn("The table lacks a column that tells its series apart, so the last known value is no baseline here")
         return None
     series = hash_series(columns)
     end = training.period[1] if training.period else -np.inf
-    known = KnownValues(model.info.problem, truth, times, series)
+    known = KnownValues(model.info.problem, truth, times, series, timeline.gap)
     last_known = known.before(rows, times)
-    last_trained = known.before(rows, np.minimum(times, np.nextafter(end, np.inf)))
+    last_trained = known.before(rows, np.minimum(times, np.nextafter(end + timeline.gap, np.inf)))
     if model.last_values:
         remembered = model.last_values.of_rows(series)
         # What the model remembers is the latest value until the table's own rows of a later time take over.

@@ -24,7 +24,8 @@ from piper_automl.validation.inputs import Inputs
 class ExportedModel(BaseEstimator):
     """Turns a raw table into features, called "source", and runs the steps in order. The last one predicts.
 
-    `positions` names the columns of an X that has no names. Inner steps predict only forwards by `time`.
+    `positions` names the columns of an X that has no names. Inner steps predict only forwards by `time`, and
+    leave the `gap` after their training rows.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class ExportedModel(BaseEstimator):
         time: str | None,
         remembers_repeats: bool,
         seed: int,
+        gap: Any = None,
     ) -> None:
         self.steps = steps
         self.columns = columns
@@ -46,11 +48,12 @@ class ExportedModel(BaseEstimator):
         self.time = time
         self.remembers_repeats = remembers_repeats
         self.seed = seed
+        self.gap = gap
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X = with_known_names(X, self.columns, self.positions)
         inputs = Inputs(X, y, lambda given: (self.problem, self.problem.truth_of(given)), sample_weight, groups)
-        table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time)
+        table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time, self.gap)
         self.pipeline_ = fit_recipe(self.steps, table, self.seed)
         self.encoder_ = table.encoder
         self.repeats_ = None

@@ -20,7 +20,7 @@ _LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "lightgbm")
 _NAMES_IN_THE_SCRIPT = ("build", "PIPER", "SOURCES", "_empty_model", *vars(loader))
 _SCRIPT = '''"""A pipeline that PIPER found, of the structure {structure}.
 
-    model = build().fit(X, y)  # X is a DataFrame with the raw columns.
+    model = build().fit(X, y)  # X is a DataFrame with {table}.
     model.predict(new_rows)
 
 `build` holds the recipe, which you may edit. `fit` learns the columns' categories, words and missing values from your
@@ -42,14 +42,16 @@ def build():
 {columns}
     # The names for the columns of an X that has none.
 {positions}
-    # The column by which the rows are in order, if any. Steps that others learn from then predict only forwards.
+    # The column by which the rows are in order, if any. Steps that others learn from then predict only forwards,
+    # and leave the gap after their training rows.
 {time}
+{gap}
     # What is predicted, and how predictions become answers.
 {problem}
 {decision}
     # Whether `fit` may remember your rows, to correct the predictions for exact repeats of them.
 {remembers_repeats}
-    return {estimator}(steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed})
+    return {estimator}(steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed}, gap=gap)
 
 
 {loader}
@@ -88,6 +90,7 @@ def script_of(model: Model) -> str:
         record="\n".join(f"#   {line}" for line in "\n".join(record_lines(model.info)).splitlines()),
         imports="".join(["\n", *imports]) if imports else "",
         estimator=estimator_name,
+        table="the columns that the model's join gives" if model.info.related else "the raw columns",
         seed=int(model.info.history.seed),
         loader=inspect.getsource(loader),
         sources="\n".join(f"    {module!r}: {packed!r}," for module, packed in sources.items()),
@@ -116,6 +119,7 @@ def _recipe_of(model: Model) -> dict[str, Any]:
         ],
         "positions": info.schema.labels,
         "time": info.training.time,
+        "gap": info.settings.parameters.get("gap"),
         "problem": info.problem,
         "decision": info.decision,
         "remembers_repeats": model.repeats is not None,
