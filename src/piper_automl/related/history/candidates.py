@@ -63,6 +63,7 @@ class Candidates:
         counts = ["count", "count of times"] if self._shares_times else ["count"]
         for window in (*self.pace.recent, *self.pace.seasonal, ALL):
             yield from (self._feature(statistic, window=window) for statistic in counts)
+        yield from (self._feature("count", window=window) for window in self.pace.fine)
         yield from (self._feature("change of count", window=window) for window in self.pace.recent)
         yield from map(self._feature, ("since first", "interval", "overdue", "rate"))
         yield from (self._feature("interval", window=window) for window in _LAST_TIMES)
@@ -121,7 +122,7 @@ class Candidates:
             yield from (self._feature("distinct", field, window) for window in (*self.pace.recent, ALL))
         if field.kind != "number":
             return
-        for window in (*self.pace.recent, *self.pace.seasonal, ALL):
+        for window in (*self.pace.fine, *self.pace.seasonal, ALL):
             yield from (self._feature(statistic, field, window) for statistic in ("mean", "sum"))
         has_missing = np.isnan(self.events.numbers(field)).any()
         statistics = ["minimum", "maximum", "spread", *(["share missing"] if has_missing else [])]

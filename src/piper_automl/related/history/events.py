@@ -74,17 +74,21 @@ class Events:
         return len(self.positions)
 
     def where(self, condition: Condition | None) -> "Events":
-        return self if condition is None else self.cached(condition, lambda: self._meeting(condition))
+        def narrow() -> Events:
+            kept = np.flatnonzero(self.meets(condition))
+            return replace(self, sort_keys=self.sort_keys[kept], times=self.times[kept], positions=self.positions[kept])
 
-    def _meeting(self, condition: Condition) -> "Events":
+        return self if condition is None else self.cached(condition, narrow)
+
+    def meets(self, condition: Condition | None) -> np.ndarray:
+        """Return a mask of the events that meet the condition."""
+        if condition is None:
+            return np.ones(len(self), bool)
         if condition.field.kind == "number":
             compare = np.greater if condition.relation == "is above" else np.less
-            kept = np.flatnonzero(compare(self.numbers(condition.field), float(condition.value)))
-        else:
-            codes, labels = self.categories(condition.field)
-            matching = labels.matching(condition.value, as_word=condition.relation == "has")
-            kept = np.flatnonzero(np.append(matching, False)[codes])
-        return replace(self, sort_keys=self.sort_keys[kept], times=self.times[kept], positions=self.positions[kept])
+            return compare(self.numbers(condition.field), float(condition.value))
+        codes, labels = self.categories(condition.field)
+        return np.append(labels.matching(condition.value, as_word=condition.relation == "has"), False)[codes]
 
     def in_given_order(self, results: Any) -> Any:
         """Put a result for each of the sorted rows back in the order in which the rows were given."""

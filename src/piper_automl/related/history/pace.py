@@ -25,11 +25,19 @@ _SEASONS = {DAY: (HOUR, 3 * HOUR), 7 * DAY: (HOUR, DAY), 364 * DAY: (7 * DAY, 28
 
 @dataclass(frozen=True)
 class Pace:
-    """`recent` windows end at the row's time, and grow in length. `unit` suits the times between events."""
+    """`fine` windows end at the row's time, and grow in length. `unit` suits the times between events."""
 
-    recent: tuple[Window, ...] = ()
+    fine: tuple[Window, ...] = ()
     seasonal: tuple[Window, ...] = ()
     unit: int = DAY
+
+    @property
+    def recent(self) -> tuple[Window, ...]:
+        """Some of the fine windows. Short ones lie closer together, since the latest events usually say the most."""
+        if len(self.fine) <= _MOST_WINDOWS:
+            return self.fine
+        places = np.linspace(0, 1, _MOST_WINDOWS) ** 1.3 * (len(self.fine) - 1)
+        return tuple(self.fine[place] for place in np.unique(places.round().astype(int)))
 
     @property
     def few(self) -> tuple[Window, ...]:
@@ -63,10 +71,6 @@ def pace_of(events: Events) -> Pace:
         elif total >= _LEAST_GROWTH * last_total and is_often_filled(window):
             recent.append(window)
             last_total = total
-    if len(recent) > _MOST_WINDOWS:
-        # Short windows lie closer together, since the latest events usually say the most.
-        places = (np.linspace(0, 1, _MOST_WINDOWS) ** 1.3 * (len(recent) - 1)).round().astype(int)
-        recent = [recent[place] for place in np.unique(places)]
     seasonal = (Window(length, season - length) for season, lengths in _SEASONS.items() for length in lengths)
     is_quick = bool(recent) and (recent[0].length or 0) < 6 * HOUR
     return Pace(tuple(recent), tuple(filter(is_often_filled, seasonal)), HOUR if is_quick else DAY)

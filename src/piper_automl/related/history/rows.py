@@ -30,7 +30,7 @@ def rows_to_choose_on(
     if times is not None:
         in_order = available[np.argsort(times[available], kind="stable")]
         ticks = pd.factorize(times[in_order])[0]
-        return np.sort(in_order[: cuts_in_time(ticks, np.array([share])).max(initial=0)])
+        return np.sort(in_order[: int(cuts_in_time(ticks, np.array([share])).max(initial=0))])
     units, distinct = pd.factorize(available if groups is None else groups[available])
     is_chosen = np.random.default_rng(seed).permutation(len(distinct)) < int(share * len(distinct))
     return np.sort(available[is_chosen[units]])

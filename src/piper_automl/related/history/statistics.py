@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from piper_automl.related.history.database import Database, delay_of
 from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import ALL, YEAR, Feature, Field, Window
-from piper_automl.related.history.values import EARLIEST, LATEST, nanoseconds
+from piper_automl.related.history.values import EARLIEST, LATEST, as_arrow, nanoseconds
 from piper_automl.tables.cells import as_numbers, within_bounds
 
 # A text that joins the values of a row's events takes only the last so many.
@@ -166,8 +166,15 @@ def _sum_per_time(events: Events, feature: Feature) -> np.ndarray:
     return _ratio(_sum(events, feature), _count_of_times(events, feature))
 
 
-def _share(total: Callable[[Events, Feature], np.ndarray]) -> Callable[[Events, Feature], np.ndarray]:
-    return lambda events, feature: _ratio(total(events.where(feature.condition), feature), total(events, feature))
+def _share(events: Events, feature: Feature) -> np.ndarray:
+    ranges = events.ranges(feature.window)
+    running = events.cached(("running", feature.condition), lambda: _running(events.meets(feature.condition)))
+    return _ratio(running[ranges.stops] - running[ranges.starts], ranges.counts)
+
+
+def _share_of_sum(events: Events, feature: Feature) -> np.ndarray:
+    numbers = _filled(events, _field(feature))[0] * events.meets(feature.condition)
+    return _ratio(events.ranges(feature.window).sums(numbers), _sum(events, feature))
 
 
 def _change(total: Callable[[Events, Feature], np.ndarray]) -> Callable[[Events, Feature], np.ndarray]:
@@ -248,7 +255,7 @@ def _joined(events: Events, feature: Feature) -> np.ndarray:
     places = filled[np.repeat(stops - offsets[1:], counts) + np.arange(offsets[-1])]
     owners = np.repeat(np.arange(len(counts)), counts) * len(labels)
     ranks = np.sort(owners + labels.ranks[codes[places]]) - owners
-    texts = pa.chunked_array([pa.array(labels.in_order, pa.large_string())]).combine_chunks().take(ranks)
+    texts = as_arrow(labels.in_order).take(ranks)
     joined = pc.binary_join(pa.LargeListArray.from_arrays(offsets, texts), pa.scalar("; ", pa.large_string()))
     return np.where(counts > 0, joined.to_numpy(zero_copy_only=False), np.array(None))
 
@@ -275,8 +282,8 @@ STATISTICS = {
     ),
     "rate of sum": Statistic("sum of {field} in {events}, per {unit} since the first", _rate(_sum)),
     "sum per time": Statistic("sum of {field} in {events}, per distinct time", _sum_per_time),
-    "share": Statistic("share of {events}", _share(_count)),
-    "share of sum": Statistic("share of {field} in {events}", _share(_sum)),
+    "share": Statistic("share of {events}", _share),
+    "share of sum": Statistic("share of {field} in {events}", _share_of_sum),
     "change of count": Statistic("change in count of {events}", _change(_count)),
     "change of sum": Statistic("change in sum of {field} in {events}", _change(_sum)),
     "change of mean": Statistic("change in mean of {field} in {events}", _mean_against_past),

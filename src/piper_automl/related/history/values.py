@@ -77,7 +77,7 @@ class Labels:
     @cached_property
     def words(self) -> tuple[csr_array, pd.Series]:
         """A matrix that marks the words of each value, and the word of each of its columns."""
-        lists = pc.split_pattern_regex(pc.utf8_lower(pa.array(self.texts, pa.large_string())), r"[^\pL\pN]+")
+        lists = pc.split_pattern_regex(pc.utf8_lower(as_arrow(self.texts)), r"[^\pL\pN]+")
         words = pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array([pc.list_flatten(lists)])))
         codes, distinct = pd.factorize(words.mask(words == ""))
         owners = np.asarray(pc.list_parent_indices(lists))[codes >= 0]
@@ -90,6 +90,10 @@ class Labels:
             return (self.texts == value).to_numpy(bool)
         marks, words = self.words
         return marks @ (words == value).to_numpy(bool)
+
+
+def as_arrow(texts: pd.Series) -> pa.LargeStringArray:
+    return pa.table({"texts": texts})["texts"].cast(pa.large_string()).combine_chunks()
 
 
 def read_categories(column: pd.Series) -> tuple[np.ndarray, Labels]:
