@@ -1,6 +1,6 @@
 """One whole fit, from the user's table and parameters to a measured model. The estimators and `piper fit` call it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -57,6 +57,10 @@ class FitArguments:
     related: Any = None
 
     @property
+    def has_related_tables(self) -> bool:
+        return isinstance(self.related, Mapping) and bool(self.related)
+
+    @property
     def target(self) -> str | None:
         name = getattr(self.y, "name", None)
         return None if name is None else str(name)
@@ -77,7 +81,7 @@ def fit_model(
     LAUNCHER.start()  # It imports the libraries while this process prepares the table.
     scoring_was_named = parameters["scoring"] is not None
     parameters = with_constraints_settled(problem, parameters, given.X, given.y)
-    plan = SearchSettings.from_parameters(parameters, problem, deadline.remaining)
+    plan = SearchSettings.from_parameters(parameters, problem, deadline.remaining, given.has_related_tables)
     with one_thread(), without_autologging(), ExitStack() as opened:
         warnings = opened.enter_context(collected_warnings())
         reader = _problem_reader(problem, parameters, given.X)
@@ -166,7 +170,7 @@ def _search_and_measure(
         composition=Composition.of(history.best.pipeline, members, found.pipeline),
         settings=FitSettings(plain_parameters(parameters, table.problem.name), recipe_of(scoring)),
         training=training,
-        history=history,
+        history=replace(history, has_related_tables=given.has_related_tables),
         record=record,
     )
     own_scorer = scoring if callable(scoring) else None

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from piper_automl.engine.journal import Journal, Trial, TrialReason
+from piper_automl.grammar.history import with_history
+from piper_automl.grammar.structure import Structure
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.operators.pipeline import Pipeline
 
@@ -71,6 +73,7 @@ class History:
     portfolio: str | None = None
     choices: tuple[TrialReason, ...] = ()
     names_families: bool = False
+    has_related_tables: bool = False
 
     def trial(self, number: int) -> Trial:
         return {trial.number: trial for trial in self.trials}[number]
@@ -91,7 +94,13 @@ class History:
 
     def structure_of(self, pipeline: Pipeline) -> str:
         """Write it in the notation that the fit was given or searched in: with families, or else in the paper's."""
-        return str(structure_in_families(pipeline) if self.names_families else pipeline.structure)
+        return self.families_of(pipeline) if self.names_families else self._written(pipeline.structure)
+
+    def families_of(self, pipeline: Pipeline) -> str:
+        return self._written(structure_in_families(pipeline))
+
+    def _written(self, structure: Structure) -> str:
+        return str(with_history(structure) if self.has_related_tables else structure)
 
     def best_so_far(self) -> Iterator[tuple[int, Trial, Trial]]:
         """From the first score on, yield how many trials had ended, the last of them, and the best."""
@@ -111,6 +120,7 @@ class History:
             "portfolio": self.portfolio,
             "choices": [asdict(choice) for choice in self.choices],
             "names_families": self.names_families,
+            "has_related_tables": self.has_related_tables,
         }
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from piper_automl.grammar.families import FAMILIES
+from piper_automl.grammar.families import FAMILIES, HISTORY
 from piper_automl.grammar.structure import Structure, families_of, slots
 from piper_automl.grammar.terms import SYMBOLS
 from piper_automl.operators.batches import in_batches
@@ -169,7 +169,7 @@ class Operator:
 def own_family(operator: str) -> str:
     """The name by which a structure asks for an operator that declares no family."""
     word = re.sub(r"\W+", "_", operator)
-    return f"my_{word}" if word in (*FAMILIES, *SYMBOLS) else word
+    return f"my_{word}" if word in (*FAMILIES, HISTORY, *SYMBOLS) else word
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from piper_automl.engine.run_folder import RunFolder
 from piper_automl.engine.setup import Setup
 from piper_automl.errors import PiperError, quoted, require_integer, require_one_of, warn
 from piper_automl.grammar import Structure
+from piper_automl.grammar.families import HISTORY
+from piper_automl.grammar.history import without_history
 from piper_automl.grammar.structure import families_of, names_families
 from piper_automl.operators.catalogues import CATALOGUES, catalogue_from
 from piper_automl.operators.generators.entries import ENTRIES
@@ -89,7 +91,7 @@ class SearchSettings:
 
     @classmethod
     def from_parameters(
-        cls, parameters: dict[str, Any], problem: str, seconds_left: float = math.inf
+        cls, parameters: dict[str, Any], problem: str, seconds_left: float = math.inf, has_related_tables: bool = False
     ) -> "SearchSettings":
         """Check an estimator's parameters. Loading from a registry may take up to `seconds_left`."""
         search = parameters["search"]
@@ -111,7 +113,7 @@ class SearchSettings:
         if parameters["structure"] is None:
             strategy = _structure_search(search, parameters, catalogue, seconds_left)
         else:
-            strategy = _fixed(parameters["structure"], catalogue)
+            strategy = _fixed(parameters["structure"], catalogue, has_related_tables)
         # The labels of structures with families are hyperopt's, and the paper's searches use ADMM.
         usual_optimizer = "hyperopt" if search == "auto" or _names_families(strategy) else "admm"
         optimizer = optimizer_from(parameters["optimizer"], usual_optimizer)
@@ -215,8 +217,11 @@ def _structure_search(
     )
 
 
-def _fixed(structure: Structure | str, catalogue: Catalogue) -> Structure:
+def _fixed(structure: Structure | str, catalogue: Catalogue, has_related_tables: bool) -> Structure:
     fixed = structure if isinstance(structure, Structure) else Structure.parse(structure, catalogue.families)
+    if fixed.count(HISTORY) and not has_related_tables:
+        raise PiperError(f"The structure {fixed} names 'history', which needs related tables. Give them as related")
+    fixed = without_history(fixed)
     require_fit_for_trials(fixed)
     if fixed.count("t") and not catalogue.for_symbol("t"):
         raise PiperError(f"The structure {fixed} needs a transformer, and operators lists none")
