@@ -111,7 +111,7 @@ def promotions(case: Case, seeds: range) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, default=300, help="In steps of 50.")
+    parser.add_argument("--repetitions", type=int, default=400, help="In steps of 50.")
     repetitions = parser.parse_args().repetitions
     warnings.simplefilter("ignore", PiperWarning)
     done = pd.read_csv(RESULTS, index_col="case").to_dict("index") if RESULTS.exists() else {}

@@ -92,7 +92,7 @@ def test_the_interval_is_close_to_a_paired_t_tests_and_turns_with_the_models():
 def test_the_command_answers_by_its_status(folder, monkeypatch):
     monkeypatch.chdir(folder)
     said = piper("compare", "weak.piper", "strong.piper", "all.csv", "--by", "job").stdout
-    assert "240 are not new to the champion and 200 not to the challenger" in said
+    assert "the champion knows 240 and the challenger 200" in said
     assert said.splitlines()[-1].startswith("Promote") and "pilot" in said
     turned = json.loads(piper("compare", "strong.piper", "weak.piper", "all.csv", "--json", status=1).stdout)
     assert (turned["promote"], turned["rows"], turned["rows_seen_by_old"]) == (False, 300, 200)
@@ -206,6 +206,11 @@ def test_only_the_model_that_was_fitted_with_related_tables_gets_them(weak, fold
 def test_too_few_rows_or_groups_promote_nothing(weak, strong):
     for found in (compare(weak, strong, X[:19], Y[:19]), compare(weak, strong, X, Y, groups=np.zeros(len(X)))):
         assert found.interval is None and not found.promote and "too few" in found.verdict
+
+
+def test_rows_whose_outcomes_are_all_alike_judge_nothing(weak, strong):
+    with pytest.raises(PiperError, match="only one class"):
+        compare(weak, strong, X[Y == "good"], Y[Y == "good"])
 
 
 def test_the_groups_of_a_fit_must_be_there():

@@ -112,6 +112,21 @@ def test_a_number_has_means_and_ratios_only_if_it_is_never_negative(shift):
         assert 1 < pilots.loc["calibration", "lower"] < actual / predicted < pilots.loc["calibration", "upper"]
 
 
+def test_with_an_exposure_the_groups_are_compared_by_their_rates():
+    random = np.random.default_rng(0)
+    is_young = np.arange(1200) % 2 == 0
+    policies = pd.DataFrame(
+        {"power": random.normal(size=1200), "years": random.uniform(1, 2, 1200) * (1 + 3 * is_young)}
+    )
+    claims = random.poisson(policies["years"] * np.exp(policies["power"] / 2))
+    model = quick(PiperRegressor, exposure="years", n_jobs=1).fit(policies[:400], claims[:400])
+    young = model.fairness(policies[400:], claims[400:], is_young[400:], reference=False).table.xs(
+        "True", level="group"
+    )
+    assert young.loc["mean_actual", "value"] == pytest.approx(claims[400::2].sum() / policies["years"][400::2].sum())
+    assert young.loc["mean_prediction", "ratio"] == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize(("count", "rows"), [(0, 12), (3, 40), (40, 40), (350, 1000)])
 def test_a_share_of_independent_rows_has_wilsons_interval(count, rows):
     found = share(np.arange(rows) < count).estimate(np.arange(rows), np.ones(rows), None)

@@ -80,7 +80,8 @@ def test_names_that_look_like_html_stay_text_and_every_part_is_there(report, tmp
 
     X, y = like_html(1)
     pd.concat([X, y], axis="columns").to_csv(tmp_path / "new.csv", index=False)
-    on_new_rows = report(tmp_path / "model.piper", tmp_path / "new.csv")
+    on_new_rows = report(tmp_path / "model.piper", tmp_path / "new.csv", "--by", IMAGE)
+    assert not on_new_rows.locator("script, img, b").count() and IMAGE in on_new_rows.inner_text("#rates")
     assert matrix_of(on_new_rows) == confusion_matrix(y, model.predict(X)).ravel().tolist()
 
 
@@ -100,6 +101,11 @@ def test_it_opens_with_the_verdict_and_honours_a_rule_that_was_set_after_the_fit
     shares = is_chosen.mean(), (y[is_chosen] == "good").mean(), is_chosen[y == "good"].mean()
     assert page.inner_text("#thresholds .present").split()[:4] == ["0.25", *(f"{each:.1%}" for each in shares)]
     assert page.locator("#lift tr").count() == 11 and page.locator("#segments tr").count() == 5
+    rates = [row.locator("td").all_inner_texts() for row in page.locator("#rates tr").all()[1:]]
+    pilots = next(row for row in rates if row[0] == "pilot")
+    assert pilots[2].startswith(f"{is_chosen[X['job'] == 'pilot'].mean():.1%} (") and len(rates) == 4
+    assert "differ in the share that is predicted 'good'" in page.inner_text("#disparities")
+    assert credit_model.record_["data_hash"] in page.inner_text("#record")
     assert "'age' is unlike the training rows" in page.inner_text("#cautions")
 
 

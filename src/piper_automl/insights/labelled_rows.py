@@ -62,8 +62,8 @@ def group_numbers(column: pd.Series) -> np.ndarray:
 def _column(argument: str, given: Any, frame: pd.DataFrame, is_named: bool) -> pd.Series:
     if not isinstance(given, str):
         _require_one_for_each_row(argument, given, frame)
-        column = pd.Series(given).reset_index(drop=True)
-        return column.rename("group" if column.name is None else str(column.name))
+        name = getattr(given, "name", None)
+        return pd.Series(given).reset_index(drop=True).rename("group" if name in (None, "") else str(name))
     if not is_named:
         raise PiperError(f"X has no names of columns, so {argument} needs a value for each row; got {given!r}")
     if name := given if given in frame.columns else same_name(given, frame.columns):

@@ -63,7 +63,13 @@ def comparison_of(
     known = KnownRows.of(old, given), KnownRows.of(new, as_new_reads_it)
     have_same_data = old.info.record.data_hash is not None and old.info.record.data_hash == new.info.record.data_hash
     rows = unseen_rows(*known, given, have_same_data)
-    ties = ties_among([old, new], given, contestants[0].scorer.truth)
+    truth = contestants[0].scorer.truth
+    if class_names(old.info) and not np.ptp(truth[rows]):
+        raise PiperError(
+            f"The rows of {given.name} that are new to both models have only one class, so whichever favours that "
+            "class would win. Give more rows, or wait until their outcomes are known"
+        )
+    ties = ties_among([old, new], given, truth)
     times = next((each.times for each in known if each.times is not None and not ignore_periods), None)
 
     def compared_on(some: np.ndarray) -> dict[str, Difference]:
@@ -71,8 +77,10 @@ def comparison_of(
 
     overall = compared_on(rows)
     if deciding not in overall:
-        advice = "Give --trust for a scorer of your own, or" if deciding.startswith("<") else "Give more rows, or"
-        raise PiperError(f"The score {deciding} cannot be computed on these rows. {advice} another scoring (--scoring)")
+        trust = ", or --trust for a scorer of your own" if deciding.startswith("<") else ""
+        raise PiperError(
+            f"The score {deciding} is not defined for both on these rows. Give another scoring (--scoring){trust}"
+        )
     segments = {name: np.intersect1d(own, rows, assume_unique=True) for name, own in given.segments.items()}
     return Comparison(
         name=given.name,

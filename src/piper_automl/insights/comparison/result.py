@@ -116,8 +116,8 @@ class Comparison:
         remarks = []
         if any(self.rows_seen):
             remarks.append(
-                f"Of the {self.rows_given:,} rows of {self.name}, {self.rows_seen[0] or 0:,} are not new to the "
-                f"champion and {self.rows_seen[1] or 0:,} not to the challenger. That leaves {self.rows:,}"
+                f"Of the {self.rows_given:,} rows of {self.name}, the champion knows {self.rows_seen[0] or 0:,} and "
+                f"the challenger {self.rows_seen[1] or 0:,}, by row or by period. That leaves {self.rows:,}"
             )
         if found.limited_by != ROWS:
             remarks.append(

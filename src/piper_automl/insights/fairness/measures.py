@@ -3,18 +3,20 @@
 import numpy as np
 
 from piper_automl.insights.fairness.estimates import Measure
-from piper_automl.model.model import Model
+from piper_automl.model.scored_rows import PredictedRows
 from piper_automl.problems.classification import Classification
+from piper_automl.problems.scorer import ALL_ROWS
 
 _CALIBRATION = "Actual / predicted", "the actual outcome over the predicted one"
 
 
-def measures_of(model: Model, predictions: np.ndarray, truth: np.ndarray, positive: int | None) -> dict[str, Measure]:
+def measures_of(predicted: PredictedRows, positive: int | None) -> dict[str, Measure]:
     """`positive` is the class that counts as selected. Among more than two it may be None."""
+    model, predictions, truth = predicted.model, predicted.predictions, predicted.scorer.truth
     problem = model.info.problem
     every = np.ones(len(truth), bool)
     if not isinstance(problem, Classification):
-        return _of_numbers(model.answers(predictions), truth, every)
+        return _of_numbers(model.answers(predictions), truth, predicted.scorer.exposure_of(ALL_ROWS))
     decided = model.info.decision(predictions)
     error_rate = {"error_rate": _named("Error rate", decided != truth, every)}
     if positive is None:
@@ -46,11 +48,14 @@ def _calibration(came_true: np.ndarray, probabilities: np.ndarray) -> Measure:
     return Measure(*_CALIBRATION, came_true, probabilities, probabilities * (1 - probabilities))
 
 
-def _of_numbers(answers: np.ndarray, truth: np.ndarray, every: np.ndarray) -> dict[str, Measure]:
+def _of_numbers(answers: np.ndarray, truth: np.ndarray, exposure: np.ndarray | None) -> dict[str, Measure]:
     """A ratio says nothing of numbers that may be negative, so their calibration is a difference."""
+    every = np.ones(len(truth), bool)
+    titles = ("Mean prediction", "Mean actual value") if exposure is None else ("Predicted rate", "Actual rate")
+    per = every if exposure is None else exposure
     found = {
-        "mean_prediction": _named("Mean prediction", answers, every),
-        "mean_actual": _named("Mean actual value", truth, every),
+        "mean_prediction": _named(titles[0], answers, per),
+        "mean_actual": _named(titles[1], truth, per),
         "mean_absolute_error": _named("Mean absolute error", np.abs(truth - answers), every),
     }
     if min(answers.min(), truth.min()) < 0:

@@ -63,7 +63,7 @@ class Fairness:
         counted = rows[weights[rows] > 0]
         parts = {name: np.intersect1d(own, counted, assume_unique=True) for name, own in given.segments.items()}
         sizes = {name: len(own) for name, own in parts.items() if len(own)}
-        measures = measures_of(predicted.model, predicted.predictions, predicted.scorer.truth, positive)
+        measures = measures_of(predicted, positive)
         estimates = {
             key: {name: found for name in sizes if (found := measure.estimate(parts[name], weights, groups))}
             for key, measure in measures.items()
@@ -105,7 +105,7 @@ class Fairness:
         """Return the groups' values as rows of text. The first row is the header."""
         keys = [key for key in self.measures if key not in _NOT_AMONG_RATES or self.positive is None]
         rows = (
-            [name, f"{size:,}", *(_estimate_in_words(self.estimates[key].get(name)) for key in keys)]
+            [name, f"{size:,}", *(_estimate_in_words(self.estimates[key].get(name), key) for key in keys)]
             for name, size in self.rows.items()
         )
         return [[self.by, "Rows", *(self.measures[key].title for key in keys)], *rows]
@@ -204,11 +204,10 @@ def _ratio_as_data(ratio: Ratio | None) -> dict[str, float | None]:
     return {"ratio": ratio and ratio.value, "ratio_lower": lower, "ratio_upper": None if upper == math.inf else upper}
 
 
-def _estimate_in_words(found: Estimate | None) -> str:
+def _estimate_in_words(found: Estimate | None, key: str) -> str:
     if found is None:
         return ""
-    is_near_one = found.measure.below.dtype != bool
-    shown = "{:.1%}".format if found.measure.is_share else "{:.2f}".format if is_near_one else figure
+    shown = "{:.1%}".format if found.measure.is_share else "{:.2f}".format if key == "calibration" else figure
     ends = [shown(end).removesuffix("%") for end in found.interval() or ()]
     return f"{shown(found.value)} ({' to '.join(ends)})" if ends else shown(found.value)
 
