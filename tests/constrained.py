@@ -4,6 +4,10 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
+from piper_automl import load
+from piper_automl.estimators.base import model_of
+from piper_automl.serving.script.script import script_of
+
 MONOTONE = {"debt": 1, "income": -1, "defaults": 1}
 # Sums of floats may differ in their last digits from one row of a batch to another.
 ROUNDING = 1e-12
@@ -85,3 +89,28 @@ def outcome_in_onnx(model, path):
         return answers[:, 1] if answers.ndim == 2 else answers
 
     return predict
+
+
+def forms_of(model, X, y, folder):
+    """Return a function that predicts with each form that the model can take. X and y are rows that are new to it."""
+    model.save(folder / "model.piper")
+    names = {"__name__": "exported"}
+    exec(script_of(model_of(model)), names)
+    compact = model.compact(for_onnx=True)
+    return {
+        "fitted": outcome_of(model),
+        "loaded": outcome_of(load(folder / "model.piper")),
+        "refitted": outcome_of(model.refit(X, y)),
+        "compact": outcome_of(compact),
+        "script": outcome_of(names["build"]().fit(X, y)),
+        "onnx": outcome_in_onnx(compact, folder / "compact.onnx"),
+    }
+
+
+def logged(model, folder, monkeypatch):
+    """Return the model as MLflow serves it."""
+    import mlflow
+
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
+    return mlflow.pyfunc.load_model(f"runs:/{model.log_to_mlflow('constraints')}/model")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from constrained import MONOTONE, broken_constraints, claims_table, loans_table, steps_along
 from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
@@ -64,13 +65,38 @@ def test_each_learner_obeys_at_any_setting_and_still_learns_from_the_columns(kin
             assert position is not None or steps_along(predict, X[:25], "debt").max() > 1e-3, step
 
 
+def random_table(random):
+    """Columns of few or many values, with gaps and outliers, and a target that interactions pull either way."""
+    rows = random.integers(40, 900)
+    numbers = random.standard_t(2, (rows, 4)) * 10.0 ** random.integers(-4, 7, 4)
+    numbers[:, 0] = random.integers(random.integers(2, 6), size=rows)
+    groups = random.integers(random.choice([3, 70]), size=rows)
+    ranks = numbers.argsort(axis=0).argsort(axis=0) / rows
+    y = np.sin(ranks * random.uniform(1, 9, 4) + groups[:, None] % 3).sum(axis=1) * (ranks[:, 3] - 0.3)
+    numbers[random.random(numbers.shape) < random.choice([0, 0.03, 0.3], 4)] = np.nan
+    return pd.DataFrame(numbers, columns=list("abcd")).assign(group=[f"group {each}" for each in groups]), y
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_on_random_tables_random_stacks_obey_random_constraints(seed):
+    random = np.random.default_rng(seed)
+    rows, y = random_table(random)
+    read, target = (Classification.learn, y > np.median(y)) if seed % 2 else (READERS["mean"][0], np.exp(y))
+    inputs = Inputs(rows, target, read, random.exponential(size=len(y)))
+    inputs.monotone = {name: int(random.choice([1, -1])) for name in random.choice(list("abcd"), 3).tolist()}
+    table = inputs.prepared(None)
+    first, last = (step_of(each, seed) for each in random.choice(learners_for(table), 2, replace=False))
+    for steps in ([first], [first, replace(last, reads=["source", first.name])]):
+        assert broken_constraints(predictor(table, steps), rows[:30], inputs.monotone) == {}, steps
+
+
 @pytest.mark.parametrize("kind", READERS)
 def test_the_search_for_violations_finds_them_without_the_constraints(kind):
     predict = predictor(table_of(kind, monotone={}), [RecipeStep("trees", "LightGBM")])
     assert broken_constraints(predict, X[:25]).keys() == MONOTONE.keys()
 
 
-@pytest.mark.parametrize("kind", ["two classes", "rate"])
+@pytest.mark.parametrize("kind", [pytest.param("two classes", marks=pytest.mark.slow), "rate"])
 def test_no_transformer_carries_a_constrained_column_or_the_exposure_to_a_learner(kind):
     rows = X.join(orders_table(len(X)))
     table = table_of(kind, rows)

@@ -121,7 +121,7 @@ def _fit(job: Job) -> Fits:
 def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) -> CostEstimate:
     measured = sum(each.width if each.kind in (Kind.GENERATED, Kind.VECTOR) else not each.indicators for each in blocks)
     ramps = sum(each.width for each in blocks) + min(measured * parameters["ramps"], _MOST_RAMPS)
-    return CostEstimate((3e-6 + 6e-8 * ramps) * max(outputs - 1, 1))
+    return CostEstimate((2e-6 + 3e-8 * ramps) * max(outputs - 1, 1))
 
 
 _RANGES: dict[str, Range] = {
