@@ -1,4 +1,7 @@
-"""Replacing the training rows of a kernel machine by a few means of rows, which give nearly the same function."""
+"""Replacing the training rows of a kernel machine by fewer points, which give nearly the same function.
+
+Each point starts as the mean of five rows, and then moves to where it serves the function best.
+"""
 
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -7,13 +10,15 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve
+from scipy.optimize import minimize
 from sklearn.metrics import euclidean_distances
 
 from piper_automl.operators.condenser import HeldOutRows
 from piper_automl.operators.learners.baseline import Constant
+from piper_automl.operators.learners.kernel_shapes import similarity_and_fall, squared_distances, with_norms
 from piper_automl.operators.learners.kernel_solutions import Piece, Split
 
-# As in the summaries of columns, no stored number is the mean of fewer rows.
+# As in the summaries of columns, no point starts as the mean of fewer rows.
 _FEWEST_ROWS = 5
 # The new function is fitted to the old one at the training rows, and at so many points at least that lie between a row
 # and one of its nearest neighbours. At the rows alone, it would be free to stray where new rows fall.
@@ -21,11 +26,16 @@ _FEWEST_POINTS_BETWEEN = 4000
 _NEIGHBOURS = 8
 # When rows are grouped, a typical difference in their predictions counts as this many distances to a near neighbour.
 _WEIGHT_OF_OUTPUTS = 1.5
+# So many steps of moving the points recover most of what the means lose.
+_STEPS = 10
+# A point that comes nearer to a row than this share of its first distance could give that row away, and is moved back.
+_LEAST_SHARE_OF_DISTANCE = 0.5
 # Showing the cost takes a solve and a condensing for each fold, so it uses no more rows than these.
 _MOST_ROWS_TO_SHOW_COST = 1500
 _FOLDS_TO_SHOW_COST = 5
 # The time grows with the pairs of a training row and a point at which the function is fitted. This is on one core.
-_SECONDS_PER_PAIR = 4e-8
+_SECONDS_PER_PAIR = 1e-7
+_SECONDS_PER_PAIR_AND_COLUMN = 2e-10
 
 
 @dataclass(frozen=True)
@@ -40,11 +50,12 @@ class KernelCondenser:
         return replace(model, estimator=machine)
 
     def seconds(self, model: Any) -> float:
-        pieces = [] if isinstance(model, Constant) else model.estimator.root_.pieces
-        sizes = [(len(piece.points), len(piece.shares)) for piece in pieces]
-        return sum(
-            _SECONDS_PER_PAIR * terms * rows * (rows + max(rows, _FEWEST_POINTS_BETWEEN)) for rows, terms in sizes
-        )
+        seconds = 0.0
+        for piece in [] if isinstance(model, Constant) else model.estimator.root_.pieces:
+            rows, width = piece.points.shape
+            per_pair = _SECONDS_PER_PAIR * len(piece.shares) + _SECONDS_PER_PAIR_AND_COLUMN * width
+            seconds += per_pair * rows * (rows + max(rows, _FEWEST_POINTS_BETWEEN))
+        return seconds
 
     def held_out(self, model: Any, places_of: Callable[[int], np.ndarray]) -> Iterator[HeldOutRows]:
         """The machine is solved again without some of its rows, whose targets follow from its weights."""
@@ -93,14 +104,50 @@ def _condensed_piece(piece: Piece) -> Piece:
     to_a_neighbour = np.median(np.partition(squared, near)[:, near])
     squared += _WEIGHT_OF_OUTPUTS * to_a_neighbour / (of_outputs.mean() or 1) * of_outputs
 
+    means = np.array([points[rows].mean(axis=0) for rows in _groups(squared, piece.weights)], np.float32)
+    moved = _moved(piece, means, fitted_at.astype(np.float32), wanted.astype(np.float32), np.sqrt(to_a_neighbour) or 1)
+    before, after = (euclidean_distances(each, points).min(axis=1) for each in (means, moved))
+
     small = copy(piece)
     small.ridges = None
-    small.points = np.array([points[rows].mean(axis=0) for rows in _groups(squared, piece.weights)], np.float32)
-    similarities = small.similarities(fitted_at)
-    gram = similarities.T @ similarities
-    gram[np.diag_indices_from(gram)] += 1e-9 * gram.diagonal().mean()
-    small.weights = solve(gram, similarities.T @ wanted, assume_a="sym")
+    small.points = np.where((after >= _LEAST_SHARE_OF_DISTANCE * before)[:, None], moved, means)
+    small.weights = _least_squares(small.similarities(fitted_at), wanted, 1e-9)
     return small
+
+
+def _moved(piece: Piece, means: np.ndarray, fitted_at: np.ndarray, wanted: np.ndarray, unit: float) -> np.ndarray:
+    """Move the points so that their best weights come closer to the `wanted` outputs. `unit` is a first step's size."""
+    parts = np.hsplit(fitted_at, len(piece.shares))
+
+    def points_at(position: np.ndarray) -> np.ndarray:
+        return (unit * position.reshape(means.shape)).astype(np.float32)
+
+    def error_and_slopes(position: np.ndarray) -> tuple[float, np.ndarray]:
+        terms = list(
+            zip(piece.kernel.split("+"), piece.shares, parts, np.hsplit(points_at(position), len(parts)), strict=True)
+        )
+        by_term = [
+            similarity_and_fall(shape, squared_distances(at, with_norms(points)) / share)
+            for shape, share, at, points in terms
+        ]
+        similarities = sum(share * own for share, (own, _) in zip(piece.shares, by_term, strict=True))
+        weights = _least_squares(similarities, wanted, 1e-5).astype(np.float32)
+        errors = similarities @ weights - wanted
+        demands = errors @ weights.T
+        slopes = []
+        for (*_, at, points), (_, falls) in zip(terms, by_term, strict=True):
+            pulls = demands * falls
+            slopes.append(pulls.T @ at - pulls.sum(axis=0)[:, None] * points)
+        return float((errors**2).sum()), 4 * unit * np.hstack(slopes).ravel().astype(float)
+
+    start = means.ravel().astype(float) / unit
+    return points_at(minimize(error_and_slopes, start, jac=True, method="L-BFGS-B", options={"maxfun": _STEPS}).x)
+
+
+def _least_squares(similarities: Any, wanted: np.ndarray, ridge: float) -> np.ndarray:
+    gram = (similarities.T @ similarities).astype(float)
+    gram[np.diag_indices_from(gram)] += ridge * gram.diagonal().mean()
+    return np.asarray(solve(gram, similarities.T @ wanted, assume_a="sym"))
 
 
 def _points_between(points: np.ndarray, squared_distances: np.ndarray) -> np.ndarray:
