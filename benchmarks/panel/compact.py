@@ -5,7 +5,7 @@
     python -m benchmarks.panel.compact TABLES onnx --models FOLDER --python BARE   # with onnxruntime and no PIPER
     python -m benchmarks.panel.compact TABLES figures
 
-PIPER fits for 10 seconds on two cores and AutoGluon on one, which leaves it fewer models to ask. Each predicts
+PIPER fits for 20 core-seconds, and AutoGluon for 10 on one core, which leaves it fewer models to ask. Each predicts
 on one thread. Times are medians of the time on the clock, so run all of these on one idle machine.
 """
 
@@ -28,6 +28,7 @@ from benchmarks.panel.systems import LIBRARIES
 from benchmarks.panel.tables import RESULTS, TABLES, Split, shuffled_split
 
 BUDGET = 10
+CORE_SECONDS = 20
 SERVE = """
 import importlib.util, pickle, onnxruntime
 assert not importlib.util.find_spec("piper_automl")
@@ -72,18 +73,20 @@ def autogluon(name: str, split: Split, given: argparse.Namespace) -> dict:
         return timed(predicting(model, split), split)
 
 
-def fitted(name: str, split: Split, folder: Path):
+def fitted(name: str, split: Split, given: argparse.Namespace):
     from piper_automl import PiperClassifier, PiperRegressor, load
 
-    if not (path := folder / f"{name}.piper").exists():
+    if not (path := given.models / f"{name}.piper").exists():
         kind, scoring = (PiperClassifier, "neg_log_loss") if split.classes else (PiperRegressor, None)
         settings = {"scoring": "roc_auc" if split.classes == 2 else scoring} if scoring else {}
-        kind(BUDGET, n_jobs=2, random_state=0, **settings).fit(split.X, split.y).save(path)
+        kind(CORE_SECONDS / given.cores, n_jobs=given.cores, random_state=0, **settings).fit(split.X, split.y).save(
+            path
+        )
     return load(path).set_params(n_jobs=1)
 
 
 def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
-    full = fitted(name, split, given.models)
+    full = fitted(name, split, given)
     small = full.compact()
     small.save(path := given.models / f"{name}-compact.piper")
     said = small.compaction_
@@ -97,17 +100,17 @@ def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
 
 
 def onnx(name: str, split: Split, given: argparse.Namespace) -> dict:
-    """On the test rows, in which a tenth of the cells become gaps, and a tenth of the texts a new level."""
+    """On the test rows, in which a tenth of the cells become missing, and a tenth of the texts a new one."""
     import onnxruntime
 
-    small, random = fitted(name, split, given.models).compact(split.X, for_onnx=True), np.random.default_rng(0)
+    small, random = fitted(name, split, given).compact(for_onnx=True), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         small.to_onnx(path := Path(folder, "model.onnx"))
-        rows = {}
+        kb, rows = path.stat().st_size // 1000, {}
         for each in onnxruntime.InferenceSession(path).get_inputs():
             column, draws = split.X_test[each.name], random.random(len(split.X_test))
             if each.type == "tensor(string)":
-                texts = column.astype("string").mask((draws > 0.9) & ("level" in meaning_of(path, each.name)), "new!")
+                texts = column.astype("string").mask((draws > 0.9) & ("ISO" not in meaning_of(path, each.name)), "néw!")
                 rows[each.name] = texts.mask(draws < 0.1).fillna("").tolist()
             else:
                 numbers = column if column.dtype.kind in "biuf" else column.astype("string").str.extract(r"([\d.]+)")[0]
@@ -116,7 +119,12 @@ def onnx(name: str, split: Split, given: argparse.Namespace) -> dict:
         subprocess.run([given.python, "-I", "-c", SERVE], cwd=folder, check=True)
         got = np.array(pickle.loads(Path(folder, "answers").read_bytes()))
     difference = np.abs(got - predicting(small, split)(pd.DataFrame(rows))).max()
-    return {"rows": len(got), "difference": difference, "loss": split.loss(predicting(small, split)(split.X_test))}
+    return {
+        "rows": len(got),
+        "difference": difference,
+        "kb": kb,
+        "loss": split.loss(predicting(small, split)(split.X_test)),
+    }
 
 
 def meaning_of(path: Path, name: str) -> str:
@@ -144,6 +152,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("measure", choices=[*measures, "figures"])
     parser.add_argument("--models", type=Path, help="a folder that keeps the fitted models")
+    parser.add_argument("--cores", type=int, default=2, help="for fitting")
     parser.add_argument("--python", help="an interpreter that has onnxruntime and no PIPER")
     given = parser.parse_args()
     if given.measure == "figures":

@@ -128,7 +128,8 @@ def test_the_file_names_no_rare_category(reviews):
 
 def test_a_wide_sparse_matrix_is_given_by_its_entries(monkeypatch):
     monkeypatch.setattr("piper_automl.tables.sparse._MOST_COLUMNS", 5)
-    X = sparse.random_array((300, 200), density=0.05, format="csr", rng=np.random.default_rng(0))
+    random = np.random.default_rng(0)
+    X = sparse.csr_array(random.random((300, 200)) * (random.random((300, 200)) < 0.05))
     recipe = [RecipeStep("entries", "Entries"), RecipeStep("linear", "SparseLinear", reads=["source", "entries"])]
     model = with_recipe(X, X @ np.arange(200.0), recipe)
     new = X[:40].toarray()
@@ -138,3 +139,14 @@ def test_a_wide_sparse_matrix_is_given_by_its_entries(monkeypatch):
     inputs = {"X_columns": columns, "X_values": np.take_along_axis(new, columns, axis=1)}
     (got,) = onnxruntime.InferenceSession(onnx_of(model)).run(None, inputs)
     assert got == pytest.approx(model.answers(model.predictions(sparse.csr_array(new))), abs=1e-6)
+
+
+@pytest.mark.slow
+def test_every_assigned_character_is_read_alike(reviews):
+    """Each stands within a word, at the end of one, and after a sigma."""
+    assigned = [each for each in map(chr, range(0x20000)) if unicodedata.category(each) not in ("Cn", "Cs")]
+    texts = [
+        "".join(f"go{each}od{each} ΟΔΟΣ{each} " for each in part)
+        for part in np.array_split(np.array(assigned, object), 3000)
+    ]
+    assert_agree(reviews, pd.DataFrame({"review": texts, "shop": "", "branch": ""}, dtype=object))

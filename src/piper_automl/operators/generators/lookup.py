@@ -39,9 +39,9 @@ class Lookup(OmitsCaches):
     def positions(self, hashes: Any) -> Any:
         """Find an array or a tensor of hashes. An unknown one gets the position -1."""
         if isinstance(hashes, Tensor):
-            # ONNX has no empty attribute, so there is always one key more, which stands for nothing.
-            keys = [*self.hashes.view(np.int64).tolist(), 0]
-            values = [*range(len(self)), -1]
+            # ONNX has no empty attribute, so an empty table gets one key, which stands for nothing.
+            keys = self.hashes.view(np.int64).tolist() or [0]
+            values = list(range(len(self))) or [-1]
             return hashes.apply("LabelEncoder", keys_int64s=keys, values_int64s=values, default_int64=-1)
         return self._index.get_indexer(hashes.ravel()).reshape(hashes.shape)
 
