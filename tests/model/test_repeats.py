@@ -1,7 +1,9 @@
 """The memory of exact repeats."""
 
 import io
+import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -94,6 +96,18 @@ def test_a_repeat_is_recognized_alone_in_a_file_and_in_single_precision(model, p
     assert np.vstack([model.predict_proba(X[row : row + 1]) for row in range(5)]) == pytest.approx(expected[:5])
 
 
+def test_evaluate_scores_repeats_apart_even_where_their_target_has_changed(path, tmp_path):
+    repeats = X_LATER[:200].assign(sold=(AMOUNT_LATER[:200] > 0) ^ (np.arange(200) < 20))
+    pd.concat([repeats, X_UNSEEN[:300].assign(sold=AMOUNT_UNSEEN > 0)]).to_csv(data := tmp_path / "d.csv", index=False)
+    found = json.loads(piper("evaluate", path, data, "--json").stdout)
+    matching, new = found["by_matching"]["matching"], found["by_matching"]["new"]
+    assert 150 < matching["rows"] == found["rows_matching_training"] == 500 - found["rows"]
+    assert matching["scores"]["accuracy"] == pytest.approx(0.9, abs=0.02)
+    assert new["scores"] == found["scores"] and new["scores"]["accuracy"] < 0.8
+    assert f"\nmatching    {matching['rows']}" in piper("evaluate", path, data).stdout
+    assert "distinct training rows and their targets" in " ".join(piper("show", path).stdout.split())
+
+
 def test_numbers_are_trusted_as_far_as_the_copies_agree():
     """The error of the best prediction for a repeat is a little above the noise, and that of the pipeline alone 1.4."""
     fitted = regressor().fit(*orders(1200, 0, noise=1))
@@ -130,6 +144,7 @@ def test_the_memory_counts_as_training_rows(model, tmp_path):
         assert (copy.answers(copy.predictions(X_LATER)) == (AMOUNT_LATER > 0)).mean() < 0.8
 
 
+@pytest.mark.slow
 def test_an_exported_script_remembers_only_the_rows_that_it_is_fitted_on(path, tmp_path):
     piper("export", path, "-o", script := tmp_path / "model.py")
     others = products(400, 5)
@@ -138,14 +153,14 @@ def test_an_exported_script_remembers_only_the_rows_that_it_is_fitted_on(path, t
     assert fitted.score(later, later_amount > 0) > 0.95 and fitted.score(X_LATER, AMOUNT_LATER > 0) < 0.8
 
 
-def memory_of(X, y, groups=None, time=None, weights=None, chances=None):
-    """The memory for a pipeline that predicts these `chances` of the second class, or else the classes' shares."""
+def memory_of(X, y, groups=None, time=None, weights=None, gap=0):
+    """The memory for a pipeline that predicts the classes' shares."""
     inputs = Inputs(X, y, Classification.learn, weights, groups)
     inputs.order_by(time, has_own_splits=False)
     table = inputs.prepared(None)
+    table = replace(table, timeline=table.timeline and replace(table.timeline, gap=gap))
     repeats = Repeats.of(table, pd.util.hash_pandas_object(table.cells(slice(None))[["key"]], index=False).to_numpy())
-    chances = np.full(len(y), np.mean(y)) if chances is None else chances
-    validated = np.arange(len(y)), np.column_stack([1 - chances, chances])[table.positions]
+    validated = np.arange(len(y)), np.tile([1 - np.mean(y), np.mean(y)], (len(y), 1))
     return repeats and repeats.memory_for(None, Deadline(0), validated)
 
 
@@ -182,6 +197,13 @@ def test_copies_within_a_group_or_at_one_time_say_nothing_of_new_rows(role):
     given_role = {"groups": visit} if role == "groups" else {"time": "day"}
     assert memory_of(X, by_chance, **given_role) is None
     assert memory_of(X, key % 2 == 0, **given_role).trust.min() > 0.9
+
+
+def test_repeats_within_the_gap_say_nothing_of_new_rows():
+    """A customer is asked about on three days in a row, and the outcomes overlap."""
+    customer = np.arange(900) // 3
+    X, y = pd.DataFrame({"key": customer / 7, "day": np.arange(900)}), customer % 2 == 0
+    assert memory_of(X, y, time="day") is not None and memory_of(X, y, time="day", gap=5) is None
 
 
 def test_rows_without_weight_are_not_remembered():

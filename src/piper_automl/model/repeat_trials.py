@@ -14,6 +14,8 @@ _MOST_VALUES = 1_000_000
 _MOST_EQUAL_ROWS = 100
 # That resampled copies agree shows nothing. They count so little that they decide only where no other rows disagree.
 _WEIGHT_OF_RESAMPLED_COPIES = 0.01
+# The weights are summed by differences of running sums, whose rounding swamps any less than this.
+_LEAST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ class RepeatTrials:
         rows = _rows_to_try(distinct, weights, min(_MOST_ROWS, _MOST_VALUES // table.problem.outputs))
         sizes = np.bincount(sources[rows])[sources[rows]]
         targets = table.problem.perfect(table.target[rows]) * weights[rows, None]
-        values = pd.DataFrame(np.column_stack([1 / sizes, weights[rows], targets]))
-        times = table.timeline.times[rows] if table.timeline and table.is_in_time else None
-        of_equal_rows = _sums(values, [distinct[rows]], times)
+        values = np.column_stack([1 / sizes, weights[rows], targets])
+        usable = _usable_rows(table, rows)
+        of_equal_rows = _sums(values, distinct[rows], usable)
 
         def leaving_out(units: np.ndarray, share: float) -> "RepeatTrials":
-            sums = of_equal_rows - _sums(values, [distinct[rows], units], times)
+            sums = of_equal_rows - _sums(values, distinct[rows] * len(table) + units, usable)
             counts = np.ceil(sums[:, 0].round(6))
-            has_others = counts > 0
+            has_others = (counts > 0) & (sums[:, 1] > _LEAST_WEIGHT)
             own = rows[has_others]
             means = sums[has_others, 2:] / sums[has_others, 1:2]
             loss_inputs = table.problem.loss_inputs(means, table.target[own])
@@ -66,8 +68,18 @@ def _rows_to_try(distinct: np.ndarray, weights: np.ndarray, most: int) -> np.nda
     return np.sort(rows[np.argsort(distinct[rows], kind="stable")[:most]])
 
 
-def _sums(values: pd.DataFrame, keys: list[np.ndarray], times: np.ndarray | None) -> np.ndarray:
-    """For each row, sum the values of the rows with the same keys. With ascending `times`, only earlier rows count."""
-    if times is None:
-        return values.groupby(keys).transform("sum").to_numpy()
-    return (values.groupby(keys).cumsum() - values.groupby([*keys, times]).cumsum()).to_numpy()
+def _usable_rows(table: Table, rows: np.ndarray) -> np.ndarray:
+    """Say for each of the rows how many of them, from the first, may predict it. In time, they are the earlier ones."""
+    if not (table.timeline and table.is_in_time):
+        return np.full(len(rows), len(rows))
+    times = table.timeline.times[rows]
+    return np.minimum(times.searchsorted(times, "left"), times.searchsorted(times - table.timeline.gap, "right"))
+
+
+def _sums(values: np.ndarray, keys: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """For each row, sum the values of the rows that have its key and that it may use."""
+    starts = pd.factorize(keys)[0] * len(keys)
+    ranks = starts + np.arange(len(keys))
+    order = np.argsort(ranks)
+    running = np.vstack([np.zeros(values.shape[1]), values[order].cumsum(axis=0)])
+    return running[ranks[order].searchsorted(starts + usable)] - running[ranks[order].searchsorted(starts)]
