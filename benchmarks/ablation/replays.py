@@ -64,7 +64,9 @@ def main() -> None:
     rows = []
     for path in sorted(RECORD.glob("*.npz")):
         recording = Recording.read(path)
-        order = portfolio_for(recording.problem_name).order_for(recording.rows, recording.size.blocks)
+        order = portfolio_for(recording.problem_name).order_for(
+            recording.rows, recording.size.blocks, recording.size.outputs
+        )
         recorded = PredictionArrays(recording, order)
         for name, switch in SWITCHES.items():
             with switch:

@@ -10,6 +10,7 @@ from statistics import geometric_mean
 import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
+from piper_automl.problems.classification import Classification
 from piper_automl.stages.project import PORTFOLIO, Params, run_stage, say
 from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.stage import candidates_in, read_openings, read_record
@@ -18,7 +19,7 @@ from piper_automl.stages.replay.left_out_groups import BASELINES, in_turns, writ
 from piper_automl.stages.replay.portfolio_order import corrected_order
 from piper_automl.stages.replay.prediction_arrays import PredictionArrays
 from piper_automl.stages.replay.replayed_search import ReplayedSearch, as_oracle, at_random, in_portfolio_order
-from piper_automl.surrogate.portfolio.portfolio import KINDS, Portfolio, kind_of, write_portfolios
+from piper_automl.surrogate.portfolio.portfolio import KINDS, MANY_CLASSES, Portfolio, kind_of, write_portfolios
 
 # There are few tables of each kind and problem, so the others still have some say in its order.
 _WEIGHT_OF_OTHER_KIND = 0.1
@@ -34,11 +35,18 @@ def learn_portfolio(everything: Sequence[PredictionArrays], candidates: Sequence
     def order(kind: str) -> tuple[Pipeline, ...]:
         opening = (each for each in openings.get(kind) or openings[f"{kind} {problem}"] if each in candidates)
         judged = list(map(candidates.index, dict.fromkeys([*opening, *candidates])))
-        of_kind = [1 if kind_of(each.rows, each.size.blocks) == kind else _WEIGHT_OF_OTHER_KIND for each in recordings]
+        of_kind = [1 if kind in _kinds_of(each) else _WEIGHT_OF_OTHER_KIND for each in recordings]
         return tuple(candidates[place] for place in corrected_order(judged, everything, (weights * of_kind).tolist()))
 
     datasets = tuple(sorted(each.dataset for each in recordings))
-    return Portfolio({kind: order(kind) for kind in KINDS}, learn_costs(everything, (weights**3).tolist()), datasets)
+    orders = {kind: order(kind) for kind in KINDS if kind != MANY_CLASSES or problem == Classification.name}
+    return Portfolio(orders, learn_costs(everything, (weights**3).tolist()), datasets)
+
+
+def _kinds_of(recording: Recording) -> tuple[str, str]:
+    """A table of many classes also teaches the order for its size and its columns."""
+    size = recording.size
+    return kind_of(recording.rows, size.blocks), kind_of(recording.rows, size.blocks, size.outputs)
 
 
 def portfolio(params: Params) -> None:

@@ -22,7 +22,8 @@ class ReplayedSearch:
     """The state of one search. `begun` has the places of its trials in the portfolio's order for this table."""
 
     def __init__(self, recording: Recording, portfolio: Portfolio) -> None:
-        self.recorded = PredictionArrays(recording, portfolio.order_for(recording.rows, recording.size.blocks))
+        order = portfolio.order_for(recording.rows, recording.size.blocks, recording.size.outputs)
+        self.recorded = PredictionArrays(recording, order)
         self._predicted_seconds = self.recorded.predicted_seconds(portfolio.costs)
         self._losses = self.recorded.problem.losses(self.recorded.validation).mean(axis=1)
         self.restart()
@@ -41,8 +42,11 @@ class ReplayedSearch:
         pipelines, places = self.recorded.pipelines, self.open
         losses, weights = {each: self._losses[each] for each in self._ended}, self._weights()
         tried = [StartedTrial(pipelines[each], losses.get(each), weights.get(each, 0)) for each in self.begun]
-        seconds = self.recorded.prices(self._predicted_seconds, self.begun)[places]
-        return self._steps.frame([pipelines[place] for place in places], places, seconds, tried)
+        return self._steps.frame([pipelines[place] for place in places], places, self.expected_seconds(), tried)
+
+    def expected_seconds(self) -> np.ndarray:
+        """Return what the cost model predicts for each open step."""
+        return self.recorded.prices(self._predicted_seconds, self.begun)[self.open]
 
     def gains(self, rows: np.ndarray) -> np.ndarray:
         """Return what each open step would gain on those rows. Until a trial has ended, the first pipeline is the

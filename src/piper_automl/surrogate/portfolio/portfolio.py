@@ -24,17 +24,25 @@ from piper_automl.utils.atomic_writes import read_json, write_text
 FORMAT = 2
 FILE_NAME = "portfolio.json"
 _KIND = "piper-portfolio"
-KINDS = ("small", "large", "rich")
+MANY_CLASSES = "many classes"
+KINDS = ("small", "large", "rich", MANY_CLASSES)
 # From this many rows on, other pipelines pay, such as deep networks.
 _LARGE_FROM = 3000
 # With more categories than this in one column, generated features such as target means tend to pay.
-_MANY_CATEGORIES = 20
+MANY_CATEGORIES = 20
+# Boosting grows a tree for each class. From this many on, a network is as accurate in a small part of the time.
+_MANY_CLASSES_FROM = 5
 
 
-def kind_of(rows: int, blocks: Sequence[Block] = ()) -> str:
-    """Say which of `KINDS` a table is. A "rich" table has text, dates or a column with many categories."""
+def kind_of(rows: int, blocks: Sequence[Block] = (), outputs: int = 1) -> str:
+    """Say which of `KINDS` a table is. A "rich" table has text, dates or a column with many categories.
+
+    Many classes matter only on a table that is not small, since there is time for every learner on the others.
+    """
+    if outputs >= _MANY_CLASSES_FROM and rows >= _LARGE_FROM:
+        return MANY_CLASSES
     if any(
-        block.kind in (Kind.TEXT, Kind.DATE, Kind.ENTRIES) or block.indicators > _MANY_CATEGORIES for block in blocks
+        block.kind in (Kind.TEXT, Kind.DATE, Kind.ENTRIES) or block.indicators > MANY_CATEGORIES for block in blocks
     ):
         return "rich"
     return "large" if rows >= _LARGE_FROM else "small"
@@ -49,11 +57,16 @@ class Portfolio:
     datasets: tuple[str, ...]
     digest: str = field(default="", compare=False)
 
-    def order_for(self, rows: int, blocks: Sequence[Block]) -> tuple[Pipeline, ...]:
-        return self.orders.get(kind_of(rows, blocks)) or self.orders[kind_of(rows)]
+    def order_for(self, rows: int, blocks: Sequence[Block], outputs: int = 1) -> tuple[Pipeline, ...]:
+        """An older portfolio lacks some kinds, so the table counts as the nearest kind that it has."""
+        kinds = kind_of(rows, blocks, outputs), kind_of(rows, blocks), kind_of(rows)
+        return next(order for kind in kinds if (order := self.orders.get(kind)))
 
-    def pipelines_for(self, rows: int, catalogue: Catalogue, blocks: Sequence[Block] = ()) -> list[Pipeline]:
-        return list(dict.fromkeys(filter(None, (suited(each, catalogue) for each in self.order_for(rows, blocks)))))
+    def pipelines_for(
+        self, rows: int, catalogue: Catalogue, blocks: Sequence[Block] = (), outputs: int = 1
+    ) -> list[Pipeline]:
+        order = self.order_for(rows, blocks, outputs)
+        return list(dict.fromkeys(filter(None, (suited(each, catalogue) for each in order))))
 
 
 def write_portfolios(path: Path, by_problem: Mapping[str, Portfolio]) -> None:
