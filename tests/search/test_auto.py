@@ -117,7 +117,7 @@ def test_the_surrogate_orders_the_portfolio_and_the_members_offspring_alike(tmp_
     settings = {"surrogate": surrogate, "portfolio": portfolio_file(tmp_path, orders=dict.fromkeys(KINDS, listed))}
     model = auto(20, operators=["LogisticRegression", "Discriminant", "KNeighbors"], **settings).fit(*TRAIN)
     board = model.leaderboard_.set_index("trial").sort_index()
-    assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:2].isna().all()
+    assert set(board["origin"][:6]) == {"portfolio"} and board["expected_gain"][:1].isna().all()
     promising = board[board["structure"].str.count("e") > 1][:-1]
     assert promising["expected_gain"].tolist() == pytest.approx([0.3 * 0.05] * len(promising))
     assert promising["origin"].iloc[0] == "stack"
@@ -253,7 +253,7 @@ def test_the_papers_operators_make_an_ensemble_of_their_own():
     assert {each.name for each in PAPER.for_symbol("e")} <= used <= {"Blend", *(each.name for each in PAPER.operators)}
 
 
-def test_a_named_optimizer_has_the_third_trial_and_is_not_cut_short_for_lack_of_gain():
+def test_a_named_optimizer_has_the_second_trial_and_is_not_cut_short_for_lack_of_gain():
     apart = X[:400] + 50 * y[:400, None]
     board = (
         auto(25, optimizer="hyperband", operators=["StandardScaler", "GaussianNB", "Discriminant"])
@@ -261,7 +261,7 @@ def test_a_named_optimizer_has_the_third_trial_and_is_not_cut_short_for_lack_of_
         .leaderboard_.set_index("trial")
         .sort_index()
     )
-    assert board["sample_rows"].notna().tolist()[:3] == [False, False, True] and len(board) >= 24
+    assert board["sample_rows"].notna().tolist()[:2] == [False, True] and len(board) >= 24
 
 
 def test_the_trial_that_a_users_own_score_prefers_is_kept_however_bad_its_log_loss():
@@ -337,7 +337,7 @@ def test_a_table_that_seems_too_large_starts_on_a_sample(tmp_path):
     assert model.leaderboard_["sample_rows"].tolist() == [1500] and model.score(X[1500:], y[1500:]) > 0.5
 
 
-def promotion_after(engine, seconds, rows=None, stop_rounds_after=np.inf):
+def promotion_after(engine, seconds, rows=None, stop_rounds_after=np.inf, waits_for_rivals=False):
     """What a boosting that leads is offered next, with so many seconds on a clock that stands still."""
     budget = TimeBudget(Deadline(seconds, clock=lambda: 0))
     estimator = CostEstimator(engine, PACKAGED.costs)
@@ -346,7 +346,14 @@ def promotion_after(engine, seconds, rows=None, stop_rounds_after=np.inf):
     pool = Pool(engine, None)
     pool.add(replace(engine.collect(), seconds=100, cost=100))
     planned_refits = FinalFit(engine, estimator, budget, pool).planned_refits
-    return Promotions(engine, budget, pool, SampleSizes(engine, budget, pool, estimator), planned_refits).ask()
+    promotions = Promotions(engine, budget, pool, SampleSizes(engine, budget, pool, estimator), planned_refits)
+    promotions.waits_for_rivals = waits_for_rivals
+    return promotions.ask()
+
+
+def test_a_lone_trial_is_not_promoted_while_other_families_are_untried():
+    with engine_on(*TRAIN, base=DEFAULT) as engine:
+        assert promotion_after(engine, 50, rows=200, waits_for_rivals=True) is None
 
 
 @pytest.mark.parametrize(("seconds", "promotion"), [(50, Proposal(plain("LightGBM"))), (5000, None)])

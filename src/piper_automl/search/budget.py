@@ -22,7 +22,7 @@ TrialCosts = Callable[[Pipeline, int | None], float]
 class TrialKind(Enum):
     """The purpose of a trial, which decides how much of the budget it may take."""
 
-    # Under the default strategy, while there is no model and no other trial is running.
+    # Under the default strategy, while there is no model and no other trial is running, unless it can stop early.
     FIRST = auto()
     # Any later trial of the default strategy.
     ORDINARY = auto()

@@ -25,7 +25,8 @@ from piper_automl.surrogate.heuristic import Heuristic
 from piper_automl.surrogate.paper_surrogate import Estimate, PaperSurrogate
 from piper_automl.surrogate.portfolio.costs import CostModel, Size, seconds_of
 from piper_automl.surrogate.probes import probe
-from piper_automl.surrogate.steps import StepFeatures, rated_by_quality
+from piper_automl.surrogate.step_ratings import rated_by_quality, weights_of_costs
+from piper_automl.surrogate.steps import StartedTrial, StepFeatures
 
 # A heuristic rates a structure by this many of its pipelines. A search rates hundreds of structures, so they are few.
 _FILLINGS = 3
@@ -42,8 +43,8 @@ _LOSS_FOR_A_DOUBLING = 0.03
 # more labels behind them.
 _LOSS_FOR_AN_OPERATOR = 0.006
 
-# From some pipelines and their places in the portfolio, a rating for each.
-StepRatings = Callable[[Sequence[Pipeline], Sequence[int]], np.ndarray]
+# From some pipelines, their places in the portfolio, their expected seconds and the trials so far, a rating for each.
+StepRatings = Callable[[Sequence[Pipeline], Sequence[int], np.ndarray, Sequence[StartedTrial]], np.ndarray]
 
 
 class Guidance:
@@ -52,6 +53,8 @@ class Guidance:
         self.catalogue = engine.catalogue
         self._table = engine.table
         self._seed = engine.seed
+        self._budget = budget
+        self._measured_operators = costs.weights.keys()
         size = Size.of(engine.table, engine.validation.plans)
         self._affordable = affordable_cost(engine, costs, budget)
         self._seconds_for_a_trial = budget.core_seconds / _TRIALS_TO_TUNE
@@ -72,12 +75,25 @@ class Guidance:
         """The paper's forest ranks at chance, so it rates no step. A heuristic rates them by its own features."""
         if isinstance(self.surrogate, RandomRatings):
             random = np.random.default_rng(self._seed)
-            return lambda pipelines, _: random.random(len(pipelines))
+            return lambda pipelines, *_: random.random(len(pipelines))
         if not isinstance(self.surrogate, FamilySurrogate):
             return None
         quality = self._quality
         in_families = cache(structure_in_families)
-        return lambda pipelines, places: rated_by_quality(quality(list(map(in_families, pipelines))), places)
+
+        def rate(
+            pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[StartedTrial]
+        ) -> np.ndarray:
+            qualities = np.array(quality(list(map(in_families, pipelines))))
+            # A family's labels say nothing of an operator that joined it later, so that gets the benefit of the doubt.
+            qualities[list(map(self._has_unmeasured_operator, pipelines))] = qualities.max()
+            ratings = rated_by_quality(pipelines, places, qualities, tried, self._table.problem)
+            return ratings * weights_of_costs(seconds, self._budget.deadline.budget, self._budget.max_trials)
+
+        return rate
+
+    def _has_unmeasured_operator(self, pipeline: Pipeline) -> bool:
+        return any(step.operator not in self._measured_operators for step in pipeline.steps)
 
     @cached_property
     def _described(self) -> dict[str, float]:

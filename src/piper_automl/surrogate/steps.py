@@ -30,9 +30,6 @@ _PROBES_OF_TABLE = ("probe_error", "probe_columns", "probe_linear_lag", "probe_s
 # A rating takes some milliseconds, and each new result changes it less. So quick trials are taken several at a time.
 _SECONDS_A_TRIAL_BETWEEN_RATINGS = 0.02
 
-# At this power, a step whose structure is expected to have a tenth more loss has to be at two thirds of the place.
-_TRUST_IN_QUALITY = 4
-
 SEARCH_FEATURES = ("place", "seconds", "dearness")
 OPERATOR_FEATURES = (
     *(f"learner_{name}" for name in _LEARNERS),
@@ -144,11 +141,6 @@ class StepFeatures:
         total_closeness = closeness.sum(axis=1) if closeness.size else np.nan
         alike_lag = (closeness * lags[has_ended].clip(max=1)).sum(axis=1) / total_closeness
         return np.column_stack([*columns, alike.max(axis=1), alike_lag, (alike * weights).sum(axis=1)])
-
-
-def rated_by_quality(qualities: Sequence[float], places: Sequence[int]) -> np.ndarray:
-    """The portfolio's order knows what steps cost and add to each other. Correct it by their structures' quality."""
-    return np.maximum(qualities, 0) ** _TRUST_IN_QUALITY / (np.array(places) + 2)
 
 
 def best_first(ratings: np.ndarray) -> np.ndarray:

@@ -105,7 +105,9 @@ class Frontier:
         """Take the best candidate that there is time for."""
         while self._ranked:
             candidate = self._ranked.pop(0)
-            if candidate.pipeline not in self.taken and (proposal := self._sample_sizes.for_trial(candidate.pipeline)):
+            proposal = None if candidate.pipeline in self.taken else self._sample_sizes.for_trial(candidate.pipeline)
+            # On a sample, a stack would be worse than the members that it is made of.
+            if proposal and not (proposal.rows and candidate.origin is Origin.STACK):
                 self.taken[candidate.pipeline] = candidate
                 self._seconds_since_rating += self._estimator.seconds(proposal.pipeline, proposal.rows)
                 return proposal
@@ -127,7 +129,8 @@ class Frontier:
         pipelines = [each.pipeline for each in candidates]
         places = [each.place for each in candidates]
         if candidates and self._by_structure:
-            return [candidates[each] for each in best_first(self._by_structure(pipelines, places))]
+            seconds = np.array(list(map(self._estimator.seconds, pipelines)))
+            return [candidates[each] for each in best_first(self._by_structure(pipelines, places, seconds, tried))]
         if not candidates or not self._heuristic:
             return candidates
         heuristic, steps = self._heuristic

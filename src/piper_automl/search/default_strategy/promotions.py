@@ -22,7 +22,8 @@ _LEAST_GAIN_FROM_ROWS = 0.003
 class Promotions:
     """An optimizer that offers a heavy member more rows, or more rounds if time cut it short.
 
-    It leaves alone a member to which the final fit will add rows.
+    It leaves alone a member to which the final fit will add rows. While it `waits_for_rivals`, it offers nothing until
+    a few trials have ended, since a learner of another family may be far better.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Promotions:
         sample_sizes: SampleSizes,
         planned_refits: Callable[[], Collection[Trial]],
     ) -> None:
+        self.waits_for_rivals = False
         self._engine = engine
         self._budget = budget
         self._pool = pool
@@ -41,6 +43,8 @@ class Promotions:
         self._promoted: set[tuple[Pipeline, int | None]] = set()
 
     def ask(self) -> Proposal | None:
+        if self.waits_for_rivals and len(self._pool.trials) < _FEWEST_RIVALS:
+            return None
         for member, weight in self._pool.weights.items():
             if weight >= _LEAST_WEIGHT and self._may_gain(member) and (proposal := self._next_for(member)):
                 self._promoted.add((member.pipeline, member.rows))

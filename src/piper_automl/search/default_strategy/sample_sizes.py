@@ -45,7 +45,7 @@ class SampleSizes:
         stacked_predictions = (pipeline.structure.count("e") - 1) * len(table) * table.problem.outputs
         if stacked_predictions > _MOST_STACKED_PREDICTIONS or self._must_wait_for_rows(pipeline):
             return None
-        kind = TrialKind.ORDINARY if self._pool.weights or self._engine.running else TrialKind.FIRST
+        kind = self._kind_of_trial(pipeline)
         if self._budget.may_start(pipeline, None, kind):
             return Proposal(pipeline)
         rivals = [each.rows for each in self._pool.trials if learner_of(each.pipeline) == learner_of(pipeline)]
@@ -68,6 +68,12 @@ class SampleSizes:
     def cheapest(self, pipelines: Sequence[Pipeline]) -> Proposal:
         """Propose what to try when nothing seems affordable, since an estimate may be wrong."""
         return Proposal(min(pipelines, key=self._estimator.seconds), min(self._sizes, default=None))
+
+    def _kind_of_trial(self, pipeline: Pipeline) -> TrialKind:
+        """The first trial has to give a model soon. Rounds stop in time for that, unless the table is huge."""
+        stops_in_time = self._engine.catalogue[learner_of(pipeline)].has_rounds and not self._for_huge_table
+        is_first = not self._pool.weights and not self._engine.running
+        return TrialKind.FIRST if is_first and not stops_in_time else TrialKind.ORDINARY
 
     def _must_wait_for_rows(self, pipeline: Pipeline) -> bool:
         if not self._for_huge_table or self._for_huge_table.issuperset(step.operator for step in pipeline.steps):

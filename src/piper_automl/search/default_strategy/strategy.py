@@ -30,8 +30,6 @@ from piper_automl.surrogate.steps import StartedTrial
 
 # The blend counts as a trial, and it takes two others to make one.
 _FEWEST_TRIALS_TO_BLEND = 3
-# This many trials follow the portfolio while the table is described, so that no worker waits for that.
-_UNGUIDED_TRIALS = 2
 # Describing a table cannot be interrupted, so it is left out if less time than this remains.
 _SECONDS_TO_DESCRIBE = 2
 # The search ends after this many trials without a gain, which is most of the portfolio.
@@ -95,6 +93,8 @@ class DefaultStrategy:
         self._trials = TrialLoop(engine, budget, self.final_fit.costs)
         self._sample_sizes = SampleSizes(engine, budget, self.pool, self._estimator, opening.for_huge_table)
         self._promotions = Promotions(engine, budget, self.pool, self._sample_sizes, self.final_fit.planned_refits)
+        # Only boosting is tried on a huge table at first, so it has no rivals to wait for.
+        self._promotions.waits_for_rivals = not opening.for_huge_table
         self._variations = Variations(engine, budget, self.pool, settings.setup.seed + len(earlier))
         self._frontier = Frontier(opening, self._variations, self._sample_sizes, self._estimator, budget, self._tried)
 
@@ -102,12 +102,22 @@ class DefaultStrategy:
         """Run trials until the search has to end, and return what the search over structures did."""
         for proposal in self._trials.repeat_inherited():
             self._note_start(proposal, Origin.EARLIER_CALL)
-        # Without a time budget, the number of workers must not change which trials are run.
-        unguided = max(_UNGUIDED_TRIALS, self._engine.workers.count if self._budget.is_set else 0)
+        unguided = self._unguided_trials()
         self._trials.fill(lambda: self._started < unguided and self._start_one())
         search = self._begin_search()
         self._trials.drive(self._start_one, self._absorb)
         return search.record(search.found_first) if search else None
+
+    def _unguided_trials(self) -> int:
+        """Count the trials that follow the portfolio while the table is described, which takes a core of its own."""
+        # Without a time budget, the number of workers must not change which trials are run.
+        if not self._budget.is_set:
+            return 1
+        others = self._engine.workers.count - 1
+        first = self._opening.pipelines[0]
+        # A costly trial may be one of very few, so the surrogate chooses it unless that would leave many workers idle.
+        is_costly = self._estimator.seconds(first) > self._budget.seconds_to_start(TrialKind.ORDINARY)
+        return 0 if is_costly and others <= 1 and not self._opening.first else max(others, 1)
 
     def _begin_search(self) -> StructureSearch | None:
         """Describe the table. In a process's first fit this costs nothing, since the workers are still starting."""
@@ -131,7 +141,10 @@ class DefaultStrategy:
     def _start_one(self) -> bool:
         if self._should_wait or self._is_done:
             return False
-        return self._start_promotion() or self._start_ordinary_trial() or self._start_cheapest()
+        if self._start_promotion() or self._start_ordinary_trial():
+            return True
+        self._promotions.waits_for_rivals = False
+        return self._start_promotion() or self._start_cheapest()
 
     @property
     def _should_wait(self) -> bool:
