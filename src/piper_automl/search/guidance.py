@@ -85,15 +85,12 @@ class Guidance:
             pipelines: Sequence[Pipeline], places: Sequence[int], seconds: np.ndarray, tried: Sequence[StartedTrial]
         ) -> np.ndarray:
             qualities = np.array(quality(list(map(in_families, pipelines))))
-            # A family's labels say nothing of an operator that joined it later, so that gets the benefit of the doubt.
-            qualities[list(map(self._has_unmeasured_operator, pipelines))] = qualities.max()
+            # A family's labels say nothing of a learner that joined it later, so that gets the benefit of the doubt.
+            qualities[[each.steps[-1].operator not in self._measured_operators for each in pipelines]] = qualities.max()
             ratings = rated_by_quality(pipelines, places, qualities, tried, self._table.problem)
             return ratings * weights_of_costs(seconds, self._budget.deadline.budget, self._budget.max_trials)
 
         return rate
-
-    def _has_unmeasured_operator(self, pipeline: Pipeline) -> bool:
-        return any(step.operator not in self._measured_operators for step in pipeline.steps)
 
     @cached_property
     def _described(self) -> dict[str, float]:
