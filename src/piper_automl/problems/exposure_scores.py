@@ -95,7 +95,7 @@ def exposure_regression_for(y: Any, scoring: Any, exposure: str) -> tuple[Exposu
     truth = checked_numbers(y)
     power = _power_of(scoring)
     power = _POWERS_BY_NAME[deviance_for(truth)] if power is None else power
-    if not (isinstance(power, Real) and 1 <= power <= 2):
+    if not (isinstance(power, Real) and 1 <= float(power) <= 2):
         raise PiperError(f"With an exposure, the power of a Tweedie deviance must be from 1 to 2; got {power!r}")
     if power == 2 and (count := int((truth == 0).sum())):
         raise PiperError(f"The gamma deviance is not defined for a target of 0, which {count} rows have")
