@@ -22,6 +22,8 @@ SHARE_OF_SLIPS = 0.05
 _ROWS_TO_SEE_REPEATS = 200_000
 # Programs write the numbers of the rows under these names.
 _ROW_NUMBERS = ("", "index", "unnamed 0", "level 0")
+# A column with one of these names holds the numbers that people go by.
+_PEOPLE = ("customer", "client", "user", "member", "household", "patient", "employee", "student", "supplier")
 
 
 def shared_keys(parent: pd.DataFrame, table: GivenTable, times: set[str]) -> Key:
@@ -88,7 +90,8 @@ def _may_be_key(column: pd.Series) -> bool:
 def names_things(column: pd.Series) -> bool:
     """Whole numbers may as well be quantities, unless their column's name says otherwise."""
     name = str(column.name)
-    return not cells.is_quantity(column) or is_named_as_id(name) or is_named_as_code(name)
+    is_named_so = is_named_as_id(name) or is_named_as_code(name) or words_of_name(name) in _PEOPLE
+    return is_named_so or not cells.is_quantity(column)
 
 
 def _ambiguity(shared: Key, parent: str, table: GivenTable) -> PiperError:

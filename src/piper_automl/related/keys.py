@@ -113,4 +113,5 @@ def _with_zeros_of(numbers: pd.Series, texts: pd.Series, name: str) -> pd.Series
         raise PiperError(
             f"The key {number} may be {first!r} or {second!r} in column {name!r}. Give the keys of both tables as text"
         )
-    return numbers.map(pd.Series(padded.array, plain.array)).fillna(numbers).astype("string")
+    places = pd.Index(plain).get_indexer(numbers)
+    return numbers.mask(places >= 0, padded.array.take(places, allow_fill=True))

@@ -117,6 +117,10 @@ class _LinkSearch:
         if to is not None and (to not in self._tables or to == table.name):
             hint = suggestion(str(to), self._tables.keys() - {table.name})
             raise PiperError(f"{table.name!r} is to be linked to {to!r}, which is no other related table.{hint}")
+        if table.declared.delay is not None and not self._possible_times(table):
+            raise PiperError(
+                f"{table.name!r} has a delay and no times. Name them, as in {table.option('time', 'COLUMN')}"
+            )
         if self._target and table.declared.time == AUTO and same_name(self._target, table.frame.columns):
             raise PiperError(
                 f"The related table {table.name!r} has a column named like the target, {self._target!r}, which could "
@@ -326,10 +330,6 @@ class _LinkSearch:
         name = next(filter(None, list(times)), None)
         linked = self._linked[table.name] = LinkedTable(table, [])
         delay = self._read_times(linked, name) if name else 0
-        if not name and table.declared.delay is not None:
-            raise PiperError(
-                f"{table.name!r} has a delay and no times. Name them, as in {table.option('time', 'COLUMN')}"
-            )
         declared = {"key": table.declared_key is not None, "time": not name or table.declared.time != AUTO}
         found = tuple(what for what, is_declared in declared.items() if not is_declared)
         for (parent, key), share, repeats in zip(steps, filter(None, shares), repeated, strict=True):
