@@ -7,8 +7,9 @@ import pandas as pd
 
 from piper_automl.validation.table import Table
 
-# The trials are judged at the end of a fit, where time is short.
-_MOST_ROWS = 10_000
+# The trials are judged at the end of a fit, where time is short. With a sixth as many, a rare class had too few rows
+# among them to show a gain of a tenth.
+_MOST_ROWS = 60_000
 _MOST_VALUES = 1_000_000
 # A row that fills half the table must not be all that is tried.
 _MOST_EQUAL_ROWS = 100
