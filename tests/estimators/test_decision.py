@@ -152,7 +152,8 @@ def test_evaluate_gives_costs_lift_intervals_and_segments(costly, folder):
 
 def test_a_column_of_numbers_is_scored_in_bands(folder):
     NEW[:100].assign(age=range(100)).to_csv(data := folder / "few.csv", index=False)
-    bands = piper("evaluate", folder / "model.piper", data, "--by", "age").stdout.splitlines()[-5:]
+    printed = piper("evaluate", folder / "model.piper", data, "--by", "age").stdout
+    bands = next(table for table in printed.split("\n\n") if table.startswith("age")).splitlines()[1:]
     assert [line.split()[:4] for line in bands] == [[str(low), "to", str(low + 19), "20"] for low in range(0, 100, 20)]
 
 

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import sklearn
@@ -18,7 +19,7 @@ DAYS = pd.date_range("2021-03-05", periods=len(X))
 
 
 def fitted(X, y, **parameters):
-    return quick(operators="GaussianNB", n_jobs=1, **parameters).fit(X, y)
+    return quick(operators="LogisticRegression", n_jobs=1, **parameters).fit(X, y)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def test_it_has_the_date_the_versions_the_seed_and_the_settings(model):
     assert BEGAN <= datetime.fromisoformat(record["fitted_at"]) <= datetime.now(UTC)
     assert record["versions"]["scikit-learn"] == sklearn.__version__ and "python" in record["versions"]
     assert (record["seed"], record["rows"], record["constraints"], record["period"]) == (7, 240, [], None)
-    assert (record["settings"]["threshold"], record["settings"]["operators"]) == (0.3, "GaussianNB")
+    assert (record["settings"]["threshold"], record["settings"]["operators"]) == (0.3, "LogisticRegression")
 
 
 def test_saving_compacting_and_deciding_keep_it_and_every_form_shows_it(model, tmp_path, monkeypatch):
@@ -42,6 +43,9 @@ def test_saving_compacting_and_deciding_keep_it_and_every_form_shows_it(model, t
     piper("decide", "model.piper", "--threshold", 0.4, "-o", "model2.piper")
     piper("report", "model2.piper")
     piper("export", "model2.piper")
+    piper("export", "model.piper", "-o", "model.onnx")
+    metadata = onnxruntime.InferenceSession("model.onnx").get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["record"]) == record
     texts = [(tmp_path / name).read_text() for name in ("report.html", "model.py")]
     for text in (piper("show", "model2.piper").stdout, *texts):
         assert all(part in text for part in (record["data_hash"], record["fitted_at"][:10], "threshold=0.4"))
