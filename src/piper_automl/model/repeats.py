@@ -20,8 +20,12 @@ from piper_automl.validation.table import Table
 # A model with a memory holds training rows, which it should not do for the sake of a few rows or of a slight gain.
 _FEWEST_REPEATS = 20
 _LEAST_SHARE_OF_REPEATS = 0.01
-_LEAST_SHARE_OF_THE_LOSS = 0.005
+_LEAST_SHARE_OF_THE_LOSS = 0.01
+_LEAST_SHARE_OF_A_CONSTANTS_LOSS = 0.001
 _LEAST_STANDARD_ERRORS = 2
+# If independent columns would give a row this many twins, the rows are the cells of a grid. So many rows show that.
+_TWINS_IN_A_GRID = 0.25
+_ROWS_TO_TELL_A_GRID = 5000
 # This bounds the size of the model. The rows that were seen most often are kept.
 _MOST_REMEMBERED_VALUES = 10_000_000
 # A row that was seen n times is trusted by `ceiling * n / (n + half_count)`. These values of the two are tried.
@@ -61,6 +65,12 @@ class RepeatMemory:
         corrected[rows] += self.trust[places[rows], None] * (self.means[places[rows]] - predictions[rows])
         return corrected
 
+    def uncorrected(self, predictions: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+        """Undo `corrected`."""
+        places = self.places_of(hashes)
+        trust = np.where(places >= 0, self.trust[places], 0).astype(float)[:, None]
+        return (predictions - trust * self.means[places]) / (1 - trust)
+
 
 @dataclass(frozen=True)
 class Repeats:
@@ -76,6 +86,7 @@ class Repeats:
     counts: np.ndarray
     trials: RepeatTrials
     repeated_share: float
+    least_gain: float
 
     @classmethod
     def of(cls, table: Table, hashes: np.ndarray) -> "Repeats | None":
@@ -86,6 +97,9 @@ class Repeats:
         counted = np.flatnonzero(weights)
         repeats = len(counted) - len(pd.unique(hashes[counted]))
         if repeats < max(_FEWEST_REPEATS, _LEAST_SHARE_OF_REPEATS * len(counted)):
+            return None
+        # The rows of a grid meet their twins in validation, so the search has already chosen how to predict them.
+        if table.originals is None and _is_a_grid(table):
             return None
         distinct, distinct_hashes = pd.factorize(hashes, sort=True)
         sources = np.arange(len(table))
@@ -100,7 +114,8 @@ class Repeats:
         means = _mean_targets(table, pd.Index(kept).get_indexer(distinct), weights)
         trials = RepeatTrials.of(table, distinct, sources, weights)
         repeated_share = float((np.bincount(distinct[counted])[distinct[counted]] > 1).mean())
-        return cls(table, distinct, distinct_hashes[kept], means, counts[kept], trials, repeated_share)
+        least_gain = _LEAST_SHARE_OF_A_CONSTANTS_LOSS * _loss_of_a_constant(table, weights)
+        return cls(table, distinct, distinct_hashes[kept], means, counts[kept], trials, repeated_share, least_gain)
 
     def memory_for(
         self, pipeline: FittedPipeline, deadline: Deadline, validated: tuple[np.ndarray, np.ndarray] | None = None
@@ -143,9 +158,26 @@ class Repeats:
         # Equal rows gain or lose together.
         gains = np.bincount(tried, before - losses(*best))
         is_clear = gains.sum() > _LEAST_STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
-        if not is_clear or self.repeated_share * gains.sum() < _LEAST_SHARE_OF_THE_LOSS * before.sum():
+        least = max(_LEAST_SHARE_OF_THE_LOSS * before.sum() / trials.weights.sum(), self.least_gain)
+        if not is_clear or self.repeated_share * gains.sum() / trials.weights.sum() < least:
             return None
         return RepeatMemory(self.hashes, self.means, _trust(self.counts, *best).astype(np.float32))
+
+
+def _is_a_grid(table: Table) -> bool:
+    some = table.features().take(slice(None, None, 1 + len(table) // _ROWS_TO_TELL_A_GRID))
+    twins = float(len(table))
+    for column in table.encoder.columns:
+        counts = np.bincount(pd.factorize(some.values(column.name), use_na_sentinel=False)[0])
+        twins *= counts @ (counts - 1) / len(some) ** 2
+        if twins < _TWINS_IN_A_GRID:
+            return False
+    return True
+
+
+def _loss_of_a_constant(table: Table, weights: np.ndarray) -> float:
+    best = table.problem.baseline(table.target, weights)
+    return table.problem.loss(np.broadcast_to(best, (len(table), len(best))), table.target, weights)
 
 
 def _trust(counts: np.ndarray, ceiling: float, half_count: float) -> np.ndarray:
@@ -156,7 +188,7 @@ def _mean_targets(table: Table, places: np.ndarray, weights: np.ndarray) -> np.n
     """Average the rows that have the same place. Rows at the place -1 are left out."""
     rows = np.flatnonzero(places >= 0)
     target = table.target[rows]
-    # With many classes, a probability of each class for each row would take too much memory.
+    # With many outputs, the perfect predictions for all rows would take too much memory.
     columns, values = (target, 1) if table.problem.has_discrete_target else (0, target)
     sums = np.zeros((places.max() + 1, table.problem.outputs))
     np.add.at(sums, (places[rows], columns), weights[rows] * values)

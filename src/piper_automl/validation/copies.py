@@ -34,7 +34,7 @@ _ROWS_TO_TRY_COLUMNS = 4000
 _MOST_BATCHES, _LEAST_SHARE_JOINED_BY_A_MEASUREMENT = 10, 0.2
 # A stratum whose rows would all be copies of fewer rows than this is a cluster that lies apart, as an easy class does.
 _FEWEST_ORIGINALS = 5
-# The odds that a row is repeated differed by up to 2.2 times between the classes of real tables. Oversampling a class
+# The odds that a row is repeated differed by up to 2.2 times between the strata of real tables. Oversampling one
 # by half multiplies them by more than this.
 _MOST_NATURAL_ODDS_RATIO = 3
 # Where equal rows disagree by chance, a good share of their targets occur only once.
