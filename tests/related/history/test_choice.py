@@ -73,6 +73,16 @@ def test_the_one_category_that_matters_is_found(chosen):
     assert "lines where kind is kind37" in chosen.recipe.names[0]
 
 
+def test_the_amount_spent_on_one_numbered_value_is_found():
+    """Every basket has each aisle once, so no count tells the aisles apart."""
+    random = np.random.default_rng(0)
+    items = pd.DataFrame({"basket": np.arange(40_000) // 40, "aisle": np.arange(40_000) % 40})
+    items["amount"] = random.exponential(size=len(items))
+    y = items["amount"][items["aisle"] == 23].to_numpy()
+    X, links = pd.DataFrame({"basket": range(1000)}), [Link("items", ("basket",), ("basket",))]
+    assert chosen_for(X, y, {"items": items}, links, classes=0).recipe.names[0].endswith("where aisle is 23")
+
+
 def test_no_target_is_read_but_those_of_the_earliest_rows(shop, chosen):
     X, y, tables = shop
     is_seen = X.index.isin(chosen.seen)

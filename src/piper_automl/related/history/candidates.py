@@ -17,7 +17,7 @@ from piper_automl.tables.columns import MOST_CATEGORIES
 _LAST_TIME = Window(latest=1)
 _LAST_TIMES = (Window(latest=3), Window(latest=10))
 _NUMBERS_TO_LOOK_AT = 10_000
-_MOST_CODES = 12
+_FEW_NUMBERS, _MOST_CODES, _MOST_CODES_AMONG_MANY_NUMBERS = 8, 2000, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +90,15 @@ class Candidates:
         return bool(is_short and len(self.events.categories(field)[1]) > MOST_CATEGORIES)
 
     def categories(self) -> Iterator[Field]:
-        """The fields whose single values may matter. A few whole numbers may be codes, such as those of a status."""
-        for field in self.fields:
-            if field.kind != "number":
-                yield field
-            elif len(distinct := np.unique(self._some_numbers(field))) <= _MOST_CODES and not (distinct % 1).any():
+        """The fields whose single values may matter. Whole numbers may be codes, such as those of a status or a shop.
+
+        Where a table has many numbers, they are nearly all measurements, and only those with few values are tried.
+        """
+        numbers = [field for field in self.fields if field.kind == "number"]
+        yield from (field for field in self.fields if field.kind != "number")
+        most = _MOST_CODES if len(numbers) <= _FEW_NUMBERS else _MOST_CODES_AMONG_MANY_NUMBERS
+        for field in numbers:
+            if len(distinct := np.unique(self._some_numbers(field))) <= most and not (distinct % 1).any():
                 yield replace(field, kind="category")
 
     def beyond_thresholds(self, field: Field) -> Iterator[Feature]:

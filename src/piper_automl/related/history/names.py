@@ -7,6 +7,7 @@ from piper_automl.related.history.features import DAY, HOUR, MINUTE, YEAR, Featu
 from piper_automl.related.history.statistics import STATISTICS
 from piper_automl.tables.cells import folded
 
+_LONGEST_VALUE = 60
 _UNITS = {YEAR: "year", DAY: "day", HOUR: "hour", MINUTE: "minute", MINUTE // 60: "second"}
 
 
@@ -47,7 +48,9 @@ def _name_of(feature: Feature, database: Database) -> str:
         return cell if feature.statistic == "cell" else f"{unit}s since {cell}"
     events = _table_in_words(source.path, database, source.same)
     if condition := feature.condition:
-        value = f'"{condition.value}"' if condition.relation == "has" else condition.value
+        value = " ".join(condition.value.split())
+        value = value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."
+        value = f'"{value}"' if condition.relation == "has" else value
         events += f" where {_field_in_words(condition.field, source, database)} {condition.relation} {value}"
     fields = {
         role: _field_in_words(each, source, database) for role, each in {"field": field, "by": feature.by}.items()

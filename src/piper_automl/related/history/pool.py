@@ -16,6 +16,8 @@ from piper_automl.utils.deadline import Deadline
 
 # A column that follows the row's time this closely is mostly a clock. Later rows would lie beyond all that was learned.
 _MOST_CORRELATION_WITH_TIME = 0.9
+# A category costs more to learn from than a number, so alone it has to predict this much better than chance.
+_STANDARD_ERRORS = 3
 
 
 class Pool:
@@ -31,6 +33,7 @@ class Pool:
         self.seconds: dict[Feature, float] = {}
         self._times = None if database.times is None else _standardized(database.times[rows].astype(float))
         self._outcomes = target.outcomes if target else None
+        self._by_chance = _STANDARD_ERRORS / np.sqrt(len(rows))
         self._most_columns = most_columns
         self._digests: set[bytes] = set()
 
@@ -59,6 +62,8 @@ class Pool:
             if self._outcomes is None:
                 return
             values = held_out_means(values, self._outcomes, events.order, by_word=feature.is_text)
+            if np.isnan(values).all() or _standardized(values) @ _standardized(self._outcomes) < self._by_chance:
+                return
         column = values.astype(np.float32)
         digest = hashlib.sha1(column.data, usedforsecurity=False).digest()
         is_constant = (column == column[0]).all() or np.isnan(column).all()

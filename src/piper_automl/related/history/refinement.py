@@ -13,7 +13,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from piper_automl.related.history.candidates import Candidates
-from piper_automl.related.history.features import ALL, Condition, Feature, Field, Source
+from piper_automl.related.history.features import ALL, Condition, Feature, Field, Source, Window
 from piper_automl.related.history.pool import Pool
 from piper_automl.related.history.ranking import Target, rank
 from piper_automl.related.history.sources import narrower_sources
@@ -31,8 +31,6 @@ _SECONDS_TO_MATCH_AN_EVENT = 3e-7
 _KEPT_FROM_FIRST_RANKING = 150
 _FIELDS_IN_DEPTH, _FIELDS_WITH_THRESHOLDS = 12, 5
 _CONDITIONS, _CONDITIONS_OF_A_FIELD, _CONDITIONS_IN_DEPTH = 30, 12, 4
-# One value in two hundred reaches this score by chance. The second ranking weeds those out.
-_LEAST_SCORE = 8
 _SHARE_OF_GAIN_TO_KEEP = 0.995
 # A text becomes hundreds of features, which slow down every trial.
 _MOST_TEXTS, _LEAST_GAIN_OF_A_TEXT = 2, 0.02
@@ -71,7 +69,7 @@ class Refinement:
         if self.deadline.remaining > 0:
             self.pool.keep(islice(gains, _KEPT_FROM_FIRST_RANKING))
             fields = _fields_by_gain(gains)
-            conditions = self._conditions(gradients, self._step(_SHARE_FOR_VALUES))
+            conditions = self._conditions(gradients, fields, self._step(_SHARE_FOR_VALUES))
             more = _in_turns([self._meeting(conditions, fields), self._in_depth(fields)])
             self.pool.add(more, self._step(_SHARE_FOR_MORE_CANDIDATES))
             gains, _ = self._ranked(self.deadline)
@@ -102,16 +100,24 @@ class Refinement:
             if field in numbers[:1]:
                 yield chain(each.picked_by(field), each.of_pairs(numbers[:3]))
 
-    def _conditions(self, gradients: np.ndarray, deadline: Deadline) -> list[tuple[Source, Condition]]:
-        """Each value is tried over all of the past, and then, as time allows, over a recent window."""
-        sources = [each for source, each in self.pool.sources.items() if not source.same]
-        windows = chain(((each, ALL) for each in sources), ((each, each.pace.medium) for each in sources))
+    def _conditions(self, gradients: np.ndarray, fields: _Fields, deadline: Deadline) -> list[tuple[Source, Condition]]:
+        """Each value is counted over all of the past, and then summed and counted in a recent window."""
+        sources = {source: each for source, each in self.pool.sources.items() if not source.same}
+        ways: list[tuple[Candidates, Window, Field | None]] = [
+            *((each, ALL, None) for each in sources.values()),
+            *(
+                (each, each.pace.medium, one)
+                for source, each in sources.items()
+                for one in _numbers_of(source, fields)[:1]
+            ),
+            *((each, each.pace.medium, None) for each in sources.values()),
+        ]
         scores: dict[tuple[Source, Condition], float] = defaultdict(float)
-        for each, window in dict.fromkeys(windows):
+        for each, window, amount in dict.fromkeys(ways):
             for field in each.categories():
                 if deadline.remaining <= 0:
                     break
-                found = scored_values(each.events, field, window, gradients, _LEAST_SCORE)
+                found = scored_values(each.events, field, window, amount, gradients)
                 for condition, score in islice(found.items(), _CONDITIONS_OF_A_FIELD):
                     key = (each.events.source, condition)
                     scores[key] = max(scores[key], score)

@@ -17,27 +17,34 @@ _MOST_PAIRS = 3_000_000
 _FEWEST_KEYS = 5
 _FEWEST_ROWS = 20
 _MOST_VALUES = 50
+# This margin is small, since the second ranking weeds out the values that were merely lucky.
+_LEAST_MARGIN = 1
 
 
 def scored_values(
-    events: Events, field: Field, window: Window, gradients: np.ndarray, least_score: float
+    events: Events, field: Field, window: Window, amount: Field | None, gradients: np.ndarray
 ) -> dict[Condition, float]:
-    """Return the values that reach the score, the best first. By chance alone, a score is about 1.
+    """Return the values that score better than chance, each with its margin, the best first.
 
-    `gradients` has a column for each output of the model.
+    The events are counted, or their `amount` is summed. `gradients` has a column for each output of the model.
     """
     codes, labels = events.categories(field)
     filled = codes >= 0
+    sizes = np.nan_to_num(events.numbers(amount)[filled]) if amount else np.ones(filled.sum())
+    sizes /= np.abs(sizes).mean() if sizes.any() else 1
     marks = csr_array(
-        (np.ones(filled.sum(), np.float32), codes[filled], np.append(0, np.cumsum(filled))), (len(codes), len(labels))
+        (sizes.astype(np.float32), codes[filled], np.append(0, np.cumsum(filled))), (len(codes), len(labels))
     )
     counts = events.cached(("pairs", window), lambda: _events_of_rows(events, window)) @ marks
     if field.kind == "text":
         counts = counts @ labels.words[0].astype(np.float32)
-    counts.data = np.log1p(counts.data)
+    # A few rows with very many events must not decide the score.
+    counts.data = np.arcsinh(counts.data)
     scores = _score_tests(counts, gradients[events.order])
-    scores[np.bincount(counts.indices, minlength=len(scores)) < _FEWEST_ROWS] = 0
-    best = np.flatnonzero(scores >= least_score)
+    is_common = np.bincount(counts.indices, minlength=len(scores)) >= _FEWEST_ROWS
+    # The best of n values scores about 2 ln n by chance alone.
+    scores -= 2 * np.log(max(is_common.sum(), 1))
+    best = np.flatnonzero(is_common & (scores >= _LEAST_MARGIN))
     if not len(best):
         return {}
     best = best[np.argsort(-scores[best], kind="stable")][:_MOST_VALUES]
