@@ -1,0 +1,1 @@
+"""Learning from related tables: accuracy against an analyst and against featuretools, and speed on a long log."""
