@@ -85,7 +85,7 @@ class InputOptions:
         columns = info.encoder.columns if info else ()
         by_position = bool(info and not info.schema.has_names)
         of_text = [column.name for column in columns if column.kind != Kind.NUMBER]
-        generated = info.related.recipe.names if info and info.related else ()
+        generated = info.generated_columns if info else ()
         needed = [each.name for each in columns if not by_position and each.name not in generated]
         return FileOptions(
             self.encoding,

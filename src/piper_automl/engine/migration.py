@@ -80,7 +80,8 @@ def tag_of_released_type(module: str, name: str) -> str | None:
 
 def present_header(header: dict[str, Any]) -> dict[str, Any]:
     """Fill in what the header of an earlier format lacks. Its format number stays as it is."""
-    header = header | {"settings": {"gap": "None"} | header["settings"]}
+    if header["settings"]:  # A stage's folder has none.
+        header = header | {"settings": {"gap": "None"} | header["settings"]}
     if header["format"] > 1:
         return {"cells": None} | header  # Early folders of format 2 have no digest of the cells.
     # The command line turned --time into a splitter, which no later call can name.

@@ -135,8 +135,7 @@ class PiperEstimator(BaseEstimator):
         if self.mlflow_experiment is not None:
             self.mlflow_run_id_ = run_id
         info = self._model.info
-        generated = info.related.recipe.names if info.related else ()
-        if left_out := {name: why for name, why in info.encoder.left_out.items() if name not in generated}:
+        if left_out := {name: why for name, why in info.encoder.left_out.items() if name not in info.generated_columns}:
             warn(f"These columns are left out: {'; '.join(left_out_in_words(left_out))}")
         return self
 

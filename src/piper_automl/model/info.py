@@ -81,6 +81,11 @@ class ModelInfo:
     def holdout_score(self) -> float | None:
         return self.scores.holdout.scores.get(self.settings.scoring) if self.scores.holdout else None
 
+    @property
+    def generated_columns(self) -> tuple[str, ...]:
+        """The columns that the model computes from related tables."""
+        return self.related.recipe.names if self.related else ()
+
     def as_data(self) -> dict[str, Any]:
         return {
             "schema": asdict(self.schema),

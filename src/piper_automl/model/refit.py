@@ -58,7 +58,9 @@ def refitted(
         if groups is None and info.training.groups in getattr(X, "columns", ()):
             groups = as_frame(X)[info.training.groups]
         inputs = Inputs(X, y, lambda _: (info.problem, _truth(model, y)), sample_weight, groups, provenance)
-        table = table_for(inputs, info.encoder, info.training.time, info.settings.parameters.get("gap"))
+        table = table_for(
+            inputs, info.encoder, info.training.time, info.settings.parameters.get("gap"), info.generated_columns
+        )
         if not allow_fewer_rows:
             _require_enough_rows(table, model)
         _check_rows(table, model)

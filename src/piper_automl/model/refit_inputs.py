@@ -33,8 +33,11 @@ def with_known_names(X: Any, columns: Sequence[Column], positions: Sequence[Any]
     return table.set_axis(names, axis="columns").set_axis(X.index if hasattr(X, "iloc") else table.index)
 
 
-def table_for(inputs: Inputs, encoder: Encoder, time: str | None, gap: Any = None) -> Table:
+def table_for(
+    inputs: Inputs, encoder: Encoder, time: str | None, gap: Any = None, generated: Sequence[str] = ()
+) -> Table:
     """Prepare the inputs with the encoder's columns, kinds and spellings, and their own fills, categories and words."""
+    inputs.mark_generated(generated)
     provenance = inputs.provenance
     conventions = provenance.conventions
     if conventions.day_first is None:  # The times are then read as they were in the first fit.

@@ -1,5 +1,6 @@
 """The arguments of `fit`, and the way from them to a `Table`."""
 
+from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -124,9 +125,14 @@ class Inputs:
             if timeline := self.timeline:
                 self._only_trains |= timeline.times < timeline.times[chosen_on].max() + timeline.gap
 
+    def mark_generated(self, names: Collection[str]) -> None:
+        """Say which columns come from related tables. They look like copies and interpolations where there are none."""
+        if generated := list(self.frame.columns.intersection(list(names))):
+            self._given_frame = self.frame.drop(columns=generated)
+
     def leave_out_synthetic_rows(self, deadline: Deadline) -> None:
         """Their weight passes to the real rows of their stratum, so the table keeps the balance that it was given."""
-        found = find_interpolated(self.frame, self.strata, self.problem.has_discrete_target, deadline)
+        found = find_interpolated(self._given_frame, self.strata, self.problem.has_discrete_target, deadline)
         if found is None:
             if self.problem.has_discrete_target and self._has_rows_of_unknown_origin():
                 self._admit_no_honest_score(

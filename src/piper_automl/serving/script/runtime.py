@@ -25,7 +25,7 @@ class ExportedModel(BaseEstimator):
     """Turns a raw table into features, called "source", and runs the steps in order. The last one predicts.
 
     `positions` names the columns of an X that has no names. Inner steps predict only forwards by `time`, and
-    leave the `gap` after their training rows.
+    leave the `gap` after their training rows. The `generated` columns come from related tables.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class ExportedModel(BaseEstimator):
         remembers_repeats: bool,
         seed: int,
         gap: Any = None,
+        generated: Sequence[str] = (),
     ) -> None:
         self.steps = steps
         self.columns = columns
@@ -49,11 +50,12 @@ class ExportedModel(BaseEstimator):
         self.remembers_repeats = remembers_repeats
         self.seed = seed
         self.gap = gap
+        self.generated = generated
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X = with_known_names(X, self.columns, self.positions)
         inputs = Inputs(X, y, lambda given: (self.problem, self.problem.truth_of(given)), sample_weight, groups)
-        table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time, self.gap)
+        table = table_for(inputs, Encoder(tuple(self.columns), {}), self.time, self.gap, self.generated)
         self.pipeline_ = fit_recipe(self.steps, table, self.seed)
         self.encoder_ = table.encoder
         self.repeats_ = None

@@ -46,12 +46,16 @@ def build():
     # and leave the gap after their training rows.
 {time}
 {gap}
+    # The columns that were generated from related tables, if any. They take no part in finding copies among the rows.
+{generated}
     # What is predicted, and how predictions become answers.
 {problem}
 {decision}
     # Whether `fit` may remember your rows, to correct the predictions for exact repeats of them.
 {remembers_repeats}
-    return {estimator}(steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed}, gap=gap)
+    return {estimator}(
+        steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed}, gap=gap, generated=generated
+    )
 
 
 {loader}
@@ -119,6 +123,7 @@ def _recipe_of(model: Model) -> dict[str, Any]:
         ],
         "positions": info.schema.labels,
         "time": info.training.time,
+        "generated": list(info.generated_columns),
         "gap": info.settings.parameters.get("gap"),
         "problem": info.problem,
         "decision": info.decision,
