@@ -90,7 +90,7 @@ def _cost(parameters: Mapping[str, Any], blocks: Sequence[Block], outputs: int) 
     """Small tables spend most of it on learning the kernel, and large ones on solving."""
     width = sum(block.width for block in blocks)
     terms = len(parameters["kernel"].split("+"))
-    return CostEstimate((1 + parameters["effort"]) * (7e-5 + terms * (2e-5 + 2e-7 * width) + 2e-7 * outputs))
+    return CostEstimate((1 + parameters["effort"]) * (3e-5 + terms * (1e-5 + 1.2e-7 * width) + 1e-7 * outputs))
 
 
 _KERNELS = ("matern+laplace+laplace", "matern+matern+matern+matern", "gaussian+gaussian+matern+laplace")

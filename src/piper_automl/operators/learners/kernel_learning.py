@@ -18,10 +18,14 @@ from piper_automl.operators.learners.kernel_solutions import LEAST_RIDGE_IN_SING
 from piper_automl.operators.learners.kernel_space import STEPS, KernelInputs, KernelSpace, LearnedKernel, points_in
 
 # A step takes the cube of its block's rows. Larger tables can afford larger blocks.
-_BLOCK_ROWS = (256, 384)
+_BLOCK_ROWS = (160, 384)
+_BLOCK_ROWS_PER_ROOT_OF_ROWS = 3.3
 # Neighbours are sought among so many rows, whose points are computed anew so many times.
 _MOST_ROWS = 40_000
 _SEARCHES = 8
+# A block of one class teaches nothing. So of a few rows, the one whose nearest neighbours disagree most is its centre.
+_CANDIDATES = 3
+_NEIGHBOURS = 40
 # With fewer distinct rows than these, their copies have to show how large the noise is.
 _FEWEST_DISTINCT_ROWS = 50
 # Adam's rate and its two rates of decay, which suit some dozens of steps.
@@ -65,7 +69,7 @@ class LeaveOneOut:
         self.standard = standard
         self.weights = weights
         self._labels = labels
-        self._targets = targets
+        self.targets = targets
         self._centred = targets - targets.mean(axis=0)
         self._mean_square = 0.0
 
@@ -167,7 +171,7 @@ class LeaveOneOut:
             mean_square = float((weights * errors**2).mean()) + 1e-12
             self._mean_square = 0.7 * (self._mean_square or mean_square) + 0.3 * mean_square
             return weights * errors / self._mean_square, 0
-        margins = sharpness * (self._targets[rows] - errors)
+        margins = sharpness * (self.targets[rows] - errors)
         is_binary = margins.shape[1] == 1
         logits = np.hstack([-margins, margins]) if is_binary else margins
         of_logits = weights * log_loss_slopes(logits, self._labels[rows])
@@ -186,7 +190,7 @@ def rows_to_learn_from(X: np.ndarray, random: np.random.Generator) -> np.ndarray
 def learned_kernel(loss: LeaveOneOut, mixed_terms: int, steps: int, random: np.random.Generator) -> LearnedKernel:
     """Take so many steps of Adam, whose rate falls to 0 during the second half."""
     count, columns = loss.standard.shape
-    block_rows = min(count, int(np.clip(8 * count**0.5, *_BLOCK_ROWS)))
+    block_rows = min(count, int(np.clip(_BLOCK_ROWS_PER_ROOT_OF_ROWS * count**0.5, *_BLOCK_ROWS)))
     parameters = loss.start(mixed_terms, random)
     means, squares = ({name: np.zeros_like(values) for name, values in parameters.items()} for _ in range(2))
     precisions = _PRECISIONS | {"mixing": _MIXING_PRECISION_PER_COLUMN * columns}
@@ -196,8 +200,8 @@ def learned_kernel(loss: LeaveOneOut, mixed_terms: int, steps: int, random: np.r
             spaces, shares, _ = loss.kernel(parameters)
             points = points_in(spaces, shares, loss.standard)
             points_with_norms = with_norms(points)
-        distances = squared_distances(points[random.integers(count, size=1)], points_with_norms)[0]
-        gradient = loss.gradient(parameters, np.argpartition(distances, block_rows - 1)[:block_rows])
+        distances = squared_distances(points[random.integers(count, size=_CANDIDATES)], points_with_norms)
+        gradient = loss.gradient(parameters, _hardest_block(distances, loss.targets, block_rows))
         rate = _RATE * min(1, 2 * (1 - step / steps))
         for name, values in parameters.items():
             slopes = gradient[name] * (count / block_rows) + precisions.get(name, 0) * values
@@ -209,11 +213,20 @@ def learned_kernel(loss: LeaveOneOut, mixed_terms: int, steps: int, random: np.r
     return loss.kernel(parameters)
 
 
+def _hardest_block(distances: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
+    """Return so many rows around one of the candidates, given the distances from each candidate to all rows."""
+    few = min(_NEIGHBOURS, size)
+    disagreements = targets[np.argpartition(distances, few - 1, axis=1)[:, :few]].var(axis=1).sum(axis=1)
+    return np.argpartition(distances[disagreements.argmax()], size - 1)[:size]
+
+
 def _inverse(gram: np.ndarray) -> np.ndarray:
-    """This overwrites its argument, and takes half the time of LAPACK's own routine for positive definite matrices."""
-    factorize, invert_triangle = get_lapack_funcs(("potrf", "trtri"), (gram,))
+    """This overwrites its argument."""
+    factorize, invert = get_lapack_funcs(("potrf", "potri"), (gram,))
     factor, failure = factorize(gram.T, lower=True, overwrite_a=True)
     if failure:
         raise np.linalg.LinAlgError("The kernel's matrix is not positive definite")
-    inverse_factor, _ = invert_triangle(factor, lower=True, overwrite_c=True)
-    return inverse_factor.T @ inverse_factor
+    triangle, _ = invert(factor, lower=True, overwrite_c=True)
+    inverse = np.add(triangle, triangle.T, order="C")
+    np.fill_diagonal(inverse, triangle.diagonal())
+    return inverse

@@ -18,14 +18,12 @@ def squared_distances(these: Any, those_with_norms: np.ndarray) -> Any:
     """With two more columns on each side, one matrix product gives the whole distances."""
     norms = (these * these).sum(axis=1)
     ones = norms * 0 + 1
-    squared = np.column_stack([-2 * these, norms, ones]) @ those_with_norms.T
-    return np.maximum(squared, 0, out=squared)
+    return (np.column_stack([-2 * these, norms, ones]) @ those_with_norms.T).clip(0, np.inf)
 
 
 def similarity(shape: str, squared: Any) -> Any:
-    """The shape is "gaussian", "matern" (of order 3/2) or "laplace". This overwrites the squared distances."""
-    exponent = squared if shape == "gaussian" else np.sqrt(squared, out=squared)
-    np.minimum(exponent, _LARGEST_EXPONENT, out=exponent)
+    """The shape is "gaussian", "matern" (of order 3/2) or "laplace". This may overwrite the squared distances."""
+    exponent = (squared if shape == "gaussian" else np.sqrt(squared, out=squared)).clip(0, _LARGEST_EXPONENT)
     factor = exponent + 1 if shape == "matern" else None
     decay = np.exp(np.negative(exponent, out=exponent), out=exponent)
     return decay if factor is None else np.multiply(decay, factor, out=decay)

@@ -1,5 +1,6 @@
 """Solving kernel ridge regression: exactly on a few thousand rows, and in overlapping pieces on more."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,10 @@ from piper_automl.utils.stored_types import stored
 MOST_ROWS = 4000
 # Each half reaches this share of the rows beyond the cut, so that the rows at the cut have neighbours on both sides.
 _OVERLAP = 0.05
+# In many dimensions, neighbours lie further beyond the cut. Up to so many splits deep, the halves can afford to reach
+# as far as the pieces have room for, or until each has this share of the rows.
+_MOST_SPLITS_TO_FILL_PIECES = 3
+_LARGEST_HALF = 0.7
 # The gradients only have to show which directions matter, so a sample of the rows and of the outputs will do.
 _GRADIENT_ROWS = 500
 _GRADIENT_OUTPUTS = 6
@@ -44,6 +49,7 @@ class Piece(OmitsCaches):
         ridges: np.ndarray,
         kernel: str,
         shares: tuple[float, ...] = (1.0,),
+        half: float = 0.5 + _OVERLAP,
     ) -> None:
         self.kernel = kernel
         self.shares = shares
@@ -108,7 +114,7 @@ class Piece(OmitsCaches):
 
     def _solve(self, points: np.ndarray, targets: np.ndarray, ridges: np.ndarray) -> np.ndarray:
         terms = list(map(with_norms, self._by_term(points)))
-        gram = np.empty((len(points), len(points)), points.dtype)
+        gram = np.zeros((len(points), len(points)), points.dtype)
         # The factorization reads only one triangle.
         for start in range(0, len(points), _GRAM_ROWS_AT_ONCE):
             rows = slice(start, start + _GRAM_ROWS_AT_ONCE)
@@ -120,7 +126,7 @@ class Piece(OmitsCaches):
 
 @stored("kernel split")
 class Split:
-    """Two overlapping halves of the rows, along the direction of most variance."""
+    """Two overlapping halves along the direction of most variance, each with the share `half` of the rows."""
 
     def __init__(
         self,
@@ -129,18 +135,19 @@ class Split:
         ridges: np.ndarray,
         kernel: str,
         shares: tuple[float, ...] = (1.0,),
+        half: float = 0.5 + _OVERLAP,
     ) -> None:
         self.outputs = targets.shape[1]
         self.direction = randomized_svd(points - points.mean(axis=0), 1, n_iter=2, random_state=0)[2][0].astype(float)
         along = points @ self.direction
         order = np.argsort(along, kind="stable")
-        size = round(len(points) * (0.5 + _OVERLAP))
+        size = int(len(points) * half)
         # The cut is just off the median, so that rounding cannot send a row that lies on it either way.
         self.cut = float(np.median(along)) + 1e-9
-        self.halves = [
-            solution_for(points[rows], targets[rows], ridges[rows], kernel, shares)
-            for rows in (order[:size], order[-size:])
-        ]
+        self.halves: list[Piece | Split] = []
+        for rows in (order[:size], order[-size:]):
+            own = points[rows], targets[rows], ridges[rows], kernel, shares
+            self.halves.append(Piece(*own) if size <= MOST_ROWS else Split(*own, half))
 
     @property
     def pieces(self) -> list[Piece]:
@@ -162,4 +169,10 @@ class Split:
 def solution_for(
     points: np.ndarray, targets: np.ndarray, ridges: np.ndarray, kernel: str, shares: tuple[float, ...] = (1.0,)
 ) -> Piece | Split:
-    return (Piece if len(points) <= MOST_ROWS else Split)(points, targets, ridges, kernel, shares)
+    if len(points) <= MOST_ROWS:
+        return Piece(points, targets, ridges, kernel, shares)
+    half = 0.5 + _OVERLAP
+    splits = math.ceil(math.log(MOST_ROWS / len(points), half))
+    if splits <= _MOST_SPLITS_TO_FILL_PIECES:
+        half = min((MOST_ROWS / len(points)) ** (1 / splits), _LARGEST_HALF)
+    return Split(points, targets, ridges, kernel, shares, half)
