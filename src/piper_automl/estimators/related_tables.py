@@ -60,7 +60,7 @@ class RelatedTables:
         own = main_frame(inputs.X)
         aside = inputs.with_times()
         frame = pd.concat([own, aside.drop(columns=own.columns, errors="ignore")], axis="columns")
-        self._rows = RowTimes(frame, time, inputs.provenance.conventions)
+        self._rows = RowTimes(frame, time, inputs.provenance.conventions, inputs.provenance.reasons)
         self._linked = find_links(frame, self._rows, tables, target)
         self._links = [matched.link for each in self._linked.values() for matched in each.links]
         has_events = any(each.time for each in self._linked.values())

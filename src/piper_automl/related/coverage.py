@@ -38,12 +38,7 @@ class Coverage:
     @classmethod
     def at_fit(cls, name: str, time: TimeColumn, events: np.ndarray, last: float, keys: int) -> "Coverage":
         """The last row sees the events before `last`, in seconds since 1970."""
-        first, start, end = float(seconds_of(np.fmin.reduce(events))), _start_of(events), _end_of(events)
-        if first >= last:
-            raise PiperError(
-                f"No row can see any event of {name!r}, which begins at {time_in_words(first, time)}, while the rows "
-                f"look no further than {time_in_words(last, time)}. Give each row the time at which it is predicted"
-            )
+        start, end = _start_of(events), _end_of(events)
         hours = np.sort(seconds_of(pd.unique(events.astype("M8[h]"))))
         hours = hours[hours < last]
         silence = float(np.diff(hours[hours >= start]).max(initial=0))
@@ -53,7 +48,12 @@ class Coverage:
                 "seem to be inactive",
                 detail=f"Its last event is at {time_in_words(end, time)}",
             )
-        return cls(float(max(silence, last - hours[-1])), start, max(min(last, end) // DAY * DAY - start, 0), keys)
+        return cls(
+            float(max(silence, last - hours[-1] if len(hours) else 0)),
+            start,
+            max(min(last, end) // DAY * DAY - start, 0),
+            keys,
+        )
 
     def check(self, name: str, time: TimeColumn, events: np.ndarray, last: float, keys: int) -> None:
         """A log of fewer keys than at fit may be quiet by chance, so it draws no error."""

@@ -34,6 +34,7 @@ from piper_automl.tables.kind_detection import words_of_name
 from piper_automl.validation.time_columns import columns_of
 
 _MAIN = "the main table"
+_EVENTS_AT_A_GLANCE = 50_000
 # A column with such a name holds times, even if PIPER cannot read them.
 _NAME_OF_A_TIME = re.compile(r"\b(date|datetime|timestamp|ts|when|season)\b|\w (at|on)$|^(at|time|event time)$")
 
@@ -341,6 +342,23 @@ class _LinkSearch:
                 )
             link = Link(table.name, tuple(key.values()), tuple(key), parent.name, name, delay, is_lookup)
             linked.links.append(MatchedLink(link, share, found))
+        if linked.times and not any(self._shows_events(each.link, linked.times) for each in linked.links):
+            raise PiperError(
+                f"No row can see any event of {table.name!r}, since none with its key lies before its time in "
+                f"{self._rows.column.name!r}. Give each row the time at which it is predicted"
+            )
+
+    def _shows_events(self, link: Link, times: Instants) -> bool:
+        """Whether some row has an earlier event. In a long log, a few of the events nearly always settle that."""
+        if link.parent:
+            return True
+        keys = self._linked[link.table].given.frame[list(link.on)]
+        cutoffs = seconds_of(self._rows.instants.values) - link.delay / 1e9
+        for step in dict.fromkeys((1 + len(keys) // _EVENTS_AT_A_GLANCE, 1)):
+            theirs, own = matched_codes(self._main.frame[list(link.parent_on)], keys.iloc[::step])
+            if (_earliest_by_key(own, seconds_of(times.values[::step]), theirs) < cutoffs).any():
+                return True
+        return False
 
     def _has_one_row_for_each(self, linked: LinkedTable, parent: _Parent, key: Key) -> bool:
         """Leave out the exact copies among the rows of a lookup table, and say whether it then is one."""

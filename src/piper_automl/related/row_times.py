@@ -1,5 +1,7 @@
 """The time of each row of the main table, before which it may see events."""
 
+import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -18,20 +20,34 @@ from piper_automl.related.times import (
     read_instants,
 )
 from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.kind_detection import words_of_name
 from piper_automl.validation.time_columns import columns_of
+
+# A time with such a word in its name is probably known only after the outcome.
+_OF_AN_OUTCOME = re.compile(
+    r"\b(last|end|ended|clos(e|ed|ing)|cancel\w*|churn\w*|left|exit\w*|resol\w+|complet\w+|finish\w*|updated|modified"
+    r"|return\w*|refund\w*|paid|default\w*|deliver\w+|arriv\w+|discharg\w+|death|export\w*|extract\w*)\b"
+)
 
 
 class RowTimes:
-    """`time` is the estimator's parameter. The times are read only if a related table needs them."""
+    """`time` is the estimator's parameter. The times are read only if a related table needs them.
 
-    def __init__(self, frame: pd.DataFrame, time: Any, conventions: Conventions) -> None:
+    A column that the user has `dropped` may tell the future, so it serves only if it is named.
+    """
+
+    def __init__(self, frame: pd.DataFrame, time: Any, conventions: Conventions, dropped: Collection[str] = ()) -> None:
         self._frame = frame
         self._conventions = conventions
         self._is_refused = time is None
+        self._is_doubtful = False
         if time is None:
             self.candidates = []
         elif time == AUTO:
             self.candidates = dates_among(frame, conventions) or counters_among(frame)
+            self._is_doubtful = any(
+                name in dropped or _OF_AN_OUTCOME.search(words_of_name(name)) for name in self.candidates
+            )
         else:
             is_there = set(columns_of(str(time), frame)) <= set(frame.columns)
             owner = "time must be a column, 'auto' or None, and the table"
@@ -47,9 +63,11 @@ class RowTimes:
 
     def required_by(self, table: GivenTable) -> Instants:
         """Return the times, or raise an error if there is not exactly one column that may hold them."""
-        if len(self.candidates) == 1:
+        if len(self.candidates) == 1 and not self._is_doubtful:
             return self.instants
-        if self.candidates:
+        if len(self.candidates) == 1:
+            problem = f"Its only time, {self.candidates[0]!r}, may be later than that"
+        elif self.candidates:
             problem = f"The main table has several columns of times: {quoted(self.candidates)}"
         else:
             problem = "With time=None the rows have none" if self._is_refused else "The main table has no dates"

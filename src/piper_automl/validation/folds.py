@@ -253,7 +253,7 @@ def _require_splits(table: Table, splits: tuple[Fold, ...]) -> None:
         raise PiperError(f"The rows, from {period}, leave none to validate on after the gap. Give a shorter gap")
     if table.groups is not None and not table.groups.any():
         raise PiperError("All rows are in one group, so none can be held out for validation")
-    if table.only_trains is not None:
+    if table.only_trains is not None and table.originals is None:
         raise PiperError("No row is left to validate on, beside those that chose the columns from the related tables")
     raise PiperError("No row is left to validate on that is not a copy of one to train on")
 
