@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from support import engine_on, pipeline, quick
 
-from piper_automl import PiperError
 from piper_automl.engine.runner import Request
 from piper_automl.operators.catalogues import CATALOGUES
 from piper_automl.operators.examples import Examples
@@ -118,14 +117,12 @@ def test_onnx_follows_missing_values_categories_and_single_precision(tmp_path):
     assert in_onnx(model, new, tmp_path / "model.onnx") == pytest.approx(model.predict_proba(new), abs=1e-6)
 
 
-def test_trees_that_know_rare_categories_go_into_onnx_once_those_are_merged(tmp_path):
+def test_trees_that_know_rare_categories_tell_them_apart_in_onnx(tmp_path):
     shops = np.r_[RANDOM.integers(50, size=3000), np.repeat([50, 51], 40)]
     X, y = pd.DataFrame({"shop": [f"s{each}" for each in shops]}), shops % 2
     model = quick(structure="N>boosting", cv=2, n_jobs=1).fit(X, y)
-    with pytest.raises(PiperError, match=r"rare.*'shop'"):
-        model.to_onnx(tmp_path / "model.onnx")
-    small = model.compact(for_onnx=True)
-    assert in_onnx(small, X, tmp_path / "model.onnx") == pytest.approx(small.predict_proba(X), abs=1e-6)
+    assert model.score(X[3000:], y[3000:]) == 1
+    assert in_onnx(model, X, tmp_path / "model.onnx") == pytest.approx(model.predict_proba(X), abs=1e-6)
 
 
 def test_the_cache_drops_the_least_recently_used_forms_before_it_builds_another():

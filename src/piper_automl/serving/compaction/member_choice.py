@@ -10,8 +10,6 @@ import numpy as np
 
 from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.model.model import Model
-from piper_automl.problems.classification import Classification
-from piper_automl.problems.regression import Regression
 from piper_automl.serving.compaction.comparison_rows import squared_error
 from piper_automl.serving.compaction.members import (
     EnsembleMember,
@@ -26,7 +24,7 @@ from piper_automl.tables.synthetic_rows import synthetic_codes
 
 # A departure that adds 1% to the squared error adds so many percent to the loss that people read: half as much to its
 # root, and on the panel two or three times as much to the log loss or to 1 - AUC.
-_LOSS_PER_SQUARED_ERROR = {Regression.name: 0.5, Classification.name: 2.5}
+_RISE_FOR_A_NUMBER, _RISE_FOR_PROBABILITIES = 0.5, 2.5
 # All times are microseconds on one core, estimated as `PredictionTime` says. One row alone should take under 2 ms. An
 # estimate may be a third too low, and a choice may go beyond the aim, so the aim is lower.
 _AIM_FOR_ONE_ROW = 1400
@@ -65,7 +63,8 @@ def chosen(members: Sequence[EnsembleMember], model: Model, rows: Features) -> M
     predictions = model.pipeline.predict(rows)
     departures = (predictions_by_fold(members, rows) - predictions).reshape(-1, predictions.size)
     products = departures @ departures.T / len(rows) / squared_error(model, predictions)
-    judge = _Judge(members, _LOSS_PER_SQUARED_ERROR[model.info.problem.name] * products, model.info.encoder)
+    products *= _RISE_FOR_A_NUMBER if model.info.problem.outputs == 1 else _RISE_FOR_PROBABILITIES
+    judge = _Judge(members, products, model.info.encoder)
     best = _Selection((0,) * len(members), np.empty(0), np.inf)
     while True:
         larger = filter(None, map(judge.rated, _with_one_more(best.folds, members)))
