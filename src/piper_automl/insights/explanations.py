@@ -30,6 +30,7 @@ from piper_automl.insights.member_contributions import (
 from piper_automl.insights.rare_values import codes_with_rare_values
 from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
+from piper_automl.model.row_hashes import hash_features
 from piper_automl.problems.classification import Classification
 from piper_automl.tables.cells import as_written
 from piper_automl.tables.columns import Column
@@ -49,6 +50,8 @@ _ROWS_AT_ONCE = 256
 _VARIED_ROWS = 200
 # A contribution under this share of a row's total is an error of rounding, and its sign means nothing.
 _ROUNDING = 1e-9
+# What the memory of repeats adds to a prediction goes by this name, since no column is its cause.
+REPEAT = "repeat of a training row"
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,9 @@ class Explainer:
             return cls(model, focus, threads, _parts_of(model))
 
     def contributions(self, batch: Batch, predictions: np.ndarray) -> np.ndarray:
-        """Return a column for each one that the model uses, and last the baseline."""
+        """Return a column for each one that the model uses, then for its memory of repeats, and last the baseline."""
         if not len(batch):
-            return np.empty((0, len(self.model.info.encoder.columns) + 1))
+            return np.empty((0, len(self.model.info.encoder.columns) + 2))
 
         def explain_from(start: int) -> np.ndarray:
             rows = slice(start, start + _ROWS_AT_ONCE)
@@ -91,13 +94,17 @@ class Explainer:
         if (name := self.model.info.encoder.exposure) is not None:
             found *= batch.features.numbers(name)[:, None]
             baselines *= batch.features.numbers(name)
-        outcomes = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
+        outcomes = with_memory = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
+        if self.model.repeats:
+            hashes = hash_features(self.model.info.encoder, batch.codes, batch.features)
+            plain = self.model.repeats.uncorrected(predictions, hashes)
+            outcomes = self.model.info.problem.outcomes(plain)[np.arange(len(batch)), focus]
         # The ensemble calibrates the mean of its members, and the parts calibrate each member. The columns share the
         # small difference by the sizes of their contributions. If none contributes, it is a rounding of the baseline.
         remainders = outcomes - baselines - found.sum(axis=1)
         sizes = np.abs(found).sum(axis=1)
         found += np.abs(found) * (remainders / np.where(sizes > 0, sizes, 1))[:, None]
-        return np.column_stack([found, np.where(sizes > 0, baselines, outcomes)])
+        return np.column_stack([found, with_memory - outcomes, np.where(sizes > 0, baselines, outcomes)])
 
     def reasons(self, batch: Batch, predictions: np.ndarray, count: int, adverse: bool = False) -> pd.DataFrame:
         """Name the columns that move each row the most, or if `adverse` that raise it the most.
@@ -105,7 +112,7 @@ class Explainer:
         A column that does not is left out, so a row may have fewer reasons than `count`.
         """
         encoder = self.model.info.encoder
-        contributions = self.contributions(batch, predictions)[:, :-1]
+        contributions = self.contributions(batch, predictions)[:, : -1 if self.model.repeats else -2]
         if adverse:
             rounding = _ROUNDING * np.abs(contributions).sum(axis=1, keepdims=True)
             contributions = np.where(contributions > rounding, contributions, 0.0)
@@ -116,6 +123,9 @@ class Explainer:
             values = np.full(len(batch), None)
             for place in np.unique(places[effects != 0]):
                 rows = np.flatnonzero((places == place) & (effects != 0))
+                if place == len(encoder.columns):
+                    names[rows] = REPEAT
+                    continue
                 column = encoder.columns[place]
                 names[rows] = column.name
                 values[rows] = _as_text(column, batch.codes[rows, encoder.code_edges[place]], batch.cells, rows)
@@ -126,16 +136,18 @@ class Explainer:
 
 
 def contributions_table(explainer: Explainer, X: Any) -> pd.DataFrame:
-    """Return a column for each of X's, in use or not, and last the baseline."""
+    """Return a column for each of X's, in use or not, one for any memory of repeats, and last the baseline."""
     model = explainer.model
     found = np.vstack([explainer.contributions(*each) for each in model.predicted_batches(X, explainer.threads)])
     labels, places = _users_columns(model, X)
-    table = np.zeros((len(found), len(labels) + 1))
-    table[:, [*places, -1]] = found
+    table = np.zeros((len(found), len(labels) + 2))
+    table[:, [*places, -2, -1]] = found
     baseline = "baseline"
     while baseline in labels:
         baseline += "_"
-    return pd.DataFrame(table, columns=[*labels, baseline])
+    if model.repeats:
+        return pd.DataFrame(table, columns=[*labels, REPEAT, baseline])
+    return pd.DataFrame(np.delete(table, -2, axis=1), columns=[*labels, baseline])
 
 
 def reasons_table(explainer: Explainer, X: Any, count: int, adverse: bool = False) -> pd.DataFrame:
