@@ -17,10 +17,10 @@ EVENTS_A_ROW, CUTOFFS, PRODUCTS, KINDS = 40, 5, 20_000, 200
 START = np.datetime64("2024-01-01", "s")
 
 
-def shop(events: int) -> tuple[pd.DataFrame, np.ndarray, dict[str, pd.DataFrame]]:
+def shop(events: int, rows: int) -> tuple[pd.DataFrame, np.ndarray, dict[str, pd.DataFrame]]:
     """A year of purchases in no order. The outcome follows the last four weeks' spending, and one kind of product."""
     random = np.random.default_rng(0)
-    customers = events // EVENTS_A_ROW // CUTOFFS
+    customers = rows // CUTOFFS
     columns = {
         "customer": (customers * random.random(events) ** 1.5).astype(int),
         "bought_at": START + random.integers(365 * 86_400, size=events),
@@ -54,11 +54,13 @@ def memory_in_use() -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000_000)
+    parser.add_argument("--rows", type=int)
+    parser.add_argument("--memory-limit")
     parser.add_argument("--budget", type=float, default=300)
     parser.add_argument("--cores", type=int, default=2)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", PiperWarning)
-    X, y, tables = shop(arguments.events)
+    X, y, tables = shop(arguments.events, arguments.rows or arguments.events // EVENTS_A_ROW)
     peak, is_done = 0, threading.Event()
 
     def watch() -> None:
@@ -70,7 +72,7 @@ def main() -> None:
     threading.Thread(target=watch, daemon=True).start()
     started = time.monotonic()
     model = PiperClassifier(time="at", time_budget=arguments.budget, n_jobs=arguments.cores, random_state=0)
-    model.fit(X, y, related=tables)
+    model.set_params(memory_limit=arguments.memory_limit).fit(X, y, related=tables)
     fitted = time.monotonic()
     is_done.set()
     flat = model.join(X, tables)
@@ -80,6 +82,7 @@ def main() -> None:
         "rows": len(X),
         "budget": arguments.budget,
         "cores": arguments.cores,
+        "memory_limit": arguments.memory_limit,
         "fit_seconds": fitted - started,
         "seconds_to_first_trial": (model.leaderboard_["elapsed"] - model.leaderboard_["seconds"]).min(),
         "join_seconds": joined - fitted,

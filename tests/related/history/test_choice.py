@@ -51,11 +51,11 @@ def shop():
     return X, y.astype(int), {"lines": lines, "products": PRODUCTS}
 
 
-def chosen_for(X, y, tables, links=LINKS, classes=2, deadline=None, memory=10**9):
+def chosen_for(X, y, tables, links=LINKS, is_discrete=True, deadline=None, memory=10**9):
     times = X["at"].to_numpy() if "at" in X else None
     rows = rows_to_choose_on(np.arange(len(X)), times, None, 0)
     allowance = Allowance(deadline or Deadline(None), memory, 1)
-    return choose_columns(Database(X, times, links, tables), Target(np.asarray(y), classes), rows, allowance, 0)
+    return choose_columns(Database(X, times, links, tables), Target(np.asarray(y), is_discrete), rows, allowance, 0)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_the_amount_spent_on_one_numbered_value_is_found():
     items["amount"] = random.exponential(size=len(items))
     y = items["amount"][items["aisle"] == 23].to_numpy()
     X, links = pd.DataFrame({"basket": range(1000)}), [Link("items", ("basket",), ("basket",))]
-    assert chosen_for(X, y, {"items": items}, links, classes=0).recipe.names[0].endswith("where aisle is 23")
+    assert chosen_for(X, y, {"items": items}, links, is_discrete=False).recipe.names[0].endswith("where aisle is 23")
 
 
 def test_no_target_is_read_but_those_of_the_earliest_rows(shop, chosen):
@@ -125,7 +125,7 @@ def test_the_windows_suit_the_pace_of_the_log(unit, steps, window):
     X = lines[["customer"]].assign(at=lines["bought_at"])
     sums = lines.groupby("customer").rolling(step * steps, on="bought_at", closed="left")["amount"].sum()
     y = sums.droplevel(0).sort_index().fillna(0)
-    assert chosen_for(X, y, {"lines": lines}, LINKS[:1], 0).recipe.names[0] == f"sum of amount in lines, {window}"
+    assert chosen_for(X, y, {"lines": lines}, LINKS[:1], False).recipe.names[0] == f"sum of amount in lines, {window}"
 
 
 def test_a_log_that_began_after_the_rows_of_the_choice_is_not_lost(shop):
@@ -144,7 +144,9 @@ def test_child_rows_give_their_telling_words_and_lists_of_their_many_values():
     items["effect"] = random.normal(size=150)[items["code"]] + 6 * (words == "word7").any(axis=1)
     y = items.groupby("basket")["effect"].sum()
     links = [Link("items", ("basket",), ("basket",))]
-    found = chosen_for(y.index.to_frame(index=False), y, {"items": items.drop(columns="effect")}, links, classes=0)
+    found = chosen_for(
+        y.index.to_frame(index=False), y, {"items": items.drop(columns="effect")}, links, is_discrete=False
+    )
     assert "list of code in items" in found.recipe.names[:3]
     assert any('remark has "word7"' in name for name in found.recipe.names[:3])
 

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from piper_automl.related.history.values import read_categories
 from piper_automl.utils.deadline import Deadline
 
-# Each further class is one more tree in every round, so the rarer ones count as one.
-_MOST_CLASSES = 5
+# Each further value of a discrete target is one more tree in every round, so the rarer ones count as one.
+_MOST_OUTPUTS = 5
 # A category's mean is drawn towards that of all rows as if by so many of them.
 _ROWS_OF_THE_PRIOR = 20
 _FOLDS = 4
@@ -33,20 +33,20 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Target:
-    """`truth` has each row's class as a number from 0, or its number if `classes` is 0."""
+    """Each row's truth and weight. `is_discrete` is the problem's `has_discrete_target`."""
 
     truth: np.ndarray
-    classes: int
+    is_discrete: bool
     weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Target":
-        return Target(self.truth[rows], self.classes, None if self.weights is None else self.weights[rows])
+        return Target(self.truth[rows], self.is_discrete, None if self.weights is None else self.weights[rows])
 
     @property
     def outcomes(self) -> np.ndarray:
-        """One number for each row: its target, or whether it has the commonest class."""
+        """One number for each row: its target, or whether it has the commonest value."""
         labels, _ = _labels(self)
-        return (labels == 0).astype(float) if self.classes else labels
+        return (labels == 0).astype(float) if self.is_discrete else labels
 
 
 def held_out_means(cells: np.ndarray | pd.Series, outcomes: np.ndarray, order: np.ndarray, by_word: bool) -> np.ndarray:
@@ -97,14 +97,14 @@ def rank(columns: list[np.ndarray], target: Target, deadline: Deadline, threads:
 
 
 def _labels(target: Target) -> tuple[np.ndarray, dict[str, object]]:
-    if not target.classes:
+    if not target.is_discrete:
         # A few extreme targets would otherwise choose all of the columns.
         clipped = np.clip(target.truth, *np.quantile(target.truth, [0.002, 0.998]))
         numbers = np.asarray(clipped if np.ptp(clipped) else target.truth, float)
         numbers = (numbers - numbers.mean()) / np.ptp(numbers)
         return numbers / numbers.std(), {"objective": "regression"}
     ranks = np.argsort(np.argsort(-np.bincount(target.truth), kind="stable"))
-    labels = np.minimum(ranks, _MOST_CLASSES - 1)[target.truth]
+    labels = np.minimum(ranks, _MOST_OUTPUTS - 1)[target.truth]
     if labels.max() == 1:
         return labels, {"objective": "binary"}
     return labels, {"objective": "multiclass", "num_class": labels.max() + 1}

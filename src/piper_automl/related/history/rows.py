@@ -41,8 +41,8 @@ def sample_of(
 ) -> np.ndarray:
     """Return as many of the rows as the candidates can be computed and ranked for in that time."""
     order = np.random.default_rng(seed).permutation(rows)
-    if target and target.classes:
-        # The rows of a rare class say the most, so the classes give their rows in turn.
+    if target and target.is_discrete:
+        # The rows of a rare value say the most, so the values give their rows in turn.
         turns = pd.Series(order).groupby(target.truth[order]).cumcount()
         order = order[np.argsort(turns.to_numpy(), kind="stable")]
     size = int(np.clip(_ROWS_A_SECOND * seconds, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
