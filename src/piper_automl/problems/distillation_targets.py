@@ -45,3 +45,11 @@ def expected_squared_error(problem: Problem, predictions: np.ndarray, loss: floa
     if isinstance(problem, Regression):
         return loss if problem.quantile is None else 2 * loss**2
     return float(1 - (predictions**2).sum(axis=1).mean())
+
+
+def loss_per_squared_error(problem: Problem) -> float:
+    """Say by how many percent the loss rises with each percent of the squared error.
+
+    A root rises half as fast. On the panel, the log loss and 1 - AUC rise two or three times as fast.
+    """
+    return 0.5 if isinstance(problem, Regression) else 2.5
