@@ -10,6 +10,7 @@ import numpy as np
 
 from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.model.model import Model
+from piper_automl.problems.distillation_targets import loss_per_squared_error
 from piper_automl.serving.compaction.comparison_rows import squared_error
 from piper_automl.serving.compaction.members import (
     EnsembleMember,
@@ -22,9 +23,6 @@ from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Features, Kind
 from piper_automl.tables.synthetic_rows import synthetic_codes
 
-# A departure that adds 1% to the squared error adds so many percent to the loss that people read: half as much to its
-# root, and on the panel two or three times as much to the log loss or to 1 - AUC.
-_RISE_FOR_A_NUMBER, _RISE_FOR_PROBABILITIES = 0.5, 2.5
 # All times are microseconds on one core, estimated as `PredictionTime` says. One row alone should take under 2 ms. An
 # estimate may be a third too low, and a choice may go beyond the aim, so the aim is lower.
 _AIM_FOR_ONE_ROW = 1400
@@ -63,7 +61,7 @@ def chosen(members: Sequence[EnsembleMember], model: Model, rows: Features) -> M
     predictions = model.pipeline.predict(rows)
     departures = (predictions_by_fold(members, rows) - predictions).reshape(-1, predictions.size)
     products = departures @ departures.T / len(rows) / squared_error(model, predictions)
-    products *= _RISE_FOR_A_NUMBER if model.info.problem.outputs == 1 else _RISE_FOR_PROBABILITIES
+    products *= loss_per_squared_error(model.info.problem)
     judge = _Judge(members, products, model.info.encoder)
     best = _Selection((0,) * len(members), np.empty(0), np.inf)
     while True:
