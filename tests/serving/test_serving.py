@@ -108,6 +108,14 @@ def test_the_server_answers_every_form_of_request(ask, credit_model):
     assert refusal.status_code == 400 and "job" in refusal.text and len(set(expected)) == 2
 
 
+def test_the_server_gives_adverse_reasons(ask, credit_model):
+    params = {"reasons": 2, "adverse": True, "label": "bad"}
+    answer = ask(json={"dataframe_records": CELLS.to_dict("records"), "params": params})
+    table, expected = pd.DataFrame(answer.json()["predictions"]), credit_model.reasons(NEW, 2, "bad", adverse=True)
+    assert table["reason_1"].fillna("").tolist() == expected["reason_1"].fillna("").tolist()
+    assert table["reason_1_effect"].tolist() == pytest.approx(expected["reason_1_effect"].tolist())
+
+
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_csv_is_read_with_the_models_conventions(european, separator):
     body = f"size,code\n76.705,{LONG_CODES[1]}\n2.000,{LONG_CODES[3]}\n".replace(",", separator)

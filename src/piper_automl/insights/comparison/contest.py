@@ -46,10 +46,9 @@ def comparison_of(
     if scoring == COST and not with_costs:
         raise PiperError(f"{COST} needs costs, and neither model has any")
     computed = old.scoring if scoring in (None, COST) else scoring
-    contestants = [
-        _contestant(model, rows, old, computed, with_costs) for model, rows in ((old, given), (new, as_new_reads_it))
-    ]
-    deciding = COST if with_costs and scoring in (None, COST) else contestants[0].scorer.name
+    champion = _contestant(old, given, old, computed, with_costs)
+    challenger = _contestant(new, as_new_reads_it, old, computed, with_costs)
+    deciding = COST if with_costs and scoring in (None, COST) else champion.scorer.name
     safeguard = None
     if scoring is None and deciding == _ACCURACY:
         # A fit for accuracy minimizes the log loss, which shows a gain on far fewer rows. A threshold of the user's
@@ -63,7 +62,7 @@ def comparison_of(
     known = KnownRows.of(old, given), KnownRows.of(new, as_new_reads_it)
     have_same_data = old.info.record.data_hash is not None and old.info.record.data_hash == new.info.record.data_hash
     rows = unseen_rows(*known, given, have_same_data)
-    truth = contestants[0].scorer.truth
+    truth = champion.scorer.truth
     if class_names(old.info) and not np.ptp(truth[rows]):
         raise PiperError(
             f"The rows of {given.name} that are new to both models have only one class, so whichever favours that "
@@ -73,7 +72,7 @@ def comparison_of(
     times = next((each.times for each in known if each.times is not None and not ignore_periods), None)
 
     def compared_on(some: np.ndarray) -> dict[str, Difference]:
-        return differences(*contestants, some, ties | ({} if times is None else periods_among(some, times)))
+        return differences(champion, challenger, some, ties | ({} if times is None else periods_among(some, times)))
 
     overall = compared_on(rows)
     if deciding not in overall:

@@ -200,8 +200,9 @@ def _as_frame(rows: dict[Any, dict[str, Any]]) -> pd.DataFrame:
 
 
 def _ratio_as_data(ratio: Ratio | None) -> dict[str, float | None]:
-    lower, upper = (ratio and ratio.interval) or (None, None)
-    return {"ratio": ratio and ratio.value, "ratio_lower": lower, "ratio_upper": None if upper == math.inf else upper}
+    value, interval = (ratio.value, ratio.interval) if ratio else (None, None)
+    lower, upper = interval or (None, None)
+    return {"ratio": value, "ratio_lower": lower, "ratio_upper": None if upper == math.inf else upper}
 
 
 def _estimate_in_words(found: Estimate | None, key: str) -> str:
