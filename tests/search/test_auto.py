@@ -48,11 +48,14 @@ TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
 PACKAGED = portfolio_for("classification")
 PIPELINES = PACKAGED.pipelines_for(400, DEFAULT.for_blocks(table_to_measure(*TRAIN).encoder.blocks))
 STEP_FOREST = ROOT / "models/heuristics/forest"
+# Gaussian processes would double the time that these fits of many trials take.
+QUICK_OPERATORS = [each.name for each in DEFAULT.operators if each.name != "GaussianProcess"]
 SETUP = Setup(DEFAULT, "accuracy", 0, 2)
 
 
 def auto(max_trials, **parameters):
-    return PiperClassifier(None, max_trials=max_trials, **{"cv": 3, "random_state": 0} | parameters)
+    usual = {"cv": 3, "random_state": 0, "operators": QUICK_OPERATORS}
+    return PiperClassifier(None, max_trials=max_trials, **usual | parameters)
 
 
 def loss_of(model):
