@@ -81,7 +81,7 @@ class Inputs:
         self._synthetic = 0
         self._no_honest_score: str | None = None
         self.monotone: dict[str, int] | None = None
-        self._exposure: np.ndarray | None = None
+        self.exposure: np.ndarray | None = None
         self._without_exposure = 0
         if self.problem.exposure is not None:
             self._leave_out_rows_without(self.problem.exposure)
@@ -98,7 +98,10 @@ class Inputs:
         elif has_own_splits:
             raise PiperError("With a column as time, cv must be a number of periods or None")
         else:
-            self.timeline = Timeline.named(self.with_times(), str(time), self.provenance.conventions)
+            frame = self.with_times()
+            if isinstance(self.X, pd.DataFrame) and time not in frame and time in self.X.index.names:
+                frame = frame.assign(**{str(time): self.X.index.get_level_values(time)})
+            self.timeline = Timeline.named(frame, str(time), self.provenance.conventions)
         if self.timeline:
             self.available = self.available[np.argsort(self.timeline.times[self.available], kind="stable")]
 
@@ -263,8 +266,8 @@ class Inputs:
 
     def _leave_out_rows_without(self, name: str) -> None:
         """Any rate predicts 0 for a row without exposure, so the row teaches nothing."""
-        self._exposure = exposure_in(self.frame, name, self.provenance.conventions)
-        is_zero = self._exposure == 0
+        self.exposure = exposure_in(self.frame, name, self.provenance.conventions)
+        is_zero = self.exposure == 0
         self.available = self.available[~is_zero]
         self._without_exposure = int(is_zero.sum())
         if is_zero.all():
@@ -278,7 +281,7 @@ class Inputs:
 
     def _problem_taught_by(self, rows: np.ndarray, follows_time: bool) -> Problem:
         truth = self.truth[rows]
-        exposure = None if self._exposure is None else self._exposure[rows]
+        exposure = None if self.exposure is None else self.exposure[rows]
         return self.problem.taught_by(truth).limited_to(truth, follows_time).with_rates_of(truth, exposure)
 
     def _method(self, is_in_time: bool) -> SplitMethod:
