@@ -1,10 +1,13 @@
 """The Gaussian process: the gradient that it learns by, what it learns, and how it is served."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
+from support import model_of, quick
 
+from piper_automl import PiperRegressor
 from piper_automl.operators.learners import kernel_solutions
 from piper_automl.operators.learners.gaussian_process import ProcessClassifier, ProcessRegressor
 from piper_automl.operators.learners.kernel_learning import LeaveOneOut
@@ -99,3 +102,15 @@ def test_pieces_stay_within_their_size_and_agree_with_the_exact_sum_of_kernels(r
     gram = shares[0] * SHAPES["matern"](distances) + shares[1] * SHAPES["laplace"](2 * distances)
     exact = gram[rows:] @ np.linalg.solve(gram[:rows] + 0.01 * np.eye(rows), y - y.mean()) + y.mean()
     assert np.abs(solution.predict(points[rows:]) - exact).mean() < (1e-3 if rows == 100 else 0.01)
+
+
+def test_a_compact_copy_holds_no_row_and_goes_into_onnx(tmp_path):
+    X = np.random.default_rng(0).uniform(-2, 2, (500, 3))
+    y = np.sin(X[:, 0]) * X[:, 1]
+    full = quick(PiperRegressor, operators="GaussianProcess", max_trials=1, n_jobs=1).fit(X[:300], y[:300])
+    small = full.compact()
+    assert model_of(full).info.composition.row_keepers == ("GaussianProcess",)
+    assert not model_of(small).info.composition.row_keepers and small.score(X[300:], y[300:]) > 0.98
+    small.to_onnx(path := tmp_path / "model.onnx")
+    served = onnxruntime.InferenceSession(path).run(["prediction"], {"X": X[300:]})[0]
+    assert served == pytest.approx(small.predict(X[300:]), abs=1e-5)

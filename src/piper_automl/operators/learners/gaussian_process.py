@@ -32,7 +32,7 @@ _MOST_COLUMNS_TO_MIX = 130
 class _LearnedKernelMachine:
     """`effort` multiplies the steps of learning. If `stretch` is "directions", all terms but the last mix the columns.
 
-    It takes the place of a kernel machine's own way to fit, and to map rows to points.
+    It replaces a kernel machine's own way to fit and to map rows to points, and learns its `ridge`.
     """
 
     def __init__(
@@ -46,10 +46,6 @@ class _LearnedKernelMachine:
         self.effort = effort
         self.stretch = stretch
         self.random_state = random_state
-
-    @property
-    def ridge(self) -> float:
-        return self.ridge_
 
     def points_of(self, X: Any) -> Any:
         return points_in(self.spaces_, self.shares_, self.spaces_[0].inputs.standardized(X))
@@ -65,10 +61,10 @@ class _LearnedKernelMachine:
         loss = LeaveOneOut(inputs, shapes, standard, targets[rows], labels, weights[rows].astype(np.float32))
         mixes = self.stretch == "directions" and X.shape[1] <= _MOST_COLUMNS_TO_MIX
         steps = round(self.effort * _STEPS_PER_ROOT_OF_ROWS * len(rows) ** 0.5)
-        self.spaces_, self.shares_, self.ridge_ = learned_kernel(loss, mixes * (len(shapes) - 1), steps, random)
+        self.spaces_, self.shares_, self.ridge = learned_kernel(loss, mixes * (len(shapes) - 1), steps, random)
         batches = (self.points_of(X[batch]).astype(np.float32) for batch in row_batches(len(X), STEPS * X.shape[1]))
         points = joined_batches(len(X), batches)
-        self.root_ = solution_for(points, targets, self.ridge_ / weights, self.kernel, self.shares_)
+        self.root_ = solution_for(points, targets, self.ridge / weights, self.kernel, self.shares_)
         return self
 
     def _labels(self, targets: np.ndarray) -> np.ndarray | None:
