@@ -2,7 +2,7 @@ import re
 
 import pytest
 from support import ROOT
-from tutorials import DECISION, SURROGATE
+from tutorials import CHURN, DECISION, SURROGATE
 
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.cli import main
@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    texts = [page.read_text() for page in PAGES if page not in (DECISION, SURROGATE)]  # test_init.py follows those.
+    texts = [page.read_text() for page in PAGES if page not in (CHURN, DECISION, SURROGATE)]  # Others follow those.
     examples = [code for text in texts for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)]
     assert examples
     for code in examples:

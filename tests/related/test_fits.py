@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from shop import cheap, counts_events, days, shop
+from shop import cheap, counts_before, counts_events, days, shop
 from sklearn.model_selection import KFold
 from support import info_of, quick
 
@@ -70,6 +70,34 @@ def test_a_budget_too_short_for_any_trial_still_gives_a_model_that_joins():
         model = quick(time_budget=0.001, max_trials=None, structure=None, n_jobs=1).fit(X, y, related=TABLES)
     assert counts_events(model.join(X, TABLES), X, TABLES["lines"])
     assert len(model.predict(X, TABLES)) == len(X)
+
+
+@pytest.mark.slow
+def test_a_memory_limit_leaves_room_for_fewer_columns():
+    rows, target, tables = shop(customers=200, cutoffs=np.arange(30, 210, 0.9))
+    free, limited = (cheap(memory_limit=limit).fit(rows, target, related=tables) for limit in (None, "50MB"))
+    assert limited.n_features_in_ < free.n_features_in_
+    assert counts_events(limited.join(rows[-200:], tables), rows[-200:], tables["lines"])
+
+
+def test_the_key_and_the_time_may_be_the_index():
+    rows = X.set_index(["customer", "at"])
+    model = cheap().fit(rows.assign(size=np.arange(len(X)) % 7), y, related=LINES)
+    flat = model.join(rows.assign(size=1), LINES)
+    assert flat.index.equals(rows.index)
+    assert counts_events(flat, X, LINES["lines"])
+    assert info_of(model).scores.splitting.time == "at"
+
+
+def test_with_an_exposure_predictions_stay_proportional_to_it():
+    years = np.resize([0.5, 1, 2, 0], len(X))
+    claims = np.random.default_rng(0).poisson(years * counts_before(X, LINES["lines"], 28))
+    model = quick(PiperRegressor, exposure="years", operators=["LightGBM"], cv=2, n_jobs=1)
+    with pytest.warns(PiperWarning, match="an exposure of 0"):
+        model.fit(X.assign(years=years), claims, related=LINES)
+    one, three = (model.predict(X.assign(years=each), LINES) for each in (1, 3))
+    assert np.ptp(one)
+    assert three == pytest.approx(3 * one)
 
 
 def test_a_key_or_the_time_cannot_be_constrained():

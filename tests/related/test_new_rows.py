@@ -132,6 +132,13 @@ def test_a_row_is_joined_alike_whatever_rows_are_beside_it(model, flat):
     assert model.join(NEW[:0], TABLES).columns.equals(flat.columns)
 
 
+@pytest.mark.parametrize("dtype", [float, str])
+def test_a_new_key_needs_no_event_at_all(model, dtype):
+    with pytest.warns(PiperWarning, match="'lines' has no events"):
+        joined = model.join(NEW[:1], with_lines(pd.DataFrame(columns=LINES.columns, dtype=dtype)))
+    assert counts_events(joined, NEW[:1], LINES[:0])
+
+
 def test_rows_of_which_none_matches_are_an_error_and_a_few_draw_a_warning(model):
     with pytest.raises(PiperError, match="No row matches one of 'lines' by 'customer', and 100% did at fit"):
         model.predict(NEW.assign(customer="C" + NEW["customer"].astype(str)), TABLES)

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, quoted
@@ -16,7 +15,8 @@ from piper_automl.related.history.database import Database
 from piper_automl.related.history.recipe import HistoryRecipe
 from piper_automl.related.join_plan import JoinPlan, TableRecord
 from piper_automl.related.joiner import with_columns
-from piper_automl.related.link_search import LinkedTable, find_links
+from piper_automl.related.link_search import find_links
+from piper_automl.related.linked_tables import LinkedTable
 from piper_automl.related.prepared_tables import prepared_frame, typed_columns
 from piper_automl.related.row_times import RowTimes
 from piper_automl.related.times import seconds_of
@@ -104,7 +104,8 @@ class RelatedTables:
             columns, has_read_target = recipe.compute(database), earlier["has_read_target"]
         else:
             problem = inputs.problem
-            target = Target(inputs.truth, problem.outputs if problem.has_discrete_target else 0, inputs.weights)
+            truth, weights = problem.per_exposure(inputs.truth, inputs.weights, inputs.exposure)
+            target = Target(truth, problem.has_discrete_target, weights)
             threads = 1 if setup.cluster else setup.worker_count
             chosen = choose_columns(
                 database, target, rows, Allowance(deadline, setup.memory_bytes, threads), setup.seed
@@ -135,5 +136,5 @@ class RelatedTables:
             for title, column in frames[name].items():
                 values = column.astype("string") if column.dtype == object else column
                 digest.update(repr(title).encode())
-                digest.update(np.ascontiguousarray(pd.util.hash_pandas_object(values, index=False)))
+                digest.update(pd.util.hash_pandas_object(values, index=False).to_numpy().data)
         return digest.hexdigest()[:32]

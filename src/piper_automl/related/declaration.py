@@ -74,7 +74,7 @@ class GivenTable:
     def key_option(self, value: str) -> str:
         """Do as `option` for the key. A colon parts the parent's name for it from this table's."""
         theirs, _, own = value.partition(":")
-        on = {theirs: own} if own else value or []
+        on: object = {theirs: own} if own else value or []
         return f"Related(..., on={on!r}) or --related-on {self.name}={value}"
 
 

@@ -7,7 +7,7 @@ from piper_automl.errors import quoted
 from piper_automl.related.coverage import Coverage
 from piper_automl.related.history.recipe import HistoryRecipe
 from piper_automl.related.link import Link
-from piper_automl.related.link_search import MatchedLink
+from piper_automl.related.linked_tables import MatchedLink
 from piper_automl.related.prepared_tables import TypedColumn
 from piper_automl.related.times import TimeColumn
 from piper_automl.tables.durations import length_in_words
@@ -33,7 +33,7 @@ class TableRecord:
         time = data["time"] and TimeColumn(**data["time"])
         coverage = data["coverage"] and Coverage(**data["coverage"])
         columns = tuple(map(TypedColumn.from_data, data["columns"]))
-        return cls(**data | {"links": tuple(links), "columns": columns, "time": time, "coverage": coverage})
+        return cls(data["name"], data["rows"], tuple(links), columns, time, coverage, data["declared_delay"])
 
     def in_words(self, row_time: TimeColumn | None) -> list[str]:
         """Describe each of its links in a line."""

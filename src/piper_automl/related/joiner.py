@@ -14,7 +14,7 @@ from piper_automl.related.declaration import AUTO, GivenTable, column_of, given_
 from piper_automl.related.history.database import Database
 from piper_automl.related.join_plan import JoinPlan, TableRecord
 from piper_automl.related.keys import as_whole_numbers, share_matched
-from piper_automl.related.link_search import MatchedLink
+from piper_automl.related.linked_tables import MatchedLink
 from piper_automl.related.lookups import key_in_words, without_repeated_rows
 from piper_automl.related.prepared_tables import prepared_frame
 from piper_automl.related.row_times import times_of_rows
@@ -84,7 +84,7 @@ class _Joiner:
             for record in plan.tables:
                 if record.name in self._frames:
                     self._check(record, frame, times)
-        columns = plan.recipe.compute(Database(frame, times and times.values, plan.recipe.links, self._frames))
+        columns = plan.recipe.compute(Database(frame, times.values if times else None, plan.recipe.links, self._frames))
         return with_columns(X, columns)
 
     def _read(self, record: TableRecord, needed: tuple[str, ...]) -> None:

@@ -73,7 +73,7 @@ def share_repeated(frame: pd.DataFrame, key: Key) -> float:
     keys = frame[list(key.values())]
     for some in [keys[:_ROWS_TO_SEE_REPEATS], keys][: 1 + (len(keys) > _ROWS_TO_SEE_REPEATS)]:
         codes = key_codes(some)
-        filled = np.count_nonzero(codes >= 0)
+        filled = int(np.count_nonzero(codes >= 0))
         share = (filled - int(codes.max(initial=-1)) - 1) / max(filled, 1)
         if share > SHARE_OF_SLIPS:
             break

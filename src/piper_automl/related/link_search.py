@@ -4,78 +4,20 @@ Whatever the user has not declared is found only where a wrong choice could not 
 else is an error that names the option to give.
 """
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, suggestion, warn
 from piper_automl.related.declaration import AUTO, GivenTable, column_of
 from piper_automl.related.key_search import SHARE_OF_SLIPS, Key, choose_keys, names_things, share_repeated, shared_keys
-from piper_automl.related.keys import matched_codes, share_matched
+from piper_automl.related.keys import share_matched
 from piper_automl.related.link import Link
+from piper_automl.related.linked_tables import MAIN, LinkedTable, MatchedLink, Parent
 from piper_automl.related.lookups import key_in_words, without_repeated_rows
 from piper_automl.related.row_times import RowTimes
-from piper_automl.related.times import (
-    Instants,
-    TimeColumn,
-    counters_among,
-    dates_among,
-    describe_times,
-    read_instants,
-    require_comparable,
-    seconds_of,
-    seconds_of_a_period,
-)
-from piper_automl.tables.durations import length_of
+from piper_automl.related.time_search import TimeSearch
 from piper_automl.tables.frames import same_name
-from piper_automl.tables.kind_detection import words_of_name
-from piper_automl.validation.time_columns import columns_of
-
-_MAIN = "the main table"
-_EVENTS_AT_A_GLANCE = 50_000
-# A column with such a name holds times, even if PIPER cannot read them.
-_NAME_OF_A_TIME = re.compile(r"\b(date|datetime|timestamp|ts|when|season)\b|\w (at|on)$|^(at|time|event time)$")
-
-
-@dataclass(frozen=True)
-class MatchedLink:
-    """A link, and the `share` of its parent's rows whose key its table has. `found` lists what was not declared."""
-
-    link: Link
-    share: float
-    found: tuple[str, ...]
-
-
-@dataclass
-class LinkedTable:
-    """A table as it is to be joined. `times` are those of its events."""
-
-    given: GivenTable
-    links: list[MatchedLink]
-    time: TimeColumn | None = None
-    times: Instants | None = None
-
-
-@dataclass(frozen=True)
-class _Parent:
-    """The main table, which has no `table`, or one that is linked to it."""
-
-    frame: pd.DataFrame
-    table: LinkedTable | None = None
-
-    @property
-    def name(self) -> str | None:
-        return self.table.given.name if self.table else None
-
-    def has_events_with_one(self, key: Key) -> bool:
-        """Whether it is a log or a child table in which that key repeats, so that it can only look the key up."""
-        has_events = self.table is not None and not self.table.links[0].link.is_lookup
-        return has_events and bool(share_repeated(self.frame, {name: name for name in key}))
-
-    def __str__(self) -> str:
-        return repr(self.name) if self.table else _MAIN
 
 
 def find_links(
@@ -88,22 +30,21 @@ class _LinkSearch:
     def __init__(
         self, frame: pd.DataFrame, row_times: RowTimes, tables: dict[str, GivenTable], target: str | None
     ) -> None:
-        self._main = _Parent(frame)
+        self._main = Parent(frame)
         self._rows = row_times
         self._tables = tables
         self._target = target
-        self._dates = {name: dates_among(table.frame, table.conventions) for name, table in tables.items()}
-        self._counters = {name: counters_among(table.frame) for name, table in tables.items()}
+        self._times = TimeSearch(frame, row_times, tables)
         self._linked: dict[str, LinkedTable] = {}
 
     def run(self) -> dict[str, LinkedTable]:
         for table in self._tables.values():
             self._check(table)
         # Logs come first, since a table without times may belong to their events.
-        for table in sorted(self._tables.values(), key=lambda each: not self._possible_times(each)):
+        for table in sorted(self._tables.values(), key=lambda each: not self._times.possible_times(each)):
             if table.declared.to is None and (keys := self._keys_to_main(table)):
                 self._link(table, [(self._main, key) for key in keys])
-        parents = [_Parent(each.given.frame, each) for each in self._linked.values()]
+        parents = [Parent(each.given.frame, each) for each in self._linked.values()]
         for table in self._tables.values():
             if table.name in self._linked:
                 self._add_second_steps(self._linked[table.name], parents)
@@ -118,7 +59,7 @@ class _LinkSearch:
         if to is not None and (to not in self._tables or to == table.name):
             hint = suggestion(str(to), self._tables.keys() - {table.name})
             raise PiperError(f"{table.name!r} is to be linked to {to!r}, which is no other related table.{hint}")
-        if table.declared.delay is not None and not self._possible_times(table):
+        if table.declared.delay is not None and not self._times.possible_times(table):
             raise PiperError(
                 f"{table.name!r} has a delay and no times. Name them, as in {table.option('time', 'COLUMN')}"
             )
@@ -130,8 +71,6 @@ class _LinkSearch:
                 f"give {table.option('time', None)}"
             )
 
-    # Which key.
-
     def _keys_to_main(self, table: GivenTable) -> list[Key]:
         if table.declared_key is not None:
             return [key] if (key := self._declared_key(table, self._main)) is not None else []
@@ -139,13 +78,13 @@ class _LinkSearch:
         if of_events := self._keys_of_events(table):
             # The lines of orders may name their customer too, and linking them by that would skip the orders' times.
             shared = {name: own for name, own in shared.items() if own in of_events}
-        return choose_keys(shared, _MAIN, table, bool(self._possible_times(table))) if shared else []
+        return choose_keys(shared, MAIN, table, bool(self._times.possible_times(table))) if shared else []
 
     def _keys_of_events(self, table: GivenTable) -> set[str]:
         """Return the columns by which a table without times names single events of a log."""
-        if self._possible_times(table) or table.declared.time is None:
+        if self._times.possible_times(table) or table.declared.time is None:
             return set()
-        logs = (_Parent(each.given.frame, each) for each in self._linked.values() if each.time)
+        logs = (Parent(each.given.frame, each) for each in self._linked.values() if each.time)
         return {
             own
             for log in logs
@@ -153,10 +92,10 @@ class _LinkSearch:
             if not share_repeated(log.frame, {name: name}) and not self._is_linked_by(log, {name: own})
         }
 
-    def _second_steps(self, table: GivenTable, parents: list[_Parent]) -> list[tuple[_Parent, Key]]:
+    def _second_steps(self, table: GivenTable, parents: list[Parent]) -> list[tuple[Parent, Key]]:
         to = table.declared.to
         if to is not None and not (parents := [each for each in parents if each.name == to]):
-            raise PiperError(f"{table.name!r} is more than two links away, since {to!r} is not linked to {_MAIN}")
+            raise PiperError(f"{table.name!r} is more than two links away, since {to!r} is not linked to {MAIN}")
         if table.declared_key is not None:
             keys = [(parent, self._declared_key(table, parent)) for parent in parents]
             if steps := [(parent, key) for parent, key in keys if key is not None]:
@@ -170,11 +109,11 @@ class _LinkSearch:
         # A key of one table's rows is surer than a column that the two merely have in common.
         if steps := [(parent, key) for parent, shared in shares if (key := self._identifying(table, parent, shared))]:
             is_declared = table.declared.time != AUTO
-            return [step for step in steps if is_declared or not self._late_dates(table, *step)] or steps
+            return [step for step in steps if is_declared or not self._times.late_dates(table, *step)] or steps
         parent, shared = max(shares, key=lambda each: len(each[1]))
         return [(parent, key) for key in choose_keys(shared, str(parent), table, may_be_log=False)]
 
-    def _identifying(self, table: GivenTable, parent: _Parent, shared: Key) -> Key | None:
+    def _identifying(self, table: GivenTable, parent: Parent, shared: Key) -> Key | None:
         """Return the shared columns that name one row of the table, or else one row of its parent, if any do."""
         singles = [{name: own} for name, own in shared.items()]
         if any(share_repeated(table.frame, key) <= SHARE_OF_SLIPS for key in singles):
@@ -187,7 +126,7 @@ class _LinkSearch:
         together = {name: own for name, own in shared.items() if names_things(table.frame[own])}
         return together if together and not of_parent and not share_repeated(table.frame, together) else None
 
-    def _add_second_steps(self, linked: LinkedTable, parents: list[_Parent]) -> None:
+    def _add_second_steps(self, linked: LinkedTable, parents: list[Parent]) -> None:
         """A table without times also serves the other tables that have its key, as products serve purchases."""
         table = linked.given
         if linked.time:
@@ -202,21 +141,21 @@ class _LinkSearch:
             wanted = own_key if is_lookup else of_events & set(shared.values())
             key = {name: own for name, own in shared.items() if own in wanted}
             is_new = key and len(key) == len(wanted) and not self._is_linked_by(parent, key)
-            if is_new and not (is_lookup and self._late_dates(table, parent, key)):
+            if is_new and not (is_lookup and self._times.late_dates(table, parent, key)):
                 link = Link(table.name, tuple(key.values()), tuple(key), parent.name, is_lookup=is_lookup)
                 if share := self._share(parent, table, key):
                     linked.links.append(MatchedLink(link, share, ("key",)))
 
-    def _shared(self, table: GivenTable, parent: _Parent) -> Key:
+    def _shared(self, table: GivenTable, parent: Parent) -> Key:
         times = {
-            *self._dates[table.name],
-            *self._counters[table.name],
+            *self._times.dates[table.name],
+            *self._times.counters[table.name],
             *self._rows.candidates,
             table.declared.time or "",
         }
         return shared_keys(parent.frame, table, times)
 
-    def _declared_key(self, table: GivenTable, parent: _Parent) -> Key | None:
+    def _declared_key(self, table: GivenTable, parent: Parent) -> Key | None:
         """Return the key in the tables' own spellings, or None if the parent lacks a column of it."""
         columns = parent.frame.columns
         key = {
@@ -226,111 +165,36 @@ class _LinkSearch:
         return None if "" in key else key
 
     @staticmethod
-    def _is_linked_by(parent: _Parent, key: Key) -> bool:
+    def _is_linked_by(parent: Parent, key: Key) -> bool:
         """Whether that key is all that links the parent to the main table, so that a row's events would all agree."""
-        return bool(parent.table) and all(set(key) <= set(each.link.on) for each in parent.table.links)
+        return parent.table is not None and all(set(key) <= set(each.link.on) for each in parent.table.links)
 
     def _no_key(self, table: GivenTable) -> PiperError:
         message = (
-            f"The related table {table.name!r} shares no key with {_MAIN}, or with a table that is linked to it. Its "
+            f"The related table {table.name!r} shares no key with {MAIN}, or with a table that is linked to it. Its "
             f"columns are {quoted(table.frame.columns)}. Name the key in both, as in "
             f"{table.key_option('customer_id:id')}"
         )
-        if dates := [name for name in self._dates[table.name] if name in self._main.frame.columns]:
+        if dates := [name for name in self._times.dates[table.name] if name in self._main.frame.columns]:
             message += (
                 f". For values that are known ahead, as holidays are, give {table.key_option(dates[0])}. To let each "
                 f"row see all earlier rows of it, give {table.key_option('')}"
             )
         return PiperError(message)
 
-    # Which time.
-
-    def _possible_times(self, table: GivenTable) -> list[str]:
-        declared = table.declared.time
-        if declared != AUTO:
-            return [] if declared is None else [_time_column(table, str(declared))]
-        like_the_rows = [name for name in self._counters[table.name] if same_name(name, self._rows.candidates)]
-        of_the_key = (table.declared_key or {}).values()
-        return [name for name in self._dates[table.name] or like_the_rows if not same_name(name, of_the_key)]
-
-    def _time_of(self, table: GivenTable, parent: _Parent, key: Key, is_like_a_lookup: bool) -> str | None:
-        possible = self._possible_times(table)
-        if table.declared.time != AUTO:
-            return next(iter(possible), None)
-        known_before = f"If all its rows were known before any prediction, give {table.option('time', None)}"
-        if is_like_a_lookup and table.declared.delay is None:
-            if late := self._late_dates(table, parent, key):
-                raise PiperError(
-                    f"Column {late!r} of {table.name!r} holds times that are not before those of the rows of {parent}, "
-                    f"so it could show them their future. If each row became known at that time, give "
-                    f"{table.option('time', late)}. {known_before}. Otherwise drop that column"
-                )
-            return None
-        if len(possible) > 1:
-            raise PiperError(
-                f"The related table {table.name!r} has several columns of times: {quoted(possible)}. Name the one at "
-                f"which a whole row was known, as in {table.option('time', possible[-1])}"
-            )
-        if possible:
-            return possible[0]
-        if parent.table and parent.table.time:
-            return None
-        named = [name for name in table.frame.columns if _NAME_OF_A_TIME.search(words_of_name(name))]
-        if suspects := [name for name in (*self._counters[table.name], *named) if name not in key.values()]:
-            raise PiperError(
-                f"Column {suspects[0]!r} of {table.name!r} may say when its rows happened. If so, give "
-                f"{table.option('time', suspects[0])}. {known_before}"
-            )
-        if self._rows.differ_within(self._keys_in_main(parent, key)):
-            raise PiperError(
-                f"The related table {table.name!r} has no times, and {_MAIN} asks about one key at several times, so "
-                f"an early row could see what came later. Give it a column of times. {known_before}"
-            )
-        return None
-
-    def _keys_in_main(self, parent: _Parent, key: Key) -> pd.DataFrame:
-        return self._main.frame[list(parent.table.links[0].link.parent_on if parent.table else key)]
-
-    def _late_dates(self, table: GivenTable, parent: _Parent, key: Key) -> str | None:
-        """Return a column of a lookup table whose time lies in the future of some row that would see it."""
-        names = self._possible_times(table)
-        if not names or not self._rows.candidates:
-            return None
-        rows = self._rows.required_by(table)
-        seen_from = self._seen_from(parent, seconds_of(rows.values))
-        theirs, own = matched_codes(parent.frame[list(key)], table.frame[list(key.values())])
-        earliest = _earliest_by_key(theirs, seen_from, own)
-        for name in names:
-            time = describe_times(table.frame, name, table.conventions, self._rows.column)
-            seconds = seconds_of(read_instants(table.frame, time, table.conventions).values)
-            if (time.unit is None) == (self._rows.column.unit is None) and (seconds >= earliest).any():
-                return name
-        return None
-
-    def _seen_from(self, parent: _Parent, row_seconds: np.ndarray) -> np.ndarray:
-        """Return for each row of the parent the earliest time at which a row of the main table may see it."""
-        if parent.table is None:
-            return row_seconds
-        if parent.table.times:
-            return np.nextafter(seconds_of(parent.table.times.values), np.inf)
-        link = parent.table.links[0].link
-        theirs, own = matched_codes(self._main.frame[list(link.parent_on)], parent.frame[list(link.on)])
-        return _earliest_by_key(theirs, row_seconds, own)
-
-    # The links.
-
-    def _link(self, table: GivenTable, steps: list[tuple[_Parent, Key]]) -> None:
+    def _link(self, table: GivenTable, steps: list[tuple[Parent, Key]]) -> None:
         shares = [self._share(parent, table, key) for parent, key in steps]
         if not any(shares):
             raise _no_match(table, *steps[0])
         steps = [step for step, share in zip(steps, shares, strict=True) if share]
         repeated = [share_repeated(table.frame, key) for _, key in steps]
         times = (
-            self._time_of(table, *step, each <= SHARE_OF_SLIPS) for step, each in zip(steps, repeated, strict=True)
+            self._times.time_of(table, *step, each <= SHARE_OF_SLIPS)
+            for step, each in zip(steps, repeated, strict=True)
         )
         name = next(filter(None, list(times)), None)
         linked = self._linked[table.name] = LinkedTable(table, [])
-        delay = self._read_times(linked, name) if name else 0
+        delay = self._times.read_times(linked, name) if name else 0
         declared = {"key": table.declared_key is not None, "time": not name or table.declared.time != AUTO}
         found = tuple(what for what, is_declared in declared.items() if not is_declared)
         for (parent, key), share, repeats in zip(steps, filter(None, shares), repeated, strict=True):
@@ -342,25 +206,15 @@ class _LinkSearch:
                 )
             link = Link(table.name, tuple(key.values()), tuple(key), parent.name, name, delay, is_lookup)
             linked.links.append(MatchedLink(link, share, found))
-        if linked.times and not any(self._shows_events(each.link, linked.times) for each in linked.links):
+        if linked.times and not any(
+            self._times.shows_events(linked.given, each.link, linked.times) for each in linked.links
+        ):
             raise PiperError(
                 f"No row can see any event of {table.name!r}, since none with its key lies before its time in "
                 f"{self._rows.column.name!r}. Give each row the time at which it is predicted"
             )
 
-    def _shows_events(self, link: Link, times: Instants) -> bool:
-        """Whether some row has an earlier event. In a long log, a few of the events nearly always settle that."""
-        if link.parent:
-            return True
-        keys = self._linked[link.table].given.frame[list(link.on)]
-        cutoffs = seconds_of(self._rows.instants.values) - link.delay / 1e9
-        for step in dict.fromkeys((1 + len(keys) // _EVENTS_AT_A_GLANCE, 1)):
-            theirs, own = matched_codes(self._main.frame[list(link.parent_on)], keys.iloc[::step])
-            if (_earliest_by_key(own, seconds_of(times.values[::step]), theirs) < cutoffs).any():
-                return True
-        return False
-
-    def _has_one_row_for_each(self, linked: LinkedTable, parent: _Parent, key: Key) -> bool:
+    def _has_one_row_for_each(self, linked: LinkedTable, parent: Parent, key: Key) -> bool:
         """Leave out the exact copies among the rows of a lookup table, and say whether it then is one."""
         table = linked.given
         frame, conflict = without_repeated_rows(table.frame, list(key.values()))
@@ -378,43 +232,12 @@ class _LinkSearch:
             linked.given = replace(table, frame=frame)
         return True
 
-    def _read_times(self, linked: LinkedTable, name: str) -> int:
-        """Read a log's times, and return its delay in nanoseconds."""
-        table = linked.given
-        rows = self._rows.required_by(table)
-        linked.time = time = describe_times(table.frame, name, table.conventions, self._rows.column)
-        linked.times = times = read_instants(table.frame, time, table.conventions)
-        if np.isnat(times.values).all():
-            example = key_in_words(table.frame[columns_of(name, table.frame)].dropna(), 0)
-            raise PiperError(f"Column {name!r} of {table.name!r} must hold dates or numbers. It has {example}")
-        require_comparable(table.name, time, times, self._rows.column, rows)
-        given = table.declared.delay
-        delay = 0 if given is None else length_of("delay", given, time.unit is None) * (time.unit or 1)
-        if time.unit is None and (given is None or delay):
-            column = table.frame[columns_of(name, table.frame)[-1]]
-            local = column if isinstance(column.dtype, pd.DatetimeTZDtype) else times.values
-            # A row at the very start of a period sees the one that has just ended.
-            delay = max(delay, seconds_of_a_period(local, rows.values) - 1e-6)
-        return round(delay * 1e6) * 1000
-
     @staticmethod
-    def _share(parent: _Parent, table: GivenTable, key: Key) -> float:
+    def _share(parent: Parent, table: GivenTable, key: Key) -> float:
         return share_matched(parent.frame[list(key)], table.frame[list(key.values())])
 
 
-def _earliest_by_key(codes: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Return the earliest of the times with each wanted key, or infinity if there is none."""
-    earliest = np.full(max(codes.max(initial=0), wanted.max(initial=0)) + 2, np.inf)
-    np.minimum.at(earliest, codes, np.nan_to_num(seconds, nan=np.inf, posinf=np.inf))
-    earliest[-1] = np.inf
-    return earliest[wanted]
-
-
-def _time_column(table: GivenTable, name: str) -> str:
-    return name if set(columns_of(name, table.frame)) <= set(table.frame.columns) else table.column(name)
-
-
-def _no_match(table: GivenTable, parent: _Parent, key: Key) -> PiperError:
+def _no_match(table: GivenTable, parent: Parent, key: Key) -> PiperError:
     sides = (parent.frame[list(key)].dropna(), table.frame[list(key.values())].dropna())
     theirs, own = (key_in_words(keys, 0) for keys in sides)
     return PiperError(

@@ -108,6 +108,8 @@ def read_instants(frame: pd.DataFrame, time: TimeColumn, conventions: Convention
     if _is_typed(column) and time.unit is None:
         has_zone = column.dt.tz is not None
         return Instants(_within_range((column.dt.tz_convert(None) if has_zone else column).to_numpy()), has_zone)
+    if not column.count():
+        return Instants(np.full(len(column), "NaT", "M8[us]"), has_zone=False)
     if conventions.day_first is None:
         conventions = replace(conventions, day_first=time.day_first)
     times = read_times(frame, time.name, conventions)
