@@ -108,6 +108,21 @@ def test_evaluate_scores_repeats_apart_even_where_their_target_has_changed(path,
     assert "distinct training rows and their targets" in " ".join(piper("show", path).stdout.split())
 
 
+def test_an_explanation_says_what_comes_from_the_memory(model):
+    rows = pd.concat([X[:30], X_UNSEEN[:5]])
+    explained, plain = model.explain(rows), model_of(model).pipeline.predict(features_of(model, rows))[:, 1]
+    from_memory = explained["repeat of a training row"].to_numpy()
+    assert (
+        from_memory == pytest.approx(model.predict_proba(rows)[:, 1] - plain, abs=1e-6) and not from_memory[30:].any()
+    )
+    assert explained.sum(axis=1).to_numpy() == pytest.approx(model.predict_proba(rows)[:, 1])
+    is_largest = explained.iloc[:, :-1].abs().idxmax(axis=1) == "repeat of a training row"
+    assert (
+        is_largest.any()
+        and is_largest.tolist() == (model.reasons(rows, 1)["reason_1"] == "repeat of a training row").tolist()
+    )
+
+
 def test_numbers_are_trusted_as_far_as_the_copies_agree():
     """The error of the best prediction for a repeat is a little above the noise, and that of the pipeline alone 1.4."""
     fitted = regressor().fit(*orders(1200, 0, noise=1))
@@ -155,6 +170,7 @@ def test_an_exported_script_remembers_only_the_rows_that_it_is_fitted_on(path, t
 
 def memory_of(X, y, groups=None, time=None, weights=None, gap=0):
     """The memory for a pipeline that predicts the classes' shares."""
+    X = X.assign(price=np.sin(X["key"] * 99), size=np.cos(X["key"] * 77))
     inputs = Inputs(X, y, Classification.learn, weights, groups)
     inputs.order_by(time, has_own_splits=False)
     table = inputs.prepared(None)
@@ -172,6 +188,14 @@ def test_rows_that_are_equal_by_chance_get_no_memory_however_the_rare_class_is_o
     rows = random.permutation(np.r_[np.arange(2000), random.choice(np.flatnonzero(y), (times - 1) * y.sum())])
     memory = memory_of(pd.DataFrame({"key": key[rows] / 7}), y[rows])
     assert memory is None
+
+
+def test_the_cells_of_a_grid_get_no_memory_since_validation_rewards_learning_them():
+    grid = pd.DataFrame(np.random.default_rng(0).integers(5, size=(600, 4))).add_prefix("column_")
+    table = Inputs(grid, grid.sum(axis=1) % 2, Classification.learn).prepared(None)
+    assert (
+        table.originals is None and Repeats.of(table, pd.util.hash_pandas_object(grid, index=False).to_numpy()) is None
+    )
 
 
 def test_a_table_that_was_pasted_twice_gets_no_memory():

@@ -1,0 +1,89 @@
+"""The loss with the memory of repeats over the loss without it, from one fit. It goes on from where it stopped.
+
+The folder holds each table as NAME.parquet.
+"""
+
+import argparse
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.panel.figures import FLOOR
+from benchmarks.panel.tables import TABLES, Split, as_target, split_of
+from piper_automl import PiperClassifier, PiperRegressor, PiperWarning
+from piper_automl.estimators.base import model_of
+from piper_automl.problems.classification import log_loss
+
+RESULTS = Path(__file__).with_name("results") / "repeats.csv"
+# Further tables of classes from OpenML, with their targets.
+OPENML = {"PhishingWebsites": "Result", "kc2": "problems", "pc1": "defects", "spambase": "class", "vote": "Class"}
+# In each of these, at least 5% of the rows have the same features as another.
+WITH_REPEATS = (
+    *OPENML,
+    *("basket_fraud", "letter", "pc3", "travel_insurance"),
+    *("concrete", "cps88wages", "health_insurance_hours", "hotel_rates", "protein"),
+)
+CASES = (
+    *((name, "as it is") for name in WITH_REPEATS),
+    *((name, "oversampled") for name in ("basket_fraud", "kc2", "pc1", "travel_insurance")),
+    *((name, "drawn with replacement") for name in ("health_insurance_hours", "kc2")),
+)
+SEED = 1
+SECONDS, SECONDS_FOR_A_SMALL_TABLE, SMALL = 10, 3, 2000
+
+
+def split_for(folder: Path, name: str, case: str) -> Split:
+    """Only the training rows are resampled."""
+    X = pd.read_parquet(folder / f"{name}.parquet")
+    y = X.pop(OPENML.get(name) or TABLES.target[name])
+    split = split_of(X, *as_target(y, TABLES.problem.get(name, "classification")), SEED)
+    random, rows = np.random.default_rng(SEED), np.arange(len(split.y))
+    if case == "oversampled":
+        counts = np.bincount(split.y)
+        rows = random.permutation(np.r_[rows, random.choice(rows[split.y == counts.argmin()], np.ptp(counts))])
+    elif case == "drawn with replacement":
+        rows = random.choice(rows, len(rows))
+    return replace(split, X=split.X.iloc[rows].reset_index(drop=True), y=split.y[rows])
+
+
+def measured(split: Split) -> dict[str, float]:
+    kind = PiperClassifier if split.classes else PiperRegressor
+    budget = SECONDS if len(split.y) > SMALL else SECONDS_FOR_A_SMALL_TABLE
+    started = time.perf_counter()
+    model = model_of(kind(budget, n_jobs=1, random_state=SEED).fit(split.X, split.y))
+    found = {"share_of_budget": (time.perf_counter() - started) / budget, "remembered": len(model.repeats or ())}
+    model.predictions(split.X_test[:10], 1)
+    for name, each in {"with": model, "without": replace(model, repeats=None)}.items():
+        started = time.process_time()
+        predictions = each.predictions(split.X_test, 1)
+        found[f"seconds_{name}"] = time.process_time() - started
+        found[f"loss_{name}"] = split.loss(predictions if split.classes else model.answers(predictions))
+        found[f"log_loss_{name}"] = log_loss(predictions, split.y_test) if split.classes else np.nan
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    warnings.simplefilter("ignore", PiperWarning)
+    rows = pd.read_csv(RESULTS).to_dict("records") if RESULTS.exists() else []
+    for name, case in CASES:
+        if all((row["table"], row["case"]) != (name, case) for row in rows):
+            rows.append({"table": name, "case": case} | measured(split_for(folder, name, case)))
+            pd.DataFrame(rows).to_csv(RESULTS, index=False, float_format="%.5g")
+    found = pd.DataFrame(rows).set_index(["table", "case"])
+    floors = FLOOR * found["log_loss_with"].notna()
+    ratios = {
+        name: (found[f"{name}_with"] + floors) / (found[f"{name}_without"] + floors) for name in ("loss", "log_loss")
+    }
+    ratios["seconds"] = found["seconds_with"] / found["seconds_without"]
+    print(found[["remembered"]].assign(**ratios).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
