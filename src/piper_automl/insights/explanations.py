@@ -92,6 +92,7 @@ class Explainer:
         baselines = np.sum([weight * part.baseline[focus] for weight, part in self.parts], axis=0)
         # The parts explain the rate. So the exposure scales every contribution, and is itself no reason.
         if (name := self.model.info.encoder.exposure) is not None:
+            found[:, self.model.info.encoder.layout.places[name]] = 0  # It has only errors of rounding.
             found *= batch.features.numbers(name)[:, None]
             baselines *= batch.features.numbers(name)
         outcomes = with_memory = self.model.info.problem.outcomes(predictions)[np.arange(len(batch)), focus]
