@@ -31,8 +31,8 @@ def comparisons(fits: pd.DataFrame, replays: pd.DataFrame) -> list[Comparison]:
             Comparison(f"Replays of {count} trials", replayed.query(f"trials == {count}")["ratio"])
             for count in (2, 4, 6)
         ),
-        Comparison("20 s against the release's 120", ratios(real["20-seconds"], real["release-120-seconds"]), LEVEL),
-        Comparison("20 s against the panel's stored 60", ratios(real["20-seconds"], losses("piper", 60)), LEVEL),
+        Comparison("10 s against the release's 60", ratios(real["10-seconds"], real["release-60-seconds"]), LEVEL),
+        Comparison("10 s against the panel's stored 60", ratios(real["10-seconds"], losses("piper", 60)), LEVEL),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Fit some tables on one core, and add the test losses to fits.csv. It goes on from where it stopped.
+"""Fit some tables, and add the test losses to fits.csv. It goes on from where it stopped.
 
 The folder holds each table as NAME.parquet. To measure another version of PIPER, put it first on PYTHONPATH.
 """
@@ -28,7 +28,7 @@ THREE_TRIALS = {"budget": None, "max_trials": 4, "cv": ShuffleSplit(1, test_size
 TWO_TRIALS = THREE_TRIALS | {"max_trials": 3}
 # With no time budget, more rows than this would only make the benchmark slow.
 MOST_ROWS_WITHOUT_A_BUDGET = 5000
-# Each has the settings of a fit. One core for 20 seconds stands in for two cores for 10.
+# Each has the settings of a fit. It has one core unless they say otherwise.
 RUNS = {
     "two-trials": TWO_TRIALS,
     "two-trials-fixed-order": TWO_TRIALS | {"surrogate": "fixed-order"},
@@ -36,8 +36,8 @@ RUNS = {
     "three-trials-fixed-order": THREE_TRIALS | {"surrogate": "fixed-order"},
     "5-seconds": {"budget": 5},
     "5-seconds-fixed-order": {"budget": 5, "surrogate": "fixed-order"},
-    "20-seconds": {"budget": 20},
-    "release-120-seconds": {"budget": 120},
+    "10-seconds": {"budget": 10, "cores": 2},
+    "release-60-seconds": {"budget": 60, "cores": 2},
 }
 
 
@@ -54,7 +54,7 @@ def measured(split: Split, settings: dict) -> dict:
         rows = slice(MOST_ROWS_WITHOUT_A_BUDGET)
         split = Split(split.X[rows], split.y[rows], split.X_test, split.y_test, split.classes, split.seed)
     started = time.monotonic()
-    fit = piper(split, cores=1, **settings)
+    fit = piper(split, **{"cores": 1} | settings)
     seconds = round(time.monotonic() - started, 2)
     return {"seconds": seconds, "loss": split.loss(fit.predict()) + FLOOR * bool(split.classes)}
 

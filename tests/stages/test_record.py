@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from piper_automl.stages.portfolio import portfolio
 from piper_automl.stages.project import CHECKPOINTS, EARLIER_MEASUREMENTS, HEURISTICS, PORTFOLIO, RECORD
 from piper_automl.stages.record.recording import PipelineRecording, Recording
 from piper_automl.stages.record.stage import read_record, record
+from piper_automl.stages.record.tables import SplitTable
 from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 
 TABLES = [{"source": "credit.csv", "target": "class"}, {"source": "prices.csv", "target": "price"}]
@@ -70,6 +72,22 @@ def test_only_new_candidates_and_changed_files_are_measured(project, capsys):
     assert "credit: 2 pipelines" in capsys.readouterr().err and (RECORD / "prices.npz").read_bytes() == before
     record(params_with(candidates=3))
     assert capsys.readouterr().err.count(": 1 pipelines") == 2
+
+
+def test_new_candidates_are_never_added_to_predictions_of_other_rows(project, capsys, monkeypatch):
+    replace(Recording.read(RECORD / "prices.npz"), split_digest="").write(RECORD / "prices.npz")
+    credit_before = Recording.read(RECORD / "credit.npz")
+    fold_plans = SplitTable.fold_plans
+    monkeypatch.setattr(SplitTable, "fold_plans", lambda rows, seed: fold_plans(rows, seed + 1))
+    record(params_with())
+    assert "pipelines" not in capsys.readouterr().err
+    record(params_with(candidates=3))
+    assert capsys.readouterr().err.count(": 3 pipelines") == 2
+    credit, prices = read_record()
+    assert prices.split_digest and credit.split_digest != credit_before.split_digest
+    assert not any(
+        np.array_equal(old.codes, credit.by_pipeline[key].codes) for key, old in credit_before.by_pipeline.items()
+    )
 
 
 def test_an_interrupted_dataset_goes_on_from_its_trials(project, capsys, monkeypatch):

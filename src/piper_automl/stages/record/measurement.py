@@ -31,7 +31,8 @@ def empty_recording(name: str, content: str, fingerprint: str, rows: SplitTable,
     size = Size.of(table, plans)
     size = replace(size, blocks=tuple(replace(block, name="") for block in size.blocks))
     validated = sum(len(plan.scored) for plan in plans)
-    return Recording(name, content, fingerprint, table.problem.name, len(table), validated, size, {}, "", {})
+    split = rows.split_digest(seed)
+    return Recording(name, content, fingerprint, table.problem.name, len(table), validated, size, {}, "", {}, split)
 
 
 def described(rows: SplitTable, params: Params) -> dict[str, float | None]:

@@ -25,7 +25,7 @@ from piper_automl.surrogate.portfolio.costs import Size
 from piper_automl.tables.features import Block, Kind
 from piper_automl.utils.atomic_writes import replacing
 
-FORMAT = 2
+FORMAT = 3
 # A signed byte counts steps in the fourth root of a row's loss, up to the pipeline's greatest. They are finest near 0.
 _STEPS = 127
 _STEPS_OF_FORMAT_1 = 24
@@ -73,7 +73,8 @@ class Recording:
     """Every pipeline that was measured on one table.
 
     `content` is the hash of the table's file, or its address. `rows` counts the rows to train and validate on, and
-    `described` has their meta-features. `size` holds no column's name.
+    `described` has their meta-features. `size` holds no column's name. `split_digest` tells which rows were tested and
+    validated on, and is empty in a recording from before format 3.
     """
 
     dataset: str
@@ -86,6 +87,7 @@ class Recording:
     described: dict[str, float | None]
     description_fingerprint: str
     by_pipeline: dict[Pipeline, PipelineRecording]
+    split_digest: str = ""
 
     @property
     def problem(self) -> Problem:

@@ -78,9 +78,14 @@ def _update(listed: ListedTable, candidates: list[Pipeline], params: Params) -> 
         return is_described
     started = time.monotonic()
     rows = SplitTable.of(listed, params)
+    split = rows.split_digest(params["seed"])
+    # Another version of PIPER may split a table differently. Its predictions would be blended with those of other rows.
+    if old and missing and old.split_digest != split:
+        say(f"{listed.name} may have been recorded on other rows, so all of its pipelines are measured again")
+        old = None
     recording = old or empty_recording(listed.name, content, of_settings, rows, params["seed"])
     recording = replace(recording, described=described(rows, params), description_fingerprint=of_description)
-    checkpoint = CHECKPOINTS / f"{listed.name}-{fingerprint(content, of_settings)}.npz"
+    checkpoint = CHECKPOINTS / f"{listed.name}-{fingerprint(content, of_settings, split)}.npz"
     if todo := lacking(recording, candidates):
         say(f"{listed.name}: {len(todo - checkpointed(checkpoint).keys())} pipelines on {len(rows.table)} rows")
         recording = measured(recording, todo, rows, checkpoint, params)

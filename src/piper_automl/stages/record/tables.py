@@ -19,7 +19,7 @@ from piper_automl.problems.classification import Classification
 from piper_automl.problems.problem import ProblemReader
 from piper_automl.problems.regression_scores import regression_for
 from piper_automl.problems.targets import target_to_fit
-from piper_automl.stages.project import Params, file_hash
+from piper_automl.stages.project import Params, file_hash, fingerprint
 from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.value_reader import ValueReader
 from piper_automl.validation.folds import FoldPlan, one_holdout, plan_folds
@@ -99,6 +99,11 @@ class SplitTable:
         if len(self.table) >= _ROWS_FOR_ONE_SPLIT:
             return (one_holdout(self.table, _PARTS_OF_ONE_SPLIT, seed),)
         return plan_folds(self.table, 3 if len(self.table) >= _ROWS_FOR_THREE_FOLDS else 5, seed)
+
+    def split_digest(self, seed: int) -> str:
+        """Hash which rows are in use, in which order, and in which folds. Predictions line up only if it is equal."""
+        folds = [plan.keys for plan in self.fold_plans(seed)]
+        return fingerprint(self.X_test.index.tolist(), self.table.positions.tolist(), folds)
 
 
 def checked_tables(entries: Iterable[Any], section: str) -> list[ListedTable]:
