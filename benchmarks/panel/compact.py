@@ -6,7 +6,7 @@
     python -m benchmarks.panel.compact TABLES figures
 
 PIPER fits for 20 core-seconds, and AutoGluon for 10 on one core, which leaves it fewer models to ask. Each predicts
-on one thread. Times are medians of the time on the clock, so run all of these on one idle machine.
+on one thread. Times are on the clock, so run all of these on one idle machine.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def timed(predict: Callable, split: Split, prefix: str = "") -> dict:
 
     with threadpool_limits(1):
         loss = split.loss(np.asarray(predict(split.X_test)))
-        batch = np.median([seconds(split.X_test) for _ in range(3)])
+        batch = seconds(split.X_test)
         rows = [seconds(split.X_test[nth : nth + 1]) for nth in range(25)]
     found = {"loss": loss, "batch_ms": 1000 * batch, "row_ms": 1000 * np.median(rows)}
     return {prefix + name: value for name, value in found.items()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from threading import Thread
 
 import numpy as np
@@ -12,6 +13,9 @@ from support import ROOT, credit_table, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.engine.step_fit import uncalibrated
+from piper_automl.operators.learners.kernel_condenser import KernelCondenser
+from piper_automl.serving.compaction.compact_copy import compacted
+from piper_automl.serving.compaction.members import made_of, members_of
 
 
 def waves(seed, rows=400):
@@ -107,3 +111,19 @@ def test_the_command_takes_its_rows_from_a_pipe(ensemble, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     Thread(target=pipe.write_text, args=(X.assign(**{"class": y}).to_csv(index=False),), daemon=True).start()
     assert "on 50 new rows" in piper("compact", ensemble, pipe, "-o", tmp_path / "small.piper").stdout
+
+
+def test_a_kernel_machine_that_hardly_counts_is_left_out_with_its_rows_and_never_condensed(monkeypatch):
+    X, y = waves(0)
+    full = model_of(quick(PiperRegressor, operators="KernelRidge", n_jobs=1).fit(X, y))
+    linear = model_of(quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(X, y))
+    members = [
+        replace(members_of(each, each.pipeline)[0], weight=weight) for each, weight in ((full, 0.01), (linear, 0.99))
+    ]
+    both = made_of(full, members, keeps_calibration=False)
+    both = both.with_info(composition=replace(both.info.composition, row_keepers=("KernelRidge",)))
+    monkeypatch.setattr(KernelCondenser, "condensed", lambda *_: pytest.fail("It was condensed"))
+    small = compacted(both, None, None, None, for_onnx=False)
+    assert "KernelRidge" not in {node.step.operator for node in small.pipeline.nodes}
+    assert small.pipeline.fitted.keys() == {node.key for node in small.pipeline.nodes}
+    assert not small.info.composition.row_keepers

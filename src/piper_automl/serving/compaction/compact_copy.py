@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.engine.step_fit import uncalibrated
 from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.insights.importance import with_importance_on
 from piper_automl.model.model import Model
 from piper_automl.model.refit_inputs import with_known_names
 from piper_automl.serving.compaction.comparison_rows import require_closer_than_a_constant
-from piper_automl.serving.compaction.condensed_members import condensed, condensers_for, lasting_row_keepers
+from piper_automl.serving.compaction.condensed_members import lasting_row_keepers, with_condensed_nodes
 from piper_automl.serving.compaction.distilled_model import distilled
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.exact_values import without_exact_values
@@ -48,36 +47,26 @@ def compacted(model: Model, X: Any, y: Any, sample_weight: Any, for_onnx: bool) 
 def compact_after_refit(model: Model) -> Model:
     """Remove the training rows and exact values that a refit brings back into a compact model. All members stay."""
     with one_thread(), unchecked_and_quiet():
-        return without_exact_values(without_traces(_condensed(model)))
+        return without_exact_values(without_traces(with_condensed_nodes(model, model.pipeline.nodes)))
 
 
 def _pruned_or_distilled(model: Model, examples: pd.DataFrame | None, for_onnx: bool) -> tuple[Draft, str]:
     """Return the draft, and what to advise if it turns out to be of no use."""
-    small = _condensed(model)
-    members = members_of(model, small.pipeline)
-    obstacles = [_obstacles(small, member, for_onnx) for member in members]
+    members = members_of(model, model.pipeline)
+    obstacles = [_obstacles(model, member, for_onnx) for member in members]
     candidates = {place: member for place, member in enumerate(members) if not obstacles[place]}
     if candidates:
-        return pruned(model, small, candidates, examples), "Keep the full model"
+        return pruned(model, candidates, examples), "Keep the full model"
     draft = distilled(model, examples, list(dict.fromkeys(each for own in obstacles for each in own)))
     return draft, "Keep the full model, or give compact rows without the target to learn from"
 
 
-def _condensed(model: Model) -> Model:
-    """Condense the learners that can be, and merge any fold models that allow it."""
-    condensers = condensers_for(model)
-    pipeline = condensed(model.pipeline, condensers)
-    fitted = {key: uncalibrated(models[0]).merged(models) for key, models in pipeline.fitted.items()}
-    composition = model.info.composition.without_rows_of(condensers)
-    return replace(model, pipeline=replace(pipeline, fitted=fitted)).with_info(composition=composition)
-
-
-def _obstacles(small: Model, member: EnsembleMember, for_onnx: bool) -> list[str]:
-    row_keepers = lasting_row_keepers(member, small)
+def _obstacles(model: Model, member: EnsembleMember, for_onnx: bool) -> list[str]:
+    row_keepers = lasting_row_keepers(member, model)
     if row_keepers or not for_onnx:
         return row_keepers
-    composition = replace(small.info.composition, row_keepers=())
-    return obstacles_in(replace(small, pipeline=member.fitted).with_info(composition=composition))
+    composition = replace(model.info.composition, row_keepers=())
+    return obstacles_in(replace(model, pipeline=member.fitted).with_info(composition=composition))
 
 
 def _checked_rows(model: Model, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame | None:

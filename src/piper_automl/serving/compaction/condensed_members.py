@@ -1,11 +1,13 @@
 """Condensing the learners that keep training rows and declare a `Condenser`, and testing what that costs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from piper_automl.engine.fitted_pipeline import FittedPipeline
+from piper_automl.engine.graph import Node
 from piper_automl.engine.step_fit import Calibrated, uncalibrated
 from piper_automl.model.model import Model
 from piper_automl.operators.catalogues import built_in, row_keepers
@@ -38,6 +40,19 @@ def condensed(pipeline: FittedPipeline, condensers: dict[str, Condenser]) -> Fit
     for name, condenser in condensers.items():
         pipeline = with_changed_models(pipeline, condenser.condensed, [name])
     return pipeline
+
+
+def with_condensed_nodes(model: Model, nodes: Iterable[Node]) -> Model:
+    """Condense those of these nodes that can be, and merge any fold models that allow it.
+
+    The model then says that it holds no rows of such operators, so the caller has to leave out the other nodes.
+    """
+    condensers = condensers_for(model)
+    distinct = tuple({node.key: node for node in nodes}.values())
+    fitted = condensed(replace(model.pipeline, nodes=distinct), condensers).fitted
+    fitted = {key: uncalibrated(models[0]).merged(models) for key, models in fitted.items()}
+    composition = model.info.composition.without_rows_of(condensers)
+    return replace(model, pipeline=replace(model.pipeline, fitted=fitted)).with_info(composition=composition)
 
 
 def seconds_to_condense(pipeline: FittedPipeline, condensers: dict[str, Condenser]) -> float:

@@ -3,7 +3,7 @@
 It compares predictions with the ensemble's and seeks no score, so it cannot overfit the rows that it is measured on.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,16 +53,16 @@ class _Selection:
     regret: float
 
 
-def chosen(members: Sequence[EnsembleMember], model: Model, rows: Features) -> Members:
+def chosen(members: Sequence[EnsembleMember], model: Model, rows: Features, instant: Container[str] = ()) -> Members:
     """Add one fold model at a time, and return the members to keep under their positions among the given ones.
 
-    They are to imitate the `model` on the `rows`.
+    They are to imitate the `model` on the `rows`. The operators that are `instant` count as taking no time for a row.
     """
     predictions = model.pipeline.predict(rows)
     departures = (predictions_by_fold(members, rows) - predictions).reshape(-1, predictions.size)
     products = departures @ departures.T / len(rows) / squared_error(model, predictions)
     products *= loss_per_squared_error(model.info.problem)
-    judge = _Judge(members, products, model.info.encoder)
+    judge = _Judge(members, products, model.info.encoder, instant)
     best = _Selection((0,) * len(members), np.empty(0), np.inf)
     while True:
         larger = filter(None, map(judge.rated, _with_one_more(best.folds, members)))
@@ -86,7 +86,9 @@ class _Judge:
     It is scaled to shares of that model's loss. The rise in loss of any weighted mean follows from it.
     """
 
-    def __init__(self, members: Sequence[EnsembleMember], products: np.ndarray, encoder: Encoder) -> None:
+    def __init__(
+        self, members: Sequence[EnsembleMember], products: np.ndarray, encoder: Encoder, instant: Container[str]
+    ) -> None:
         self._members = members
         self._products = products
         self._starts = np.cumsum([0, *(member.folds for member in members)])
@@ -96,6 +98,8 @@ class _Judge:
             for member in members
             for key, models in member.fitted.fitted.items()
         }
+        for key in {node.key for each in members for node in each.fitted.nodes if node.step.operator in instant}:
+            self._times[key] = self._times[key]._replace(per_row=0)
         cells = sum(_PER_CELL[each.kind] + _PER_HASHED_CELL * each.has_more_in_cells for each in encoder.columns)
         self._before_the_pipeline = _PER_PREDICTION + cells
         self._aim_in_a_batch = _AIM_IN_A_BATCH + _AIM_PER_COLUMN * len(encoder.columns)

@@ -1,17 +1,23 @@
 """A compact model that keeps some of the original's own members."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 import pandas as pd
 
 from piper_automl.model.model import Model
 from piper_automl.serving.compaction.comparison_rows import ROWS_TO_COMPARE_ON, features_for, thinned
-from piper_automl.serving.compaction.condensed_members import CondensingTests, condensers_for, condensing_tests
+from piper_automl.serving.compaction.condensed_members import (
+    CondensingTests,
+    condensers_for,
+    condensing_tests,
+    with_condensed_nodes,
+)
 from piper_automl.serving.compaction.draft import Draft
 from piper_automl.serving.compaction.member_choice import chosen
 from piper_automl.serving.compaction.members import EnsembleMember, Members, made_of, members_of
 from piper_automl.serving.compaction.stored_errors import cost_in_validation, cost_of_condensing, intervals_for
+from piper_automl.tables.features import Features
 from piper_automl.utils.deadline import Deadline
 
 # Every fold model's predictions are held at once. With many outputs, fewer rows are compared, but no fewer than these.
@@ -19,14 +25,31 @@ _MOST_PREDICTED_VALUES = 50_000
 _FEWEST_ROWS = 20
 
 
-def pruned(model: Model, small: Model, candidates: Members, frame: pd.DataFrame | None) -> Draft:
-    """The `candidates` are the members that may stay, as they are in the `small` model."""
+def pruned(model: Model, candidates: Members, frame: pd.DataFrame | None) -> Draft:
+    """The `candidates` are the members that may stay."""
     count = int(np.clip(_MOST_PREDICTED_VALUES // model.info.problem.outputs, _FEWEST_ROWS, ROWS_TO_COMPARE_ON))
-    picked = chosen(list(candidates.values()), model, features_for(model, thinned(frame, count), count))
-    kept = {list(candidates)[nth]: member for nth, member in picked.items()}
+    rows = features_for(model, thinned(frame, count), count)
+    condensers = condensers_for(model).keys()
+    if condensers and len(candidates) > 1:
+        # Condensing is slow, so it is spared a member that would go even if that cost nothing and made it instant.
+        hopeful = _chosen_among(candidates, model, rows, condensers)
+        candidates = {
+            place: each
+            for place, each in candidates.items()
+            if place in hopeful or not condensers & set(each.operators)
+        }
+    small = with_condensed_nodes(model, (node for each in candidates.values() for node in each.fitted.nodes))
+    members = members_of(model, small.pipeline)
+    candidates = {place: members[place] for place in candidates}
+    kept = _chosen_among(candidates, model, rows)
     if _fold_models_in(kept.values()) == _fold_models_in(members_of(model, model.pipeline)):
         kept = candidates  # If all stay, so do their weights.
     return with_members(model, small, kept, Deadline(None))
+
+
+def _chosen_among(candidates: Members, model: Model, rows: Features, instant: Container[str] = ()) -> Members:
+    picked = chosen(list(candidates.values()), model, rows, instant)
+    return {list(candidates)[nth]: member for nth, member in picked.items()}
 
 
 def with_members(model: Model, small: Model, kept: Members, deadline: Deadline) -> Draft:
