@@ -169,7 +169,7 @@ def _is_a_grid(table: Table) -> bool:
     twins = float(len(table))
     for column in table.encoder.columns:
         counts = np.bincount(pd.factorize(some.values(column.name), use_na_sentinel=False)[0])
-        twins *= counts @ (counts - 1) / len(some) ** 2
+        twins *= float(counts @ (counts - 1)) / len(some) ** 2
         if twins < _TWINS_IN_A_GRID:
             return False
     return True
@@ -189,7 +189,7 @@ def _mean_targets(table: Table, places: np.ndarray, weights: np.ndarray) -> np.n
     rows = np.flatnonzero(places >= 0)
     target = table.target[rows]
     # With many outputs, the perfect predictions for all rows would take too much memory.
-    columns, values = (target, 1) if table.problem.has_discrete_target else (0, target)
+    columns, values = (target, 1) if table.problem.has_discrete_target else (np.zeros_like(rows), target)
     sums = np.zeros((places.max() + 1, table.problem.outputs))
     np.add.at(sums, (places[rows], columns), weights[rows] * values)
     return sums / np.bincount(places[rows], weights[rows])[:, None]

@@ -66,7 +66,7 @@ def with_training_rows(model: Model, table: Table, provenance: Provenance) -> Mo
     """Return the model, remembering the rows of the table in place of any earlier ones."""
     memory = TrainingMemory.of(table, provenance, model.info.settings.parameters)
     model = replace(model, row_hashes=memory.hashes, last_values=memory.last_values).with_info(training=memory.data)
-    return with_repeats(model, memory.repeats and memory.repeats.memory_for(model.pipeline, Deadline(None)))
+    return with_repeats(model, memory.repeats.memory_for(model.pipeline, Deadline(None)) if memory.repeats else None)
 
 
 def with_repeats(model: Model, repeats: RepeatMemory | None) -> Model:
