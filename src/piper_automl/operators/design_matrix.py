@@ -49,12 +49,13 @@ class DesignMatrix:
 
     def times_in_onnx(self, features: GraphFeatures, weights: np.ndarray, columns: np.ndarray | None) -> Any:
         """Multiply it by `weights`, which have a row for each of those ascending `columns`, or else for all."""
-        parts = [self.scaled(features.unsketched)] if len(self.centres) else []
+        parts: list[Any] = [self.scaled(features.unsketched)] if len(self.centres) else []
         widths = [len(self.centres)] * len(parts) + [part.width for part in features.sparse]
         edges = np.cumsum([0, *widths])
         columns = np.arange(edges[-1]) if columns is None else columns
+        parts += features.sparse
         terms = []
-        for part, start, stop in zip([*parts, *features.sparse], edges, edges[1:], strict=False):
+        for part, start, stop in zip(parts, edges, edges[1:], strict=False):
             is_own = (start <= columns) & (columns < stop)
             own = columns[is_own] - start
             if not len(own):

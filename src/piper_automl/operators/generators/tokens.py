@@ -68,7 +68,7 @@ def words_in_onnx(texts: Ragged, is_letter: Any) -> Ragged:
 
 
 def hash_of_word(word: str) -> np.uint64:
-    return np.array(list(map(ord, word)), np.uint64) @ np.resize(_PLACES, len(word))
+    return (np.array(list(map(ord, word)), np.uint64) * np.resize(_PLACES, len(word))).sum()
 
 
 def _words(characters: np.ndarray, is_letter: np.ndarray, owners: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

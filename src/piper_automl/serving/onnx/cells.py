@@ -38,7 +38,7 @@ class CellsInOnnx:
     def texts(self) -> dict[str, Ragged]:
         """The stripped texts of each column. A missing value is an empty text."""
         given = (self._given[name] for name in self._columns)
-        present = [np.where(is_one_of(each, sorted(MISSING_TEXTS)), "", each) for each in given]
+        present: list[Any] = [np.where(is_one_of(each, sorted(MISSING_TEXTS)), "", each) for each in given]
         return dict(zip(self._columns, map(characters.stripped, characters.characters_of(present)), strict=True))
 
     def hashes(self, name: str) -> Any:
@@ -103,8 +103,8 @@ def _numbers_as_python_writes_them(texts: Ragged, given: Any) -> tuple[Any, Ragg
     codes = np.where(is_shown > 0, digits + ord("0"), 0)
     sign = is_negative.cast(np.int64) * ord("-")
     whole, fraction = (codes[:, np.flatnonzero(each)] for each in (powers >= 0, powers < 0))
-    codes = np.hstack([sign, whole, sign * 0 + ord("."), fraction])
-    return is_number, Ragged.of_matrix(codes, (codes > 0) & is_number[:, None])
+    written: Any = np.hstack([sign, whole, sign * 0 + ord("."), fraction])
+    return is_number, Ragged.of_matrix(written, (written > 0) & is_number[:, None])
 
 
 def _digits_by_power(numbers: Ragged) -> tuple[Any, Any, Any]:

@@ -61,7 +61,7 @@ class ExportedModel(BaseEstimator):
         self.repeats_ = None
         if self.remembers_repeats:
             repeats = Repeats.of(table, hash_features(table.encoder, table.codes, table.features()))
-            self.repeats_ = repeats and repeats.memory_for(self.pipeline_, Deadline(None))
+            self.repeats_ = repeats.memory_for(self.pipeline_, Deadline(None)) if repeats else None
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -32,7 +32,8 @@ def characters_of(columns: Sequence[Tensor]) -> list[Ragged]:
     """Take several tensors of text at once, so that the graph holds the large table of all characters only once."""
     parts = list(map(_split, columns))
     known = _known_characters()
-    codes = np.concatenate([part.values for part in parts]).apply(
+    joined: Any = np.concatenate([part.values for part in parts])
+    codes = joined.apply(
         "LabelEncoder", dtype=np.int64, keys_strings=known, values_int64s=list(map(ord, known)), default_int64=_UNKNOWN
     )
     found = []

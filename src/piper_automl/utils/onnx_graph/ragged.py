@@ -67,7 +67,7 @@ class Ragged:
 
     def repeated(self, counts: Any) -> tuple["Ragged", Any]:
         """Repeat each value so many times, and also number the copies of each from 0."""
-        ends = np.concatenate([counts.indices([0]), counts.cumsum()])
+        ends: Any = np.concatenate([counts.indices([0]), counts.cumsum()])
         # This counts, at each position of the result, the values that end just before it.
         endings = Ragged(counts, ends[1:], ends[-1:] + 1).lengths
         sources = endings.cumsum()[:-1]
