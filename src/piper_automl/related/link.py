@@ -1,6 +1,6 @@
 """How a related table is attached to the main table, or to another related table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from piper_automl.utils.stored_types import stored
@@ -26,4 +26,4 @@ class Link:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Link":
-        return cls(**data | {"on": tuple(data["on"]), "parent_on": tuple(data["parent_on"])})
+        return replace(cls(**data), on=tuple(data["on"]), parent_on=tuple(data["parent_on"]))

@@ -57,7 +57,8 @@ def pace_of(events: Events) -> Pace:
         return Pace()
 
     def is_often_filled(window: Window) -> bool:
-        return np.count_nonzero(events.ranges(window).counts) >= _LEAST_SHARE_WITH_AN_EVENT * np.count_nonzero(totals)
+        filled = np.count_nonzero(events.ranges(window).counts)
+        return bool(filled >= _LEAST_SHARE_WITH_AN_EVENT * np.count_nonzero(totals))
 
     recent: list[Window] = []
     last_total = 0
