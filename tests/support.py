@@ -35,6 +35,8 @@ FIXED = [*QUICK, "--structure", "N>e"]
 # For tests of what runs the operators, which need a choice among them and no good model.
 CHEAP = ["StandardScaler", "MinMaxScaler", "PCA", "LogisticRegression", "GaussianNB", "KNeighbors"]
 PAPER, DEFAULT = (CATALOGUES["classification"][name] for name in ("paper", "default"))
+# The packaged portfolio has not measured Gaussian processes, so they get early places whatever a surrogate says.
+MEASURED_OPERATORS = [each.name for each in DEFAULT.operators if each.name != "GaussianProcess"]
 
 
 def credit_table(rows=240, seed=0):

@@ -30,7 +30,8 @@ def test_a_default_fit_predicts_new_rows(credit):
     model = PiperClassifier(None, max_trials=4, random_state=0).fit(*credit)
     assert model.score(*credit_table(seed=1)) > 0.88
     board = model.leaderboard_
-    assert sorted(board["trial"]) == [1, 2, 3, 4] and board["score"][1:].is_monotonic_decreasing
+    searched = board[~board["pipeline"].str.contains("Blend")]
+    assert sorted(searched["trial"]) == [1, 2, 3] and board["score"][1:].is_monotonic_decreasing
     assert (model.best_score_, model.structure_) == (board["score"][0], board["structure"][0])
 
 

@@ -109,7 +109,7 @@ def test_a_compact_copy_holds_no_row_and_goes_into_onnx(tmp_path):
     y = np.sin(X[:, 0]) * X[:, 1]
     full = quick(PiperRegressor, operators="GaussianProcess", max_trials=1, n_jobs=1).fit(X[:300], y[:300])
     small = full.compact()
-    assert model_of(full).info.composition.row_keepers == ("GaussianProcess",)
+    assert model_of(full).info.composition.row_keepers == ["GaussianProcess"]
     assert not model_of(small).info.composition.row_keepers and small.score(X[300:], y[300:]) > 0.98
     small.to_onnx(path := tmp_path / "model.onnx")
     served = onnxruntime.InferenceSession(path).run(["prediction"], {"X": X[300:]})[0]

@@ -87,7 +87,9 @@ def test_a_finished_run_takes_more_trials_and_repeats_none(credit, tmp_path, set
     model = in_folder(tmp_path, max_trials=9, n_jobs=1, **settings).fit(*credit)
     after = trials_in(tmp_path)
     assert after[: len(before)] == before and len(after) == len(before) + 4 and has_no_repeat(after)
-    assert len(model.leaderboard_) == 9 and model.score(*credit_table(seed=1)) > 0.8
+    # The ensemble is a trial of the leaderboard alone, and there is none if a single pipeline is best.
+    blends = model.leaderboard_["pipeline"].str.contains("Blend").sum()
+    assert len(model.leaderboard_) == len(after) + blends <= 9 and model.score(*credit_table(seed=1)) > 0.8
 
 
 def test_a_later_call_keeps_the_sample_until_it_can_afford_more_rows(tmp_path):

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
-from support import DEFAULT, PAPER, ROOT, credit_table, engine_on, info_of, pipeline, run_trial
+from support import DEFAULT, MEASURED_OPERATORS, PAPER, ROOT, credit_table, engine_on, info_of, pipeline, run_trial
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.reliability.faulty import faulty
@@ -48,13 +48,11 @@ TRAIN, TEST = (X[:400], y[:400]), (X[400:], y[400:])
 PACKAGED = portfolio_for("classification")
 PIPELINES = PACKAGED.pipelines_for(400, DEFAULT.for_blocks(table_to_measure(*TRAIN).encoder.blocks))
 STEP_FOREST = ROOT / "models/heuristics/forest"
-# Gaussian processes would double the time that these fits of many trials take.
-QUICK_OPERATORS = [each.name for each in DEFAULT.operators if each.name != "GaussianProcess"]
 SETUP = Setup(DEFAULT, "accuracy", 0, 2)
 
 
 def auto(max_trials, **parameters):
-    usual = {"cv": 3, "random_state": 0, "operators": QUICK_OPERATORS}
+    usual = {"cv": 3, "random_state": 0, "operators": MEASURED_OPERATORS}
     return PiperClassifier(None, max_trials=max_trials, **usual | parameters)
 
 

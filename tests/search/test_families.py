@@ -9,7 +9,7 @@ from lightgbm import LGBMRegressor
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVC
-from support import CHEAP, DATA, DEFAULT, QUICK, credit_table, info_of, piper, quick, reviews_table
+from support import CHEAP, DATA, DEFAULT, MEASURED_OPERATORS, QUICK, credit_table, info_of, piper, quick, reviews_table
 
 from piper_automl import BestFirst, PiperError, Structure, load
 from piper_automl.stages.datasets import table_to_measure
@@ -102,7 +102,8 @@ def test_the_search_passes_over_what_its_budget_cannot_tune(tmp_path):
 def test_the_default_strategy_takes_first_the_steps_whose_structure_is_rated_highest(credit, tmp_path):
     others = ["N>boosting", "scale>kernel", "scale>linear", "scale>network", "N>forest"]
     surrogate = surrogate_with(tmp_path, dict.fromkeys(others, 0.01) | {"scale>neighbours": 1})
-    assert operators_of(searched(credit, "auto", surrogate=surrogate, max_trials=4))[2][-1] == "KNeighbors"
+    model = searched(credit, "auto", surrogate=surrogate, max_trials=4, operators=MEASURED_OPERATORS)
+    assert operators_of(model)[1][-1] == "KNeighbors"
 
 
 def test_random_ratings_follow_the_seed_and_the_table():

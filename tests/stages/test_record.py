@@ -132,11 +132,11 @@ def test_measurements_of_format_1_are_learned_from_and_replayed(project):
     assert "diabetes" in (HEURISTICS / "forest/losses.csv").read_text()
 
 
-def test_a_recording_of_format_2_is_still_read():
-    recording, expected = (
-        Recording.read(DATA / "recording-v2.npz"),
-        json.loads((DATA / "recording-v2.json").read_text()),
-    )
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_recording_of_each_format_is_still_read(version):
+    recording = Recording.read(DATA / f"recording-v{version}.npz")
+    expected = json.loads((DATA / f"recording-v{version}.json").read_text())
+    assert bool(recording.split_digest) == (version == 3)
     results = recording.by_pipeline.items()
     losses = {key.outline: recording.problem.losses(each.loss_inputs("regression")).mean() for key, each in results}
     assert losses == pytest.approx(expected, rel=1e-5)

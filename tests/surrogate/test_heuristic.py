@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from support import DATA, DEFAULT, credit_table, info_of, quick
+from support import DATA, DEFAULT, MEASURED_OPERATORS, credit_table, info_of, quick
 
 from piper_automl import PiperWarning
 from piper_automl.surrogate.by_name import load_surrogate
@@ -32,11 +32,11 @@ def test_the_default_strategy_follows_the_ratings_and_tells_of_the_trials_so_far
         tmp_path / "own.npz", learner_GaussianNB=2, learner_Discriminant=1, learner_trials=-5, place=-1e-4
     )
     tried = learners_tried(quick(structure=None, max_trials=6, surrogate=surrogate).fit(*credit))
-    assert tried[2] == "GaussianNB" and "Discriminant" in tried[:4] and len(set(tried[:4])) == 4
+    assert tried[1] == "GaussianNB" and "Discriminant" in tried[:4] and len(set(tried[:4])) == 4
 
 
 def test_the_fixed_order_is_the_portfolios(credit):
-    model = quick(structure=None, max_trials=7, surrogate="fixed-order").fit(*credit)
+    model = quick(structure=None, max_trials=7, surrogate="fixed-order", operators=MEASURED_OPERATORS).fit(*credit)
     info = info_of(model)
     order = portfolio_for("classification").pipelines_for(240, DEFAULT.for_blocks(info.encoder.blocks))
     assert [trial.pipeline for trial in info.history.trials[:6]] == order[:6]

@@ -29,16 +29,17 @@ def upgraded_header(header: Data) -> Data:
     if header["format"] < 5:
         header = header | {"info": _in_format_5(header)}
     if header["format"] < 6:
-        header = header | {"info": _in_format_6(_without_inherited_figures(header["info"]))}
-    header = header | {"info": _with_signed_errors(header["info"])}
-    return header | {"info": {"record": {"versions": header["versions"]}} | header["info"]}
+        info = _with_signed_errors(_in_format_6(_without_inherited_figures(header["info"])))
+        header = header | {"info": info | {"record": {"versions": header["versions"]}}}
+    return header
 
 
 def _with_signed_errors(info: Data) -> Data:
     """Intervals used to be symmetric, and kept a list of absolute errors. Each now stands for two quantiles."""
     intervals = info["intervals"]
-    if not intervals or not isinstance(sizes := intervals["errors"], list):
+    if not intervals:
         return info
+    sizes = intervals["errors"]
     errors = [*(-size for size in reversed(sizes)), 0.0, *sizes]
     levels = [rank / (len(errors) + 1) for rank in range(1, len(errors) + 1)]
     return info | {"intervals": intervals | {"errors": {"levels": levels, "knots": [0.0], "errors": [errors]}}}
