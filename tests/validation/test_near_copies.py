@@ -105,6 +105,15 @@ def snapshots():
     return X2, y | (np.arange(800) >= 770)
 
 
+def proportional_columns():
+    """The columns are multiples of one size, apart from a third of the rare class."""
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (1000, 1)) * np.arange(1, 4)
+    X[:35] += random.normal(0, 10 / 3, (35, 3))
+    order = random.permutation(1000)
+    return X.round(2)[order], order < 100
+
+
 def ordinary_tables():
     random, grid = np.random.default_rng(0), np.mgrid[:12, :12, :12].reshape(3, -1).T / 7
     cells = few_values(3000, [6, 6, 4], 0.5)[0]
@@ -119,6 +128,7 @@ def ordinary_tables():
     )
     yield "few values and a rule", (cells, (cells[0] + cells[1]) % 3 == 0)
     yield "snapshots", snapshots()
+    yield "proportional columns", proportional_columns()
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,9 @@ _MOST_UNTOUCHED_IF_ROUNDED = 0.05
 # smaller the share, the more it has to stand out. A handful of rows may be chance in any case.
 _SIGNS_OF_OVERSAMPLING = (0.1, 20), (0.3, 3)
 _FEWEST_FOUND = 8
+# Where columns follow from each other, real rows lie on lines, and those of a rare class more provably, since they are
+# further apart. So an oversampled class must also have nearly as large a share between others as the untouched one.
+_NEARLY_AS_MANY = 0.9
 # The synthetic rows cannot be singled out if a larger share of real rows than this lies between others too, or if
 # rounding has left less than this share of them sure.
 _MOST_MISTAKEN = 0.05
@@ -99,6 +102,7 @@ def find_interpolated(
     is_oversampled = (proven >= _FEWEST_FOUND) & (shares >= least)
     if between[untouched] <= _MOST_UNTOUCHED_IF_ROUNDED * seen[untouched]:
         is_oversampled |= likely >= _LEAST_SHARE_IF_ROUNDED * seen
+    is_oversampled &= between / seen >= _NEARLY_AS_MANY * between[untouched] / seen[untouched]
     if not is_oversampled.any():
         return None
     if is_discrete and (appended := appended_rows(strata)).any():
