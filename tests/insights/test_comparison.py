@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from constrained import claims_table
 from scipy.stats import binom, ttest_rel
 from sklearn import metrics
 from support import DATA, credit_table, piper, prices_table, quick
@@ -142,6 +143,54 @@ def test_a_new_month_is_no_cause_to_fail(tmp_path):
     model.save(path := tmp_path / "model.piper")
     X.assign(month=3).to_csv(march := tmp_path / "march.csv", index=False)
     assert json.loads(piper("drift", path, march, "--fail-on-drift", "--json").stdout)[0]["drifted"]
+
+
+@pytest.mark.parametrize(
+    ("name", "then", "now"),
+    [
+        ("hours_per_week", np.arange(300) % 50, 45),
+        ("calls_last_month", np.arange(300) % 9, 8),
+        ("rent_month", 400 + np.arange(300) % 70 * 9.5, 1000.5),
+        ("birth_year", 1950 + np.arange(300) % 50, 1995 + np.arange(300) % 5),
+        ("month", 1 + np.arange(300) % 12, np.nan),
+    ],
+)
+def test_a_name_from_the_calendar_excuses_no_other_drift(name, then, now, tmp_path):
+    quick(cv=2, **LINEAR).fit(X.assign(**{name: then}), Y).save(path := tmp_path / "model.piper")
+    X.assign(**{name: now}).to_csv(data := tmp_path / "new.csv", index=False)
+    assert f"drifted: {name!r}" in piper("drift", path, data, "--fail-on-drift", status=1).stderr
+
+
+def test_rows_without_exposure_count_for_neither_model():
+    """They are easy to predict, and would flatter a model that has no exposure."""
+    (policies, claims, _), (later, later_claims, _) = claims_table(400), claims_table(400, seed=1)
+    is_idle = later.index % 2 == 0
+    later, later_claims = later.assign(years=later["years"].mask(is_idle, 0)), later_claims.mask(is_idle, 0)
+    pair = [quick(PiperRegressor, exposure=each, n_jobs=1, cv=2).fit(policies, claims) for each in ("years", None)]
+    errors = [metrics.mean_absolute_error(later_claims[~is_idle], each.predict(later[~is_idle])) for each in pair]
+    for step in (1, -1):
+        with pytest.warns(PiperWarning, match="exposure of 0"):
+            found = compare(*pair[::step], later, later_claims, scoring="neg_mean_absolute_error")
+        assert found.rows == 200 and found.difference == pytest.approx(step * (errors[0] - errors[1]))
+        assert found.lacks == (("the constraint on 'years'",) if step == 1 else ())
+
+
+def test_a_better_challenger_is_promoted_only_with_the_champions_constraints(strong):
+    def constrained(rows, labels, **monotone):
+        return quick(operators="Additive", positive_class="bad", monotone=monotone, n_jobs=1, cv=2).fit(rows, labels)
+
+    old = constrained(FIRST[0].drop(columns="job"), FIRST[1], income=-1)
+    found = compare(old, strong, X, Y)
+    assert found.interval[0] > 0 and not found.promote and found.verdict.endswith("lacks the constraint on 'income'")
+    assert compare(old, constrained(*SECOND, income=-1, age=1), X, Y).promote
+    assert compare(old, constrained(*SECOND, income=1), X, Y).lacks
+
+
+def test_a_better_challenger_is_not_promoted_without_a_threshold_if_the_champion_has_one(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    piper("decide", "weak.piper", "--threshold", 0.6, "-o", "careful.piper")
+    assert "but lacks a threshold" in piper("compare", "careful.piper", "strong.piper", "all.csv", status=1).stdout
+    piper("compare", "careful.piper", "strong.piper", "all.csv", "--threshold", 0.6)
 
 
 def test_a_compact_challenger_is_not_judged_on_its_own_rows(weak, strong):

@@ -22,9 +22,15 @@ _MOST_CELLS = 2_000_000
 _FEWEST_ROWS = 300
 # A difference needs this likelihood ratio, times the number of columns, so that false alarms are rare in any table.
 _LEAST_ODDS = 1000
-_PART_OF_THE_CALENDAR = re.compile(
+_NAMED_AFTER_THE_CALENDAR = re.compile(
     r"(?i)(.*[_ .-])?(year|yr|season|quarter|month|mnth|week|weekday|day|hour|(day|week)_?of_?(year|month|week))"
 )
+# These are amounts within a period, such as hours_per_week and calls_last_month.
+_NAMED_AS_AN_AMOUNT = re.compile(r"(?i)(.*[_ .-])?(per|a|each|last|past|prior|prev|previous|this|next)[_ .-][a-z]+")
+_DAYS_OF_A_YEAR = 366
+# Rows of a short period lie in one year or in two. Years of birth or of manufacture are more varied.
+_MOST_YEARS_OF_A_PERIOD = 2
+_USUAL_FOR_THE_CALENDAR = ", as is usual for a part of the calendar"
 
 
 def drift_of(model: Model, X: Any) -> pd.DataFrame:
@@ -39,7 +45,11 @@ def unexpected_drift(table: pd.DataFrame) -> list[str]:
 
     The rows of one week always differ from a whole year's in their month, so that is no cause to stop a job.
     """
-    return [name for name in table.index[table["drifted"]] if not _PART_OF_THE_CALENDAR.fullmatch(name)]
+    return list(table.index[table["drifted"] & ~_is_of_the_calendar(table)])
+
+
+def _is_of_the_calendar(table: pd.DataFrame) -> pd.Series:
+    return table["detail"].str.endswith(_USUAL_FOR_THE_CALENDAR)
 
 
 class DriftMonitor:
@@ -89,10 +99,25 @@ class DriftMonitor:
             nth, largest = max(self._differences(column, start), key=lambda each: _rank(each[1]))
             is_expected = largest.drifted and largest.change <= self._expected.get(column.name, -1)
             detail = _in_words(column, nth, largest) + is_expected * ", which is expected as the history grows"
+            if largest.drifted and not is_expected and self._follows_the_calendar(column, start, largest):
+                detail += _USUAL_FOR_THE_CALENDAR
             rows[column.name] = largest.drifted and not is_expected, largest.change, detail
         table = pd.DataFrame.from_dict(rows, "index", columns=["drifted", "change", "detail"]).rename_axis("column")
-        is_calendar = [bool(_PART_OF_THE_CALENDAR.fullmatch(name)) for name in table.index]
-        return table.iloc[np.lexsort((-table["change"], is_calendar, ~table["drifted"]))]
+        return table.iloc[np.lexsort((-table["change"], _is_of_the_calendar(table), ~table["drifted"]))]
+
+    def _follows_the_calendar(self, column: Column, start: int, found: Difference) -> bool:
+        """Whether the column is a part of the calendar by its name and its values, and these have not gone missing."""
+        if not _NAMED_AFTER_THE_CALENDAR.fullmatch(column.name) or _NAMED_AS_AN_AMOUNT.fullmatch(column.name):
+            return False
+        if np.isnan(found.value):
+            return False
+        if column.kind != Kind.NUMBER:
+            return True
+        values = np.unique(self._codes[:, start])
+        values = values[~np.isnan(values)]
+        if column.holds_years:
+            return len(values) <= _MOST_YEARS_OF_A_PERIOD
+        return bool(np.isin(values, np.arange(_DAYS_OF_A_YEAR + 1)).all())
 
     def _differences(self, column: Column, start: int) -> Iterator[tuple[int, Difference]]:
         """Yield each difference with the place of its code within the column."""

@@ -1,8 +1,9 @@
-"""A model's constraints in words."""
+"""A model's constraints in words, and those of them that another model lacks."""
 
 from piper_automl.errors import quoted
 from piper_automl.model.info import ModelInfo
 from piper_automl.problems.classification import Classification
+from piper_automl.tables.frames import same_name
 
 
 def constraints_in_words(info: ModelInfo) -> list[str]:
@@ -21,3 +22,15 @@ def constraints_in_words(info: ModelInfo) -> list[str]:
     if info.encoder.exposure is not None:
         sentences.append(f"The prediction is proportional to the exposure {info.encoder.exposure!r}")
     return sentences
+
+
+def constraints_lacking(info: ModelInfo, wanted: ModelInfo) -> list[str]:
+    """Name the columns that `wanted` constrains and `info` does not. A column that is not used obeys any direction."""
+    columns = {column.name: column for column in info.encoder.columns}
+    lacking = []
+    for column in wanted.encoder.columns:
+        own = columns.get(column.name) or columns.get(same_name(column.name, columns) or "")
+        lacks_direction = column.direction and own and own.direction != column.direction
+        if lacks_direction or (column.is_exposure and not (own and own.is_exposure)):
+            lacking.append(column.name)
+    return lacking

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import PiperError, quoted, warn
 from piper_automl.insights.comparison.differences import Contestant, Difference, differences
 from piper_automl.insights.comparison.result import Comparison
 from piper_automl.insights.comparison.ties import periods_among, ties_among
 from piper_automl.insights.comparison.unseen_rows import KnownRows, unseen_rows
 from piper_automl.insights.labelled_rows import LabelledRows
 from piper_automl.insights.report.verdict import class_names, decision_in_words
-from piper_automl.model.constraints import constraints_in_words
+from piper_automl.model.constraints import constraints_lacking
 from piper_automl.model.model import Model
 from piper_automl.problems.by_name import scorer_for
 from piper_automl.problems.classification import Classification
 from piper_automl.problems.classification_scores import COST, ClassScorer
 from piper_automl.problems.decision import Decision
+from piper_automl.problems.exposure import ExposureRegression
 from piper_automl.problems.labels import positions_among
 
 _ACCURACY = "accuracy"
@@ -56,12 +57,12 @@ def comparison_of(
         deciding, safeguard = _LOG_LOSS, _ACCURACY if old.info.decision.threshold is None else None
     if deciding != COST:
         _warn_of_other_rules(old, new)
-    if lost := [each for each in constraints_in_words(old.info) if each not in constraints_in_words(new.info)]:
-        warn(f"The challenger's constraints are not the champion's, which are: {'. '.join(lost)}")
 
     known = KnownRows.of(old, given), KnownRows.of(new, as_new_reads_it)
     have_same_data = old.info.record.data_hash is not None and old.info.record.data_hash == new.info.record.data_hash
-    rows = unseen_rows(*known, given, have_same_data)
+    # A model with an exposure gives no weight to the rows that have none, so the other must not be scored on them.
+    is_counted = champion.has_weight & challenger.has_weight
+    rows = unseen_rows(*known, given.name, is_counted, have_same_data)
     truth = champion.scorer.truth
     if class_names(old.info) and not np.ptp(truth[rows]):
         raise PiperError(
@@ -76,9 +77,11 @@ def comparison_of(
 
     overall = compared_on(rows)
     if deciding not in overall:
+        whose = "challenger" if deciding in champion.scores(rows, rows) else "champion"
         trust = ", or --trust for a scorer of your own" if deciding.startswith("<") else ""
         raise PiperError(
-            f"The score {deciding} is not defined for both on these rows. Give another scoring (--scoring){trust}"
+            f"The score {deciding} is not defined for the {whose}'s predictions of these rows. Give another scoring "
+            f"(--scoring){trust}"
         )
     segments = {name: np.intersect1d(own, rows, assume_unique=True) for name, own in given.segments.items()}
     return Comparison(
@@ -88,6 +91,7 @@ def comparison_of(
         rows=len(rows),
         scoring=deciding,
         safeguard=safeguard,
+        lacks=_lacking(old, new, deciding),
         overall={deciding: overall[deciding]} | overall,
         by=given.by,
         by_segment={name: (len(own), compared_on(own).get(deciding)) for name, own in segments.items() if len(own)},
@@ -95,8 +99,10 @@ def comparison_of(
 
 
 def _contestant(model: Model, given: LabelledRows, old: Model, scoring: Any, with_costs: Model | None) -> Contestant:
-    """A score of one class is about the champion's positive class, wherever that is among the model's own."""
+    """Its scores are about the champion's positive class and the champion's deviance, whatever its own are."""
     problem = model.info.problem
+    if isinstance(problem, ExposureRegression) and isinstance(old.info.problem, ExposureRegression):
+        problem = replace(problem, power=old.info.problem.power)
     if isinstance(problem, Classification) and isinstance(theirs := old.info.problem, Classification):
         positive = theirs.positive
         place = -1 if positive is None else int(positions_among(problem.classes, [theirs.classes[positive]])[0])
@@ -110,8 +116,21 @@ def _contestant(model: Model, given: LabelledRows, old: Model, scoring: Any, wit
     return Contestant(scorer, model.predictions(given.X), model.info.decision, costs)
 
 
+def _lacking(old: Model, new: Model, deciding: str) -> tuple[str, ...]:
+    """Name what the champion was approved with, and the challenger would silently take out of use.
+
+    A challenger tends to score better without constraints. If it was fitted anew, it may also lack the threshold that
+    `piper decide` gave the champion, which only a comparison of costs would show.
+    """
+    lacking = []
+    if columns := constraints_lacking(new.info, old.info):
+        lacking.append(f"the constraint on {quoted(columns, len(columns))}")
+    if deciding != COST and old.info.decision.threshold is not None and not new.info.decision.is_the_users:
+        lacking.append("a threshold")
+    return tuple(lacking)
+
+
 def _warn_of_other_rules(old: Model, new: Model) -> None:
-    """A challenger that was fitted anew may lack the threshold that `piper decide` gave the champion."""
     rules = [
         decision_in_words(model.info) if model.info.decision.is_the_users else "It has no costs and no threshold"
         for model in (old, new)

@@ -34,6 +34,11 @@ class Contestant:
     decision: Decision
     costs: Decision
 
+    @property
+    def has_weight(self) -> np.ndarray:
+        weights = self.scorer.weights
+        return np.ones(len(self.predictions), bool) if weights is None else weights > 0
+
     def scores(self, predicted: np.ndarray, rows: np.ndarray) -> dict[str, float]:
         """Score the predictions of the rows `predicted` against the truth of `rows`, which are usually the same."""
         predictions = self.predictions[predicted]

@@ -20,7 +20,8 @@ class Comparison:
     """How a challenger did against the champion, on the `rows` that were new to both. It is true if `promote` is.
 
     `scoring` names the score that decides. Greater is better for every score, so a difference above 0 favours the
-    challenger. It must also not be clearly worse by the score `safeguard`, if there is one.
+    challenger. It must also not be clearly worse by the score `safeguard`, if there is one. `lacks` names the
+    champion's constraints or threshold if the challenger is without them, and it is then not promoted.
     """
 
     name: str
@@ -29,14 +30,15 @@ class Comparison:
     rows: int
     scoring: str
     safeguard: str | None
+    lacks: tuple[str, ...]
     overall: dict[str, Difference]
     by: str | None
     by_segment: dict[str, tuple[int, Difference | None]]
 
     @property
     def promote(self) -> bool:
-        """Whether the challenger is clearly better."""
-        return self.overall[self.scoring].is_clearly_better and not self._fails_the_safeguard
+        """Whether the challenger is clearly better, and keeps the champion's constraints."""
+        return self.overall[self.scoring].is_clearly_better and not self._fails_the_safeguard and not self.lacks
 
     @property
     def difference(self) -> float:
@@ -58,6 +60,8 @@ class Comparison:
         evidence = f"by {self.scoring} on {rows} ({_signed(found.difference)}, 95% interval {_span(found)})"
         if self.promote:
             return f"Promote the challenger: it is clearly better {evidence}"
+        if found.is_clearly_better and self.lacks:
+            return f"Keep the champion: the challenger is better {evidence}, but lacks {' and '.join(self.lacks)}"
         if found.is_clearly_better:
             return f"Keep the champion: the challenger is better {evidence}, but clearly worse by {self.safeguard}"
         judgement = "clearly worse" if found.is_clearly_worse else "not clearly better"
@@ -83,6 +87,7 @@ class Comparison:
             "scoring": self.scoring,
             "difference": self.difference,
             "interval": self.interval,
+            "lacks": list(self.lacks),
             "resampled": self.overall[self.scoring].limited_by,
             "rows": self.rows,
             "rows_given": self.rows_given,
@@ -119,6 +124,8 @@ class Comparison:
                 f"Of the {self.rows_given:,} rows of {self.name}, the champion knows {self.rows_seen[0] or 0:,} and "
                 f"the challenger {self.rows_seen[1] or 0:,}, by row or by period. That leaves {self.rows:,}"
             )
+        if self.lacks and not found.is_clearly_better:  # Otherwise the verdict says so.
+            remarks.append(f"The challenger lacks {' and '.join(self.lacks)}")
         if found.limited_by != ROWS:
             remarks.append(
                 f"The interval comes from resampling whole {found.limited_by}, of which there are {found.units:,}"

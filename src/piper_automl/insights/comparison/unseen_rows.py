@@ -32,23 +32,23 @@ class KnownRows:
         return None if self.mask is None else int(self.mask.sum())
 
 
-def unseen_rows(old: KnownRows, new: KnownRows, given: LabelledRows, have_same_data: bool) -> np.ndarray:
+def unseen_rows(old: KnownRows, new: KnownRows, name: str, is_counted: np.ndarray, have_same_data: bool) -> np.ndarray:
     """Return the rows to judge on. Only the challenger's own rows could lead to a promotion that it has not earned."""
     if new.mask is None and old.count and not have_same_data:
         raise PiperError(
-            f"{old.count:,} rows of {given.name} are not new to the champion, and the challenger keeps no hashes to "
+            f"{old.count:,} rows of {name} are not new to the champion, and the challenger keeps no hashes to "
             "tell which it was trained on. Give only rows that are new to both, or compare before you compact it"
         )
     for role, own, other in (("champion", old, new), ("challenger", new, old)):
         if own.mask is None and not (have_same_data and other.mask is not None):
-            warn(f"The {role} keeps no hashes of its training rows, so any of them in {given.name} would flatter it")
-    is_left = np.ones(len(given.y), bool) if given.weights is None else given.weights > 0
+            warn(f"The {role} keeps no hashes of its training rows, so any of them in {name} would flatter it")
+    is_left = is_counted.copy()
     for known in (old, new):
         if known.mask is not None:
             is_left &= ~known.mask
     if not is_left.any():
         raise PiperError(
-            f"None of the {len(given.y):,} rows of {given.name} is left to judge on: {old.count or 0:,} are not new to "
+            f"None of the {len(is_left):,} rows of {name} is left to judge on: {old.count or 0:,} are not new to "
             f"the champion, and {new.count or 0:,} not to the challenger. Give labelled rows that came after both fits"
         )
     return np.flatnonzero(is_left)
