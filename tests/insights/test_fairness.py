@@ -125,6 +125,12 @@ def test_with_an_exposure_the_groups_are_compared_by_their_rates():
     )
     assert young.loc["mean_actual", "value"] == pytest.approx(claims[400::2].sum() / policies["years"][400::2].sum())
     assert young.loc["mean_prediction", "ratio"] == pytest.approx(1, abs=0.15)
+    without_claims = model.fairness(policies[400:], claims[400:], claims[400:] == 0).lowest_to_highest
+    assert without_claims.loc["calibration", "ratio"] == 0 < without_claims.loc["calibration", "ratio_upper"] < 0.1
+    with pytest.warns(PiperWarning, match="exposure of 0"):
+        idle = policies[400:].assign(years=policies["years"].mask(policies.index >= 1000, 0))
+        found = model.fairness(idle, claims[400:], is_young[400:])
+    assert found.table.equals(model.fairness(policies[400:1000], claims[400:1000], is_young[400:1000]).table)
 
 
 @pytest.mark.parametrize(("count", "rows"), [(0, 12), (3, 40), (40, 40), (350, 1000)])

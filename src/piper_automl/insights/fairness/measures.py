@@ -5,6 +5,7 @@ import numpy as np
 from piper_automl.insights.fairness.estimates import Measure
 from piper_automl.model.scored_rows import PredictedRows
 from piper_automl.problems.classification import Classification
+from piper_automl.problems.exposure import ExposureRegression
 from piper_automl.problems.scorer import ALL_ROWS
 
 _CALIBRATION = "Actual / predicted", "the actual outcome over the predicted one"
@@ -16,7 +17,9 @@ def measures_of(predicted: PredictedRows, positive: int | None) -> dict[str, Mea
     problem = model.info.problem
     every = np.ones(len(truth), bool)
     if not isinstance(problem, Classification):
-        return _of_numbers(model.answers(predictions), truth, predicted.scorer.exposure_of(ALL_ROWS))
+        answers = model.answers(predictions)
+        variances = _variances(answers, truth, problem.power) if isinstance(problem, ExposureRegression) else None
+        return _of_numbers(answers, truth, predicted.scorer.exposure_of(ALL_ROWS), variances)
     decided = model.info.decision(predictions)
     error_rate = {"error_rate": _named("Error rate", decided != truth, every)}
     if positive is None:
@@ -48,7 +51,15 @@ def _calibration(came_true: np.ndarray, probabilities: np.ndarray) -> Measure:
     return Measure(*_CALIBRATION, came_true, probabilities, probabilities * (1 - probabilities))
 
 
-def _of_numbers(answers: np.ndarray, truth: np.ndarray, exposure: np.ndarray | None) -> dict[str, Measure]:
+def _variances(answers: np.ndarray, truth: np.ndarray, power: float) -> np.ndarray:
+    """Return the variances that the deviance implies. They give an interval even to a group without any claim."""
+    shapes = answers**power
+    return shapes * np.square(truth - answers).sum() / shapes.sum()
+
+
+def _of_numbers(
+    answers: np.ndarray, truth: np.ndarray, exposure: np.ndarray | None, variances: np.ndarray | None
+) -> dict[str, Measure]:
     """A ratio says nothing of numbers that may be negative, so their calibration is a difference."""
     every = np.ones(len(truth), bool)
     titles = ("Mean prediction", "Mean actual value") if exposure is None else ("Predicted rate", "Actual rate")
@@ -56,8 +67,9 @@ def _of_numbers(answers: np.ndarray, truth: np.ndarray, exposure: np.ndarray | N
     found = {
         "mean_prediction": _named(titles[0], answers, per),
         "mean_actual": _named(titles[1], truth, per),
-        "mean_absolute_error": _named("Mean absolute error", np.abs(truth - answers), every),
     }
     if min(answers.min(), truth.min()) < 0:
-        return found | {"mean_error": Measure("Actual - predicted", "the mean error", truth - answers, every)}
-    return found | {"calibration": Measure(*_CALIBRATION, truth, answers)}
+        found["mean_error"] = Measure("Actual - predicted", "the mean error", truth - answers, every)
+    else:
+        found["calibration"] = Measure(*_CALIBRATION, truth, answers, variances)
+    return found | {"mean_absolute_error": _named("Mean absolute error", np.abs(truth - answers), every)}

@@ -19,7 +19,8 @@ from piper_automl.tables.frames import as_frame
 def fairness_of(model: Model, given: LabelledRows, label: Any, reference: Any, all_rows: bool) -> Fairness:
     """Unless `all_rows`, it leaves out the rows that are not new to the model, which would flatter its error rates."""
     positive = model.focus_for(label, "label")
-    is_counted = np.ones(len(given.y), bool) if given.weights is None else given.weights > 0
+    scorer = model.scorer.with_truth_of(given.y, given.weights, given.X)
+    is_counted = np.ones(len(given.y), bool) if scorer.weights is None else scorer.weights > 0
     is_new = seen_rows(model, given.X, given.y).is_new | all_rows
     if not (is_new & is_counted).any():
         raise PiperError("No row of X is new to the model. Give other rows, or all_rows=True")
@@ -28,6 +29,5 @@ def fairness_of(model: Model, given: LabelledRows, label: Any, reference: Any, a
     groups = given.groups
     if groups is None:
         groups = groups_of_the_fit(model, pd.DataFrame() if issparse(given.X) else as_frame(given.X))
-    scorer = model.scorer.with_truth_of(given.y, given.weights, given.X)
     predicted = PredictedRows(model, scorer, model.predictions(given.X), Dependence(groups), None, None)
     return Fairness.of(predicted, given, np.flatnonzero(is_new), positive, reference)

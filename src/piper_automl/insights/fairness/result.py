@@ -56,9 +56,9 @@ class Fairness:
     def of(
         cls, predicted: PredictedRows, given: LabelledRows, rows: np.ndarray, positive: int | None, reference: Any
     ) -> "Fairness":
-        """Measure those `rows`. Without a `reference`, it is the largest group."""
+        """Measure those of the `rows` that the scorer counts. Without a `reference`, it is the largest group."""
         assert given.by is not None
-        weights = np.ones(len(given.y)) if given.weights is None else given.weights
+        weights = np.ones(len(given.y)) if predicted.scorer.weights is None else predicted.scorer.weights
         groups = predicted.dependence.groups if given.groups is None else given.groups
         counted = rows[weights[rows] > 0]
         parts = {name: np.intersect1d(own, counted, assume_unique=True) for name, own in given.segments.items()}
