@@ -130,6 +130,32 @@ def test_a_column_obeys_whatever_it_would_be_taken_for(kind):
     assert steps.min() >= 0 and steps.sum(axis=1).max() > 0.5
 
 
+@pytest.mark.parametrize("dtype", [float, "Float64", str])
+def test_infinity_lies_beyond_every_number(ensemble, dtype):
+    """A ratio of debt to no income is infinite, and must not pass for a missing value."""
+    values = pd.Series([-np.inf, -1e9, 20, 1e9, np.inf]).astype(dtype)
+    for name in ("debt", "income"):
+        steps = MONOTONE[name] * steps_along(ensemble.predict, ROWS, name, values)
+        assert steps[:, [0, -1]] == pytest.approx(0, abs=1e-12) and steps[:, 1:-1].sum(axis=1).min() > 0
+
+
+@pytest.mark.parametrize("far", [np.inf, 99999])
+def test_far_values_that_the_fit_had_are_learned_in_order_and_are_no_drift(far):
+    rows, later = (each.assign(debt=each["debt"].mask(each["debt"] > 45, far)) for each in (X, NEW))
+    model = regressor().fit(rows, RISK)
+    assert steps_along(model.predict, ROWS, "debt", [5, 20, 45, 1000, far]).min() >= 0
+    assert np.corrcoef(model.predict(later), NEW_RISK)[0, 1] > 0.7 and not model.drift(later)["drifted"].any()
+
+
+def test_a_threshold_about_the_other_class_does_not_turn_the_constraints_of_the_next_fit(tmp_path):
+    quick(monotone=MONOTONE, positive_class="bad", n_jobs=1, cv=2).fit(X, grades(RISK)).save(path := tmp_path / "a")
+    piper("decide", path, "--threshold", 0.8, "--positive", "good", "-o", approving := tmp_path / "b")
+    piper("decide", approving, "--reset", "-o", reset := tmp_path / "c")
+    assert load(reset).get_params() == load(path).get_params()
+    again = load(approving).fit(X, grades(RISK))
+    assert broken_constraints(lambda rows: again.predict_proba(rows)[:, 0], ROWS) == {}
+
+
 def test_positions_name_the_columns_of_an_array_and_all_of_them_may_be_constrained(tmp_path):
     rows = X[list(MONOTONE)]
     model = regressor(monotone={0: 1, 1: -1, 2: 1}, structure="t>e").fit(rows.to_numpy(), RISK)

@@ -7,10 +7,11 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from constrained import loans_table
 from mlflow.pyfunc.scoring_server import invocations
 from support import credit_table, model_of, piper, prices_table, quick
 
-from piper_automl import PiperError, PiperRegressor, PiperWarning
+from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.serving.tracking.model_folder import save_for_mlflow
 
 NEW = credit_table(60, seed=1)[0]
@@ -53,14 +54,32 @@ def test_a_low_income_counts_against_an_applicant_and_a_good_job_does_not(lender
         assert named[0] == "income" and "job" not in named
 
 
+@pytest.mark.parametrize("adverse", ["bad", "risky"], ids=["the first class", "the second class"])
+def test_the_best_value_of_a_constrained_column_is_no_reason(adverse):
+    """Here a missing number of defaults is safer than none, so that none gets a positive contribution."""
+    X, risk = loans_table()
+    X = X.assign(defaults=X["defaults"].where(risk > risk.quantile(0.4)))
+    y = np.where(risk > risk.median(), adverse, "good")
+    model = quick(operators="Additive", monotone={"defaults": 1}, positive_class=adverse, n_jobs=1, cv=2).fit(X, y)
+    rows = X[:40].assign(defaults=[0, 3] * 20)
+    assert (model.explain(rows)["defaults"] > 0).all()
+    is_named = model.reasons(rows, 6, adverse=True).filter(regex=r"\d$").isin(["defaults"]).any(axis=1)
+    assert is_named.tolist() == [False, True] * 20
+
+
 def test_they_raise_a_number():
     model = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(*prices_table())
     assert_are_the_largest_rises(model.reasons(NEW, 2, adverse=True), model.explain(NEW))
 
 
-def test_the_adverse_class_is_not_guessed_in_silence(credit):
+def test_the_adverse_class_is_never_guessed(credit, lender, tmp_path):
     X, y = credit
-    with pytest.warns(PiperWarning, match="raise the probability of 'good'. If 'bad' is adverse"):
+    lender.save(path := tmp_path / "model.piper")
+    piper("decide", path, "--threshold", 0.8, "--positive", "good", "-o", approving := tmp_path / "approving.piper")
+    with pytest.raises(PiperError, match="the threshold is about the other"):
+        load(approving).reasons(NEW, adverse=True)
+    assert load(approving).reasons(NEW, label="bad", adverse=True).equals(lender.reasons(NEW, adverse=True))
+    with pytest.raises(PiperError, match="Is 'bad' or 'good' the adverse class"):
         quick(**LINEAR).fit(X, y).reasons(NEW, adverse=True)
     with pytest.raises(PiperError, match="name the adverse one with label"):
         quick(**LINEAR).fit(X, y.mask(X["income"] < 35, "worst")).reasons(NEW, adverse=True)

@@ -82,7 +82,11 @@ class Comparison:
         if not (bounds := column.bounds):
             return None
         high = bounds.ceiling if column.follows_time else bounds.high
-        outside = now[((now < bounds.low) | (now > high)) & ~np.isin(now, bounds.placeholders)]
+        is_below, is_above = now < bounds.low, now > high
+        if column.direction:  # It has no placeholders, so a code such as -9999 lay outside the range at fit too.
+            is_below &= not (then < bounds.low).any()
+            is_above &= not (then > high).any()
+        outside = now[(is_below | is_above) & ~np.isin(now, bounds.placeholders)]
         if (share := len(outside) / len(now)) < _LEAST_SHARE_OUTSIDE:
             return None
         far, counts = np.unique(outside[bounds.is_far(outside)], return_counts=True)

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 
-from piper_automl.errors import PiperError, warn
+from piper_automl.errors import PiperError
 from piper_automl.insights.column_paths import MOST_STOPS
 from piper_automl.insights.member_contributions import (
     Contributions,
@@ -117,6 +117,7 @@ class Explainer:
         if adverse:
             rounding = _ROUNDING * np.abs(contributions).sum(axis=1, keepdims=True)
             contributions = np.where(contributions > rounding, contributions, 0.0)
+            contributions[:, : len(encoder.columns)][self._has_best_value(batch, predictions)] = 0
         found = {}
         for nth, places in enumerate(np.argsort(-np.abs(contributions), axis=1, kind="stable").T[:count], start=1):
             effects = contributions[np.arange(len(batch)), places]
@@ -134,6 +135,23 @@ class Explainer:
             found[f"reason_{nth}_value"] = pd.array(values, "string")
             found[f"reason_{nth}_effect"] = effects
         return pd.DataFrame(found)
+
+    def _has_best_value(self, batch: Batch, predictions: np.ndarray) -> np.ndarray:
+        """Mark the cells of constrained columns that are as favourable as any in the summary, such as 0 bankruptcies.
+
+        Such a cell can get a small positive contribution, by an error of the estimate or against a missing value.
+        """
+        model = self.model
+        encoder = model.info.encoder
+        is_best = np.zeros((len(batch), len(encoder.columns)), bool)
+        # A direction is about the last output.
+        signs = np.where(model.focus_of_rows(predictions, self.focus) == predictions.shape[1] - 1, 1, -1)
+        for place, (column, start) in enumerate(zip(encoder.columns, encoder.code_edges, strict=False)):
+            if column.direction and model.summary is not None:
+                values, known = batch.codes[:, start], model.summary[:, start]
+                is_lowest, is_highest = values <= np.fmin.reduce(known), values >= np.fmax.reduce(known)
+                is_best[:, place] = np.where(signs * column.direction > 0, is_lowest, is_highest)
+        return is_best
 
 
 def contributions_table(explainer: Explainer, X: Any) -> pd.DataFrame:
@@ -157,18 +175,21 @@ def reasons_table(explainer: Explainer, X: Any, count: int, adverse: bool = Fals
 
 
 def check_adverse_class(model: Model, label: Any, argument: str) -> None:
-    """Adverse reasons for the wrong class would all be in the applicant's favour, so it is not guessed in silence.
+    """Adverse reasons for the wrong class would all be in the applicant's favour, so it is never guessed.
 
     `label` is the class that the user named in that `argument`, if any.
     """
     problem = model.info.problem
     if label is not None or not isinstance(problem, Classification):
         return
-    if model.focus is None:
+    if model.focus is None or problem.outputs > 2:
         raise PiperError(f"Among more than two classes, name the adverse one with {argument}")
+    first, second = problem.class_names
+    question = f"Is {first!r} or {second!r} the adverse class? Name it with {argument}"
+    if problem.positive not in (None, model.focus):
+        raise PiperError(f"The fit was about one class, and the threshold is about the other. {question}")
     if model.info.settings.parameters.get("positive_class") is None and problem.signature != [0, 1]:
-        meant, other = problem.class_names[model.focus], problem.class_names[1 - model.focus]
-        warn(f"These reasons raise the probability of {meant!r}. If {other!r} is adverse, name it with {argument}")
+        raise PiperError(f"The fit named no positive class. {question}")
 
 
 def _parts_of(model: Model) -> list[tuple[float, Contributions]]:

@@ -25,16 +25,21 @@ def with_users_rule(model: Model, costs: Any, threshold: Any, positive_class: An
         "threshold": checked_threshold(problem, threshold),
         "costs": [[labels[true], labels[predicted], cost] for true, predicted, cost in decision.costs] or None,
     }
+    named = None if threshold is None else positive_position(problem.classes, positive_class)
     if threshold is not None:
-        named = positive_position(problem.classes, positive_class)
         positive = model.scorer.focus if named is None else named
         decision = replace(decision, threshold=parameters["threshold"], positive=positive or 0)
-        if named is not None:
-            parameters["positive_class"] = labels[named]
+    if named is not None:
+        parameters["positive_class"] = labels[named]
     elif info.decision.threshold is not None:  # The earlier threshold may have been about another class than the fit.
         parameters["positive_class"] = None if problem.positive is None else labels[problem.positive]
     if decision == info.decision:
         return model
+    # `monotone` is about the positive class. If that changes, a new fit by these parameters needs the other directions.
+    if (monotone := info.settings.parameters.get("monotone")) and model.with_info(
+        decision=decision
+    ).focus != model.focus:
+        parameters["monotone"] = {name: -direction for name, direction in monotone.items()}
     scored = info.scores.earlier_decision or info.decision
     return model.with_info(
         decision=decision,

@@ -74,7 +74,8 @@ class Column:
     - `seen_categories` lets drift watch more than the `levels`, and `notation` says how a number was written at fit.
     - A number with a `centre` is kept in single precision, as its difference from that centre.
     - A number or a date with a `direction` has a monotonic constraint. Its order has to survive, so it has no
-      placeholders and no parts of the calendar. One that `is_exposure` is not even clipped or rounded.
+      placeholders and no parts of the calendar, and infinity is a number in it and not a missing value.
+    - A number that `is_exposure` is not even clipped or rounded.
     """
 
     name: str
@@ -261,6 +262,8 @@ class Column:
         values, is_stray = (reader.dates if self.kind == Kind.DATE else reader.numbers)(column, self.spelling)
         if is_stray.any():
             self._report_strays(cells.DistinctTexts.of(column[is_stray]), has_values=not np.isnan(values).all())
+        if self.direction and self.kind == Kind.NUMBER and np.isnan(values).any():
+            values = _with_infinities(values, column)
         return values[:, None]
 
     def category_codes(self, texts: list[str]) -> list[float]:
@@ -411,3 +414,12 @@ def calendar(seconds: np.ndarray, part: str) -> np.ndarray:
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     count = months.astype(np.int64) % 12 if part == "month" else days - months.astype("datetime64[D]").astype(np.int64)
     return (count + 1) / CALENDAR[part]
+
+
+def _with_infinities(values: np.ndarray, column: pd.Series) -> np.ndarray:
+    """Put the largest number of that sign in the place of each infinite cell, which was read as a missing value."""
+    is_missing = np.isnan(values)
+    given = pd.to_numeric(column[is_missing].astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    restored = values.copy()
+    restored[is_missing] = np.where(np.isinf(given), np.sign(given) * cells.LARGEST, np.nan)
+    return restored

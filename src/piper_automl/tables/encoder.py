@@ -116,7 +116,7 @@ class Encoder:
         edges = self.code_edges
         holds_numbers = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes])
         # Taking plain numbers all at once is what makes a wide table quick to predict.
-        is_plain = holds_numbers[places] & self._is_number
+        is_plain = holds_numbers[places] & self._is_free_number
         reader = ValueReader(frame, self.at_hand)
         names = [] if is_plain.all() else frame.columns.tolist()
         others = {place: frame[names[places[place]]] for place in np.flatnonzero(~is_plain).tolist()}
@@ -207,8 +207,8 @@ class Encoder:
         return self.code_edges[places], np.array([self.columns[place].centre for place in places], float)[:, None]
 
     @cached_property
-    def _is_number(self) -> np.ndarray:
-        return np.array([column.kind == Kind.NUMBER for column in self.columns])
+    def _is_free_number(self) -> np.ndarray:
+        return np.array([column.kind == Kind.NUMBER and not column.direction for column in self.columns])
 
     def _round(self, codes: np.ndarray) -> None:
         """New rows are rounded as the training rows were, so that equal values stay equal."""
