@@ -130,7 +130,8 @@ def test_with_an_exposure_the_groups_are_compared_by_their_rates():
     with pytest.warns(PiperWarning, match="exposure of 0"):
         idle = policies[400:].assign(years=policies["years"].mask(policies.index >= 1000, 0))
         found = model.fairness(idle, claims[400:], is_young[400:])
-    assert found.table.equals(model.fairness(policies[400:1000], claims[400:1000], is_young[400:1000]).table)
+    in_force = model.fairness(policies[400:1000], claims[400:1000], is_young[400:1000])
+    pd.testing.assert_frame_equal(found.table, in_force.table)
 
 
 @pytest.mark.parametrize(("count", "rows"), [(0, 12), (3, 40), (40, 40), (350, 1000)])

@@ -17,9 +17,8 @@ def measures_of(predicted: PredictedRows, positive: int | None) -> dict[str, Mea
     problem = model.info.problem
     every = np.ones(len(truth), bool)
     if not isinstance(problem, Classification):
-        answers = model.answers(predictions)
-        variances = _variances(answers, truth, problem.power) if isinstance(problem, ExposureRegression) else None
-        return _of_numbers(answers, truth, predicted.scorer.exposure_of(ALL_ROWS), variances)
+        variances = _variances(predicted, problem.power) if isinstance(problem, ExposureRegression) else None
+        return _of_numbers(model.answers(predictions), truth, predicted.scorer.exposure_of(ALL_ROWS), variances)
     decided = model.info.decision(predictions)
     error_rate = {"error_rate": _named("Error rate", decided != truth, every)}
     if positive is None:
@@ -51,10 +50,11 @@ def _calibration(came_true: np.ndarray, probabilities: np.ndarray) -> Measure:
     return Measure(*_CALIBRATION, came_true, probabilities, probabilities * (1 - probabilities))
 
 
-def _variances(answers: np.ndarray, truth: np.ndarray, power: float) -> np.ndarray:
+def _variances(predicted: PredictedRows, power: float) -> np.ndarray:
     """Return the variances that the deviance implies. They give an interval even to a group without any claim."""
-    shapes = answers**power
-    return shapes * np.square(truth - answers).sum() / shapes.sum()
+    answers, scorer = predicted.model.answers(predicted.predictions), predicted.scorer
+    squared_error, shape = np.average([(scorer.truth - answers) ** 2, answers**power], axis=1, weights=scorer.weights)
+    return answers**power * squared_error / shape
 
 
 def _of_numbers(
