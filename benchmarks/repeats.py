@@ -1,5 +1,6 @@
 """The loss with the memory of repeats over the loss without it, from one fit. It goes on from where it stopped.
 
+On the test rows that repeat a training row, it also gives the log loss or the RMSE beside that of plain extra trees.
 The folder holds each table as NAME.parquet.
 """
 
@@ -11,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.metrics import root_mean_squared_error
 
 from benchmarks.panel.figures import FLOOR
 from benchmarks.panel.tables import TABLES, Split, as_target, split_of
@@ -27,20 +30,44 @@ WITH_REPEATS = (
     *("basket_fraud", "letter", "pc3", "travel_insurance"),
     *("concrete", "cps88wages", "health_insurance_hours", "hotel_rates", "protein"),
 )
+# Orders of products. Each has a problem, the spread of an effect that only the product tells, and that of the noise.
+GENERATED = {
+    "generated, copies agree": ("classification", 1, 0),
+    "generated, copies partly agree": ("classification", 1, 0.7),
+    "generated, copies tell nothing": ("classification", 0, 1),
+    "generated, a number": ("regression", 1, 0.5),
+}
+PRODUCTS, ORDERS = 3000, 8000
 CASES = (
+    *((name, "as it is") for name in GENERATED),
     *((name, "as it is") for name in WITH_REPEATS),
     *((name, "oversampled") for name in ("basket_fraud", "kc2", "pc1", "travel_insurance")),
     *((name, "drawn with replacement") for name in ("health_insurance_hours", "kc2")),
 )
 SEED = 1
 SECONDS, SECONDS_FOR_A_SMALL_TABLE, SMALL = 10, 3, 2000
+# Extra trees give many probabilities of 0, and one such mistake would decide their log loss.
+SMOOTHING = 1e-3
+
+
+def table_for(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series, str]:
+    """Return the features, the target and the problem."""
+    if name not in GENERATED:
+        X = pd.read_parquet(folder / f"{name}.parquet")
+        y = X.pop(OPENML.get(name) or TABLES.target[name])
+        return X, y, TABLES.problem.get(name, "classification")
+    problem, hidden, noise = GENERATED[name]
+    random = np.random.default_rng(SEED)
+    products = pd.DataFrame(random.normal(size=(PRODUCTS, 7)).round(2), columns=[*"abcdef", "hidden"])
+    X = products.sample(ORDERS, replace=True, random_state=SEED, ignore_index=True)
+    y = X["a"] + X["b"] * X["c"] + hidden * X.pop("hidden") + random.normal(0, noise, ORDERS)
+    return X, y if problem == "regression" else y > 0, problem
 
 
 def split_for(folder: Path, name: str, case: str) -> Split:
     """Only the training rows are resampled."""
-    X = pd.read_parquet(folder / f"{name}.parquet")
-    y = X.pop(OPENML.get(name) or TABLES.target[name])
-    split = split_of(X, *as_target(y, TABLES.problem.get(name, "classification")), SEED)
+    X, y, problem = table_for(folder, name)
+    split = split_of(X, *as_target(y, problem), SEED)
     random, rows = np.random.default_rng(SEED), np.arange(len(split.y))
     if case == "oversampled":
         counts = np.bincount(split.y)
@@ -50,19 +77,43 @@ def split_for(folder: Path, name: str, case: str) -> Split:
     return replace(split, X=split.X.iloc[rows].reset_index(drop=True), y=split.y[rows])
 
 
+def by_extra_trees(split: Split) -> np.ndarray:
+    both = pd.concat([split.X, split.X_test])
+    numbers = both.apply(lambda column: column if column.dtype.kind in "fi" else pd.factorize(column)[0]).fillna(-1)
+    training, test = numbers[: len(split.y)], numbers[len(split.y) :]
+    if not split.classes:
+        return ExtraTreesRegressor(random_state=SEED).fit(training, split.y).predict(test)
+    probabilities = ExtraTreesClassifier(random_state=SEED).fit(training, split.y).predict_proba(test)
+    return (1 - SMOOTHING) * probabilities + SMOOTHING / split.classes
+
+
+def losses_of(split: Split, predicted: np.ndarray, is_repeat: np.ndarray) -> dict[str, float]:
+    on_repeats = log_loss if split.classes else root_mean_squared_error
+    return {
+        "loss": split.loss(predicted),
+        "log_loss": log_loss(predicted, split.y_test) if split.classes else np.nan,
+        "on_repeats": on_repeats(predicted[is_repeat], split.y_test[is_repeat]),
+    }
+
+
 def measured(split: Split) -> dict[str, float]:
     kind = PiperClassifier if split.classes else PiperRegressor
     budget = SECONDS if len(split.y) > SMALL else SECONDS_FOR_A_SMALL_TABLE
     started = time.perf_counter()
     model = model_of(kind(budget, n_jobs=1, random_state=SEED).fit(split.X, split.y))
     found = {"share_of_budget": (time.perf_counter() - started) / budget, "remembered": len(model.repeats or ())}
+    trained, tested = (pd.util.hash_pandas_object(each, index=False) for each in (split.X, split.X_test))
+    is_repeat = tested.isin(trained).to_numpy()
+    found["share_of_repeats"] = is_repeat.mean()
+    predicted = {"extra_trees": by_extra_trees(split)}
     model.predictions(split.X_test[:10], 1)
     for name, each in {"with": model, "without": replace(model, repeats=None)}.items():
         started = time.process_time()
         predictions = each.predictions(split.X_test, 1)
         found[f"seconds_{name}"] = time.process_time() - started
-        found[f"loss_{name}"] = split.loss(predictions if split.classes else model.answers(predictions))
-        found[f"log_loss_{name}"] = log_loss(predictions, split.y_test) if split.classes else np.nan
+        predicted[name] = predictions if split.classes else model.answers(predictions)
+    for name, each in predicted.items():
+        found |= {f"{measure}_{name}": loss for measure, loss in losses_of(split, each, is_repeat).items()}
     return found
 
 
@@ -82,7 +133,7 @@ def main() -> None:
         name: (found[f"{name}_with"] + floors) / (found[f"{name}_without"] + floors) for name in ("loss", "log_loss")
     }
     ratios["seconds"] = found["seconds_with"] / found["seconds_without"]
-    print(found[["remembered"]].assign(**ratios).round(3).to_string())
+    print(found.filter(regex="remembered|repeats").assign(**ratios).round(3).to_string())
 
 
 if __name__ == "__main__":
