@@ -16,7 +16,7 @@ DAMAGE = (ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, R
 
 
 class PiperError(ValueError):
-    """A problem that the user can mend. The message names the cause."""
+    """An error that the user can fix, such as a missing column. The message names the cause."""
 
 
 class Halted(PiperError):
@@ -29,7 +29,7 @@ class Halted(PiperError):
 
 
 class PiperWarning(UserWarning):
-    """The work went on, but not quite as the user asked."""
+    """A warning that the work continued, but that its result may not be what the user expects."""
 
 
 def warn(message: str, examples: Iterable[object] = (), detail: str = "") -> None:

@@ -229,7 +229,7 @@ class TestCommand:
                 "r2": metrics.r2_score(y[3:], predicted[3:]),
             }
         )
-        assert "--proba is for classes" in piper("predict", "model.piper", "new.csv", "--proba", status=2).stderr
+        assert "--proba is for classification" in piper("predict", "model.piper", "new.csv", "--proba", status=2).stderr
         piper("report", "model.piper", "new.csv")
         page = Path("report.html").read_text()
         assert all(part in page for part in ("Predicted against actual", "Residuals", "A prediction is off by"))

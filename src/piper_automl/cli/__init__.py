@@ -71,4 +71,8 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="piper-automl")
 def main() -> None:
-    """AutoML for tables. DATA is a CSV, TSV, Parquet, Excel or ARFF file, openml:ID or sklearn:NAME."""
+    """PIPER finds a classification or regression model for a table.
+
+    In each command, DATA is a CSV, TSV, Parquet, Excel or ARFF file, or openml:ID, or sklearn:NAME. MODEL is a file
+    that `piper fit` saved. `piper COMMAND --help` describes a command's options.
+    """

@@ -25,11 +25,20 @@ if TYPE_CHECKING:
 @target_option
 @weights_option
 @click.option(
-    "--groups", metavar="COLUMN", help="Rows of one group are one piece of evidence. By default the fit's, or 'none'."
+    "--groups",
+    metavar="COLUMN",
+    help="Count rows with the same value in this column as one piece of evidence. The default is the fit's column of "
+    "groups. With 'none', every row counts separately.",
 )
 @by_option
-@click.option("--scoring", metavar="NAME", help="The scikit-learn scorer that decides, if not OLD's own.")
-@click.option("--ignore-periods", is_flag=True, help="Count the rows of one period as separate evidence.")
+@click.option(
+    "--scoring",
+    metavar="NAME",
+    help="The scikit-learn scorer that decides. The default is the one that OLD was fitted for.",
+)
+@click.option(
+    "--ignore-periods", is_flag=True, help="Treat the rows of one period of time as independent of each other."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @trust_option
 @takes_a_rule
@@ -50,13 +59,16 @@ def compare(
     rule: Rule,
     reading: InputOptions,
 ) -> None:
-    """Score the champion OLD and the challenger NEW on the labelled rows of DATA that neither was trained on.
+    """Say whether the model NEW is clearly better than OLD, on the labelled rows of DATA that neither was trained on.
 
-    The exit status is 0 if NEW is clearly better, 1 if it is not, and 2 after any error. OLD and NEW are files, or
-    addresses in MLflow's registry such as models:/credit@champion.
+    OLD is the model in use, which the output calls the champion. NEW might replace it, and is called the challenger.
+    Each is a file, or an address in MLflow's registry such as models:/credit@champion.
 
-    The costs decide if a model has any, and otherwise OLD's own score does. The log loss stands in for accuracy. NEW
-    is clearly better if the whole 95% interval of the difference is above 0. --cost and --threshold apply to both.
+    If either model has costs, the two are compared by cost. Otherwise they are compared by the score that OLD was
+    fitted for, with the log loss in place of accuracy. NEW is clearly better if the whole 95% interval of the
+    difference is above 0. --cost and --threshold apply to both models.
+
+    The exit status is 0 if NEW is clearly better, 1 if it is not, and 2 after any error.
     """
     import numpy as np
 

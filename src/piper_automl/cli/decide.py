@@ -30,12 +30,21 @@ cost_option = click.option(
     multiple=True,
     callback=_as_costs,
     metavar="TRUE PREDICTED COST",
-    help="Predict the cheapest class. Repeatable. Any other mistake costs 1.",
+    help="The cost of predicting the class PREDICTED for a row of the class TRUE. Any other mistake costs 1, and the "
+    "class with the lowest expected cost is predicted. Repeat it for several mistakes.",
 )
 threshold_option = click.option(
-    "--threshold", type=float, metavar="P", help="Of two classes, predict the positive one above this probability."
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="With two classes, predict the positive one if its probability is above P.",
 )
-_positive_option = click.option("--positive", metavar="CLASS", help="The class that is meant, if not the fit's.")
+_positive_option = click.option(
+    "--positive",
+    metavar="CLASS",
+    help="The class that thresholds, rankings, reasons and selection rates refer to. The default is the fit's positive "
+    "class.",
+)
 
 
 @dataclass(frozen=True)
@@ -71,11 +80,11 @@ def takes_a_rule(command: Callable[..., None]) -> Callable[..., None]:
 @click.command(short_help="Give MODEL costs or a threshold, without fitting again.")
 @click.argument("model", type=FILE)
 @click.option("-o", "--output", type=FILE, required=True, help="Where to write the new model.")
-@click.option("--reset", is_flag=True, help="First drop the costs and the threshold that it has.")
+@click.option("--reset", is_flag=True, help="First remove the model's present costs and threshold.")
 @trust_option
 @takes_a_rule
 def decide(model: Path, output: Path, reset: bool, trust: tuple[str, ...], rule: Rule) -> None:
-    """Save MODEL with other costs or another threshold. Its probabilities stay as they are."""
+    """Save a copy of MODEL with other costs or another threshold. Its probabilities stay as they are."""
     from piper_automl.insights.report.verdict import decision_in_words
     from piper_automl.model.decision_rule import with_users_rule
     from piper_automl.model.file import read_model, write_model

@@ -41,78 +41,162 @@ def _as_monotone(_: click.Context, __: click.Parameter, given: tuple[str, ...]) 
 
 @click.command()
 @click.argument("data")
-@click.option("--target", metavar="COLUMN", help="The column to predict. A file needs it.")
-@click.option("--problem", type=click.Choice(["classification", "regression"]), help="If not what the target suggests.")
+@click.option("--target", metavar="COLUMN", help="The column to predict. It is required if DATA is a file.")
+@click.option(
+    "--problem",
+    type=click.Choice(["classification", "regression"]),
+    help="The kind of problem. By default the target's values decide.",
+)
 @click.option("-o", "--output", type=FILE, default="model.piper", help="Where to write the model.")
-@click.option("--time-budget", type=_seconds, default="60", metavar="SECONDS", help="For fitting; 'none' is no limit.")
-@click.option("--drop", multiple=True, metavar="COLUMNS", help="Not to learn from. Repeatable, or with commas.")
-@click.option("--groups", metavar="COLUMN", help="Rows with one value here are never on both sides of a split.")
+@click.option(
+    "--time-budget",
+    type=_seconds,
+    default="60",
+    metavar="SECONDS",
+    help="The time that the fit may take. With 'none' there is no limit, and --max-trials is required.",
+)
+@click.option(
+    "--drop",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Columns to leave out of the features. Separate them by commas, or repeat the option.",
+)
+@click.option(
+    "--groups",
+    metavar="COLUMN",
+    help="Keep rows with the same value in this column, such as a customer, on the same side of every split.",
+)
 @weights_option
 @click.option(
     "--time",
     type=_column_or_none,
     default="auto",
     metavar="COLUMN",
-    help="Validate and hold out forwards by it. 'auto' is a date that runs in order, and 'none' shuffles the rows.",
+    help="Score the model on later rows than it was trained on, by this column. 'auto' looks for a date that is in "
+    "order, and 'none' shuffles the rows.",
 )
-@click.option("--gap", metavar="LENGTH", help="The time between training and scored rows, such as 28D.")
+@click.option(
+    "--gap", metavar="LENGTH", help="The time to leave between the training rows and the scored rows, such as 28D."
+)
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 0.5),
     default=0.0,
     metavar="SHARE",
-    help="Of the rows, to keep from the fit for an honest score.",
+    help="The share of the rows to keep out of the fit, and to test the model on.",
 )
 @click.option(
-    "--scoring", help="The name of a scikit-learn scorer. By default accuracy, RMSE or, with --exposure, deviance."
+    "--scoring",
+    help="The scikit-learn scorer to optimize. The default is accuracy or RMSE, or the deviance with --exposure.",
 )
-@click.option("--allow-negative", is_flag=True, help="Predict below 0 even for a number that never was.")
+@click.option(
+    "--allow-negative", is_flag=True, help="Allow predictions below 0 even if no training target is negative."
+)
 @click.option(
     "--monotone",
     multiple=True,
     callback=_as_monotone,
     metavar="COLUMN:+|-",
-    help="As the column rises, the number or the positive class never falls (+) or never rises (-). Repeatable.",
+    help="A monotonic constraint. As the column rises, the prediction or the probability of the positive class never "
+    "falls (+) or never rises (-). Repeat it for several columns.",
 )
-@click.option("--exposure", metavar="COLUMN", help="Predict a count or an amount that is proportional to it.")
 @click.option(
-    "--positive", "--positive-class", "positive_class", metavar="CLASS", help="For f1, --threshold or --monotone."
+    "--exposure",
+    metavar="COLUMN",
+    help="Make the predicted count or amount proportional to this column, such as the years insured.",
+)
+@click.option(
+    "--positive",
+    "--positive-class",
+    "positive_class",
+    metavar="CLASS",
+    help="The class that --threshold, --monotone and scores such as f1 refer to.",
 )
 @cost_option
 @threshold_option
-@click.option("--max-trials", type=int, help="The most pipelines to try.")
-@click.option("--search", default="auto", help="auto, piper, piper-x or piper-z.")
-@click.option("--grammar", type=click.Choice(["families", "paper", "stacking"]), help="By default the surrogate's own.")
-@click.option("--completions", type=int, help="How many random completions rate a partial structure.")
-@click.option("--aggregate", type=click.Choice(["mean", "max"]), help="How their ratings become the structure's.")
-@click.option("--structure", help="A shape such as '(N&words)>boosting', which skips the search.")
+@click.option("--max-trials", type=int, help="The largest number of pipelines to try.")
+@click.option(
+    "--search",
+    default="auto",
+    help="auto builds an ensemble. piper, piper-x and piper-z are the paper's searches, which return one pipeline.",
+)
+@click.option(
+    "--grammar",
+    type=click.Choice(["families", "paper", "stacking"]),
+    help="The rules that generate structures. The default is the grammar that the surrogate was trained on.",
+)
+@click.option(
+    "--completions", type=int, help="The number of random completions by which the search rates a partial structure."
+)
+@click.option(
+    "--aggregate",
+    type=click.Choice(["mean", "max"]),
+    help="Whether a partial structure gets the mean or the maximum of its completions' ratings.",
+)
+@click.option("--structure", help="Skip the search, and optimize this shape of pipeline, such as '(N&words)>boosting'.")
 @click.option(
     "--optimizer",
     default="auto",
-    help="auto, hyperopt, admm, admm-blds, blds, blds-2, blds-warm, cmab, daub, hyperband, mosaic or random.",
+    help="The algorithm that chooses operators and parameters: auto, hyperopt, admm, admm-blds, blds, blds-2, "
+    "blds-warm, cmab, daub, hyperband, mosaic or random.",
 )
 @click.option(
-    "--operators", type=_operators, default="default", metavar="NAMES", help="default, paper, or names with commas."
+    "--operators",
+    type=_operators,
+    default="default",
+    metavar="NAMES",
+    help="The operators to choose from: default, paper, or operators' names separated by commas.",
 )
-@click.option("--surrogate", help="champion (the default), paper, fixed-order, random, a path, or models:/NAME@ALIAS.")
-@click.option("--portfolio", help="A path or models:/NAME@ALIAS, in place of the packaged one.")
-@click.option("--max-members", type=int, help="The most pipelines in the ensemble; 1 gives a single pipeline.")
-@click.option("--cv", type=int, help="The number of folds. By default it suits the table and the time.")
-@click.option("--n-jobs", default=-1, help="Worker processes; -1 is one on each core.")
-@click.option("--memory-limit", metavar="SIZE", help="For the workers and the cache, such as 4GB.")
-@click.option("--cluster", metavar="ADDRESS", help="Of a Dask scheduler, whose workers run the trials.")
-@click.option("--run-dir", metavar="FOLDER", help="Keeps the run, so that the same command goes on with it.")
-@click.option("--mlflow-experiment", metavar="NAME", help="Log the settings, scores and model in this experiment.")
+@click.option(
+    "--surrogate",
+    help="The model that guides the search: champion (the best one that comes with PIPER, and the default), paper, "
+    "fixed-order, random, a path, or models:/NAME@ALIAS.",
+)
+@click.option(
+    "--portfolio",
+    help="The list of pipelines to start from, as a path or models:/NAME@ALIAS. The default comes with PIPER.",
+)
+@click.option(
+    "--max-members", type=int, help="The largest number of pipelines in the ensemble. 1 gives a single pipeline."
+)
+@click.option(
+    "--cv",
+    type=int,
+    help="The number of cross-validation folds. By default it depends on the table and the time budget.",
+)
+@click.option("--n-jobs", default=-1, help="The number of worker processes. -1 means one for each core.")
+@click.option(
+    "--memory-limit",
+    metavar="SIZE",
+    help="The memory that the fit may use, such as 4GB. The default is three quarters of the free memory.",
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="The address of a Dask scheduler, whose workers then run the trials."
+)
+@click.option(
+    "--run-dir",
+    metavar="FOLDER",
+    help="Store the trials in this folder, so that repeating the command resumes the search.",
+)
+@click.option(
+    "--mlflow-experiment", metavar="NAME", help="Log the settings, the scores and the model in this MLflow experiment."
+)
 @click.option("--mlflow-whole-model", is_flag=True, help="Upload the model itself, even if it holds training rows.")
-@click.option("--seed", "--random-state", "random_state", type=int, help="With --time-budget none, a fit repeats.")
-@click.option("--verbose", default=1, help="0 is silent, 1 shows progress, 2 every trial.")
+@click.option(
+    "--seed",
+    "--random-state",
+    "random_state",
+    type=int,
+    help="The random seed. With --time-budget none, the same seed gives the same model.",
+)
+@click.option("--verbose", default=1, help="0 is silent, 1 shows progress, and 2 shows every trial.")
 @click.option(
     "--trust",
     "trusted",
     multiple=True,
     callback=lambda _, __, names: list(names) or None,
     metavar="NAME",
-    help="A foreign class that the surrogate may use. Repeatable.",
+    help="Allow the surrogate to use this class, which is not PIPER's own. Repeat it for several classes.",
 )
 @reads_data
 @links_tables
@@ -128,13 +212,15 @@ def fit(
     weights: str | None,
     **parameters: Any,
 ) -> None:
-    """Find a model for DATA and save it.
+    """Search for a model of DATA, and save it.
 
-    --problem chooses classification or regression, and so does a flag that only one problem has, such as
-    --cost. Otherwise plain fractions such as 4.99 are numbers. So are more than ten distinct numbers of any kind,
-    unless the features show that their order means nothing, as with letters numbered 1 to 26. Up to ten are classes.
+    --problem chooses between classification and regression. So does an option that only one of them has, such as
+    --cost. Otherwise the target decides. Words, and up to ten distinct whole numbers, mean classification. Fractions
+    such as 4.99 mean regression. So do more than ten distinct numbers, unless the features show that their order means
+    nothing, as with letters that are numbered from 1 to 26.
 
-    The columns of --drop, --groups and --weights are not features. One that is dropped can still be the --time.
+    The columns of --drop, --groups and --weights are not used as features. A dropped column can still serve as the
+    --time.
     """
     from piper_automl.engine.processes.launcher_handle import LAUNCHER
 

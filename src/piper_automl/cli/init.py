@@ -18,9 +18,14 @@ from piper_automl.errors import PiperError
     multiple=True,
     required=True,
     metavar="FILE:TARGET",
-    help="Two or more. Add :regression or :classification where the target leaves that open.",
+    help="A file and its column to predict. Repeat it for at least two tables. To name the problem, add :regression or "
+    ":classification.",
 )
-@click.option("--small", is_flag=True, help="Try a fifth as much, on at most 1,500 rows. It takes minutes.")
+@click.option(
+    "--small",
+    is_flag=True,
+    help="Try fewer structures and pipelines, on at most 1,500 rows of each table. This takes only minutes.",
+)
 def init(folder: Path, tables: tuple[str, ...], small: bool) -> None:
     """Write a DVC project in DIR. `dvc repro` there measures the tables, and trains and registers a surrogate."""
     if not all(map(find_spec, ("dvc", "mlflow", "matplotlib"))):

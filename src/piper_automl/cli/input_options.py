@@ -23,15 +23,34 @@ if TYPE_CHECKING:
     from piper_automl.related.declaration import GivenTable
 
 trust_option = click.option(
-    "--trust", multiple=True, metavar="NAME", help="A foreign class that the model may use. Repeatable."
+    "--trust",
+    multiple=True,
+    metavar="NAME",
+    help="Allow the model to use this class, which is not PIPER's own. Repeat it for several classes.",
 )
-weights_option = click.option("--weights", metavar="COLUMN", help="How much each row counts.")
+weights_option = click.option(
+    "--weights", metavar="COLUMN", help="The column of sample weights, which say how much each row counts."
+)
 _READING_OPTIONS = (
-    click.option("--encoding", default="utf-8", help="Of a text file, such as cp1252."),
-    click.option("--separator", metavar="CHARACTER", help="Between the columns, or 'tab'. Found if not given."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
-    click.option("--day-first/--month-first", default=None, help="How to read 01/02/2020, if the file leaves it open."),
-    click.option("--sheet", metavar="NAME", help="Of a workbook, if several have the needed columns."),
+    click.option("--encoding", default="utf-8", help="The encoding of a text file, such as cp1252."),
+    click.option(
+        "--separator",
+        metavar="CHARACTER",
+        help="The character between the columns, or 'tab'. By default it is detected.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, in case a number such as 1,234 is ambiguous.",
+    ),
+    click.option(
+        "--day-first/--month-first",
+        default=None,
+        help="The order of day and month, in case a date such as 01/02/2020 is ambiguous.",
+    ),
+    click.option(
+        "--sheet", metavar="NAME", help="The sheet of a workbook to read, in case several have the needed columns."
+    ),
 )
 
 

@@ -36,15 +36,44 @@ def _numbers(text: str) -> tuple[float, ...]:
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data")
-@click.option("--proba", is_flag=True, help="Put each class's probability before the label.")
-@click.option("--interval", type=float, metavar="COVERAGE", help="For a number, an interval such as 0.9.")
-@click.option("--quantiles", type=_numbers, metavar="LEVELS", help="For a number, quantiles such as 0.1,0.5,0.9.")
-@click.option("--reasons", type=click.IntRange(1), metavar="N", help="The columns that move each prediction most.")
-@click.option("--adverse", is_flag=True, help="Only reasons that raise the number, or the positive class's chance.")
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Only the likeliest or highest rows, in that order.")
-@click.option("--keep", multiple=True, metavar="COLUMNS", help="To copy from DATA. Repeatable, or with commas.")
+@click.option("--proba", is_flag=True, help="Add a column with the probability of each class.")
 @click.option(
-    "-o", "--output", type=FILE, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file, in place of standard output."
+    "--interval",
+    type=float,
+    metavar="COVERAGE",
+    help="In regression, add a prediction interval with this coverage, such as 0.9.",
+)
+@click.option(
+    "--quantiles",
+    type=_numbers,
+    metavar="LEVELS",
+    help="In regression, add these quantiles of the target, such as 0.1,0.5,0.9.",
+)
+@click.option(
+    "--reasons", type=click.IntRange(1), metavar="N", help="Add the N columns that affect each prediction most."
+)
+@click.option(
+    "--adverse",
+    is_flag=True,
+    help="Give only reasons that raise the prediction, or the probability of the positive class.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Write only the N rows with the highest probability or prediction, starting with the highest.",
+)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMNS",
+    help="Columns to copy from DATA, such as an id. Separate them by commas, or repeat the option.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    help="Write to this .csv, .tsv, .csv.gz, .xlsx or .parquet file instead of standard output.",
 )
 @trust_option
 @takes_a_rule
@@ -66,9 +95,11 @@ def predict(
 ) -> None:
     """Write a prediction for each row of DATA, as CSV.
 
-    Labels and kept cells stay as they were written, with a warning if a spreadsheet would take one for a formula. With
-    --top, `row` counts DATA's rows from 1. Nothing is written until all rows are predicted. A workbook is read and
-    written whole, and any other file in parts.
+    Labels and the cells of --keep are written unchanged, with a warning if a spreadsheet would take one for a formula.
+    With --top, the column `row` gives each row's position in DATA, counted from 1.
+
+    Nothing is written until all rows are predicted. A workbook is held in memory whole. Any other file is processed in
+    parts, so it may have any length.
     """
     if adverse and not reasons:
         raise PiperError("--adverse needs the number of reasons, as in --reasons 4")
@@ -96,7 +127,7 @@ def predict(
 def drift(
     model: Path, data: str, as_json: bool, fail_on_drift: bool, trust: tuple[str, ...], reading: InputOptions
 ) -> None:
-    """Compare each column of DATA with the rows that MODEL was fitted on. The most changed come first."""
+    """Compare each column of DATA with the rows that MODEL was fitted on, and list the most changed columns first."""
     with _without_garbage_collection():
         from piper_automl.insights.drift import DriftMonitor, unexpected_drift
         from piper_automl.insights.report.score_tables import aligned

@@ -64,7 +64,7 @@ class _TableBuilder:
         self._classes = class_names(model.info)
         focus = model.focus_for(options.positive, "--positive")
         if options.probabilities and not self._classes:
-            raise PiperError("--proba is for classes, and this model predicts a number. --interval says how sure it is")
+            raise PiperError("--proba is for classification, and this is a regression model. Use --interval instead")
         if options.coverage is not None:
             required(model.info.intervals, model.info.problem).errors.levels_of_interval(options.coverage)
         if options.quantiles is not None:

@@ -12,7 +12,9 @@ from piper_automl.utils.atomic_writes import write_bytes, write_text
 if TYPE_CHECKING:
     from piper_automl.model.model import Model
 
-_target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
+_target_option = click.option(
+    "--target", metavar="COLUMN", help="The column of the target, if its name is not the same as in the fit."
+)
 _output_option = click.option("-o", "--output", type=FILE, required=True, help="Where to write the new model.")
 
 
@@ -21,10 +23,18 @@ _output_option = click.option("-o", "--output", type=FILE, required=True, help="
 @click.argument("data")
 @_output_option
 @_target_option
-@click.option("--groups", metavar="COLUMN", help="Rows with one value here stay together in inner folds.")
+@click.option(
+    "--groups",
+    metavar="COLUMN",
+    help="Keep rows with the same value in this column together in the folds that the refit uses internally.",
+)
 @weights_option
-@click.option("--allow-fewer-rows", is_flag=True, help="Refit even on under a quarter of the rows that MODEL had.")
-@click.option("--n-jobs", default=-1, help="Threads; -1 is one on each core.")
+@click.option(
+    "--allow-fewer-rows",
+    is_flag=True,
+    help="Refit even if DATA has under a quarter as many rows as MODEL was fitted on.",
+)
+@click.option("--n-jobs", default=-1, help="The number of threads. -1 means one for each core.")
 @trust_option
 @reads_data
 def refit(
@@ -39,7 +49,10 @@ def refit(
     trust: tuple[str, ...],
     reading: InputOptions,
 ) -> None:
-    """Fit MODEL's pipelines on the rows of DATA alone, with no search. Time, groups and weights are as at its fit."""
+    """Fit MODEL's pipelines again on the rows of DATA alone, without a search.
+
+    The columns of the time, the groups and the weights are the same as in MODEL's own fit.
+    """
     from piper_automl.cli.evaluation import weights_column
     from piper_automl.files.column_roles import groups_in, weights_in
     from piper_automl.model.file import read_model
@@ -62,7 +75,7 @@ def refit(
 @click.argument("model", type=FILE)
 @click.argument("data", required=False)
 @_output_option
-@click.option("--for-onnx", is_flag=True, help="Do without all that cannot go into ONNX.")
+@click.option("--for-onnx", is_flag=True, help="Also leave out everything that cannot be exported to ONNX.")
 @_target_option
 @weights_option
 @trust_option
@@ -77,10 +90,11 @@ def compact(
     trust: tuple[str, ...],
     reading: InputOptions,
 ) -> None:
-    """Make MODEL small, fast and free of training rows, and tell what that cost.
+    """Save a small, fast copy of MODEL that holds no training rows, and say how much accuracy that costs.
 
-    DATA with the target measures the cost and the intervals, on the rows that are new to MODEL, and nothing is trained
-    on it. Without the target it shows what rows are like.
+    DATA is optional. If it has the target, its rows that are new to MODEL are used to measure the copy's loss and its
+    prediction intervals, and nothing is trained on them. If it lacks the target, its rows are used to make the copy
+    predict more like MODEL.
     """
     from piper_automl.cli.evaluation import weights_column
     from piper_automl.files.column_roles import weights_in
@@ -101,17 +115,21 @@ def compact(
 
 @click.command(short_help="Write MODEL as ONNX, or as a script that needs no PIPER.")
 @click.argument("model", type=FILE)
-@click.option("-o", "--output", type=FILE, default="model.py", help="A .py or .onnx file.")
+@click.option("-o", "--output", type=FILE, default="model.py", help="The file to write. Its name ends in .py or .onnx.")
 @trust_option
 def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
-    """Write MODEL as a fitted ONNX graph, or as a Python script whose build() gives its pipeline, unfitted.
+    """Write MODEL as a fitted ONNX graph, or as a Python script whose build() returns its pipeline, unfitted.
 
-    The script needs NumPy, pandas, pyarrow, SciPy, scikit-learn and perhaps LightGBM, and holds no row of the table.
-    Fitted on the same rows, sample_weight and groups, it predicts what MODEL does, unless MODEL was fitted on a sample
-    or is the mean of a splitter's own folds. Its calibrations and rounds were learned from those rows, so a
-    cross-validation on them is a little optimistic.
+    The script contains no row of the table. It needs NumPy, pandas, pyarrow, SciPy and scikit-learn, and LightGBM if
+    the pipeline uses it.
 
-    An operator of your own is imported from its module, so one that a script or notebook defines is refused.
+    If you fit the script's pipeline on the same rows, weights and groups, it predicts what MODEL does. There are two
+    exceptions: a MODEL that was fitted on a sample of the rows, and one that averages the fold models of a splitter
+    that you gave. The script's calibrations and numbers of training rounds were learned from MODEL's training rows, so
+    a cross-validation on those rows is a little optimistic.
+
+    The script imports an operator of your own from its module. An operator that is defined in a script or a notebook
+    cannot be exported.
     """
     from piper_automl.model.file import read_model
     from piper_automl.serving.production import onnx_content
@@ -131,13 +149,19 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
 
 @click.command(short_help="Log MODEL in MLflow.")
 @click.argument("model", type=FILE)
-@click.option("--mlflow-experiment", required=True, metavar="NAME", help="It is created if there is none.")
+@click.option(
+    "--mlflow-experiment",
+    required=True,
+    metavar="NAME",
+    help="The MLflow experiment to log in. It is created if it does not exist.",
+)
 @click.option("--mlflow-whole-model", is_flag=True, help="Upload the model itself, even if it holds training rows.")
 @trust_option
 def log(model: Path, mlflow_experiment: str, mlflow_whole_model: bool, trust: tuple[str, ...]) -> None:
     """Log MODEL as a new run in MLflow, and print the address from which MLflow loads and serves it.
 
-    No training row is uploaded. If MODEL holds rows, the run gets a condensed copy, and says what that cost.
+    By default no training row is uploaded. If MODEL holds training rows, the run gets a copy without them, and its
+    description says how much accuracy that cost.
     """
     from piper_automl.model.file import read_model
     from piper_automl.serving.production import upload_model

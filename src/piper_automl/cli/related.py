@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _output_option = click.option(
-    "-o", "--output", type=FILE, help="A .csv, .tsv, .csv.gz, .xlsx or .parquet file, in place of standard output."
+    "-o",
+    "--output",
+    type=FILE,
+    help="Write to this .csv, .tsv, .csv.gz, .xlsx or .parquet file instead of standard output.",
 )
 # A float holds every whole number up to this size.
 _LARGEST_EXACT = 2**53
@@ -22,18 +25,43 @@ _LARGEST_EXACT = 2**53
 
 @click.command(short_help="Turn a log of events into a table to learn from.")
 @click.argument("log")
-@click.option("--key", required=True, multiple=True, metavar="COLUMNS", help="What is asked about, such as a customer.")
-@click.option("--time", required=True, metavar="COLUMN", help="When each event happened.")
-@click.option("--horizon", required=True, metavar="LENGTH", help="How far ahead to ask, such as 28D.")
-@click.option("--target", default="any", help="any, none, count or sum:COLUMN, of the events within the horizon.")
-@click.option("--name", default="target", help="Of the target's column in the output.")
-@click.option("--every", metavar="LENGTH", help="Between cutoffs. By default the horizon, so that none overlap.")
 @click.option(
-    "--cutoff", "cutoffs", multiple=True, metavar="TIME", help="When to ask, in place of --every. Repeatable."
+    "--key",
+    required=True,
+    multiple=True,
+    metavar="COLUMNS",
+    help="The columns that say what to predict for, such as a customer.",
 )
-@click.option("--active-within", metavar="LENGTH", help="Ask only about keys with an event in so long before.")
-@click.option("--end", metavar="TIME", help="Up to when LOG is complete. By default the start of its last day.")
-@click.option("--today", type=FILE, help="Also write the rows to predict at the end of LOG, to this file.")
+@click.option("--time", required=True, metavar="COLUMN", help="The column that says when each event happened.")
+@click.option("--horizon", required=True, metavar="LENGTH", help="How far ahead to predict, such as 28D.")
+@click.option(
+    "--target",
+    default="any",
+    help="What to predict about the events within the horizon: whether there are any, whether there are none, their "
+    "count, or sum:COLUMN.",
+)
+@click.option("--name", default="target", help="The name of the target's column in the output.")
+@click.option(
+    "--every",
+    metavar="LENGTH",
+    help="The time between cutoffs. The default is the horizon, so that the outcomes do not overlap.",
+)
+@click.option(
+    "--cutoff",
+    "cutoffs",
+    multiple=True,
+    metavar="TIME",
+    help="A time from which to predict, instead of using --every. Repeat it for several cutoffs.",
+)
+@click.option(
+    "--active-within",
+    metavar="LENGTH",
+    help="Include a key only if it had an event within this time before the cutoff.",
+)
+@click.option(
+    "--end", metavar="TIME", help="The time up to which LOG is complete. The default is the start of its last day."
+)
+@click.option("--today", type=FILE, help="Also write this file, with the rows to predict as of the end of LOG.")
 @_output_option
 @reads_one_table
 def examples(
@@ -51,10 +79,14 @@ def examples(
     output: Path | None,
     reading: InputOptions,
 ) -> None:
-    """Ask at several cutoffs what each key of LOG went on to do within the horizon, and write the answers as a table.
+    """Turn a log of events into a table with a target to learn.
 
-    It has the key, the cutoff in a column `at`, and the target. A key gets a row once it has an earlier event. Periods
-    that LOG does not cover to their end are left out.
+    A cutoff is a time in the past from which to predict. For each cutoff and each key, such as a customer, the table
+    says what that key did within the horizon after the cutoff. Its columns are the key, the cutoff (named `at`) and the
+    target.
+
+    A key gets a row only if it has an event before the cutoff. A cutoff is left out if LOG ends before its horizon
+    does.
     """
     from piper_automl.files.prediction_files import write_predictions
     from piper_automl.related.examples import TIME, EventLog, Schedule
@@ -89,8 +121,8 @@ def examples(
 def join(model: Path, data: str, output: Path | None, reading: InputOptions) -> None:
     """Write DATA with the columns that MODEL generates from its related tables.
 
-    MODEL predicts this flat table without them, and so do its ONNX file, its script and its copy in MLflow. Parquet
-    keeps the columns' types best.
+    MODEL can predict this flat table without the related tables. So can its ONNX file, its exported script and its copy
+    in MLflow. Parquet is the format that keeps the columns' types best.
     """
     from piper_automl.files.prediction_files import write_predictions
     from piper_automl.model.file import read_info

@@ -46,13 +46,22 @@ related_option = click.option(
     multiple=True,
     callback=_named_files,
     metavar="[NAME=]FILE",
-    help="A lookup table, child table or log of events, by default named after its file. Repeatable.",
+    help="A related table, such as a lookup table or a log of events. By default it is named after its file. Repeat it "
+    "for several tables.",
 )
 _LINK_OPTIONS = {
-    "on": ("TABLE=KEY", "Its key, if not found: COLUMN, several with commas, or THEIRS:OWN where the names differ."),
-    "time": ("TABLE=COLUMN", "When each of its rows became known, if not found. 'none' if all were known beforehand."),
-    "delay": ("TABLE=LENGTH", "How long its events take to arrive, such as 1D."),
-    "to": ("TABLE=OTHER", "The related table that it is linked to, if not DATA."),
+    "on": (
+        "TABLE=KEY",
+        "The key that links a related table: a column, or several separated by commas. If the names differ, write "
+        "MAIN_COLUMN:RELATED_COLUMN. By default the key is detected.",
+    ),
+    "time": (
+        "TABLE=COLUMN",
+        "The column that says when each row of a related table became known, or 'none' if all were known beforehand. "
+        "By default it is detected.",
+    ),
+    "delay": ("TABLE=LENGTH", "How long events take to arrive in a related table, such as 1D."),
+    "to": ("TABLE=OTHER", "Link a related table to another related table instead of to DATA."),
 }
 
 

@@ -11,18 +11,26 @@ from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.errors import PiperError
 from piper_automl.utils.atomic_writes import write_text
 
-target_option = click.option("--target", metavar="COLUMN", help="The target, if not in the column that fit had.")
-by_option = click.option("--by", metavar="COLUMN", help="Also score each of its categories, or bands of its numbers.")
+target_option = click.option(
+    "--target", metavar="COLUMN", help="The column of the target, if its name is not the same as in the fit."
+)
+by_option = click.option(
+    "--by", metavar="COLUMN", help="Also score each category of this column separately, or each range of its numbers."
+)
 weights_option = click.option(
     "--weights",
     metavar="COLUMN",
-    help="How much each row counts. By default the fit's column; 'none' counts all alike.",
+    help="The column of sample weights. The default is the fit's column, and 'none' counts all rows equally.",
 )
 _reference_option = click.option(
-    "--reference", metavar="GROUP", help="Of --by, to take ratios to. By default the largest."
+    "--reference",
+    metavar="GROUP",
+    help="The group of --by that the others are compared with. The default is the largest.",
 )
 _all_rows_option = click.option(
-    "--all-rows", is_flag=True, help="Also score training rows and rows of the training period, with no verdict."
+    "--all-rows",
+    is_flag=True,
+    help="Also score training rows and rows of the training period. The model then gets no verdict.",
 )
 
 
@@ -34,7 +42,7 @@ _all_rows_option = click.option(
 @by_option
 @_reference_option
 @_all_rows_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for classes with the confusion matrix.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON. For a classifier, it includes the confusion matrix.")
 @trust_option
 @takes_a_rule
 @reads_data
@@ -53,17 +61,22 @@ def evaluate(
 ) -> None:
     """Score MODEL on the labelled rows of DATA that are new to it.
 
-    Rows that match training rows, or that lie in the training period, are left out, and the first are scored apart.
+    Rows that lie in the training period are left out. So are rows that match training rows, which get a separate score.
     The fit's columns of weights, groups and time are used if DATA has them.
 
-    The baseline always predicts the classes' shares in the scored rows, or the best constant. With a time column, the
-    last known value is a baseline too. A row of a class that MODEL lacks counts as an error. A scorer of your own code
-    needs --trust MODULE.FUNCTION, and is null without it.
+    The scores are compared with a baseline. For a classifier, it predicts the shares of the classes in the scored rows,
+    and for a regressor the best constant. If there is a time column, repeating the last known value is a second
+    baseline.
 
-    --by takes any column, which need not be a feature. Beyond 30 values the rarest are pooled, and more than 12 numbers
-    or dates are cut into five bands. Each group gets its scores, its selection rate, error rates and calibration, and
-    their ratios to another group's. Under 20 rows a score has no interval. --json has `intervals`, `segments` and
-    `fairness`, and for two classes `decision` and `deciles`.
+    A row of a class that MODEL does not know counts as an error. A score on under 20 rows has no confidence interval.
+    If MODEL was fitted with a scorer of your own, that score is null unless you give --trust MODULE.FUNCTION.
+
+    --by takes any column, even one that is not a feature. If it has over 30 categories, the rarest are pooled. If it
+    has over 12 distinct numbers or dates, they are cut into five ranges. Each group gets its scores, selection rate,
+    error rates and calibration, and their ratios to those of a reference group.
+
+    --json includes the keys `intervals`, `segments` and `fairness`. For two classes, it also has `decision` and
+    `deciles`.
     """
     from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.data import assessment_data
@@ -108,9 +121,10 @@ def evaluate(
 @click.argument("model", type=FILE)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every structure that was rated.")
 def show(model: Path, as_json: bool) -> None:
-    """Tell how good MODEL is, which columns it relies on, what it was made with and how it was found.
+    """Print a summary of MODEL.
 
-    It builds none of the model's objects, so it needs no --trust.
+    It says how good the model is, which columns it relies on, what it was made with and how it was found. This reads
+    only the plain data in the file, so it needs no --trust.
     """
     from piper_automl.insights.report.data import summary_data
     from piper_automl.insights.report.summary import record_lines, result_lines, search_lines
@@ -148,10 +162,11 @@ def report(
     rule: Rule,
     reading: InputOptions,
 ) -> None:
-    """Write one HTML page about MODEL. With DATA, its figures come from the labelled rows that are new to it.
+    """Write one HTML page about MODEL.
 
-    Without such rows they come from the fit's holdout, or else from its validation rows. After a change of costs or
-    threshold they are then read from the stored curves.
+    If you give DATA, the figures come from its labelled rows that are new to MODEL. Otherwise they come from the fit's
+    held-out rows, or failing that from its validation rows. In that case, the figures for other costs or another
+    threshold are read from curves that the model has stored.
     """
     from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.page import EvaluatedRows, page_of

@@ -36,70 +36,7 @@ from piper_automl.utils.atomic_writes import WriteError, replacing
 
 
 class PiperEstimator(BaseEstimator):
-    """Searches for the pipeline that best predicts a table's target, within a time budget.
-
-    A model file records a scorer, splitter, optimizer or operator of your own by its name alone, and `memory_limit`,
-    `cluster` and `run_dir` not at all. Set them again before you fit a loaded model.
-
-    Parameters
-    ----------
-    time_budget : seconds for the whole of `fit`, or None for no limit.
-    max_trials : the most pipelines to try. With `time_budget=None`, a seed then repeats on the same cores.
-    scoring : a scikit-learn scorer or its name. A regressor's None is the RMSE, or with an exposure the deviance.
-    monotone : a mapping from columns to 1 or -1. As such a column rises, the predicted number, or the probability of
-        the positive one of two classes, never falls (1) or never rises (-1). Learners that cannot obey are left out.
-    search : "auto", "piper", "piper-x", "piper-z" or a `BestFirst`.
-    structure : a shape such as "(N&words)>boosting" or "(t&e)>e", which skips the search.
-    optimizer : "auto", "hyperopt", "admm", "admm-blds", "blds", "blds-2", "blds-warm", "cmab", "daub", "hyperband",
-        "mosaic", "random", an `ADMM`, `BLDS`, `CMAB` or `DAUB`, or your own class. "auto" is hyperopt, or ADMM where
-        the paper's searches use a grammar without families. Those that do not tune use default parameters, and may run
-        out of pipelines and return early. Under the paper's searches, a winner that had only a sample is refitted on
-        all rows if time allows.
-    operators : "default", "paper", or a list of those, of operators' names and of `CustomOperator`s.
-    surrogate : None for the packaged champion, "paper", "fixed-order", "random", a path, or
-        "models:/piper-surrogate@champion".
-    portfolio : None for the packaged one, a path, or "models:/piper-portfolio@champion". "auto" starts from it.
-    max_members : the most pipelines in the ensemble that "auto" makes. 1 gives a single pipeline.
-    cv : a number of folds, a scikit-learn splitter or a list of splits. None suits the table and the time. Under the
-        paper's searches it is 5 folds, or 3 above 5,000 rows, or fewer where time is short.
-    holdout : a share of the rows, up to 0.5, to keep from the fit and to score the model on.
-    time : a column by which to validate and hold out forwards, "auto" for a date that runs in order, overall or
-        within the values of another column, or None. Rows of one time stay together, and a number as `cv` counts the
-        periods that validate. With groups, the rows that are scored are later rows of other groups.
-    gap : the time to leave between the training rows and those that are validated or held out, such as "28D". Give it
-        if a row's target is known only that long after its time.
-    n_jobs : the number of worker processes, and of threads that predict, or -1 for one on each core.
-    memory_limit : for the workers and the cache, as bytes or "4GB". None is three quarters of what is free.
-    cluster : the address of a Dask scheduler, whose workers then run the trials.
-    run_dir : a folder that keeps the run, so that another call goes on with it.
-    mlflow_experiment : the name of an MLflow experiment, in which to log the settings, the scores and the model.
-    mlflow_whole_model : whether to upload the model itself, with any training rows in it, and not a copy without them.
-    random_state : the seed.
-    verbose : 1 prints progress to standard error, and 2 every trial.
-    trusted : names of foreign classes that a surrogate may use, as in `load`.
-
-    Attributes
-    ----------
-    structure_ : the model's structure. It names families if the structure that was given or searched for does, and is
-        otherwise in the paper's notation. An ensemble is its members joined by &, then >e.
-    best_score_ : the validation score that it was chosen on. Greater is better.
-    holdout_score_ : the same score on the rows that were held out. It is None without them, or if the fit
-        warns that no score says how new rows will do.
-    warnings_ : what the fit warned of.
-    leaderboard_ : a DataFrame with one row for each trial, the chosen one first. Its columns are `trial`, `score`,
-        `log_loss` (for a number `loss`), `structure`, `pipeline`, `status`, `reason`, `seconds`, `elapsed`,
-        `sample_rows`, which is empty for all rows, `weight` in the model, `origin`, `expected_gain` and `gain`. A
-        status is "ok", "failed" (an error), "crashed" (the worker died), "timeout", "stopped" (the run ended),
-        "outdated" (a later call validates on other rows) or "fallback" (the small forest that is fitted when no trial
-        succeeds). An ensemble leads even where one trial scored better.
-    links_ : a DataFrame with a row for each link to a related table, or None. Its columns are `table`, `kind`, the
-        table that it is linked `to` if that is not X, `on`, `time`, `delay` in seconds, the share of rows that
-        `matched`, and what was `found` and not declared.
-    surrogate_ : the `address`, `version` and `digest` of what guided the search, or None if there was no search.
-    record_ : a dict of when it was fitted, the versions, the seed, the settings, the constraints, a hash of the
-        training rows and the period that they cover.
-    mlflow_run_id_ : the run that it was logged in, if `mlflow_experiment` is set.
-    """
+    """The methods that the classifier and the regressor share."""
 
     _problem: ClassVar[str]
     time_budget: float | None
@@ -117,18 +54,33 @@ class PiperEstimator(BaseEstimator):
             setattr(self, name, parameters[name])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, related: Any = None) -> Self:
-        """Rows are matched by position. No group is on both sides of a fold that PIPER makes.
+        """Search for the best model of `y`, and fit it.
 
-        `related` maps a name to each related table, or to a `Related` that says how it is linked. The model holds none
-        of their rows, so every method that takes X then needs them too, unless X comes from `join`.
+        Parameters
+        ----------
+        X : table
+            The features, as a pandas, polars or pyarrow table, an array or a sparse matrix. It may hold text, dates,
+            categories and missing values.
+        y : array-like
+            The target. Its values are matched with the rows of X by position, and not by index.
+        sample_weight : array-like, optional
+            How much each row counts. The weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An
+            estimator that takes no weights gets rows that are drawn according to them. Transformers ignore the weights
+            of the remaining rows.
+        groups : array-like, optional
+            A group for each row, such as its customer. No group is on both sides of a split that PIPER makes.
+        related : dict, optional
+            A mapping from a name to each related table, or to a `Related` that says how the table is linked. The model
+            stores none of their rows. Every method that takes X therefore needs `related` too, unless X comes from
+            `join`.
 
-        The validation rows of all splits are scored together. If a splitter validates each row once on all the others,
-        as KFold does, the model is the mean of its fold models, unless it is a stack or the default strategy refits it.
-        With any other splitter, the winner is refitted on all rows if time allows. Where two or more splits all
-        validate on later rows, inner estimators too predict only forwards.
-
-        Weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An estimator that takes no weights
-        gets rows drawn by them. Transformers treat all other rows alike.
+        Notes
+        -----
+        The validation rows of all splits are scored together. If a splitter validates each row once after training on
+        all the others, as KFold does, the model is the mean of its fold models, unless it is a stack or the default
+        strategy fits it again on all rows. With any other splitter, the best pipeline is fitted again on all rows if
+        time allows. If there are several splits and all validate on later rows, the inner estimators of a stack also
+        predict only later rows.
         """
         given = FitArguments(X, y, sample_weight, groups, related=related)
         run_id = fit_model(self._problem, self.get_params(deep=False), given, keep=self._adopt)
@@ -140,6 +92,7 @@ class PiperEstimator(BaseEstimator):
         return self
 
     def predict(self, X: Any, related: Any = None) -> np.ndarray:
+        """Return the predicted class or value for each row of X."""
         model = self._model
         batches = model.predicted_batches(self._flat(X, related), self.n_jobs)
         return np.concatenate([model.answers(each) for _, each in batches])
@@ -147,7 +100,8 @@ class PiperEstimator(BaseEstimator):
     def join(self, X: Any, related: Any) -> pd.DataFrame:
         """Return X with the columns that the model generates from its related tables.
 
-        The model takes this flat table without `related`, and so do its ONNX file, its script and its copy in MLflow.
+        The model can predict this flat table without `related`. So can its ONNX file, its exported script and its copy
+        in MLflow.
         """
         if self._model.info.related is None:
             raise PiperError("This model was fitted without related tables, so there is nothing to join")
@@ -158,27 +112,30 @@ class PiperEstimator(BaseEstimator):
         write_model(with_some_importance(self._model, worker_count(self.n_jobs)), Path(path))
 
     def explain(self, X: Any, label: Any = None, *, related: Any = None) -> pd.DataFrame:
-        """Return what each of X's columns adds to each row's prediction, and last a column "baseline".
+        """Return how much each column of X contributes to each row's prediction.
 
-        A row sums to its prediction. For a classifier that is the probability of the class `label`, which is by default
-        the positive one of two classes, and each row's predicted one among more.
+        The result has a column for each column of X, and a last column "baseline". Each row sums to its prediction. For
+        a classifier, that is the probability of the class `label`. The default is the positive class if there are two
+        classes, and otherwise each row's predicted class.
 
-        The contributions are Shapley values against the model's summary of its training rows, so a row's explanation
-        never depends on the rows beside it. They are exact for linear regression on up to 64 columns, and for boosted
-        trees whose features each come from one column. Otherwise they are estimated. For a classifier, it is the trees'
-        log-odds that are split exactly, and the conversion to probabilities is estimated.
+        The contributions are Shapley values. They are measured against the model's summary of its training rows, so a
+        row's explanation never depends on the other rows of X. They are exact for linear regression on up to 64
+        columns, and for boosted trees whose features each come from one column. Otherwise they are estimated. For a
+        classifier, the trees' log-odds are split exactly, and their conversion to probabilities is estimated.
         """
         return _indexed_like(contributions_table(self._explainer_for(label), self._flat(X, related)), X)
 
     def reasons(
         self, X: Any, count: int = 3, label: Any = None, *, adverse: bool = False, related: Any = None
     ) -> pd.DataFrame:
-        """Name each row's columns with the largest contributions in `explain`, their values and those effects.
+        """Return the `count` columns that contribute most to each row's prediction, according to `explain`.
 
-        The result's columns are `reason_1`, `reason_1_value`, `reason_1_effect` and so on.
+        In the result, `reason_1` is the name of the first such column, `reason_1_value` is its value, and
+        `reason_1_effect` is its contribution. `reason_2` and the others follow in the same way.
 
-        With `adverse`, only columns that raise the prediction are named. For a classifier that is the probability of
-        the class `label`, by default the positive one. Where a row has fewer such columns, its last reasons are empty.
+        With `adverse`, only columns that raise the prediction are named. For a classifier, the prediction is the
+        probability of the class `label`, which by default is the positive class. If a row has fewer than `count` such
+        columns, its last reasons are empty.
         """
         require_integer("count", count, 1)
         require_boolean("adverse", adverse)
@@ -187,7 +144,10 @@ class PiperEstimator(BaseEstimator):
         return _indexed_like(reasons_table(self._explainer_for(label), self._flat(X, related), count, adverse), X)
 
     def top(self, X: Any, count: int, label: Any = None, *, related: Any = None) -> pd.Series:
-        """Return the highest predicted numbers, or probabilities of the class `label`, with their rows' index in X."""
+        """Return the `count` highest predictions, indexed by their rows in X.
+
+        For a classifier, these are probabilities of the class `label`, which by default is the positive class.
+        """
         require_integer("count", count, 1)
         model = self._model
         focus = model.focus_to_rank_by(label, "label")
@@ -195,10 +155,11 @@ class PiperEstimator(BaseEstimator):
         return _indexed_like(pd.Series(outcomes), X).iloc[np.argsort(-outcomes, kind="stable")[:count]]
 
     def importance(self, X: Any = None, *, related: Any = None) -> pd.Series:
-        """Return how far a prediction moves, on average, when a column takes the value of another row.
+        """Return how far a prediction moves, on average, when a column takes its value from another row.
 
-        The greatest comes first. It is measured on a sample of X, or else of the rows of the fit, which includes each
-        column's rare values. A fit that had no time left used synthetic rows, which can only guess how rare those are.
+        The most important column comes first. Importance is measured on a sample of X, or without X on a sample of the
+        training rows. The sample includes each column's rare values. If the fit had no time left for this, synthetic
+        rows are used instead, and the effect of rare values is then only a guess.
         """
         model = self._model
         importance = model.info.importance
@@ -207,10 +168,11 @@ class PiperEstimator(BaseEstimator):
         return pd.Series(importance.by_column, name="importance").rename_axis("column")
 
     def drift(self, X: Any, *, related: Any = None) -> pd.DataFrame:
-        """Compare X with the training rows. The result has a row for each column in use, the most changed first.
+        """Compare each column of X with the training rows.
 
-        `drifted` says that it no longer looks like the training rows, `change` by how much from 0 to 1, and `detail`
-        in what way.
+        The result has a row for each column that the model uses, starting with the most changed. `drifted` says whether
+        the column no longer looks like the training rows. `change` says by how much, from 0 to 1, and `detail` says in
+        what way.
         """
         return drift_of(self._model, self._flat(X, related))
 
@@ -229,11 +191,28 @@ class PiperEstimator(BaseEstimator):
     ) -> Fairness:
         """Return each group's selection rate, error rates and calibration, and their ratios, with 95% intervals.
 
-        `by` is a column of X, which need not be a feature, or has a value for each row. Ratios are to the group
-        `reference`, by default the largest. `label` is the class that counts as selected, by default the positive one.
-        `groups` ties rows together, as in `fit`. Rows that are not new to the model are left out, unless `all_rows`.
-
         The result prints as tables, and has them as the DataFrames `table` and `lowest_to_highest`.
+
+        Parameters
+        ----------
+        X : table
+            The rows to measure on.
+        y : array-like
+            Their true targets.
+        by : str or array-like
+            The groups to compare. It is a column of X, which need not be a feature, or a value for each row.
+        related : dict, optional
+            The related tables, if the model was fitted with any.
+        label : label, optional
+            The class that counts as being selected. The default is the positive class.
+        reference : optional
+            The group that the others are compared with. The default is the largest.
+        sample_weight : array-like, optional
+            How much each row counts.
+        groups : array-like, optional
+            Which rows depend on each other, as in `fit`. This affects only the intervals.
+        all_rows : bool, default=False
+            Whether to include rows that are not new to the model.
         """
         require_boolean("all_rows", all_rows)
         if by is None:
@@ -251,16 +230,18 @@ class PiperEstimator(BaseEstimator):
         related: Any = None,
         allow_fewer_rows: bool = False,
     ) -> Self:
-        """Return a new model with the same pipelines and weights, fitted on these rows alone. It has no score.
+        """Return a new model with the same pipelines and ensemble weights, fitted on these rows alone.
 
-        It learns categories, words and the values that replace missing ones anew, and boosting's rounds follow the
-        number of rows. It keeps the columns' kinds, the labels, the calibrations and the decision rule. A compact model
-        stays compact. It generates the same columns from the `related` tables.
+        There is no search, and the new model has no validation score. It learns the categories, the words and the
+        replacements for missing values again, and adapts the number of boosting rounds to the number of rows. It keeps
+        the kinds of the columns, the labels, the calibration and the decision rule, and it generates the same columns
+        from the `related` tables. A compact model stays compact.
 
-        A regressor's intervals are measured again, by a cross-validation on these rows that takes up to four times as
-        long as the refit itself.
+        A regressor's prediction intervals are measured again by cross-validation on these rows, which takes up to four
+        times as long as the refit itself.
 
-        Under a quarter as many rows as the model was fitted on are refused, unless you give `allow_fewer_rows`.
+        It is an error to give under a quarter as many rows as the model was fitted on, unless you set
+        `allow_fewer_rows`.
         """
         require_boolean("allow_fewer_rows", allow_fewer_rows)
         X = self._flat(X, related)
@@ -270,37 +251,54 @@ class PiperEstimator(BaseEstimator):
     def compact(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, *, related: Any = None, for_onnx: bool = False
     ) -> Self:
-        """Return a new model that is small, fast and free of training rows. Its `compaction_` says what that cost.
+        """Return a small, fast copy of the model that holds no training rows.
 
-        Rows are optional. With `y`, those that are new to the model measure the cost and the intervals, and nothing is
-        trained on them. Without `y`, they show what rows are like. With `for_onnx`, it does without all that `to_onnx`
-        would refuse. A compact model that would be worse than a constant is an error.
+        The copy's `compaction_` says how much accuracy that cost. KernelRidge and GaussianProcess get one fitted point
+        in place of every five training rows. If no ensemble member can be kept, the model is distilled: a new model
+        learns to imitate it. It is an error if the copy would be worse than a constant.
 
-        KernelRidge's rows give way to means of at least five. A model that has to be distilled learns on synthetic
-        rows, or better on an X without `y`.
+        Parameters
+        ----------
+        X : table, optional
+            Without `y`, these rows help to choose the ensemble members or to train a distilled model. Synthetic rows
+            are used otherwise.
+        y : array-like, optional
+            With `y`, the rows that are new to the model measure the copy's loss and its prediction intervals, and
+            nothing is trained on them.
+        sample_weight : array-like, optional
+            How much each row counts in that measurement.
+        related : dict, optional
+            The related tables, if the model was fitted with any.
+        for_onnx : bool, default=False
+            Whether to also leave out everything that `to_onnx` would refuse.
         """
         with without_autologging():
             return clone(self)._adopt(compacted(self._model, self._flat(X, related), y, sample_weight, for_onnx))
 
     @property
     def compaction_(self) -> dict[str, Any] | None:
-        """A compact model's `compact_loss` and its original's `full_loss`, on so many `rows`, and `measured_on`.
+        """How much accuracy a compact model has lost, or None if that was not measured.
 
-        It is None if the cost could not be measured.
+        `compact_loss` is its loss, and `full_loss` is that of the original model. `rows` is the number of rows on which
+        both were measured, and `measured_on` says which rows those were.
         """
         lineage = self._model.info.lineage
         return asdict(lineage.cost) if lineage and lineage.cost else None
 
     @property
     def record_(self) -> dict[str, Any]:
-        """What the model was made with, as `piper show --json` gives it under "record"."""
+        """What the model was made with, as `piper show --json` gives it under "record".
+
+        It has the time of the fit, the versions of the libraries, the seed, the settings, the constraints, a hash of
+        the training rows, and the period that they cover.
+        """
         return record_data(self._model.info)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as a graph that takes the raw columns, and that onnxruntime alone serves.
+        """Write the fitted model as an ONNX graph, which takes the raw columns and needs only onnxruntime.
 
-        The graph is first checked against the model on synthetic rows. A model with a step or a column that has no
-        ONNX form is refused, with their names. `compact(for_onnx=True)` does without them.
+        The graph is first checked against the model on synthetic rows. If a step cannot be exported, the error names
+        it. `compact(for_onnx=True)` returns a model without such steps.
         """
         content = onnx_content(self._model)
         try:
@@ -310,15 +308,17 @@ class PiperEstimator(BaseEstimator):
             raise PiperError(str(error)) from error
 
     def log_to_mlflow(self, experiment: str, *, whole_model: bool = False) -> str:
-        """Log the model as a new run of that experiment, and return the run's id.
+        """Log the model as a new run of that MLflow experiment, and return the run's id.
 
-        No training row is uploaded, unless you ask for the `whole_model`. If the model holds rows, the run gets a
-        condensed copy, and its description says what that cost.
+        No training row is uploaded, unless you set `whole_model`. If the model holds training rows, the run gets a copy
+        without them, and its description says how much accuracy that cost.
 
-        The run has the parameters, `leaderboard.csv` and `model`, which carries a signature, a synthetic example and
-        the source of PIPER and of your operators. An installed PIPER comes before that source. Its metrics are
-        `best_score` after each trial, `validation_score`, `seconds`, `trials` and any `holdout_score`, as far as they
-        still describe the model. A condensed copy adds its cost, as `full_loss` and `compact_loss`.
+        The run has the parameters, `leaderboard.csv` and `model`. The logged model includes a signature, a synthetic
+        example, and the source code of PIPER and of your own operators. If PIPER is installed where the model is
+        loaded, the installed version is used instead of that source.
+
+        The metrics are `best_score` after each trial, `validation_score`, `seconds`, `trials` and `holdout_score`, as
+        far as they still describe the model. A copy without training rows adds `full_loss` and `compact_loss`.
         """
         return upload_model(self._model, experiment, whole_model)
 

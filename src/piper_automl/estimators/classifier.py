@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from piper_automl.estimators.base import PiperEstimator
+from piper_automl.estimators.docstrings import SHARED_ATTRIBUTES, SHARED_NOTES, SHARED_PARAMETERS
 from piper_automl.grammar import Structure
 from piper_automl.model.decision_rule import with_users_rule
 from piper_automl.model.model import Model
@@ -18,14 +19,30 @@ from piper_automl.tables.durations import Duration
 
 
 class PiperClassifier(ClassifierMixin, PiperEstimator):
-    __doc__ = f"""{PiperEstimator.__doc__}
-    A classifier also has these:
+    __doc__ = f"""A classifier that searches for the best pipelines for a table, within a time budget.
 
-    positive_class : of two classes, the one that "f1", "precision", "recall" and "average_precision" are about.
-    costs : a mapping from (true class, predicted class) to a cost, so that `predict` chooses the cheapest class. Any
-        other mistake costs 1. It acts at once on a fitted model, and so does `threshold`.
-    threshold : of two classes, the probability above which the positive one is predicted, whatever the costs.
-    classes_ : the labels, in the order of `predict_proba`'s columns.
+    {SHARED_NOTES}
+
+    Parameters
+    ----------
+    {SHARED_PARAMETERS}
+    scoring : str or callable, default="accuracy"
+        The score to optimize, as a scikit-learn scorer or its name.
+    positive_class : label, optional
+        With two classes, the one that `threshold` and `monotone` refer to, as do the scores "f1", "precision",
+        "recall", "jaccard" and "average_precision".
+    costs : dict, optional
+        A mapping from (true class, predicted class) to a cost. Any other mistake costs 1, and `predict` chooses the
+        class with the lowest expected cost. A change takes effect at once on a fitted model.
+    threshold : float, optional
+        With two classes, the probability above which the positive class is predicted, whatever the costs. A change
+        takes effect at once on a fitted model.
+
+    Attributes
+    ----------
+    {SHARED_ATTRIBUTES}
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
 
     Examples
     --------

@@ -26,22 +26,38 @@ def compare(
     groups: Any = None,
     ignore_periods: bool = False,
 ) -> Comparison:
-    """Score a champion and a challenger on the rows that neither was trained on, and say whether to promote `new`.
+    """Say whether `new` is clearly better than `old`, on the rows that neither was trained on.
 
-    The result has `promote`, the sentence `verdict`, the `difference` with its 95% `interval`, and the DataFrames
-    `scores` and `segments`. Printing it shows them all.
+    In the result, `promote` is True if it is, and `verdict` says so in a sentence. `difference` is the difference in
+    score, and `interval` is its 95% interval. The DataFrames `scores` and `segments` have the details. Printing the
+    result shows all of these.
 
     Parameters
     ----------
-    old, new : the fitted champion and challenger.
-    related : the related tables, for whichever of the two was fitted with any.
-    by : a column of X, or a value for each row. The difference is also given for each of its values or bands.
-    scoring : the scikit-learn scorer that decides, or its name. By default it is the costs if a model has any, and
-        otherwise the champion's own score. The log loss stands in for accuracy, since it needs far fewer rows.
-    sample_weight : how much each row counts.
-    groups : a column of X, or a value for each row. Rows of one group count as one piece of evidence. By default they
-        are the groups of the fits, or else any ids that repeat. With "none", each row is a group of its own.
-    ignore_periods : whether to count the rows of one period as separate evidence, if a fit had a time column.
+    old : PiperClassifier or PiperRegressor
+        The model in use, which the result calls the champion.
+    new : PiperClassifier or PiperRegressor
+        The model that might replace it, which the result calls the challenger.
+    X : table
+        The rows to compare them on.
+    y : array-like
+        The true targets of those rows.
+    related : dict, optional
+        The related tables, if either model was fitted with any.
+    by : str or array-like, optional
+        A column of X, or a value for each row. The difference is also given for each of its categories, or for each
+        range of its numbers.
+    scoring : str or callable, optional
+        The scikit-learn scorer that decides, or its name. By default the costs decide if either model has any, and
+        otherwise the score that `old` was fitted for. The log loss is used in place of accuracy, because it needs
+        far fewer rows to show a difference.
+    sample_weight : array-like, optional
+        How much each row counts.
+    groups : str or array-like, optional
+        A column of X, or a value for each row. The rows of one group count as one piece of evidence. The default is
+        the groups of the fits, or else any column of ids that repeat. With "none", every row counts separately.
+    ignore_periods : bool, default=False
+        Whether to treat the rows of one period as independent, if a fit had a time column.
     """
     for name, estimator in {"old": old, "new": new}.items():
         if not isinstance(estimator, PiperEstimator):

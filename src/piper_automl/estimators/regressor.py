@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from piper_automl.estimators.base import PiperEstimator
+from piper_automl.estimators.docstrings import SHARED_ATTRIBUTES, SHARED_NOTES, SHARED_PARAMETERS
 from piper_automl.grammar import Structure
 from piper_automl.problems.regression import Regression
 from piper_automl.search.best_first import BestFirst
@@ -16,12 +17,25 @@ from piper_automl.tables.durations import Duration
 
 
 class PiperRegressor(RegressorMixin, PiperEstimator):
-    __doc__ = f"""{PiperEstimator.__doc__}
-    A regressor also has these:
+    __doc__ = f"""A regressor that searches for the best pipelines for a table, within a time budget.
 
-    allow_negative : whether to predict below 0 for a target that never was.
-    exposure : a column of X, such as a policy's years, to which every prediction is exactly proportional. The target is
-        then a count or an amount, and Poisson or Tweedie deviance is fitted.
+    {SHARED_NOTES}
+
+    Parameters
+    ----------
+    {SHARED_PARAMETERS}
+    scoring : str or callable, optional
+        The score to optimize, as a scikit-learn scorer or its name. The default is the RMSE, or the deviance if
+        there is an exposure.
+    allow_negative : bool, default=False
+        Whether to allow predictions below 0 even if no training target is negative.
+    exposure : str or int, optional
+        A column of X, such as the years that a policy ran, to which every prediction is exactly proportional. The
+        target is then a count or an amount, and the Poisson or Tweedie deviance is minimized.
+
+    Attributes
+    ----------
+    {SHARED_ATTRIBUTES}
 
     Examples
     --------

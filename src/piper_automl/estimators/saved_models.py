@@ -18,9 +18,15 @@ ESTIMATORS: dict[str, Any] = {each._problem: each for each in (PiperClassifier, 
 
 
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
-    """Read a saved `PiperClassifier` or `PiperRegressor`.
+    """Read a `PiperClassifier` or `PiperRegressor` that `save` or `piper fit` wrote.
 
-    One that needs foreign code is refused, unless `trusted` names each such class.
+    Parameters
+    ----------
+    path : str or path
+        The model's file.
+    trusted : list of str, optional
+        The names of classes that the model may use although they are not PIPER's own. If it needs any other such
+        class, the error names it.
     """
     model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
     try:

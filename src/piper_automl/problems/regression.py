@@ -155,7 +155,7 @@ class Regression(Problem):
         return self.answers(predictions)[:, None]
 
     def position_of(self, label: Any, role: str) -> int:
-        raise PiperError(f"{role} is for classes, and this model predicts a number; got {label!r}")
+        raise PiperError(f"{role} is for classification, and this is a regression model; got {label!r}")
 
     def loss_inputs(self, predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
         return predictions[:, 0] - target

@@ -89,7 +89,7 @@ def score_over_time(history: History) -> Chart:
 def calibration(assessment: ClassAssessment) -> Chart:
     bins = assessment.calibration
     dots = [(x, y, 2.5 + 7 * math.sqrt(rows / assessment.rows), f"{rows} rows") for x, y, rows in bins]
-    axes = _axes(("Predicted probability", 0, 1), ("Share that came true", 0, 1))
+    axes = _axes(("Predicted probability", 0, 1), ("Observed frequency", 0, 1))
     return Chart(*axes, [(x, y) for x, y, _ in bins], dots, [(0, 0), (1, 1)])
 
 
@@ -108,7 +108,7 @@ def cost(ranking: Ranking, decision: Decision) -> Chart:
     costs = [cost for _, cost in line]
     low, high = min(0, 1.05 * min(costs)), max(0, 1.05 * max(costs))
     dot = now["threshold"], now["cost"], 4, f"{figure(now['cost'])} at {now['threshold']:.3g}"
-    axes = _axes(("Threshold", 0, 1), ("Cost for a row", low, high if high > low else 1))
+    axes = _axes(("Threshold", 0, 1), ("Cost per row", low, high if high > low else 1))
     return Chart(*axes, line, [dot], [(dot[0], low), (dot[0], high)])
 
 

@@ -174,7 +174,7 @@ def _pipeline_lines(composition: Composition, in_full: bool) -> list[str]:
     whole = composition.pipeline
     lines = [f"Structure   {structure_in_families(whole)}"]
     if composition.is_ensemble:
-        lines.append("Ensemble    The mean of these pipelines, by weight")
+        lines.append("Ensemble    The weighted mean of these pipelines")
         for member in composition.members:
             lines.append(f"  {member.weight:<10.2f}{member.pipeline if in_full else member.pipeline.outline}")
     else:
@@ -199,7 +199,7 @@ def _choice_lines(history: History) -> list[str]:
         return []
     hidden = len(history.choices) - len(shown)
     return [
-        "Steps       How much each was expected to lower the ensemble's validation loss, and how much it did",
+        "Steps       The expected and the real fall in the ensemble's validation loss from each trial",
         "  Trial     Expected  Real      From        Pipeline",
         *(
             f"  {choice.trial:<10}{gain_in_words(choice.expected_gain):<10}{gain_in_words(choice.gain):<10}"
@@ -227,7 +227,7 @@ def _structure_lines(search: SearchRecord) -> list[str]:
     return [
         f"Search      {search.settings['variant']} rated {len(ranked)} structures in {search.seconds:.2f} s"
         + (", and was cut short" if search.cut_short else ""),
-        f"            Their estimated {search.estimate_of} follows. A d is a place that was still open.",
+        f"            Each is listed with its estimated {search.estimate_of}. A d marks an unfinished part.",
         *(f"  {each.estimate:<10.4f}{each.structure}{_remark(each, search)}" for each in ranked[:_STRUCTURES_SHOWN]),
         *([f"            and {hidden} more, which --json lists"] if hidden > 0 else []),
     ]

@@ -271,5 +271,5 @@ def _of_costs(assessment: ClassAssessment, info: ModelInfo) -> list[str]:
     own, most_likely, constant = (_amount(each * assessment.rows) for each in costs)
     return [
         f"Its decisions on these rows cost {about}{own}, against {most_likely} for the most likely class, and "
-        f"{constant} for one answer to all"
+        f"{constant} for the best constant answer"
     ]
