@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-slow test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
+.PHONY: setup demo docs test test-slow test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -47,6 +47,11 @@ lint: setup
 	$(RUN) ruff format --check
 	PYTHONHASHSEED=0 $(RUN) mypy
 	$(RUN) lint-imports --no-logo
+
+# The manual as a website, in site/. A broken link fails the build.
+docs: setup
+	$(RUN) python scripts/docs_site.py
+	$(RUN) zensical build --clean --strict
 
 repro: setup
 	$(RUN) dvc repro

@@ -1,9 +1,14 @@
-import re
+"""The manual's examples run, its commands and links are valid, and its reference leaves nothing out."""
 
+import doctest
+import re
+import shlex
+
+import click
 import pytest
 from support import ROOT
-from tutorials import CHURN, DECISION, SURROGATE
 
+import piper_automl
 from piper_automl import PiperClassifier, PiperRegressor
 from piper_automl.cli import main
 from piper_automl.operators.catalogues import CATALOGUES
@@ -12,15 +17,66 @@ from piper_automl.search.optimizers.by_name import OPTIMIZERS
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+def blocks_in(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def pages_with(language):
+    """Other tests follow the tutorials, whose blocks depend on their commands."""
+    return [page for page in PAGES if blocks_in(page, language) and not page.name.startswith("tutorial-")]
+
+
+@pytest.mark.parametrize("page", pages_with("python"), ids=lambda page: page.name)
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    texts = [page.read_text() for page in PAGES if page not in (CHURN, DECISION, SURROGATE)]  # Others follow those.
-    examples = [code for text in texts for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)]
-    assert examples
-    for code in examples:
-        names = {}
+    names = {}
+    for code in blocks_in(page, "python"):
         exec(code, names)
-        assert names["model"].best_score_ > 0.8
+        if isinstance(model := names.get("model"), PiperClassifier | PiperRegressor):
+            assert model.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("page", pages_with("pycon"), ids=lambda page: page.name)
+def test_the_sessions_print_what_they_show(page):
+    session = doctest.DocTestParser().get_doctest("".join(blocks_in(page, "pycon")), {}, page.name, str(page), 0)
+    result = doctest.DocTestRunner().run(session)
+    assert result.attempted and not result.failed
+
+
+def test_every_command_in_the_manual_has_valid_options():
+    lines = [
+        line
+        for page in PAGES
+        for line in re.findall(
+            r"(?m)^(?: {4}|\$ )?(?:\w+=\S+ |\.venv/bin/)?piper (\w.*)", page.read_text().replace("\\\n", "")
+        )
+        if line.split()[0] in main.commands or "--" in line
+    ]
+    assert len(lines) > 50
+    for line in lines:
+        name, *arguments = shlex.split(line.partition("||")[0], comments=True)
+        try:
+            main.commands[name].make_context(name, arguments)
+        except click.UsageError as error:
+            pytest.fail(f"piper {line}: {error.format_message()}")
+
+
+def test_the_modules_and_tests_that_the_pages_for_contributors_name_exist():
+    text = (ROOT / "docs/papers.md").read_text() + (ROOT / "docs/architecture.md").read_text()
+    paths = set(re.findall(r"`(\w+/[\w/]+\.(?:py|txt))`", text)) - {"operators/learners/random_waves.py"}
+    folders = (ROOT, ROOT / "src/piper_automl", ROOT / "tests")
+    assert len(paths) > 50
+    assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []
+
+
+def test_the_websites_navigation_lists_every_page():
+    listed = re.findall(r"(?m)^ +- (?:.*: )?(\S+\.md)$", (ROOT / "mkdocs.yml").read_text())
+    assert sorted(ROOT / path for path in listed) == sorted(PAGES)
+
+
+def test_the_python_reference_has_every_public_name():
+    listed = re.findall(r"(?m)^::: piper_automl\.(\w+)", (ROOT / "docs/reference.md").read_text())
+    assert sorted(listed) == sorted(piper_automl.__all__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
