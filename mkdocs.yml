@@ -45,6 +45,8 @@ theme:
   font: false  # The site loads nothing from other hosts.
   features: [navigation.sections, navigation.footer, content.code.copy]
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

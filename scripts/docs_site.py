@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 GATHERED = ROOT / "build/manual"
 # This matches the path in a relative link or image, without any anchor.
 _LINKED_PATH = re.compile(r'(?:(?<=\]\()|(?<=<img src="))(?!\w+:)[^)#"\s]+')
-_PUBLISHED_AS_THEY_ARE = (".md", ".png", ".svg")
+_PUBLISHED_AS_THEY_ARE = (".md", ".png", ".svg", ".css")
 _LANGUAGES = {".py": "python", ".yaml": "yaml", ".toml": "toml"}
 
 
@@ -35,7 +35,7 @@ def main() -> None:
 
 def _published_paths() -> list[Path]:
     """List the manual's pages, and all that can be reached from them. The build reports a link to a missing file."""
-    paths = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    paths = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.*"))]
     for path in paths:  # The list grows while it is read.
         links = _LINKED_PATH.findall(path.read_text("utf-8")) if path.suffix == ".md" else []
         targets = dict.fromkeys(Path(os.path.normpath(path.parent / link)) for link in links)

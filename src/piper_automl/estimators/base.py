@@ -61,13 +61,13 @@ class PiperEstimator(BaseEstimator):
         X : table
             The features, as a pandas, polars or pyarrow table, an array or a sparse matrix. It may hold text, dates,
             categories and missing values.
-        y : array-like
+        y : array
             The target. Its values are matched with the rows of X by position, and not by index.
-        sample_weight : array-like, optional
+        sample_weight : array, optional
             How much each row counts. The weights are scaled to a mean of 1, and rows of weight 0 are not fitted on. An
             estimator that takes no weights gets rows that are drawn according to them. Transformers ignore the weights
             of the remaining rows.
-        groups : array-like, optional
+        groups : array, optional
             A group for each row, such as its customer. No group is on both sides of a split that PIPER makes.
         related : dict, optional
             A mapping from a name to each related table, or to a `Related` that says how the table is linked. The model
@@ -197,9 +197,9 @@ class PiperEstimator(BaseEstimator):
         ----------
         X : table
             The rows to measure on.
-        y : array-like
+        y : array
             Their true targets.
-        by : str or array-like
+        by : str or array
             The groups to compare. It is a column of X, which need not be a feature, or a value for each row.
         related : dict, optional
             The related tables, if the model was fitted with any.
@@ -207,9 +207,9 @@ class PiperEstimator(BaseEstimator):
             The class that counts as being selected. The default is the positive class.
         reference : optional
             The group that the others are compared with. The default is the largest.
-        sample_weight : array-like, optional
+        sample_weight : array, optional
             How much each row counts.
-        groups : array-like, optional
+        groups : array, optional
             Which rows depend on each other, as in `fit`. This affects only the intervals.
         all_rows : bool, default=False
             Whether to include rows that are not new to the model.
@@ -262,10 +262,10 @@ class PiperEstimator(BaseEstimator):
         X : table, optional
             Without `y`, these rows help to choose the ensemble members or to train a distilled model. Synthetic rows
             are used otherwise.
-        y : array-like, optional
+        y : array, optional
             With `y`, the rows that are new to the model measure the copy's loss and its prediction intervals, and
             nothing is trained on them.
-        sample_weight : array-like, optional
+        sample_weight : array, optional
             How much each row counts in that measurement.
         related : dict, optional
             The related tables, if the model was fitted with any.

@@ -40,20 +40,20 @@ def compare(
         The model that might replace it, which the result calls the challenger.
     X : table
         The rows to compare them on.
-    y : array-like
+    y : array
         The true targets of those rows.
     related : dict, optional
         The related tables, if either model was fitted with any.
-    by : str or array-like, optional
+    by : str or array, optional
         A column of X, or a value for each row. The difference is also given for each of its categories, or for each
         range of its numbers.
     scoring : str or callable, optional
         The scikit-learn scorer that decides, or its name. By default the costs decide if either model has any, and
         otherwise the score that `old` was fitted for. The log loss is used in place of accuracy, because it needs
         far fewer rows to show a difference.
-    sample_weight : array-like, optional
+    sample_weight : array, optional
         How much each row counts.
-    groups : str or array-like, optional
+    groups : str or array, optional
         A column of X, or a value for each row. The rows of one group count as one piece of evidence. The default is
         the groups of the fits, or else any column of ids that repeat. With "none", every row counts separately.
     ignore_periods : bool, default=False

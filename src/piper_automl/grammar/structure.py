@@ -10,11 +10,14 @@ from piper_automl.grammar.terms import CHAIN, Term, combine
 
 
 class Structure:
-    """The shape of a pipeline: `t` is a transformer, `e` an estimator and `N` passes data through.
+    """The shape of a pipeline. Make one with `Structure.parse`.
 
-    `>` pipes, and `&` concatenates the outputs of branches that read the same input. A structure is immutable and
-    always in canonical form, so two spellings of one shape are equal.
+    `t` is a transformer, `e` is an estimator, and `N` passes its input on unchanged. `a>b` feeds the output of `a` into
+    `b`. `a&b` gives both the same input, and puts their output columns side by side. A structure is immutable and
+    always in a standard form, so two spellings of one shape are equal.
 
+    Examples
+    --------
     >>> shape = Structure.parse("(t > (e & t)) > e")
     >>> print(shape, shape.length, shape.width)
     (t>(t&e))>e 4 2
@@ -36,9 +39,10 @@ class Structure:
 
     @classmethod
     def parse(cls, text: str, families: Mapping[str, str] | None = None) -> "Structure":
-        """Read any well-formed expression. An error points at the place.
+        """Read a structure from its text. If the text is malformed, the error points at the place.
 
-        `families` are names beyond PIPER's own, each with the symbol that it stands for, as in `{"SVC": "e"}`.
+        `families` names further families beyond PIPER's own, each with the symbol that it stands for, as in `{"SVC":
+        "e"}`.
         """
         if not isinstance(text, str):
             raise PiperError(f"A structure is written as a string such as '(t&e)>e'; got {text!r}")
@@ -51,12 +55,12 @@ class Structure:
 
     @property
     def length(self) -> int:
-        """The edges on the longest path from source to sink. `N` and concatenations count."""
+        """The number of steps on the longest path through the structure, including `N` and concatenations."""
         return 2 if self._term.kind == "e" else self._term.length
 
     @property
     def width(self) -> int:
-        """The most branches that one concatenation joins, or 1."""
+        """The largest number of branches that one concatenation joins, or 1 if there is none."""
         return self._term.width
 
     def count(self, symbol: str) -> int:

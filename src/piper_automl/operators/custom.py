@@ -22,17 +22,27 @@ from piper_automl.operators.scikit import ScikitTransformer
 
 @dataclass(frozen=True)
 class CustomOperator:
-    """A scikit-learn estimator or transformer, to list in `operators=`.
+    """A scikit-learn estimator or transformer with the ranges in which to tune it. List it in `operators=`.
 
-    `ranges` gives for each parameter to tune `(low, high)`, `(low, high, "log")` or a list of options. Two whole
-    numbers make a range of whole numbers. The other parameters stay as they are set.
+    Its first trial uses the estimator's own parameters wherever they lie within the ranges. Its `random_state` is set
+    to the fit's seed.
 
-    The first trial has the estimator's own values where they lie within the ranges, and `random_state` is the fit's
-    seed. It is called after its type unless you give `name`, with `My` in front if PIPER has an operator of that name.
+    Under `monotone`, an estimator takes part only if it has the parameter `monotonic_cst` or `monotone_constraints`,
+    which PIPER then sets. A transformer never sees the constrained columns.
 
-    Under `monotone`, an estimator takes part if it has the parameter `monotonic_cst` or `monotone_constraints`, which
-    PIPER then sets. A transformer never sees the constrained columns.
+    Parameters
+    ----------
+    estimator : scikit-learn estimator or transformer
+        The object to use. Parameters that have no range stay as they are set.
+    ranges : dict, optional
+        For each parameter to tune, `(low, high)`, `(low, high, "log")` or a list of options. Two integers make a
+        range of integers.
+    name : str, optional
+        Its name in structures and in the leaderboard. The default is the name of its class. `My` is put in front if
+        PIPER has an operator of that name.
 
+    Examples
+    --------
     >>> from sklearn.svm import SVC
     >>> svc = CustomOperator(SVC(), {"C": (0.1, 100.0, "log"), "kernel": ["rbf", "poly"]})
     """
