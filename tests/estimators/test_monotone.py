@@ -139,6 +139,11 @@ def test_infinity_lies_beyond_every_number(ensemble, dtype):
         assert steps[:, [0, -1]] == pytest.approx(0, abs=1e-12) and steps[:, 1:-1].sum(axis=1).min() > 0
 
 
+def test_onnx_reads_infinite_and_missing_values_as_the_model_does(ensemble, tmp_path):
+    rows = ROWS.assign(debt=[np.inf, -np.inf, np.nan, 20] * 5, income=[np.nan, np.inf, -np.inf, 50, 50] * 4)
+    assert outcome_in_onnx(ensemble, tmp_path / "model.onnx")(rows) == pytest.approx(ensemble.predict(rows), rel=1e-4)
+
+
 @pytest.mark.parametrize("far", [np.inf, 99999])
 def test_far_values_that_the_fit_had_are_learned_in_order_and_are_no_drift(far):
     rows, later = (each.assign(debt=each["debt"].mask(each["debt"] > 45, far)) for each in (X, NEW))

@@ -1,17 +1,21 @@
 """Quantiles of predicted numbers."""
 
 import io
+import json
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import expon
-from support import DATA, piper, quick
+from support import DATA, model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.problems.error_quantiles import ErrorQuantiles
+from piper_automl.serving.production import onnx_content
+from piper_automl.serving.script.script import script_of
 
 LEVELS = np.arange(1, 10) / 10
 
@@ -32,6 +36,19 @@ X, y, TRUE_QUANTILES = deliveries(5000, 1)
 def pinball(quantiles):
     errors = y[:, None] - quantiles
     return np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean()
+
+
+def assert_onnx_agrees(model, rows, levels=(0.9, 0.02, 0.5, 0.9)):
+    session = onnxruntime.InferenceSession(onnx_content(model_of(model), levels))
+    given = {
+        each.name: rows[each.name].fillna("").to_numpy(object)
+        if "string" in each.type
+        else np.array(rows[each.name].tolist(), float)
+        for each in session.get_inputs()
+    }
+    assert session.run(["quantiles"], given)[0] == pytest.approx(model.predict_quantiles(rows, levels), abs=1e-6)
+    assert session.run(["quantiles"], {name: each[:0] for name, each in given.items()})[0].shape == (0, len(levels))
+    assert json.loads(session.get_modelmeta().custom_metadata_map["quantiles"]) == list(levels)
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +110,7 @@ def test_they_obey_a_monotonic_constraint():
     grid = pd.DataFrame({"age": np.r_[-1e6, np.linspace(-2, 12, 300), 1e6], "other": 0.3})
     quantiles = fitted.predict_quantiles(grid, [0.02, 0.5, 0.98])
     assert (np.diff(quantiles, axis=0) >= 0).all() and np.ptp(quantiles[:, 0]) > 15
+    assert_onnx_agrees(fitted, grid.assign(other=np.resize([0.3, 1e9, np.nan], len(grid))))
 
 
 def test_without_any_exposure_they_are_zero():
@@ -102,6 +120,55 @@ def test_without_any_exposure_they_are_zero():
     fitted = quick(PiperRegressor, operators="LightGBM", exposure="years", cv=2, n_jobs=1).fit(rows, claims)
     assert not fitted.predict_quantiles(rows.assign(years=0.0), [0.5, 0.99]).any()
     assert (claims <= fitted.predict_quantiles(rows, [0.9]).ravel()).mean() == pytest.approx(0.9, abs=0.05)
+    assert_onnx_agrees(fitted, rows[:90].assign(years=np.resize([0, 0.5, 40], 90)))
+
+
+def test_they_stay_within_a_scale_of_ratings_unless_the_target_may_follow_a_trend():
+    rows = pd.DataFrame({"quality": np.random.default_rng(0).normal(size=600)})
+    ratings = (3 + rows["quality"] + np.random.default_rng(1).normal(size=600)).round().clip(1, 5)
+    fitted = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(rows, ratings)
+    quantiles = fitted.predict_quantiles(rows, [0.01, 0.99])
+    assert (quantiles.min(), quantiles.max()) == (1, 5)
+    assert_onnx_agrees(fitted, rows)
+    dated = rows.assign(day=pd.date_range("2020", periods=600))
+    fitted = quick(PiperRegressor, operators="Ridge", n_jobs=1).fit(dated, ratings)
+    assert fitted.predict_quantiles(dated, [0.99]).max() > 5
+
+
+def test_onnx_gives_the_same_for_usual_missing_new_and_far_values(model):
+    odd = pd.DataFrame({"distance": [np.nan, 1e6, -1e6, np.inf, 3, 3], "by": ["ship"] * 4 + [None, "air"]})
+    assert_onnx_agrees(model, pd.concat([X[:300], odd]))
+
+
+def test_onnx_follows_a_spread_that_changes_with_a_date_a_placeholder_and_the_prediction():
+    random = np.random.default_rng(0)
+    days, size = random.integers(0, 900, 1500), random.uniform(1, 9, 1500)
+    rows = pd.DataFrame(
+        {
+            "day": (np.datetime64("2020-01-01") + days).astype(str),
+            "age": np.where(random.random(1500) < 0.2, -9999, random.uniform(20, 70, 1500)),
+            "vector": np.column_stack([size, random.normal(size=1500)]).tolist(),
+        }
+    )
+    spread = size * np.where(days > 450, 4, 1) * np.where(rows["age"] < 0, 4, 1)
+    target = 100 * size + spread * random.normal(size=1500)
+    fitted = quick(PiperRegressor, operators="Ridge", time=None, n_jobs=1).fit(rows, target)
+    assert {term.column for term in model_of(fitted).info.intervals.terms} == {"day", "age", None}
+    rows.loc[:4, "day"], rows.at[9, "vector"] = None, [5, 1e9]
+    assert_onnx_agrees(fitted, rows[:300])
+
+
+def test_an_exported_script_measures_them_if_it_is_asked_to(model):
+    names = {"__name__": "exported"}
+    exec(script_of(model_of(model)), names)
+    training = deliveries(3000, 0)[:2]
+    exported = names["build"]().set_params(gives_quantiles=True).fit(*training)
+    quantiles = exported.predict_quantiles(X, LEVELS)
+    assert quantiles == pytest.approx(model.refit(*training).predict_quantiles(X, LEVELS))
+    assert pinball(quantiles) < 1.03 * pinball(TRUE_QUANTILES)
+    assert np.array_equal(exported.predict_interval(X, 0.8), quantiles[:, [0, -1]])
+    with pytest.raises(Exception, match="Set gives_quantiles to True"):
+        names["build"]().fit(*training).predict_interval(X)
 
 
 def test_the_command_writes_them(model, path, tmp_path):

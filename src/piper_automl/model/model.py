@@ -17,7 +17,7 @@ from piper_automl.model.last_values import LastValues
 from piper_automl.model.repeats import RepeatMemory
 from piper_automl.model.row_hashes import RowHashes, hash_features
 from piper_automl.problems.by_name import scorer_for
-from piper_automl.problems.prediction_intervals import required
+from piper_automl.problems.prediction_intervals import codes_by_column, required
 from piper_automl.problems.scorer import Scorer
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.features import Features, Kind
@@ -91,7 +91,8 @@ class Model:
         info = self.info
         intervals = required(info.intervals, info.problem)
         levels = intervals.errors.checked_levels(quantiles)
-        return intervals.quantiles(info.problem, info.encoder, batch.codes, predictions, levels)
+        codes = codes_by_column(info.encoder, batch.codes)
+        return intervals.quantiles(info.problem, info.encoder, codes, predictions, levels)
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         return self.info.problem.answers(predictions, self.info.decision)

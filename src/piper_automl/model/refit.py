@@ -12,28 +12,20 @@ from piper_automl.errors import PiperError, collected_warnings, quoted, warn
 from piper_automl.model.composition import Composition
 from piper_automl.model.derived_models import derived_model
 from piper_automl.model.fit_record import FitRecord
+from piper_automl.model.interval_learning import cross_validated_intervals
 from piper_automl.model.lineage import Lineage
 from piper_automl.model.model import Model
 from piper_automl.model.recipe import fit_recipe, recipe_for
 from piper_automl.model.refit_inputs import table_for, with_known_names
 from piper_automl.model.training_rows import with_training_rows
-from piper_automl.model.validation_results import with_prediction_intervals
 from piper_automl.problems.misleading_data import warn_of_misleading_data
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.provenance import Provenance
 from piper_automl.tables.summaries import summarize
-from piper_automl.utils.deadline import Deadline
-from piper_automl.validation.folds import plan_folds
 from piper_automl.validation.inputs import Inputs
 from piper_automl.validation.table import Table
 
-# A model of four fifths of the rows errs much as the final one does.
-_FOLDS = 5
-# In time, each period needs enough earlier rows to learn from, so there are fewer.
-_PERIODS = 3
-# So many errors settle the coverage of a 90% interval to within about a percentage point.
-_ENOUGH_ERRORS = 1500
 # With a smaller share of the earlier rows, the user has most likely given only the latest ones, to add to the others.
 _LEAST_SHARE_OF_EARLIER_ROWS = 0.25
 
@@ -75,15 +67,15 @@ def refitted(
     assert new.row_hashes
     new = new.with_info(record=FitRecord.of(inputs, table, new.row_hashes.hashes))
 
-    def fitted_on(rows: np.ndarray) -> Model:
-        # As in the search's validation, one model of each ensemble member predicts the rows that are held out.
-        steps = [replace(step, folds=1) for step in recipe]
-        part = inputs.prepared(np.sort(rows), table.encoder)
-        return finish(replace(new, pipeline=fit_recipe(steps, part, info.history.seed, threads)))
-
     finished = finish(new)
-    if isinstance(table.problem, Regression):
-        finished = _with_new_intervals(finished, table, fitted_on, threads)
+    if isinstance(table.problem, Regression) and _has_the_groups_of_its_fit(table, model):
+
+        def finish_fold(pipeline: FittedPipeline) -> FittedPipeline:
+            return finish(replace(new, pipeline=pipeline)).pipeline
+
+        seed = info.history.seed
+        intervals = cross_validated_intervals(recipe, inputs, table, new.summary, seed, threads, finish_fold)
+        finished = finished.with_info(intervals=intervals)
     return finished, table
 
 
@@ -105,31 +97,15 @@ def _with_new_fit(model: Model, fitted: FittedPipeline, table: Table, warnings: 
     return derived_model(on_new_rows, fitted, earlier.pipeline, members, lineage)
 
 
-def _with_new_intervals(model: Model, table: Table, fitted_on: Callable[[np.ndarray], Model], threads: int) -> Model:
-    """Measure the intervals by a cross-validation that keeps groups whole and goes forwards in time."""
+def _has_the_groups_of_its_fit(table: Table, model: Model) -> bool:
+    """Without them, a cross-validation would give intervals that are too narrow for a new group."""
     splitting = model.info.scores.splitting
     if table.groups is None and splitting and splitting.groups:
         warn(
             "The refitted model has no intervals, since its fit had groups. To measure them, give refit the groups too"
         )
-        return model
-    rows: list[np.ndarray] = []
-    predictions = []
-    # Rows of one group or period err alike, so many of them do not stand for the others.
-    are_independent = table.groups is None and not table.is_in_time
-    try:
-        with collected_warnings(passes_on=False):
-            plans = plan_folds(table, _PERIODS if table.is_in_time else _FOLDS, model.info.history.seed)
-            folds = ((plan.rows[train], plan.rows[held]) for plan in plans for train, held in plan.final)
-            for train, held in folds:
-                predictions.append(fitted_on(train).pipeline.predict(table.features().take(held), threads))
-                rows.append(held)
-                if are_independent and sum(map(len, rows)) >= _ENOUGH_ERRORS:
-                    break
-    except Exception as error:  # An operator may be the user's, and need more rows than a fold has.
-        warn("The refitted model has no intervals, since it cannot be cross-validated on these rows", detail=str(error))
-        return model
-    return with_prediction_intervals(model, table, np.concatenate(rows), np.vstack(predictions), Deadline(None))
+        return False
+    return True
 
 
 def _truth(model: Model, y: Any) -> np.ndarray:

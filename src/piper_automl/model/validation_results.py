@@ -5,32 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from piper_automl.model.interval_learning import intervals_from_predictions
 from piper_automl.model.last_values import KnownValues, LastValuePredictions
 from piper_automl.model.model import Model
-from piper_automl.problems.prediction_intervals import MOST_ROWS, learn_intervals
 from piper_automl.problems.score_intervals import Dependence, with_intervals
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.table import Table
 
 # With less time left, the intervals' width does not depend on the columns, since learning that could make the fit late.
 _SECONDS_TO_TRY_COLUMNS = 0.1
-# A wide table keeps fewer errors, to bound the memory, but enough for a coverage of 0.999.
-_MOST_CELLS = 5_000_000
-_FEWEST_ROWS = 1000
 
 
 def with_prediction_intervals(
     model: Model, table: Table, rows: np.ndarray, predictions: np.ndarray, deadline: Deadline
 ) -> Model:
     """Give the model prediction intervals, from the errors of `predictions` for those `rows` of the table."""
-    counted = np.arange(len(rows)) if table.weights is None else np.flatnonzero(table.weights[rows])
-    most = int(np.clip(_MOST_CELLS // table.codes.shape[1], _FEWEST_ROWS, MOST_ROWS))
-    some = np.random.default_rng(0).choice(counted, min(len(counted), most), replace=False)
     summary = model.summary if deadline.remaining > _SECONDS_TO_TRY_COLUMNS else None
-    rows = rows[some]
-    known = table.truth[rows], None if table.weights is None else table.weights[rows]
-    intervals = learn_intervals(table.problem, table.encoder, summary, table.codes[rows], predictions[some], *known)
-    return model.with_info(intervals=intervals)
+    return model.with_info(intervals=intervals_from_predictions(table, summary, rows, predictions))
 
 
 def repeated_in_folds(

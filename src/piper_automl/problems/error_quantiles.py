@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.tables.rounding import rounded_up, rounded_within
+from piper_automl.utils.onnx_graph.tensor import look_up
 
 # The levels that are kept: in steps of 0.005, and of 0.0005 in the tails.
 _LEVELS = np.unique(np.r_[1:20, 20:2000:10, 1981:2000]) / 2000
@@ -89,12 +91,11 @@ class ErrorQuantiles:
             raise PiperError(f"The errors that this model knows allow a coverage of at most {most}; got {coverage!r}")
         return levels
 
-    def around(
-        self, predicted: np.ndarray, levels: np.ndarray, factors: np.ndarray | float = 1, must_rise: bool = False
-    ) -> np.ndarray:
-        """Return a row of the target's quantiles for each prediction, whose errors are multiplied by its factor.
+    def around(self, predicted: Any, levels: np.ndarray, factors: Any = 1, must_rise: bool = False) -> Any:
+        """Return a row of the target's quantiles for each prediction in an array or in a tensor of ONNX.
 
-        If they `must_rise`, no quantile falls as the prediction rises. A level that is not kept is rounded outwards.
+        Each row's errors are multiplied by its entry in the column of `factors`. If they `must_rise`, no quantile falls
+        as the prediction rises. A level that is not kept is rounded outwards.
         """
         below = np.searchsorted(self.levels, levels + _TOLERANCE, "right") - 1
         above = np.searchsorted(self.levels, levels - _TOLERANCE, "left")
@@ -104,15 +105,23 @@ class ErrorQuantiles:
         if must_rise:
             at_knots = np.maximum.accumulate(at_knots)
         # In this order of operations, a quantile that is equal at two knots is exactly so between them.
-        interpolated = np.array([np.interp(predicted, knots, each) for each in at_knots.T])
-        quantiles = factors * interpolated + (predicted - factors * predicted.clip(knots[0], knots[-1]))
+        within = predicted.clip(knots[0], knots[-1])
+        quantiles = factors * _interpolated(within, knots, at_knots) + (predicted[:, None] - factors * within[:, None])
         # Otherwise rounding could let two nearly equal quantiles cross.
-        return np.maximum.accumulate(quantiles)[asked].T
+        rising = list(accumulate((quantiles[:, nth] for nth in range(len(places))), np.maximum))
+        return np.column_stack([rising[nth] for nth in asked])
 
 
 def quantile_table(quantiles: np.ndarray, levels: Sequence[float]) -> pd.DataFrame:
     """Name each column by its level, as in "q0.1". A level that was asked for twice gets one column."""
     return pd.DataFrame({f"q{float(level)}": column for level, column in zip(levels, quantiles.T, strict=True)})
+
+
+def _interpolated(values: Any, knots: np.ndarray, at_knots: np.ndarray) -> Any:
+    """This is `np.interp` for several columns and for tensors. No value may lie outside the knots."""
+    slopes = np.diff(at_knots, axis=0, append=at_knots[-1:]) / np.diff(knots, append=np.inf)[:, None]
+    last = (values[:, None] >= knots).astype(np.int64).sum(axis=1) - 1
+    return look_up(at_knots, last) + look_up(slopes, last) * (values - look_up(knots, last))[:, None]
 
 
 def _is_a_share(value: Any) -> bool:

@@ -3,9 +3,14 @@
 A row's quantile is its prediction plus a quantile of the errors that were made at about that prediction. The error is
 multiplied by a few factors that say where the errors were larger: by the size of the prediction, and by the columns
 that tell most. An interval is two quantiles.
+
+The same formulas serve arrays and the tensors of an ONNX graph.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -18,6 +23,7 @@ from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
 from piper_automl.tables.rounding import rounded_within
+from piper_automl.utils.onnx_graph.tensor import look_up
 
 # The intervals are learned at the end of a fit, where time is short, so from at most this many rows and columns.
 MOST_ROWS = 5000
@@ -37,6 +43,14 @@ _LEAST_FACTOR = 0.1
 # While none of these quantiles of the errors has grown by more than the factor, the errors still lie where they did.
 _COMPARED = (0.25, 0.5, 0.75, 0.9)
 _MOST_WIDENING = 1.2
+# The lowest or the highest target is taken for a limit if this share of the rows have it, and at least so many.
+_SHARE_AT_A_LIMIT = 0.01
+_FEWEST_ROWS_AT_A_LIMIT = 20
+# Many predictions may lie on the edge of a bin. Within this share of the target's scale, rounding does not part them.
+_TOLERANCE = 1e-9
+
+# The codes of each column, by its name. Only a vector's have two axes.
+CodesByColumn = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,29 +69,36 @@ class WidthTerm:
     def size(self) -> int:
         return len(self.levels) + 1 if self.levels else len(self.edges) + 2
 
-    def bins(self, encoder: Encoder, codes: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    def bins(self, problem: Regression, encoder: Encoder, codes: CodesByColumn, answers: Any) -> Any:
         """Return each row's bin. Columns and categories go by name, since a refit may number them anew."""
         if self.column is None:
-            return np.searchsorted(self.edges, answers)
-        place = next((place for place, each in enumerate(encoder.columns) if each.name == self.column), None)
-        if place is None or (encoder.columns[place].kind == Kind.CATEGORY) != bool(self.levels):
-            return np.full(len(codes), self.size - 1)
-        values = codes[:, encoder.code_edges[place]]
-        if not self.levels:
-            if value_range := encoder.columns[place].range:  # A placeholder such as -9999 is like a missing value.
-                values = value_range.without_placeholders(values)
-            return np.where(np.isnan(values), self.size - 1, np.searchsorted(self.edges, values))
+            return self._bins_of_numbers(answers - _TOLERANCE * problem.scale)
+        column = next((each for each in encoder.columns if each.name == self.column), None)
+        if column is None or (column.kind == Kind.CATEGORY) != bool(self.levels):
+            return self._bins_of_numbers(answers * np.nan)
+        values = codes[column.name]
+        if not self.levels:  # A placeholder such as -9999 is like a missing value.
+            return self._bins_of_numbers(column.range.without_placeholders(values) if column.range else values)
         own = {level: at for at, level in enumerate(self.levels)}
-        by_code = [*(own.get(level, len(own)) for level in encoder.columns[place].levels), len(own)]
-        return np.array(by_code)[np.nan_to_num(values, nan=-1).astype(int)]
+        by_code = [*(own.get(level, len(own)) for level in column.levels), len(own)]
+        return look_up(np.array(by_code), np.where(values >= 0, values, -1).astype(np.int64))
+
+    def _bins_of_numbers(self, values: Any) -> Any:
+        edges_below = (values[:, None] > np.array([*self.edges, np.inf])).astype(np.int64).sum(axis=1)
+        return np.where(np.isnan(values), self.size - 1, edges_below)
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """The `errors` are in the user's unit, and each was divided by its row's factors."""
+    """The `errors` are in the user's unit, and each was divided by its row's factors.
+
+    `lowest` and `highest` are the target's limits, such as the ends of a scale of ratings, where it has any.
+    """
 
     terms: tuple[WidthTerm, ...]
     errors: ErrorQuantiles
+    lowest: float | None = None
+    highest: float | None = None
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Intervals":
@@ -85,7 +106,7 @@ class Intervals:
             WidthTerm(each["column"], tuple(each["edges"]), tuple(each["levels"]), tuple(each["factors"]))
             for each in data["terms"]
         )
-        return cls(tuple(terms), ErrorQuantiles.from_data(data["errors"]))
+        return cls(tuple(terms), ErrorQuantiles.from_data(data["errors"]), data.get("lowest"), data.get("highest"))
 
     def suits(self, problem: Problem) -> bool:
         is_whole = self.errors.is_whole and all(len(term.factors) == term.size for term in self.terms)
@@ -96,26 +117,27 @@ class Intervals:
         return replace(self, errors=self.errors.scaled(1))
 
     def quantiles(
-        self, problem: Any, encoder: Encoder, codes: np.ndarray, predictions: np.ndarray, levels: np.ndarray
-    ) -> np.ndarray:
+        self, problem: Any, encoder: Encoder, codes: CodesByColumn, predictions: Any, levels: np.ndarray
+    ) -> Any:
         """Return a column for each of the levels, which `errors` has checked."""
         answers = problem.answers(predictions)
-        factors = np.ones(len(codes))
+        factors: Any = 1
         for term in self.terms:
-            factors *= np.array(term.factors)[term.bins(encoder, codes, answers)]
+            factors = factors * look_up(np.array(term.factors), term.bins(problem, encoder, codes, answers))[:, None]
         quantiles = self.errors.around(answers, levels, factors, must_rise=bool(encoder.monotone))
-        # No validation row had a far value, so such a row may have any target that was seen. A far value in a
-        # constrained column must not move a quantile against the constraint.
-        if problem.range:
-            is_constrained = np.repeat([bool(each.direction) for each in encoder.columns], np.diff(encoder.code_edges))
-            is_far = encoder.has_far_values(np.where(is_constrained, np.nan, codes) if is_constrained.any() else codes)
-            quantiles[is_far] = quantiles[is_far].clip(
-                np.where(levels > 0.5, problem.range.high, -np.inf), np.where(levels < 0.5, problem.range.low, np.inf)
-            )
+        quantiles = _widened_for_far_values(quantiles, levels, problem, encoder, codes)
         if problem.exposure:  # Nothing happens without any exposure.
-            quantiles[answers == 0] = 0
-        # A deviance keeps the prediction above 0, and yet the target may be 0.
-        return quantiles if problem.least is None else quantiles.clip(0)
+            quantiles = np.where((answers == 0)[:, None], 0, quantiles)
+        if problem.least is not None:  # A deviance keeps the prediction above 0, and yet the target may be 0.
+            quantiles = np.maximum(quantiles, 0)
+        if self.lowest is not None:
+            quantiles = np.maximum(quantiles, self.lowest)
+        return quantiles if self.highest is None else np.minimum(quantiles, self.highest)
+
+
+def codes_by_column(encoder: Encoder, codes: np.ndarray) -> CodesByColumn:
+    places = zip(encoder.columns, encoder.code_edges, encoder.code_edges[1:], strict=False)
+    return {each.name: codes[:, start:stop] if each.medians else codes[:, start] for each, start, stop in places}
 
 
 def required(intervals: Intervals | None, problem: Problem) -> Intervals:
@@ -148,11 +170,15 @@ def learn_intervals(
     errors = truth - answers
     # A factor could move a quantile against a monotonic constraint.
     candidates = [] if encoder.monotone else _candidates(encoder, summary, answers)
-    terms, factors = _chosen({each: each.bins(encoder, codes, answers) for each in candidates}, np.abs(errors))
+    by_column = codes_by_column(encoder, codes)
+    bins = {each: each.bins(problem, encoder, by_column, answers) for each in candidates}
+    terms, factors = _chosen(bins, np.abs(errors))
     if problem.least is not None:
         # Many targets may be exactly 0. Taken to lie well below it, they give quantiles that are clipped to exactly 0.
         errors = np.where(truth == 0, 2 * errors, errors)
-    return Intervals(tuple(terms), ErrorQuantiles.learn(answers, errors / factors, weights))
+    # A trend in time or a longer exposure may take the target beyond a value that it has often had.
+    limits = [] if encoder.follows_time or problem.exposure else _limits(truth)
+    return Intervals(tuple(terms), ErrorQuantiles.learn(answers, errors / factors, weights), *limits)
 
 
 def intervals_after(
@@ -171,7 +197,30 @@ def intervals_after(
         return replace(intervals, errors=intervals.errors.scaled(np.max(new[old > 0] / old[old > 0], initial=1)))
     if problem.is_logged:
         return None
-    return Intervals((), ErrorQuantiles.learn(np.zeros(len(after)), -after * problem.scale, weights))
+    errors = ErrorQuantiles.learn(np.zeros(len(after)), -after * problem.scale, weights)
+    return replace(intervals, terms=(), errors=errors)
+
+
+def _widened_for_far_values(
+    quantiles: Any, levels: np.ndarray, problem: Regression, encoder: Encoder, codes: CodesByColumn
+) -> Any:
+    """No validation row had a far value, so such a row may have any target that was seen.
+
+    Constrained columns do not count, since a far value there must not move a quantile against the constraint.
+    """
+    by_column = [each.bounds.is_far(codes[each.name]) for each in encoder.columns if each.bounds and not each.direction]
+    if not problem.range or not by_column:
+        return quantiles
+    is_far = reduce(or_, (each if each.ndim == 1 else each.astype(float).sum(axis=1) > 0 for each in by_column))
+    widened = np.maximum(quantiles, np.where(levels > 0.5, problem.range.high, -np.inf))
+    widened = np.minimum(widened, np.where(levels < 0.5, problem.range.low, np.inf))
+    return np.where(is_far[:, None], widened, quantiles)
+
+
+def _limits(truth: np.ndarray) -> list[float | None]:
+    """Return the lowest and the highest target, each only if many rows have it."""
+    fewest = max(_FEWEST_ROWS_AT_A_LIMIT, _SHARE_AT_A_LIMIT * len(truth))
+    return [float(end) if (truth == end).sum() >= fewest else None for end in (truth.min(), truth.max())]
 
 
 def _candidates(encoder: Encoder, summary: np.ndarray | None, answers: np.ndarray) -> list[WidthTerm]:

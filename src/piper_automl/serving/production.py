@@ -1,5 +1,6 @@
 """The steps into production that combine several parts of this package. The estimators and the commands call them."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -42,7 +43,7 @@ def refit_model(
         return with_importance_of_fit(new, table, Deadline(None), threads)
 
 
-def onnx_content(model: Model) -> bytes:
+def onnx_content(model: Model, quantiles: Sequence[float] | None = None) -> bytes:
     """Return the model's ONNX file, which holds no exact value of a training row."""
     if model.repeats:
         raise PiperError(
@@ -50,7 +51,7 @@ def onnx_content(model: Model) -> bytes:
             "compact(for_onnx=True), or piper compact --for-onnx, makes a model without it"
         )
     rounded = without_exact_values(model)
-    content = onnx_of(rounded)
+    content = onnx_of(rounded, quantiles)
     if rounding_moves_predictions(model, rounded):
         warn(
             "This model holds exact values of training rows, which are rounded in the ONNX file, so the two predict "

@@ -158,14 +158,6 @@ class Encoder:
         """Return the frame's column that stands for the one of that name at fit."""
         return frame[frame.columns[self._places_in(frame.columns)[self.layout.places[name]]]]
 
-    def has_far_values(self, codes: np.ndarray) -> np.ndarray:
-        """Say for each row whether one of its values lies so far outside the training range that it is clipped."""
-        is_far = np.zeros(len(codes), bool)
-        for column, start, stop in zip(self.columns, self.code_edges, self.code_edges[1:], strict=False):
-            if column.bounds:
-                is_far |= column.bounds.is_far(codes[:, start:stop]).any(axis=1)
-        return is_far
-
     @property
     def monotone(self) -> dict[str, int]:
         """The direction in which each constrained column moves the last output of the predictions."""

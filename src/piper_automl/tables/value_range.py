@@ -74,9 +74,10 @@ class ValueRange:
         room = _PERIODS_AHEAD * (self.high - self.low)
         return replace(self, floor=self.floor - room * may_fall, ceiling=self.ceiling + room)
 
-    def is_far(self, values: np.ndarray) -> np.ndarray:
-        is_outside = (values < self.floor) | (values > self.ceiling)
-        return is_outside & ~np.isin(values, self.placeholders) if self.placeholders else is_outside
+    def is_far(self, values: Any) -> Any:
+        """It also serves ONNX's tensors."""
+        ordinary = self.without_placeholders(values)
+        return (ordinary < self.floor) | (ordinary > self.ceiling)
 
     def without_placeholders(self, values: Any) -> Any:
         """Put NaN in their place. It also serves ONNX's tensors."""

@@ -1,6 +1,7 @@
 """The ONNX file of a model. ONNX is an extra, so the functions that need it import it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -10,12 +11,14 @@ import numpy as np
 
 from piper_automl.errors import PiperError, collected_warnings
 from piper_automl.insights.report.fit_record import record_data
+from piper_automl.model.batch import Batch
 from piper_automl.model.model import Model
 from piper_automl.problems.classification import Classification
+from piper_automl.problems.prediction_intervals import CodesByColumn, required
 from piper_automl.problems.regression import Regression
 from piper_automl.serving.onnx.inputs import inputs_of, rows_to_check
 from piper_automl.serving.onnx.pipeline import translated
-from piper_automl.serving.onnx.table import features_in
+from piper_automl.serving.onnx.table import features_and_codes_in
 from piper_automl.tables.synthetic_rows import synthetic_codes
 from piper_automl.utils.onnx_graph.tensor import Graph, Operation, Subgraph, Tensor, look_up
 
@@ -33,29 +36,38 @@ _OFFER = "`piper compact MODEL --for-onnx -o NEW`, or compact(for_onnx=True), gi
 
 def obstacles_in(model: Model) -> list[str]:
     """Say in words what cannot go into ONNX."""
-    return _translated(model)[1]
+    return _translated(model)[-1]
 
 
-def onnx_of(model: Model) -> bytes:
+def onnx_of(model: Model, quantiles: Sequence[float] | None = None) -> bytes:
     """Return the content of the file. It is run on synthetic rows first, and has to agree with the model."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise PiperError("Exporting to ONNX needs the 'onnx' extra: install piper-automl[onnx]")
-    predictions, obstacles = _translated(model)
+    info = model.info
+    predictions, codes, obstacles = _translated(model)
     if obstacles:
         raise PiperError(f"These cannot go into ONNX: {'; '.join(obstacles)}. {_OFFER} them")
-    content = _serialized(model, _answers(model, predictions))
-    _check(model, content)
+    answers = _answers(model, predictions)
+    levels: list[float] = []
+    if quantiles is not None:
+        intervals = required(info.intervals, info.problem)
+        levels = intervals.errors.checked_levels(quantiles).tolist()
+        answers["quantiles"] = intervals.quantiles(info.problem, info.encoder, codes, predictions, np.array(levels))
+    content = _serialized(model, answers, levels)
+    _check(model, content, levels)
     return content
 
 
-def _translated(model: Model) -> tuple[Any, list[str]]:
+def _translated(model: Model) -> tuple[Any, CodesByColumn, list[str]]:
+    """Return the tensors of the predictions and of the columns' codes, and any obstacles."""
     encoder = model.info.encoder
     prefix = "_" * (1 + max(len(each.name) - len(each.name.lstrip("_")) for each in encoder.columns))
     example = encoder.features(synthetic_codes(encoder, model.summary, 1))
-    predictions, obstacles = translated(model.pipeline, features_in(Graph(prefix), model.info), example)
+    source, codes = features_and_codes_in(Graph(prefix), model.info)
+    predictions, obstacles = translated(model.pipeline, source, example)
     for name in model.info.composition.row_keepers:
         obstacles[name] = obstacles.get(name) or "it holds training rows"
-    return predictions, [f"{name}, as {reason}" if reason else name for name, reason in obstacles.items()]
+    return predictions, codes, [f"{name}, as {reason}" if reason else name for name, reason in obstacles.items()]
 
 
 def _answers(model: Model, predictions: Any) -> dict[str, Any]:
@@ -71,19 +83,20 @@ def _answers(model: Model, predictions: Any) -> dict[str, Any]:
     return {"prediction": look_up(labels, chosen), "probabilities": predictions}
 
 
-def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
+def _serialized(model: Model, answers: dict[str, Tensor], levels: list[float]) -> bytes:
     from onnx import helper
 
     info = model.info
     graph = answers["prediction"].graph
     inputs = inputs_of(info)
     operations = list(graph.operations)
+    width = len(levels) or info.problem.outputs
     outputs = []
     for name, tensor in answers.items():
         while name in (each.name for each in inputs):
             name += "_"
         operations.append(Operation("Identity", [tensor.name], [name], {}))
-        outputs.append(_described(name, tensor.dtype, info.problem.outputs if tensor.ndim == 2 else None))
+        outputs.append(_described(name, tensor.dtype, width if tensor.ndim == 2 else None))
     given = [_described(each.name, each.dtype, each.width, each.facts["description"]) for each in inputs]
     proto = _graph_proto(replace(graph, operations=operations), given, outputs)
     domains = {"", *(node.domain for node in proto.node)}
@@ -98,6 +111,8 @@ def _serialized(model: Model, answers: dict[str, Tensor]) -> bytes:
     metadata: dict[str, Any] = {"inputs": {each.name: each.facts for each in inputs}, "record": record_data(info)}
     if isinstance(info.problem, Classification):
         metadata["classes"] = info.problem.class_names
+    if levels:
+        metadata["quantiles"] = levels
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in metadata.items()})
     return bytes(whole.SerializeToString())
 
@@ -150,22 +165,26 @@ def _node(operation: Operation) -> Any:
     )
 
 
-def _check(model: Model, content: bytes) -> None:
+def _check(model: Model, content: bytes, levels: list[float]) -> None:
     import onnxruntime
 
     info, problem = model.info, model.info.problem
     frame, inputs = rows_to_check(model, _ROWS_TO_CHECK)
     with collected_warnings(passes_on=False):
-        expected = model.pipeline.predict(info.encoder.features_of(frame))
+        batch = Batch.of(info.encoder, info.encoder.codes(frame), frame)
+        expected = model.pipeline.predict(batch.features)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        got = session.run(None, inputs)[-1]
+        outputs = session.run(None, inputs)
     except Exception as error:  # Its errors have no common type.
         raise PiperError(f"ONNX Runtime {onnxruntime.__version__} cannot run this model: {error}") from error
     if isinstance(problem, Regression):
-        got, expected = problem.target_of(got), problem.target_of(model.answers(expected))
+        answers = [model.answers(expected), *([model.quantiles(batch, expected, levels)] if levels else [])]
+        got, expected = (problem.target_of(np.column_stack(each)) for each in (outputs, answers))
+    else:
+        got = outputs[-1]
     difference = np.abs(got - expected).max()
     if not difference <= _TOLERANCE:
         raise PiperError(f"In ONNX Runtime {onnxruntime.__version__} this model would be off by up to {difference:.2g}")

@@ -10,6 +10,7 @@ import numpy as np
 from piper_automl.model.info import ModelInfo
 from piper_automl.operators.generators.lookup import Lookup
 from piper_automl.operators.graph_features import GraphFeatures, SparseRows
+from piper_automl.problems.prediction_intervals import CodesByColumn
 from piper_automl.serving.onnx.categories import MISSING, category_codes
 from piper_automl.serving.onnx.cells import CellsInOnnx
 from piper_automl.serving.onnx.dates import calendar, seconds_of
@@ -24,7 +25,7 @@ from piper_automl.utils.onnx_graph.ragged import Ragged
 from piper_automl.utils.onnx_graph.tensor import Graph, Tensor
 
 
-def features_in(graph: Graph, info: ModelInfo) -> GraphFeatures:
+def features_and_codes_in(graph: Graph, info: ModelInfo) -> tuple[GraphFeatures, CodesByColumn]:
     columns = {column.name: column for column in info.encoder.columns}
     given = _given_columns(graph, info)
     cells = CellsInOnnx(info.encoder.columns, given)
@@ -42,7 +43,7 @@ def features_in(graph: Graph, info: ModelInfo) -> GraphFeatures:
         return column.range.without_placeholders(codes[name]) if column.range else codes[name]
 
     tensors = tuple(np.hstack(list(_dense_columns(each, codes[name], cells))) for name, each in columns.items())
-    return GraphFeatures(info.encoder.blocks, tensors, read=read)
+    return GraphFeatures(info.encoder.blocks, tensors, read=read), codes
 
 
 def _given_columns(graph: Graph, info: ModelInfo) -> dict[str, Any]:
@@ -73,6 +74,8 @@ def _codes(column: Column, given: Any) -> Any:
         return np.where(is_missing, np.nan, seconds)
     if column.kind == Kind.ENTRIES:
         return replace(given, values=_within_bounds(given.values, 0).astype(np.float32))
+    if column.direction:  # Under a constraint, infinity lies beyond every number.
+        return column.rounded(np.where(np.isnan(given), np.nan, given.clip(-LARGEST, LARGEST)))
     return column.rounded(_within_bounds(given, np.nan))
 
 

@@ -53,8 +53,12 @@ def build():
 {decision}
     # Whether `fit` may remember your rows, to correct the predictions for exact repeats of them.
 {remembers_repeats}
+    # Whether a regressor gets `predict_quantiles` and `predict_interval`. Its `fit` then takes up to five times as
+    # long, since it measures the errors by a cross-validation. If your rows come in groups, give `fit` the `groups`.
+{gives_quantiles}
     return {estimator}(
-        steps, columns, problem, decision, positions, time, remembers_repeats, seed={seed}, gap=gap, generated=generated
+        steps, columns, problem, decision, positions, time, remembers_repeats,
+        seed={seed}, gap=gap, generated=generated, gives_quantiles=gives_quantiles,
     )
 
 
@@ -128,6 +132,7 @@ def _recipe_of(model: Model) -> dict[str, Any]:
         "problem": info.problem,
         "decision": info.decision,
         "remembers_repeats": model.repeats is not None,
+        "gives_quantiles": False,
     }
 
 
