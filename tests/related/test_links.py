@@ -108,6 +108,42 @@ def test_an_event_that_is_dated_by_its_day_or_month_is_seen_only_after_that(peri
     assert not counts_events(flat, rows, log)
 
 
+BY_DAY = LINES.assign(bought_at=LINES["bought_at"].dt.normalize())
+
+
+def test_a_model_that_was_fitted_at_midnight_hides_the_rest_of_the_day_from_a_row_at_noon():
+    model = fit({"lines": BY_DAY})
+    assert counts_events(model.join(X, {"lines": BY_DAY}), X, BY_DAY)
+    at_noon = X.assign(at=X["at"] + pd.Timedelta("12h"))
+    later = pd.concat([BY_DAY, X.rename(columns={"at": "bought_at"}).assign(product=100, amount=1.0)])
+    assert counts_events(model.join(at_noon, {"lines": later}), X, later)
+
+
+@pytest.mark.parametrize(("hour", "delay"), [("0h", "12h"), ("12h", "1D")])
+def test_a_delay_begins_when_the_day_of_an_event_has_ended(hour, delay):
+    """A purchase late yesterday has not arrived in either case."""
+    rows = X.assign(at=X["at"] + pd.Timedelta(hour))
+    log = pd.concat([BY_DAY, BY_DAY[: len(X)].assign(customer=X["customer"], bought_at=X["at"] - pd.Timedelta("1D"))])
+    flat = fit({"lines": Related(log, delay=delay)}, rows).join(rows, {"lines": log})
+    assert counts_events(flat, X.assign(at=X["at"] - pd.Timedelta("1D")), log)
+
+
+def test_rows_at_the_start_of_a_month_see_the_last_one_and_rows_within_it_are_then_refused():
+    rows = X.assign(at=X["at"].dt.to_period("M").dt.start_time)
+    log = LINES.assign(bought_at=LINES["bought_at"].dt.to_period("M").dt.start_time)
+    model = fit({"lines": log}, rows)
+    assert counts_events(model.join(rows, {"lines": log}), rows, log)
+    with pytest.raises(PiperError, match="a row within a month would see all of it"):
+        model.predict(X, {"lines": log})
+
+
+def test_a_stray_date_far_ahead_does_not_hide_that_a_log_is_out_of_date():
+    model = fit({"lines": LINES})
+    old = pd.concat([LINES[LINES["bought_at"] < days(90)], LINES[:1].assign(bought_at=days(9000))])
+    with pytest.raises(PiperError, match="It is out of date"):
+        model.predict(X, {"lines": old})
+
+
 def test_a_key_that_is_repeated_in_a_lookup_table_never_multiplies_the_rows():
     many = pd.DataFrame({"customer": range(1, 41), "age": range(20, 60)})
     with pytest.warns(PiperWarning, match="Leaving out 1 rows of 'customers', which repeat others exactly"):

@@ -127,7 +127,7 @@ class RelatedTables:
         keys = min(count_keys(table.frame[list(matched.link.on)]) for matched in linked.links)
         delay = length_of("delay", table.declared.delay or 0, linked.time.unit is None)
         coverage = Coverage.at_fit(table.name, linked.time, linked.times.values, last, keys)
-        return replace(record, time=linked.time, declared_delay=delay, coverage=coverage)
+        return replace(record, time=linked.time, declared_delay=delay, period=linked.period, coverage=coverage)
 
     def _digest(self, frames: dict[str, pd.DataFrame]) -> str:
         """It covers the links and every cell, but not the order of the tables."""

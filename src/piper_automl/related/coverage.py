@@ -61,6 +61,10 @@ class Coverage:
             warn(f"The related table {name!r} has no events, so every row is predicted as if its key were new")
             return
         start, end = _start_of(events), _end_of(events)
+        # One mistyped date far ahead must not make an old log look current.
+        is_visible = events < np.datetime64(round(last * 1e6), "us")
+        if is_visible.any() and (last_visible := _end_of(events[is_visible])) >= self.start:
+            end = last_visible
         allowed = _MARGIN * self.longest_silence
         ending = f"The related table {name!r} ends at {time_in_words(end, time)}"
         if keys >= self.keys and last - end > max(allowed, _LEAST_SECONDS_FOR_AN_ERROR):
@@ -70,7 +74,7 @@ class Coverage:
             )
         if last - end > max(allowed, _LEAST_SECONDS_FOR_A_WARNING):
             warn(f"{ending}, before the latest rows. If it is out of date, their keys only seem to be inactive")
-        if keys >= self.keys and end - start < self.span / 2 < start - self.start:
+        if keys >= self.keys and _end_of(events) - start < self.span / 2 < start - self.start:
             warn(
                 f"The related table {name!r} begins at {time_in_words(start, time)}, much later than at fit. If its "
                 "earlier events were cut off, every key seems to have a shorter history than it has"

@@ -8,6 +8,7 @@ from piper_automl.related.coverage import Coverage
 from piper_automl.related.history.recipe import HistoryRecipe
 from piper_automl.related.link import Link
 from piper_automl.related.linked_tables import MatchedLink
+from piper_automl.related.periods import Period
 from piper_automl.related.prepared_tables import TypedColumn
 from piper_automl.related.times import TimeColumn
 from piper_automl.tables.durations import length_in_words
@@ -15,7 +16,10 @@ from piper_automl.tables.durations import length_in_words
 
 @dataclass(frozen=True)
 class TableRecord:
-    """A related table as it was at fit. A log has a `time` and a `coverage`."""
+    """A related table as it was at fit. A log has a `time` and a `coverage`, and may be dated by a `period`.
+
+    Its links' delays include the wait for such a period to end, and `declared_delay` does not.
+    """
 
     name: str
     rows: int
@@ -24,6 +28,7 @@ class TableRecord:
     time: TimeColumn | None = None
     coverage: Coverage | None = None
     declared_delay: float = 0
+    period: Period | None = None
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "TableRecord":
@@ -33,7 +38,8 @@ class TableRecord:
         time = data["time"] and TimeColumn(**data["time"])
         coverage = data["coverage"] and Coverage(**data["coverage"])
         columns = tuple(map(TypedColumn.from_data, data["columns"]))
-        return cls(data["name"], data["rows"], tuple(links), columns, time, coverage, data["declared_delay"])
+        period = data["period"] and Period(**data["period"])
+        return cls(data["name"], data["rows"], tuple(links), columns, time, coverage, data["declared_delay"], period)
 
     def in_words(self, row_time: TimeColumn | None) -> list[str]:
         """Describe each of its links in a line."""
@@ -47,9 +53,11 @@ class TableRecord:
             if self.time and row_time:
                 line += f", timed by {self.time.name!r}{' (found)' * ('time' in matched.found)}"
                 line += f" and seen before {row_time.name!r}"
-                if link.delay:
-                    delay = link.delay / 1e9 / (self.time.unit or 1)
-                    line += f" after a delay of {length_in_words(delay, self.time.unit is None)}"
+                if self.period:
+                    line += f" once their {self.period.name} has ended"
+                if self.declared_delay:
+                    line += " and" * bool(self.period)
+                    line += f" after a delay of {length_in_words(self.declared_delay, self.time.unit is None)}"
             rows = f"the rows of {link.parent!r}" if link.parent else "the rows"
             lines.append(f"{line}. {_percent(matched.share)} of {rows} match")
         return lines
@@ -83,7 +91,7 @@ class JoinPlan:
                 "to": matched.link.parent,
                 "on": dict(zip(matched.link.parent_on, matched.link.on, strict=True)),
                 "time": matched.link.time,
-                "delay": matched.link.delay / 1e9 / ((table.time and table.time.unit) or 1),
+                "delay": table.declared_delay,
                 "matched": matched.share,
                 "found": list(matched.found),
             }

@@ -16,6 +16,7 @@ from piper_automl.related.join_plan import JoinPlan, TableRecord
 from piper_automl.related.keys import as_whole_numbers, share_matched
 from piper_automl.related.linked_tables import MatchedLink
 from piper_automl.related.lookups import key_in_words, without_repeated_rows
+from piper_automl.related.periods import zone_of
 from piper_automl.related.prepared_tables import prepared_frame
 from piper_automl.related.row_times import times_of_rows
 from piper_automl.related.times import Instants, read_instants, require_comparable, seconds_of
@@ -114,6 +115,13 @@ class _Joiner:
             times = self._times[record.name]
             require_comparable(record.name, record.time, times, self._plan.time, rows)
             link = in_use[0].link
+            zone = zone_of(self._given[record.name].frame, record.time.name)
+            if (period := record.period) and not link.delay and not period.begins_at_all(rows.values, zone):
+                raise PiperError(
+                    f"The events of {record.name!r} are dated by their {period.name}, so a row within a {period.name} "
+                    f"would see all of it. Give each row the start of its {period.name} in {self._plan.time.name!r}, "
+                    "as at fit"
+                )
             last = float(seconds_of(np.max(rows.values))) - link.delay / 1e9
             record.coverage.check(record.name, record.time, times.values, last, count_keys(own[list(link.on)]))
 

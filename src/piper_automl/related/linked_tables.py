@@ -7,10 +7,8 @@ import pandas as pd
 from piper_automl.related.declaration import GivenTable
 from piper_automl.related.key_search import Key, share_repeated
 from piper_automl.related.link import Link
-from piper_automl.related.times import (
-    Instants,
-    TimeColumn,
-)
+from piper_automl.related.periods import Period
+from piper_automl.related.times import Instants, TimeColumn
 
 MAIN = "the main table"
 
@@ -26,12 +24,13 @@ class MatchedLink:
 
 @dataclass
 class LinkedTable:
-    """A table as it is to be joined. `times` are those of its events."""
+    """A table as it is to be joined. `times` are those of its events, which may be dated by a `period`."""
 
     given: GivenTable
     links: list[MatchedLink]
     time: TimeColumn | None = None
     times: Instants | None = None
+    period: Period | None = None
 
 
 @dataclass(frozen=True)

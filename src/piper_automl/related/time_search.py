@@ -12,6 +12,7 @@ from piper_automl.related.keys import matched_codes
 from piper_automl.related.link import Link
 from piper_automl.related.linked_tables import MAIN, LinkedTable, Parent
 from piper_automl.related.lookups import key_in_words
+from piper_automl.related.periods import Period, zone_of
 from piper_automl.related.row_times import RowTimes
 from piper_automl.related.times import (
     Instants,
@@ -21,7 +22,6 @@ from piper_automl.related.times import (
     read_instants,
     require_comparable,
     seconds_of,
-    seconds_of_a_period,
 )
 from piper_automl.tables.durations import length_of
 from piper_automl.tables.frames import same_name
@@ -127,11 +127,14 @@ class TimeSearch:
         require_comparable(table.name, time, times, self._rows.column, rows)
         given = table.declared.delay
         delay = 0 if given is None else length_of("delay", given, time.unit is None) * (time.unit or 1)
+        zone = zone_of(table.frame, name)
         if time.unit is None and (given is None or delay):
-            column = table.frame[columns_of(name, table.frame)[-1]]
-            local = column if isinstance(column.dtype, pd.DatetimeTZDtype) else times.values
-            # A row at the very start of a period sees the one that has just ended.
-            delay = max(delay, seconds_of_a_period(local, rows.values) - 1e-6)
+            linked.period = Period.of(times.values, zone)
+        if period := linked.period:
+            # Waiting for as long as the longest month or local day would hide a shorter one that has just ended.
+            varies_in_length = bool(period.months or zone)
+            if delay or not (varies_in_length and period.begins_at_all(rows.values, zone)):
+                delay += period.most_seconds - 1e-6
         return round(delay * 1e6) * 1000
 
     def shows_events(self, table: GivenTable, link: Link, times: Instants) -> bool:

@@ -35,8 +35,6 @@ _FIRST_YEAR, _LAST_YEAR = 1750, 2200
 _WITH_A_ZONE = r"(?i).*\d:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.? ?)?(z|[+-]\d\d?(:?\d\d)?|[a-z]{3,4}\b|\w+/\w+).*"
 _MONTH_OR_WEEKDAY = r"(?i)\b(jan|feb|mar|apr|may|june?|july?|aug|sept?|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)\b"
 _UNIX_TICKS = (1, 1e3, 1e6, 1e9)
-# So many different dates, all on the first of a month, show that they name whole months.
-_DATES_TO_TELL_MONTHS = 6
 _ROWS_AT_A_GLANCE = 2000
 
 
@@ -148,26 +146,6 @@ def time_in_words(seconds: float, time: TimeColumn) -> str:
     if time.unit:
         return f"{seconds / time.unit + time.origin:.10g}"
     return str(pd.Timestamp(round(seconds), unit="s")).removesuffix(" 00:00:00")
-
-
-def seconds_of_a_period(events: pd.Series | np.ndarray, rows: np.ndarray) -> float:
-    """Return the length of the days or months that the events are dated by, if some rows lie within such periods.
-
-    An event that is dated 5 May may have happened at any time of that day, so a row at noon must not see it. The
-    result is 0 if the events have exact times, or if all rows lie between the periods.
-    """
-    local = pd.DatetimeIndex(events[:: 1 + len(events) // _ROWS_AT_A_GLANCE]).dropna()
-    if not len(local) or not local.is_normalized:
-        return 0
-    moments = pd.DatetimeIndex(pd.unique(rows))
-    if local.tz is not None:
-        moments = moments.tz_localize("UTC").tz_convert(local.tz)
-    months = np.unique(local.year * 12 + local.month)
-    if (local.day == 1).all() and len(months) >= _DATES_TO_TELL_MONTHS:
-        step = int(np.gcd.reduce(np.diff(months)))
-        is_between = (moments.day == 1) & ((moments.year * 12 + moments.month - months[0]) % step == 0)
-        return 0 if moments.is_normalized and is_between.all() else min(31 * step, 366) * DAY
-    return 0 if moments.is_normalized else DAY
 
 
 def _unit_named_in(name: str) -> float | None:

@@ -140,8 +140,8 @@ class Database:
 
 
 def earlier_by(times: np.ndarray, length: int) -> np.ndarray:
-    """Subtract a length of time, and stop at the earliest time that can be held."""
-    return np.maximum(times, EARLIEST + length) - length
+    """Subtract a length of time, which may be negative, and stay within the times that can be held."""
+    return np.clip(times, EARLIEST + max(length, 0), LATEST + min(length, 0)) - length
 
 
 def _row_times(times: np.ndarray) -> np.ndarray:
@@ -157,7 +157,8 @@ def _first_with_many_rows(source: Source) -> Link:
 
 
 def delay_of(source: Source) -> int:
-    return max(link.delay for link in source.path)
+    """Return the delay of the last link with a time, which is the one that the events' ages are counted from."""
+    return next((link.delay for link in reversed(source.path) if link.time), 0)
 
 
 def _rows_with(wanted: np.ndarray, codes: np.ndarray, table: str | None) -> np.ndarray:
