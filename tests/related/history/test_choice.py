@@ -83,6 +83,25 @@ def test_the_amount_spent_on_one_numbered_value_is_found():
     assert chosen_for(X, y, {"items": items}, links, is_discrete=False).recipe.names[0].endswith("where aisle is 23")
 
 
+def test_the_rate_of_one_number_to_the_size_of_its_events_is_found():
+    random = np.random.default_rng(0)
+    rates = random.uniform(0.01, 0.2, (1000, 6))
+    ads = pd.DataFrame({"campaign": np.arange(3000) // 3, "views": random.lognormal(7, 1, 3000).round()})
+    ads[["clicks", *"abcde"]] = rates[ads["campaign"]] * ads[["views"]].to_numpy()
+    X, links = pd.DataFrame({"campaign": range(1000)}), [Link("ads", ("campaign",), ("campaign",))]
+    names = chosen_for(X, rates[:, 0], {"ads": ads}, links, is_discrete=False).recipe.names
+    assert names[0] == "sum of clicks over sum of views in ads"
+
+
+def test_a_threshold_has_the_digits_that_its_numbers_need():
+    random = np.random.default_rng(0)
+    readings = pd.DataFrame({"pump": np.arange(20_000) // 20, "pressure": random.uniform(1010, 1030, 20_000)})
+    y = (readings["pressure"] > 1026).groupby(readings["pump"]).mean()
+    X, links = pd.DataFrame({"pump": range(1000)}), [Link("readings", ("pump",), ("pump",))]
+    names = chosen_for(X, y, {"readings": readings}, links, is_discrete=False).recipe.names
+    assert names[0].endswith("readings where pressure is above 1026")
+
+
 def test_no_target_is_read_but_those_of_the_earliest_rows(shop, chosen):
     X, y, tables = shop
     is_seen = X.index.isin(chosen.seen)
@@ -103,7 +122,7 @@ def test_little_time_or_memory_gives_fewer_columns(shop, chosen):
     hurried = chosen_for(*shop, deadline=Deadline(100, lambda: next(ticks)))
     assert next(ticks) < 100
     assert 2 <= hurried.columns.shape[1] < chosen.columns.shape[1]
-    assert chosen_for(*shop, memory=1_000_000).columns.shape[1] <= 10 < chosen.columns.shape[1]
+    assert chosen_for(*shop, memory=1_000_000).columns.shape[1] <= 11 < chosen.columns.shape[1]
 
 
 @pytest.mark.parametrize("rows", [2, 50])

@@ -89,13 +89,14 @@ OF_CATEGORIES = {
     "joined": lambda events: "; ".join(sorted(events.kind.dropna()[-20:])) or None,
 }
 SHARES, CHANGES = ("share", "share of sum"), ("change of count", "change of sum", "change of mean")
+WEEKLY_CHANGE = "weekly change of count"
 WITHOUT_TIME = ("top", "commonest")
 SOURCE = Source((LINES,))
 FEATURES = [
     *(Feature(name, SOURCE, AMOUNT, window, by=UNITS) for name, window in product(PLAIN, WINDOWS)),
     *(Feature(name, SOURCE, AMOUNT, WINDOWS[4], each) for name, each in product(("count", "mean"), CONDITIONS[1:])),
     *(Feature(name, SOURCE, AMOUNT, *rest) for name, *rest in product(SHARES, WINDOWS[1::3], CONDITIONS[1:])),
-    *(Feature(name, SOURCE, AMOUNT, WINDOWS[1]) for name in CHANGES),
+    *(Feature(name, SOURCE, AMOUNT, WINDOWS[1]) for name in (*CHANGES, WEEKLY_CHANGE)),
     *(Feature(name, SOURCE, KIND) for name in OF_CATEGORIES),
     *(Feature("distinct", SOURCE, KIND, Window(days * DAY)) for days in (1, 3)),
 ]
@@ -115,6 +116,8 @@ def by_hand(feature, past):
     if feature.statistic in SHARES:
         total = PLAIN["count" if feature.statistic == "share" else "sum"]
         return ratio(total(events[events.index.isin(meeting.index)]), total(events))
+    if feature.statistic == WEEKLY_CHANGE:
+        return len(events) - len(within(past, Window(3 * DAY, 7 * DAY)))
     if feature.statistic in CHANGES:
         total = PLAIN[feature.statistic.removeprefix("change of ")]
         before = past if feature.statistic == "change of mean" else within(past, Window(3 * DAY, 3 * DAY))
@@ -227,6 +230,18 @@ def test_a_second_step_is_known_only_once_both_steps_are():
     assert computed(features, rows, **tables).to_numpy().tolist() == [[0, 0], [1, 3], [3, 7]]
     with pytest.raises(PiperError, match="'orders' had one row for each key"):
         computed(features, rows, **tables | {"orders": tables["orders"].assign(order=10)})
+
+
+def test_the_delay_of_a_first_step_hides_a_second_one_and_does_not_add_to_its_age():
+    orders = Link("orders", ("customer",), ("customer",), time="placed_at", delay=3 * DAY)
+    parcels = Source((orders, Link("parcels", ("order",), ("order",), "orders", time="sent_at")))
+    tables = {
+        "orders": pd.DataFrame({"customer": 1, "order": [10], "placed_at": days(0)}),
+        "parcels": pd.DataFrame({"order": 10, "sent_at": days(1, 5)}),
+    }
+    rows = pd.DataFrame({"customer": 1, "at": days(3, 7)})
+    found = computed([Feature("count", parcels), Feature("since last", parcels)], rows, **tables)
+    np.testing.assert_array_equal(found, [[0, np.nan], [2, 2]])
 
 
 def test_an_event_gets_the_price_that_was_known_at_its_time():

@@ -1,22 +1,27 @@
 """The candidate columns of one source: first a few for every field, and then many for the fields that matter."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
+from scipy.stats import rankdata
 
 from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import ALL, Condition, Feature, Field, Window
 from piper_automl.related.history.pace import Pace, pace_of
 from piper_automl.related.history.sources import fields_of
 from piper_automl.related.history.statistics import MOST_JOINED_VALUES
+from piper_automl.related.history.values import standardized
+from piper_automl.tables.cells import as_numbers
 from piper_automl.tables.columns import MOST_CATEGORIES
 
 _LAST_TIME = Window(latest=1)
 _LAST_TIMES = (Window(latest=3), Window(latest=10))
 _NUMBERS_TO_LOOK_AT = 10_000
+_ROWS_TO_CORRELATE, _LEAST_CORRELATION_WITH_SIZE = 2000, 0.3
 _FEW_NUMBERS, _MOST_CODES, _MOST_CODES_AMONG_MANY_NUMBERS = 8, 2000, 12
 
 
@@ -43,11 +48,32 @@ class Candidates:
         """Whether events often come together, as the lines of one purchase do."""
         return self._has_time and len(self.events.time_starts) < 0.97 * len(self.events)
 
+    @cached_property
+    def _sizes(self) -> list[Field]:
+        """The numbers that grow with the size of an event, as clicks and orders do with a campaign's views.
+
+        The first is the one that goes best with all others. Each of those says more as a rate of it.
+        """
+        own = (field for field in self.fields if field.kind == "number" and not field.lookups)
+        samples = {field: as_numbers(self.events.some_cells(field.column, (), _ROWS_TO_CORRELATE))[0] for field in own}
+        fields = [field for field, numbers in samples.items() if not (numbers < 0).any()]
+        if not fields:
+            return []
+        ranks = np.stack([standardized(rankdata(samples[field], nan_policy="omit")) for field in fields])
+        correlations = ranks @ ranks.T
+        size = correlations.sum(axis=1).argmax()
+        others = np.flatnonzero(correlations[size] >= _LEAST_CORRELATION_WITH_SIZE)
+        return [fields[size], *(fields[place] for place in others if place != size)]
+
     def essential(self) -> list[Feature]:
-        """How many events there are, and how long ago the last was. These are always kept."""
+        """How many events there are, and how long ago the last was. These are always kept.
+
+        The early rows that choose the columns have short histories, and so underrate how long a history is.
+        """
         if not self._has_time:
             return [self._feature("count")]
-        return [self._feature("count", window=self.pace.medium), self._feature("since last")]
+        in_all = self._feature("count of times" if self._shares_times else "count")
+        return [self._feature("count", window=self.pace.medium), self._feature("since last"), in_all]
 
     def usual(self) -> Iterator[Feature]:
         """What to take of a log without asking the target."""
@@ -65,6 +91,7 @@ class Candidates:
             yield from (self._feature(statistic, window=window) for statistic in counts)
         yield from (self._feature("count", window=window) for window in self.pace.fine)
         yield from (self._feature("change of count", window=window) for window in self.pace.recent)
+        yield from (self._feature("weekly change of count", window=window) for window in self.pace.within_a_day)
         yield from map(self._feature, ("since first", "interval", "overdue", "rate"))
         yield from (self._feature("interval", window=window) for window in _LAST_TIMES)
         if self._shares_times:
@@ -77,6 +104,8 @@ class Candidates:
                 yield from (self._feature(statistic, field, window) for statistic in ("mean", "sum"))
             yield self._feature("maximum", field, self.pace.medium)
             yield self._feature("mean", field, _LAST_TIME) if self._has_time else self._feature("minimum", field)
+            if field in self._sizes[1:]:
+                yield Feature("ratio of sums", self.events.source, field, self.pace.few[0], by=self._sizes[0])
         elif field.kind == "category":
             yield self._feature("distinct", field, self.pace.medium)
             yield self._feature("last" if self._has_time else "commonest", field)
@@ -106,7 +135,7 @@ class Candidates:
         numbers = self._some_numbers(field)
         if not len(numbers):
             return
-        low, high = (f"{float(f'{each:.2g}'):.12g}" for each in np.quantile(numbers, [0.2, 0.8], method="nearest"))
+        low, high = _rounded(*np.quantile(numbers, [0.2, 0.8], method="nearest"))
         conditions = [Condition(field, high, "is above"), Condition(field, low, "is below")]
         if numbers.min() < 0 < float(low):
             conditions.append(Condition(field, "0", "is below"))
@@ -175,3 +204,16 @@ class Candidates:
         self, statistic: str, field: Field | None = None, window: Window = ALL, condition: Condition | None = None
     ) -> Feature:
         return Feature(statistic, self.events.source, field, window, condition, unit=self.pace.unit)
+
+
+def _rounded(low: float, high: float) -> list[str]:
+    """Write two thresholds with two digits, or with more if it takes more to tell them apart.
+
+    >>> _rounded(0.123, 1867), _rounded(1011.8, 1024.3)
+    (['0.12', '1900'], ['1012', '1024'])
+    """
+    texts = []
+    for threshold in (low, high):
+        scale = min(abs(threshold), high - low or np.inf) or 1
+        texts.append(f"{round(threshold, 1 - math.floor(math.log10(scale))):.12g}")
+    return texts

@@ -35,8 +35,10 @@ _SHARE_OF_CHOOSING_FOR_GIVEN_COLUMNS = 0.1
 # Fewer rows cannot tell one candidate from another.
 _FEWEST_ROWS = 60
 _MOST_CANDIDATES = 1500
-# More columns gained nothing. A long table gets fewer, since they cost it more of its trials.
-_MOST_COLUMNS, _MOST_COLUMNS_OF_A_LONG_TABLE, _MOST_CELLS = 80, 30, 16_000_000
+# Beyond the usual number, more columns gained only where the logs have many fields.
+_USUAL_COLUMNS, _COLUMNS_A_FIELD, _MOST_COLUMNS = 80, 2, 130
+# A long table gets fewer, since they cost it more of its trials.
+_COLUMNS_OF_A_LONG_TABLE, _MOST_CELLS = 30, 16_000_000
 # The memory limit has to hold this many bytes for each cell. A chosen column is copied by the table and the workers.
 _BYTES_OF_A_CANDIDATES_CELL, _BYTES_OF_A_CHOSEN_CELL = 40, 80
 # A log began too late to be judged if the latest rows see events so many times as often as the sample does.
@@ -100,10 +102,16 @@ def _generated_features(
     else:
         pool.add(first_candidates(pool.sources.values()), deadline)
         ranked = list(pool.columns)
-    most = int(np.clip(_MOST_CELLS // len(database), _MOST_COLUMNS_OF_A_LONG_TABLE, _MOST_COLUMNS))
-    most = min(most, allowance.memory_bytes // (_BYTES_OF_A_CHOSEN_CELL * len(database)))
+    fields = {(source.table, field) for source, each in pool.sources.items() for field in each.fields}
+    most = _most_columns(len(database), len(fields), allowance.memory_bytes)
     affordable = _affordable(ranked, pool, _SHARE_FOR_ALL_ROWS * allowance.deadline.remaining)
     return list(dict.fromkeys(chain(islice(affordable, most), essential, unjudged)))
+
+
+def _most_columns(rows: int, fields: int, memory_bytes: int) -> int:
+    useful = min(max(_COLUMNS_A_FIELD * fields, _USUAL_COLUMNS), _MOST_COLUMNS)
+    quick_to_fit = max(_MOST_CELLS // rows, _COLUMNS_OF_A_LONG_TABLE)
+    return min(useful, quick_to_fit, memory_bytes // (_BYTES_OF_A_CHOSEN_CELL * rows))
 
 
 def _usual_if_late(pool: Pool, source: Source, deadline: Deadline) -> list[Feature]:

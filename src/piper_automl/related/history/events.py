@@ -165,9 +165,9 @@ class Events:
 
         return self.cached(("categories", field), read)
 
-    def some_cells(self, column: str, lookups: Path) -> pd.Series:
+    def some_cells(self, column: str, lookups: Path, most: int = _CELLS_TO_LOOK_AT) -> pd.Series:
         """Return enough cells to show what a column holds."""
-        return self._cells(column, lookups, _CELLS_TO_LOOK_AT)
+        return self._cells(column, lookups, most)
 
     def _cells(self, column: str, lookups: Path, most: int | None = None) -> pd.Series:
         """Return a cell for each event, or for each row of a lookup table that some event refers to."""

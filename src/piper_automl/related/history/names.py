@@ -61,6 +61,8 @@ def _name_of(feature: Feature, database: Database) -> str:
     window = _window_in_words(feature.window)
     if feature.statistic == "change of mean":
         window += " against all of the past"
+    elif feature.statistic.startswith("weekly change"):
+        window += " against a week earlier"
     elif feature.statistic.startswith("change"):
         window += f" against the {window.removeprefix('last ')} before"
     return f"{name}, {window}" if window else name

@@ -46,6 +46,10 @@ class Pace:
         return *(self.recent[place] for place in places), ALL
 
     @property
+    def within_a_day(self) -> tuple[Window, ...]:
+        return tuple(window for window in self.recent if window.length and window.length <= DAY)
+
+    @property
     def medium(self) -> Window:
         """The longer of the few recent windows, or all of the past if there is none."""
         return self.few[-2] if self.recent else ALL

@@ -12,6 +12,7 @@ from piper_automl.related.history.events import Events
 from piper_automl.related.history.features import Feature, Source
 from piper_automl.related.history.ranking import Target, held_out_means
 from piper_automl.related.history.statistics import values_of
+from piper_automl.related.history.values import standardized
 from piper_automl.utils.deadline import Deadline
 
 # A column that follows the row's time this closely is mostly a clock. Later rows would lie beyond all that was learned.
@@ -31,7 +32,7 @@ class Pool:
         self.sources: dict[Source, Candidates] = {}
         self.columns: dict[Feature, np.ndarray] = {}
         self.seconds: dict[Feature, float] = {}
-        self._times = None if database.times is None else _standardized(database.times[rows].astype(float))
+        self._times = None if database.times is None else standardized(database.times[rows].astype(float))
         self._outcomes = target.outcomes if target else None
         self._by_chance = _STANDARD_ERRORS / np.sqrt(len(rows))
         self._most_columns = most_columns
@@ -62,7 +63,7 @@ class Pool:
             if self._outcomes is None:
                 return
             values = held_out_means(values, self._outcomes, events.order, by_word=feature.is_text)
-            if np.isnan(values).all() or _standardized(values) @ _standardized(self._outcomes) < self._by_chance:
+            if np.isnan(values).all() or standardized(values) @ standardized(self._outcomes) < self._by_chance:
                 return
         column = values.astype(np.float32)
         digest = hashlib.sha1(column.data, usedforsecurity=False).digest()
@@ -75,11 +76,4 @@ class Pool:
         """Only totals over all of the past are suspected. A recent price may rise with time and still be of use."""
         if self._times is None or feature.window.length or feature.window.latest:
             return False
-        return abs(_standardized(column.astype(float)) @ self._times) > _MOST_CORRELATION_WITH_TIME
-
-
-def _standardized(values: np.ndarray) -> np.ndarray:
-    """Return the values with a mean of 0 and a length of 1. A missing value gets the mean."""
-    is_present = ~np.isnan(values)
-    centred = np.where(is_present, values - values.mean(where=is_present), 0)
-    return centred / (np.linalg.norm(centred) or 1)
+        return abs(standardized(column.astype(float)) @ self._times) > _MOST_CORRELATION_WITH_TIME

@@ -15,13 +15,15 @@ _MOST_OUTPUTS = 5
 # A category's mean is drawn towards that of all rows as if by so many of them.
 _ROWS_OF_THE_PRIOR = 20
 _FOLDS = 4
-_ROUNDS = 100
+# The first trees see all columns, so that the best of several similar ones gets the credit. The others see a few, which
+# lets many small trees reach the columns that each add a little.
+_ROUNDS_WITH_ALL_COLUMNS, _ROUNDS = 6, 220
+_SHARE_OF_COLUMNS = 0.15
 _SETTINGS = {
-    "learning_rate": 0.1,
-    "num_leaves": 12,
+    "learning_rate": 0.15,
+    "num_leaves": 5,
     "min_data_in_leaf": 20,
     "lambda_l2": 10,
-    "feature_fraction": 0.25,
     "max_bin": 31,
     "bin_construct_sample_cnt": 3000,
     "enable_bundle": False,
@@ -84,7 +86,9 @@ def rank(columns: list[np.ndarray], target: Target, deadline: Deadline, threads:
     matrix = np.stack(columns, dtype=np.float32).T
     data = lgb.Dataset(matrix, labels, weight=target.weights, params=settings)
     booster = lgb.Booster(settings, data)
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
+        if done == _ROUNDS_WITH_ALL_COLUMNS:
+            booster.reset_parameter({"feature_fraction": _SHARE_OF_COLUMNS})
         booster.update()
         if deadline.remaining <= 0:
             break

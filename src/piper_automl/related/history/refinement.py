@@ -28,7 +28,7 @@ _SHARE_FOR_MORE_CANDIDATES = 0.55
 # Matching a log on one more column cannot be interrupted, and takes about this long for each of its events.
 _SECONDS_TO_MATCH_AN_EVENT = 3e-7
 
-_KEPT_FROM_FIRST_RANKING = 150
+_KEPT_FROM_FIRST_RANKING = 200
 _FIELDS_IN_DEPTH, _FIELDS_WITH_THRESHOLDS = 12, 5
 _CONDITIONS, _CONDITIONS_OF_A_FIELD, _CONDITIONS_IN_DEPTH = 30, 12, 4
 _SHARE_OF_GAIN_TO_KEEP = 0.995

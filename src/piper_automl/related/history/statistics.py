@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from piper_automl.related.history.database import Database, delay_of
 from piper_automl.related.history.events import Events
-from piper_automl.related.history.features import ALL, YEAR, Feature, Field, Window
+from piper_automl.related.history.features import ALL, DAY, YEAR, Feature, Field, Window
 from piper_automl.related.history.values import EARLIEST, LATEST, as_arrow, nanoseconds
 from piper_automl.tables.cells import as_numbers, within_bounds
 
@@ -185,6 +185,11 @@ def _change(total: Callable[[Events, Feature], np.ndarray]) -> Callable[[Events,
     return change
 
 
+def _weekly_change_of_count(events: Events, feature: Feature) -> np.ndarray:
+    a_week_earlier = Window(feature.window.length, offset=7 * DAY)
+    return _count(events, feature) - _count(events, replace(feature, window=a_week_earlier))
+
+
 def _mean_against_past(events: Events, feature: Feature) -> np.ndarray:
     return _mean(events, feature) - _mean(events, replace(feature, window=ALL))
 
@@ -285,6 +290,7 @@ STATISTICS = {
     "share": Statistic("share of {events}", _share),
     "share of sum": Statistic("share of {field} in {events}", _share_of_sum),
     "change of count": Statistic("change in count of {events}", _change(_count)),
+    "weekly change of count": Statistic("change in count of {events}", _weekly_change_of_count),
     "change of sum": Statistic("change in sum of {field} in {events}", _change(_sum)),
     "change of mean": Statistic("change in mean of {field} in {events}", _mean_against_past),
     "last": Statistic("last {field} in {events}", _last),

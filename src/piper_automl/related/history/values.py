@@ -114,3 +114,10 @@ def taken(column: pd.Series, positions: np.ndarray) -> pd.Series:
     is_plain_integer = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"
     array = pd.array(column.to_numpy(), copy=False) if is_plain_integer else column.array
     return pd.Series(array.take(positions, allow_fill=True), name=column.name)
+
+
+def standardized(values: np.ndarray) -> np.ndarray:
+    """Return the values with a mean of 0 and a length of 1. A missing value gets the mean."""
+    is_present = ~np.isnan(values)
+    centred = np.where(is_present, values - values.sum(where=is_present) / max(is_present.sum(), 1), 0)
+    return centred / (np.linalg.norm(centred) or 1)
