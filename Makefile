@@ -79,7 +79,7 @@ optimizers: setup
 published: setup
 	$(RUN) python -m benchmarks.published $(ARGS)
 
-# It takes about 40 minutes, needs the record's files in tables/, and goes on where it stopped.
+# It takes about 40 minutes, needs the files of record.datasets in tables/, and goes on where it stopped.
 structures: setup
 	$(RUN) --with tpot==1.1.0 --with 'setuptools<81' python -m benchmarks.structures $(ARGS)
 
