@@ -23,16 +23,31 @@ _Priority = tuple[float, int, int, str]
 
 @dataclass(frozen=True)
 class BestFirst:
-    """The settings of the search over structures, to pass as `search=`.
+    """The settings of the best-first search over structures, to pass as `search=`.
 
-    "piper" optimizes the first complete structure that it finds. "piper-x" tries one random pipeline of each and
-    optimizes the best, and "piper-z" optimizes each briefly. A partial structure is estimated by the `aggregate`
-    ("mean" or "max") of the surrogate's predictions for `completions` random completions. `grammar` is "families",
-    "paper", "stacking" or a list of what `d` may become, and the other settings bound what it derives.
+    Parameters
+    ----------
+    variant : str, default="piper"
+        "piper" optimizes the first complete structure that it finds. "piper-x" tries one pipeline of each
+        structure, and optimizes the best structure. "piper-z" optimizes each structure briefly.
+    completions : int, optional
+        The number of random completions by which a partial structure is rated. The default is 50 for the grammar
+        "families", and otherwise the paper's 10.
+    aggregate : str, optional
+        Whether a partial structure gets the "mean" or the "max" of its completions' ratings. The default is "max"
+        for the grammar "families", and otherwise the paper's "mean".
+    grammar : str or list of str, optional
+        The rules that generate structures: "families", "paper", "stacking", or a list of what an open place `d` may
+        become. The default is the grammar that the surrogate was trained on.
+    max_length : int, default=6
+        The largest number of steps on a path through a structure.
+    max_width : int, default=4
+        The largest number of branches that one concatenation may join.
+    max_operators : int, default=8
+        The largest number of transformers and estimators in a structure.
 
-    By default the grammar is the one that the surrogate learned from. The paper's grammars then take the mean of 10
-    completions, as the paper does, and "families" takes the maximum of 50.
-
+    Examples
+    --------
     >>> BestFirst("piper", aggregate="max", max_length=4).max_width
     4
     """

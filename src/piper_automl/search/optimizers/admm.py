@@ -37,11 +37,22 @@ _CANDIDATES_LOOKED_AT = 200
 
 @dataclass(frozen=True)
 class ADMM:
-    """The settings of ADMM, to pass as `optimizer=`. It takes turns at choosing operators and tuning their parameters.
+    """The settings of ADMM, to pass as `optimizer=`. It alternates between choosing operators and tuning them.
 
-    `operator_step` is a `CMAB` or a `BLDS`. Each turn gets `evaluations` trials on all rows, or as many rows in smaller
-    trials, and `growth` more with every round. A smaller `rho` lets integer parameters move further in one round.
+    Parameters
+    ----------
+    operator_step : CMAB or BLDS, default=CMAB()
+        The algorithm that chooses the operators.
+    evaluations : int, default=25
+        The number of trials on all rows that each of the two phases gets. A phase that trains on samples gets the
+        same total number of rows.
+    growth : int, default=0
+        The number of trials by which each phase grows with every round.
+    rho : float, default=1.0
+        The weight of ADMM's penalty. A smaller one lets integer parameters move further in one round.
 
+    Examples
+    --------
     >>> ADMM(BLDS(), evaluations=16, growth=8).rho
     1.0
     """

@@ -34,12 +34,22 @@ Evaluation = tuple[Selection, int]
 
 @dataclass(frozen=True)
 class BLDS:
-    """The settings of BLDS, to pass as `optimizer=`. It chooses operators on growing samples, and tunes nothing.
+    """The settings of bandit limited discrepancy search, to pass as `optimizer=`.
 
-    A challenger differs from the incumbent in at most `discrepancy` nodes. `radius_scale` shrinks the poster's
-    confidence bounds, which at 1 rule out almost nothing. With `warm_start`, the first incumbents come from the
-    portfolio.
+    It chooses operators by comparing pipelines on growing samples of the rows. It does not tune their parameters.
 
+    Parameters
+    ----------
+    discrepancy : int, default=1
+        The current pipeline is compared with those that differ from it in at most this many operators. It is 1 or
+        2.
+    radius_scale : float, default=0.1
+        The factor by which the poster's confidence bounds are narrowed. At 1 they rule out almost nothing.
+    warm_start : bool, default=False
+        Whether to start from the portfolio's pipelines instead of random ones.
+
+    Examples
+    --------
     >>> BLDS(2, warm_start=True).discrepancy
     2
     """

@@ -25,10 +25,15 @@ _WORST_LOSS = 0.7
 
 @dataclass(frozen=True, kw_only=True)
 class CMAB:
-    """The settings of the combinatorial bandit, to pass as `optimizer=`. It chooses operators, and tunes nothing.
+    """The settings of the combinatorial multi-armed bandit, to pass as `optimizer=`.
 
-    With `reward="loss"`, a trial is rewarded with probability 1 - loss / 0.7, as published. With "rank", the
-    probability is the share of earlier trials that it beats, which tells close losses apart.
+    It chooses operators, and does not tune their parameters.
+
+    Parameters
+    ----------
+    reward : str, default="loss"
+        With "loss", a trial is rewarded with the probability 1 - loss / 0.7, as published. With "rank", the
+        probability is the share of earlier trials that it beats, which tells close losses apart.
     """
 
     reward: str = "loss"

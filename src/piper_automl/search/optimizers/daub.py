@@ -23,10 +23,15 @@ _FIRST_SIZES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class DAUB:
-    """The settings of DAUB, to pass as `optimizer=`. It chooses operators on growing samples, and tunes nothing.
+    """The settings of data allocation using upper bounds, to pass as `optimizer=`.
 
-    It starts by trying `candidates` random pipelines on the first three sizes. Another joins whenever none of them
-    can still beat the best that has had all rows.
+    It chooses operators by comparing pipelines on growing samples of the rows. It does not tune their parameters.
+
+    Parameters
+    ----------
+    candidates : int, default=50
+        The number of random pipelines that it starts with, each on the three smallest samples. Another is added
+        whenever none of them can still beat the best pipeline that has had all rows.
     """
 
     candidates: int = 50

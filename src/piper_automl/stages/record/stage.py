@@ -54,9 +54,9 @@ def record(params: Params) -> None:
         path.name: file_hash(path) for path in sorted(EARLIER_MEASUREMENTS.glob("*.npz")) if path.stem not in kept
     }
     if len(kept) + len(earlier) < 2:
-        raise PiperError("The record needs at least two tables, so that one can be left out to judge a heuristic")
+        raise PiperError("record.datasets needs at least two tables, so that one can be left out to judge a heuristic")
     write_json(_CONTENTS, {"listed": kept, "earlier": earlier})
-    say(f"The record has {len(kept)} tables")
+    say(f"Predictions are stored for {len(kept)} tables")
 
 
 def _update(listed: ListedTable, candidates: list[Pipeline], params: Params) -> bool:

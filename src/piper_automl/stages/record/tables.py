@@ -55,7 +55,7 @@ class ListedTable:
         given = {"source": entry} if isinstance(entry, str) else entry
         if not isinstance(given, dict) or not {"source"} <= given.keys() <= {"source", "name", "target", "problem"}:
             raise PiperError(
-                "A dataset is openml:ID, sklearn:NAME or {source: FILE, target: COLUMN}, which in the record may "
+                "A dataset is openml:ID, sklearn:NAME or {source: FILE, target: COLUMN}, which in record.datasets may "
                 f"also have a problem and a name; got {entry}"
             )
         given = {key: str(value) for key, value in given.items()}
