@@ -10,6 +10,7 @@ nav:
       - docs/tutorial-decision.md
       - docs/tutorial-surrogate.md
       - docs/tutorial-churn.md
+      - docs/tutorial-forecast.md
   - Background:
       - docs/how-it-works.md
       - docs/papers.md
@@ -19,6 +20,7 @@ nav:
       - docs/tables.md
       - docs/related.md
       - docs/history.md
+      - docs/forecasting.md
       - docs/scores.md
       - docs/decisions.md
       - docs/quantiles.md

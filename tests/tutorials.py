@@ -10,7 +10,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 DECISION, SURROGATE = DOCS / "tutorial-decision.md", DOCS / "tutorial-surrogate.md"
-CHURN = DOCS / "tutorial-churn.md"
+CHURN, FORECAST = DOCS / "tutorial-churn.md", DOCS / "tutorial-forecast.md"
 
 
 def sections_of(page: Path) -> dict[str, str]:

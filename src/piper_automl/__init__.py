@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from piper_automl.errors import PiperError, PiperWarning
     from piper_automl.estimators.classifier import PiperClassifier
     from piper_automl.estimators.comparison import compare
+    from piper_automl.estimators.forecaster import PiperForecaster
     from piper_automl.estimators.regressor import PiperRegressor
     from piper_automl.estimators.saved_models import load
     from piper_automl.grammar import Structure
@@ -28,6 +29,7 @@ __all__ = [
     "CustomOperator",
     "PiperClassifier",
     "PiperError",
+    "PiperForecaster",
     "PiperRegressor",
     "PiperWarning",
     "Related",
@@ -46,6 +48,7 @@ _HOMES = {
     "BestFirst": "search.best_first",
     "CustomOperator": "operators.custom",
     "PiperClassifier": "estimators.classifier",
+    "PiperForecaster": "estimators.forecaster",
     "PiperRegressor": "estimators.regressor",
     "PiperError": "errors",
     "PiperWarning": "errors",

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from piper_automl.estimators.base import explainer_of, model_of
+from piper_automl.estimators.forecaster import PiperForecaster
 from piper_automl.estimators.saved_models import load
 from piper_automl.serving.tracking.answers import answer_request
 from piper_automl.serving.tracking.request_parsers import adapt_mlflow
+from piper_automl.serving.tracking.signature import QUANTILES
 from piper_automl.utils.trust import trusted_through_mlflow
 
 
@@ -19,6 +21,10 @@ class _ModelFunction:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
         estimator = self._estimator
+        if isinstance(estimator, PiperForecaster):
+            # A request is the table of the future. One without rows asks for all series.
+            future = pd.DataFrame(model_input)
+            return estimator.forecast(future if len(future) else None, list((params or {}).get(QUANTILES, ())) or None)
         explainer_for = partial(explainer_of, estimator)
         return answer_request(model_of(estimator), model_input, params or {}, estimator.n_jobs, explainer_for)
 

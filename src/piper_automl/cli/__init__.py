@@ -10,6 +10,7 @@ import click
 from piper_automl.cli.compare import compare
 from piper_automl.cli.decide import decide
 from piper_automl.cli.fit import fit
+from piper_automl.cli.forecast import forecast, update
 from piper_automl.cli.init import init
 from piper_automl.cli.output import named_stdout, say
 from piper_automl.cli.predict import drift, predict
@@ -65,7 +66,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(fit, predict, evaluate, compare, show, report, decide, drift),
-        *(examples, join, refit, compact, export, log, init),
+        *(forecast, update, examples, join, refit, compact, export, log, init),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

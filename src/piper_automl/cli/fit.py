@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from piper_automl.cli.decide import cost_option, threshold_option
+from piper_automl.cli.forecast import fit_series, given_options
 from piper_automl.cli.input_options import InputOptions, reads_data, weights_option
 from piper_automl.cli.output import FILE, check_output, has_content, say
 from piper_automl.cli.related_options import LinkOptions, links_tables
@@ -74,6 +75,15 @@ def _as_monotone(_: click.Context, __: click.Parameter, given: tuple[str, ...]) 
     metavar="COLUMN",
     help="Score the model on later rows than it was trained on, by this column. 'auto' looks for a date that is in "
     "order, and 'none' shuffles the rows.",
+)
+@click.option("--horizon", type=click.IntRange(1), metavar="STEPS", help="Forecast series, up to so many steps ahead.")
+@click.option("--series", multiple=True, metavar="COLUMNS", help="With --horizon, the columns that tell series apart.")
+@click.option("--known", multiple=True, metavar="COLUMNS", help="With --horizon, the columns that are known ahead.")
+@click.option(
+    "--skipped",
+    type=click.Choice(["missing", "zero"]),
+    default="missing",
+    help="With --horizon, what it means when a series has no row at a step.",
 )
 @click.option(
     "--gap", metavar="LENGTH", help="The time to leave between the training rows and the scored rows, such as 28D."
@@ -227,6 +237,12 @@ def fit(
     check_output(output, "model", data)
     LAUNCHER.start()  # It imports its libraries while this process does.
 
+    if parameters["horizon"] is not None:
+        fit_series(data, target, output, reading, drop, parameters)
+        return
+    if of_series := [flag for name, flag in given_options().items() if name in ("series", "known", "skipped")]:
+        raise PiperError(f"{of_series[0]} is for forecasting, so it needs --horizon too")
+
     from piper_automl.engine.processes.workers import worker_count
     from piper_automl.estimators.fit import FitArguments, fit_model
     from piper_automl.estimators.saved_models import ESTIMATORS
@@ -273,6 +289,19 @@ def fit(
         name = shlex.quote(str(output))
         tables = "".join(f" --related {shlex.quote(f'{table}={path}')}" for table, path in reading.related.items())
         say(f"\nSaved {output}. Next:\n  piper predict {name} NEW_DATA{tables}\n  piper report {name}")
+        if y.problem == "regression":
+            _tell_of_forecasting(X, saved[0].info.training, source.conventions)
+
+
+def _tell_of_forecasting(X: Any, training: Any, conventions: Any) -> None:
+    from piper_automl.forecasting.layout import looks_like_series
+
+    if training.time and looks_like_series(X, training.time, training.series, conventions):
+        series = "".join(f" --series {shlex.quote(name)}" for name in training.series)
+        say(
+            "\nThis table looks like series over time. To forecast their next steps, which usually does better, add:\n"
+            f"  --time {shlex.quote(training.time)}{series} --horizon STEPS"
+        )
 
 
 def _search_asked_for(parameters: dict[str, Any]) -> Any:

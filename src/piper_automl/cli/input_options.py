@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from piper_automl.files.sources import Source
     from piper_automl.files.table_files import FileOptions
+    from piper_automl.forecasting.layout import Layout
     from piper_automl.model.info import ModelInfo
     from piper_automl.model.streaming import Parts
     from piper_automl.problems.targets import FileTarget
@@ -73,6 +74,18 @@ class InputOptions:
 
         source = read_source(data, options=self._options(named, info))
         return self._joining(info)(source) if info else source
+
+    def series_source(self, data: str, layout: "Layout", target: str | None = None) -> "Source":
+        """Read a table for a forecaster. Its keys stay as they are written, and its numbers are read as at the fit."""
+        from piper_automl.files.sources import read_source
+        from piper_automl.tables.features import Kind
+
+        columns = layout.encoder.columns
+        options = self._options([target] if target else [], None)
+        as_written = [*options.as_written, *layout.keys, *(each.name for each in columns if each.kind != Kind.NUMBER)]
+        commas = {each.name: way for each in columns if (way := each.spelling.is_european) is not None}
+        needed = [*options.needed, *layout.known]
+        return read_source(data, options=replace(options, needed=needed, as_written=as_written, commas=commas))
 
     @contextmanager
     def in_parts(self, data: str, named: Sequence[str], info: "ModelInfo") -> "Iterator[Parts]":

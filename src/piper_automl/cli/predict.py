@@ -26,7 +26,7 @@ def _without_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _numbers(text: str) -> tuple[float, ...]:
+def parse_numbers(text: str) -> tuple[float, ...]:
     try:
         return tuple(map(float, text.split(",")))
     except ValueError:
@@ -45,7 +45,7 @@ def _numbers(text: str) -> tuple[float, ...]:
 )
 @click.option(
     "--quantiles",
-    type=_numbers,
+    type=parse_numbers,
     metavar="LEVELS",
     help="In regression, add these quantiles of the target, such as 0.1,0.5,0.9.",
 )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from piper_automl.cli.forecast import run_address
 from piper_automl.cli.input_options import InputOptions, reads_data, trust_option, weights_option
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.utils.atomic_writes import write_bytes, write_text
@@ -163,9 +164,15 @@ def log(model: Path, mlflow_experiment: str, mlflow_whole_model: bool, trust: tu
     By default no training row is uploaded. If MODEL holds training rows, the run gets a copy without them, and its
     description says how much accuracy that cost.
     """
-    from piper_automl.model.file import read_model
+    from piper_automl.forecasting.file import read_forecaster
+    from piper_automl.forecasting.tracking import log_forecaster
+    from piper_automl.model.file import holds_forecaster, read_model
     from piper_automl.serving.production import upload_model
 
+    if holds_forecaster(model):
+        run_id = log_forecaster(read_forecaster(model, trust), mlflow_experiment, mlflow_whole_model)
+        click.echo(run_address(run_id, has_model=mlflow_whole_model))
+        return
     click.echo(f"runs:/{upload_model(read_model(model, trust), mlflow_experiment, mlflow_whole_model)}/model")
 
 

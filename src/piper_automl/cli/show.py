@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from piper_automl.cli.decide import Rule, takes_a_rule
+from piper_automl.cli.forecast import evaluate_forecaster, forecaster_page, show_forecaster
 from piper_automl.cli.input_options import InputOptions, reads_data, trust_option
 from piper_automl.cli.output import FILE, check_output, say
 from piper_automl.errors import PiperError
@@ -83,8 +84,11 @@ def evaluate(
     from piper_automl.insights.report.score_tables import aligned, score_rows, segment_rows
     from piper_automl.insights.report.validation_sentences import resampling_in_words
     from piper_automl.insights.report.verdict import cautions, verdict
-    from piper_automl.model.file import read_model
+    from piper_automl.model.file import holds_forecaster, read_model
 
+    if holds_forecaster(model):
+        evaluate_forecaster(model, data, target, as_json, reading)
+        return
     fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(by))
     *_, evaluation = evaluation_of(fitted, reading, data, target, weights, by, all_rows, rule.positive, reference)
     info = fitted.info
@@ -128,8 +132,11 @@ def show(model: Path, as_json: bool) -> None:
     """
     from piper_automl.insights.report.data import summary_data
     from piper_automl.insights.report.summary import record_lines, result_lines, search_lines
-    from piper_automl.model.file import read_info
+    from piper_automl.model.file import holds_forecaster, read_info
 
+    if holds_forecaster(model):
+        show_forecaster(model, as_json)
+        return
     info = read_info(model)
     if as_json:
         click.echo(json.dumps(summary_data(info), indent=2))
@@ -171,11 +178,15 @@ def report(
     from piper_automl.cli.evaluation import evaluation_of
     from piper_automl.insights.report.page import EvaluatedRows, page_of
     from piper_automl.insights.report.score_tables import segment_rows
-    from piper_automl.model.file import read_model
+    from piper_automl.model.file import holds_forecaster, read_model
 
     if (by or reference) and not data:
         raise PiperError("--by needs DATA, since a model holds no rows to divide")
     check_output(output, "report", model, data)
+    if holds_forecaster(model):
+        write_text(output, forecaster_page(model, data, target, reading))
+        say(f"Saved {output}")
+        return
     fitted = rule.applied_to(read_model(model, trust), positive_has_a_use=bool(by))
     rows = None
     if data:

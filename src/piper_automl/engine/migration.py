@@ -80,7 +80,7 @@ def tag_of_released_type(module: str, name: str) -> str | None:
 
 def present_header(header: dict[str, Any]) -> dict[str, Any]:
     """Fill in what the header of an earlier format lacks. Its format number stays as it is."""
-    if header["settings"]:  # A stage's folder has none.
+    if "search" in header["settings"]:  # The folder of a stage or of a forecaster has no such settings.
         header = header | {"settings": {"gap": "None"} | header["settings"]}
     if header["format"] > 1:
         return {"cells": None} | header  # Early folders of format 2 have no digest of the cells.

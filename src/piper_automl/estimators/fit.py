@@ -73,12 +73,7 @@ def fit_model(
 
     The model is logged in MLflow only after that, so that no failure there can lose it. Returns the id of that run.
     """
-    if parameters["time_budget"] is not None:
-        require_positive("time_budget", parameters["time_budget"])
-    if not isinstance(parameters["verbose"], bool):
-        require_integer("verbose", parameters["verbose"], 0)
-    deadline = Deadline(parameters["time_budget"])
-    LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+    deadline = started_deadline(parameters)
     scoring_was_named = parameters["scoring"] is not None
     parameters = with_constraints_settled(problem, parameters, given.X, given.y)
     plan = SearchSettings.from_parameters(parameters, problem, deadline.remaining, given.has_related_tables)
@@ -87,7 +82,8 @@ def fit_model(
         reader = _problem_reader(problem, parameters, given.X)
         inputs = Inputs(given.X, given.y, reader, given.sample_weight, given.groups, given.provenance)
         inputs.monotone = directions_for(inputs, parameters)
-        plan = opened.enter_context(with_run_folder_and_cluster(plan, parameters, deadline))
+        setup, folder = opened.enter_context(with_run_folder_and_cluster(plan.setup, parameters, deadline))
+        plan = replace(plan, setup=setup, folder=folder)
         has_own_rule = _has_own_rule(inputs.problem, parameters)
         budget = TimeBudget(deadline, plan.setup.worker_count, plan.max_trials)
         related = link_tables(given.related, inputs, given.target, parameters, deadline)
@@ -110,8 +106,20 @@ def fit_model(
         keep(model)
         if tracked is None:
             return None
-        tracked.log(model, None if parameters["mlflow_whole_model"] else copier_for_fit(inputs))
+        copier = None if parameters["mlflow_whole_model"] else copier_for_fit(inputs)
+        tracked.log(partial(tracked.content_of, model, copier))
         return tracked.run_id
+
+
+def started_deadline(parameters: dict[str, Any]) -> Deadline:
+    """Begin a fit, once the parameters that every fit needs at once are checked."""
+    if parameters["time_budget"] is not None:
+        require_positive("time_budget", parameters["time_budget"])
+    if not isinstance(parameters["verbose"], bool):
+        require_integer("verbose", parameters["verbose"], 0)
+    deadline = Deadline(parameters["time_budget"])
+    LAUNCHER.start()  # It imports the libraries while this process prepares the table.
+    return deadline
 
 
 def _problem_reader(problem: str, parameters: dict[str, Any], X: Any) -> ProblemReader:

@@ -40,6 +40,8 @@ def _as_plain_data(name: str, value: Any, problem: str) -> Any:
         return Path(value).name
     if name == "monotone":
         return value
+    if name in ("series", "known") and isinstance(value, list | tuple):
+        return list(value)
     if name == "costs":
         return (
             [[str(true), str(predicted), float(cost)] for (true, predicted), cost in value.items()] if value else None

@@ -11,8 +11,8 @@ import sklearn
 
 from piper_automl.engine.processes.cluster import SECONDS_TO_CONNECT, Cluster
 from piper_automl.engine.run_folder import RunFolder
+from piper_automl.engine.setup import Setup
 from piper_automl.search.best_first import BestFirst, with_default_settings
-from piper_automl.search.settings import SearchSettings
 from piper_automl.utils.deadline import Deadline
 
 # These parameters say only how long and where to work. Every call in one run folder has to share the others.
@@ -33,10 +33,9 @@ _LONGEST_SETTING = 300
 
 @contextmanager
 def with_run_folder_and_cluster(
-    plan: SearchSettings, parameters: dict[str, Any], deadline: Deadline
-) -> Iterator[SearchSettings]:
+    setup: Setup, parameters: dict[str, Any], deadline: Deadline
+) -> Iterator[tuple[Setup, RunFolder | None]]:
     with ExitStack() as opened:
-        setup = plan.setup
         folder = None
         if parameters["run_dir"] is not None:
             settings = {name: _as_text(value) for name, value in parameters.items() if name not in _FREE}
@@ -45,7 +44,7 @@ def with_run_folder_and_cluster(
         if parameters["cluster"] is not None:
             seconds = min(SECONDS_TO_CONNECT, max(deadline.remaining / 3, 1))
             setup = setup.on(opened.enter_context(closing(Cluster(parameters["cluster"], seconds))))
-        yield replace(plan, setup=setup, folder=folder)
+        yield setup, folder
 
 
 def _as_text(value: Any) -> str:

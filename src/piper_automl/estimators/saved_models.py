@@ -7,9 +7,11 @@ from typing import Any
 
 from piper_automl.errors import DAMAGE, PiperError
 from piper_automl.estimators.classifier import PiperClassifier
+from piper_automl.estimators.forecaster import PiperForecaster
 from piper_automl.estimators.regressor import PiperRegressor
+from piper_automl.forecasting.file import read_forecaster
 from piper_automl.model.decision_rule import costs_from
-from piper_automl.model.file import read_model
+from piper_automl.model.file import holds_forecaster, read_model
 from piper_automl.model.model import Model
 from piper_automl.search.best_first import BestFirst
 from piper_automl.search.optimizers.by_name import settings_from_data
@@ -18,7 +20,7 @@ ESTIMATORS: dict[str, Any] = {each._problem: each for each in (PiperClassifier, 
 
 
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
-    """Read a `PiperClassifier` or `PiperRegressor` that `save` or `piper fit` wrote.
+    """Read a `PiperClassifier`, `PiperRegressor` or `PiperForecaster` that `save` or `piper fit` wrote.
 
     Parameters
     ----------
@@ -28,9 +30,12 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
         The names of classes that the model may use although they are not PIPER's own. If it needs any other such
         class, the error names it.
     """
-    model = read_model(Path(path), [trusted] if isinstance(trusted, str) else trusted)
+    trusted = [trusted] if isinstance(trusted, str) else trusted
+    model = (read_forecaster if holds_forecaster(Path(path)) else read_model)(Path(path), trusted)
     try:
-        return estimator_of(model)
+        return (
+            estimator_of(model) if isinstance(model, Model) else PiperForecaster(**model.info.parameters)._adopt(model)
+        )
     except DAMAGE as error:
         raise PiperError(f"{path} is damaged: its parameters are not PIPER's") from error
 

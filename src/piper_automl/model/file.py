@@ -35,6 +35,8 @@ from piper_automl.utils.trust import KNOWN_TYPES, require_trust
 FORMAT = 6
 _KIND = "piper-model"
 _HEADER = "model.json"
+# The header has one of these keys. The package `forecasting` reads and writes the second.
+MODEL, FORECASTER = "info", "forecaster"
 _FITTED = "fitted.skops"
 _LIBRARIES = ("scikit-learn", "lightgbm")
 # A few synthetic rows show whether a model still predicts the same under other versions of those libraries.
@@ -42,15 +44,7 @@ _PROBE_ROWS = 8
 
 
 def write_model(model: Model, path: Path) -> None:
-    import skops.io  # It is slow to import, and fitting does not need it.
-
-    header = {
-        "kind": _KIND,
-        "format": FORMAT,
-        "versions": {name: version(name) for name in ("piper-automl", *_LIBRARIES)},
-        "info": model.info.as_data(),
-        "nodes": [node.as_data() for node in model.pipeline.nodes],
-    }
+    header = {MODEL: model.info.as_data(), "nodes": [node.as_data() for node in model.pipeline.nodes]}
     probe = _probe_rows(model.info.encoder)
     content = {
         "problem": model.info.problem,
@@ -62,6 +56,15 @@ def write_model(model: Model, path: Path) -> None:
         "probe": probe.dense,
         "probe_predictions": model.pipeline.predict(probe),
     }
+    write_archive(path, header, content)
+
+
+def write_archive(path: Path, plain: dict[str, Any], content: dict[str, Any]) -> None:
+    """Write a file whose header has the `plain` data, and whose fitted objects are the `content`."""
+    import skops.io  # It is slow to import, and fitting does not need it.
+
+    versions = {name: version(name) for name in ("piper-automl", *_LIBRARIES)}
+    header = {"kind": _KIND, "format": FORMAT, "versions": versions, **plain}
     try:
         with (
             replacing(path) as partial,
@@ -82,45 +85,56 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
+def holds_forecaster(path: Path) -> bool:
+    with opened(path) as (header, _):
+        return FORECASTER in header
+
+
 def read_info(path: Path) -> ModelInfo:
     """Read the plain data alone, which needs no trust and no particular scikit-learn."""
-    with _opened(path) as (header, _):
+    with opened(path, MODEL) as (header, _):
         return _checked_info(header, path)
 
 
 def read_model(path: Path, trusted: Collection[str] = ()) -> Model:
-    with _opened(path) as (header, archive):
+    with opened(path, MODEL) as (header, archive):
         info = _checked_info(header, path)
         nodes = tuple(map(Node.from_data, header["nodes"]))
-        payload = archive.read(_FITTED)
-        with zipfile.ZipFile(io.BytesIO(payload)) as inner:
-            limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
-        payload, own_types = upgraded_payload(payload, header["format"])
-        pins = [
-            f"{name}=={then}"
-            for name, then in header["versions"].items()
-            if name in _LIBRARIES and then != version(name)
-        ]
+        with fitted_objects(path, header, archive, trusted) as (content, has_other_versions):
+            content = upgraded_content(content, header["format"], info, nodes)
+            pipeline = FittedPipeline(nodes, content["fitted"], content["problem"])
+            of_training_rows = content["row_hashes"], content["last_values"], content["repeats"]
+            model = Model(info, pipeline, content["summary"], None, *of_training_rows)
+            probe = _probe_rows(info.encoder)
+            check_model(model, probe, content["probe"], content["probe_predictions"])
+            if has_other_versions:
+                predictions = pipeline.predict(DenseFeatures(content["probe"], probe.blocks, probe.read))
+                if not np.allclose(predictions, content["probe_predictions"], atol=1e-4):
+                    raise ValueError("it predicts differently")
+    model = replace(model, own_scorer=scorer_from(info.settings.scorer_recipe, trusted))
+    # The header has the labels only as text.
+    return upgraded_model(model.with_info(problem=pipeline.problem), header["format"])
+
+
+@contextmanager
+def fitted_objects(
+    path: Path, header: dict[str, Any], archive: zipfile.ZipFile, trusted: Collection[str]
+) -> Iterator[tuple[Any, bool]]:
+    """Yield the objects, and whether other versions of the libraries wrote them. A failure in the block is theirs."""
+    payload = archive.read(_FITTED)
+    with zipfile.ZipFile(io.BytesIO(payload)) as inner:
+        limits.require_small_archive(inner, limits.MODEL_FILE_BYTES, path)
+    payload, own_types = upgraded_payload(payload, header["format"])
+    pins = [
+        f"{name}=={then}" for name, then in header["versions"].items() if name in _LIBRARIES and then != version(name)
+    ]
     try:
-        content = _unpacked(payload, [*own_types, *trusted], path)
-        content = upgraded_content(untagged(content), header["format"], info, nodes)
-        pipeline = FittedPipeline(nodes, content["fitted"], content["problem"])
-        of_training_rows = content["row_hashes"], content["last_values"], content["repeats"]
-        model = Model(info, pipeline, content["summary"], None, *of_training_rows)
-        probe = _probe_rows(info.encoder)
-        check_model(model, probe, content["probe"], content["probe_predictions"])
-        if pins:
-            predictions = pipeline.predict(DenseFeatures(content["probe"], probe.blocks, probe.read))
-            if not np.allclose(predictions, content["probe_predictions"], atol=1e-4):
-                raise ValueError("it predicts differently")
+        yield untagged(_unpacked(payload, [*own_types, *trusted], path)), bool(pins)
     except PiperError:
         raise
     except Exception as error:  # An object of another version can fail in any way.
         advice = f"Install {' '.join(pins)}, which it was fitted with, or fit it again." if pins else "It is damaged."
         raise PiperError(f"Cannot load {path}: {type(error).__name__}: {error}. {advice}") from error
-    model = replace(model, own_scorer=scorer_from(info.settings.scorer_recipe, trusted))
-    # The header has the labels only as text.
-    return upgraded_model(model.with_info(problem=pipeline.problem), header["format"])
 
 
 def _unpacked(payload: bytes, trusted: list[str], path: Path) -> Any:
@@ -137,7 +151,8 @@ def _unpacked(payload: bytes, trusted: list[str], path: Path) -> Any:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
+def opened(path: Path, wanted: str | None = None) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
+    """Yield the header and the archive. `wanted` is `MODEL` or `FORECASTER`, if only one of them will do."""
     try:
         with zipfile.ZipFile(path) as archive:
             limits.require_small_archive(archive, limits.MODEL_FILE_BYTES, path)
@@ -149,6 +164,12 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
                 raise PiperError(
                     f"{path} has format {header['format']}, and this PIPER reads up to {FORMAT}. Upgrade PIPER"
                 )
+            if wanted == MODEL and FORECASTER in header:
+                raise PiperError(
+                    f"{path} is a forecaster, which takes forecast, update, evaluate, show, report and log"
+                )
+            if wanted == FORECASTER and FORECASTER not in header:
+                raise PiperError(f"{path} is no forecaster. To fit one, give piper fit a --horizon")
             yield upgraded_header(header), archive
     except PiperError:
         raise
@@ -159,7 +180,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
 
 
 def _checked_info(header: dict[str, Any], path: Path) -> ModelInfo:
-    info = ModelInfo.from_data(header["info"])
+    info = ModelInfo.from_data(header[MODEL])
     try:
         check_info(info)
     except ValueError as error:

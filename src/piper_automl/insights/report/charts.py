@@ -63,6 +63,8 @@ class Chart:
     guide: list[tuple[float, float]]
     strokes: Sequence[tuple[float, float, float, float]] = ()
     other_line: Sequence[tuple[float, float]] = ()
+    # Each is a line in that other colour with a band around it. A point has its place, its value and the band's ends.
+    forecasts: Sequence[list[tuple[float, ...]]] = ()
 
 
 def score_over_time(history: History) -> Chart:
@@ -82,14 +84,14 @@ def score_over_time(history: History) -> Chart:
         for trial, score in scored
         if score >= low
     ]
-    axes = _axes(("Seconds", 0, end), ("Score in validation", low - margin, high + margin))
+    axes = axes_for(("Seconds", 0, end), ("Score in validation", low - margin, high + margin))
     return Chart(*axes, [*line, (end, line[-1][1])], dots, [])
 
 
 def calibration(assessment: ClassAssessment) -> Chart:
     bins = assessment.calibration
     dots = [(x, y, 2.5 + 7 * math.sqrt(rows / assessment.rows), f"{rows} rows") for x, y, rows in bins]
-    axes = _axes(("Predicted probability", 0, 1), ("Observed frequency", 0, 1))
+    axes = axes_for(("Predicted probability", 0, 1), ("Observed frequency", 0, 1))
     return Chart(*axes, [(x, y) for x, y, _ in bins], dots, [(0, 0), (1, 1)])
 
 
@@ -99,7 +101,9 @@ def precision_and_recall(ranking: Ranking, decision: Decision) -> Chart:
     precision, recall = (
         [(each["threshold"], each[name]) for each in points if name in each] for name in ("precision", "recall")
     )
-    return Chart(*_axes(("Threshold", 0, 1), ("Share", 0, 1)), precision, [], [(now, 0), (now, 1)], other_line=recall)
+    return Chart(
+        *axes_for(("Threshold", 0, 1), ("Share", 0, 1)), precision, [], [(now, 0), (now, 1)], other_line=recall
+    )
 
 
 def cost(ranking: Ranking, decision: Decision) -> Chart:
@@ -108,7 +112,7 @@ def cost(ranking: Ranking, decision: Decision) -> Chart:
     costs = [cost for _, cost in line]
     low, high = min(0, 1.05 * min(costs)), max(0, 1.05 * max(costs))
     dot = now["threshold"], now["cost"], 4, f"{figure(now['cost'])} at {now['threshold']:.3g}"
-    axes = _axes(("Threshold", 0, 1), ("Cost per row", low, high if high > low else 1))
+    axes = axes_for(("Threshold", 0, 1), ("Cost per row", low, high if high > low else 1))
     return Chart(*axes, line, [dot], [(dot[0], low), (dot[0], high)])
 
 
@@ -140,7 +144,7 @@ def _trend(trend: Trend, y: tuple[str, float, float]) -> Chart:
         names = list(map(_day, values))
         marks = [(value, _day(value)) for value in np.linspace(*ends, 7)[1::2]]
     dots = [(x, mean, 4.0, f"{name}: {figure(mean)}") for x, mean, name in zip(values, means, names, strict=True)]
-    x_axis, y_axis = _axes(("", *ends), y)
+    x_axis, y_axis = axes_for(("", *ends), y)
     line = [] if column.kind == Kind.CATEGORY else [dot[:2] for dot in dots]
     return Chart(replace(x_axis, marks=marks), y_axis, line, dots, [])
 
@@ -158,7 +162,7 @@ def predicted_against_actual(assessment: NumberAssessment) -> Chart:
     low, high = min(min(each[:4]) for each in bins), max(max(each[:4]) for each in bins)
     margin = (high - low) / 30 or abs(high) / 10 or 1
     dots = [(x, y, 3.5, f"{rows} rows: predicted {figure(x)}, actual {figure(y)}") for x, y, _, _, rows in bins]
-    axes = _axes(("Predicted", low - margin, high + margin), ("Actual", low - margin, high + margin))
+    axes = axes_for(("Predicted", low - margin, high + margin), ("Actual", low - margin, high + margin))
     return Chart(
         *axes, [], dots, [(low, low), (high, high)], [(x, lowest, highest, 2) for x, _, lowest, highest, _ in bins]
     )
@@ -168,7 +172,7 @@ def residuals(assessment: NumberAssessment) -> Chart:
     bars = assessment.residuals
     top = 1.05 * max(rows for _, _, rows in bars)
     width = (WIDTH - _LEFT - _RIGHT) / len(bars) - 2
-    axes = _axes(("Actual minus predicted", bars[0][0], bars[-1][1]), ("Rows", 0, top))
+    axes = axes_for(("Actual minus predicted", bars[0][0], bars[-1][1]), ("Rows", 0, top))
     return Chart(
         *axes, [], [], [(0, 0), (0, top)], [((start + stop) / 2, 0, rows, width) for start, stop, rows in bars]
     )
@@ -192,5 +196,5 @@ def confusion(assessment: ClassAssessment, class_names: list[str]) -> tuple[list
     return names, matrix.tolist()
 
 
-def _axes(x: tuple[str, float, float], y: tuple[str, float, float]) -> tuple[Axis, Axis]:
+def axes_for(x: tuple[str, float, float], y: tuple[str, float, float]) -> tuple[Axis, Axis]:
     return Axis(*x, _LEFT, WIDTH - _RIGHT), Axis(*y, HEIGHT - _BOTTOM, _TOP)

@@ -57,7 +57,7 @@ def page_of(model: Model, rows: EvaluatedRows | None = None) -> str:
     left_out = defaultdict(list)
     for name, reason in info.encoder.left_out.items():
         left_out[reason].append(name)
-    return _render(
+    return render(
         "page.html",
         info=info,
         rows=rows,
@@ -82,7 +82,7 @@ def page_of(model: Model, rows: EvaluatedRows | None = None) -> str:
 
 
 def notebook_html(info: ModelInfo) -> str:
-    return _render("notebook.html", info=info, graph=Diagram.of(info.composition.pipeline))
+    return render("notebook.html", info=info, graph=Diagram.of(info.composition.pipeline))
 
 
 def _drift_in_words(model: Model, rows: EvaluatedRows | None) -> list[str]:
@@ -153,7 +153,7 @@ def _search(info: ModelInfo) -> dict[str, Any]:
     }
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 

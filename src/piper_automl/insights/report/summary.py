@@ -46,20 +46,20 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
     return [
         *(f"Warning     {warning}" for warning in info.warnings if in_full),
         f"Target      {info.schema.target or '(unnamed)'}: {quoted(class_names(info)) or 'a number'}",
-        *_under("Changed", info.lineage.sentences if info.lineage else ()),
+        *under("Changed", info.lineage.sentences if info.lineage else ()),
         *_verdict_lines(assessment, info),
         *_score_lines(info),
-        *_under("Decision", [decision_in_words(info)]),
-        *_under("Constraints", () if in_full else constraints_in_words(info)),
+        *under("Decision", [decision_in_words(info)]),
+        *under("Constraints", () if in_full else constraints_in_words(info)),
         *_importance_lines(info),
-        *_under("Caution", cautions(assessment, info)),
-        *_under("Privacy", [kept_rows_in_words(info)]),
+        *under("Caution", cautions(assessment, info)),
+        *under("Privacy", [kept_rows_in_words(info)]),
         f"Table       {info.training.rows} rows, {len(info.encoder.columns)} columns in use",
-        *_under("Related", info.related.in_words() if info.related else ()),
+        *under("Related", info.related.in_words() if info.related else ()),
         *(f"Left out    {each}" for each in left_out_in_words(info.encoder.left_out)),
         "",
-        *_trial_lines(info.history),
-        *_under("Generated", generated_features_in_words(info)),
+        *trial_lines(info.history),
+        *under("Generated", generated_features_in_words(info)),
         *_pipeline_lines(info.composition, in_full),
     ]
 
@@ -75,7 +75,7 @@ def record_lines(info: ModelInfo) -> list[str]:
                 lines[-1] += f" {phrase}"
             else:
                 lines.append(phrase)
-        found += _under(title, lines)
+        found += under(title, lines)
     return found
 
 
@@ -92,13 +92,13 @@ def generated_features_in_words(info: ModelInfo, most: int = _FEATURES_SHOWN) ->
     ]
 
 
-def _under(title: str, lines: Iterable[str | None]) -> list[str]:
+def under(title: str, lines: Iterable[str | None]) -> list[str]:
     return [f"{'' if nth else title:<12}{line}" for nth, line in enumerate(filter(None, lines))]
 
 
 def _verdict_lines(assessment: Assessment | None, info: ModelInfo) -> list[str]:
     rows = f"On {assessment.rows} {'held-out' if info.scores.holdout else 'validation'} rows:" if assessment else None
-    return _under("Verdict", [rows, *stored_verdict(info)])
+    return under("Verdict", [rows, *stored_verdict(info)])
 
 
 def _score_lines(info: ModelInfo) -> list[str]:
@@ -107,10 +107,10 @@ def _score_lines(info: ModelInfo) -> list[str]:
     validation = info.scores.validation
     holdout = info.scores.holdout
     scoring = info.settings.scoring
-    lines = [] if info.lineage else _under("Score", _validation_score_in_words(info))
+    lines = [] if info.lineage else under("Score", _validation_score_in_words(info))
     if holdout and scoring in holdout.scores:
         score = f"{figure(holdout.scores[scoring])} on {holdout.rows} rows that the fit never saw"
-        lines += _under("Held out", [score + _interval(holdout, scoring)])
+        lines += under("Held out", [score + _interval(holdout, scoring)])
     if (latest := holdout or validation) and scoring in latest.baseline:
         lines.append(f"Baseline    {figure(latest.baseline[scoring])} on the same rows, from {baseline_in_words(info)}")
         if scoring in latest.last_known:
@@ -118,7 +118,7 @@ def _score_lines(info: ModelInfo) -> list[str]:
     check = info.scores.forward_check
     if check and check.is_clearly_worse and (later := check.assessment) and scoring in later.scores:
         score = f"{figure(later.scores[scoring])} on {later.rows} of the latest rows, from a fit on earlier ones"
-        lines += _under("Latest", [score + _interval(later, scoring)])
+        lines += under("Latest", [score + _interval(later, scoring)])
     if lines and info.scores.earlier_decision:
         lines.append(
             "            These scores are from before its decision rule was changed. piper evaluate gives new ones"
@@ -162,7 +162,7 @@ def _importance_lines(info: ModelInfo) -> list[str]:
     ]
 
 
-def _trial_lines(history: History) -> list[str]:
+def trial_lines(history: History) -> list[str]:
     fell_back = no_trial_succeeded(history)
     counts = Counter(trial.status for trial in history.trials if trial.status != "fallback")
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none began"

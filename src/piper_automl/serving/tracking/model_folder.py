@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import packages_distributions, requires, version
 from pathlib import Path
+from typing import Any
 
 from piper_automl.model.file import write_model
 from piper_automl.model.model import Model
@@ -23,12 +24,18 @@ _SOURCE = "source.zip"
 
 
 def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
+    write_model(model, file := scratch / "model.piper")
+    save_file_for_mlflow(file, folder, signature_of(model.info), example_of(model), _foreign_modules(model, file))
+
+
+def save_file_for_mlflow(file: Path, folder: Path, signature: Any, example: Any, foreign: set[str]) -> None:
+    """Make the folder of a model's file, which lies in a scratch folder. It needs the `foreign` modules too."""
     import mlflow
 
-    write_model(model, file := scratch / "model.piper")
+    scratch = file.parent
     source, requirements = own_code()
     (archive := scratch / _SOURCE).write_bytes(source)
-    if foreign := _foreign_modules(model, file):
+    if foreign:
         distributions = packages_distributions()
         names = {name for module in foreign for name in distributions.get(module, ())}
         requirements = (*requirements, *(f"{name}=={version(name)}" for name in names))
@@ -41,8 +48,8 @@ def save_for_mlflow(model: Model, folder: Path, scratch: Path) -> None:
         data_path=str(file),
         code_paths=[str(archive), shutil.copyfile(_LOADER_TEMPLATE, scratch / f"{_LOADER}.py").as_posix()],
         pip_requirements=sorted(set(requirements)),
-        mlflow_model=mlflow.models.Model(signature=signature_of(model.info)),
-        input_example=example_of(model),
+        mlflow_model=mlflow.models.Model(signature=signature),
+        input_example=example,
     )
     # MLflow copies these from the current folder, and would build that project's environment in place of the model's.
     for name in ("uv.lock", "pyproject.toml", ".python-version"):

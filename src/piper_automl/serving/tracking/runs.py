@@ -51,6 +51,22 @@ Copier = Callable[[Model, Deadline], Model]
 
 
 @dataclass(frozen=True)
+class RunContent:
+    """What a run holds beside its parameters. Each file in the `folder` becomes an artifact.
+
+    A metric has a name, a value, the seconds since the fit began, and a step.
+    """
+
+    tags: dict[str, str]
+    metrics: list[tuple[str, float, float, int]]
+    folder: Path
+
+
+# It is given a scratch folder to write the artifacts in.
+ContentWriter = Callable[[Path], RunContent]
+
+
+@dataclass(frozen=True)
 class TrackedFit:
     """`opening` gives a client and the run's id, and `began` is in seconds since the epoch.
 
@@ -69,27 +85,37 @@ class TrackedFit:
         """None as long as the store has not opened the run."""
         return self.opening.result()[1] if self.opening.done() and not self.opening.exception() else None
 
-    def log(self, model: Model, copier: Copier | None) -> None:
+    def log(self, write: ContentWriter) -> None:
         """A store that fails or falls silent costs a warning, and never the model."""
         try:
-            self.upload(model, copier)
+            self.upload(write)
         except PiperError as error:
             if not isinstance(error.__cause__, TimeoutError):
                 self.abandon("FAILED")
             warn(f"{error}. The fit itself succeeded")
 
-    def upload(self, model: Model, copier: Copier | None) -> str:
-        """Returns the run's id. Without a `copier` it uploads the whole model."""
+    def content_of(self, model: Model, copier: Copier | None, scratch: Path) -> RunContent:
+        """Without a `copier`, the run gets the whole model."""
+        # What the fit has left unused also serves the copy.
+        left = Deadline(self.deadline.remaining + self.seconds_to_copy if self.deadline.is_set else None)
+        uploaded = copier(model, left) if copier else model
+        tags = _tags(model.info, uploaded.info, is_whole=not copier)
+        return RunContent(tags, self._metrics(model.info, uploaded.info), _artifacts(model, uploaded, scratch))
+
+    def upload(self, write: ContentWriter) -> str:
+        """Returns the run's id."""
+        from mlflow.entities import Metric, RunTag
+
         with asking_store("log the model in", self.uri), tempfile.TemporaryDirectory() as scratch:
             client, run_id = awaited(self.opening, self._patience)
-            # What the fit has left unused also serves the copy.
-            left = Deadline(self.deadline.remaining + self.seconds_to_copy if self.deadline.is_set else None)
-            uploaded = copier(model, left) if copier else model
-            metrics = self._metrics(model.info, uploaded.info)
-            self._ask(partial(client.log_batch, run_id, tags=_tags(model.info, uploaded.info, is_whole=not copier)))
+            content = write(Path(scratch))
+            metrics = [
+                Metric(name, value, round(1000 * (self.began + at)), step) for name, value, at, step in content.metrics
+            ]
+            self._ask(partial(client.log_batch, run_id, tags=[RunTag(*each) for each in content.tags.items()]))
             for start in range(0, len(metrics), _METRICS_IN_A_REQUEST):
                 self._ask(partial(client.log_batch, run_id, metrics[start : start + _METRICS_IN_A_REQUEST]))
-            folder = _artifacts(model, uploaded, Path(scratch))
+            folder = content.folder
             for path in filter(Path.is_file, sorted(folder.rglob("*"))):
                 place = None if path.parent == folder else path.parent.relative_to(folder).as_posix()
                 self._ask(partial(client.log_artifact, run_id, str(path), place), path.stat().st_size)
@@ -108,10 +134,8 @@ class TrackedFit:
     def _ask(self, request: Callable[[], object], size: int = 0) -> None:
         awaited(in_background(request), self._patience + size / _SLOWEST_BYTES_A_SECOND)
 
-    def _metrics(self, info: ModelInfo, uploaded: ModelInfo) -> list[Any]:
+    def _metrics(self, info: ModelInfo, uploaded: ModelInfo) -> list[tuple[str, float, float, int]]:
         """The scores are the fit's. What a condensed copy loses against it has metrics of its own."""
-        from mlflow.entities import Metric
-
         if info.scores.earlier_decision:  # Its scores are those of another rule.
             return []
         history, curve = info.history, () if info.lineage else info.history.best_so_far()
@@ -126,11 +150,10 @@ class TrackedFit:
                 "seconds": history.seconds,
                 "trials": len(history.trials),
             }
-        points = [
+        return [
             *(("best_score", best.score or 0, last.elapsed, step) for step, last, best in curve),
             *((name, value, history.seconds, 0) for name, value in totals.items() if value is not None),
         ]
-        return [Metric(name, value, round(1000 * (self.began + at)), step) for name, value, at, step in points]
 
 
 @contextmanager
@@ -176,7 +199,9 @@ def log_model(model: Model, experiment: str, copier: Copier | None) -> str:
     }
     settings |= {"changed": ". ".join(info.lineage.sentences)} if info.lineage else {}
     with tracked_fit(experiment, settings | {"mlflow_experiment": experiment}, Deadline(None), bool(copier)) as tracked:
-        return replace(tracked, began=tracked.began - history.seconds).upload(model, copier)
+        return replace(tracked, began=tracked.began - history.seconds).upload(
+            partial(tracked.content_of, model, copier)
+        )
 
 
 def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float) -> tuple[Any, str]:
@@ -189,17 +214,15 @@ def _open_run(uri: str, experiment: str, settings: dict[str, Any], began: float)
     return client, run_id
 
 
-def _tags(info: ModelInfo, uploaded: ModelInfo, is_whole: bool) -> list[Any]:
+def _tags(info: ModelInfo, uploaded: ModelInfo, is_whole: bool) -> dict[str, str]:
     """MLflow shows the note as the run's description."""
-    from mlflow.entities import RunTag
-
     facts = {name: getattr(info.record, name) for name in ("fitted_at", "data_hash", "period")}
-    record = [RunTag(f"piper.{name}", value) for name, value in facts.items() if value]
+    record = {f"piper.{name}": value for name, value in facts.items() if value}
     if uploaded.lineage is None or uploaded.lineage == info.lineage:
-        return [*record, RunTag("piper.model", "whole" if is_whole else "without training rows")]
+        return record | {"piper.model": "whole" if is_whole else "without training rows"}
     opening = "The model of this run is a condensed copy, without training rows. The scores are the whole model's"
     note = ". ".join((opening, *uploaded.lineage.sentences))
-    return [*record, RunTag("piper.model", "condensed copy"), RunTag("mlflow.note.content", note)]
+    return record | {"piper.model": "condensed copy", "mlflow.note.content": note}
 
 
 def _artifacts(model: Model, uploaded: Model, scratch: Path) -> Path:

@@ -1,0 +1,293 @@
+"""The roles of a long table's columns, and the reading of such a table."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piper_automl.errors import PiperError, quoted, require_integer, require_one_of, suggestion, warn
+from piper_automl.forecasting.calendar import Calendar
+from piper_automl.forecasting.panel import Panel
+from piper_automl.forecasting.placement import Rows, with_rows
+from piper_automl.forecasting.times import RowTimes, row_of_each
+from piper_automl.operators.fitted import OmitsCaches
+from piper_automl.problems.regression import Regression
+from piper_automl.problems.targets import target_to_fit
+from piper_automl.tables import cells
+from piper_automl.tables.columns import Column
+from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.encoder import Encoder
+from piper_automl.tables.features import Kind
+from piper_automl.tables.frames import as_frame, same_name
+from piper_automl.tables.kind_detection import decide_column
+from piper_automl.tables.value_reader import ValueReader
+from piper_automl.utils.stored_types import stored
+from piper_automl.validation.series import codes_of, possible_keys, series_columns
+from piper_automl.validation.time_columns import columns_of, counter_columns, date_columns
+
+_ROWS_TO_TELL_A_KIND = 200_000
+_ROWS_TO_TELL_THE_TIME = 400
+_MOST_HORIZON = 10_000
+_FEWEST_STEPS_OF_A_SERIES = 8
+
+
+@stored("series layout")
+@dataclass(frozen=True, eq=False)
+class Layout(OmitsCaches):
+    """`keys` has the value of each series in each column that tells them apart.
+
+    The other columns are `known` ahead, known only for the `past`, or `facts` that never change within a series.
+    `period` is the frequency of pandas' periods, if the times were such.
+    """
+
+    time: str
+    keys: dict[str, np.ndarray]
+    known: tuple[str, ...]
+    past: tuple[str, ...]
+    facts: tuple[str, ...]
+    encoder_json: str
+    skipped_is_zero: bool
+    period: str | None
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder.from_data(json.loads(self.encoder_json))
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self.encoder.columns}
+
+    def series_in(self, frame: pd.DataFrame) -> tuple[np.ndarray, "Layout"]:
+        """Number each row's series. The layout that is returned also has those that are new."""
+        if not self.keys:
+            return np.zeros(len(frame), int), self
+        names = [column_named(frame, name, "the series") for name in self.keys]
+        codes = codes_of(frame, names)
+        given = frame[names].iloc[row_of_each(codes)].set_axis(list(self.keys), axis="columns")
+        if lacking := [name for name, column in given.items() if (cells.as_written(column).fillna("") == "").any()]:
+            raise PiperError(f"Column {lacking[0]!r} tells the series apart, so it needs a value in every row")
+        both = pd.concat([_as_texts(pd.DataFrame(self.keys)), _as_texts(given)], ignore_index=True)
+        numbers = codes_of(both, list(self.keys))
+        count = len(both) - len(given)
+        new = given.iloc[row_of_each(numbers)[count:] - count]
+        keys = {name: _joined(values, new[name]) for name, values in self.keys.items()}
+        return numbers[count:][codes], replace(self, keys=keys)
+
+    def times_in(self, frame: pd.DataFrame, conventions: Conventions) -> RowTimes:
+        return RowTimes.read(frame, _time_named(frame, self.time), conventions)
+
+    def codes(self, frame: pd.DataFrame, names: Sequence[str], conventions: Conventions) -> np.ndarray:
+        """Return a row of numbers for each of those columns. One that the frame lacks is missing throughout."""
+        reader = ValueReader(frame, conventions)
+        codes = np.full((len(names), len(frame)), np.nan, np.float32)
+        for row, name in zip(codes, names, strict=True):
+            if found := name if name in frame else same_name(name, frame.columns):
+                row[:] = self.columns[name].codes(frame[found], reader)[:, 0]
+        return codes
+
+    def describe(self, series: int) -> str:
+        return ", ".join(f"{name} {values[series].item()!r}" for name, values in self.keys.items()) or "the series"
+
+    def added_to(self, panel: Panel, frame: pd.DataFrame, y: Any, conventions: Conventions) -> tuple["Layout", Panel]:
+        """Return the layout and the panel with the rows of a later table."""
+        for name in self.known:
+            column_named(frame, name, "known ahead")
+        series, layout = self.series_in(frame)
+        return layout, layout.placed(panel, frame, y, conventions, series, self.times_in(frame, conventions))
+
+    def placed(
+        self, panel: Panel, frame: pd.DataFrame, y: Any, conventions: Conventions, series: np.ndarray, times: RowTimes
+    ) -> Panel:
+        calendar = panel.calendar
+        steps, distances = calendar.steps_of(times)
+        if distances.any():
+            row = np.flatnonzero(times.codes == distances.argmax())[0]
+            example = " ".join(str(frame[name].iloc[row]) for name in columns_of(_time_named(frame, self.time), frame))
+            if np.isinf(distances).any():
+                raise PiperError(
+                    f"The times in {self.time!r} come {calendar.frequency}, but {example} does not fit that. A "
+                    "forecast needs regular times: sum or average the rows to one for each series and step"
+                )
+            warn(
+                f"Some times lie between the steps, which come {calendar.frequency}. Each counts for the nearest",
+                [example],
+            )
+        others = (self.codes(frame, names, conventions) for names in (self.known, self.past, self.facts))
+        rows = Rows(series, steps[times.codes], _target(y, frame, conventions), *others)
+        return with_rows(
+            panel, rows, self.skipped_is_zero, lambda each, step: f"{self.describe(each)} at {calendar.in_words(step)}"
+        )
+
+
+def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Conventions) -> tuple[Layout, Panel]:
+    """Decide the role of each column and the calendar, and place the rows."""
+    require_integer("horizon", parameters["horizon"], 1)
+    if parameters["horizon"] > _MOST_HORIZON:
+        raise PiperError(f"horizon counts steps, and can be at most {_MOST_HORIZON}; got {parameters['horizon']}")
+    require_one_of("skipped", parameters["skipped"], ("missing", "zero"))
+    frame = as_long_table(X)
+    time = _time_named(frame, parameters["time"])
+    keys, known = (_columns_named(frame, parameters[name], name) for name in ("series", "known"))
+    named = [*columns_of(time, frame), *keys, *known]
+    if len(set(named)) < len(named):
+        raise PiperError(f"A column can have only one of the roles time, series and known; got {quoted(named)}")
+    if getattr(y, "name", None) in known:
+        raise PiperError(f"{y.name!r} is the target, so it cannot be known ahead")
+    if clashing := [name for name in (time, *keys) if name == "forecast"]:
+        raise PiperError(f"The forecasts go into a column {clashing[0]!r}, so give yours another name")
+    dtype = frame.dtypes.get(time)
+    period = dtype.name[len("period[") : -1] if isinstance(dtype, pd.PeriodDtype) else None
+    no_series = {name: np.empty(0) for name in keys}
+    series, layout = Layout(time, no_series, (), (), (), "", parameters["skipped"] == "zero", period).series_in(frame)
+    times = layout.times_in(frame, conventions)
+    if not keys and len(frame) > len(times.distinct):
+        found = series_columns(frame, times.distinct[times.codes], possible_keys(frame, named))
+        if found:
+            raise PiperError(
+                f"The table has several rows for each time. If {quoted(found)} tells its series apart, give that as "
+                "series, or with --series"
+            )
+    # With several keys, such as a store and a product, each says which series are alike.
+    others = [name for name in frame if name not in named and name != getattr(y, "name", None)]
+    layout = _with_roles(layout, frame, series, known, others + (keys if len(keys) > 1 else []), conventions)
+    calendar = Calendar.found_in(times, series)
+    horizon = int(parameters["horizon"]) + calendar.spare_steps
+    known_categories, fact_categories = (
+        tuple(
+            len(column.levels) + 1 if column.kind == Kind.CATEGORY else 0
+            for column in map(layout.columns.__getitem__, names)
+        )
+        for names in (layout.known, layout.facts)
+    )
+    empty = Panel(
+        calendar,
+        horizon,
+        values=np.empty((0, 1)),
+        ends=np.empty(0, int),
+        known=np.empty((len(layout.known), 0, 1 + horizon), np.float32),
+        past=np.empty((len(layout.past), 0, 1), np.float32),
+        facts=np.empty((len(layout.facts), 0), np.float32),
+        known_categories=known_categories,
+        fact_categories=fact_categories,
+        floor=0.0,
+    )
+    return layout, layout.placed(empty, frame, y, conventions, series, times)
+
+
+def looks_like_series(frame: pd.DataFrame, time: str, keys: Sequence[str], conventions: Conventions) -> bool:
+    """Say whether the table has regular times, and one row for each of them and each value of the keys."""
+    if not {*columns_of(time, frame), *keys} <= set(frame.columns):
+        return False
+    series = codes_of(frame, list(keys))
+    try:
+        times = RowTimes.read(frame, time, conventions)
+        steps, distances = Calendar.found_in(times, series).steps_of(times)
+    except PiperError:
+        return False
+    is_regular = np.isfinite(distances).all() and 2 * len(steps) > np.ptp(steps)
+    is_long = len(frame) >= _FEWEST_STEPS_OF_A_SERIES * (series.max() + 1)
+    return bool(is_regular and is_long and not pd.Index(series * len(steps) + times.codes).has_duplicates)
+
+
+def as_long_table(X: Any) -> pd.DataFrame:
+    """The named levels of an index count as columns, since the time is often kept there."""
+    if isinstance(X, pd.DataFrame) and (levels := [name for name in X.index.names if name and name not in X]):
+        X = X.reset_index(levels)
+    frame = as_frame(X)
+    if not len(frame):
+        raise PiperError("The table has no rows")
+    return frame
+
+
+def column_named(frame: pd.DataFrame, name: Any, role: str) -> str:
+    if found := isinstance(name, str) and (name if name in frame else same_name(name, frame.columns)):
+        return found
+    hint = suggestion(str(name), frame.columns) or f" Its columns are {quoted(frame.columns)}"
+    raise PiperError(f"The table has no column {name!r}, which is named as {role}.{hint}")
+
+
+def _columns_named(frame: pd.DataFrame, given: Any, role: str) -> list[str]:
+    names = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    return [column_named(frame, name, role) for name in names]
+
+
+def _time_named(frame: pd.DataFrame, name: Any) -> str:
+    if name == "auto" and name not in frame:
+        first = frame.iloc[:_ROWS_TO_TELL_THE_TIME]
+        found = [each.name for each in date_columns(first, Conventions()) or counter_columns(first)]
+        if len(found) != 1:
+            raise PiperError(f"Name the column of the time. It may be one of {quoted(found or frame.columns)}")
+        return found[0]
+    is_there = isinstance(name, str) and set(columns_of(name, frame)) <= set(frame.columns)
+    return name if is_there else column_named(frame, name, "the time")
+
+
+def _with_roles(
+    layout: Layout,
+    frame: pd.DataFrame,
+    series: np.ndarray,
+    known: list[str],
+    others: list[str],
+    conventions: Conventions,
+) -> Layout:
+    some = frame.sample(_ROWS_TO_TELL_A_KIND, random_state=0) if len(frame) > _ROWS_TO_TELL_A_KIND else frame
+    reader = ValueReader(some, conventions)
+    one_row = row_of_each(series)
+    columns, left_out = [], {}
+    roles: dict[str, list[str]] = {"known": [], "past": [], "facts": []}
+    for name in (*known, *others):
+        column = decide_column(name, some[name], reader, as_in_paper=False)
+        if isinstance(column, Column) and column.kind == Kind.TEXT:  # Such as the names of regions or of holidays.
+            column = Column(name, Kind.CATEGORY).fitted_to(some[name], reader)
+        if isinstance(column, str) or column.kind not in (Kind.NUMBER, Kind.CATEGORY):
+            left_out[name] = column if isinstance(column, str) else "neither numbers nor categories"
+            continue
+        role = "known"
+        if name not in known:
+            codes = codes_of(frame, [name])
+            role = "facts" if (codes == codes[one_row][series]).all() else "past"
+        if role == "past" and column.kind == Kind.CATEGORY:
+            left_out[name] = "categories that change, and are not known ahead"
+            continue
+        columns.append(column)
+        roles[role].append(name)
+    encoder = json.dumps(asdict(Encoder(tuple(columns), left_out)), default=np.generic.item)
+    return replace(
+        layout,
+        encoder_json=encoder,
+        known=tuple(roles["known"]),
+        past=tuple(roles["past"]),
+        facts=tuple(roles["facts"]),
+    )
+
+
+def _target(y: Any, frame: pd.DataFrame, conventions: Conventions) -> np.ndarray:
+    if np.ndim(y) != 1 or len(y) != len(frame):
+        raise PiperError(f"y needs one value for each of the table's {len(frame)} rows; got the shape {np.shape(y)}")
+    column = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y), name="y")
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(float, na_value=np.nan)
+    else:
+        values = target_to_fit(column, ValueReader(frame, conventions), Regression.name, frame).values.to_numpy(float)
+    if np.isinf(values).any():
+        raise PiperError(f"{np.isinf(values).sum()} values of the target are infinite. Leave them empty")
+    return values
+
+
+def _as_texts(keys: pd.DataFrame) -> pd.DataFrame:
+    """A store is the same whether a file writes it as 7, as 7.0 or as text."""
+    texts = {name: cells.as_written(column).str.strip() for name, column in keys.items()}
+    return pd.DataFrame({name: each.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True) for name, each in texts.items()})
+
+
+def _joined(earlier: np.ndarray, new: pd.Series) -> np.ndarray:
+    """Return keys as numbers or as text, which a model file can hold."""
+    if not len(new):
+        return earlier
+    values = np.array(new.tolist())
+    values = values if values.dtype.kind in "biufU" else cells.as_written(new).to_numpy(str)
+    return np.concatenate([earlier, values]) if len(earlier) else values
