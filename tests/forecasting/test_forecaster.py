@@ -45,10 +45,10 @@ def test_the_future_cannot_give_the_answer_away_through_the_target_or_a_column_o
 
 def test_a_lacking_future_value_is_an_error_that_names_the_column_the_series_and_the_date(model):
     for future in (FUTURE.drop(index=8), FUTURE.assign(promotion=FUTURE["promotion"].mask(FUTURE.index == 8))):
-        with pytest.raises(PiperError, match="'promotion' is known ahead.* store '001' at 2023-04-24"):
+        with pytest.raises(PiperError, match=r"'promotion' is known ahead.* store '001' at 2023-04-24"):
             model.forecast(future)
     for future in (None, FUTURE.drop(columns="promotion"), FUTURE[6:]):
-        with pytest.raises(PiperError, match="'promotion' is known ahead.* store '000' at 2023-04-10"):
+        with pytest.raises(PiperError, match=r"'promotion' is known ahead.* store '000' at 2023-04-10"):
             model.forecast(future)
     with pytest.raises(PiperError, match="no history of store 'new'"):
         model.forecast(FUTURE.replace({"store": {"003": "new"}}))

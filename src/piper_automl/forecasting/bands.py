@@ -167,7 +167,7 @@ def _terms(forecasts: Forecasts, usual_movement: float) -> tuple[np.ndarray, np.
 
 
 def _quantile_regression(terms: np.ndarray, sizes: np.ndarray, evidence: float) -> np.ndarray:
-    """Minimize a smoothed pinball loss. The steps of one forecast err alike, so the `evidence` is less than the rows."""
+    """Minimize a smoothed pinball loss. The `evidence` counts the errors as if they were independent."""
     if not len(sizes):
         return _PRIOR.copy()
     pull = _STRENGTH_OF_THE_PRIOR / evidence * (np.arange(len(_PRIOR)) > 0)

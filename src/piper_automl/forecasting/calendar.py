@@ -90,7 +90,7 @@ class Calendar:
         return math.ceil(HOUR / self.pace) if is_continuous and has_changes else 0
 
     def may_repeat(self, steps: np.ndarray) -> np.ndarray:
-        """Mark the steps that come twice when the clocks go back. Without a zone, that may be in many a Sunday night."""
+        """Mark the steps that come twice when the clocks go back. Without a zone, a few Sunday nights may."""
         if self.unit != "seconds" or self.pace > HOUR or not self.is_local:
             return np.zeros(len(steps), bool)
         dates = as_dates(self._clock_of(steps))
@@ -125,7 +125,8 @@ class Calendar:
             return f"in steps of {self.pace:g}"
         if self.unit == "months":
             name = {1: "month", 3: "quarter", 12: "year"}.get(int(self.pace), f"{self.pace:g} months")
-            return f"every {name}, on {f'the {_ENDS_OF_MONTHS[self.day]}' if isinstance(self.day, str) else f'day {self.day}'} of the month"
+            day = f"the {_ENDS_OF_MONTHS[self.day]}" if isinstance(self.day, str) else f"day {self.day}"
+            return f"every {name}, on {day} of the month"
         unit = next((unit for unit, seconds in _UNITS.items() if self.pace % seconds == 0), "second")
         count = self.pace / _UNITS[unit]
         words = f"every {unit}" if count == 1 else f"every {count:g} {unit}s"

@@ -115,9 +115,9 @@ class Forecaster:
         if len(lacking := np.argwhere(is_lacking & is_chosen[:, None])):
             column, series, place = lacking[0]
             raise PiperError(
-                f"Column {layout.known[column]!r} is known ahead, and has no future value for {layout.describe(series)} "
-                f"at {panel.calendar.in_words(panel.ends[series] + steps[series, place])}. {len(lacking)} such values "
-                f"are lacking. Give a table of the future with a row for each of the next {self.info.horizon} steps"
+                f"Column {layout.known[column]!r} is known ahead, and has no future value for "
+                f"{layout.describe(series)} at {panel.calendar.in_words(panel.ends[series] + steps[series, place])}. "
+                f"Give a table of the future that has it for each of the next {self.info.horizon} steps"
             )
         return panel, np.flatnonzero(is_chosen)
 
@@ -146,7 +146,8 @@ class Forecaster:
         if not is_within.any():
             first, last = (panel.calendar.in_words(panel.ends.max() + each) for each in (1, self.info.horizon))
             raise PiperError(
-                f"No row of the future lies in the horizon, which runs from {first} to {last}. To forecast later times, first update the forecaster"
+                f"No row of the future lies in the horizon, which runs from {first} to {last}. To forecast later "
+                "times, first update the forecaster"
             )
         is_chosen = np.isin(np.arange(len(panel)), series)
         series, rows, columns = series[is_within], rows[is_within], panel.width - 1 + ahead[is_within]

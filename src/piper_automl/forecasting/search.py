@@ -13,7 +13,6 @@ from piper_automl.errors import PiperError, warn
 from piper_automl.forecasting.backtests import Backtests, Model
 from piper_automl.forecasting.bands import Bands, Forecasts, movements_of
 from piper_automl.forecasting.learners.catalogue import (
-    CATALOGUE,
     FOLLOW_UPS,
     OPENING,
     SEASONAL_NAIVE,
@@ -24,7 +23,6 @@ from piper_automl.forecasting.scores import Example, Scores, baselines_of, score
 from piper_automl.model.history import History
 from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.parts import branch_order, stacked
-from piper_automl.operators.pipeline import Pipeline
 from piper_automl.search.budget import FinalCosts, TimeBudget, TrialKind
 from piper_automl.search.ensemble.final_fit import _warn_of_failures
 from piper_automl.search.ensemble.pool import Pool, learner_of

@@ -13,7 +13,6 @@ from piper_automl.grammar import Structure
 from piper_automl.operators.operator import REGRESSION, Catalogue, Fits, Job, Operator
 from piper_automl.operators.pipeline import Pipeline, Step
 
-
 # A classical learner fits each series when it forecasts it, so its model holds only its parameters. A pooled learner
 # trains on all series together, for as long as it may. The number is the microseconds that a forecast takes for each
 # value that it reads.

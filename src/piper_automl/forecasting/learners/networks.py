@@ -50,7 +50,7 @@ class Perceptron:
         decay=0.1,
         standardize=True,
     ) -> "Perceptron":
-        """Lower the weighted absolute error. The rate falls to 0 by the last step, or by the deadline if that is sooner."""
+        """Lower the absolute error. The rate falls to 0 by the last step, or by the deadline if that is sooner."""
         random = np.random.default_rng(seed)
         some = np.nan_to_num(numbers[:: 1 + len(numbers) // 5000])
         spreads = some.std(axis=0)

@@ -124,7 +124,7 @@ def _smoothed(values: np.ndarray, grid: np.ndarray, horizon: int) -> np.ndarray:
     drift = share_of_slope * slope
     level = np.zeros_like(drift)
     trend = (trend_rate > 0) * (slope - drift)
-    loss = np.zeros_like(drift)
+    total_error = np.zeros_like(drift)
     seen = np.cumsum(is_there, axis=1, dtype=np.float32).T
     for value, present, count in zip(np.nan_to_num(values).T, is_there.T, seen, strict=True):
         trend *= np.where(count > 0, damping, np.float32(1))
@@ -134,8 +134,8 @@ def _smoothed(values: np.ndarray, grid: np.ndarray, horizon: int) -> np.ndarray:
         level += np.maximum(level_rate, 1 / np.maximum(count, 1)) * error
         error *= count > 1
         trend += trend_rate * level_rate * error
-        loss += np.abs(error)
-    likelihood = -counts * np.log(loss + 1e-6) - penalty
+        total_error += np.abs(error)
+    likelihood = -counts * np.log(total_error + 1e-6) - penalty
     weights = np.exp(likelihood - likelihood.max(axis=0))
     weights /= weights.sum(axis=0)
     steps = np.arange(1, horizon + 1)
