@@ -104,4 +104,4 @@ def test_the_tutorial_goes_from_weekly_sales_to_a_forecast(tmp_path, monkeypatch
         if title != "Install":
             follow(re.sub(r"--time-budget \d+", "--time-budget none --max-trials 3", text))
     both = pd.read_csv("forecast.csv").merge(pd.read_csv("later.csv"))
-    assert len(both) == 160 and (both["forecast"] / both["units"] - 1).abs().mean() < 0.15
+    assert len(both) == 160 and (both["forecast"] / both["units"] - 1).abs().mean() < 0.08

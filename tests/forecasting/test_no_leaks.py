@@ -20,7 +20,7 @@ from piper_automl.tables.conventions import Conventions
 
 HORIZON = 3
 PARAMETERS = {"horizon": HORIZON, "time": "month", "series": "id", "known": "price", "skipped": "missing"}
-SHORT_TRAINING = {"rows": 2000, "rounds": 5, "steps": 10}
+SHORT_TRAINING = {"rows": 2000, "rounds": 5}
 
 
 def ragged_panel(random):

@@ -46,8 +46,8 @@ def forecast(
         check_output(output, "predictions", future, model)
     fitted = read_forecaster(model)
     source = reading.series_source(future, fitted.layout) if future else None
-    given = (source.frame, quantiles, source.conventions) if source else (None, quantiles, Conventions())
-    write_predictions([fitted.forecast(*given, worker_count(-1))], output)
+    frame, conventions = (source.frame, source.conventions) if source else (None, Conventions())
+    write_predictions([fitted.forecast(frame, quantiles, conventions, worker_count(-1))], output)
 
 
 @click.command(short_help="Add the later rows of DATA to a forecaster, with no search.")

@@ -30,7 +30,7 @@ _FEWEST_ORIGINS, _MOST_ORIGINS, _WINDOWS_WANTED = 5, 20, 400
 # The earliest backtest leaves the typical series this share of its history, unless the horizon alone takes more.
 _SHARE_OF_HISTORY_KEPT = 0.6
 # The search runs on a sample of the series that has at most so many values, and so many steps to forecast.
-_MOST_CELLS, _MOST_STEPS = 1_500_000, 60_000
+_MOST_CELLS, _MOST_STEPS = 1_000_000, 60_000
 # A learner is fitted anew for a backtest once the history has grown by this factor since its last fit.
 _GROWTH_TO_FIT_AGAIN = 1.25
 
@@ -179,8 +179,8 @@ class Backtests:
 
 
 @np.errstate(all="ignore")
-def fit_backtests(job: Job, fit: Callable[[Panel, float], Model]) -> Fits:
-    """Run a learner's folds. `fit` is given a history, and the seconds that it may take."""
+def fit_backtests(job: Job, fit: Callable[[Panel, Deadline], Model]) -> Fits:
+    """Run a learner's folds. `fit` is given a history, and its share of the time."""
     deadline = Deadline(job.fidelity.seconds)
     folds: list[Any] = [(train.features, held_out.features) for train, held_out in job.folds]
     histories = [train.history() for train, _ in folds]
@@ -194,7 +194,7 @@ def fit_backtests(job: Job, fit: Callable[[Panel, float], Model]) -> Fits:
         if fold in fitted_at:
             # One more share is kept for the forecasts.
             share = deadline.within(deadline.remaining / (len(fitted_at) - fitted_at.index(fold) + 0.5))
-            model = fit(history.take(history.ages > 0), share.remaining)
+            model = fit(history.take(history.ages > 0), share)
             was_cut_short |= share.remaining < 0.1 * share.budget
         models.append(model)
         outputs.append(

@@ -21,24 +21,29 @@ _SHARE_BELOW_THE_SIZE = 0.75
 _FEWEST_VALUES_TO_TELL_MOVEMENT = 4
 # A season that moves the size by less than this factor never narrows the band.
 _MILD_SEASON = 1.3
-# For each term of `_terms`: the coefficient without evidence, and its bounds. The first is the intercept.
-_PRIOR, _LEAST, _MOST = np.array(
-    [
-        (0, -10, 10),
-        *[(0.2, -0.5, 1)] * 3,
-        (0.1, -0.5, 1),
-        (0, -1, 1),
-        (0.1, -0.5, 1),
-        (0.2, 0, 1),
-        (0.25, 0, 1.5),
-        (0, -0.5, 0.5),
-        (0, -1, 2),
-        (0.5, 0, 1.2),
-    ]
-).T
+# Backtests flatter the ensemble that they chose. At later steps, their shorter histories make up for that. So the
+# logarithm of the size gains this much, divided by the step.
+_MARGIN = 0.1
+# Each term of the regression has a coefficient without evidence, and its bounds. The terms are logarithms, and those
+# of a series are relative to its change in a step. The last is the height, after three that depend on the step.
+_TERMS = {
+    "intercept": (0, -10, 10),
+    "change over a season": (0.2, -0.5, 1),
+    "change in a step, without the season": (0.2, -0.5, 1),
+    "change over the horizon": (0.2, -0.5, 1),
+    "change in the latest steps": (0.1, -0.5, 1),
+    "size": (0, -1, 1),
+    "rise of the forecast": (0.3, -0.5, 0.8),
+    "disagreement": (0.2, 0, 1),
+    "step": (0.25, 0, 1.5),
+    "step, times the wandering": (0, -0.5, 0.5),
+    "share of the horizon": (0, -1, 2),
+    "height": (0.5, 0, 1.2),
+}
+_PRIOR, _LEAST, _MOST = np.array(list(_TERMS.values())).T
 _OF_STEPS, _OF_HEIGHT = slice(-4, -1), -1
 # The prior counts as much as so many independent errors.
-_STRENGTH_OF_THE_PRIOR = 15
+_STRENGTH_OF_THE_PRIOR = 60
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ class Bands:
         is_error = np.isfinite(errors) & (errors != 0) & (units > 0)
         sizes = np.log(np.abs(errors / units)[is_error])
         coefficients = _quantile_regression(terms[is_error], sizes, is_error.sum() / np.sqrt(truth.shape[1]))
-        spreads, kinds = cls(coefficients, usual, season, {})._spreads(forecasts)
+        spreads, kinds = cls(coefficients, usual, season, {})._spreads(forecasts, margin=0)
         is_known = np.isfinite(errors) & (spreads > 0)
         standard = (errors / spreads)[is_known]
         kinds = np.broadcast_to(kinds[:, None], errors.shape)[is_known]
@@ -109,22 +114,28 @@ class Bands:
     def quantiles_of_errors(self) -> ErrorQuantiles:
         return ErrorQuantiles.from_data(self.errors)
 
+    def band(self, forecasts: Forecasts, floor: float) -> np.ndarray:
+        """Return the ends of the 80% band, or of the widest one that a few errors allow."""
+        least = max(self.quantiles_of_errors.levels[0], 0.1)
+        return self.around(forecasts, np.array([least, 1 - least]), floor)
+
     @np.errstate(all="ignore")
     def around(self, forecasts: Forecasts, levels: np.ndarray, floor: float) -> np.ndarray:
         """Return the quantiles by series, step and level. The forecast itself is the median."""
-        spreads, kinds = self._spreads(forecasts)
+        spreads, kinds = self._spreads(forecasts, _MARGIN)
         standard = self.quantiles_of_errors.around(kinds, np.append(levels, 0.5))
         standard = standard[:, :-1] - standard[:, -1:]
         return np.maximum(forecasts.values[:, :, None] + spreads[:, :, None] * standard[:, None, :], floor)
 
-    def _spreads(self, forecasts: Forecasts) -> tuple[np.ndarray, np.ndarray]:
+    def _spreads(self, forecasts: Forecasts, margin: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the size of each error, and for each series a number that says how lopsided its errors are.
 
         The size never falls with the step. Under a strong season, that holds for each place in the season.
         """
         units, terms = _terms(forecasts, self.usual_movement)
         parts = terms * self.coefficients
-        growth = np.maximum.accumulate(parts[:, :, _OF_STEPS].sum(axis=2), axis=1)
+        margins = margin / np.arange(1, parts.shape[1] + 1)
+        growth = np.maximum.accumulate(parts[:, :, _OF_STEPS].sum(axis=2) + margins, axis=1)
         heights = parts[:, :, _OF_HEIGHT]
         logarithms = parts[:, :, : _OF_STEPS.start].sum(axis=2) + growth + heights
         is_mild = np.ptp(heights, axis=1) < np.log(_MILD_SEASON)
@@ -140,30 +151,26 @@ def _terms(forecasts: Forecasts, usual_movement: float) -> tuple[np.ndarray, np.
     """Return each series' unit of movement, and the regression's terms by series and step."""
     *changes, size, _ = forecasts.movements.T[:, :, None]
     units = np.where(np.isnan(changes[0]), usual_movement * size, changes[0])
-    disagreement = forecasts.disagreement.mean(axis=1, keepdims=True)
-    of_series = [
-        np.log(np.nan_to_num(each / units, nan=1, posinf=1) + 0.05) for each in (*changes[1:], size, 4 * disagreement)
-    ]
-    of_series[-2] = of_series[-2].clip(max=5) - 2
+
+    def relative(amounts: np.ndarray) -> np.ndarray:
+        return np.log(np.nan_to_num(amounts / units, nan=1, posinf=1) + 0.05)
+
+    over_season, without_season, over_horizon, lately = map(relative, changes[1:])
     steps = np.arange(1, forecasts.values.shape[1] + 1)
     heights = np.abs(forecasts.values) + units
-    heights = np.nan_to_num(np.log(heights / heights.mean(axis=1, keepdims=True)))
-    # A series that wanders far in a horizon, for its movement in a step, has errors that grow faster.
-    wandering = (of_series[2] - of_series[1]).clip(-1, 2)
-    of_steps = [np.log(steps), np.log(steps) * wandering, steps / len(steps)]
-    return units, np.stack(
-        np.broadcast_arrays(
-            np.ones(1),
-            *of_series[:3],
-            of_series[3],
-            of_series[4],
-            np.nan_to_num(np.log((size + units) / (np.abs(forecasts.values).mean(axis=1, keepdims=True) + units))) * -1,
-            of_series[5],
-            *of_steps,
-            heights,
-        ),
-        axis=2,
-    )
+    usual_height = heights.mean(axis=1, keepdims=True)
+    terms = [
+        *(np.ones(1), over_season, without_season, over_horizon, lately),
+        relative(size).clip(max=5) - 2,
+        np.nan_to_num(np.log(usual_height / (size + units))),
+        relative(4 * forecasts.disagreement.mean(axis=1, keepdims=True)),
+        np.log(steps),
+        # A series that wanders far in a horizon, for its change in a step, has errors that grow faster.
+        np.log(steps) * (over_horizon - without_season).clip(-1, 2),
+        steps / len(steps),
+        np.nan_to_num(np.log(heights / usual_height)),
+    ]
+    return units, np.stack(np.broadcast_arrays(*terms), axis=2)
 
 
 def _quantile_regression(terms: np.ndarray, sizes: np.ndarray, evidence: float) -> np.ndarray:

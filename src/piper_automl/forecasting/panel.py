@@ -93,6 +93,11 @@ class Panel(OmitsCaches):
         return _window(self.values, self.width + origins - self.ends, self.horizon)
 
     @cached_property
+    def derived(self) -> dict[Any, Any]:
+        """What learners have computed from this panel, so that the members of an ensemble compute it once."""
+        return {}
+
+    @cached_property
     def is_observed(self) -> np.ndarray:
         return ~np.isnan(self.values)
 

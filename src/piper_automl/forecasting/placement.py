@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def with_rows(panel: Panel, rows: Rows, skipped_is_zero: bool, describe: Callabl
         values[rows.series[blank], columns[blank]] = np.nan
     _write_values(values, rows, columns, given, panel, describe)
     past[:, rows.series[given], columns[given]] = rows.past[:, given]
-    _write_known(known, rows, columns)
+    _write_known(known, rows, columns, width)
     known[:, :, :width] = filled(known[:, :, :width])
     facts = np.array(grown.facts)
     for fact, own in zip(facts, rows.facts, strict=True):
@@ -89,7 +90,7 @@ def _with_empty_series(panel: Panel, ends: np.ndarray) -> Panel:
     def longer(array: np.ndarray, axis: int) -> np.ndarray:
         return np.pad(array, [(0, len(ends) * (each == axis)) for each in range(array.ndim)], constant_values=np.nan)
 
-    arrays = {name: longer(getattr(panel, name), 1) for name in ("known", "past", "facts")}
+    arrays: dict[str, Any] = {name: longer(getattr(panel, name), 1) for name in ("known", "past", "facts")}
     return replace(panel, values=longer(panel.values, 0), ends=np.concatenate([panel.ends, ends]), **arrays)
 
 
@@ -123,7 +124,7 @@ def _write_values(
             warn(f"{count} rows repeat the series, the time and the value of another row, and are counted once")
 
 
-def _write_known(known: np.ndarray, rows: Rows, columns: np.ndarray) -> None:
+def _write_known(known: np.ndarray, rows: Rows, columns: np.ndarray, past_steps: int) -> None:
     """A column that is the same for all series at each time, as a holiday is, also holds where a series has no row."""
     width = known.shape[-1]
     for matrix, own in zip(known, rows.known, strict=True):
@@ -136,7 +137,7 @@ def _write_known(known: np.ndarray, rows: Rows, columns: np.ndarray) -> None:
         if len(values) > 2 * len(distinct) and (by_step[codes] == values).all():
             firsts = np.full(len(matrix), _NEVER)
             firsts[rows.series] = rows.steps - columns
-            lacking, at = np.nonzero(np.isnan(matrix))
+            lacking, at = np.nonzero(np.isnan(matrix[:, :past_steps]))
             matrix[lacking, at] = pd.Series(by_step, distinct).reindex(firsts[lacking] + at).to_numpy()
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from piper_automl.forecasting import summary
 from piper_automl.forecasting.forecaster import Forecaster
-from piper_automl.forecasting.scores import BAND, Example, Scores
+from piper_automl.forecasting.scores import Example, Scores
 from piper_automl.insights.report.charts import Chart, axes_for
 from piper_automl.insights.report.page import render
 
-# A chart shows so many horizons of history before its backtest, or two seasons, within these bounds.
-_HORIZONS_SHOWN, _FEWEST_STEPS_SHOWN, _MOST_STEPS_SHOWN = 3, 30, 110
+# Before its backtest, a chart shows a season and a horizon of history, or two horizons, or at least so many steps.
+_FEWEST_STEPS_SHOWN = 24
 
 
 def page_of(forecaster: Forecaster, later: Scores | None = None) -> str:
@@ -20,9 +20,7 @@ def page_of(forecaster: Forecaster, later: Scores | None = None) -> str:
     scores = later or info.backtests
     shown = forecaster.panel.take([example.series for example in forecaster.examples])
     forecasts = forecaster.forecasts_from(shown)
-    least = forecaster.bands.quantiles_of_errors.levels[0]
-    bands = forecaster.bands.around(forecasts, BAND.clip(least, 1 - least), shown.floor)
-    futures = np.dstack([forecasts.values, bands])
+    futures = np.dstack([forecasts.values, forecaster.bands.band(forecasts, shown.floor)])
     has_future = ~np.isnan(shown.known[:, :, shown.width :]).any(axis=(0, 2))
     charts = [
         (
@@ -52,12 +50,13 @@ def page_of(forecaster: Forecaster, later: Scores | None = None) -> str:
 def _series_chart(forecaster: Forecaster, example: Example, future: np.ndarray | None) -> Chart:
     panel, horizon = forecaster.panel, forecaster.info.horizon
     end = int(panel.ends[example.series])
-    before = max(
-        np.clip(2 * panel.season, _FEWEST_STEPS_SHOWN, _MOST_STEPS_SHOWN),
-        min(_HORIZONS_SHOWN * horizon, 2 * horizon + 20),
-    )
+    before = max(max(panel.season, horizon) + horizon, _FEWEST_STEPS_SHOWN)
     steps = np.arange(end - panel.width, end) + 1
-    is_shown = panel.is_observed[example.series] & (steps > min(example.origin, end) - before)
+    # A backtest long ago would squeeze the future into a corner, so it has the chart to itself.
+    last_shown = end if end - example.origin <= before or example.origin < steps[0] else example.origin + 2 * horizon
+    future = future if last_shown == end else None
+    first_shown = (end if example.origin < steps[0] else example.origin) - before
+    is_shown = panel.is_observed[example.series] & (steps > first_shown) & (steps <= last_shown)
     line = list(zip(steps[is_shown].tolist(), panel.values[example.series, is_shown].tolist(), strict=True))
     starts = (
         [(example.origin, example.forecasts[: min(horizon, end - example.origin)])]
@@ -67,6 +66,7 @@ def _series_chart(forecaster: Forecaster, example: Example, future: np.ndarray |
     starts += [] if future is None else [(end, future[:horizon])]
     forecasts = [[(origin + 1 + place, *row) for place, row in enumerate(rows.tolist())] for origin, rows in starts]
     points = [*line, *((step, value) for each in forecasts for step, *values in each for value in values)]
+    points = points or [(end, panel.filled[example.series, -1])]
     (first, low), (last, high) = np.min(points, axis=0), np.max(points, axis=0)
     margin = (high - low) / 20 or abs(high) / 10 or 1
     x, y = axes_for(("", first - 0.5, last + 0.5), ("", max(low - margin, panel.floor), high + margin))

@@ -11,8 +11,6 @@ from piper_automl.forecasting.bands import Bands, Forecasts
 from piper_automl.forecasting.learners.simple import LastValue, SeasonalNaive
 from piper_automl.utils.stored_types import stored
 
-# This is the band that scores and reports describe.
-BAND = np.array([0.1, 0.9])
 _SERIES_SHOWN = 4
 
 
@@ -68,8 +66,7 @@ def scores_of(
 ) -> tuple[Scores, list[Example]]:
     """Return the scores, and the backtests of the largest series and of those with the greatest errors."""
     panel, series = backtests.panel, backtests.series
-    least = bands.quantiles_of_errors.levels[0]
-    band = bands.around(forecasts, BAND.clip(least, 1 - least), panel.floor)
+    band = bands.band(forecasts, panel.floor)
     windows, steps = backtests.cells
     truth = backtests.truth[windows, steps]
     scales = backtests.scales[series[windows]]

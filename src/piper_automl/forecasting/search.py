@@ -33,7 +33,7 @@ from piper_automl.search.progress import Progress
 # Backtests are few and share their shocks, so this share of the weight goes to all trials that did about as well as the
 # best. A trial's part of it falls by a factor of e with each such share by which its loss is greater.
 _SHARE_FOR_ALL, _LOSS_THAT_COUNTS = 0.5, 0.08
-_LEAST_WEIGHT = 0.02
+_LEAST_WEIGHT = 0.01
 # A learner gets further trials if it has this weight in the ensemble.
 _WEIGHT_TO_FOLLOW_UP = 0.1
 # On a slow machine, blending the members, learning the bands and scoring take about this long.
@@ -136,6 +136,8 @@ def _shrunk_weights(pool: Pool) -> dict[Trial, float]:
         return {}
     losses = np.array([trial.loss for trial in trials]) + 1e-9
     even = np.exp((1 - losses / losses.min()) / _LOSS_THAT_COUNTS)
+    # A learner gains nothing from having had many trials.
+    even /= [sum(learner_of(other.pipeline) == learner_of(trial.pipeline) for other in trials) for trial in trials]
     selected = np.array([pool.weights.get(trial, 0) for trial in trials])
     weights = (1 - _SHARE_FOR_ALL) * selected + _SHARE_FOR_ALL * even / even.sum()
     kept = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights >= _LEAST_WEIGHT)]

@@ -47,7 +47,10 @@ def run_content(forecaster: Forecaster, whole_model: bool, scratch: Path) -> Run
     else:
         warn(_WITHOUT_MODEL)
         tags |= {"piper.model": "none", "mlflow.note.content": _WITHOUT_MODEL}
-    totals = vars(info.backtests.overall) | {"validation_score": history.best.score, "seconds": history.seconds}
+    totals = vars(info.backtests.overall) | {
+        "validation_score": -info.backtests.overall.mase,
+        "seconds": history.seconds,
+    }
     metrics = [
         *(("best_score", best.score or 0, last.elapsed, count) for count, last, best in history.best_so_far()),
         *((name, value, history.seconds, 0) for name, value in (totals | {"trials": len(history.trials)}).items()),

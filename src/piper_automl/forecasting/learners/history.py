@@ -4,6 +4,7 @@ A running average has read nothing after its own column, so one matrix serves ev
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,20 @@ _MOST_WEIGHT = 3
 # At 1, each series would count alike in training, and at 0 each value.
 _EQUALITY_OF_SERIES = 0.7
 _CYCLES_OF_MEMORY = 4
+
+
+class SeasonalIndex(NamedTuple):
+    """`shares` say how far each place in the season has lain above the trend so far, as a share of the `unit`.
+
+    A trailing mean lags behind a trend, so all shares have the same `offset`. `expected` is what the season before
+    said of each value, and `trust` how far that has held, from 0 to 1.
+    """
+
+    shares: np.ndarray
+    offset: np.ndarray
+    unit: np.ndarray
+    expected: np.ndarray
+    trust: np.ndarray
 
 
 class History:
@@ -47,10 +62,7 @@ class History:
         """Return the weights under which an absolute error in units of `scale` counts as it does in the MASE."""
         return np.nan_to_num(self.scale[series, origins] / self.panel.scales[series]).clip(0, _MOST_WEIGHT)
 
-    def seasonal_index(self, season: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return how far each place in the season has lain above the trend so far, as a share of a unit; that unit;
-        and how far the index has held in the season after, from 0 to 1.
-        """
+    def seasonal_index(self, season: int) -> SeasonalIndex:
         panel = self.panel
         is_whole = self.ages >= season
         trend, unit = (
@@ -58,7 +70,6 @@ class History:
         )
         shares = (panel.values - trend) / np.where(unit > 0, unit, np.nan)
         index = by_place(shares, season, _CYCLES_OF_MEMORY)
-        # A trailing mean lags behind a trend, by the same amount at every place.
         offset = moving_mean(np.nan_to_num(index), season) / moving_mean(~np.isnan(index), season)
         expected = delayed(index, season) - delayed(offset, 1)
         agreement, variance = (
@@ -66,7 +77,7 @@ class History:
             for each in (shares - delayed(offset, 1), expected)
         )
         trust = np.nan_to_num(agreement / variance, nan=0.5).clip(0, 1)
-        return index, offset, np.nan_to_num(unit), trust, np.nan_to_num(expected * unit)
+        return SeasonalIndex(index, offset, unit, np.nan_to_num(expected * unit), trust)
 
     def drawn_values(self, count: int, memory: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw the series and the columns of values that have an earlier one.

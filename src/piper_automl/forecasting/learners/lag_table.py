@@ -6,7 +6,6 @@ can learn from large and small series alike.
 """
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,15 +18,14 @@ _CYCLES_FOR_A_MEDIAN = 5
 # The running means are blended in inverse proportion to this power of their errors so far.
 _SHARPNESS = 12
 
-_future_rows: WeakKeyDictionary[Panel, "LagRows"] = WeakKeyDictionary()
-
 
 @dataclass(frozen=True)
 class LagRows:
     """`levels` are in the unit of the target, which is measured from `centre` in units of `scale`.
 
     `effects` are other features that may shift the target in proportion, and `context` those that only say how.
-    `categories` are whole numbers from 0, below their `sizes`. `start` is a simple forecast, for a learner to correct.
+    `categories` are whole numbers from 0, below their `sizes`. They are parts of the date, and then so many `unordered`
+    ones of the user's. `start` is a simple forecast, for a learner to correct.
     """
 
     levels: np.ndarray
@@ -35,6 +33,8 @@ class LagRows:
     context: np.ndarray
     categories: np.ndarray
     sizes: list[int]
+    unordered: int
+    horizon: int
     steps: np.ndarray
     start: np.ndarray
     centre: np.ndarray
@@ -43,8 +43,8 @@ class LagRows:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def as_forecasts(self, outputs: np.ndarray, horizon: int) -> np.ndarray:
-        return (self.centre + self.scale * outputs).reshape(-1, horizon)
+    def as_forecasts(self, outputs: np.ndarray) -> np.ndarray:
+        return (self.centre + self.scale * outputs).reshape(-1, self.horizon)
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ class Sample:
 
 def future_rows(panel: Panel) -> LagRows:
     """Return the rows to forecast. The members of an ensemble share them."""
-    if panel not in _future_rows:
+    if "rows" not in panel.derived:
         series = np.repeat(np.arange(len(panel)), panel.horizon)
         steps = np.tile(np.arange(1, panel.horizon + 1), len(panel))
-        _future_rows[panel] = rows_at(History(panel), series, np.full(len(series), panel.width - 1), steps)
-    return _future_rows[panel]
+        panel.derived["rows"] = rows_at(History(panel), series, np.full(len(series), panel.width - 1), steps)
+    return panel.derived["rows"]
 
 
 def training_sample(panel: Panel, count: int, memory: float, random: np.random.Generator) -> Sample | None:
@@ -77,6 +77,7 @@ def training_sample(panel: Panel, count: int, memory: float, random: np.random.G
     # A row that was drawn several times is built once.
     _, firsts, times = np.unique((series * panel.width + targets) * (panel.horizon + 1) + steps, True, False, True)
     series, targets, steps = series[firsts], targets[firsts], steps[firsts]
+    # An early value can be forecast from only a few origins, so it counts for less.
     weights = times * history.weights_at(series, targets - steps) * np.minimum(ages[firsts] / panel.horizon, 1)
     if not weights.any():
         return None
@@ -118,13 +119,17 @@ class _RowBuilder:
         self._add_other_columns()
         levels = [((each - self.centre) / self.scale).clip(-FARTHEST, FARTHEST) for each in (start, *self.levels)]
         return LagRows(
-            *map(self._matrix, (levels[1:], self.effects, self.context)),
-            self._matrix(self.categories).astype(np.int32),
-            self.sizes,
-            self.steps,
-            np.nan_to_num(levels[0]).astype(np.float32),
-            self.centre,
-            self.scale,
+            levels=self._matrix(levels[1:]),
+            effects=self._matrix(self.effects),
+            context=self._matrix(self.context),
+            categories=self._matrix(self.categories).astype(np.int32),
+            sizes=self.sizes,
+            unordered=len(self.sizes) - len(self.panel.calendar.sizes_of_parts),
+            horizon=self.panel.horizon,
+            steps=self.steps,
+            start=np.nan_to_num(levels[0]).astype(np.float32),
+            centre=self.centre,
+            scale=self.scale,
         )
 
     def at(self, matrix: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
@@ -149,8 +154,10 @@ class _RowBuilder:
         season = self.panel.richest_season
         seasonal, trust, ahead = np.zeros((1, self.panel.width)), np.zeros_like(values), np.zeros(len(self.steps))
         if season > 1:
-            index, offset, unit, trust, seasonal = history.seasonal_index(season)
-            ahead = np.nan_to_num((at(index, self._latest_at_place(season)) - at(offset)) * at(unit))
+            found = history.seasonal_index(season)
+            seasonal, trust = found.expected, found.trust
+            share = at(found.shares, self._latest_at_place(season)) - at(found.offset)
+            ahead = np.nan_to_num(share * at(found.unit))
         seasonal = np.where(self.panel.is_observed, seasonal, np.nan)
         own_trust = at(trust)
         for lag, recent in enumerate(self.recent):
@@ -169,6 +176,7 @@ class _RowBuilder:
         steadiness = np.nan_to_num(np.abs(slopes[-1]) / at(smoothed(np.abs(changes), 8 * history.span)))
         carried = [best + slope * self.steps for slope in (*slopes, steadiness * slopes[-1], steadiness * slopes[0])]
         self.levels += [*means[1:], *carried, best + ahead, best + own_trust * ahead, self.recent[0], self.centre]
+        # A season that multiplies has grown with the level since its unit was measured.
         self.levels.append(best + own_trust * ahead * (best - own_trust * ahead - at(history.size)) / at(history.size))
         self.context += [*regrets, np.min(errors, axis=0) / self.scale, own_trust, steadiness]
         return best

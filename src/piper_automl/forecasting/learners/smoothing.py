@@ -1,7 +1,7 @@
 """Exponential smoothing and Theta, for all series and a whole grid of parameters at once.
 
 Both remove the season, smooth what is left, and average the forecasts of the grid by their likelihood. A library that
-optimizes each series by itself takes about a hundred times as long, which leaves no time for backtests.
+optimizes each series by itself takes far longer, which leaves no time for backtests.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from piper_automl.forecasting.panel import Panel, by_cycle, mean_of
 from piper_automl.utils.stored_types import stored
 
 _LEVEL_RATES = (0.02, 0.06, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
+_SERIES_OF_AN_EVEN_PRIOR = 30
 _SEASONS_TO_READ, _FEWEST_STEPS_TO_READ = 10, 120
 # The states of so many series and parameters fit into the processor's cache.
 _STATES_AT_ONCE = 30_000
@@ -45,7 +46,7 @@ class ExponentialSmoothing:
     def forecast(self, panel: Panel) -> np.ndarray:
         season = panel.richest_season
         values = panel.values[:, -max(_SEASONS_TO_READ * season, _FEWEST_STEPS_TO_READ) :]
-        is_logged = (self.multiplies & ~(values <= 0).any(axis=1))[:, None]
+        is_logged = self.multiplies & ~(values <= 0).any(axis=1, keepdims=True)
         values = np.where(is_logged, np.log(values), values)
         pattern = seasonal_pattern(values, season, self.memory, panel.ends)
         adjusted = values - pattern[:, np.arange(-values.shape[1], 0) % season]
@@ -137,6 +138,8 @@ def _smoothed(values: np.ndarray, grid: np.ndarray, horizon: int) -> np.ndarray:
         total_error += np.abs(error)
     likelihood = -counts * np.log(total_error + 1e-6) - penalty
     weights = np.exp(likelihood - likelihood.max(axis=0))
+    # A short series says little of its parameters, so those that suit the other series get more weight.
+    weights *= (weights / weights.sum(axis=0)).sum(axis=1, keepdims=True) + _SERIES_OF_AN_EVEN_PRIOR / len(grid)
     weights /= weights.sum(axis=0)
     steps = np.arange(1, horizon + 1)
     from_trend = (weights * trend).T @ np.cumsum(damping**steps, axis=1)
