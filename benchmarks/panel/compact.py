@@ -87,12 +87,15 @@ def fitted(name: str, split: Split, given: argparse.Namespace):
 
 def piper(name: str, split: Split, given: argparse.Namespace) -> dict:
     full = fitted(name, split, given)
+    started = time.perf_counter()
     small = full.compact()
+    seconds = time.perf_counter() - started
     small.save(path := given.models / f"{name}-compact.piper")
     said = small.compaction_
     return {
         **timed(predicting(full, split), split, "full_"),
         **timed(predicting(small, split), split),
+        "seconds_to_compact": seconds,
         "ratio_said": said and said["compact_loss"] / said["full_loss"],
         "full_kb": (given.models / f"{name}.piper").stat().st_size // 1000,
         "kb": path.stat().st_size // 1000,
@@ -138,6 +141,8 @@ def figures() -> None:
     print(pd.DataFrame({name: (loss + floor) / (ours.full_loss + floor) for name, loss in ratios.items()}).describe())
     for name, times in {"compact": ours.batch_ms, "full": ours.full_batch_ms}.items():
         print(f"A {name} model's batch is faster on {(times < peer.batch_ms).sum()} of {peer.batch_ms.count()}")
+    shares = {each: ours[each] / ours[f"full_{each}"] for each in ("batch_ms", "row_ms", "kb")}
+    print("As shares of the full model's:", pd.DataFrame(shares).describe(), sep="\n")
     print(f"One row takes under 2 ms on {(ours.row_ms < 2).sum()}, and at most {ours.row_ms.max():.1f} ms")
     print(ours.join(peer.add_prefix("autogluon_")).median(), f"ONNX differs by {graphs.difference.max():.1e}", sep="\n")
 
@@ -152,7 +157,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("measure", choices=[*measures, "figures"])
     parser.add_argument("--models", type=Path, help="a folder that keeps the fitted models")
-    parser.add_argument("--cores", type=int, default=2, help="for fitting")
+    parser.add_argument("--cores", type=int, default=1, help="for fitting")
     parser.add_argument("--python", help="an interpreter that has onnxruntime and no PIPER")
     given = parser.parse_args()
     if given.measure == "figures":

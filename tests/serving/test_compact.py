@@ -13,7 +13,8 @@ from support import ROOT, credit_table, info_of, model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, load
 from piper_automl.engine.step_fit import uncalibrated
-from piper_automl.operators.learners.kernel_condenser import KernelCondenser
+from piper_automl.operators.learners.kernel_condenser import KernelCondenser, _condensed
+from piper_automl.operators.learners.kernel_solutions import Piece
 from piper_automl.serving.compaction.compact_copy import compacted
 from piper_automl.serving.compaction.members import made_of, members_of
 
@@ -127,3 +128,14 @@ def test_a_kernel_machine_that_hardly_counts_is_left_out_with_its_rows_and_never
     assert "KernelRidge" not in {node.step.operator for node in small.pipeline.nodes}
     assert small.pipeline.fitted.keys() == {node.key for node in small.pipeline.nodes}
     assert not small.info.composition.row_keepers
+
+
+def test_condensing_keeps_the_trend_of_a_kernel_that_also_follows_the_noise_of_each_row():
+    random = np.random.default_rng(0)
+    X, new = random.normal(size=(2, 600, 12))
+    y = np.sin(X[:, :1]) + random.normal(size=(600, 1))
+    # The first term is broad and reads one column. The second is so narrow that no row is near another.
+    points, new_points = (np.hstack([each * np.r_[1, [0.02] * 11], each * 1.5]) * 0.5**0.5 for each in (X, new))
+    full = Piece(points, y, np.full(600, 0.01), "matern+matern", (0.5, 0.5))
+    wanted = full.predict(new_points)
+    assert ((_condensed(full).predict(new_points) - wanted) ** 2).mean() < 0.25 * wanted.var()

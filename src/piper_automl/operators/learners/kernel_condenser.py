@@ -20,9 +20,11 @@ from piper_automl.operators.learners.kernel_solutions import Piece, Split
 
 # As in the summaries of columns, no point starts as the mean of fewer rows.
 _FEWEST_ROWS = 5
-# The new function is fitted to the old one at the training rows, and at so many points at least that lie between a row
-# and one of its nearest neighbours. At the rows alone, it would be free to stray where new rows fall.
-_FEWEST_POINTS_BETWEEN = 4000
+# The new function is fitted to the old one at points that lie beside the rows. At a row itself, the old function
+# follows that row's noise, which no new row shares. There is a point for each row, and at least so many more.
+_FEWEST_FURTHER_POINTS = 4000
+# Such a point lies this share of the way to one of the row's nearest neighbours, or as far in the opposite direction.
+_SHARES_OF_THE_WAY = (0.2, 0.6)
 _NEIGHBOURS = 8
 # When rows are grouped, a typical difference in their predictions counts as this many distances to a near neighbour.
 _WEIGHT_OF_OUTPUTS = 1.5
@@ -54,7 +56,7 @@ class KernelCondenser:
         for piece in [] if isinstance(model, Constant) else model.estimator.root_.pieces:
             rows, width = piece.points.shape
             per_pair = _SECONDS_PER_PAIR * len(piece.shares) + _SECONDS_PER_PAIR_AND_COLUMN * width
-            seconds += per_pair * rows * (rows + max(rows, _FEWEST_POINTS_BETWEEN))
+            seconds += per_pair * rows * _points_to_fit_at(rows)
         return seconds
 
     def held_out(self, model: Any, places_of: Callable[[int], np.ndarray]) -> Iterator[HeldOutRows]:
@@ -96,10 +98,10 @@ def _condensed(solution: Piece | Split) -> Piece | Split:
 def _condensed_piece(piece: Piece) -> Piece:
     points = piece.points.astype(float)
     squared = euclidean_distances(points, squared=True).astype(np.float32)
-    fitted_at = np.vstack([points, _points_between(points, squared)])
+    fitted_at = _points_beside(points, squared)
     wanted = piece.predict(fitted_at + piece.centre) - piece.offset
     # The rows of a group should also be predicted alike.
-    of_outputs = euclidean_distances(wanted[: len(points)], squared=True)
+    of_outputs = euclidean_distances(piece.predict(points + piece.centre), squared=True)
     near = min(_FEWEST_ROWS, len(points) - 1)
     to_a_neighbour = np.median(np.partition(squared, near)[:, near])
     squared += _WEIGHT_OF_OUTPUTS * to_a_neighbour / (of_outputs.mean() or 1) * of_outputs
@@ -131,7 +133,7 @@ def _moved(piece: Piece, means: np.ndarray, fitted_at: np.ndarray, wanted: np.nd
             for shape, share, at, points in terms
         ]
         similarities = sum(share * own for share, (own, _) in zip(piece.shares, by_term, strict=True))
-        weights = _least_squares(similarities, wanted, 1e-5).astype(np.float32)
+        weights = _least_squares(similarities, wanted, 1e-7).astype(np.float32)
         errors = similarities @ weights - wanted
         demands = errors @ weights.T
         slopes = []
@@ -145,19 +147,28 @@ def _moved(piece: Piece, means: np.ndarray, fitted_at: np.ndarray, wanted: np.nd
 
 
 def _least_squares(similarities: Any, wanted: np.ndarray, ridge: float) -> np.ndarray:
-    gram = (similarities.T @ similarities).astype(float)
+    """It needs double precision, or a ridge so large that the fine detail of a broad kernel would be lost."""
+    similarities = similarities.astype(float, copy=False)
+    gram = similarities.T @ similarities
     gram[np.diag_indices_from(gram)] += ridge * gram.diagonal().mean()
     return np.asarray(solve(gram, similarities.T @ wanted, assume_a="sym"))
 
 
-def _points_between(points: np.ndarray, squared_distances: np.ndarray) -> np.ndarray:
-    """Return points where new rows may lie: on the lines from the rows to their neighbours."""
+def _points_to_fit_at(rows: int) -> int:
+    return rows + max(rows, _FEWEST_FURTHER_POINTS)
+
+
+def _points_beside(points: np.ndarray, squared_distances: np.ndarray) -> np.ndarray:
+    """Return points where new rows may lie: on the lines through the rows and their neighbours."""
     random = np.random.default_rng(0)
-    count = max(len(points), _FEWEST_POINTS_BETWEEN)
-    nearest = np.argpartition(squared_distances, min(_NEIGHBOURS, len(points) - 1), axis=1)[:, : _NEIGHBOURS + 1]
+    count = _points_to_fit_at(len(points))
+    neighbours = max(min(_NEIGHBOURS, len(points) - 1), 1)
+    to_others = np.where(np.eye(len(points), dtype=bool), np.inf, squared_distances)
+    nearest = np.argpartition(to_others, neighbours - 1, axis=1)[:, :neighbours]
     starts = np.arange(count) % len(points)
-    ends = nearest[starts, random.integers(nearest.shape[1], size=count)]
-    return points[starts] + random.uniform(-0.5, 0.5, (count, 1)) * (points[ends] - points[starts])
+    ends = nearest[starts, random.integers(neighbours, size=count)]
+    shares = random.uniform(*_SHARES_OF_THE_WAY, (count, 1)) * random.choice([-1, 1], (count, 1))
+    return points[starts] + shares * (points[ends] - points[starts])
 
 
 def _groups(squared_distances: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
