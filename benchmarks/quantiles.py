@@ -5,7 +5,6 @@ The folder holds each regression table of panel/tables.csv as NAME.parquet.
 
 import argparse
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pandas as pd
 from lightgbm import LGBMRegressor, early_stopping
 
 from benchmarks.panel.tables import TABLES, Split, shuffled_split
-from piper_automl import PiperRegressor, PiperWarning
+from piper_automl import PiperRegressor, PiperWarning, load
 from piper_automl.stages.mean_ratio import MeanRatio
 
 RESULTS = Path(__file__).with_name("results") / "quantiles"
@@ -25,8 +24,12 @@ MOST_ROUNDS = 400
 LARGE = 5000
 
 
-def piper(split: Split) -> np.ndarray:
+def piper(split: Split, model_path: Path | None) -> np.ndarray:
+    if model_path and model_path.exists():
+        return load(model_path).predict_quantiles(split.X_test, LEVELS)
     model = PiperRegressor(SECONDS, n_jobs=1, random_state=split.seed).fit(split.X, split.y)
+    if model_path:
+        model.save(model_path)
     return model.predict_quantiles(split.X_test, LEVELS)
 
 
@@ -58,13 +61,14 @@ def scores(quantiles: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     return {"pinball": np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(), "worst_miss": np.abs(misses).max()}
 
 
-def measured(system: Callable[[Split], np.ndarray], folder: Path) -> pd.DataFrame:
-    path = RESULTS / f"{system.__name__}.csv"
+def measured(system: str, folder: Path, models: Path | None) -> pd.DataFrame:
+    path = RESULTS / f"{system}.csv"
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
     for name in TABLES.query("problem == 'regression'").index.difference([row["table"] for row in rows]):
         split = shuffled_split(folder, name, 0)
         split = replace(split, **{part: getattr(split, part)[:MOST_ROWS] for part in ("X", "y", "X_test", "y_test")})
-        rows.append({"table": name} | scores(system(split), split.y_test))
+        quantiles = lightgbm(split) if system == "lightgbm" else piper(split, models and models / f"{name}.piper")
+        rows.append({"table": name} | scores(quantiles, split.y_test))
         pd.DataFrame(rows).to_csv(path, index=False, float_format="%.5g")
     return pd.DataFrame(rows).set_index("table")
 
@@ -72,10 +76,11 @@ def measured(system: Callable[[Split], np.ndarray], folder: Path) -> pd.DataFram
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("--models", type=Path, help="a folder that keeps the fitted models")
+    given = parser.parse_args()
     warnings.simplefilter("ignore", PiperWarning)
     RESULTS.mkdir(exist_ok=True)
-    theirs, ours = measured(lightgbm, folder), measured(piper, folder)
+    theirs, ours = (measured(system, given.folder, given.models) for system in ("lightgbm", "piper"))
     ratios = ours["pinball"] / theirs["pinball"]
     print(ours.assign(ratio=ratios, lightgbms_worst_miss=theirs["worst_miss"]).sort_values("ratio").round(3))
     print(f"Pinball loss over LightGBM's: mean {MeanRatio.of(np.log(ratios))}, median {ratios.median():.3f}")

@@ -180,6 +180,18 @@ def test_the_command_writes_them(model, path, tmp_path):
     assert "predicts a class" in piper("predict", DATA / "model-v4.piper", data, "--quantiles", 0.5, status=2).stderr
 
 
+def test_an_onnx_file_has_them_only_on_request(model, path, tmp_path):
+    piper("export", path, "-o", graph := tmp_path / "model.onnx", "--quantiles", "0.1,0.9")
+    given = {"distance": X["distance"].to_numpy(), "by": X["by"].to_numpy(object)}
+    _, quantiles = onnxruntime.InferenceSession(graph).run(None, given)
+    assert quantiles == pytest.approx(model.predict_interval(X, 0.8))
+    model.to_onnx(graph)
+    assert [each.name for each in onnxruntime.InferenceSession(graph).get_outputs()] == ["prediction"]
+    with pytest.raises(PiperError, match="between 0 and 1"):
+        model.to_onnx(graph, quantiles=[50])
+    assert "gives_quantiles" in piper("export", path, "-o", tmp_path / "model.py", "--quantiles", 0.5, status=2).stderr
+
+
 @pytest.mark.parametrize("levels", [[10, 90], [0, 0.5], [], "0.5", [np.nan], [[0.1], [0.9]], None])
 def test_levels_that_are_no_shares_are_an_error(model, levels):
     with pytest.raises(PiperError, match="between 0 and 1"):

@@ -33,6 +33,14 @@ def parse_numbers(text: str) -> tuple[float, ...]:
         raise click.BadParameter(f"Give numbers with commas between them, such as 0.1,0.5,0.9; got {text!r}") from None
 
 
+quantiles_option = click.option(
+    "--quantiles",
+    type=parse_numbers,
+    metavar="LEVELS",
+    help="In regression, add these quantiles of the target, such as 0.1,0.5,0.9.",
+)
+
+
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data")
@@ -43,12 +51,7 @@ def parse_numbers(text: str) -> tuple[float, ...]:
     metavar="COVERAGE",
     help="In regression, add a prediction interval with this coverage, such as 0.9.",
 )
-@click.option(
-    "--quantiles",
-    type=parse_numbers,
-    metavar="LEVELS",
-    help="In regression, add these quantiles of the target, such as 0.1,0.5,0.9.",
-)
+@quantiles_option
 @click.option(
     "--reasons", type=click.IntRange(1), metavar="N", help="Add the N columns that affect each prediction most."
 )

@@ -8,6 +8,8 @@ import click
 from piper_automl.cli.forecast import run_address
 from piper_automl.cli.input_options import InputOptions, reads_data, trust_option, weights_option
 from piper_automl.cli.output import FILE, check_output, say
+from piper_automl.cli.predict import quantiles_option
+from piper_automl.errors import PiperError
 from piper_automl.utils.atomic_writes import write_bytes, write_text
 
 if TYPE_CHECKING:
@@ -117,8 +119,9 @@ def compact(
 @click.command(short_help="Write MODEL as ONNX, or as a script that needs no PIPER.")
 @click.argument("model", type=FILE)
 @click.option("-o", "--output", type=FILE, default="model.py", help="The file to write. Its name ends in .py or .onnx.")
+@quantiles_option
 @trust_option
-def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
+def export(model: Path, output: Path, quantiles: tuple[float, ...] | None, trust: tuple[str, ...]) -> None:
     """Write MODEL as a fitted ONNX graph, or as a Python script whose build() returns its pipeline, unfitted.
 
     The script contains no row of the table. It needs NumPy, pandas, pyarrow, SciPy and scikit-learn, and LightGBM if
@@ -137,11 +140,13 @@ def export(model: Path, output: Path, trust: tuple[str, ...]) -> None:
     from piper_automl.serving.script.script import script_of
 
     is_graph = output.suffix.lower() == ".onnx"
+    if quantiles and not is_graph:
+        raise PiperError("--quantiles is for an .onnx file. In a script, set gives_quantiles to True")
     check_output(output, "graph" if is_graph else "script", model)
     fitted = read_model(model, trust)
     joined = ", from the table that piper join writes" if fitted.info.related else ""
     if is_graph:
-        write_bytes(output, onnx_content(fitted))
+        write_bytes(output, onnx_content(fitted, quantiles))
         say(f"Saved {output}. onnxruntime serves it" + (joined or ", from the model's raw columns"))
     else:
         write_text(output, script_of(fitted))

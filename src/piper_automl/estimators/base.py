@@ -1,6 +1,7 @@
 """What the classifier and the regressor share."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -294,13 +295,15 @@ class PiperEstimator(BaseEstimator):
         """
         return record_data(self._model.info)
 
-    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+    def to_onnx(self, path: str | os.PathLike[str], *, quantiles: Sequence[float] | None = None) -> None:
         """Write the fitted model as an ONNX graph, which takes the raw columns and needs only onnxruntime.
 
         The graph is first checked against the model on synthetic rows. If a step cannot be exported, the error names
         it. `compact(for_onnx=True)` returns a model without such steps.
+
+        In regression, `quantiles` such as [0.1, 0.5, 0.9] add an output with what `predict_quantiles` returns for them.
         """
-        content = onnx_content(self._model)
+        content = onnx_content(self._model, quantiles)
         try:
             with replacing(Path(path)) as partial:
                 partial.write_bytes(content)

@@ -19,9 +19,9 @@ from piper_automl.problems.prediction_intervals import Intervals, codes_by_colum
 from piper_automl.problems.regression import Regression
 from piper_automl.tables.columns import Column
 from piper_automl.tables.encoder import Encoder
-from piper_automl.tables.features import Features
 from piper_automl.tables.frames import as_frame
 from piper_automl.tables.summaries import summarize
+from piper_automl.tables.table_features import TableFeatures
 from piper_automl.utils.deadline import Deadline
 from piper_automl.validation.inputs import Inputs
 
@@ -80,11 +80,11 @@ class ExportedModel(BaseEstimator):
         predictions = self._predictions(self._features(X))
         return self.pipeline_.problem.answers(predictions, self.decision)
 
-    def _features(self, X: Any) -> Features:
+    def _features(self, X: Any) -> TableFeatures:
         check_is_fitted(self)
         return self.encoder_.features_of(as_frame(with_known_names(X, self.columns, self.positions)))
 
-    def _predictions(self, features: Features) -> np.ndarray:
+    def _predictions(self, features: TableFeatures) -> np.ndarray:
         predictions = self.pipeline_.predict(features)
         if self.repeats_ is None or not len(features):
             return predictions
@@ -105,7 +105,7 @@ class ExportedRegressor(RegressorMixin, ExportedModel):
         intervals = self._intervals()
         levels = intervals.errors.checked_levels(quantiles)
         features = self._features(X)
-        codes = codes_by_column(self.encoder_, features.codes)
+        codes = codes_by_column(self.encoder_, np.asarray(features.codes))
         return intervals.quantiles(self.pipeline_.problem, self.encoder_, codes, self._predictions(features), levels)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
