@@ -104,12 +104,6 @@ def comparisons() -> list[Comparison]:
         Comparison("10 s against the best plain peer, numbers", ratios(ten, plain, "rows > 0"), least_share=0.9),
         Comparison("60 s against a default forest, business numbers", ratios(minute, losses("forest"), "business")),
     ]
-    # A simpler strategy, which gives a fixed share of the time to each source of steps.
-    for budget, own in ((10, ten), (60, minute)):
-        shares = losses("piper-fixed-shares", budget)
-        name = f"The frontier against fixed shares at {budget} s"
-        found.append(Comparison(f"{name}, panel", ratios(own, shares, "in_panel"), LEVEL))
-        found.append(Comparison(f"{name}, other tables", ratios(own, shares, "not in_panel")))
     return [each for each in found if len(each.ratios)]
 
 

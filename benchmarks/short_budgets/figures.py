@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.panel.figures import LEVEL, Comparison, losses
+from benchmarks.panel.figures import LEVEL, Comparison
 from benchmarks.short_budgets import RESULTS
 from benchmarks.short_budgets.fits import RUNS
 
@@ -22,7 +22,6 @@ def comparisons(fits: pd.DataFrame, replays: pd.DataFrame) -> list[Comparison]:
         "Replays of three trials": replayed.query("trials == 3")["ratio"],
         "The same, on large tables": replayed.query(f"trials == 3 and rows >= {LARGE_FROM}")["ratio"],
         "Fits of three trials": ratios(real["three-trials"], real["three-trials-fixed-order"]),
-        "Fits of two trials": ratios(real["two-trials"], real["two-trials-fixed-order"]),
         "Fits of 5 s": ratios(real["5-seconds"], real["5-seconds-fixed-order"]),
     }
     return [
@@ -32,7 +31,6 @@ def comparisons(fits: pd.DataFrame, replays: pd.DataFrame) -> list[Comparison]:
             for count in (2, 4, 6)
         ),
         Comparison("10 s against the release's 60", ratios(real["10-seconds"], real["release-60-seconds"]), LEVEL),
-        Comparison("10 s against the panel's stored 60", ratios(real["10-seconds"], losses("piper", 60)), LEVEL),
     ]
 
 

@@ -25,13 +25,10 @@ UNSEEN = (
 )
 # Without a time budget a fit would take five folds. The blend counts as a trial.
 THREE_TRIALS = {"budget": None, "max_trials": 4, "cv": ShuffleSplit(1, test_size=0.2, random_state=0)}
-TWO_TRIALS = THREE_TRIALS | {"max_trials": 3}
 # With no time budget, more rows than this would only make the benchmark slow.
 MOST_ROWS_WITHOUT_A_BUDGET = 5000
 # Each has the settings of a fit. It has one core unless they say otherwise.
 RUNS = {
-    "two-trials": TWO_TRIALS,
-    "two-trials-fixed-order": TWO_TRIALS | {"surrogate": "fixed-order"},
     "three-trials": THREE_TRIALS,
     "three-trials-fixed-order": THREE_TRIALS | {"surrogate": "fixed-order"},
     "5-seconds": {"budget": 5},

@@ -16,7 +16,7 @@ import yaml
 from demo import change_params
 from hatchling.builders.wheel import WheelBuilder
 from support import ROOT, credit_table, piper, python_path, quick, reviews_table, run
-from tutorials import CHURN, DECISION, SURROGATE, as_script, follow, sections_of
+from tutorials import CHURN, DECISION, FORECAST, SURROGATE, as_script, follow, sections_of
 
 from piper_automl import PiperError, load
 from piper_automl.surrogate.portfolio.by_name import load_portfolios
@@ -120,7 +120,14 @@ def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "page"),
-    [("wheel", DECISION), ("git", DECISION), ("wheel", SURROGATE), ("git", SURROGATE), ("wheel", CHURN)],
+    [
+        ("wheel", DECISION),
+        ("git", DECISION),
+        ("wheel", SURROGATE),
+        ("git", SURROGATE),
+        ("wheel", CHURN),
+        ("wheel", FORECAST),
+    ],
     ids=lambda each: getattr(each, "stem", each),
 )
 def test_a_tutorial_works_word_for_word_in_a_new_environment(source, page, wheel, tmp_path):

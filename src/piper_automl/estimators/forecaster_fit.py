@@ -26,7 +26,7 @@ from piper_automl.forecasting.tracking import run_content
 from piper_automl.insights.report.summary import left_out_in_words
 from piper_automl.search.budget import TimeBudget
 from piper_automl.search.progress import Progress
-from piper_automl.search.settings import _seed
+from piper_automl.search.settings import seed_from
 from piper_automl.serving.tracking import tracked_fit, without_autologging
 from piper_automl.utils.threads import one_thread
 
@@ -39,7 +39,7 @@ def fit_forecaster(parameters: dict[str, Any], given: FitArguments, keep: Callab
     require_boolean("mlflow_whole_model", parameters["mlflow_whole_model"])
     memory = memory_limit_from(parameters["memory_limit"])
     workers = worker_count(parameters["n_jobs"])
-    setup = Setup(CATALOGUE, SCORING, _seed(parameters["random_state"]), workers, memory_limit=memory)
+    setup = Setup(CATALOGUE, SCORING, seed_from(parameters["random_state"]), workers, memory_limit=memory)
     with one_thread(), without_autologging(), np.errstate(all="ignore"), ExitStack() as opened:
         warnings = opened.enter_context(collected_warnings())
         layout, panel = read_series(given.X, given.y, parameters, given.provenance.conventions)

@@ -24,7 +24,7 @@ from piper_automl.model.history import History
 from piper_automl.operators.learners.blend import Blend
 from piper_automl.operators.parts import branch_order, stacked
 from piper_automl.search.budget import FinalCosts, TimeBudget, TrialKind
-from piper_automl.search.ensemble.final_fit import _warn_of_failures
+from piper_automl.search.ensemble.final_fit import warn_of_failures
 from piper_automl.search.ensemble.pool import Pool, learner_of
 from piper_automl.search.loop import TrialLoop
 from piper_automl.search.optimizers.protocol import Proposal, Result
@@ -125,7 +125,7 @@ def _run_trials(engine: Engine, backtests: Backtests, budget: TimeBudget) -> Poo
     loop.repeat_inherited()
     loop.drive(lambda: loop.start_next(schedule, TrialKind.ORDINARY) is not None, absorb)
     engine.stop_trials()
-    _warn_of_failures(engine.journal.trials)
+    warn_of_failures(engine.journal.trials)
     return pool
 
 

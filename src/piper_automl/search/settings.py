@@ -103,7 +103,7 @@ class SearchSettings:
         if not isinstance(search, BestFirst):
             require_one_of("search", search, ("auto", *VARIANTS))
         catalogue = catalogue_from(parameters["operators"], problem)
-        seed = _seed(parameters["random_state"])
+        seed = seed_from(parameters["random_state"])
         workers = worker_count(parameters["n_jobs"])
         memory = memory_limit_from(parameters["memory_limit"])
         setup = Setup(catalogue, parameters["scoring"], seed, workers, memory_limit=memory)
@@ -240,7 +240,7 @@ def _checked_share(holdout: Any) -> float:
     return float(holdout)
 
 
-def _seed(random_state: Any) -> int:
+def seed_from(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int(check_random_state(random_state).randint(2**31))
     if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:

@@ -69,7 +69,7 @@ class FinalFit:
         engine = self._engine
         validation = engine.validation
         engine.stop_trials()
-        _warn_of_failures(engine.journal.trials)
+        warn_of_failures(engine.journal.trials)
         weights = self._weights
         if not weights and self._budget.deadline.cut_by:
             raise KeyboardInterrupt
@@ -213,7 +213,7 @@ class FinalFit:
         return refit_plan(self._engine.table, self._engine.largest_fold_plan(), self._engine.seed)
 
 
-def _warn_of_failures(trials: list[Trial]) -> None:
+def warn_of_failures(trials: list[Trial]) -> None:
     reasons = Counter(trial.reason for trial in trials if trial.status in (Status.FAILED, Status.CRASHED))
     if reasons:
         commonest, _ = reasons.most_common(1)[0]
