@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from benchmarks.forecasting.panels import LEVELS, Task, append, index_of, results_in
 
@@ -30,18 +29,17 @@ def piper() -> Fit:
 
 
 def seasonal_naive() -> Fit:
-    """Its quantiles are those of a seasonal random walk with normal errors, as in the published figures."""
+    """Every quantile is the forecast itself, as in the published figures."""
 
     def forecast(task: Task) -> pd.DataFrame:
         wide = task.wide
         places = np.arange(-len(wide), 0) % task.season
         steps = np.arange(task.horizon)
         latest = wide.groupby(places).last().reindex(steps % task.season).fillna(wide.ffill().iloc[-1])
-        spreads = np.outer(np.sqrt(1 + steps // task.season), (wide.diff(task.season) ** 2).mean().fillna(0) ** 0.5)
         table = (
             task.future[["series", "time"]].sort_values(["time", "series"]).assign(forecast=latest.to_numpy().ravel())
         )
-        return table.assign(**{f"q{each}": table["forecast"] + norm.ppf(each) * spreads.ravel() for each in LEVELS})
+        return table.assign(**{f"q{level}": table["forecast"] for level in LEVELS})
 
     return lambda task, budget: partial(forecast, task)
 

@@ -38,7 +38,7 @@ def main() -> None:
             print(f"{role} panels, {step} step: {covered.sum() / values.sum():.1%}, {(covered / values).mean():.1%}")
     fits = pd.concat([results_in("piper"), results_in("scale")])
     print(f"\n{(fits['fit_seconds'] > fits['budget']).sum()} of {len(fits)} fits were late")
-    print(results_in("scale"), results_in("smoothing-speed"), sep="\n\n")
+    print(results_in("scale").to_string(), results_in("smoothing-speed").to_string(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ class Task:
         times = pd.DatetimeIndex(table["time"].unique()).sort_values()
         frequency = pd.infer_freq(times[-5:])
         origin, *later = pd.date_range(end=times[-1], periods=entry["horizon"] + 1, freq=frequency)
-        history, test = table[table["time"] <= origin], table[table["time"] > origin]
+        history, test = table[table["time"] <= origin], table[table["time"] > origin].dropna(subset="target")
         series = history[["series"]].drop_duplicates()
         history = history.merge(series.assign(time=origin), how="outer")
         future = series.merge(pd.DataFrame({"time": later}), how="cross")
