@@ -16,19 +16,25 @@ AUTO = "auto"
 
 @dataclass(frozen=True, eq=False)
 class Related:
-    """A table that belongs with the main one: a lookup table, a child table or a log of events.
+    """A related table, with a description of how it is linked.
 
-    PIPER finds whatever you leave out, or stops and asks for it. A bare table is the same as `Related(table)`.
+    PIPER detects whatever you leave out, or stops with an error that asks for it. Passing a table by itself is the same
+    as passing `Related(table)`.
 
     Parameters
     ----------
-    table : a table of pandas, polars or pyarrow.
-    on : the key. It is a column, a list of columns that form one key, or a mapping from the main table's names to this
-        table's. An empty list lets every row see all earlier events, as for an exchange rate.
-    time : the column that says when each row became known, or None if all were known before any prediction. A row of
+    table : table
+        A pandas, polars or pyarrow table.
+    on : str, list or dict, optional
+        The key. It is a column, a list of columns that form one key, or a mapping from the main table's names to
+        this table's. An empty list lets every row see all earlier events, as for an exchange rate.
+    time : str or None, default="auto"
+        The column that says when each row became known, or None if all were known before any prediction. A row of
         the main table sees only the events strictly before its own time.
-    delay : how long an event takes to reach the table, such as "1D". It is hidden for that much longer.
-    to : the name of another related table, if this one is linked to that and not to the main table.
+    delay : str, timedelta or number, optional
+        How long an event takes to arrive in the table, such as "1D". Each event is hidden for that much longer.
+    to : str, optional
+        The name of another related table, if this table is linked to that one and not to the main table.
 
     Examples
     --------

@@ -34,24 +34,36 @@ def examples_from_events(
     end: Any = None,
     return_today: bool = False,
 ) -> Any:
-    """Return X and y, which ask at several cutoffs what each key went on to do within the horizon.
+    """Turn a log of events into a table X and a target y to learn.
 
-    X has the key and the cutoff, in a column "at". It has a row for each key with an event before that cutoff. The
-    target is about the events from the cutoff itself until just before the horizon ends. Periods that the log does not
-    cover to their end are left out. Give the log to `fit` as a related table.
+    A cutoff is a time in the past from which to predict. X has a row for each cutoff and each key with an event before
+    that cutoff. Its columns are the key and the cutoff, which is named "at". The target describes the events from the
+    cutoff until just before the horizon ends. A cutoff is left out if the log ends before its horizon does. Give the
+    log to `fit` as a related table.
 
     Parameters
     ----------
-    events : a table of pandas, polars or pyarrow.
-    key : the column or columns that name what is asked about, such as the customer.
-    time : the column that says when each event happened.
-    horizon : how far ahead to ask, such as "28D". It is a number if the times are plain numbers.
-    target : "any" for whether there is an event, "none" for whether there is none, "count", or "sum:COLUMN".
-    every : the time between cutoffs. By default it is the horizon, so that outcomes never overlap.
-    cutoffs : the times to ask at, in place of evenly spaced ones.
-    active_within : if given, only keys with an event in so long before the cutoff get a row.
-    end : the time up to which the log is complete. By default it is the start of the day of the last event.
-    return_today : whether to return a third table, with the rows to predict at the end of the log.
+    events : table
+        The log, as a pandas, polars or pyarrow table.
+    key : str or list of str
+        The columns that say what to predict for, such as the customer.
+    time : str
+        The column that says when each event happened.
+    horizon : str, timedelta or number
+        How far ahead to predict, such as "28D". It is a number if the times are plain numbers.
+    target : str, default="any"
+        What to predict about the events within the horizon: "any" for whether there is one, "none" for whether
+        there is none, "count", or "sum:COLUMN".
+    every : str, timedelta or number, optional
+        The time between cutoffs. The default is the horizon, so that outcomes never overlap.
+    cutoffs : list, optional
+        The times from which to predict, instead of evenly spaced ones.
+    active_within : str, timedelta or number, optional
+        If given, a key gets a row only if it had an event within this time before the cutoff.
+    end : date or number, optional
+        The time up to which the log is complete. The default is the start of the day of the last event.
+    return_today : bool, default=False
+        Whether to also return a table with the rows to predict as of the end of the log.
 
     Examples
     --------
