@@ -193,14 +193,22 @@ def test_a_better_challenger_is_not_promoted_without_a_threshold_if_the_champion
     piper("compare", "careful.piper", "strong.piper", "all.csv", "--threshold", 0.6)
 
 
-def test_a_compact_challenger_is_not_judged_on_its_own_rows(weak, strong):
+def test_a_compact_challenger_is_not_judged_on_its_own_rows(weak, strong, folder, tmp_path):
     small = strong.compact()
     assert compare(weak, small, *joined(SECOND, LATEST)).rows == 300
     assert compare(strong, small, *joined(LATEST, SECOND, FIRST)).rows == 540
     with pytest.raises(PiperError, match="the challenger keeps no hashes"):
         compare(weak, small, *joined(FIRST, SECOND, LATEST))
-    with pytest.warns(PiperWarning, match="The challenger keeps no hashes"):
-        assert compare(weak, small, X, Y).promote
+    with pytest.raises(PiperError, match="give assume_new=True"):
+        compare(weak, small, SECOND[0][:150], SECOND[1][:150])
+    assert compare(weak, small, X, Y, assume_new=True).promote
+    with pytest.warns(PiperWarning, match="The champion keeps no hashes"):
+        assert not compare(small, weak, X, Y).promote
+
+    small.save(path := tmp_path / "small.piper")
+    table_of(LATEST).to_csv(data := tmp_path / "latest.csv", index=False)
+    assert "--assume-new" in piper("compare", folder / "weak.piper", path, data, status=2).stderr
+    piper("compare", folder / "weak.piper", path, data, "--assume-new")
 
 
 def test_both_pay_the_champions_costs_and_decide_by_their_own_rules(folder):

@@ -39,6 +39,11 @@ if TYPE_CHECKING:
 @click.option(
     "--ignore-periods", is_flag=True, help="Treat the rows of one period of time as independent of each other."
 )
+@click.option(
+    "--assume-new",
+    is_flag=True,
+    help="Assume that the rows of DATA are new to a model that cannot tell, such as a compact one.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @trust_option
 @takes_a_rule
@@ -54,6 +59,7 @@ def compare(
     by: str | None,
     scoring: str | None,
     ignore_periods: bool,
+    assume_new: bool,
     as_json: bool,
     trust: tuple[str, ...],
     rule: Rule,
@@ -68,7 +74,7 @@ def compare(
     fitted for, with the log loss in place of accuracy. NEW is clearly better if the whole 95% interval of the
     difference is above 0. --cost and --threshold apply to both models.
 
-    The exit status is 0 if NEW is clearly better, 1 if it is not, and 2 after any error.
+    The exit status is 0 if NEW is clearly better and keeps OLD's constraints, 1 if not, and 2 after any error.
     """
     import numpy as np
 
@@ -92,7 +98,9 @@ def compare(
     if groups == "none":
         given = replace(given, groups=np.arange(len(given.y)))
     challenger = challenger.with_conventions(source.conventions)
-    result = comparison_of(champion, challenger, given, replace(given, X=source.frame), scoring, ignore_periods)
+    result = comparison_of(
+        champion, challenger, given, replace(given, X=source.frame), scoring, ignore_periods, assume_new
+    )
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
     if not result.promote:
         click.get_current_context().exit(NO)

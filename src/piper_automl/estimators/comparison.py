@@ -25,6 +25,7 @@ def compare(
     sample_weight: Any = None,
     groups: Any = None,
     ignore_periods: bool = False,
+    assume_new: bool = False,
 ) -> Comparison:
     """Say whether `new` is clearly better than `old`, on the rows that neither was trained on.
 
@@ -58,11 +59,14 @@ def compare(
         the groups of the fits, or else any column of ids that repeat. With "none", every row counts separately.
     ignore_periods : bool, default=False
         Whether to treat the rows of one period as independent, if a fit had a time column.
+    assume_new : bool, default=False
+        Whether to assume that the rows are new to a model that cannot tell, such as a compact one.
     """
     for name, estimator in {"old": old, "new": new}.items():
         if not isinstance(estimator, PiperEstimator):
             raise PiperError(f"{name} must be a fitted PiperClassifier or PiperRegressor; got {estimator!r:.80}")
     require_boolean("ignore_periods", ignore_periods)
+    require_boolean("assume_new", assume_new)
     is_none = isinstance(groups, str) and groups == "none"
     champion, challenger = model_of(old), model_of(new)
     for_old, for_new = (
@@ -72,4 +76,4 @@ def compare(
     given = LabelledRows.given(champion, for_old, y, sample_weight, None if is_none else groups, by)
     if is_none:
         given = replace(given, groups=np.arange(len(given.y)))
-    return comparison_of(champion, challenger, given, replace(given, X=for_new), scoring, ignore_periods)
+    return comparison_of(champion, challenger, given, replace(given, X=for_new), scoring, ignore_periods, assume_new)

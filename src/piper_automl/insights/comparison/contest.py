@@ -39,7 +39,13 @@ def takes_related_tables(old: Model, new: Model) -> tuple[bool, bool]:
 
 
 def comparison_of(
-    old: Model, new: Model, given: LabelledRows, as_new_reads_it: LabelledRows, scoring: Any, ignore_periods: bool
+    old: Model,
+    new: Model,
+    given: LabelledRows,
+    as_new_reads_it: LabelledRows,
+    scoring: Any,
+    ignore_periods: bool,
+    assume_new: bool,
 ) -> Comparison:
     """The two tables have the same rows. Each has the cells as its model reads them, and its generated columns."""
     require_comparable(old, new)
@@ -62,7 +68,7 @@ def comparison_of(
     have_same_data = old.info.record.data_hash is not None and old.info.record.data_hash == new.info.record.data_hash
     # A model with an exposure gives no weight to the rows that have none, so the other must not be scored on them.
     is_counted = champion.has_weight & challenger.has_weight
-    rows = unseen_rows(*known, given.name, is_counted, have_same_data)
+    rows = unseen_rows(*known, given.name, is_counted, have_same_data, assume_new)
     truth = champion.scorer.truth
     if class_names(old.info) and not np.ptp(truth[rows]):
         raise PiperError(

@@ -32,16 +32,25 @@ class KnownRows:
         return None if self.mask is None else int(self.mask.sum())
 
 
-def unseen_rows(old: KnownRows, new: KnownRows, name: str, is_counted: np.ndarray, have_same_data: bool) -> np.ndarray:
+def unseen_rows(
+    old: KnownRows, new: KnownRows, name: str, is_counted: np.ndarray, have_same_data: bool, assume_new: bool
+) -> np.ndarray:
     """Return the rows to judge on. Only the challenger's own rows could lead to a promotion that it has not earned."""
     if new.mask is None and old.count and not have_same_data:
         raise PiperError(
             f"{old.count:,} rows of {name} are not new to the champion, and the challenger keeps no hashes to "
             "tell which it was trained on. Give only rows that are new to both, or compare before you compact it"
         )
-    for role, own, other in (("champion", old, new), ("challenger", new, old)):
-        if own.mask is None and not (have_same_data and other.mask is not None):
-            warn(f"The {role} keeps no hashes of its training rows, so any of them in {name} would flatter it")
+    one_tells_for_both = have_same_data and (old.mask is not None or new.mask is not None)
+    if not (assume_new or one_tells_for_both):
+        if new.mask is None:
+            raise PiperError(
+                f"The challenger keeps no hashes of its training rows, and any of them in {name} would get it "
+                "promoted. Compare before you compact it, or if you are sure that it was trained on none of these "
+                "rows, give assume_new=True (--assume-new)"
+            )
+        if old.mask is None:
+            warn(f"The champion keeps no hashes of its training rows, so any of them in {name} would flatter it")
     is_left = is_counted.copy()
     for known in (old, new):
         if known.mask is not None:
