@@ -49,7 +49,9 @@ def test_a_fit_says_how_the_files_are_linked_and_how_to_predict(folder):
     assert "timed by 'bought_at' and seen before 'at' after a delay of 1 day. 100% of the rows match" in folder[1]
     assert "'people': 24 rows to look up, linked by 'number' = 'customer'." in folder[1]
     assert "piper predict model.piper NEW_DATA --related lines=lines.csv.gz --related people=book.xlsx" in folder[1]
-    links = json.loads(piper("show", "model.piper", "--json").stdout)["related"]["links"]
+    shown = json.loads(piper("show", "model.piper", "--json").stdout)
+    assert "history" in shown["families"] and f"Structure   {shown['families']}" in piper("show", "model.piper").stdout
+    links = shown["related"]["links"]
     assert [(each["table"], each["delay"]) for each in links] == [("lines", 86400), ("people", 0)]
 
 

@@ -71,6 +71,17 @@ def test_a_class_that_persists_is_a_baseline_too():
     assert "worse than repeating the last known value" in verdict and "a lift of" not in verdict
 
 
+def test_a_model_of_a_rare_class_that_is_scored_by_auc_is_not_judged_by_accuracy():
+    random = np.random.default_rng(0)
+    is_rare = random.random(600) < 0.04
+    table = pd.DataFrame({"day": pd.date_range("2020", periods=600), "x": 2 * is_rare + random.normal(size=600)})
+    table.assign(y=np.where(is_rare, "left", "stayed")).to_csv("old.csv", index=False)
+    verdict = piper(*FIT, "--operators", "GaussianNB", "--scoring", "roc_auc", "--cost", "left", "stayed", 50).stdout
+    validation = as_json("show", "model.piper")["validation"]
+    assert validation["last_known_value"]["accuracy"] > validation["scores"]["accuracy"]
+    assert "worse than repeating" not in verdict
+
+
 def shuffled_days(change, rows=600):
     """In the last fifth of the days, the effect of x grows by `change`."""
     random = np.random.default_rng(0)

@@ -60,7 +60,7 @@ class DriftMonitor:
             raise PiperError("This model's file is too old to say what its training rows were like. Fit it again")
         self._encoder = model.info.encoder
         self._summary = model.summary
-        self._expected = expected_changes(model.info.related.recipe) if model.info.related else {}
+        self._expected = expected_changes(model.info.related) if model.info.related else {}
         self._fitted_rows = model.info.training.rows
         self._size = int(np.clip(_MOST_CELLS // model.summary.shape[1], _FEWEST_ROWS, _MOST_ROWS))
         self._random = np.random.default_rng(0)

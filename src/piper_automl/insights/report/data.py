@@ -6,7 +6,6 @@ from typing import Any
 from piper_automl.insights.report.fit_record import record_data
 from piper_automl.insights.report.verdict import class_names, positive_of, stored_verdict
 from piper_automl.model.info import ModelInfo
-from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.decision import Decision
 from piper_automl.problems.scorer import Assessment
@@ -33,7 +32,7 @@ def summary_data(info: ModelInfo) -> dict[str, Any]:
         "related": info.related and {"links": info.related.links_data(), "columns": list(info.related.recipe.names)},
         "importance": info.importance and info.importance.by_column,
         "structure": history.structure_of(pipeline),
-        "families": str(structure_in_families(pipeline)),
+        "families": history.families_of(pipeline),
         "pipeline": str(pipeline),
         "scoring": info.settings.scoring,
         "best_score": info.best_score,

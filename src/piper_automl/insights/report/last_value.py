@@ -33,7 +33,10 @@ def in_words(assessment: Assessment, info: ModelInfo) -> list[str]:
 
 
 def _better_by(baseline: dict[str, float], assessment: Assessment, info: ModelInfo) -> str | None:
-    names = (info.settings.scoring, "accuracy", RMSE, MAE)
+    names = [info.settings.scoring, RMSE, MAE]
+    # Where the commonest class is right as often as the last value, accuracy says nothing of what repeating is worth.
+    if baseline.get("accuracy", 0) > assessment.baseline.get("accuracy", 0):
+        names.append("accuracy")
     shared = (name for name in names if name in baseline and name in assessment.scores)
     return next((name for name in shared if baseline[name] > assessment.scores[name]), None)
 

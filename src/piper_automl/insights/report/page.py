@@ -23,7 +23,6 @@ from piper_automl.insights.report.trends import trend_of
 from piper_automl.insights.report.validation_sentences import resampling_in_words
 from piper_automl.model.info import ModelInfo
 from piper_automl.model.model import Model
-from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import ClassAssessment
 from piper_automl.problems.ranking import Ranking
 from piper_automl.problems.regression_scores import NumberAssessment
@@ -145,7 +144,7 @@ def _search(info: ModelInfo) -> dict[str, Any]:
     ranked = [trial for trial in history.best_first if trial.score is not None]
     return {
         "graph": Diagram.of(info.composition.pipeline),
-        "structure": structure_in_families(info.composition.pipeline),
+        "structure": info.history.families_of(info.composition.pipeline),
         "over_time": charts.score_over_time(history),
         "leaderboard": [each for place, each in enumerate(ranked) if place < _TRIALS_SHOWN or each.number in weights],
         "weights": weights,

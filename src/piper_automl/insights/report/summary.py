@@ -20,12 +20,10 @@ from piper_automl.insights.report.verdict import (
     stored_verdict,
     why_no_score,
 )
-from piper_automl.model.composition import Composition
 from piper_automl.model.constraints import constraints_in_words
 from piper_automl.model.fallback import no_trial_succeeded
 from piper_automl.model.history import History, RatedStructure, SearchRecord
 from piper_automl.model.info import ModelInfo
-from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.problems.classification_scores import OF_ONE_CLASS
 from piper_automl.problems.scorer import Assessment
 
@@ -60,7 +58,7 @@ def result_lines(info: ModelInfo, in_full: bool = True) -> list[str]:
         "",
         *trial_lines(info.history),
         *under("Generated", generated_features_in_words(info)),
-        *_pipeline_lines(info.composition, in_full),
+        *_pipeline_lines(info, in_full),
     ]
 
 
@@ -170,9 +168,10 @@ def trial_lines(history: History) -> list[str]:
     return [*lines, "            None succeeded, so the model is only a fallback"] if fell_back else lines
 
 
-def _pipeline_lines(composition: Composition, in_full: bool) -> list[str]:
+def _pipeline_lines(info: ModelInfo, in_full: bool) -> list[str]:
+    composition = info.composition
     whole = composition.pipeline
-    lines = [f"Structure   {structure_in_families(whole)}"]
+    lines = [f"Structure   {info.history.families_of(whole)}"]
     if composition.is_ensemble:
         lines.append("Ensemble    The weighted mean of these pipelines")
         for member in composition.members:
