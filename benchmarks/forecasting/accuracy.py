@@ -59,7 +59,7 @@ def autogluon(quality: str) -> Fit:
     def fit(task: Task, budget: float) -> Callable[[], pd.DataFrame]:
         by_series = task.history.groupby("series")
         facts = [name for name, count in by_series.nunique().max().items() if count == 1 and name not in task.known]
-        static = by_series[facts].first().rename_axis("item_id") if facts else None
+        static = by_series[facts].first().reset_index() if facts else None
         history = TimeSeriesDataFrame(task.history.drop(columns=facts), static, "series", "time")
         predictor = TimeSeriesPredictor(
             prediction_length=task.horizon,

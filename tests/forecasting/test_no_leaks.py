@@ -65,7 +65,7 @@ def test_no_learner_and_no_band_reads_anything_after_an_origin_in_any_series(see
     first, second = (Backtests.of_sample(each, origins) for each in (panel, changed_after(panel, origin, random)))
     is_earlier = np.array(first.origins)[first.folds] <= origin
     assert is_earlier.any() and not np.allclose(first.truth, second.truth, equal_nan=True)
-    np.testing.assert_array_equal(*(each.by_window(movements_of)[is_earlier] for each in (first, second)))
+    np.testing.assert_array_equal(*(each.by_window(movements_of)[is_earlier].tolist() for each in (first, second)))
     assert {pipeline.steps[0].operator for pipeline in OPENING} == {each.name for each in CATALOGUE.operators}
     for pipeline in OPENING:
         shorter = {name: value for name, value in SHORT_TRAINING.items() if name in pipeline.steps[0].arguments}

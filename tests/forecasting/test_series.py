@@ -83,6 +83,16 @@ def test_a_quantity_that_has_been_negative_may_be_forecast_below_zero():
     assert by_shop(shops(a=falling - 5)).forecast()["forecast"].iloc[-1] < -8
 
 
+@pytest.mark.parametrize("mark", ["Bank holiday", 1])
+def test_a_known_column_may_be_blank_on_ordinary_days(mark):
+    random = np.random.default_rng(0)
+    is_holiday = random.random(70) < 0.2
+    table = shops(a=random.normal(100, 1, 70) * np.where(is_holiday, 0.5, 1))
+    model = by_shop(table.assign(holiday=[mark if each else None for each in is_holiday]), known="holiday")
+    future = pd.DataFrame({"day": DAYS[:7] + pd.Timedelta(days=70), "holiday": [None, mark, *[None] * 5]})
+    assert model.forecast(future)["forecast"].to_numpy() == pytest.approx([100, 50, *[100] * 5], rel=0.15)
+
+
 def test_several_columns_may_tell_the_series_apart_and_the_time_may_be_the_index():
     table = shops(a=np.arange(70.0), b=2 * np.arange(70.0))
     table = pd.concat([table.assign(item=7), table.assign(item=8, y=5.0)]).set_index("day")

@@ -229,6 +229,8 @@ def fit(
     such as 4.99 mean regression. So do more than ten distinct numbers, unless the features show that their order means
     nothing, as with letters that are numbered from 1 to 26.
 
+    With --horizon, DATA is a table of series with a row for each series and time, and the model forecasts them.
+
     The columns of --drop, --groups and --weights are not used as features. A dropped column can still serve as the
     --time.
     """

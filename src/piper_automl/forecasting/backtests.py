@@ -6,7 +6,7 @@ has the end of the history as its origin and validates nothing, so a trial that 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -130,10 +130,14 @@ class Backtests:
     def origin_of(self, window: int) -> int:
         return int(np.broadcast_to(self.origins[self.folds[window]], len(self.panel))[self.series[window]])
 
+    def histories(self) -> Iterator[tuple[Panel, np.ndarray]]:
+        """Yield the recent history at each origin, with the series that have a window there."""
+        for fold, origin in enumerate(self.origins):
+            yield self.panel.until(origin).recent(), self.series[self.folds == fold]
+
     def by_window(self, compute: Callable[[Panel], np.ndarray]) -> np.ndarray:
         """Return for each window the row that `compute` gives its series, from the history at its origin."""
-        by_fold = (compute(self.panel.until(origin).recent()) for origin in self.origins)
-        return np.concatenate([rows[self.series[self.folds == fold]] for fold, rows in enumerate(by_fold)])
+        return np.concatenate([compute(history)[series] for history, series in self.histories()])
 
     def scaled(self, by_window: np.ndarray, windows: Any = slice(None)) -> np.ndarray:
         """Return the table's rows, in the unit in which the absolute error is the MASE."""
@@ -184,6 +188,7 @@ def fit_backtests(job: Job, fit: Callable[[Panel, Deadline], Model]) -> Fits:
     deadline = Deadline(job.fidelity.seconds)
     folds: list[Any] = [(train.features, held_out.features) for train, held_out in job.folds]
     histories = [train.history() for train, _ in folds]
+    # The origins ascend, so a fold without a fit of its own uses a model that has seen less than it may, never more.
     fitted_at = [0]
     for fold, history in enumerate(histories):
         has_grown = history.ages.sum() > _GROWTH_TO_FIT_AGAIN * histories[fitted_at[-1]].ages.sum()

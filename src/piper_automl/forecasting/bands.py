@@ -5,7 +5,7 @@ disagree, the step, and the forecast's height within its season. The errors divi
 """
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -24,35 +24,23 @@ _MILD_SEASON = 1.3
 # Backtests flatter the ensemble that they chose. At later steps, their shorter histories make up for that. So the
 # logarithm of the size gains this much, divided by the step.
 _MARGIN = 0.1
-# Each term of the regression has a coefficient without evidence, and its bounds. The terms are logarithms, and those
-# of a series are relative to its change in a step. The last is the height, after three that depend on the step.
-_TERMS = {
-    "intercept": (0, -10, 10),
-    "change over a season": (0.2, -0.5, 1),
-    "change in a step, without the season": (0.2, -0.5, 1),
-    "change over the horizon": (0.2, -0.5, 1),
-    "change in the latest steps": (0.1, -0.5, 1),
-    "size": (0, -1, 1),
-    "rise of the forecast": (0.3, -0.5, 0.8),
-    "disagreement": (0.2, 0, 1),
-    "step": (0.25, 0, 1.5),
-    "step, times the wandering": (0, -0.5, 0.5),
-    "share of the horizon": (0, -1, 2),
-    "height": (0.5, 0, 1.2),
-}
-_PRIOR, _LEAST, _MOST = np.array(list(_TERMS.values())).T
-_OF_STEPS, _OF_HEIGHT = slice(-4, -1), -1
+# A term is never the logarithm of less than this, since a series may not have moved at all.
+_LEAST_RATIO = 0.05
+# The pinball loss is smoothed over about this much of an error's logarithm.
+_SMOOTHING = 0.2
 # The prior counts as much as so many independent errors.
 _STRENGTH_OF_THE_PRIOR = 60
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    """An ensemble's `values` and the `disagreement` of its members, each with a row for a series and its steps."""
+    """An ensemble's `values` and the `disagreement` of its members, each with a row for a series and its steps.
+
+    `movements` has each series' record from `movements_of`.
+    """
 
     values: np.ndarray
     disagreement: np.ndarray
-    # The columns of `movements_of` each series.
     movements: np.ndarray
 
     @classmethod
@@ -61,23 +49,50 @@ class Forecasts:
         values = by_member[0] + np.tensordot(weights, by_member - by_member[0], 1)
         return cls(values, np.tensordot(weights, np.abs(by_member - values), 1), movements)
 
+    @classmethod
+    def joined(cls, parts: list["Forecasts"]) -> "Forecasts":
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.disagreement for part in parts]),
+            np.concatenate([part.movements for part in parts]),
+        )
+
+    def take(self, rows: np.ndarray) -> "Forecasts":
+        return Forecasts(self.values[rows], self.disagreement[rows], self.movements[rows])
+
 
 def movements_of(panel: Panel) -> np.ndarray:
-    """Return for each series the recent size of several kinds of change, its own size, and its share of zeros."""
+    """Return a record for each series: the recent size of several kinds of change, its own size and share of zeros."""
     values, season = panel.values, panel.richest_season
     span = max(season, panel.horizon, 6)
     back = np.arange(panel.width)[::-1]
+    # The small second term remembers a series that has been still for long.
     weights = 0.5 ** (back / (1.5 * span)) + 0.02 * 0.5 ** (back / (10 * span))
+    is_too_short = panel.is_observed.sum(axis=1) < _FEWEST_VALUES_TO_TELL_MOVEMENT
+
+    def usual(changes: np.ndarray) -> np.ndarray:
+        return np.where(is_too_short, np.nan, mean_of(np.abs(changes), weights=weights))
+
     changes = values - delayed(panel.filled, 1)
-    over_horizon = values - delayed(values, -(-panel.horizon // season) * season)
-    kinds = [changes, values - delayed(values, season), changes - delayed(changes, season), over_horizon]
-    movements = np.column_stack([mean_of(np.abs(each), weights=weights) for each in kinds])
-    lately = mean_of(np.abs(changes), weights=0.5 ** (back / (span / 3)))
-    movements[panel.is_observed.sum(axis=1) < _FEWEST_VALUES_TO_TELL_MOVEMENT] = np.nan
-    zeros = np.where(panel.is_observed, values == 0, np.nan)
-    return np.column_stack(
-        [movements, lately, mean_of(np.abs(values), weights=weights), mean_of(zeros, weights=weights)]
-    )
+    fields = {
+        "in a step": usual(changes),
+        "over a season": usual(values - delayed(values, season)),
+        "without the season": usual(changes - delayed(changes, season)),
+        "over the horizon": usual(values - delayed(values, -(-panel.horizon // season) * season)),
+        "lately": mean_of(np.abs(changes), weights=0.5 ** (back / (span / 3))),
+        "size": mean_of(np.abs(values), weights=weights),
+        "zeros": mean_of(np.where(panel.is_observed, values == 0, np.nan), weights=weights),
+    }
+    return np.asarray(np.rec.fromarrays(list(fields.values()), dtype=[(name, float) for name in fields]))
+
+
+class _Term(NamedTuple):
+    """A term of the regression, by series and step. Without evidence, its coefficient is the `prior`."""
+
+    values: np.ndarray
+    prior: float
+    bounds: tuple[float, float]
+    depends_on: str = "series"
 
 
 @stored("forecast bands")
@@ -94,15 +109,15 @@ class Bands:
     def learn(cls, forecasts: Forecasts, truth: np.ndarray, season: int) -> "Bands":
         """`truth` is laid out as the forecasts are, with NaN where there is none."""
         some = np.random.default_rng(0).permutation(len(truth))[: max(_MOST_ROWS // truth.shape[1], 20)]
-        forecasts = Forecasts(*(each[some] for each in vars(forecasts).values()))
+        forecasts = forecasts.take(some)
         errors = truth[some] - forecasts.values
-        shares = forecasts.movements[:, 0] / forecasts.movements[:, -2]
+        shares = forecasts.movements["in a step"] / forecasts.movements["size"]
         usual = float(np.median(shares[shares > 0])) if (shares > 0).any() else 0.1
         units, terms = _terms(forecasts, usual)
         # An error of exactly 0, as when no demand comes, says nothing of the size of the others.
         is_error = np.isfinite(errors) & (errors != 0) & (units > 0)
         sizes = np.log(np.abs(errors / units)[is_error])
-        coefficients = _quantile_regression(terms[is_error], sizes, is_error.sum() / np.sqrt(truth.shape[1]))
+        coefficients = _quantile_regression(terms, is_error, sizes, is_error.sum() / np.sqrt(truth.shape[1]))
         spreads, kinds = cls(coefficients, usual, season, {})._spreads(forecasts, margin=0)
         is_known = np.isfinite(errors) & (spreads > 0)
         standard = (errors / spreads)[is_known]
@@ -133,57 +148,68 @@ class Bands:
         The size never falls with the step. Under a strong season, that holds for each place in the season.
         """
         units, terms = _terms(forecasts, self.usual_movement)
-        parts = terms * self.coefficients
-        margins = margin / np.arange(1, parts.shape[1] + 1)
-        growth = np.maximum.accumulate(parts[:, :, _OF_STEPS].sum(axis=2) + margins, axis=1)
-        heights = parts[:, :, _OF_HEIGHT]
-        logarithms = parts[:, :, : _OF_STEPS.start].sum(axis=2) + growth + heights
-        is_mild = np.ptp(heights, axis=1) < np.log(_MILD_SEASON)
+        sums = {kind: np.zeros(forecasts.values.shape) for kind in ("series", "step", "height")}
+        for term, coefficient in zip(terms, self.coefficients, strict=True):
+            sums[term.depends_on] += coefficient * term.values
+        margins = margin / np.arange(1, forecasts.values.shape[1] + 1)
+        logarithms = sums["series"] + np.maximum.accumulate(sums["step"] + margins, axis=1) + sums["height"]
+        is_mild = np.ptp(sums["height"], axis=1) < np.log(_MILD_SEASON)
         logarithms[is_mild] = np.maximum.accumulate(logarithms[is_mild], axis=1)
         for step in range(self.season, logarithms.shape[1]):
             logarithms[:, step] = np.maximum(logarithms[:, step], logarithms[:, step - self.season])
         spreads = units * np.exp(logarithms)
         distance_from_zero = np.log1p(np.abs(forecasts.values).mean(axis=1) / spreads.mean(axis=1))
-        return spreads, np.nan_to_num(distance_from_zero - forecasts.movements[:, -1], posinf=0)
+        return spreads, np.nan_to_num(distance_from_zero - forecasts.movements["zeros"], posinf=0)
 
 
-def _terms(forecasts: Forecasts, usual_movement: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return each series' unit of movement, and the regression's terms by series and step."""
-    *changes, size, _ = forecasts.movements.T[:, :, None]
-    units = np.where(np.isnan(changes[0]), usual_movement * size, changes[0])
+def _terms(forecasts: Forecasts, usual_movement: float) -> tuple[np.ndarray, list[_Term]]:
+    """Return each series' unit, which is its change in a step, and the terms, in the order of the coefficients."""
+    movements = forecasts.movements[:, None]
+    size = movements["size"]
+    units = np.where(np.isnan(movements["in a step"]), usual_movement * size, movements["in a step"])
 
-    def relative(amounts: np.ndarray) -> np.ndarray:
-        return np.log(np.nan_to_num(amounts / units, nan=1, posinf=1) + 0.05)
+    def in_units(amounts: np.ndarray) -> np.ndarray:
+        return np.log(np.nan_to_num(amounts / units, nan=1, posinf=1) + _LEAST_RATIO)
 
-    over_season, without_season, over_horizon, lately = map(relative, changes[1:])
     steps = np.arange(1, forecasts.values.shape[1] + 1)
     heights = np.abs(forecasts.values) + units
     usual_height = heights.mean(axis=1, keepdims=True)
-    terms = [
-        *(np.ones(1), over_season, without_season, over_horizon, lately),
-        relative(size).clip(max=5) - 2,
-        np.nan_to_num(np.log(usual_height / (size + units))),
-        relative(4 * forecasts.disagreement.mean(axis=1, keepdims=True)),
-        np.log(steps),
-        # A series that wanders far in a horizon, for its change in a step, has errors that grow faster.
-        np.log(steps) * (over_horizon - without_season).clip(-1, 2),
-        steps / len(steps),
-        np.nan_to_num(np.log(heights / usual_height)),
+    rise = np.nan_to_num(np.log(usual_height / (size + units)))
+    # The size is centred on its usual value, and members usually disagree by a quarter of a change.
+    smoothness = in_units(size).clip(max=5) - 2
+    disagreement = in_units(4 * forecasts.disagreement.mean(axis=1, keepdims=True))
+    # A series that wanders far in a horizon, for its change in a step, has errors that grow faster.
+    wandering = (in_units(movements["over the horizon"]) - in_units(movements["without the season"])).clip(-1, 2)
+    return units, [
+        _Term(np.ones(1), 0, (-10, 10)),
+        _Term(in_units(movements["over a season"]), 0.2, (-0.5, 1)),
+        _Term(in_units(movements["without the season"]), 0.2, (-0.5, 1)),
+        _Term(in_units(movements["over the horizon"]), 0.2, (-0.5, 1)),
+        _Term(in_units(movements["lately"]), 0.1, (-0.5, 1)),
+        _Term(smoothness, 0, (-1, 1)),
+        _Term(rise, 0.3, (-0.5, 0.8)),
+        _Term(disagreement, 0.2, (0, 1)),
+        _Term(np.log(steps), 0.25, (0, 1.5), "step"),
+        _Term(np.log(steps) * wandering, 0, (-0.5, 0.5), "step"),
+        _Term(steps / len(steps), 0, (-1, 2), "step"),
+        _Term(np.nan_to_num(np.log(heights / usual_height)), 0.5, (0, 1.2), "height"),
     ]
-    return units, np.stack(np.broadcast_arrays(*terms), axis=2)
 
 
-def _quantile_regression(terms: np.ndarray, sizes: np.ndarray, evidence: float) -> np.ndarray:
-    """Minimize a smoothed pinball loss. The `evidence` counts the errors as if they were independent."""
+def _quantile_regression(terms: list[_Term], is_used: np.ndarray, sizes: np.ndarray, evidence: float) -> np.ndarray:
+    """Minimize a smoothed pinball loss. The `evidence` is how many independent errors the `sizes` are worth."""
+    prior = np.array([term.prior for term in terms])
     if not len(sizes):
-        return _PRIOR.copy()
-    pull = _STRENGTH_OF_THE_PRIOR / evidence * (np.arange(len(_PRIOR)) > 0)
+        return prior
+    inputs = np.column_stack([np.broadcast_to(term.values, is_used.shape)[is_used] for term in terms])
+    # The first term is the intercept, which is free.
+    pull = _STRENGTH_OF_THE_PRIOR / evidence * (np.arange(len(terms)) > 0)
 
     def loss_and_slopes(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        residuals = 5 * (sizes - terms @ coefficients)
-        loss = np.mean(_SHARE_BELOW_THE_SIZE * residuals + np.logaddexp(0, -residuals)) / 5
-        slopes = (expit(-residuals) - _SHARE_BELOW_THE_SIZE) @ terms / len(sizes)
-        return loss + pull @ np.square(coefficients - _PRIOR) / 2, slopes + pull * (coefficients - _PRIOR)
+        residuals = (sizes - inputs @ coefficients) / _SMOOTHING
+        loss = _SMOOTHING * np.mean(_SHARE_BELOW_THE_SIZE * residuals + np.logaddexp(0, -residuals))
+        slopes = (expit(-residuals) - _SHARE_BELOW_THE_SIZE) @ inputs / len(sizes)
+        return loss + pull @ np.square(coefficients - prior) / 2, slopes + pull * (coefficients - prior)
 
-    bounds = list(zip(_LEAST, _MOST, strict=True))
-    return minimize(loss_and_slopes, _PRIOR, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50}).x
+    bounds = [term.bounds for term in terms]
+    return minimize(loss_and_slopes, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50}).x

@@ -57,15 +57,15 @@ class Forecaster:
         size = max(min(_CELLS_IN_A_BATCH // panel.width, _STEPS_IN_A_BATCH // panel.horizon), 1)
         batches = np.array_split(np.arange(len(panel)), -(-len(panel) // size))
 
-        def run(series: np.ndarray) -> list[np.ndarray]:
+        def run(series: np.ndarray) -> Forecasts:
             batch = panel.take(series)
             with one_thread(), np.errstate(all="ignore"):
                 by_member = np.array([forecast_by(model, batch) for model in self.models])
                 weights = np.array(list(self.info.weights.values()))
-                return list(vars(Forecasts.of(by_member, weights, movements_of(batch))).values())
+                return Forecasts.of(by_member, weights, movements_of(batch))
 
         with one_thread(), ThreadPoolExecutor(threads) as pool:
-            return Forecasts(*map(np.concatenate, zip(*pool.map(run, batches), strict=True)))
+            return Forecasts.joined(list(pool.map(run, batches)))
 
     def updated(self, X: Any, y: Any, conventions: Conventions) -> "Forecaster":
         layout, panel = self.layout.added_to(self.panel, as_long_table(X), y, conventions)
@@ -92,11 +92,8 @@ class Forecaster:
         horizons = np.unique(np.linspace(0, count - 1, min(count, _MOST_ORIGINS_TO_SCORE)).round().astype(int))
         scales = np.append(self.panel.scales, panel.scales[len(self.panel) :])
         backtests = Backtests.of(panel, [ends + each * self.info.horizon for each in horizons], scales=scales)
-
-        def parts(history: Panel) -> np.ndarray:
-            return np.hstack(list(vars(self.forecasts_from(history, threads)).values()))
-
-        forecasts = Forecasts(*np.split(backtests.by_window(parts), [panel.horizon, 2 * panel.horizon], axis=1))
+        by_origin = [self.forecasts_from(history, threads).take(series) for history, series in backtests.histories()]
+        forecasts = Forecasts.joined(by_origin)
         scores, examples = scores_of(backtests, forecasts, self.bands, baselines_of(backtests))
         return scores, replace(self, layout=layout, panel=panel, examples=examples)
 

@@ -86,7 +86,11 @@ class Layout(OmitsCaches):
         codes = np.full((len(names), len(frame)), np.nan, np.float32)
         for row, name in zip(codes, names, strict=True):
             if found := name if name in frame else same_name(name, frame.columns):
-                row[:] = self.columns[name].codes(frame[found], reader)[:, 0]
+                column = self.columns[name]
+                row[:] = column.codes(frame[found], reader)[:, 0]
+                # A column of holidays' names is blank on ordinary days, which then share the code of new names.
+                if name in self.known and column.kind == Kind.CATEGORY and column.marks_gaps:
+                    row[np.isnan(row)] = len(column.levels)
         return codes
 
     def describe(self, series: int) -> str:
@@ -241,7 +245,9 @@ def _with_roles(
     roles: dict[str, list[str]] = {"known": [], "past": [], "facts": []}
     for name in (*known, *others):
         column = decide_column(name, some[name], reader, as_in_paper=False)
-        if isinstance(column, Column) and column.kind == Kind.TEXT:  # Such as the names of regions or of holidays.
+        # Text may name regions or holidays, and a column that has only one number or nothing marks some days.
+        is_mark = name in known and some[name].nunique() == 1
+        if isinstance(column, Column) and (column.kind == Kind.TEXT or is_mark):
             column = Column(name, Kind.CATEGORY).fitted_to(some[name], reader)
         if isinstance(column, str) or column.kind not in (Kind.NUMBER, Kind.CATEGORY):
             left_out[name] = column if isinstance(column, str) else "neither numbers nor categories"

@@ -41,7 +41,7 @@ _SECONDS_TO_FINISH, _SECONDS_TO_FINISH_A_ROW = 0.25, 5e-6
 
 
 @dataclass(frozen=True)
-class Found:
+class ChosenEnsemble:
     """The ensemble's `models` have the `weights`, which go by the numbers of their trials."""
 
     models: list[Model]
@@ -54,7 +54,7 @@ class Found:
 
 def search(
     backtests: Backtests, setup: Setup, folder: RunFolder | None, budget: TimeBudget, progress: Progress
-) -> Found:
+) -> ChosenEnsemble:
     # All that needs no model is done first, while time is not yet short.
     baselines = baselines_of(backtests)
     movements = backtests.by_window(movements_of)
@@ -85,7 +85,9 @@ def search(
         bands = Bands.learn(forecasts, backtests.truth, backtests.panel.richest_season)
         scores, examples = scores_of(backtests, forecasts, bands, baselines)
     history = History(setup.seed, engine.elapsed, None, tuple(engine.journal.trials), chosen.number)
-    return Found(models, {trial.number: each for trial, each in weights.items()}, bands, scores, examples, history)
+    return ChosenEnsemble(
+        models, {trial.number: each for trial, each in weights.items()}, bands, scores, examples, history
+    )
 
 
 class _Schedule:
