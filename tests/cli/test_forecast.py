@@ -56,6 +56,11 @@ def test_forecast_writes_what_python_gives_and_keeps_the_keys_as_they_were_writt
     pd.testing.assert_frame_equal(found, load("model.piper").forecast(LATER, [0.1, 0.9]))
 
 
+def test_steps_that_no_row_could_check_are_named(tmp_path):
+    split(LATER, "week", 2)[0].to_csv(tmp_path / "two.csv", index=False)
+    assert "No forecast beyond step 2 of 4" in piper("evaluate", "model.piper", tmp_path / "two.csv").output
+
+
 def test_evaluate_scores_later_rows_and_update_adds_them():
     scores = json.loads(piper("evaluate", "model.piper", "digits.csv", "--json").stdout)
     rows = LATER.query("store != '<b>five'")

@@ -92,3 +92,25 @@ def test_a_week_that_is_dated_a_day_late_counts_for_its_step_and_irregular_times
     weeks[7] += pd.Timedelta("3D")
     with pytest.raises(PiperError, match="every week, on Mondays, but 2024-02-22"):
         forecaster_of(pd.DataFrame({"week": weeks, "y": range(20)}))
+
+
+def test_an_unnamed_index_of_dates_is_the_time():
+    table = pd.DataFrame({"y": np.arange(30.0)}, pd.date_range("2024-01-01", periods=30))
+    assert forecaster_of(table, max_trials=1).forecast()["time"][0] == pd.Timestamp("2024-01-31")
+    with pytest.raises(PiperError, match="no columns"):
+        forecaster_of(table.reset_index(drop=True))
+
+
+def test_months_that_are_dated_on_changing_days_are_pointed_out():
+    months = pd.date_range("2020-01-01", periods=30, freq="WOM-2MON")
+    with pytest.warns(PiperWarning, match="between the steps, which come every month, on day"):
+        found = forecaster_of(pd.DataFrame({"at": months, "y": range(30)}), max_trials=1).forecast()
+    assert found["at"].dt.month.tolist() == [7, 8, 9, 10]
+
+
+def test_one_late_time_does_not_take_days_off_the_local_clock():
+    days = pd.Series(pd.date_range("2023-10-01", "2024-03-29", tz="Europe/Berlin"))
+    days[5] += pd.Timedelta("5min")
+    with pytest.warns(PiperWarning, match="between the steps"):
+        found = forecaster_of(pd.DataFrame({"at": days, "y": np.arange(len(days)) % 3}), max_trials=1).forecast()
+    assert found["at"].tolist() == pd.date_range("2024-03-30", periods=4, tz="Europe/Berlin").tolist()

@@ -40,7 +40,7 @@ def _as_plain_data(name: str, value: Any, problem: str) -> Any:
         return Path(value).name
     if name == "monotone":
         return value
-    if name in ("series", "known") and isinstance(value, list | tuple):
+    if name in ("series", "known") and pd.api.types.is_list_like(value):
         return list(value)
     if name == "costs":
         return (

@@ -48,9 +48,8 @@ class Calendar:
         if times.zone is None:
             return _calendar_of(times.distinct, times, series)
         local = replace(_calendar_of(on_local_clock(times.distinct, times.zone), times, series), zone=times.zone)
-        if not local.steps_of(times)[1].any():
-            return local
-        return replace(_calendar_of(times.distinct, times, series), zone=times.zone, is_local=False)
+        universal = replace(_calendar_of(times.distinct, times, series), zone=times.zone, is_local=False)
+        return min(local, universal, key=lambda each: np.count_nonzero(each.steps_of(times)[1]))
 
     def steps_of(self, times: RowTimes) -> tuple[np.ndarray, np.ndarray]:
         """Return the step of each distinct time, and its distance from that step, which is infinite if it is far."""
@@ -144,6 +143,9 @@ class Calendar:
         within = positions - periods * self.period
         slot = np.searchsorted((slots[1:] + slots[:-1]) / 2, within)
         distances = np.abs(within - slots[slot]).round(6)
+        if self.unit == "months":
+            # Another day of the month counts for that month, and lies a little off its step.
+            distances += _TOLERANCE * (clock // DAY * DAY != _days_of(positions, self.day))
         return (periods * len(slots) + slot).astype(int), np.where(
             distances > _TOLERANCE * self.pace, np.inf, distances
         )

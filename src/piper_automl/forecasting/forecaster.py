@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piper_automl.errors import PiperError
+from piper_automl.errors import PiperError, warn
 from piper_automl.forecasting.backtests import Backtests, Model, forecast_by
 from piper_automl.forecasting.bands import Bands, Forecasts, movements_of
 from piper_automl.forecasting.info import ForecasterInfo, SeriesSummary
@@ -68,7 +68,7 @@ class Forecaster:
             return Forecasts.joined(list(pool.map(run, batches)))
 
     def updated(self, X: Any, y: Any, conventions: Conventions) -> "Forecaster":
-        layout, panel = self.layout.added_to(self.panel, as_long_table(X), y, conventions)
+        layout, panel = self.layout.added_to(self.panel, as_long_table(X, y), y, conventions)
         recent = panel.recent(copy=True)
         summary = SeriesSummary.of(layout, panel, recent.width)
         summary = replace(summary, period=[self.info.series.period[0], summary.period[1]])
@@ -81,7 +81,7 @@ class Forecaster:
 
         The forecaster that is returned has all the rows, and examples of these forecasts.
         """
-        layout, panel = self.layout.added_to(self.panel, as_long_table(X), y, conventions)
+        layout, panel = self.layout.added_to(self.panel, as_long_table(X, y), y, conventions)
         ends = np.append(self.panel.ends, np.full(len(panel) - len(self.panel), self.panel.ends.max()))
         count = -(-int((panel.ends - ends).max()) // self.info.horizon)
         if count <= 0:
@@ -100,7 +100,7 @@ class Forecaster:
     def _with_future(self, future: Any, conventions: Conventions, steps: np.ndarray) -> tuple[Panel, np.ndarray]:
         """Return the panel with the known columns' future values, and the series to forecast at those `steps`."""
         panel, layout = self.panel, self.layout
-        is_chosen = np.ones(len(panel), bool)
+        is_chosen, left_out = np.ones(len(panel), bool), np.empty(0, int)
         if future is not None:
             panel, is_chosen = self._placed(as_long_table(future), conventions)
         if layout.known:
@@ -109,12 +109,19 @@ class Forecaster:
         is_lacking = np.isnan(np.take_along_axis(panel.known, (panel.width - 1 + steps)[None], axis=2))
         if future is None or not self._names_series(as_long_table(future)):
             is_chosen &= (panel.ends == panel.ends.max()) | ~is_lacking.any(axis=(0, 2))
+            left_out = np.flatnonzero(~is_chosen)
         if len(lacking := np.argwhere(is_lacking & is_chosen[:, None])):
             column, series, place = lacking[0]
             raise PiperError(
                 f"Column {layout.known[column]!r} is known ahead, and has no future value for "
                 f"{layout.describe(series)} at {panel.calendar.in_words(panel.ends[series] + steps[series, place])}. "
                 f"Give a table of the future that has it for each of the next {self.info.horizon} steps"
+            )
+        if len(left_out):
+            warn(
+                f"{len(left_out):,} of the {len(panel):,} series are left out, since they end before the others and "
+                "lack known values for their own next steps",
+                map(layout.describe, left_out[:3]),
             )
         return panel, np.flatnonzero(is_chosen)
 

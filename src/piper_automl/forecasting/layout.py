@@ -11,15 +11,16 @@ import pandas as pd
 
 from piper_automl.errors import PiperError, quoted, require_integer, require_one_of, suggestion, warn
 from piper_automl.forecasting.calendar import Calendar
+from piper_automl.forecasting.keys import numbered
 from piper_automl.forecasting.panel import Panel
 from piper_automl.forecasting.placement import Rows, with_rows
 from piper_automl.forecasting.times import RowTimes, row_of_each
 from piper_automl.operators.fitted import OmitsCaches
 from piper_automl.problems.regression import Regression
-from piper_automl.problems.targets import target_to_fit
-from piper_automl.tables import cells
+from piper_automl.problems.targets import target_to_score
 from piper_automl.tables.columns import Column
-from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.conventions import ColumnFormat, Conventions
+from piper_automl.tables.dates import holds_dates
 from piper_automl.tables.encoder import Encoder
 from piper_automl.tables.features import Kind
 from piper_automl.tables.frames import as_frame, same_name
@@ -41,7 +42,8 @@ class Layout(OmitsCaches):
     """`keys` has the value of each series in each column that tells them apart.
 
     The other columns are `known` ahead, known only for the `past`, or `facts` that never change within a series.
-    `period` is the frequency of pandas' periods, if the times were such.
+    `period` is the frequency of pandas' periods, if the times were such. `day_first`, `in_weeks` and `target_format`
+    say how the times and the target were written at the fit, since a few later rows may not show it.
     """
 
     time: str
@@ -52,6 +54,9 @@ class Layout(OmitsCaches):
     encoder_json: str
     skipped_is_zero: bool
     period: str | None
+    day_first: bool | None = None
+    in_weeks: bool = False
+    target_format: dict[str, Any] | None = None
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -68,17 +73,11 @@ class Layout(OmitsCaches):
         names = [column_named(frame, name, "the series") for name in self.keys]
         codes = codes_of(frame, names)
         given = frame[names].iloc[row_of_each(codes)].set_axis(list(self.keys), axis="columns")
-        if lacking := [name for name, column in given.items() if (cells.as_written(column).fillna("") == "").any()]:
-            raise PiperError(f"Column {lacking[0]!r} tells the series apart, so it needs a value in every row")
-        both = pd.concat([_as_texts(pd.DataFrame(self.keys)), _as_texts(given)], ignore_index=True)
-        numbers = codes_of(both, list(self.keys))
-        count = len(both) - len(given)
-        new = given.iloc[row_of_each(numbers)[count:] - count]
-        keys = {name: _joined(values, new[name]) for name, values in self.keys.items()}
-        return numbers[count:][codes], replace(self, keys=keys)
+        numbers, keys = numbered(self.keys, given)
+        return numbers[codes], replace(self, keys=keys)
 
     def times_in(self, frame: pd.DataFrame, conventions: Conventions) -> RowTimes:
-        return RowTimes.read(frame, _time_named(frame, self.time), conventions)
+        return RowTimes.read(frame, _time_named(frame, self.time), conventions, self.day_first, self.in_weeks)
 
     def codes(self, frame: pd.DataFrame, names: Sequence[str], conventions: Conventions) -> np.ndarray:
         """Return a row of numbers for each of those columns. One that the frame lacks is missing throughout."""
@@ -86,12 +85,20 @@ class Layout(OmitsCaches):
         codes = np.full((len(names), len(frame)), np.nan, np.float32)
         for row, name in zip(codes, names, strict=True):
             if found := name if name in frame else same_name(name, frame.columns):
-                column = self.columns[name]
-                row[:] = column.codes(frame[found], reader)[:, 0]
-                # A column of holidays' names is blank on ordinary days, which then share the code of new names.
-                if name in self.known and column.kind == Kind.CATEGORY and column.marks_gaps:
-                    row[np.isnan(row)] = len(column.levels)
+                row[:] = self.columns[name].codes(frame[found], reader)[:, 0]
+                if self._has_blank_category(name):
+                    row[np.isnan(row)] = self.categories_in(name) - 1
         return codes
+
+    def categories_in(self, name: str) -> int:
+        """Count a column's categories, with one for those that are rare or new. A column of numbers has none."""
+        column = self.columns[name]
+        return len(column.levels) + 1 + self._has_blank_category(name) if column.kind == Kind.CATEGORY else 0
+
+    def _has_blank_category(self, name: str) -> bool:
+        """A column that names holidays is empty on all other days, and that is known ahead as well."""
+        column = self.columns[name]
+        return name in self.known and column.kind == Kind.CATEGORY and column.marks_gaps
 
     def describe(self, series: int) -> str:
         return ", ".join(f"{name} {values[series].item()!r}" for name, values in self.keys.items()) or "the series"
@@ -101,10 +108,17 @@ class Layout(OmitsCaches):
         for name in self.known:
             column_named(frame, name, "known ahead")
         series, layout = self.series_in(frame)
-        return layout, layout.placed(panel, frame, y, conventions, series, self.times_in(frame, conventions))
+        values, _ = _target(y, frame, conventions, self.target_format)
+        return layout, layout.placed(panel, frame, values, conventions, series, self.times_in(frame, conventions))
 
     def placed(
-        self, panel: Panel, frame: pd.DataFrame, y: Any, conventions: Conventions, series: np.ndarray, times: RowTimes
+        self,
+        panel: Panel,
+        frame: pd.DataFrame,
+        values: np.ndarray,
+        conventions: Conventions,
+        series: np.ndarray,
+        times: RowTimes,
     ) -> Panel:
         calendar = panel.calendar
         steps, distances = calendar.steps_of(times)
@@ -121,7 +135,7 @@ class Layout(OmitsCaches):
                 [example],
             )
         others = (self.codes(frame, names, conventions) for names in (self.known, self.past, self.facts))
-        rows = Rows(series, steps[times.codes], _target(y, frame, conventions), *others)
+        rows = Rows(series, steps[times.codes], values, *others)
         return with_rows(
             panel, rows, self.skipped_is_zero, lambda each, step: f"{self.describe(each)} at {calendar.in_words(step)}"
         )
@@ -133,7 +147,7 @@ def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Convent
     if parameters["horizon"] > _MOST_HORIZON:
         raise PiperError(f"horizon counts steps, and can be at most {_MOST_HORIZON}; got {parameters['horizon']}")
     require_one_of("skipped", parameters["skipped"], ("missing", "zero"))
-    frame = as_long_table(X)
+    frame = as_long_table(X, y)
     time = _time_named(frame, parameters["time"])
     keys, known = (_columns_named(frame, parameters[name], name) for name in ("series", "known"))
     named = [*columns_of(time, frame), *keys, *known]
@@ -148,6 +162,8 @@ def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Convent
     no_series = {name: np.empty(0) for name in keys}
     series, layout = Layout(time, no_series, (), (), (), "", parameters["skipped"] == "zero", period).series_in(frame)
     times = layout.times_in(frame, conventions)
+    values, target_format = _target(y, frame, conventions, None)
+    layout = replace(layout, day_first=times.day_first, in_weeks=times.in_weeks, target_format=target_format)
     if not keys and len(frame) > len(times.distinct):
         found = series_columns(frame, times.distinct[times.codes], possible_keys(frame, named))
         if found:
@@ -157,16 +173,13 @@ def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Convent
             )
     # With several keys, such as a store and a product, each says which series are alike.
     others = [name for name in frame if name not in named and name != getattr(y, "name", None)]
-    layout = _with_roles(layout, frame, series, known, others + (keys if len(keys) > 1 else []), conventions)
+    others += keys if len(keys) > 1 else []
+    # The rows of the future have no target, and their empty cells say nothing of a column.
+    is_past = ~np.isnan(values)
+    past = (frame[is_past], pd.factorize(series[is_past])[0]) if 0 < is_past.sum() < len(frame) else (frame, series)
+    layout = _with_roles(layout, *past, known, others, conventions)
     calendar = Calendar.found_in(times, series)
     horizon = int(parameters["horizon"]) + calendar.spare_steps
-    known_categories, fact_categories = (
-        tuple(
-            len(column.levels) + 1 if column.kind == Kind.CATEGORY else 0
-            for column in map(layout.columns.__getitem__, names)
-        )
-        for names in (layout.known, layout.facts)
-    )
     empty = Panel(
         calendar,
         horizon,
@@ -175,11 +188,11 @@ def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Convent
         known=np.empty((len(layout.known), 0, 1 + horizon), np.float32),
         past=np.empty((len(layout.past), 0, 1), np.float32),
         facts=np.empty((len(layout.facts), 0), np.float32),
-        known_categories=known_categories,
-        fact_categories=fact_categories,
+        known_categories=tuple(map(layout.categories_in, layout.known)),
+        fact_categories=tuple(map(layout.categories_in, layout.facts)),
         floor=0.0,
     )
-    return layout, layout.placed(empty, frame, y, conventions, series, times)
+    return layout, layout.placed(empty, frame, values, conventions, series, times)
 
 
 def looks_like_series(frame: pd.DataFrame, time: str, keys: Sequence[str], conventions: Conventions) -> bool:
@@ -197,14 +210,26 @@ def looks_like_series(frame: pd.DataFrame, time: str, keys: Sequence[str], conve
     return bool(is_regular and is_long and not pd.Index(series * len(steps) + times.codes).has_duplicates)
 
 
-def as_long_table(X: Any) -> pd.DataFrame:
-    """The named levels of an index count as columns, since the time is often kept there."""
-    if isinstance(X, pd.DataFrame) and (levels := [name for name in X.index.names if name and name not in X]):
-        X = X.reset_index(levels)
+def as_long_table(X: Any, y: Any = None) -> pd.DataFrame:
+    """The named levels of an index count as columns, as does an unnamed index of dates, which is called "time"."""
+    if isinstance(X, pd.DataFrame):
+        if isinstance(y, pd.Series) and _is_reordered(X.index, y.index):
+            warn("X and y have the same index in different orders, and are matched by position. Sort both alike")
+        is_dated = isinstance(X.index, pd.DatetimeIndex | pd.PeriodIndex)
+        if is_dated and X.index.name is None and not any(holds_dates(column) for _, column in X.items()):
+            X = X.rename_axis("time")
+        if levels := [name for name in X.index.names if name and name not in X]:
+            X = X.reset_index(levels)
     frame = as_frame(X)
     if not len(frame):
         raise PiperError("The table has no rows")
+    if not len(frame.columns):
+        raise PiperError("The table has no columns, and it needs one for the time")
     return frame
+
+
+def _is_reordered(first: pd.Index, second: pd.Index) -> bool:
+    return len(first) == len(second) and not first.equals(second) and bool(first.isin(second).all())
 
 
 def column_named(frame: pd.DataFrame, name: Any, role: str) -> str:
@@ -215,7 +240,7 @@ def column_named(frame: pd.DataFrame, name: Any, role: str) -> str:
 
 
 def _columns_named(frame: pd.DataFrame, given: Any, role: str) -> list[str]:
-    names = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    names = [] if given is None else list(given) if pd.api.types.is_list_like(given) else [given]
     return [column_named(frame, name, role) for name in names]
 
 
@@ -250,9 +275,13 @@ def _with_roles(
         if isinstance(column, Column) and (column.kind == Kind.TEXT or is_mark):
             column = Column(name, Kind.CATEGORY).fitted_to(some[name], reader)
         if isinstance(column, str) or column.kind not in (Kind.NUMBER, Kind.CATEGORY):
-            left_out[name] = column if isinstance(column, str) else "neither numbers nor categories"
+            if name not in layout.keys:  # A key still tells the series apart.
+                left_out[name] = column if isinstance(column, str) else "neither numbers nor categories"
             continue
         role = "known"
+        if name in known and column.kind == Kind.NUMBER and column.marks_gaps:
+            blanks = np.isnan(column.codes(frame[name], reader)).sum()
+            _check_blank_numbers(name, int(blanks), len(frame))
         if name not in known:
             codes = codes_of(frame, [name])
             role = "facts" if (codes == codes[one_row][series]).all() else "past"
@@ -271,29 +300,30 @@ def _with_roles(
     )
 
 
-def _target(y: Any, frame: pd.DataFrame, conventions: Conventions) -> np.ndarray:
+def _target(
+    y: Any, frame: pd.DataFrame, conventions: Conventions, written: dict[str, Any] | None
+) -> tuple[np.ndarray, dict[str, Any] | None]:
+    """Return the values, and how they are written if they are text. A later table is read as the first was."""
     if np.ndim(y) != 1 or len(y) != len(frame):
         raise PiperError(f"y needs one value for each of the table's {len(frame)} rows; got the shape {np.shape(y)}")
     column = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y), name="y")
     if column.dtype.kind in "biuf":
         values = column.to_numpy(float, na_value=np.nan)
     else:
-        values = target_to_fit(column, ValueReader(frame, conventions), Regression.name, frame).values.to_numpy(float)
+        spelling = ColumnFormat(**written) if written else None
+        found = target_to_score(column, ValueReader(frame, conventions), Regression(), spelling)
+        values, written = found.values.to_numpy(float), asdict(found.spelling) if found.spelling else None
     if np.isinf(values).any():
         raise PiperError(f"{np.isinf(values).sum()} values of the target are infinite. Leave them empty")
-    return values
+    return values, written
 
 
-def _as_texts(keys: pd.DataFrame) -> pd.DataFrame:
-    """A store is the same whether a file writes it as 7, as 7.0 or as text."""
-    texts = {name: cells.as_written(column).str.strip() for name, column in keys.items()}
-    return pd.DataFrame({name: each.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True) for name, each in texts.items()})
-
-
-def _joined(earlier: np.ndarray, new: pd.Series) -> np.ndarray:
-    """Return keys as numbers or as text, which a model file can hold."""
-    if not len(new):
-        return earlier
-    values = np.array(new.tolist())
-    values = values if values.dtype.kind in "biufU" else cells.as_written(new).to_numpy(str)
-    return np.concatenate([earlier, values]) if len(earlier) else values
+def _check_blank_numbers(name: str, blanks: int, rows: int) -> None:
+    """An empty discount means 0, while an empty price means the same as before, and only the user knows which."""
+    found = f"Column {name!r} is known ahead, and is empty in {blanks:,} of {rows:,} rows"
+    if 2 * blanks > rows:
+        raise PiperError(
+            f"{found}. Fill them: with 0 if they mean that there was none, or else with the value that held"
+        )
+    if blanks:
+        warn(f"{found}. They get the value of the step before. If they mean that there was none, fill them with 0")

@@ -38,7 +38,9 @@ def with_rows(panel: Panel, rows: Rows, skipped_is_zero: bool, describe: Callabl
     has_value = ~np.isnan(rows.values)
     valued = slice(None) if has_value.all() else has_value
     starts, ends = np.full(count, _NEVER), np.full(count, -_NEVER)
-    starts[:earlier], ends[:earlier] = panel.ends - panel.ages + 1, panel.ends
+    # An origin may lie after a series' last value. Counting from it would keep a series that has ended going for ever.
+    starts[:earlier] = panel.ends - panel.ages + 1
+    ends[:earlier] = panel.ends - panel.is_observed[:, ::-1].argmax(axis=1)
     np.minimum.at(starts, rows.series[valued], rows.steps[valued])
     np.maximum.at(ends, rows.series[valued], rows.steps[valued])
     if (is_empty := starts == _NEVER).any():
@@ -52,6 +54,7 @@ def with_rows(panel: Panel, rows: Rows, skipped_is_zero: bool, describe: Callabl
     counts[:earlier] += panel.is_observed.sum(axis=1)
     skips = counts < ends - starts + 1
     origins = np.minimum(_origins(panel, rows, ends, skips, skipped_is_zero), ends + most - 1)
+    origins[:earlier] = np.maximum(origins[:earlier], panel.ends)
     width = min(int((origins - starts).max()) + 1, most)
     grown = _with_empty_series(panel, origins[earlier:]).ending_at(origins, width)
     values, known, past = (np.array(each) for each in (grown.values, grown.known, grown.past))
@@ -65,12 +68,16 @@ def with_rows(panel: Panel, rows: Rows, skipped_is_zero: bool, describe: Callabl
     if skipped_is_zero:
         values[rows.series[blank], columns[blank]] = np.nan
     _write_values(values, rows, columns, given, panel, describe)
-    past[:, rows.series[given], columns[given]] = rows.past[:, given]
+    for matrix, own in zip(past, rows.past, strict=True):
+        # A correction of the target may come without the other columns, which then stay as they were.
+        is_given = _unless_all(in_history & has_value & ~np.isnan(own))
+        matrix[rows.series[is_given], columns[is_given]] = own[is_given]
     _write_known(known, rows, columns, width)
     known[:, :, :width] = filled(known[:, :, :width])
     facts = np.array(grown.facts)
     for fact, own in zip(facts, rows.facts, strict=True):
-        fact[rows.series[~np.isnan(own)]] = own[~np.isnan(own)]
+        is_given = has_value & ~np.isnan(own)
+        fact[rows.series[is_given]] = own[is_given]
     new = replace(grown, values=values, known=known, past=past, facts=facts).with_floor()
     return replace(new, floor=min(new.floor, panel.floor))
 

@@ -35,8 +35,9 @@ def verdict(scores: Scores, has_season: bool) -> list[str]:
     return [*sentences, f"Its 80% band held {scores.overall.coverage:.0%} of the values"]
 
 
-def basis_in_words(scores: Scores, series: int, are_backtests: bool) -> list[str]:
-    """Say what the scores come from, of so many `series` in all."""
+def basis_in_words(scores: Scores, info: ForecasterInfo, are_backtests: bool) -> list[str]:
+    """Say what the scores come from, and what they leave unchecked."""
+    series = info.series.count
     origins = f"{scores.origins} origin{'s' * (scores.origins > 1)}"
     sentences = [f"{scores.values:,} values of {scores.series:,} series were forecast, from {origins}"]
     if (sampled := scores.series + scores.skipped) < series:
@@ -45,6 +46,8 @@ def basis_in_words(scores: Scores, series: int, are_backtests: bool) -> list[str
         sentences.append(
             f"{scores.skipped:,} series were skipped, since they have no values on both sides of an origin"
         )
+    if (farthest := max(scores.by_step)) < info.horizon:
+        sentences.append(f"No forecast beyond step {farthest} of {info.horizon} could be checked")
     if 0 < scores.constant < scores.series:
         sentences.append(f"{scores.constant:,} series never change, and do not count")
     if are_backtests:
@@ -94,7 +97,7 @@ def step_rows(scores: Scores) -> list[list[str]]:
 
 
 def score_lines(scores: Scores, info: ForecasterInfo, are_backtests: bool) -> list[str]:
-    basis = basis_in_words(scores, info.series.count, are_backtests)
+    basis = basis_in_words(scores, info, are_backtests)
     return [
         *under("Verdict", verdict(scores, bool(info.series.seasons))),
         *under("Backtests" if are_backtests else "Rows", basis),
@@ -110,7 +113,9 @@ def summary_lines(info: ForecasterInfo, in_full: bool = True) -> list[str]:
         *under("Warning", info.warnings if in_full else ()),
         f"Target      {info.target or '(unnamed)'}, up to {info.horizon} steps ahead",
         *(line for title, text in findings(info.series).items() for line in under(title, [text])),
-        *under("Updated", [f"{info.updates} times since its backtests"] if info.updates else ()),
+        *under(
+            "Updated", [f"{info.updates} time{'s' * (info.updates > 1)} since its backtests"] if info.updates else ()
+        ),
         *under("Privacy", [stored_rows_in_words(info)]),
         *score_lines(info.backtests, info, are_backtests=True),
         "",

@@ -1,6 +1,7 @@
 """Reading the time column of a table of series, with its time zone."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,12 +10,16 @@ import pandas as pd
 
 from piper_automl.errors import PiperError
 from piper_automl.tables import cells
-from piper_automl.tables.conventions import Conventions
+from piper_automl.tables.conventions import ColumnFormat, Conventions
+from piper_automl.tables.dates import has_a_date, holds_dates, read_dates
 from piper_automl.validation.series import codes_of
 from piper_automl.validation.time_columns import columns_of, read_times
 
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|([+-])(\d\d):?(\d\d)?)$"
-_ISO_WEEK = r"\d{4}-?W\d\d"
+_YEAR_AND_WEEK = (
+    r"^\D*(?P<year>(?:19|20)\d\d)(?:\D+|(?=\d\d$))(?P<week>\d\d?)$",
+    r"^\D*(?P<week>\d\d?)\D+(?P<year>(?:19|20)\d\d)$",
+)
 # So many times of a table are compared with each zone of the world.
 _TIMES_TO_TELL_A_ZONE = 200
 
@@ -23,30 +28,45 @@ _TIMES_TO_TELL_A_ZONE = 200
 class RowTimes:
     """Row `i` has the time `distinct[codes[i]]`: seconds since 1970 if it `is_dated`, and otherwise a plain number.
 
-    With a `zone`, which is a name or the seconds east of Greenwich, the seconds are those of UTC.
+    With a `zone`, which is a name or the seconds east of Greenwich, the seconds are those of UTC. `day_first` is the
+    order of dates such as 01/02/2024, and `in_weeks` says that the times were years with the numbers of weeks.
     """
 
     codes: np.ndarray
     distinct: np.ndarray
     is_dated: bool
     zone: str | int | None
+    day_first: bool | None = None
+    in_weeks: bool = False
 
     @classmethod
-    def read(cls, frame: pd.DataFrame, name: str, conventions: Conventions) -> "RowTimes":
-        """Each distinct cell is read once, since many series repeat the same few times."""
+    def read(
+        cls,
+        frame: pd.DataFrame,
+        name: str,
+        conventions: Conventions,
+        day_first: bool | None = None,
+        in_weeks: bool = False,
+    ) -> "RowTimes":
+        """Each distinct cell is read once, since many series repeat the same few times.
+
+        `day_first` and `in_weeks` are those of an earlier table. They settle what these cells leave open.
+        """
         columns = columns_of(name, frame)
         codes = codes_of(frame, columns)
         some = frame[columns].iloc[row_of_each(codes)].reset_index(drop=True)
+        if (mondays := _mondays_of(some, name, conventions, in_weeks)) is not None:
+            return cls(codes, mondays, True, None, in_weeks=True)
         column = some[columns[-1]]
-        if column.dtype.kind in "OU" and cells.matches(texts := cells.as_text(column), _ISO_WEEK).all():
-            some[name] = pd.to_datetime(texts.str.replace("-", "") + "1", format="%GW%V%u", errors="coerce")
-        times = read_times(some, name, conventions)
+        day_first = _day_first_in(column, conventions, day_first)
+        times = read_times(some, name, replace(conventions, day_first=day_first))
         if (is_missing := np.isnan(times.values)).any():
             raise PiperError(
                 f"Column {name!r} needs a date or a number in every row. {is_missing[codes].sum()} lack one, such as "
                 f"{column[is_missing].iloc[0]!r}"
             )
-        return cls(codes, times.values, times.is_dated, _zone_of(column, times.values) if times.is_dated else None)
+        zone = _zone_of(column, times.values) if times.is_dated else None
+        return cls(codes, times.values, times.is_dated, zone, day_first)
 
 
 def row_of_each(codes: np.ndarray) -> np.ndarray:
@@ -70,6 +90,44 @@ def as_seconds(dates: pd.DatetimeIndex) -> np.ndarray:
 
 def on_local_clock(seconds: np.ndarray, zone: str | int) -> np.ndarray:
     return as_seconds(as_dates(seconds).tz_localize(UTC).tz_convert(as_tzinfo(zone)).tz_localize(None))
+
+
+def _day_first_in(column: pd.Series, conventions: Conventions, earlier: bool | None) -> bool | None:
+    """Return the order that the user has named, or else the one that the cells show, or else the earlier one."""
+    if conventions.day_first is not None or column.dtype.kind not in "OU" or not has_a_date(cells.sample_texts(column)):
+        return conventions.day_first
+    shown = read_dates(column, ColumnFormat()).shown
+    if not shown:
+        return earlier
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _mondays_of(some: pd.DataFrame, name: str, conventions: Conventions, in_weeks: bool) -> np.ndarray | None:
+    """Read times such as 2024-W05 and 202405 as ISO weeks, or return None if they are no years and weeks.
+
+    `read_times` counts weeks from 1 January. That keeps their order, but puts each year's on another weekday.
+    """
+    if any(holds_dates(column) for _, column in some.items()):
+        return None
+    first, *others = (cells.as_text(column).str.removesuffix(".0").fillna("") for _, column in some.items())
+    texts = first.str.cat(others, sep=" ") if others else first
+    pattern = next((each for each in _YEAR_AND_WEEK if all(map(re.compile(each).match, texts))), None)
+    if pattern is None:
+        return None
+    years, weeks = (texts.astype(object).str.extract(pattern)[part].to_numpy(int) for part in ("year", "week"))
+    new_years = (years - 1970).astype("datetime64[Y]").astype("datetime64[D]")
+    if not (in_weeks or re.search(r"week|\bwk\b", name.lower())):
+        counted = (new_years + 7 * (weeks - 1)).astype("datetime64[s]").astype(float)
+        if weeks.max() == 1 or not np.array_equal(read_times(some, name, conventions).values, counted):
+            return None
+    # The first week of a year is the one that has 4 January.
+    mondays = pd.DatetimeIndex(np.busday_offset(new_years + 3, weeks - 1, "backward", weekmask="Mon"))
+    if (is_beyond := mondays.isocalendar()["week"].to_numpy(int) != weeks).any():
+        raise PiperError(
+            f"The weeks in {name!r} are read as ISO weeks, and {years[is_beyond][0]} has no week "
+            f"{weeks[is_beyond][0]}. Give the date on which each week begins"
+        )
+    return as_seconds(mondays)
 
 
 def _zone_of(column: pd.Series, seconds: np.ndarray) -> str | int | None:
