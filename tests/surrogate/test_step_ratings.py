@@ -10,10 +10,11 @@ from piper_automl.surrogate.portfolio.notation import read_pipelines
 from piper_automl.surrogate.step_ratings import rated_by_quality, weights_of_costs
 from piper_automl.surrogate.steps import StartedTrial
 
-BOOSTING, MORE_LEAVES, KERNEL, WIDER_KERNEL, FOREST = read_pipelines(
+BOOSTING, MORE_LEAVES, WITH_MEANS, KERNEL, WIDER_KERNEL, FOREST = read_pipelines(
     """
 LightGBM(num_leaves=24)
 LightGBM(num_leaves=40)
+(N & TargetMeans) > LightGBM(num_leaves=24)
 StandardScaler > KernelRidge
 StandardScaler > KernelRidge(width=2)
 ExtraTrees
@@ -41,6 +42,12 @@ def test_a_step_unlike_a_running_trial_goes_before_a_like_one():
 def test_the_group_that_is_far_ahead_gets_the_next_trial(kernels_loss, expected):
     tried = [StartedTrial(BOOSTING, 0.3), StartedTrial(KERNEL, kernels_loss)]
     assert choice([MORE_LEAVES, WIDER_KERNEL], tried) == expected
+
+
+@pytest.mark.parametrize(("trials", "expected"), [(5, FOREST), (6, WITH_MEANS)])
+def test_after_some_trials_the_leading_group_gets_features_that_it_has_not_read(trials, expected):
+    tried = [StartedTrial(BOOSTING, 0.3), *[StartedTrial(KERNEL, 0.4)] * (trials - 1)]
+    assert choice([WITH_MEANS, FOREST], tried) == expected
 
 
 def test_a_perfect_trial_leaves_every_rating_finite_and_positive():

@@ -11,7 +11,7 @@ import numpy as np
 
 from piper_automl.operators.pipeline import Pipeline
 from piper_automl.problems.problem import Problem
-from piper_automl.surrogate.similarity import group_of, likeness, traits_of
+from piper_automl.surrogate.similarity import OPERATORS, group_of, likeness, traits_of
 from piper_automl.surrogate.steps import StartedTrial
 
 # At the first power, a step whose structure is expected to have 5% more loss has to be at half the place. The trials'
@@ -23,6 +23,8 @@ _SHARE_OF_TRUST_KEPT = 0.8
 _FACTOR_FOR_LIKENESS = 0.15
 # A likeness counts up to this. Variations of a member are meant to be like it, and would otherwise never get a turn.
 _MOST_LIKENESS = 0.7
+# After so many trials the leading group of learners is known, and features that it has not read yet are worth most.
+_TRIALS_BEFORE_NEW_FEATURES = 6
 # At this power, a group of learners whose best trial has a fifth more loss than the leader keeps half of its rating.
 _TRUST_IN_RESULTS = 4
 # One poor trial does not rule out its whole group, so a loss counts as at most this many times the leader's.
@@ -51,8 +53,11 @@ def rated_by_quality(
     earlier = [each.pipeline for each in tried]
     is_same_group = _groups(pipelines)[:, None] == _groups(earlier)
     nearest = likeness(_traits(pipelines), _traits(earlier)).max(axis=1).clip(max=_MOST_LIKENESS)
+    times_the_leader = _times_the_leader(is_same_group, tried, problem)
+    if len(tried) >= _TRIALS_BEFORE_NEW_FEATURES:
+        nearest[(times_the_leader == 1) & _has_untried_generator(pipelines, earlier)] = 0
     ratings *= _FACTOR_FOR_LIKENESS**nearest / np.sqrt(1 + is_same_group.sum(axis=1))
-    return ratings / _times_the_leader(is_same_group, tried, problem) ** _TRUST_IN_RESULTS
+    return ratings / times_the_leader**_TRUST_IN_RESULTS
 
 
 def weights_of_costs(seconds: np.ndarray, time_budget: float, max_trials: int | None) -> np.ndarray:
@@ -71,6 +76,12 @@ def _times_the_leader(is_same_group: np.ndarray, tried: Sequence[StartedTrial], 
     losses = np.array([problem.in_users_unit(each) for each in np.maximum(losses + problem.small_loss, 1e-300)])
     of_group = np.fmin.reduce(np.where(is_same_group, losses, np.nan), axis=1)
     return np.nan_to_num(of_group / np.fmin.reduce(losses), nan=1).clip(max=_MOST_TIMES_THE_LEADER)
+
+
+def _has_untried_generator(pipelines: Sequence[Pipeline], earlier: Sequence[Pipeline]) -> np.ndarray:
+    untried = {name for name, each in OPERATORS.items() if each.is_generator}
+    untried -= {step.operator for pipeline in earlier for step in pipeline.steps}
+    return np.array([any(step.operator in untried for step in pipeline.steps) for pipeline in pipelines])
 
 
 def _groups(pipelines: Sequence[Pipeline]) -> np.ndarray:
