@@ -128,7 +128,7 @@ def _described(
 
 def _graph_proto(graph: Graph, inputs: list[Any], outputs: list[Any]) -> Any:
     """Leave out all that the outputs do not need."""
-    from onnx import helper, numpy_helper
+    from onnx import TensorProto, helper, numpy_helper
 
     needed = {each.name for each in outputs}
     nodes = []
@@ -137,7 +137,10 @@ def _graph_proto(graph: Graph, inputs: list[Any], outputs: list[Any]) -> Any:
             needed.update(operation.inputs)
             nodes.append(_node(operation))
     constants = [numpy_helper.from_array(value, name) for name, value in graph.constants.items() if name in needed]
-    return helper.make_graph(nodes[::-1], "piper", inputs, outputs, constants)
+    # ONNX cannot infer the type of what Tokenizer gives, and older versions of its checker crash on an unknown type.
+    tokens = [node.output[0] for node in nodes if node.op_type == "Tokenizer"]
+    types = [helper.make_tensor_value_info(name, TensorProto.STRING, [None, None]) for name in tokens]
+    return helper.make_graph(nodes[::-1], "piper", inputs, outputs, constants, value_info=types)
 
 
 def _node(operation: Operation) -> Any:
