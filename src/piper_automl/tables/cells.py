@@ -24,6 +24,8 @@ NO_VALUE = "(?i)[-\N{EN DASH}\N{EM DASH}.?_]+|n[./]? ?a[.]?|nan|null|none|\\\\N"
 # A table for `str.translate`. Unicode's own folding of full-width characters would also turn 10² into 102.
 FULL_WIDTH_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TRUTH_VALUES = {"true": "1", "false": "0"}
+# By default, pandas 2 keeps text as Python's objects, and then compares it only up to the first NUL character.
+TEXT_DTYPE = pd.StringDtype("pyarrow")
 
 # This many cells show the kind of a column. They come from several stretches, since the table may be sorted.
 CELLS_IN_A_SAMPLE = 500
@@ -50,7 +52,7 @@ class DistinctTexts:
         rows, written = _factorized(column)
         texts = written.str.strip()
         places, distinct = pd.factorize(texts.mask(texts.isin(missing)))
-        return cls(pd.Series(distinct, dtype="string"), np.append(places, -1)[rows])
+        return cls(pd.Series(distinct, dtype=TEXT_DTYPE), np.append(places, -1)[rows])
 
     @property
     def counts(self) -> np.ndarray:
@@ -141,7 +143,7 @@ def as_written(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iu":
         # Beside a missing value, pandas would write these categories as floats.
         column = column.cat.remove_unused_categories().cat.rename_categories(str)
-    return column.astype("string")
+    return column.astype(TEXT_DTYPE)
 
 
 def as_text(column: pd.Series) -> pd.Series:

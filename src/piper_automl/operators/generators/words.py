@@ -18,6 +18,7 @@ from piper_automl.operators.generators.tokens import MOST_CHARACTERS, tokens_in_
 from piper_automl.operators.graph_features import GraphFeatures, SparseRows
 from piper_automl.operators.operator import CostEstimate, Fits, Job, Operator
 from piper_automl.operators.ranges import Choice
+from piper_automl.tables.cells import TEXT_DTYPE
 from piper_automl.tables.features import Block, Features, sparse_beside, sparse_rows
 from piper_automl.utils.onnx_graph.ragged import Ragged
 from piper_automl.utils.onnx_graph.tensor import look_up
@@ -48,7 +49,7 @@ class Vocabulary:
     @classmethod
     def of(cls, column: str, texts: np.ndarray, by_characters: bool) -> "Vocabulary":
         """A token has to be in two rows, whether their texts are the same or not."""
-        positions, distinct = pd.factorize(texts[:: 1 + _lengths(texts).sum() // _CHARACTERS_TO_LEARN_FROM])
+        positions, distinct = _distinct(texts[:: 1 + _lengths(texts).sum() // _CHARACTERS_TO_LEARN_FROM])
         hashes, owners = tokens_of(distinct, by_characters)
         columns, tokens = pd.factorize(hashes)
         holds = sparse.csr_array((np.ones(len(hashes), bool), (columns, owners)), (len(tokens), len(distinct)))
@@ -61,7 +62,7 @@ class Vocabulary:
         texts = features.texts(self.column)
         if len(texts) == 1:
             return self._weighted(texts)
-        positions, distinct = pd.factorize(texts)
+        positions, distinct = _distinct(texts)
         parts = np.array_split(distinct, 1 + _lengths(distinct).sum() // _CHARACTERS_AT_ONCE)
         return sparse.vstack([self._weighted(part) for part in parts], format="csr")[positions]
 
@@ -129,6 +130,12 @@ def fit_words(job: Job) -> Fits:
 
 def _damped(counts: np.ndarray) -> np.ndarray:
     return 1 + np.log(counts.astype(np.float32))
+
+
+def _distinct(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's position among the distinct texts, and those texts."""
+    positions, distinct = pd.array(texts, TEXT_DTYPE).factorize()
+    return positions, distinct.to_numpy(object)
 
 
 def _lengths(texts: np.ndarray) -> np.ndarray:
