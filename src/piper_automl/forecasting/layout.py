@@ -176,8 +176,10 @@ def read_series(X: Any, y: Any, parameters: dict[str, Any], conventions: Convent
     others += keys if len(keys) > 1 else []
     # The rows of the future have no target, and their empty cells say nothing of a column.
     is_past = ~np.isnan(values)
-    past = (frame[is_past], pd.factorize(series[is_past])[0]) if 0 < is_past.sum() < len(frame) else (frame, series)
-    layout = _with_roles(layout, *past, known, others, conventions)
+    past, past_series = frame, series
+    if 0 < is_past.sum() < len(frame):
+        past, past_series = frame[is_past], pd.factorize(series[is_past])[0]
+    layout = _with_roles(layout, past, past_series, known, others, conventions)
     calendar = Calendar.found_in(times, series)
     horizon = int(parameters["horizon"]) + calendar.spare_steps
     empty = Panel(

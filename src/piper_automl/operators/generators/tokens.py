@@ -3,7 +3,7 @@
 It is all done on one array of characters. scikit-learn's vectorizers go through Python for each token.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _EDGES_OF_UNSPACED = np.array([0x3040, 0x3100, 0x4E00, 0xA000], np.uint32)
 _RUNS = (3, 4)
 
 
-def tokens_of(texts: Sequence[str], by_characters: bool) -> tuple[np.ndarray, np.ndarray]:
+def tokens_of(texts: Iterable[str], by_characters: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return each token's hash, and the position of its text."""
     padded = [f" {text[:MOST_CHARACTERS].casefold()} " for text in texts]
     characters = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), "<u4")
