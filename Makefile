@@ -103,7 +103,7 @@ panel: setup
 	for each in default best; do $(WITH_PEERS) $(MEASURE) autogluon-$$each --budget 60 --tables business || exit; done
 	for each in lightgbm forest ridge; do $(RUN) $(MEASURE) $$each --tables 'problem == "regression"' || exit; done
 	$(RUN) $(MEASURE) piper --budget 10 --tables 'in_panel or business or problem == "regression"'
-	$(RUN) $(MEASURE) piper-without-makers --budget 10 --tables 'in_panel or business'
+	$(RUN) $(MEASURE) piper-without-generators --budget 10 --tables 'in_panel or business'
 	$(RUN) $(MEASURE) piper --budget 60 --tables 'business or (in_panel and rows > 5000)'
 	for each in 60 300; do $(RUN) $(MEASURE) piper --name piper-long --budget $$each --tables 'in_panel and rows > 5000' || exit; done
 	for each in 1 2; do $(RUN) python -m benchmarks.panel.against_lightgbm $(TABLES) --cores $$each || exit; done

@@ -11,7 +11,7 @@ from benchmarks.panel.tables import RESULTS, TABLES
 LEVEL = 1.02
 # Added to a classifier's loss, so that a table that is nearly solved decides nothing.
 FLOOR = 0.001
-OURS = ("piper", "piper-long", "piper-without-makers")
+OURS = ("piper", "piper-long", "piper-without-generators")
 PLAIN_PEERS, PRESETS = ("lightgbm", "forest", "ridge"), ("autogluon-default", "autogluon-best")
 
 
@@ -69,7 +69,7 @@ def comparisons() -> list[Comparison]:
     ten, minute = (losses("piper", budget) for budget in (10, 60))
     # A faster machine gains a good part of what five minutes do, so they have a minute of their own from the same one.
     five_minutes, their_minute = (losses("piper-long", budget) for budget in (300, 60))
-    without, catboost = losses("piper-without-makers", 10), losses("catboost")
+    without, catboost = losses("piper-without-generators", 10), losses("catboost")
     # With each table's better preset, which it could not have known beforehand.
     autogluon = pd.concat([losses(each, 60) for each in PRESETS], axis=1).min(axis=1)
     plain = pd.concat(map(losses, PLAIN_PEERS), axis=1).min(axis=1)
@@ -77,7 +77,7 @@ def comparisons() -> list[Comparison]:
     lightgbm = against_lightgbm()
     lightgbm = lightgbm.set_index(lightgbm["table"] + " on " + lightgbm["cores"].astype(str))["ratio"]
     in_time = lightgbm.index.str.contains("latest")
-    expected, expected_without = (losses(each, 10, "validation") for each in ("piper", "piper-without-makers"))
+    expected, expected_without = (losses(each, 10, "validation") for each in ("piper", "piper-without-generators"))
     found = [
         Comparison("60 s against CatBoost, all business", ratios(minute, catboost, "business"), least_share=0.9),
         Comparison("60 s against CatBoost, business panel", ratios(minute, catboost, panel), least_share=0.9),
@@ -89,14 +89,14 @@ def comparisons() -> list[Comparison]:
         Comparison(
             "60 s against AutoGluon's 60 s, other business", ratios(minute, autogluon, others), least_share=0.85
         ),
-        Comparison("Makers against none at 10 s, all business", ratios(ten, without, "business"), 1 / 1.05),
-        Comparison("Makers against none at 10 s, business panel", ratios(ten, without, panel), 1 / 1.05),
-        Comparison("Makers against none at 10 s, other business", ratios(ten, without, others), 1 / 1.05),
+        Comparison("Generators against none at 10 s, all business", ratios(ten, without, "business"), 1 / 1.05),
+        Comparison("Generators against none at 10 s, business panel", ratios(ten, without, panel), 1 / 1.05),
+        Comparison("Generators against none at 10 s, other business", ratios(ten, without, others), 1 / 1.05),
         Comparison(
-            "Makers against none at 10 s, plain panel", ratios(ten, without, "in_panel and not business"), LEVEL
+            "Generators against none at 10 s, plain panel", ratios(ten, without, "in_panel and not business"), LEVEL
         ),
-        Comparison("Test against validation at 10 s, business, with makers", ratios(ten, expected, "business")),
-        Comparison("The same without makers", ratios(without, expected_without, "business")),
+        Comparison("Test against validation at 10 s, business, with generators", ratios(ten, expected, "business")),
+        Comparison("The same without generators", ratios(without, expected_without, "business")),
         Comparison("60 s against 10 s, panel over 5,000 rows", ratios(minute, ten, large), 0.97),
         Comparison("300 s against 60 s, panel over 5,000 rows", ratios(five_minutes, their_minute, large), 1),
         Comparison("Against LightGBM, 100,000 and a million rows", lightgbm[~in_time], least_share=1),
@@ -113,7 +113,7 @@ def main() -> None:
     late = int((ours["seconds"] > ours["budget"]).sum())
     systems = {f"PIPER {budget} s": runs("piper", budget) for budget in (10, 60)}
     systems |= {"Another 60 s": runs("piper-long", 60), "PIPER 300 s": runs("piper-long", 300)}
-    systems |= {"No makers 10 s": runs("piper-without-makers", 10), "CatBoost": runs("catboost")}
+    systems |= {"No generators 10 s": runs("piper-without-generators", 10), "CatBoost": runs("catboost")}
     systems |= {each: runs(each, 60) for each in PRESETS}
     by_table = pd.DataFrame({name: own["loss"].groupby("table").mean() for name, own in systems.items()})
     busy = pd.read_csv(RESULTS / "piper.csv")["busy"]

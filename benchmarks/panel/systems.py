@@ -31,12 +31,12 @@ class Fit:
     busy: float | None = None
 
 
-def piper(split: Split, budget: float, cores: int, makers: bool = True, **settings) -> Fit:
+def piper(split: Split, budget: float, cores: int, generators: bool = True, **settings) -> Fit:
     from piper_automl import PiperClassifier, PiperRegressor
     from piper_automl.operators.catalogues import CATALOGUES
 
     default = CATALOGUES["classification" if split.classes else "regression"]["default"]
-    operators = "default" if makers else [each.name for each in default.operators if not each.is_generator]
+    operators = "default" if generators else [each.name for each in default.operators if not each.is_generator]
     settings |= {"operators": operators, "n_jobs": cores, "random_state": split.seed}
     scoring = "roc_auc" if split.classes == 2 else "neg_log_loss"
     model = (
@@ -135,7 +135,7 @@ def _predicting(model, X: pd.DataFrame, split: Split) -> Fit:
 
 SYSTEMS = {
     "piper": piper,
-    "piper-without-makers": partial(piper, makers=False),
+    "piper-without-generators": partial(piper, generators=False),
     "catboost": catboost,
     "autogluon-default": partial(autogluon, presets="medium_quality"),
     # Its strongest preset without a GPU. Dynamic stacking would spend a quarter of the budget on a rehearsal.

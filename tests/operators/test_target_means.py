@@ -1,4 +1,4 @@
-"""The maker that replaces levels by the mean of the target."""
+"""The feature generator that replaces levels by the mean of the target."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""Made-up tables, in each of which one maker or family holds what a quick model misses."""
+"""Synthetic tables, in each of which one feature generator or family holds what a quick model misses."""
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,10 @@ SIGNALS = {
 }
 
 
-@pytest.mark.parametrize("maker", SIGNALS)
-def test_the_maker_that_holds_the_signal_explains_most(maker):
-    probed = probe(table_to_measure(TABLE, SIGNALS[maker] > 0))
-    assert max(SIGNALS, key=lambda name: probed[f"probe_{name}"]) == maker and probed[f"probe_{maker}"] > 0.08
+@pytest.mark.parametrize("generator", SIGNALS)
+def test_the_generator_that_holds_the_signal_explains_most(generator):
+    probed = probe(table_to_measure(TABLE, SIGNALS[generator] > 0))
+    assert max(SIGNALS, key=lambda name: probed[f"probe_{name}"]) == generator and probed[f"probe_{generator}"] > 0.08
 
 
 def test_nothing_explains_noise_and_what_does_not_apply_is_a_gap():
