@@ -1,6 +1,7 @@
 """A model of related tables, given new rows and new events."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -8,9 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from shop import cheap, counts_before, counts_events, days, shop
-from support import piper, quick
+from support import model_of, piper, quick
 
 from piper_automl import PiperError, PiperRegressor, PiperWarning, Related, load
+from piper_automl.related.growth import expected_changes
+from piper_automl.related.history.features import DAY, Feature, Window
+from piper_automl.related.history.recipe import HistoryRecipe
 
 X, y, TABLES = shop(customers=50, cutoffs=range(70, 200, 20))
 LINES = TABLES["lines"]
@@ -161,6 +165,13 @@ def test_a_longer_history_is_no_drift_and_another_unit_is(model):
     assert not usual["drifted"].any()
     drifted = model.drift(NEW, related=with_lines(LINES.assign(amount=100 * LINES["amount"])))["drifted"]
     assert drifted[model.importance().index[0]]
+
+
+def test_a_count_is_expected_to_grow_only_if_its_window_is_long_for_the_log(model):
+    plan = model_of(model).info.related
+    source = next(feature.source for feature in plan.recipe.features if feature.source)
+    counts = tuple(Feature("count", source, window=Window(length * DAY)) for length in (28, 182))
+    assert expected_changes(replace(plan, recipe=HistoryRecipe(counts, ("short", "long")))) == {"long": 1}
 
 
 def test_the_saved_model_holds_no_event_and_says_how_it_is_linked(model, flat, tmp_path):
