@@ -40,7 +40,7 @@ def test_fit_and_show_say_what_was_found_what_is_stored_and_how_each_step_compar
             "Seasons +52 steps",
             "Known ahead 'promotion'\nPast only +'visits'\nFixed facts 'region'",
             "holds the last 126 steps of every series",
-            r"\d+% less than that of seasonal naive, and is greater at no step",
+            r"\d+% less than that of seasonal naive, and is not greater at any step ahead",
             r"\d+% less than that of the last value",
             r"\n4( +[\d.]+){3} +\d+%",
         ):

@@ -115,7 +115,7 @@ def test_a_far_value_in_a_few_rows_comes_before_the_calendar(sales_models, rows)
     X = sales(rows, 1).assign(month=1)
     table = sales_models["shop{}"].drift(X.assign(heat=X["heat"].mask(X.index % 25 == 0, -9999)))
     assert list(table.index[table["drifted"]]) == ["heat", "month"]
-    assert table["detail"]["heat"] == "4% of the rows are outside the training range, as far out as -9999"
+    assert table["detail"]["heat"] == "4% of the rows are outside the training range, with values such as -9999"
     assert "expected as time passes" in table["detail"]["date"]
 
 

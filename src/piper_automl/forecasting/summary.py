@@ -27,11 +27,11 @@ def verdict(scores: Scores, has_season: bool) -> list[str]:
                 f"Its error is {'greater than' if own > 1e-9 and not other else 'the same as'} that of {name}"
             )
             continue
-        where = "at no step"
+        where = "not greater at any step ahead"
         if behind:
-            where = f"at {len(behind)} of {len(scores.by_step)} steps ({quoted(behind, 8)})"
+            where = f"greater at {len(behind)} of {len(scores.by_step)} steps ({quoted(behind, 8)})"
         change = f"{abs(own / other - 1):.0%} {'less' if own < other else 'more'}"
-        sentences.append(f"Its error is {change} than that of {name}, and is greater {where}")
+        sentences.append(f"Its error is {change} than that of {name}, and is {where}")
     return [*sentences, f"Its 80% band held {scores.overall.coverage:.0%} of the values"]
 
 

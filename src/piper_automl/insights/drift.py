@@ -145,7 +145,7 @@ def _in_words(column: Column, nth: int, found: Difference) -> str:
     if way == "later":
         return f"{now:.0%} of the rows are after {_shown(column, value)}, which is expected as time passes"
     if way == "outside":
-        return f"{now:.0%} of the rows are outside the training range, as far out as {_shown(column, value)}"
+        return f"{now:.0%} of the rows are outside the training range, with values such as {_shown(column, value)}"
     if way == "new":
         return f"About {now:.0%} of the rows have a new category, where {then:.0%} would be usual"
     if np.isnan(value):
