@@ -1,6 +1,7 @@
 """Run one system on some of the tables, and add its losses to the results. It goes on from where it stopped.
 
-The folder holds each table of tables.csv as NAME.parquet.
+The folder holds each table of tables.csv as NAME.parquet. PIPER gets a portfolio and a surrogate that were trained
+without the table, so run it in the project's folder.
 """
 
 import argparse
@@ -14,13 +15,23 @@ from benchmarks.panel.systems import LIBRARIES, SYSTEMS
 from benchmarks.panel.tables import RESULTS, TABLES, Split, shuffled_split
 
 
-def measured(system: str, split: Split, budget: float, cores: int) -> dict:
+def measured(system: str, split: Split, budget: float, cores: int, **settings) -> dict:
     for library in LIBRARIES.get(system.partition("-")[0], ()):
         import_module(library)
     started = time.monotonic()
-    fit = SYSTEMS[system](split, budget, cores)
+    fit = SYSTEMS[system](split, budget, cores, **settings)
     seconds = round(time.monotonic() - started, 2)
     return {"seconds": seconds, "loss": split.loss(fit.predict()), "validation": fit.validation, "busy": fit.busy}
+
+
+def measured_without_learning_from(table: str, system: str, split: Split, budget: float, cores: int) -> dict:
+    """Measure a system. If it is PIPER, its portfolio and surrogate have not learned from the table."""
+    if not system.startswith("piper"):
+        return measured(system, split, budget, cores)
+    from benchmarks.panel.left_out import learned_without  # A peer's environment has no PIPER.
+
+    with learned_without(table) as settings:
+        return measured(system, split, budget, cores, **settings)
 
 
 def main() -> None:
@@ -40,7 +51,7 @@ def main() -> None:
         if not any(run.items() <= row.items() for row in rows):
             split = shuffled_split(given.folder, name, given.seed)
             try:
-                rows.append(run | measured(given.system, split, given.budget, given.cores))
+                rows.append(run | measured_without_learning_from(name, given.system, split, given.budget, given.cores))
             except RuntimeError as error:  # AutoGluon's, if none of its models ends in time.
                 if "No models were trained" not in str(error):
                     raise

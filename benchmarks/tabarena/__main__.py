@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.panel.figures import FLOOR
-from benchmarks.panel.measure import measured
+from benchmarks.panel.measure import measured_without_learning_from
 from benchmarks.tabarena.splits import TABLES, first_split
 
 RESULTS = Path(__file__).parents[1] / "results" / "tabarena.csv"
@@ -34,7 +34,8 @@ def main() -> None:
     for name in given.tables:
         run = {"table": name} | setting
         if not any(run.items() <= row.items() for row in rows):
-            rows.append(run | measured("piper", first_split(given.folder, name), given.budget, given.cores))
+            split = first_split(given.folder, name)
+            rows.append(run | measured_without_learning_from(name, "piper", split, given.budget, given.cores))
             pd.DataFrame(rows).to_csv(RESULTS, index=False, float_format="%.6g")
     by_table = ratios(pd.DataFrame([row for row in rows if setting.items() <= row.items()]))
     print(pd.concat([by_table, by_table.median().to_frame("median").T]).round(3).to_string())

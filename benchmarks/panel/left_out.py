@@ -1,0 +1,35 @@
+"""The portfolio and the surrogate that a fit gets if it must not have learned from its table.
+
+They come from the project's stages, so run the benchmark in the project's folder.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from piper_automl.stages.project import PARAMS, PORTFOLIO
+from piper_automl.stages.searches.comparison import SearchComparison
+from piper_automl.stages.surrogates import left_out_with, surrogate_files, trained_without
+from piper_automl.surrogate.archive import summary_of
+from piper_automl.surrogate.portfolio.portfolio import FILE_NAME, read_portfolios
+
+
+@contextmanager
+def learned_without(table: str) -> Iterator[dict[str, Path]]:
+    """Yield the settings `portfolio` and `surrogate`, each trained without this table's fifth of the tables.
+
+    For a table that nothing was learned from, they are the same as the defaults.
+    """
+    params = yaml.safe_load(PARAMS.read_bytes())
+    portfolios = [PORTFOLIO / FILE_NAME, *sorted(PORTFOLIO.glob("without-*.json"))]
+    portfolio = next(path for path in portfolios if table not in read_portfolios(path)["classification"].datasets)
+    champion = SearchComparison.read(params).best_surrogates[0]
+    surrogate = surrogate_files(params)[champion]
+    with tempfile.TemporaryDirectory() as folder:
+        if table in summary_of(surrogate)[1]:
+            surrogate = Path(folder) / surrogate.name
+            trained_without(champion, left_out_with(table, params), params).save(surrogate)
+        yield {"portfolio": portfolio, "surrogate": surrogate}
