@@ -70,11 +70,11 @@ forest:
 
 record:
   # The first so many of stages/record/candidates.txt.
-  candidates: 150
+  candidates: 84
   measure:
     # Raise this when a change to the engine or the default operators changes what a pipeline predicts.
-    version: 1
-    max_rows: 8000       # to train and validate on
+    version: 2
+    max_rows: 20000      # to train and validate on
     max_test_rows: 3000  # or 30% of a smaller table
     rounds_seconds: 8    # then boosting and networks stop with what they have
     timeout: 30          # seconds
@@ -166,7 +166,7 @@ families:
     max_test_rows: 3000  # or 30% of a smaller table
   labels:
     # Raise this when a change to the engine or the default operators changes what a pipeline predicts.
-    version: 1
+    version: 2
     folds: 3  # under 1,000 rows. A larger table is split once
     trials: 6
     random_trials: 4  # of which the first have default parameters

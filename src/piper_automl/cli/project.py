@@ -30,7 +30,7 @@ _FILES = {
 }
 # These fill the template of params.yaml, without --small and with it.
 _FULL = {
-    "candidates": 150,
+    "candidates": 84,
     "max_rows": 8000,
     "seconds": [1, 2, 5, 10, 20, 60],
     "structures": 30,
