@@ -27,7 +27,7 @@ from piper_automl.surrogate.steps import StartedTrial
 
 TRIALS = (2, 3, 4, 6)
 # The champion, which a fit uses by default.
-FOREST = "without-pymfe"
+FOREST = "lightgbm"
 
 
 def loss_after(replay: ReplayedSearch, trials: int, surrogate: FamilySurrogate | None) -> float:

@@ -27,7 +27,7 @@ def waves(seed, rows=400):
 
 @pytest.fixture(scope="module")
 def ensemble(credit, tmp_path_factory):
-    quick(structure=None, max_trials=8, surrogate=ROOT / "models/heuristics/forest").fit(*credit).save(
+    quick(structure=None, max_trials=12, surrogate=ROOT / "models/heuristics/forest").fit(*credit).save(
         path := tmp_path_factory.mktemp("full") / "model.piper"
     )
     return path

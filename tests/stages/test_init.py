@@ -109,7 +109,8 @@ def test_a_heuristic_of_ones_own_runs_only_its_stage_and_guides_a_fit_if_trusted
     ]
     assert "--trust favourite.Favourite" in printed
     assert "near" in set(pd.read_csv("models/comparison.csv")["heuristic"])
-    assert "KNeighbors" in load("model.piper").leaderboard_.set_index("trial")["pipeline"][3]
+    # The first trial starts before the heuristic can choose.
+    assert "KNeighbors" in load("model.piper").leaderboard_.set_index("trial")["pipeline"][2]
 
     model = quick(structure=None, search="piper", surrogate="models:/piper-surrogate@near")
     with pytest.raises(PiperError, match=r"does not know: 'favourite\.Favourite'"):

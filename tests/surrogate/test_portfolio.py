@@ -28,11 +28,10 @@ def test_every_candidate_is_distinct_and_reads_back_from_how_it_prints():
 
 
 @pytest.mark.parametrize("problem", CATALOGUES)
-def test_the_record_measures_every_operator_that_a_dense_table_can_use(problem):
-    catalogue = CATALOGUES[problem]["default"]
-    used = {step.operator for each in CANDIDATES if (own := suited(each, catalogue)) for step in own.steps}
+def test_the_cost_of_every_operator_that_a_dense_table_can_use_has_been_measured(problem):
+    operators = {each.name for each in CATALOGUES[problem]["default"].operators}
     # Additive is for tables with constraints or an exposure, and the record has none.
-    assert {each.name for each in catalogue.operators} - used == {"Entries", "Additive"}
+    assert operators - portfolio_for(problem).costs.weights.keys() == {"Entries", "Additive"}
 
 
 @pytest.mark.parametrize(
