@@ -239,7 +239,7 @@ searches:
     paper: {surrogate: paper}
     step-forest: {surrogate: forest}
     random: {surrogate: random}
-    fixed-structure: {structure: (N&arithmetic&dates)>boosting}  # the shared structure with the best labels
+    fixed-structure: {structure: (N&arithmetic&dates)>boosting}  # a structure that is good on most tables
 
 register:
   experiment: piper-surrogate
