@@ -1,4 +1,4 @@
-"""The default strategy where there is time for few trials: against a fixed order, and against a longer fit."""
+"""The default strategy where there is time for few trials, against the portfolio's fixed order."""
 
 from pathlib import Path
 

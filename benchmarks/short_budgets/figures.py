@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.panel.figures import LEVEL, Comparison
+from benchmarks.panel.figures import Comparison
 from benchmarks.short_budgets import RESULTS
 from benchmarks.short_budgets.fits import RUNS
 
@@ -30,7 +30,6 @@ def comparisons(fits: pd.DataFrame, replays: pd.DataFrame) -> list[Comparison]:
             Comparison(f"Replays of {count} trials", replayed.query(f"trials == {count}")["ratio"])
             for count in (2, 4, 6)
         ),
-        Comparison("10 s against the release's 60", ratios(real["10-seconds"], real["release-60-seconds"]), LEVEL),
     ]
 
 

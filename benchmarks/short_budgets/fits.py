@@ -1,6 +1,7 @@
 """Fit some tables, and add the test losses to fits.csv. It goes on from where it stopped.
 
-The folder holds each table as NAME.parquet. To measure another version of PIPER, put it first on PYTHONPATH.
+The folder holds each table as NAME.parquet. PIPER gets a portfolio and a surrogate that were trained without the table,
+so run it in the project's folder.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import pandas as pd
 from sklearn.model_selection import ShuffleSplit
 
 from benchmarks.panel.figures import FLOOR
+from benchmarks.panel.left_out import learned_without
 from benchmarks.panel.systems import piper
 from benchmarks.panel.tables import TABLES, Split, as_target, shuffled_split, split_of
 from benchmarks.short_budgets import RESULTS
@@ -18,23 +20,18 @@ from piper_automl import PiperClassifier
 
 # OpenML's 151, 184, 26 and 32, with their targets. The panel's list has every other table.
 OPENML_TARGETS = {"electricity": "class", "kropt": "game", "nursery": "class", "pendigits": "class"}
-# These have over 5,000 rows, and neither the portfolio nor the surrogate has learned from them.
-UNSEEN = (
-    *OPENML_TARGETS,
-    *("cran_check_times", "health_insurance_hours", "motorcycle_claims", "naval_propulsion", "protein"),
-)
+# A short budget allows few trials only on a large table.
+LARGE_TABLES = (*OPENML_TARGETS, *TABLES.query("rows > 5000").index)
 # Without a time budget a fit would take five folds. The blend counts as a trial.
 THREE_TRIALS = {"budget": None, "max_trials": 4, "cv": ShuffleSplit(1, test_size=0.2, random_state=0)}
 # With no time budget, more rows than this would only make the benchmark slow.
 MOST_ROWS_WITHOUT_A_BUDGET = 5000
-# Each has the settings of a fit. It has one core unless they say otherwise.
+# Each has the settings of a fit, on one core.
 RUNS = {
     "three-trials": THREE_TRIALS,
     "three-trials-fixed-order": THREE_TRIALS | {"surrogate": "fixed-order"},
     "5-seconds": {"budget": 5},
     "5-seconds-fixed-order": {"budget": 5, "surrogate": "fixed-order"},
-    "10-seconds": {"budget": 10, "cores": 2},
-    "release-60-seconds": {"budget": 60, "cores": 2},
 }
 
 
@@ -51,7 +48,7 @@ def measured(split: Split, settings: dict) -> dict:
         rows = slice(MOST_ROWS_WITHOUT_A_BUDGET)
         split = Split(split.X[rows], split.y[rows], split.X_test, split.y_test, split.classes, split.seed)
     started = time.monotonic()
-    fit = piper(split, **{"cores": 1} | settings)
+    fit = piper(split, cores=1, **settings)
     seconds = round(time.monotonic() - started, 2)
     return {"seconds": seconds, "loss": split.loss(fit.predict()) + FLOOR * bool(split.classes)}
 
@@ -60,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("runs", nargs="+", choices=RUNS)
-    parser.add_argument("--tables", nargs="+", default=UNSEEN, choices=[*OPENML_TARGETS, *TABLES.index], metavar="NAME")
+    parser.add_argument("--tables", nargs="+", default=LARGE_TABLES, choices=LARGE_TABLES, metavar="NAME")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     RESULTS.mkdir(exist_ok=True)
@@ -71,7 +68,8 @@ def main() -> None:
         for name in given.runs:
             run = {"table": table, "run": name, "seed": given.seed}
             if not any(run.items() <= row.items() for row in rows):
-                rows.append(run | measured(split_for(given.folder, table, given.seed), RUNS[name]))
+                with learned_without(table) as learned:
+                    rows.append(run | measured(split_for(given.folder, table, given.seed), learned | RUNS[name]))
                 pd.DataFrame(rows).to_csv(path, index=False, float_format="%.6g")
 
 
