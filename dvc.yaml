@@ -193,7 +193,7 @@ stages:
       outs:
         - models/heuristics/${key}: {cache: false, persist: true}
 
-  # DVC cannot watch the files that params.yaml names, so this runs every time. All searches take a quarter of an
+  # DVC cannot watch the files that params.yaml names, so this runs every time. All searches take half an
   # hour, so it runs only those that have no result, and depends on no source.
   searches:
     desc: Run a real search for each variant, table and seed

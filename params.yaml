@@ -204,7 +204,7 @@ searches:
   experiment: piper-searches
   seconds: 10
   cores: 1  # of each search, so that several run at once
-  seeds: [0]
+  seeds: [0, 1]
   # A result is out of date once its surrogate has been trained anew. Only this runs those searches again.
   repeat_outdated: false
   # No surrogate has learned from these.

@@ -12,8 +12,7 @@ import yaml
 
 from piper_automl.stages.project import PARAMS, PORTFOLIO
 from piper_automl.stages.searches.comparison import SearchComparison
-from piper_automl.stages.surrogates import left_out_with, surrogate_files, trained_without
-from piper_automl.surrogate.archive import summary_of
+from piper_automl.stages.surrogates import file_to_judge_on
 from piper_automl.surrogate.portfolio.portfolio import FILE_NAME, read_portfolios
 
 
@@ -27,9 +26,5 @@ def learned_without(table: str) -> Iterator[dict[str, Path]]:
     portfolios = [PORTFOLIO / FILE_NAME, *sorted(PORTFOLIO.glob("without-*.json"))]
     portfolio = next(path for path in portfolios if table not in read_portfolios(path)["classification"].datasets)
     champion = SearchComparison.read(params).best_surrogates[0]
-    surrogate = surrogate_files(params)[champion]
     with tempfile.TemporaryDirectory() as folder:
-        if table in summary_of(surrogate)[1]:
-            surrogate = Path(folder) / surrogate.name
-            trained_without(champion, left_out_with(table, params), params).save(surrogate)
-        yield {"portfolio": portfolio, "surrogate": surrogate}
+        yield {"portfolio": portfolio, "surrogate": file_to_judge_on(table, champion, Path(folder), params)}

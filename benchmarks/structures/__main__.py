@@ -22,6 +22,7 @@ def with_own_searches(params: dict) -> dict:
     champion = SearchComparison.read(params).best_surrogates[0]
     own = {
         "seconds": SECONDS,
+        "seeds": [0],
         "surrogate": champion,
         "datasets": params["record"]["datasets"][1::2],
         "repeat_outdated": True,

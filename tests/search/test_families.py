@@ -86,6 +86,15 @@ def test_the_search_finds_the_graph_that_the_surrogate_rates_highest(credit, tmp
     assert searched(credit, surrogate=surrogate, random_state=seed).structure_ == "(N&means)>scale>linear"
 
 
+@pytest.mark.parametrize(("plain_quality", "chosen"), [(0.97, "N>linear"), (0.8, "(N&forest)>linear")])
+def test_a_stack_is_chosen_only_if_it_is_rated_clearly_higher(credit, tmp_path, plain_quality, chosen):
+    others = ["scale>linear", "rotate>linear", "indicators>linear", "N>forest", "(N&forest)>forest"]
+    qualities = dict.fromkeys(others, 0.5) | {"N>linear": plain_quality, "(N&forest)>linear": 1}
+    operators = ["LogisticRegression", "ExtraTrees"]
+    model = searched(credit, surrogate=surrogate_with(tmp_path, qualities), operators=operators, max_trials=1)
+    assert model.structure_ == chosen
+
+
 def test_the_search_passes_over_what_its_budget_cannot_tune(tmp_path):
     surrogate = surrogate_with(tmp_path, {"scale>kernel": 1, "scale>linear": 0.97, "N>linear": 0.5, "N>kernel": 0.5})
     X, y = credit_table(30_000)

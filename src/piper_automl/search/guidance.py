@@ -42,6 +42,8 @@ _LOSS_FOR_A_DOUBLING = 0.03
 # A forest rates many structures almost alike, and the highest of those ratings is mostly chance. The smaller ones have
 # more labels behind them.
 _LOSS_FOR_AN_OPERATOR = 0.006
+# The labels give a stack as many trials as any other structure, where a real search has time for far fewer.
+_LOSS_FOR_AN_INNER_ESTIMATOR = 0.05
 
 # From some pipelines, their places in the portfolio, their expected seconds and the trials so far, a rating for each.
 StepRatings = Callable[[Sequence[Pipeline], Sequence[int], np.ndarray, Sequence[StartedTrial]], np.ndarray]
@@ -123,7 +125,11 @@ class Guidance:
         """Return the factor by which a structure's cost and size are expected to raise its loss."""
         seconds = self._seconds(Pipeline.at_defaults(structure, self.catalogue))
         doublings = np.log2(max(seconds / self._seconds_for_a_trial, 1))
-        return (1 + _LOSS_FOR_A_DOUBLING) ** doublings * (1 + _LOSS_FOR_AN_OPERATOR) ** (len(slots(structure)) - 1)
+        return (
+            (1 + _LOSS_FOR_A_DOUBLING) ** doublings
+            * (1 + _LOSS_FOR_AN_OPERATOR) ** (len(slots(structure)) - 1)
+            * (1 + _LOSS_FOR_AN_INNER_ESTIMATOR) ** (structure.count("e") - 1)
+        )
 
     def _family_fillings(self, structure: Structure) -> list[Structure]:
         """Put a family that the surrogate knows in each place of the structure, once for each family of last

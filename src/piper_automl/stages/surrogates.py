@@ -6,9 +6,10 @@ from piper_automl.stages import project
 from piper_automl.stages.family_forests import family_forests_in, file_of_forest, groups_of_tables
 from piper_automl.stages.features import read_meta_dataset
 from piper_automl.stages.grammars import FAMILY_GRAMMAR
-from piper_automl.stages.project import Params
+from piper_automl.stages.project import Params, fingerprint
 from piper_automl.stages.record.stage import read_record
 from piper_automl.stages.replay.listed_heuristics import PaperForestEntry, heuristics_in
+from piper_automl.surrogate.archive import summary_of
 from piper_automl.surrogate.by_name import FILE_NAME, StoredSurrogate
 from piper_automl.surrogate.portfolio import portfolio
 from piper_automl.utils.atomic_writes import read_json
@@ -28,6 +29,20 @@ def left_out_metrics(name: str, params: Params) -> dict[str, float]:
         (project.PAPER_EVALUATION if name == "paper" else project.FAMILY_EVALUATIONS / name) / "metrics.json"
     )
     return {key: metrics[key] for key in ("spearman", "regret", "random_regret")}
+
+
+def file_to_judge_on(table: str, name: str, scratch: Path, params: Params) -> Path:
+    """Return the file of a surrogate that has not learned from the table.
+
+    If the named one has, it is trained again without the table's group, and saved in the folder `scratch`.
+    """
+    trained = surrogate_files(params)[name]
+    if table not in summary_of(trained)[1]:
+        return trained.absolute()
+    group = left_out_with(table, params)
+    if not (path := scratch / f"{name}-{fingerprint(group)}.npz").exists():
+        trained_without(name, group, params).save(path)
+    return path
 
 
 def left_out_with(table: str, params: Params) -> tuple[str, ...]:

@@ -16,13 +16,12 @@ from tqdm import tqdm
 
 from piper_automl.engine.processes.workers import worker_count
 from piper_automl.errors import quoted
-from piper_automl.stages.project import SEARCHES, Params, fingerprint, say
+from piper_automl.stages.project import SEARCHES, Params, say
 from piper_automl.stages.record.tables import ListedTable, inputs_of
 from piper_automl.stages.searches.results import SearchResult, StoredSearches
 from piper_automl.stages.searches.search import SearchSplit, search
 from piper_automl.stages.searches.settings import Searches
-from piper_automl.stages.surrogates import left_out_with, surrogate_files, trained_without
-from piper_automl.surrogate.archive import summary_of
+from piper_automl.stages.surrogates import file_to_judge_on, surrogate_files
 
 
 @dataclass(frozen=True)
@@ -80,15 +79,7 @@ def _tasks(todo: list[_Wanted], settings: Searches, params: Params, scratch: Pat
 
     @cache
     def surrogate_for(name: str | None, table: str) -> str | Path | None:
-        """One that has learned from the table is trained again without the table's group."""
-        if name not in files or name is None:
-            return name
-        if table not in summary_of(files[name])[1]:
-            return files[name].absolute()
-        group = left_out_with(table, params)
-        if not (path := scratch / f"{name}-{fingerprint(group)}.npz").exists():
-            trained_without(name, group, params).save(path)
-        return path
+        return file_to_judge_on(table, name, scratch, params) if name and name in files else name
 
     tasks = []
     for wanted in todo:
