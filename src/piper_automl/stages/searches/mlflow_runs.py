@@ -32,7 +32,8 @@ def log_searches(comparison: SearchComparison, params: Params) -> None:
                 client.set_tag(earlier.info.run_id, "is_current", "false")
         for rank, name in enumerate(comparison.ratios, start=1):
             is_up_to_date = comparison.is_up_to_date(name)
-            title = f"{'Winner: ' * (rank == 1)}{name} {comparison.ratios[name].mean:.3f}"
+            # MLflow cuts a long name short, so the ratio comes before the variant.
+            title = f"{'Winner: ' * (rank == 1)}{comparison.ratios[name].mean:.3f} {name}"
             client.update_run(runs[name], name=title if is_up_to_date else f"{title}, out of date")
             for key, value in {"rank": rank, "is_current": "true", "up_to_date": str(is_up_to_date).lower()}.items():
                 client.set_tag(runs[name], key, value)
