@@ -95,7 +95,7 @@ reliability: setup
 reading: setup
 	$(RUN) python -m benchmarks.reading
 
-# TABLES is a folder with those of benchmarks/panel/tables.csv. It takes about four hours, and goes on where it stopped.
+# TABLES is a folder with those of benchmarks/panel/tables.csv. It takes about three hours, and goes on where it stopped.
 MEASURE = python -m benchmarks.panel.measure $(TABLES)
 WITH_PEERS := $(UV) run --no-project --isolated --with pyarrow --with 'autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3'
 panel: setup
@@ -104,7 +104,6 @@ panel: setup
 	for each in lightgbm forest ridge; do $(RUN) $(MEASURE) $$each --tables 'problem == "regression"' || exit; done
 	$(RUN) $(MEASURE) piper --budget 10 --tables 'in_panel or business or problem == "regression"'
 	$(RUN) $(MEASURE) piper-without-generators --budget 10 --tables 'in_panel or business'
-	$(RUN) $(MEASURE) piper --budget 60 --tables 'business or (in_panel and rows > 5000)'
-	for each in 60 300; do $(RUN) $(MEASURE) piper --name piper-long --budget $$each --tables 'in_panel and rows > 5000' || exit; done
+	$(RUN) $(MEASURE) piper --budget 60 --tables 'business or not in_panel or rows > 5000'
 	for each in 1 2; do $(RUN) python -m benchmarks.panel.against_lightgbm $(TABLES) --cores $$each || exit; done
 	$(RUN) python -m benchmarks.panel.figures

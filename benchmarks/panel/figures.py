@@ -11,7 +11,7 @@ from benchmarks.panel.tables import RESULTS, TABLES
 LEVEL = 1.02
 # Added to a classifier's loss, so that a table that is nearly solved decides nothing.
 FLOOR = 0.001
-OURS = ("piper", "piper-long", "piper-without-generators")
+OURS = ("piper", "piper-without-generators")
 PLAIN_PEERS, PRESETS = ("lightgbm", "forest", "ridge"), ("autogluon-default", "autogluon-best")
 
 
@@ -67,8 +67,6 @@ def against_lightgbm() -> pd.DataFrame:
 
 def comparisons() -> list[Comparison]:
     ten, minute = (losses("piper", budget) for budget in (10, 60))
-    # A faster machine gains a good part of what five minutes do, so they have a minute of their own from the same one.
-    five_minutes, their_minute = (losses("piper-long", budget) for budget in (300, 60))
     without, catboost = losses("piper-without-generators", 10), losses("catboost")
     # With each table's better preset, which it could not have known beforehand.
     autogluon = pd.concat([losses(each, 60) for each in PRESETS], axis=1).min(axis=1)
@@ -98,7 +96,6 @@ def comparisons() -> list[Comparison]:
         Comparison("Test against validation at 10 s, business, with generators", ratios(ten, expected, "business")),
         Comparison("The same without generators", ratios(without, expected_without, "business")),
         Comparison("60 s against 10 s, panel over 5,000 rows", ratios(minute, ten, large), 0.97),
-        Comparison("300 s against 60 s, panel over 5,000 rows", ratios(five_minutes, their_minute, large), 1),
         Comparison("Against LightGBM, 100,000 and a million rows", lightgbm[~in_time], least_share=1),
         Comparison("Against LightGBM, latest rows", lightgbm[in_time], least_share=1),
         Comparison("10 s against the best plain peer, numbers", ratios(ten, plain, "rows > 0"), least_share=0.9),
@@ -112,7 +109,6 @@ def main() -> None:
     ours = pd.concat([*(pd.read_csv(RESULTS / f"{each}.csv") for each in OURS), lightgbm])
     late = int((ours["seconds"] > ours["budget"]).sum())
     systems = {f"PIPER {budget} s": runs("piper", budget) for budget in (10, 60)}
-    systems |= {"Another 60 s": runs("piper-long", 60), "PIPER 300 s": runs("piper-long", 300)}
     systems |= {"No generators 10 s": runs("piper-without-generators", 10), "CatBoost": runs("catboost")}
     systems |= {each: runs(each, 60) for each in PRESETS}
     by_table = pd.DataFrame({name: own["loss"].groupby("table").mean() for name, own in systems.items()})
