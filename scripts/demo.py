@@ -29,7 +29,12 @@ SMALL_PROFILE = {
     },
     "replay": {"seconds": [0.2, 0.5, 1, 2]},
     "variants": {"forest": {"settings": {"min_samples_leaf": 10}}},
-    "searches": {"seconds": 3, "datasets": [*TABLES], "variants": {"piper": {}, "random": {"surrogate": "random"}}},
+    "searches": {
+        "seconds": 3,
+        "seeds": [0],
+        "datasets": [*TABLES],
+        "variants": {"piper": {}, "random": {"surrogate": "random"}},
+    },
 }
 SEARCH = "piper fit sklearn:digits --search piper --time-budget 10 --holdout 0.3 --scoring neg_log_loss --seed 0"
 SURROGATES = {"the surrogate": "models:/piper-surrogate@champion", "random ratings": "random"}

@@ -44,6 +44,7 @@ TINY = {
     },
     "searches": {
         "seconds": 2,
+        "seeds": [0],
         "datasets": ["sklearn:wine", {**OWN}],
         "variants": {"piper": {}, "random": {"surrogate": "random"}},
     },
