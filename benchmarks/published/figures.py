@@ -1,58 +1,72 @@
-"""The figures of the runs so far. A dataset's loss is the mean over its folds, as the published one is."""
+"""The figures of the runs so far. A dataset's loss is the mean over the compared folds, on both sides."""
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import BENCH
-from benchmarks.panel.figures import FLOOR, LEVEL
-from benchmarks.published.datasets import DATASETS
-from benchmarks.published.runs import AUTOGLUON, ENTRIES, FOREST, MINUTE, TEN_SECONDS, Entry
+from benchmarks.panel.figures import FLOOR, LEVEL, Comparison
+from benchmarks.published.datasets import AUTOGLUON_LOSSES, DATASETS, FOLDS
+from benchmarks.published.runs import COMPARED_FOLDS, ENTRIES, FOREST, MINUTE, Entry
 
-KINDS = {"classification": "Classes", "regression": "Numbers"}
-_CAUTION = (
-    "The published losses are the AutoGluon team's, of version 1.0 on eight cores and on other folds than ours. "
-    f"A cell has the median ratio of the losses, and the datasets that are level or ahead: at most {LEVEL}. "
-    "The `bench` datasets are those that PIPER has often been measured on."
+KINDS = {"classification": "Classification", "regression": "Regression"}
+# Two unrelated series of ten losses correlate this much once in twenty times.
+LEAST_CORRELATION = 0.55
+_LARGE = 10_000
+_METHOD = (
+    "The published losses are the AutoGluon team's, of version 1.0 after four hours on eight cores. "
+    f"A dataset is level or ahead if the ratio of the losses is at most {LEVEL}. "
+    "Its folds count as confirmed if a default forest's losses on the ten folds have a correlation of at least "
+    f"{LEAST_CORRELATION} with the published ones."
 )
 
 
-def is_bench(names: pd.Index) -> np.ndarray:
+def is_often_measured(names: pd.Index) -> np.ndarray:
     return DATASETS.openml_id[names].isin(BENCH).to_numpy()
 
 
+def fold_correlations(runs: pd.DataFrame) -> pd.Series:
+    """Say for each dataset how closely the forest's losses rise and fall with the published ones from fold to fold.
+
+    They can only do so if our copy has the source's order of rows. A dataset whose folds have not all run has no value.
+    """
+    paired = _paired(runs, FOREST).groupby("dataset")
+    return pd.Series({name: own["ours"].corr(own["theirs"], min_periods=FOLDS) for name, own in paired}, dtype=float)
+
+
 def against_published(runs: pd.DataFrame) -> pd.DataFrame:
-    """A ratio for each dataset and entry. A fit that gave no answer makes it infinite."""
-    means = {entry.label: _losses(runs, entry).groupby("dataset").mean() for entry in ENTRIES}
-    return pd.DataFrame({label: _ratios(own, DATASETS.autogluon_4h[own.index]) for label, own in means.items()})
-
-
-def against_minute(runs: pd.DataFrame) -> pd.DataFrame:
-    """On the folds that both have run. One on which AutoGluon gave no answer is left out, and is no win."""
-    theirs, ratios = _losses(runs, AUTOGLUON).replace(np.inf, np.nan), {}
-    for entry in (each for each in ENTRIES if each is not AUTOGLUON):
-        paired = pd.DataFrame({"ours": _losses(runs, entry), "theirs": theirs}).dropna().groupby("dataset").mean()
-        ratios[entry.label] = _ratios(paired["ours"], paired["theirs"])
+    """Return a ratio for each dataset and entry. A fit that gave no answer makes it infinite."""
+    compared, ratios = runs[runs["fold"].isin(COMPARED_FOLDS)], {}
+    for entry in ENTRIES:
+        means = _paired(compared, entry).groupby("dataset").mean()
+        floors = FLOOR * (DATASETS.problem[means.index] == "classification")
+        ratios[entry.label] = (means["ours"] + floors) / (means["theirs"] + floors)
     return pd.DataFrame(ratios)
 
 
-def on_the_minutes_folds(runs: pd.DataFrame) -> pd.DataFrame:
-    """The entries that cover all folds, on those of PIPER's minute alone. What they gain there is those folds' luck."""
-    shared = runs.merge(_runs_of(runs, MINUTE)[["dataset", "fold"]])
-    return against_published(shared)[[TEN_SECONDS.label, FOREST.label]]
+def summary(runs: pd.DataFrame, entry: Entry) -> pd.DataFrame:
+    ratios = against_published(runs)[entry.label].dropna()
+    listed, often = DATASETS.loc[ratios.index], is_often_measured(ratios.index)
+    confirmed = fold_correlations(runs).reindex(ratios.index) >= LEAST_CORRELATION
+    groups = {
+        "All": ratios,
+        "Folds confirmed": ratios[confirmed],
+        "Folds not confirmed": ratios[~confirmed],
+        **{kind: ratios[listed.problem == problem] for problem, kind in KINDS.items()},
+        "Often measured during development": ratios[often],
+        "Not often measured": ratios[~often],
+        f"Over {_LARGE:,} rows": ratios[listed.rows > _LARGE],
+        f"Up to {_LARGE:,} rows": ratios[listed.rows <= _LARGE],
+    }
+    lines = [
+        Comparison(name, own).row() | {"Median": f"{own.median():.3f}"} for name, own in groups.items() if len(own)
+    ]
+    table = pd.DataFrame(lines, columns=["Comparison", "Mean ratio", "Median", "Level or ahead", "Worst"])
+    return table.set_index("Comparison").rename_axis("Datasets")
 
 
-def summary(ratios: pd.DataFrame) -> pd.DataFrame:
-    lines = {}
-    for problem, kind in KINDS.items():
-        own = ratios[DATASETS.problem[ratios.index] == problem]
-        lines[kind] = own.apply(_cell, result_type="reduce")
-        if is_bench(own.index).any():
-            lines[f"{kind}, without bench"] = own[~is_bench(own.index)].apply(_cell, result_type="reduce")
-    return pd.DataFrame(lines).T
-
-
-def worst_five(runs: pd.DataFrame, entry: Entry) -> pd.DataFrame:
-    ratios = against_published(runs).dropna(subset=entry.label).nlargest(5, entry.label)
+def by_dataset(runs: pd.DataFrame) -> pd.DataFrame:
+    ratios = against_published(runs).sort_values(MINUTE.label)
+    ratios["Correlation of the folds"] = fold_correlations(runs)
     return DATASETS.loc[ratios.index, ["problem", "rows", "columns"]].join(ratios.round(3))
 
 
@@ -72,13 +86,8 @@ def timekeeping(runs: pd.DataFrame) -> pd.DataFrame:
 
 def as_markdown(runs: pd.DataFrame) -> str:
     tables = {
-        "Against AutoGluon's published four hours": summary(against_published(runs)),
-        "The same, on the folds of PIPER's minute alone": summary(on_the_minutes_folds(runs)),
-        "Against AutoGluon's minute, on the same folds and cores": summary(against_minute(runs)),
-        **{
-            f"The worst five of {each.label}, against four hours": worst_five(runs, each)
-            for each in (MINUTE, TEN_SECONDS)
-        },
+        **{f"{entry.label}, against AutoGluon's four hours": summary(runs, entry) for entry in ENTRIES},
+        "Each dataset's ratios": by_dataset(runs),
         "Fits": timekeeping(runs),
     }
     parts = (
@@ -86,22 +95,13 @@ def as_markdown(runs: pd.DataFrame) -> str:
         for title, table in tables.items()
         if len(table)
     )
-    return "\n\n".join([_CAUTION, *parts]) + "\n"
+    return "\n\n".join([_METHOD, *parts]) + "\n"
 
 
 def _runs_of(runs: pd.DataFrame, entry: Entry) -> pd.DataFrame:
     return runs[(runs["system"] == entry.system) & (runs["budget"] == entry.budget)]
 
 
-def _losses(runs: pd.DataFrame, entry: Entry) -> pd.Series:
-    return _runs_of(runs, entry).set_index(["dataset", "fold"])["loss"].astype(float).fillna(np.inf)
-
-
-def _ratios(ours: pd.Series, theirs: pd.Series) -> pd.Series:
-    floors = FLOOR * (DATASETS.problem[ours.index] == "classification")
-    return (ours + floors) / (theirs + floors)
-
-
-def _cell(ratios: pd.Series) -> str:
-    level, count = (ratios <= LEVEL).sum(), ratios.count()
-    return f"{ratios.median():.3f}; {level} of {count} ({level / count:.0%})" if count else ""
+def _paired(runs: pd.DataFrame, entry: Entry) -> pd.DataFrame:
+    ours = _runs_of(runs, entry).set_index(["dataset", "fold"])["loss"].astype(float).fillna(np.inf)
+    return pd.DataFrame({"ours": ours, "theirs": AUTOGLUON_LOSSES.reindex(ours.index)})

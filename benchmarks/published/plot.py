@@ -8,13 +8,12 @@ from matplotlib.figure import Figure
 
 from benchmarks.panel.figures import LEVEL
 from benchmarks.published.datasets import DATASETS
-from benchmarks.published.figures import KINDS, is_bench
-from benchmarks.published.runs import AUTOGLUON, FOREST, MINUTE, TEN_SECONDS
+from benchmarks.published.figures import KINDS, is_often_measured
+from benchmarks.published.runs import FOREST, MINUTE, TEN_SECONDS
 
 _STYLES = {
     MINUTE.label: {"marker": "o", "color": "#0072b2", "zorder": 5},
     TEN_SECONDS.label: {"marker": "o", "facecolors": "none", "edgecolors": "#0072b2", "zorder": 4},
-    AUTOGLUON.label: {"marker": "D", "color": "#e69f00", "s": 22, "zorder": 3},
     FOREST.label: {"marker": "x", "color": "#777777", "s": 22, "zorder": 2},
 }
 # A ratio beyond these is drawn at the edge, or one far off would squeeze the others together.
@@ -32,10 +31,10 @@ def draw(ratios: pd.DataFrame, path: Path) -> None:
         axes.set_title(KINDS[problem], loc="left", fontweight="bold")
     panels[-1].set_xlabel(
         "Loss over AutoGluon 1.0's published loss after four hours on eight cores. Less is better.\n"
-        "The band is level. Our folds are not theirs. * marks the often measured bench datasets.",
+        "Within the band, the two are level. * marks the datasets that PIPER was often measured on.",
         fontsize=9,
     )
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=100)
 
 
@@ -46,6 +45,6 @@ def _draw_panel(axes: Axes, ratios: pd.DataFrame) -> None:
     axes.set(xscale="log", xlim=(_LEAST / 1.03, _MOST * 1.03), ylim=(len(ratios) - 0.4, -0.6))
     axes.minorticks_off()
     axes.set_xticks(list(_TICKS), _TICKS.values())
-    names = [name + " *" * int(seen) for name, seen in zip(ratios.index, is_bench(ratios.index), strict=True)]
+    names = ratios.index.where(~is_often_measured(ratios.index), ratios.index + " *")
     axes.set_yticks(range(len(ratios)), names, fontsize=8)
     axes.grid(alpha=0.25)

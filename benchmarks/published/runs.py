@@ -12,7 +12,6 @@ import pandas as pd
 from benchmarks.panel.measure import measured
 from benchmarks.panel.tables import Split
 from benchmarks.published.datasets import DATASETS, FOLDS, fold_of
-from benchmarks.published.elsewhere import measured_by
 
 CORES = 2
 KEY = ["dataset", "fold", "system", "budget"]
@@ -29,12 +28,12 @@ class Entry:
     folds: range
 
 
-MINUTE = Entry("PIPER, 60 s", "piper", 60, range(5))
-TEN_SECONDS = Entry("PIPER, 10 s", "piper", 10, range(FOLDS))
-# In a minute on two cores, its default preset beats its strongest.
-AUTOGLUON = Entry("AutoGluon, 60 s", "autogluon-default", 60, range(1, 3))
+COMPARED_FOLDS = range(3)
+MINUTE = Entry("PIPER, 60 s", "piper", 60, COMPARED_FOLDS)
+TEN_SECONDS = Entry("PIPER, 10 s", "piper", 10, COMPARED_FOLDS)
+# The forest runs on every fold, since its losses show whether our folds are the published ones.
 FOREST = Entry("Default forest", "forest", 0, range(FOLDS))
-ENTRIES = (MINUTE, TEN_SECONDS, AUTOGLUON, FOREST)
+ENTRIES = (MINUTE, TEN_SECONDS, FOREST)
 
 Fit = tuple[str, int, Entry]
 
@@ -53,19 +52,17 @@ def missing(path: Path, systems: Collection[str], folds: int) -> list[Fit]:
     ]
 
 
-def run_all(fits: Sequence[Fit], path: Path, autogluons_python: Sequence[str]) -> None:
+def run_all(fits: Sequence[Fit], path: Path) -> None:
     for number, (name, fold, entry) in enumerate(fits, 1):
-        result = _result(entry, fold_of(name, fold), autogluons_python)
+        result = _result(entry, fold_of(name, fold))
         _append(path, {"dataset": name, "fold": fold, "system": entry.system, "budget": entry.budget} | result)
         outcome = result.get("failure") or f"{result['loss']:.5g} in {result['seconds']} s"
         print(f"{number} of {len(fits)}: {name}, fold {fold}, {entry.label}: {outcome}", flush=True)
 
 
-def _result(entry: Entry, split: Split, autogluons_python: Sequence[str]) -> dict:
+def _result(entry: Entry, split: Split) -> dict:
     started = time.monotonic()
     try:
-        if entry is AUTOGLUON:
-            return measured_by(autogluons_python, entry.system, split, entry.budget, CORES)
         return measured(entry.system, split, entry.budget, CORES)
     except Exception as error:  # A failure is a result too, and must not hold up the hours of fits behind it.
         failure = " ".join(f"{type(error).__name__}: {error}".split())[:200]
