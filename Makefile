@@ -8,7 +8,7 @@ export DVC_NO_ANALYTICS := 1
 export GIT_PYTHON_REFRESH := quiet
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo docs test test-slow test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures set-aside replay reliability reading panel published
+.PHONY: setup demo docs test test-slow test-all test-lowest lint repro relabel mlflow piper-paper blds-poster optimizers structures replay reliability reading panel published
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -75,16 +75,13 @@ blds-poster: setup
 optimizers: setup
 	$(RUN) python -m benchmarks.papers.optimizers $(ARGS)
 
-# It takes about six hours, and goes on where it stopped. uv gives AutoGluon an environment of its own, of several GB.
+# It takes about two hours, and goes on where it stopped.
 published: setup
 	$(RUN) python -m benchmarks.published $(ARGS)
 
 # It takes about 40 minutes, needs the files of record.datasets in tables/, and goes on where it stopped.
 structures: setup
 	$(RUN) --with tpot==1.1.0 --with 'setuptools<81' python -m benchmarks.structures $(ARGS)
-
-set-aside: setup
-	$(RUN) python -m benchmarks.set_aside $(ARGS)
 
 replay: setup
 	$(RUN) python -m benchmarks.replay

@@ -6,8 +6,6 @@ from piper_automl.files.sources import read_source
 from piper_automl.problems.labels import labels_from_file
 
 BENCH = (12, 23, 29, 31, 54, 179, 188, 991, 1067, 1461, 1468, 1475, 1489, 1492, 4538, 41143)
-# For one check of a choice that is already made.
-CONFIRM = (5, 28, 30, 50, 310, 451, 1049, 1510, 40499, 40982)
 # The 50 datasets of the PIPER paper.
 PAPER_DATASETS = (
     *(3, 12, 15, 23, 29, 31, 36, 42, 54, 150, 179, 188, 469, 470, 991, 1053, 1067, 1169, 1461, 1464, 1468, 1475, 1486),
