@@ -38,7 +38,8 @@ class BestFirst:
         for the grammar "families", and otherwise the paper's "mean".
     grammar : str or list of str, optional
         The rules that generate structures: "families", "paper", "stacking", or a list of what an open place `d` may
-        become. The default is the grammar that the surrogate was trained on.
+        become. The default is "families" with a surrogate that knows families or with random ratings, and otherwise
+        "paper".
     max_length : int, default=6
         The largest number of steps on a path through a structure.
     max_width : int, default=4
