@@ -108,6 +108,16 @@ def test_an_event_that_is_dated_by_its_day_or_month_is_seen_only_after_that(peri
     assert not counts_events(flat, rows, log)
 
 
+def test_a_log_of_only_three_months_is_dated_by_its_month_too():
+    rows = X.assign(at=X["at"] + pd.Timedelta("12h"))
+    log = LINES.assign(bought_at=LINES["bought_at"].dt.to_period("M").dt.start_time)
+    log = log[log["bought_at"] > log["bought_at"].max() - pd.Timedelta("70D")]
+    assert log["bought_at"].nunique() == 3
+    flat = fit({"lines": log}, rows).join(rows, {"lines": log})
+    assert counts_events(flat, rows.assign(at=rows["at"] - pd.Timedelta("31D")), log)
+    assert not counts_events(flat, rows.assign(at=rows["at"] - pd.Timedelta("1D")), log)
+
+
 BY_DAY = LINES.assign(bought_at=LINES["bought_at"].dt.normalize())
 
 
@@ -135,6 +145,16 @@ def test_rows_at_the_start_of_a_month_see_the_last_one_and_rows_within_it_are_th
     assert counts_events(model.join(rows, {"lines": log}), rows, log)
     with pytest.raises(PiperError, match="a row within a month would see all of it"):
         model.predict(X, {"lines": log})
+
+
+def test_a_lookup_table_that_no_longer_matches_its_log_is_an_error():
+    lines = LINES.assign(product=np.arange(len(LINES)) % 30)
+    products = pd.DataFrame({"product": range(30), "price": np.linspace(1, 9, 30)})
+    model = fit({"lines": lines, "products": products})
+    with pytest.raises(PiperError, match="No row of 'lines' matches one of 'products' by 'product', and 100% did"):
+        model.predict(X, {"lines": lines, "products": products.assign(product=range(100, 130))})
+    with pytest.warns(PiperWarning, match="Only 20% of the rows of 'lines' match one of 'products'"):
+        model.predict(X, {"lines": lines, "products": products[:6]})
 
 
 def test_a_stray_date_far_ahead_does_not_hide_that_a_log_is_out_of_date():

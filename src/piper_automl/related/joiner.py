@@ -19,7 +19,7 @@ from piper_automl.related.lookups import key_in_words, without_repeated_rows
 from piper_automl.related.periods import zone_of
 from piper_automl.related.prepared_tables import prepared_frame
 from piper_automl.related.row_times import times_of_rows
-from piper_automl.related.times import Instants, read_instants, require_comparable, seconds_of
+from piper_automl.related.times import Instants, glance, read_instants, require_comparable, seconds_of
 from piper_automl.tables.conventions import Conventions
 from piper_automl.tables.durations import length_of
 from piper_automl.tables.frames import as_frame, has_names, same_name
@@ -71,6 +71,9 @@ class _Joiner:
             _require_same_declaration(record, tables[record.name])
             if record.name in needs:
                 self._read(record, needs[record.name])
+        for matched in (each for record in plan.tables for each in record.links):
+            if matched.link.parent and matched.link in plan.recipe.links:
+                self._check_matches(matched, glance(self._frames[matched.link.parent]))
 
     def joined(self, X: Any, conventions: Conventions) -> pd.DataFrame:
         """Return X with the generated columns, which replace any that it has already."""
@@ -110,7 +113,7 @@ class _Joiner:
         in_use = [matched for matched in record.links if matched.link in self._plan.recipe.links]
         for matched in in_use:
             if matched.link.parent is None:
-                self._check_matches(matched, frame[list(matched.link.parent_on)], own[list(matched.link.on)])
+                self._check_matches(matched, frame)
         if record.time and record.coverage and self._plan.time and rows:
             times = self._times[record.name]
             require_comparable(record.name, record.time, times, self._plan.time, rows)
@@ -125,23 +128,26 @@ class _Joiner:
             last = float(seconds_of(np.max(rows.values))) - link.delay / 1e9
             record.coverage.check(record.name, record.time, times.values, last, count_keys(own[list(link.on)]))
 
-    def _check_matches(self, matched: MatchedLink, keys: pd.DataFrame, own_keys: pd.DataFrame) -> None:
+    def _check_matches(self, matched: MatchedLink, parent: pd.DataFrame) -> None:
+        """Compare the share of the parent's rows that find their key in the linked table with the share at fit."""
+        link, name = matched.link, matched.link.table
+        keys, own_keys = parent[list(link.parent_on)], self._frames[name][list(link.on)]
         if count_keys(keys) < ENOUGH_KEYS:
             return
-        name = matched.link.table
+        of_parent = f" of {link.parent!r}" if link.parent else ""
         share = share_matched(keys, own_keys)
         if share:
             self._has_matched.add(matched)
         if matched not in self._has_matched and matched.share >= _USUAL_SHARE:
             theirs, own = (key_in_words(each.dropna(), 0) for each in (keys, own_keys))
             raise PiperError(
-                f"No row matches one of {name!r} by {quoted(keys.columns)}, and {matched.share:.0%} did at fit. The "
-                f"rows have keys such as {theirs}, and that table has {own}. Give the table of these rows, and write "
-                "the keys alike"
+                f"No row{of_parent} matches one of {name!r} by {quoted(keys.columns)}, and {matched.share:.0%} did at "
+                f"fit. The rows have keys such as {theirs}, and that table has {own}. Give the table of these rows, "
+                "and write the keys alike"
             )
         if share < matched.share / 2 and matched.share >= _USUAL_SHARE:
             warn(
-                f"Only {share:.0%} of the rows match one of {name!r} by {quoted(keys.columns)}, against "
+                f"Only {share:.0%} of the rows{of_parent} match one of {name!r} by {quoted(keys.columns)}, against "
                 f"{matched.share:.0%} at fit. The others are predicted as if their keys were new"
             )
 

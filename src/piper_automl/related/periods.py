@@ -13,8 +13,6 @@ from piper_automl.related.times import DAY
 from piper_automl.tables.frames import same_name
 
 _EVENTS_AT_A_GLANCE = 2000
-# So many different dates, all on the first of a month, show that they name whole months.
-_DATES_TO_TELL_MONTHS = 6
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,8 @@ class Period:
         if not len(local) or not local.is_normalized:
             return None
         months = np.unique(_months_of(local))
-        if (local.day == 1).all() and len(months) >= _DATES_TO_TELL_MONTHS:
+        # Even two dates that both fall on the first of a month seldom do so by chance.
+        if (local.day == 1).all() and len(months) > 1:
             return cls(int(np.gcd.reduce(np.diff(months))), int(months[0]))
         return cls()
 
