@@ -84,6 +84,11 @@ def test_empty_cells_among_known_numbers_are_never_filled_silently():
         by_store(PAST.assign(discount=discounts.mask(discounts == 0)), known="discount")
     with pytest.warns(PiperWarning, match="empty in 1 of 108 rows"):
         by_store(PAST.assign(discount=discounts.mask(PAST.index == 5)), known="discount")
+    model = by_store(PAST.assign(discount=discounts), known="discount")
+    with pytest.raises(PiperError, match="'discount' is known ahead, and is empty in 12 of 12 rows"):
+        model.update(LATER.assign(discount=np.nan), LATER["units"])
+    with pytest.warns(PiperWarning, match="empty in 1 of 12 rows"):
+        model.update(LATER.assign(discount=[np.nan, *[0.1] * 11]), LATER["units"])
 
 
 def test_rows_of_the_future_need_only_the_known_columns():

@@ -136,6 +136,8 @@ class Layout(OmitsCaches):
             )
         others = (self.codes(frame, names, conventions) for names in (self.known, self.past, self.facts))
         rows = Rows(series, steps[times.codes], values, *others)
+        for name, codes in zip(self.known, rows.known, strict=True):
+            _check_blanks(name, int(np.isnan(codes).sum()), len(frame))
         return with_rows(
             panel, rows, self.skipped_is_zero, lambda each, step: f"{self.describe(each)} at {calendar.in_words(step)}"
         )
@@ -281,9 +283,6 @@ def _with_roles(
                 left_out[name] = column if isinstance(column, str) else "neither numbers nor categories"
             continue
         role = "known"
-        if name in known and column.kind == Kind.NUMBER and column.marks_gaps:
-            blanks = np.isnan(column.codes(frame[name], reader)).sum()
-            _check_blank_numbers(name, int(blanks), len(frame))
         if name not in known:
             codes = codes_of(frame, [name])
             role = "facts" if (codes == codes[one_row][series]).all() else "past"
@@ -320,7 +319,7 @@ def _target(
     return values, written
 
 
-def _check_blank_numbers(name: str, blanks: int, rows: int) -> None:
+def _check_blanks(name: str, blanks: int, rows: int) -> None:
     """An empty discount means 0, while an empty price means the same as before, and only the user knows which."""
     found = f"Column {name!r} is known ahead, and is empty in {blanks:,} of {rows:,} rows"
     if 2 * blanks > rows:
