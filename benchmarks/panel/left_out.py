@@ -16,6 +16,10 @@ from piper_automl.stages.surrogates import file_to_judge_on
 from piper_automl.surrogate.portfolio.portfolio import FILE_NAME, read_portfolios
 
 
+def champion_of(params: dict) -> str:
+    return SearchComparison.read(params).best_surrogates[0]
+
+
 @contextmanager
 def learned_without(table: str) -> Iterator[dict[str, Path]]:
     """Yield the settings `portfolio` and `surrogate`, each trained without this table's fifth of the tables.
@@ -25,6 +29,5 @@ def learned_without(table: str) -> Iterator[dict[str, Path]]:
     params = yaml.safe_load(PARAMS.read_bytes())
     portfolios = [PORTFOLIO / FILE_NAME, *sorted(PORTFOLIO.glob("without-*.json"))]
     portfolio = next(path for path in portfolios if table not in read_portfolios(path)["classification"].datasets)
-    champion = SearchComparison.read(params).best_surrogates[0]
     with tempfile.TemporaryDirectory() as folder:
-        yield {"portfolio": portfolio, "surrogate": file_to_judge_on(table, champion, Path(folder), params)}
+        yield {"portfolio": portfolio, "surrogate": file_to_judge_on(table, champion_of(params), Path(folder), params)}

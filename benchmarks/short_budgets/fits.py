@@ -65,11 +65,14 @@ def main() -> None:
     rows = pd.read_csv(path).to_dict("records") if path.exists() else []
     PiperClassifier(None, max_trials=1, n_jobs=1).fit([[0], [1]] * 30, [0, 1] * 30)  # So that no run pays for imports.
     for table in given.tables:
-        for name in given.runs:
-            run = {"table": table, "run": name, "seed": given.seed}
-            if not any(run.items() <= row.items() for row in rows):
-                with learned_without(table) as learned:
-                    rows.append(run | measured(split_for(given.folder, table, given.seed), learned | RUNS[name]))
+        runs = [{"table": table, "run": name, "seed": given.seed} for name in given.runs]
+        missing = [run for run in runs if not any(run.items() <= row.items() for row in rows)]
+        if not missing:
+            continue
+        split = split_for(given.folder, table, given.seed)
+        with learned_without(table) as learned:
+            for run in missing:
+                rows.append(run | measured(split, learned | RUNS[run["run"]]))
                 pd.DataFrame(rows).to_csv(path, index=False, float_format="%.6g")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarks.panel.left_out import champion_of
 from benchmarks.short_budgets import RESULTS
 from piper_automl.operators.catalogues import structure_in_families
 from piper_automl.stages.family_forests import family_forests_in
@@ -20,7 +21,6 @@ from piper_automl.stages.record.recording import Recording
 from piper_automl.stages.record.stage import read_record
 from piper_automl.stages.replay.left_out_groups import in_turns
 from piper_automl.stages.replay.replayed_search import ReplayedSearch
-from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.surrogate.family_surrogate import FamilySurrogate, with_problem
 from piper_automl.surrogate.portfolio.portfolio import read_portfolios
 from piper_automl.surrogate.step_ratings import rated_by_quality, weights_of_costs
@@ -53,8 +53,8 @@ def loss_after(replay: ReplayedSearch, trials: int, surrogate: FamilySurrogate |
 def turn(seen: list[Recording], left_out: list[Recording], path: Path) -> list[dict]:
     params = yaml.safe_load(PARAMS.read_bytes())
     labels, _ = read_meta_dataset(FAMILY_GRAMMAR)
-    champion = SearchComparison.read(params).best_surrogates[0]
-    surrogate = family_forests_in(params)[champion].learn(labels, params, without=[each.dataset for each in left_out])
+    champion = family_forests_in(params)[champion_of(params)]
+    surrogate = champion.learn(labels, params, without=[each.dataset for each in left_out])
     portfolios = read_portfolios(path)
     return [
         {

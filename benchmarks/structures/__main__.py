@@ -4,11 +4,11 @@ import argparse
 
 import yaml
 
+from benchmarks.panel.left_out import champion_of
 from benchmarks.structures import RESULTS
 from benchmarks.structures.figures import figures
 from benchmarks.structures.repeated_labels import label_again
 from piper_automl.stages.project import PARAMS
-from piper_automl.stages.searches.comparison import SearchComparison
 from piper_automl.stages.searches.stage import searches
 
 PARTS = ("searches", "labels", "tpot")
@@ -19,11 +19,10 @@ def with_own_searches(params: dict) -> dict:
     """With the champion, on every other table of the record, in the alphabetical order that it has there."""
     project = params["searches"]["variants"]
     variants = {name: project[name] for name in ("piper", "random", "fixed-structure", "piper-x")}
-    champion = SearchComparison.read(params).best_surrogates[0]
     own = {
         "seconds": SECONDS,
         "seeds": [0],
-        "surrogate": champion,
+        "surrogate": champion_of(params),
         "datasets": params["record"]["datasets"][1::2],
         "repeat_outdated": True,
     }
