@@ -25,7 +25,7 @@ def _write_replays(replays: ReplayComparison) -> None:
     metrics = {}
     if "paper" in replays.log_losses:
         metrics["paper_spearman"] = read_json(project.PAPER_EVALUATION / "metrics.json")["spearman"]
-    for name, each in (("champion", replays.ranked[0]), ("oracle", "oracle")):
+    for name, each in (("best_replay", replays.ranked[0]), ("oracle", "oracle")):
         metrics[f"{name}_loss_ratio"] = replays.metrics(each)["loss_ratio"]
     write_json(project.METRICS, metrics)
 
