@@ -132,6 +132,19 @@ def test_the_top_rows_are_the_likeliest(costly, folder, three_classes):
         three_classes.top(X, 1)
 
 
+@pytest.mark.parametrize(("cost_of_a_find", "may_earn"), [(0, False), (-0.01, True)])
+def test_the_interval_of_a_cost_reaches_below_zero_only_if_something_is_earned(cost_of_a_find, may_earn, tmp_path):
+    rows = pd.DataFrame({"x": np.tile([-1.0, 1.0], 100) * np.linspace(1, 2, 200), "y": ["no", "yes"] * 100})
+    costs = {("yes", "no"): 10, ("yes", "yes"): cost_of_a_find}
+    quick(operators="GaussianNB", costs=costs).fit(rows[["x"]][:100], rows["y"][:100]).save(tmp_path / "model.piper")
+    rows.loc[101, "y"] = "no"
+    rows[100:].to_csv(tmp_path / "new.csv", index=False)
+    found = json.loads(piper("evaluate", tmp_path / "model.piper", tmp_path / "new.csv", "--json").stdout)
+    low, high = found["intervals"]["neg_cost"]
+    assert low < found["scores"]["neg_cost"] < high
+    assert (high > 0) == may_earn
+
+
 def test_evaluate_gives_costs_lift_intervals_and_segments(costly, folder):
     found = json.loads(piper("evaluate", folder / "model.piper", folder / "new.csv", "--by", "shop", "--json").stdout)
     predicted, probabilities, is_yes = costly.predict(NEW), costly.predict_proba(NEW)[:, 1], y[1200:]

@@ -108,7 +108,7 @@ def with_intervals(
         if not all(name in each for each in variances):
             continue
         scale = scales[name]
-        (worst, best) = scorer.range_of(name)
+        (worst, best) = scorer.range_of(name, decision)
         variance = max((each[name] for each in variances), key=lambda each: each.widened)
         mistake = max(0, *((score - each.get(name, score)) / scale for each in with_mistakes))
         below, above = _reach((best - score) / scale, variance, mistake, group_size)

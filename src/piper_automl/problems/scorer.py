@@ -21,8 +21,8 @@ from piper_automl.utils.quiet import unchecked_and_quiet
 ALL_ROWS = slice(None)
 # This is the one score that scikit-learn has no name for.
 TWEEDIE = "neg_mean_tweedie_deviance"
-# These scores have no perfect value. Under costs, for example, a right answer may cost or earn something too.
-_WITHOUT_A_BEST = ("neg_cost", "positive_likelihood_ratio", "mutual_info_score")
+# These scores have no perfect value.
+_WITHOUT_A_BEST = ("positive_likelihood_ratio", "mutual_info_score")
 _MAY_BE_NEGATIVE = ("r2", "d2_", "explained_variance", "matthews_corrcoef", "adjusted_")
 
 
@@ -116,9 +116,10 @@ class Scorer(ABC):
     def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return copies of the predictions and their rows, each with one badly predicted row added."""
 
-    def range_of(self, name: str) -> tuple[float, float]:
+    def range_of(self, name: str, decision: Decision) -> tuple[float, float]:
         """Return the worst and the best that one of its usual scores can be."""
-        if name.startswith("<") or name in _WITHOUT_A_BEST:
+        may_earn = name == "neg_cost" and any(cost < 0 for *_, cost in decision.costs)
+        if name.startswith("<") or name in _WITHOUT_A_BEST or may_earn:
             return -math.inf, math.inf
         if name.startswith("neg_"):
             return -math.inf, 0.0

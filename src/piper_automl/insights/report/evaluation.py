@@ -41,9 +41,7 @@ class Evaluation:
             return [unknown, *weights]
         counts = [] if self.matching is None else [f"{self.matching:,} match training rows"]
         if self.in_period is not None:
-            counts.append(
-                f"{self.in_period:,}{' more' if self.matching and self.in_period else ''} lie in the training period"
-            )
+            counts.append(f"{self.in_period:,}{' more' if self.matching else ''} lie in the training period")
         sentences = [f"Of the {self.rows:,} rows of {self.name}, {' and '.join(counts)}"]
         if self.overall is None:
             sentences.append("No new row is left to score")
