@@ -137,7 +137,7 @@ class Layout(OmitsCaches):
         others = (self.codes(frame, names, conventions) for names in (self.known, self.past, self.facts))
         rows = Rows(series, steps[times.codes], values, *others)
         for name, codes in zip(self.known, rows.known, strict=True):
-            _check_blanks(name, int(np.isnan(codes).sum()), len(frame))
+            _check_empty_known_values(name, int(np.isnan(codes).sum()), len(frame))
         return with_rows(
             panel, rows, self.skipped_is_zero, lambda each, step: f"{self.describe(each)} at {calendar.in_words(step)}"
         )
@@ -319,7 +319,7 @@ def _target(
     return values, written
 
 
-def _check_blanks(name: str, blanks: int, rows: int) -> None:
+def _check_empty_known_values(name: str, blanks: int, rows: int) -> None:
     """An empty discount means 0, while an empty price means the same as before, and only the user knows which."""
     found = f"Column {name!r} is known ahead, and is empty in {blanks:,} of {rows:,} rows"
     if 2 * blanks > rows:

@@ -165,6 +165,12 @@ class ClassScorer(Scorer):
             errors_as_amounts=_errors_as_amounts(self._amounts, labels, predicted, weights),
         )
 
+    def range_of(self, name: str, decision: Decision) -> tuple[float, float]:
+        """A negative cost is a gain, and where a decision can gain something, a cost of 0 is not the best."""
+        if name == COST and any(cost < 0 for *_, cost in decision.costs):
+            return -np.inf, np.inf
+        return super().range_of(name, decision)
+
     def with_one_more_mistake(self, predictions: np.ndarray, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """A row of the rarest class gets the prediction of a typical other row, or the other way round."""
         labels = self.truth[rows]

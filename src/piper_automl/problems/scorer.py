@@ -117,9 +117,8 @@ class Scorer(ABC):
         """Return copies of the predictions and their rows, each with one badly predicted row added."""
 
     def range_of(self, name: str, decision: Decision) -> tuple[float, float]:
-        """Return the worst and the best that one of its usual scores can be."""
-        may_earn = name == "neg_cost" and any(cost < 0 for *_, cost in decision.costs)
-        if name.startswith("<") or name in _WITHOUT_A_BEST or may_earn:
+        """Return the worst and the best that one of its usual scores can be under that decision rule."""
+        if name.startswith("<") or name in _WITHOUT_A_BEST:
             return -math.inf, math.inf
         if name.startswith("neg_"):
             return -math.inf, 0.0
